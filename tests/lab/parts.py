@@ -1,0 +1,27 @@
+"""What to do about a real part that is not on this machine: fail in CI, skip elsewhere."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).parents[2]
+CACHE = CHECKOUT / ".cache"
+
+
+def missing(advice):
+    if os.environ.get("CI"):
+        pytest.fail(advice, pytrace=False)
+    pytest.skip(advice)
+
+
+def program(name, install):
+    """The path of a program that a test needs. `install` is the command that gets it."""
+    folders = [os.environ["PATH"], "/usr/sbin", "/sbin", "/usr/lib/frr", str(CACHE / "vault/bin")]
+    return shutil.which(name, path=os.pathsep.join(folders)) or missing(f"needs {name}: {install}")
+
+
+def root(why):
+    if os.geteuid() != 0:
+        missing(f"needs root, {why}")
