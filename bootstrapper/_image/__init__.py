@@ -1,0 +1,1 @@
+"""Building the worker image from the recipe in images/."""

@@ -1,0 +1,90 @@
+"""Carry out a network plan. A step that fails is reported and the rest go on: the job may not need it."""
+
+import os
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from .console import say
+from .network_data import Link, Plan
+
+PATIENCE = 30
+
+
+def interfaces() -> dict[str, str]:
+    """The names of the network cards by MAC address, in the order in which they were found."""
+    cards = [device.parent for device in Path("/sys/class/net").glob("*/device")]
+    cards.sort(key=lambda card: int((card / "ifindex").read_text()))
+    return {(card / "address").read_text().strip(): card.name for card in cards}
+
+
+def bring_up(plan: Plan) -> None:
+    _ip("link", "set", "lo", "up")
+    Path("/run/resolv.conf").write_text("".join(f"nameserver {server}\n" for server in plan.name_servers))
+    if not plan.links:
+        say("no network interface")
+    for position, link in enumerate(plan.links):
+        # With a metric each, several interfaces can have a default route, and the first one's wins.
+        _configure(link, metric=str(100 + position))
+
+    deadline = time.monotonic() + PATIENCE
+    for link in plan.links:
+        if link.dhcp4 and not _wait(_has_lease, link, deadline):
+            say(f"no answer yet from DHCP on {link.name}")
+        if link.needs_ipv6 and not _wait(_has_ipv6, link, deadline):
+            say(f"no IPv6 address yet on {link.name}")
+
+
+def _configure(link: Link, metric: str) -> None:
+    settings = Path("/proc/sys/net/ipv6/conf", link.name)
+    # The cloud has made addresses unique, and checking would keep them unusable for a second or two.
+    (settings / "accept_dad").write_text("0")
+    (settings / "accept_ra").write_text(str(int(link.advertisements)))
+    if link.mtu:
+        _ip("link", "set", link.name, "mtu", str(link.mtu))
+    _ip("link", "set", link.name, "up")
+    for address in link.addresses:
+        if _ip("address", "add", address, "dev", link.name):
+            say(f"{link.name} has {address}")
+    for destination, gateway in link.routes:
+        family = "-6" if ":" in destination else "-4"
+        # onlink admits a gateway outside the subnet, as with a /32 address.
+        via = ["via", gateway, *(["onlink"] if family == "-4" else [])] if gateway else []
+        _ip(family, "route", "replace", destination, "dev", link.name, "metric", metric, *via)
+    if link.dhcp4:
+        _start_client(link, metric, "udhcpc", "-O", "staticroutes", "-O", "mtu", "-O", "search")
+    if link.dhcp6:
+        _start_client(link, metric, "udhcpc6", "-O", "dns", *(["-l"] if link.dhcp6 == "stateless" else []))
+
+
+def _start_client(link: Link, metric: str, *command: str) -> None:
+    """The client stays, to ask until it is answered and to renew. It has no socket while it has a lease."""
+    subprocess.Popen(
+        [*command, "-f", "-i", link.name, "-t", "30", "-T", "1", "-A", "5", "-s", "/worker/dhcp-event"],
+        env={**os.environ, "METRIC": metric},
+        stderr=subprocess.DEVNULL,
+    )
+
+
+def _has_lease(link: Link) -> bool:
+    return Path(f"/run/bound.{link.name}").exists()
+
+
+def _has_ipv6(link: Link) -> bool:
+    rows = (line.split() for line in Path("/proc/net/if_inet6").read_text().splitlines())
+    return any(scope == "00" and name == link.name for _, _, _, scope, _, name in rows)
+
+
+def _wait(ready: Callable[[Link], bool], link: Link, deadline: float) -> bool:
+    while not ready(link):
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.05)
+    return True
+
+
+def _ip(*arguments: str) -> bool:
+    if failed := subprocess.call(["ip", *arguments]):
+        say(f"failed: ip {' '.join(arguments)}")
+    return not failed

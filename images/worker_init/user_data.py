@@ -1,0 +1,58 @@
+"""Run user-data that is a script, once."""
+
+import os
+import subprocess
+import zlib
+from pathlib import Path
+
+from .console import say
+
+SCRIPT = Path("/run/user-data")
+# The second sector, unused between the partition table and the first partition.
+MARK_OFFSET = 512
+
+
+def run_once(data: bytes, disk: str) -> None:
+    try:
+        script = unpack(data)
+    except ValueError as error:
+        say(str(error))
+        return
+    if not first_time(script, disk):
+        say("this user-data was started before a restart, and is not run twice")
+        return
+    SCRIPT.touch(0o700)
+    SCRIPT.write_bytes(script)
+    say("running user-data")
+    try:
+        status = subprocess.call([SCRIPT], cwd="/root")
+    except OSError as error:
+        first_line = script.partition(b"\n")[0][:80].decode(errors="replace")
+        say(f"cannot run user-data that starts with {first_line!r}: {error.strerror}")
+    else:
+        say(f"user-data was killed by signal {-status}" if status < 0 else f"user-data exited with {status}")
+
+
+def unpack(data: bytes) -> bytes:
+    if data.startswith(b"\x1f\x8b"):
+        try:
+            data = zlib.decompress(data, wbits=31)
+        except zlib.error as error:
+            raise ValueError(f"user-data is damaged gzip: {error}") from None
+    if not data.startswith(b"#!"):
+        raise ValueError("user-data does not start with #!, and this image runs only scripts")
+    return data
+
+
+def first_time(script: bytes, disk: str) -> bool:
+    """Mark the disk, so that a panic or a hard reboot cannot send an appliance the same commands again."""
+    mark = b"started %08x %d\n" % (zlib.crc32(script), len(script))
+    try:
+        with Path(disk).open("r+b", buffering=0) as device:
+            if os.pread(device.fileno(), len(mark), MARK_OFFSET) == mark:
+                return False
+            os.pwrite(device.fileno(), mark, MARK_OFFSET)
+            os.fsync(device.fileno())
+    except OSError as error:
+        say(f"cannot mark {disk}, so a restart would run the user-data again: {error.strerror}")
+    return True
