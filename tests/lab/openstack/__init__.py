@@ -1,0 +1,1 @@
+"""A real OpenStack with no route out. See docs/lab.md."""

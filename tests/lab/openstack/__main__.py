@@ -1,0 +1,33 @@
+"""python -m tests.lab.openstack [--] [COMMAND...]: run a command, by default a shell, in a new lab."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.lab.openstack import install, namespaces
+
+
+def main(command):
+    if command[:1] in (["-h"], ["--help"]):
+        print(__doc__)
+        return 0
+    if command[:1] == ["--"]:
+        command = command[1:]
+    if os.geteuid() != 0:
+        sys.exit("lab: needs root, for its namespaces")
+    install.debian_packages()
+    install.services()
+    from tests.lab.images import worker_image
+
+    image = worker_image()
+    with tempfile.TemporaryDirectory(prefix="openstack-lab-") as folder:
+        start = [sys.executable, "-m", "tests.lab.openstack.startup", folder, str(image), str(Path.cwd())]
+        return namespaces.run(Path(folder), [*start, *(command or ["bash"])])
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main(sys.argv[1:]))
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,92 @@
+"""Installs what the lab needs and does not have: Debian's packages, and the services from PyPI."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.lab.openstack.layout import CACHE, CHECKOUT, LOCK_FILE, SYSTEM_PATH, VENV
+
+PROGRAMS = {
+    "genisoimage": "genisoimage",
+    "ip": "iproute2",
+    "mariadb-dump": "mariadb-client",
+    "mariadbd": "mariadb-server-core",
+    "qemu-img": "qemu-utils",
+    "qemu-system-x86_64": "qemu-system-x86",
+    "rabbitmq-server": "rabbitmq-server",
+}
+
+
+@contextmanager
+def only_one_lab(doing):
+    """Labs that start together share the cache, so they take turns to fill it."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / f"{doing}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _run(*command, **options):
+    subprocess.run(command, check=True, stdin=subprocess.DEVNULL, stdout=sys.stderr, timeout=900, **options)
+
+
+@contextmanager
+def _no_service_starts():
+    policy = Path("/usr/sbin/policy-rc.d")
+    if policy.exists():
+        yield
+        return
+    try:
+        policy.write_text("#!/bin/sh\nexit 101\n")
+        policy.chmod(0o755)
+        yield
+    finally:
+        policy.unlink()
+
+
+def debian_packages():
+    with only_one_lab("install"):
+        missing = [package for name, package in PROGRAMS.items() if not shutil.which(name, path=SYSTEM_PATH)]
+        if not missing:
+            return
+        print("lab: installing", *missing, file=sys.stderr)
+        apt = ["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=300", "-o", "Dpkg::Use-Pty=0"]
+        quiet = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+        with _no_service_starts():
+            _run(*apt, "update")
+            _run(*apt, "install", "--no-install-recommends", *missing, env=quiet)
+
+
+def services():
+    inputs = [LOCK_FILE.read_text(), Path(__file__).read_text(), str(CHECKOUT), sys.version]
+    wanted = hashlib.sha256("\0".join(inputs).encode()).hexdigest()
+    stamp = VENV / "installed"
+    with only_one_lab("install"):
+        if stamp.exists() and stamp.read_text() == wanted:
+            return
+        print("lab: installing OpenStack", file=sys.stderr)
+        python = VENV / "bin/python"
+        _run(sys.executable, "-m", "venv", "--clear", VENV)
+        pip = [python, "-m", "pip", "install", "--quiet", "--no-cache-dir", "--no-deps"]
+        _run(*pip, next(line for line in LOCK_FILE.read_text().split() if line.startswith("uv==")))
+        # Bytecode is left to the first start, which compiles only the part that is ever imported.
+        uv = [VENV / "bin/uv", "pip", "install", "--quiet", "--no-cache", "--system-certs"]
+        _run(*uv, "--python", python, "--no-deps", "--requirements", LOCK_FILE)
+        _run(*pip, "--no-build-isolation", "--editable", CHECKOUT)
+        _register_port_binding()
+        stamp.write_text(wanted)
+
+
+def _register_port_binding():
+    """Neutron finds mechanism drivers only through entry points."""
+    folder = next(VENV.glob("lib/python*/site-packages")) / "openstack_lab-0.dist-info"
+    folder.mkdir()
+    (folder / "METADATA").write_text("Metadata-Version: 2.1\nName: openstack-lab\nVersion: 0\n")
+    (folder / "entry_points.txt").write_text(
+        "[neutron.ml2.mechanism_drivers]\nlab = tests.lab.openstack.hosted.binding:BindEveryPort\n"
+    )

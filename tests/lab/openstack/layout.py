@@ -1,0 +1,58 @@
+"""The lab's addresses, accounts and folders."""
+
+from pathlib import Path
+
+CHECKOUT = Path(__file__).parents[3]
+CACHE = CHECKOUT / ".cache/openstack"
+VENV = CACHE / "venv"
+LOCK_FILE = Path(__file__).with_name("requirements.txt")
+
+# Each lab mounts its temporary folder here, in its own mount namespace. So paths in cached databases
+# stay true, and a process outside the lab cannot find a process id that means something else there.
+HOME = Path("/run/openstack-lab")
+ETC = HOME / "etc"
+LOGS = HOME / "logs"
+RUN = HOME / "run"
+DATA = HOME / "data"
+GUESTS = HOME / "guests"
+CA_CERT = ETC / "ca.pem"
+SERVER_CERT = ETC / "server.pem"
+
+ADDRESS = "192.0.2.1"
+SUBNET = "10.0.0.0/24"
+REGION = "RegionOne"
+COMPUTE_HOST = "lab"
+PASSWORD = "lab-only-password"
+PROCESS_DISTRO = "lab-process"
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+PORTS = {
+    "keystone": 5000,
+    "barbican": 9311,
+    "glance": 9292,
+    "placement": 8778,
+    "neutron": 9696,
+    "nova-api": 8774,
+    "heat-api": 8004,
+    "heat-api-cfn": 8000,
+}
+
+
+def url(service, path=""):
+    return f"https://{ADDRESS}:{PORTS[service]}{path}"
+
+
+def credentials(user):
+    """The OS_* variables of `demo`, `admin` or `service`. Each has a project of the same name."""
+    return {
+        "OS_AUTH_TYPE": "password",
+        "OS_AUTH_URL": url("keystone", "/v3"),
+        "OS_IDENTITY_API_VERSION": "3",
+        "OS_REGION_NAME": REGION,
+        "OS_CACERT": str(CA_CERT),
+        "OS_USERNAME": user,
+        "OS_PASSWORD": PASSWORD,
+        "OS_USER_DOMAIN_NAME": "Default",
+        "OS_PROJECT_NAME": user,
+        "OS_PROJECT_DOMAIN_NAME": "Default",
+    }
