@@ -3,8 +3,10 @@
 import os
 import sys
 import tempfile
+from contextlib import redirect_stdout
 from pathlib import Path
 
+from tests.lab.images import worker_image
 from tests.lab.openstack import install, namespaces
 
 
@@ -18,9 +20,9 @@ def main(command):
         sys.exit("lab: needs root, for its namespaces")
     install.debian_packages()
     install.services()
-    from tests.lab.images import worker_image
-
-    image = worker_image()
+    # Standard output belongs to the command.
+    with install.only_one_lab("image"), redirect_stdout(sys.stderr):
+        image = worker_image()
     with tempfile.TemporaryDirectory(prefix="openstack-lab-") as folder:
         start = [sys.executable, "-m", "tests.lab.openstack.startup", folder, str(image), str(Path.cwd())]
         return namespaces.run(Path(folder), [*start, *(command or ["bash"])])

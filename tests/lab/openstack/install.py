@@ -9,17 +9,18 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+from bootstrapper._image import tools
 from tests.lab.openstack.layout import CACHE, CHECKOUT, LOCK_FILE, SYSTEM_PATH, VENV
 
-PROGRAMS = {
+PROGRAMS = tools.DEBIAN_PACKAGES | {
     "genisoimage": "genisoimage",
     "ip": "iproute2",
     "mariadb-dump": "mariadb-client",
     "mariadbd": "mariadb-server-core",
-    "qemu-img": "qemu-utils",
     "qemu-system-x86_64": "qemu-system-x86",
     "rabbitmq-server": "rabbitmq-server",
 }
+FILES = {tools.BOOT_CODE: "syslinux-common", tools.KEYRING: "debian-archive-keyring"}
 
 
 @contextmanager
@@ -52,6 +53,7 @@ def _no_service_starts():
 def debian_packages():
     with only_one_lab("install"):
         missing = [package for name, package in PROGRAMS.items() if not shutil.which(name, path=SYSTEM_PATH)]
+        missing += [package for file, package in FILES.items() if not file.exists()]
         if not missing:
             return
         print("lab: installing", *missing, file=sys.stderr)

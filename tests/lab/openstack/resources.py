@@ -1,6 +1,7 @@
 """The flavor, network and images that a test finds in a new lab."""
 
 import io
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.lab.openstack import services
@@ -43,4 +44,4 @@ def _images(admin, owner, worker_image):
     services.wait_for("glance")
     upload("bootstrapper-process", io.BytesIO(bytes(1024)), 1024, disk_format="raw", os_distro=PROCESS_DISTRO)
     with worker_image.open("rb") as file:
-        upload("bootstrapper-worker", file, worker_image.stat().st_size, disk_format="qcow2")
+        upload("bootstrapper-worker", file, os.fstat(file.fileno()).st_size, disk_format="qcow2")

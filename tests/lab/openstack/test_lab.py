@@ -36,8 +36,8 @@ def boot(cloud):
     def boot(script, image="bootstrapper-process", networks="auto"):
         server = cloud.compute.create_server(
             name="guest",
-            image_id=cloud.image.find_image(image).id,
-            flavor_id=cloud.compute.find_flavor("worker").id,
+            image_id=cloud.image.find_image(image, ignore_missing=False).id,
+            flavor_id=cloud.compute.find_flavor("worker", ignore_missing=False).id,
             networks=networks,
             user_data=base64.b64encode(f"#!/bin/sh\n{script}\n".encode()).decode(),
         )
@@ -90,7 +90,8 @@ SIGNAL = """#!/bin/sh
 python3 - <<'END'
 import ssl, urllib.request
 body = b'{"Status": "SUCCESS", "Reason": "done", "UniqueId": "1", "Data": "hello"}'
-request = urllib.request.Request("URL", body, method="PUT")
+# A body sent as a form, which is the default, would count in the signature.
+request = urllib.request.Request("URL", body, {"Content-Type": "application/json"}, method="PUT")
 urllib.request.urlopen(request, context=ssl.create_default_context(cadata='''AUTHORITY'''))
 END
 """
