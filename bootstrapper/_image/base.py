@@ -33,6 +33,10 @@ class Base:
         return self.folder / "vmlinuz"
 
     @property
+    def empty_boot(self) -> Path:
+        return self.folder / "boot.fat"
+
+    @property
     def initrd_tree(self) -> Path:
         return self.folder / "initrd"
 
@@ -47,10 +51,11 @@ def fingerprint(recipe: Recipe, dependencies: Dependencies) -> str:
 def build_base(
     base: Base, recipe: Recipe, dependencies: Dependencies, scratch: Path, progress: Callable[[str], None]
 ) -> None:
+    disk.make_boot_partition(base.empty_boot)
     progress(f"Fetching Debian {recipe.suite}")
     tree = debian.unpack(recipe, recipe.packages, base.tree.root)
     _trim(tree.root, recipe)
-    _configure(tree.root, recipe)
+    _configure(tree.root)
 
     progress("Fetching the kernel")
     workshop = debian.unpack(recipe, recipe.build_packages, scratch / "workshop")
@@ -82,7 +87,7 @@ def _trim(root: Path, recipe: Recipe) -> None:
         debian.remove(path for path in root.resolve().glob(pattern) if path.parent == path.parent.resolve())
 
 
-def _configure(root: Path, recipe: Recipe) -> None:
+def _configure(root: Path) -> None:
     """Do the little that the packages' own scripts would have done."""
     for folder in ["dev", "proc", "root", "run", "sys", "tmp", "var/tmp"]:
         (root / folder).mkdir(parents=True)
@@ -96,7 +101,7 @@ def _configure(root: Path, recipe: Recipe) -> None:
 
     for command in tools.run(root / "usr/bin/busybox", "--list-full").decode().split():
         link = root / "usr" / command.removeprefix("usr/")
-        if link.name not in recipe.hidden_commands and not link.is_symlink() and not link.exists():
+        if not link.is_symlink() and not link.exists():
             link.symlink_to("../bin/busybox")
 
 

@@ -24,7 +24,7 @@ def build_image(output: Path, progress: Callable[[str], None]) -> None:
     try:
         _check_destination(output)
         with open_cache(progress) as cache:
-            _publish(_assemble(_base(cache, progress), cache.scratch, progress), output)
+            _publish(_assemble(base_layer(cache, progress), cache.scratch, progress), output)
     except OSError as error:
         raise Failure(Kind.LAUNCH_FAILED, f"cannot build the image: {error}") from error
 
@@ -39,7 +39,7 @@ def _check_destination(output: Path) -> None:
         )
 
 
-def _base(cache: Cache, progress: Callable[[str], None]) -> Base:
+def base_layer(cache: Cache, progress: Callable[[str], None]) -> Base:
     recipe, dependencies = load_recipe(), dependencies_of(own_distribution())
 
     def build(folder: Path) -> None:
@@ -57,7 +57,8 @@ def _assemble(base: Base, scratch: Path, progress: Callable[[str], None]) -> Pat
     progress("Writing the disk")
     initrd = scratch / "initrd"
     initrd.write_bytes(build_initrd(base, scratch / "initrd-tree"))
-    return disk.write_disk([shipped("images") / "syslinux.cfg", base.kernel, initrd], root, scratch)
+    boot_files = [shipped("images") / "syslinux.cfg", base.kernel, initrd]
+    return disk.write_disk(base.empty_boot, boot_files, root, scratch)
 
 
 def _publish(image: Path, output: Path) -> None:

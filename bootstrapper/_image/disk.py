@@ -9,6 +9,8 @@ from bootstrapper._image import tools
 
 SECTOR = 512
 MIB = 1024 * 1024
+# Unused space takes no room in a qcow2 file.
+BOOT_MIB = 64
 FAT16, LINUX = 0x0E, 0x83
 
 
@@ -28,9 +30,20 @@ def add_to_squashfs(tree: Path, squashfs: Path) -> None:
     tools.run("mksquashfs", tree, squashfs, *options, "-no-progress")
 
 
-def write_disk(boot_files: Sequence[Path], root: Path, scratch: Path) -> Path:
-    """Return a qcow2 file in `scratch`: SYSLINUX and its files in partition 1, and `root` as partition 2."""
-    boot = _boot_partition(boot_files, scratch)
+def make_boot_partition(boot: Path) -> None:
+    """An empty FAT file system with SYSLINUX. This can be slow: the installer syncs the whole machine."""
+    with boot.open("wb") as partition:
+        partition.truncate(BOOT_MIB * MIB)
+    geometry = ["-t", str(BOOT_MIB), "-h", "64", "-s", "32", "-H", str(MIB // SECTOR)]
+    # A bare name, since mtools gives a meaning to some characters of a path.
+    tools.run("mformat", "-i", boot.name, *geometry, "-v", "WORKER", "::", cwd=boot.parent)
+    tools.run("syslinux", "--install", boot.name, cwd=boot.parent)
+
+
+def write_disk(empty_boot: Path, boot_files: Sequence[Path], root: Path, scratch: Path) -> Path:
+    """Return a qcow2 file in `scratch`, with the boot files in partition 1 and `root` as partition 2."""
+    boot = shutil.copyfile(empty_boot, scratch / "boot.fat")
+    tools.run("mcopy", "-i", boot.name, *boot_files, "::", cwd=scratch)
     root_start = MIB + boot.stat().st_size
     root_size = _whole_mib(root.stat().st_size)
     table = _partition(FAT16, MIB, boot.stat().st_size, active=True) + _partition(
@@ -46,19 +59,6 @@ def write_disk(boot_files: Sequence[Path], root: Path, scratch: Path) -> Path:
         disk.truncate(root_start + root_size)
     tools.run("qemu-img", "convert", "-f", "raw", "-O", "qcow2", raw, qcow2)
     return qcow2
-
-
-def _boot_partition(files: Sequence[Path], scratch: Path) -> Path:
-    boot = scratch / "boot.fat"
-    size = _whole_mib(sum(file.stat().st_size for file in files)) + 2 * MIB
-    with boot.open("wb") as partition:
-        partition.truncate(size)
-    geometry = ["-t", str(size // MIB), "-h", "64", "-s", "32", "-H", str(MIB // SECTOR)]
-    # A bare name, since mtools gives a meaning to some characters of a path.
-    tools.run("mformat", "-i", boot.name, *geometry, "-v", "WORKER", "::", cwd=scratch)
-    tools.run("mcopy", "-i", boot.name, *files, "::", cwd=scratch)
-    tools.run("syslinux", "--install", boot.name, cwd=scratch)
-    return boot
 
 
 def _partition(kind: int, start: int, size: int, *, active: bool = False) -> bytes:

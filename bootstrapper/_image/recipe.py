@@ -12,7 +12,6 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     build_packages: tuple[str, ...]
     keep_in_etc: tuple[str, ...]
     remove: tuple[str, ...]
-    hidden_commands: tuple[str, ...]
     disk_modules: tuple[str, ...]
     other_modules: tuple[str, ...]
 

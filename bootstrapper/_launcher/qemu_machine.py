@@ -12,6 +12,9 @@ from bootstrapper._launcher.config_drive import write_config_drive
 
 MEMORY_MB = 256
 KVM_CREATE_VM = 0xAE01
+KVM = ("-accel", "kvm", "-cpu", "host")
+# x86-64-v2, which some wheels need. With "max", the guest picks vector instructions that are slow to emulate.
+EMULATION = ("-accel", "tcg", "-cpu", "Nehalem,+rdrand")
 
 
 def qemu_command(*, name: str, image: Path, folder: Path, user_data: bytes) -> list[str]:
@@ -32,7 +35,7 @@ def qemu_command(*, name: str, image: Path, folder: Path, user_data: bytes) -> l
         *("-name", f"guest={_escape(name)}"),
         # Every device that is left out is one that the guest need not probe.
         *("-nodefaults", "-no-user-config", "-machine", "q35,sata=off,smbus=off,usb=off,vmport=off"),
-        *(("-accel", "kvm", "-cpu", "host") if kvm_is_usable() else ("-accel", "tcg", "-cpu", "max")),
+        *(KVM if kvm_is_usable() else EMULATION),
         *("-m", str(MEMORY_MB), "-rtc", "base=utc"),
         *("-display", "none", "-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console"),
         # The disk is thrown away, so nothing need reach the host's.
