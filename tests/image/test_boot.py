@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import subprocess
 import time
 from contextlib import contextmanager
@@ -28,8 +29,9 @@ METADATA = "169.254.169.254"
 
 
 @pytest.fixture(scope="module")
-def image():
-    return worker_image()
+def image(tmp_path_factory):
+    """A copy, since another run of the tests may rebuild the lab's."""
+    return shutil.copyfile(worker_image(), tmp_path_factory.mktemp("image") / "worker.qcow2")
 
 
 @pytest.fixture(scope="module")

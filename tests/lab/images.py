@@ -17,15 +17,13 @@ from bootstrapper._image.recipe import load_recipe
 from bootstrapper._image.top import copy_package
 from tests.lab import parts
 
-CLOUD_PACKAGES = (
-    "cloud-init,dhcpcd-base,e2fsprogs,ifupdown,iproute2,linux-image-cloud-amd64,systemd-sysv,udev,zstd"
-)
+CLOUD_PACKAGES = "cloud-init,dhcpcd-base,e2fsprogs,iproute2,linux-image-cloud-amd64,systemd-sysv,udev,zstd"
 # Written before the packages are installed.
 CLOUD_FILES = {
     "etc/cloud/cloud.cfg.d/99-lab.cfg": "datasource_list: [ConfigDrive, NoCloud]\n",
     "etc/initramfs-tools/conf.d/lab": "MODULES=list\nRESUME=none\n",
     "usr/share/initramfs-tools/modules.d/lab": "virtio_blk\n",
-    "etc/network/interfaces": "source /etc/network/interfaces.d/*\n",
+    "etc/cloud/cloud.cfg.d/99-network.cfg": "system_info: {network: {renderers: [networkd]}}\n",
 }
 CLOUD_BOOT = """\
 DEFAULT linux
@@ -112,6 +110,7 @@ def _debian_with_cloud_init(scratch):
         f"--include={CLOUD_PACKAGES}",
         "--dpkgopt=force-unsafe-io",
         '--essential-hook=cp -r "$LAB_FILES"/. "$1"',
+        '--customize-hook=chroot "$1" systemctl enable systemd-networkd',
         '--customize-hook=: >"$1/etc/resolv.conf"; echo worker >"$1/etc/hostname"',
     ]
     tools.run(
