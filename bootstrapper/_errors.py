@@ -39,12 +39,17 @@ class Failure(Exception):
         return self
 
 
+class Passing(Failure):
+    """A failure that waiting may cure, such as a service that is still starting."""
+
+
 class Mistake(Failure):
     """Something wrong in a file or a call, which the user can put right."""
 
-    def __init__(self, reason: str, at: object = None) -> None:
+    def __init__(self, reason: str, at: object = None, *, line: int | None = None) -> None:
+        """`at` is the faulty value, which knows its line if it was read from a file."""
         super().__init__(Kind.INVALID_JOB, reason)
-        self.line: int | None = at if isinstance(at, int) else getattr(at, "line", None)
+        self.line: int | None = line or getattr(at, "line", None)
         self.file: str | None = None
 
     def __str__(self) -> str:
@@ -65,4 +70,4 @@ def unknown(what: str, word: str, known: Iterable[str], at: object = None) -> Mi
         hint = f"choose from {', '.join(sorted(choices.values())[:20])}"
     else:
         hint = "there are none"
-    return Mistake(f"unknown {what} {word[:80]!r}; {hint}", at or word)
+    return Mistake(f"unknown {what} {word[:80]!r}; {hint}", word if at is None else at)

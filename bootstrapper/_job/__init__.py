@@ -1,0 +1,1 @@
+"""The job model, shared by the control side and the worker."""

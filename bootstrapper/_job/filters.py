@@ -1,0 +1,89 @@
+"""The filters that templates may use. Any that can multiply its input checks the size first."""
+
+import base64
+import json
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from jinja2 import Undefined
+from jinja2.filters import FILTERS as JINJA_FILTERS
+
+from bootstrapper._errors import Mistake
+from bootstrapper._job.values import describe, to_boolean, to_number, to_text
+
+MAX_SIZE = 32 * 2**20
+
+
+def fits(size: int) -> None:
+    if size > MAX_SIZE:
+        raise Mistake(f"the template makes more than the limit of {MAX_SIZE >> 20} MiB")
+
+
+def printed(value: Any) -> str:
+    if isinstance(value, Undefined):
+        return str(value)  # raises, naming what is undefined
+    if isinstance(value, list | tuple | dict):
+        raise Mistake(f"{describe(value)} cannot stand in text; use a loop, 'join' or 'tojson'")
+    return to_text(value)
+
+
+def join(members: Iterable[Any], separator: str = "") -> str:
+    texts = [printed(member) for member in members]
+    fits(sum(map(len, texts)) + len(separator) * len(texts))
+    return separator.join(texts)
+
+
+def format(pattern: str, *values: Any) -> str:
+    if re.search(r"%[-#0 +]*[0-9]{0,3}\.?(?:\*|[0-9]{4})|%\(", pattern):
+        raise Mistake("a format takes its values in order, with widths up to 999")
+    fits(len(pattern) + sum(999 + len(printed(value)) for value in values))
+    return pattern % values
+
+
+def _replace(value: Any, old: Any, new: Any) -> str:
+    text, old, new = printed(value), printed(old), printed(new)
+    fits(len(text) + text.count(old) * len(new))
+    return text.replace(old, new)
+
+
+def _indent(value: Any, width: int = 4) -> str:
+    fits(width)
+    return _replace(value, "\n", "\n" + " " * width)
+
+
+def _difference(members: Iterable[Any], others: Iterable[Any]) -> list[Any]:
+    unwanted = {_tojson(other) for other in others}
+    return [member for member in members if _tojson(member) not in unwanted]
+
+
+def _tojson(value: Any) -> str:
+    return json.dumps(value, sort_keys=True, default=printed)
+
+
+def _sum(members: Iterable[Any]) -> float:
+    return sum(to_number(printed(member)) for member in members)
+
+
+_FROM_JINJA = (
+    *("abs", "default", "dictsort", "first", "last", "length", "list", "map", "max", "min"),
+    *("reject", "rejectattr", "select", "selectattr", "sort", "unique", "urlencode"),
+)
+FILTERS: dict[str, Callable[..., Any]] = {
+    **{name: JINJA_FILTERS[name] for name in _FROM_JINJA},
+    "b64encode": lambda value: base64.b64encode(printed(value).encode()).decode(),
+    "bool": lambda value: to_boolean(printed(value)),
+    "difference": _difference,
+    "float": lambda value: float(to_number(printed(value))),
+    "format": format,
+    "indent": _indent,
+    "int": lambda value: int(to_number(printed(value))),
+    "join": join,
+    "lower": lambda value: printed(value).lower(),
+    "replace": _replace,
+    "string": printed,
+    "sum": _sum,
+    "tojson": _tojson,
+    "trim": lambda value: printed(value).strip(),
+    "upper": lambda value: printed(value).upper(),
+}

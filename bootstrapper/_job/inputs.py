@@ -1,0 +1,130 @@
+"""Converts what is given for a job's inputs to their declared types."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from bootstrapper._errors import Mistake, unknown
+from bootstrapper._job import document, values
+from bootstrapper._job.binding import bind, keys_of
+from bootstrapper._job.model import Input, Job, Shape
+
+
+def check_declaration(name: str, declared: Input) -> None:
+    if declared.secret and (declared.default is not None or declared.identity):
+        raise Mistake(f"input '{name}' is secret, so it can have no default and be no identity")
+    if declared.secret and declared.type not in ("string", "text"):
+        raise Mistake(f"input '{name}' is secret, so its type must be string or text")
+    _check_shape(name, declared)
+
+
+def _check_shape(name: str, shape: Shape) -> None:
+    if shape.items is not None:
+        if shape.type not in ("list", "map"):
+            raise Mistake("only a list or a map has 'items'", shape.items)
+        members = _members(shape)
+        for member in members.values() if isinstance(members, dict) else [members]:
+            _check_shape(name, member)
+    if shape.default is not None:
+        _convert(shape.default, shape, name)
+
+
+def _members(shape: Shape) -> Shape | dict[str, Shape]:
+    """`items` is one shape for all members, or a shape for each key of a record."""
+    items = shape.items
+    if not isinstance(items, dict) or (
+        set(items) <= set(keys_of(Shape)) and isinstance(items.get("type"), str)
+    ):
+        return bind(items, Shape)
+    if shape.type == "list":
+        return Shape(type="map", items=items)
+    return {key: bind(value, Shape) for key, value in items.items()}
+
+
+def convert_inputs(job: Job, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Every input's value. A list or map may be given as YAML or JSON text."""
+    for name in given:
+        if name not in job.inputs:
+            raise unknown("input", name, job.inputs, next(iter(job.inputs), ""))
+    converted = {}
+    for name, declared in job.inputs.items():
+        if name not in given and declared.default is None:
+            raise Mistake(f"input '{name}' is missing, and has no default", name)
+        try:
+            converted[str(name)] = _convert(_given(name, declared, given), declared, name)
+        except Mistake as mistake:
+            raise Mistake(mistake.reason, name) from None
+    return converted
+
+
+def _given(name: str, declared: Input, given: Mapping[str, Any]) -> Any:
+    value = given.get(name, declared.default)
+    if name in given and declared.type in ("list", "map") and isinstance(value, str):
+        try:
+            return document.parse(value) if value.strip() else None
+        except Mistake as mistake:
+            raise mistake.within(f"input '{name}'") from None
+    return value
+
+
+def _convert(value: Any, shape: Shape, path: str, depth: int = 0) -> Any:
+    if depth > document.MAX_DEPTH:
+        raise Mistake(f"an input is nested deeper than the limit of {document.MAX_DEPTH} levels")
+    if shape.type in ("list", "map"):
+        return _convert_collection(value, shape, path, depth)
+    try:
+        if shape.type == "number":
+            return values.to_number(value)
+        if shape.type == "boolean":
+            return values.to_boolean(value)
+        return _checked(str(values.to_text(value)), shape.type == "text", value)
+    except Mistake as mistake:
+        raise mistake.within(f"input '{path}'") from None
+
+
+def _checked(text: str, may_span_lines: bool, at: object) -> str:
+    if may_span_lines:
+        text = text.replace("\r\n", "\n")
+    if found := (values.CONTROL_IN_TEXT if may_span_lines else values.CONTROL).search(text):
+        if found[0] in "\r\n" and not may_span_lines:
+            raise Mistake("it holds a line break, which only 'type: text' may", at)
+        if "\ud800" <= found[0] <= "\udfff":
+            raise Mistake("it is not valid UTF-8", at)
+        raise Mistake(f"it holds the control character U+{ord(found[0]):04X}", at)
+    return text
+
+
+def _convert_collection(value: Any, shape: Shape, path: str, depth: int) -> Any:
+    expected = list if shape.type == "list" else dict
+    if value is None or getattr(value, "blank", False):
+        value = expected()
+    if not isinstance(value, expected):
+        example = "[a, b]" if expected is list else "{a: b}"
+        reason = f"input '{path}': expected a {shape.type} such as {example}, not {values.describe(value)}"
+        raise Mistake(reason, value)
+    members = None if shape.items is None else _members(shape)
+    if isinstance(members, dict):
+        return _convert_record(value, members, path, depth)
+    if isinstance(value, list):
+        return [_convert(v, members or _guess(v), f"{path}[{i}]", depth + 1) for i, v in enumerate(value)]
+    return {
+        _convert(key, Shape(), path): _convert(v, members or _guess(v), f"{path}.{key}", depth + 1)
+        for key, v in value.items()
+    }
+
+
+def _convert_record(value: Any, members: dict[str, Shape], path: str, depth: int) -> dict[str, Any]:
+    for key in value:
+        if key not in members:
+            raise unknown("key", values.to_text(key), members).within(f"input '{path}'")
+    for key, member in members.items():
+        if key not in value and member.default is None:
+            raise Mistake(f"input '{path}': the key '{key}' is missing", value)
+    return {
+        str(key): _convert(value.get(key, member.default), member, f"{path}.{key}", depth + 1)
+        for key, member in members.items()
+    }
+
+
+def _guess(value: object) -> Shape:
+    """A member without a declared type keeps its structure, and its scalars are strings."""
+    return Shape(type="list" if isinstance(value, list) else "map" if isinstance(value, dict) else "string")
