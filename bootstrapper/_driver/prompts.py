@@ -1,0 +1,72 @@
+"""Recognises what an appliance shows when it is waiting: a prompt, a pager or a question."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from bootstrapper._driver.spec import Driver
+
+_PAGERS = (
+    r"<?-{2,} ?\(?[Mm]ore(?: \d+%)?\)? ?-{2,}>?(?: ?\(\d+%\))?",
+    r"Press any key to continue \(Q to quit\)",
+)
+_TIME = r"\d\d:\d\d:\d\d(?:\.\d+)?"
+_MNEMONIC = r"%[A-Z][A-Z0-9_]*(?:-[A-Z][A-Z0-9_]*)*-[0-7]-[A-Z0-9_]+ ?:"
+_LOGS = (
+    rf"(?:\d{{6}}: )?[*.]?(?:\d{{4}} )?[A-Z][a-z]{{2}} +\d+ (?:\d{{4}} )?{_TIME}[^%]{{0,60}}{_MNEMONIC}",
+    rf"(?:{_TIME}: )?{_MNEMONIC}",
+)
+_CHOICE = r"\[confirm\]|[\[(](?:y|yes)[/|,] ?(?:n|no)\b[^\])]{0,20}[\])]"
+_DEFAULT = r"(?: ?[\[(][^\[\]()]{0,80}[\])])?[ :?]*"
+# A finished line that merely ends in '?' is more likely output than a question.
+_QUESTION = re.compile(rf"(?i)(?:{_CHOICE}){_DEFAULT}$|(?:\?|password[^:]{{0,30}}:){_DEFAULT}\Z")
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+    mode: str
+    # The part that names the appliance, and so stays the same from mode to mode.
+    name: str
+
+
+def first_match(patterns: Iterable[re.Pattern[str]], text: str) -> re.Match[str] | None:
+    return next(filter(None, (pattern.search(text) for pattern in patterns)), None)
+
+
+def compile_all(patterns: Iterable[str]) -> list[re.Pattern[str]]:
+    return [re.compile(pattern) for pattern in patterns]
+
+
+class Prompts:
+    def __init__(self, driver: Driver) -> None:
+        self._modes = {name: re.compile(mode.prompt) for name, mode in driver.modes.items()}
+        self._pagers = compile_all((*driver.pagers, *_PAGERS))
+        self._driver_logs = compile_all(driver.logs)
+        self._logs = compile_all(_LOGS)
+
+    def prompt(self, text: str) -> Prompt | None:
+        text = text.strip()
+        for mode, pattern in self._modes.items():
+            if found := pattern.fullmatch(text):
+                return Prompt(text, mode, found.groupdict().get("name") or "")
+        return None
+
+    def before_pager(self, text: str) -> str | None:
+        """What stands ahead of the pager's marker, if `text` ends in one."""
+        found = first_match(self._pagers, text)
+        return text[: found.start()].rstrip() if found and found.end() == len(text) else None
+
+    def before_log(self, text: str) -> str | None:
+        """What stands ahead of a log message, if `text` has one."""
+        # Every usual log line has a '%', and this runs for each line of output.
+        found = first_match(self._driver_logs + self._logs if "%" in text else self._driver_logs, text)
+        return text[: found.start()] if found else None
+
+
+def is_question(text: str) -> bool:
+    return bool(_QUESTION.search(text[-300:]))
+
+
+def may_be_question(text: str) -> bool:
+    return text.endswith((":", "]", ")", ">", "#", "$"))

@@ -1,0 +1,58 @@
+"""What a transport is given, and what it offers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Protocol
+
+from bootstrapper._deadline import Deadline
+from bootstrapper._errors import Failure, Kind, Passing
+
+# A silent link gets a packet this often, so that an appliance which has rebooted resets it.
+KEEPALIVE_SECONDS = 5
+
+
+class ConnectionLost(Passing):
+    def __init__(self, reason: str = "the appliance closed the connection") -> None:
+        super().__init__(Kind.UNREACHABLE, reason)
+        # The lines of the reply that was cut off.
+        self.said: list[str] = []
+
+
+class LoginRefused(Failure):
+    def __init__(self, reason: str) -> None:
+        super().__init__(Kind.LOGIN_REFUSED, reason)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    host: str
+    port: int
+    username: str | None
+    password: str | None = field(repr=False)
+    private_key: str | None = field(repr=False)
+    # The fingerprint that the appliance must show, or None to take the first.
+    host_key: str | None
+    # Told the fingerprint before any credential is sent.
+    host_key_seen: Callable[[str], None]
+    # Answers a question that is asked inside the protocol's own login.
+    challenge: Callable[[str], str]
+
+
+class Transport(Protocol):
+    # Whether the protocol has logged in already, or the appliance will ask in the dialog.
+    authenticated: bool
+
+    def read(self, timeout: float) -> bytes:
+        """Some bytes, or none if the time passes. Raises ConnectionLost."""
+
+    def write(self, data: bytes, deadline: Deadline) -> None:
+        """Send all of `data`, in which a newline stands for the Enter key. Raises ConnectionLost."""
+
+    def close(self) -> None: ...
+
+
+def open_transport(name: str, endpoint: Endpoint, deadline: Deadline) -> Transport:
+    """Imports only the transport that is asked for; paramiko alone takes seconds in an emulated VM."""
+    transport: Transport = import_module(f"bootstrapper._transport.{name}").connect(endpoint, deadline)
+    return transport

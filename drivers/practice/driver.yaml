@@ -1,0 +1,20 @@
+version: 1
+description: The simulated appliance that `bootstrapper demo` starts
+
+transports:
+  ssh: {}
+
+modes:
+  main:
+    prompt: '(?P<name>[\w.-]+)#'
+  configure:
+    prompt: '(?P<name>[\w.-]+)\(config[^()]*\)#'
+    from: main
+    enter: configure
+    leave: end
+mode: main
+
+ready: {command: show version, expect: Practice appliance}
+errors: '^% '
+config: {mode: configure, silent: true}
+save: {command: save, expect: ^Saved}
