@@ -1,0 +1,1 @@
+"""The ledger: every run of this operator, in SQLite."""

@@ -1,0 +1,90 @@
+"""The ledger's file: its schema, its format version, and transactions on it."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_random
+
+from bootstrapper._errors import Failure, Kind
+
+# Each entry takes a ledger from the version before to its own. Entries are never changed.
+_MIGRATIONS = (
+    (
+        "CREATE TABLE runs (id TEXT PRIMARY KEY, request_id TEXT UNIQUE)",
+        """CREATE TABLE attempts (
+            run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE, number INTEGER NOT NULL,
+            attempt TEXT NOT NULL, job TEXT NOT NULL, drivers TEXT NOT NULL,
+            finished INTEGER NOT NULL DEFAULT 0, reaped INTEGER NOT NULL DEFAULT 0,
+            PRIMARY KEY (run, number))""",
+        """CREATE TABLE rows (
+            run TEXT NOT NULL, attempt INTEGER NOT NULL, row INTEGER NOT NULL,
+            inputs TEXT NOT NULL, memory TEXT NOT NULL,
+            PRIMARY KEY (run, attempt, row),
+            FOREIGN KEY (run, attempt) REFERENCES attempts ON DELETE CASCADE)""",
+        """CREATE TABLE events (
+            run TEXT NOT NULL, attempt INTEGER NOT NULL, number INTEGER NOT NULL, row INTEGER NOT NULL,
+            time REAL NOT NULL, event TEXT NOT NULL,
+            PRIMARY KEY (run, attempt, number),
+            FOREIGN KEY (run, attempt) REFERENCES attempts ON DELETE CASCADE)""",
+    ),
+)
+FORMAT = len(_MIGRATIONS)
+
+
+class Database:
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._lock = threading.RLock()
+        with self._explained():
+            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            os.close(os.open(file, os.O_CREAT | os.O_RDWR, 0o600))
+            self._connection = sqlite3.connect(file, 30, isolation_level=None, check_same_thread=False)
+            self._connection.execute("PRAGMA foreign_keys = ON")
+            if self._version() != FORMAT:
+                self._migrate()
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        with self._lock, self._explained():
+            yield self._connection
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        with self.reading() as connection, connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield connection
+
+    def _version(self) -> int:
+        version: int = self._connection.execute("PRAGMA user_version").fetchone()[0]
+        if version > FORMAT:
+            reason = (
+                f"the ledger {self._file} has format {version}, from a later release; upgrade bootstrapper"
+            )
+            raise Failure(Kind.LAUNCH_FAILED, reason)
+        return version
+
+    def _migrate(self) -> None:
+        # SQLite does not wait for a lock when it changes the journal mode.
+        Retrying(
+            retry=retry_if_exception_type(sqlite3.OperationalError),
+            stop=stop_after_delay(5),
+            wait=wait_random(0, 0.05),
+            reraise=True,
+        )(self._connection.execute, "PRAGMA journal_mode = WAL")
+        with self.writing() as connection:
+            for statements in _MIGRATIONS[self._version() :]:
+                for statement in statements:
+                    connection.execute(statement)
+            connection.execute(f"PRAGMA user_version = {FORMAT}")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise Failure(Kind.LAUNCH_FAILED, f"cannot use the ledger {self._file}: {cause}") from None

@@ -1,0 +1,150 @@
+"""The one life cycle of a run: start, poll, stop. Each is short, and needs only the stored record."""
+
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bootstrapper import __version__
+from bootstrapper._errors import Failure, Kind
+from bootstrapper._job.model import Job
+from bootstrapper._job.references import is_read_by_worker
+from bootstrapper._launcher.contract import Exchange, Launcher
+from bootstrapper._run import order, signals
+from bootstrapper._run.events import MAX_REASON, Event, SecretCaptured, SecretRotated, failed
+from bootstrapper._run.order import Handover, Order, VaultAccess, Work
+from bootstrapper._run.record import Record, receipt_for
+from bootstrapper._run.signals import Receipt
+from bootstrapper._secrets.keyring import Keyring
+from bootstrapper._secrets.store import SecretStore, unavailable
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    """What a launch needs beyond the record. None of it is stored."""
+
+    job: Job
+    work: Work
+    signing_key: bytes
+    secret_inputs: dict[str, str]
+    # Given the seconds that the run may take.
+    grant_vault: Callable[[float], VaultAccess]
+
+
+@dataclass(frozen=True)
+class Lifecycle:
+    record: Record
+    launcher: Launcher
+    exchange: Exchange
+    open_store: Callable[[str], SecretStore]
+
+    def start(self, dispatch: Dispatch) -> None:
+        """A failure to launch becomes the attempt's result, and `poll` cleans up after it."""
+        attempt = self.record.attempt
+        try:
+            handover = self._handover(dispatch)
+            signal, fetch_from, work = self.exchange.open(attempt, handover, dispatch.work)
+            self.launcher.launch(
+                attempt,
+                Order(
+                    order.FORMAT,
+                    __version__,
+                    attempt.run,
+                    attempt.number,
+                    dispatch.signing_key,
+                    signal,
+                    deadline=attempt.deadline,
+                    seconds=attempt.deadline - attempt.started,
+                    handover=fetch_from,
+                    work=work,
+                ),
+            )
+        except Failure as failure:
+            self.stop(failure)
+
+    def accept(self, text: str) -> Receipt:
+        """Take a signal. One that is repeated, stale or forged changes nothing."""
+        signal = signals.verify(text, self.record.attempt.public_key)
+        if signal is None:
+            return Receipt.FORGED
+        if receipt := receipt_for(signal.number, *self.record.position()):
+            return receipt
+        try:
+            event = self._act_on(signal.event)
+        except Failure as failure:
+            self.stop(failure)
+            return Receipt.CLOSED
+        return self.record.append(event, signal.number)
+
+    def poll(self) -> bool:
+        """True once the attempt has its result, and its worker and credentials are gone."""
+        if self.record.is_reaped():
+            return True
+        if not self._has_result():
+            self._look()
+        if not self._has_result():
+            return False
+        attempt = self.record.attempt
+        try:
+            gone = self.launcher.remove(attempt)
+        finally:
+            self.exchange.close(attempt)
+        if gone:
+            self.record.mark_reaped()
+        return gone
+
+    def stop(self, why: Failure) -> None:
+        """End the attempt, unless it has its result already. `poll` then removes the worker."""
+        self.record.append(failed(why))
+
+    def _has_result(self) -> bool:
+        return self.record.position()[1]
+
+    def _look(self) -> None:
+        attempt = self.record.attempt
+        sighting = self.launcher.look(attempt)
+        for text in sighting.signals:
+            self.accept(text)
+        if sighting.ended:
+            self._stop_with_console(sighting.ended)
+        elif time.time() > attempt.deadline + order.GRACE_SECONDS:
+            what = "finish" if self.record.position()[0] else "signal"
+            seconds = round(attempt.deadline - attempt.started)
+            self._stop_with_console(Failure(Kind.TIMEOUT, f"the worker did not {what} within {seconds} s"))
+
+    def _stop_with_console(self, why: Failure) -> None:
+        if self._has_result():
+            return
+        console = " ".join(self.launcher.console(self.record.attempt).split())
+        lead = f"{why.reason}; its console ends: "
+        if console and len(lead) < MAX_REASON:
+            why.reason = lead + console[len(lead) - MAX_REASON :]
+        self.stop(why)
+
+    def _handover(self, dispatch: Dispatch) -> Handover:
+        attempt = self.record.attempt
+        held, vault = {}, None
+        for name, secret in dispatch.job.secrets.items():
+            if is_read_by_worker(attempt.references[name]):
+                vault = vault or dispatch.grant_vault(attempt.deadline - attempt.started)
+            elif found := self._keyring().fetch(name, secret, attempt.action):
+                held[str(name)] = found
+        return Handover(secrets.token_bytes(32), held, dispatch.secret_inputs, vault)
+
+    def _act_on(self, event: Event) -> Event:
+        """Do what the worker cannot, in a store that only this side reaches. Returns what to record."""
+        if not isinstance(event, SecretCaptured | SecretRotated):
+            return event
+        if event.name not in self.record.attempt.writable:
+            raise unavailable(f"the worker may not store secret {event.name[:80]!r}")
+        if isinstance(event, SecretRotated):
+            self._keyring().promote(event.name)
+            return event
+        value = signals.unseal(event.sealed, self.exchange.handover(self.record.attempt).seal)
+        if value is None:
+            raise unavailable(f"secret '{event.name}' arrived under the wrong seal")
+        self._keyring().keep(event.name, value)
+        return SecretCaptured(event.name)
+
+    def _keyring(self) -> Keyring:
+        return Keyring(self.record.attempt.references, self.open_store)

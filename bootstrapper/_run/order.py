@@ -1,0 +1,146 @@
+"""The order: what a worker is told, and the user-data that tells it."""
+
+import base64
+import binascii
+import gzip
+import zlib
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from bootstrapper import __version__
+from bootstrapper._errors import Failure, Kind, Mistake
+from bootstrapper._job.values import Action
+
+FORMAT = 1
+
+# How long past the deadline a worker's own account of the timeout is waited for.
+GRACE_SECONDS = 3
+# How long past the deadline a worker that nobody has deleted ends itself.
+WATCHDOG_SECONDS = 30
+
+_USER_DATA = """\
+#!/bin/sh
+# A bootstrapper worker for run {run}. The order holds no secret of the job.
+timeout -s KILL {seconds} bootstrapper worker <<'ORDER'
+{order}ORDER
+case "$0" in /var/lib/cloud/*) poweroff -f ;; esac
+"""
+
+
+class _Strict(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Defaults are left out, so an older worker refuses only an order that uses something new."""
+
+
+class Memory(_Strict, frozen=True):
+    """What earlier runs and attempts pass on."""
+
+    previous: dict[str, Any] = {}
+    captured: dict[str, Any] = {}
+    host_keys: dict[str, str] = {}
+    done: list[str] = []
+    unknown: list[str] = []
+
+
+class Work(_Strict, frozen=True):
+    job: str
+    action: Action
+    # Without those that are secret.
+    inputs: dict[str, Any] = {}
+    references: dict[str, str] = {}
+    drivers: dict[str, str] = {}
+    memory: Memory = Memory()
+
+
+class Address(_Strict, frozen=True):
+    """Where to send signals, or to fetch the handover. `kind` names the worker's module for it."""
+
+    kind: str
+    url: str = ""
+    options: dict[str, str] = {}
+
+
+class Envelope(Struct, frozen=True, omit_defaults=True):
+    """The part of an order that no release may change, so that any image can say that it is too old."""
+
+    format: int
+    release: str
+    run: str
+    attempt: int
+    signing_key: bytes
+    signal: Address
+    # The address at which a guest reaches what is loopback to its launcher.
+    loopback: str | None = None
+
+
+class Order(Envelope, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    deadline: float
+    seconds: float
+    handover: Address | None = None
+    # None when it is too large for user-data, and comes with the handover.
+    work: Work | None = None
+
+
+class Held(_Strict, frozen=True):
+    value: str
+    # The value that a rotation replaces, or that an interrupted one may have put in force.
+    other: str | None = None
+    pending: bool = False
+
+
+class VaultAccess(_Strict, frozen=True):
+    address: str
+    wrapped_token: str
+    namespace: str | None = None
+    ca_cert: str | None = None
+    role_id: str | None = None
+    approle_path: str = "approle"
+
+
+class Handover(_Strict, frozen=True):
+    """What must not be in user-data. The worker fetches it through a private channel."""
+
+    seal: bytes = b""
+    secrets: dict[str, Held] = {}
+    inputs: dict[str, str] = {}
+    vault: VaultAccess | None = None
+    work: Work | None = None
+
+
+def encode_order(order: Order) -> bytes:
+    return base64.encodebytes(gzip.compress(msgspec.json.encode(order), compresslevel=6))
+
+
+def user_data(order: Order) -> bytes:
+    """A script that the worker image's init and stock cloud-init both run."""
+    seconds = int(order.seconds) + WATCHDOG_SECONDS
+    return _USER_DATA.format(run=order.run, seconds=seconds, order=encode_order(order).decode()).encode()
+
+
+def open_envelope(text: bytes) -> tuple[Envelope, bytes]:
+    """The envelope, and the whole order as JSON."""
+    try:
+        data = text if text.lstrip().startswith(b"{") else gzip.decompress(base64.decodebytes(text))
+        return msgspec.json.decode(data, type=Envelope), data
+    except (binascii.Error, OSError, EOFError, zlib.error, msgspec.DecodeError):
+        raise Mistake(
+            "standard input holds no order; 'bootstrapper run' starts this command itself"
+        ) from None
+
+
+def read_order(envelope: Envelope, data: bytes) -> Order:
+    if envelope.format > FORMAT:
+        raise too_old(envelope, f"order format {envelope.format}")
+    try:
+        return msgspec.json.decode(data, type=Order)
+    except msgspec.DecodeError as error:
+        raise too_old(envelope, str(error)) from None
+
+
+def too_old(envelope: Envelope, what: str) -> Failure:
+    return Failure(
+        Kind.INCOMPATIBLE,
+        f"the worker's image (release {__version__}) is too old for this order (release {envelope.release}); "
+        f"build a new one with 'bootstrapper image build' ({what})",
+    )

@@ -1,0 +1,85 @@
+"""The record of one attempt at a run. It lives outside the worker, and is written before the launch."""
+
+import secrets
+import time
+from typing import Protocol
+
+from msgspec import Struct
+
+from bootstrapper._job.model import Job
+from bootstrapper._job.values import Action
+from bootstrapper._run.events import Event
+from bootstrapper._run.order import Work
+from bootstrapper._run.signals import Receipt, new_keys
+
+
+class Attempt(Struct, frozen=True, omit_defaults=True):
+    run: str
+    number: int
+    job: str
+    action: Action
+    launcher: str
+    started: float
+    deadline: float
+    public_key: bytes
+    # Whatever the launcher needs to find the worker, or to launch one like it.
+    settings: dict[str, str] = {}
+    references: dict[str, str] = {}
+    # The secrets that the worker may have captured or rotated.
+    writable: list[str] = []
+
+    @property
+    def worker(self) -> str:
+        """The tag that the worker gets in the call that creates it."""
+        return f"bootstrapper-{self.run}-{self.number}"
+
+
+class Record(Protocol):
+    attempt: Attempt
+
+    def events(self, after: int = 0) -> list[Event]:
+        """Those numbered above `after`. The first is number 1."""
+
+    def position(self) -> tuple[int, bool]:
+        """How many events there are, and whether the last is the result."""
+
+    def append(self, event: Event, number: int | None = None) -> Receipt:
+        """Store `event` if `number` is the next, or is None, and there is no result yet. Atomic."""
+
+    def is_reaped(self) -> bool: ...
+
+    def mark_reaped(self) -> None: ...
+
+
+def new_run_id() -> str:
+    return secrets.token_hex(6)
+
+
+def new_attempt(
+    run: str, number: int, job: Job, work: Work, launcher: str, settings: dict[str, str]
+) -> tuple[Attempt, bytes]:
+    """The attempt, and the signing key that goes to its worker alone."""
+    signing_key, public_key = new_keys()
+    now = time.time()
+    return Attempt(
+        run=run,
+        number=number,
+        job=str(job.name or ""),
+        action=work.action,
+        launcher=launcher,
+        started=now,
+        deadline=now + job.timeout,
+        public_key=public_key,
+        settings=settings,
+        references=work.references,
+        writable=[str(name) for name, secret in job.secrets.items() if secret.captured or secret.rotate],
+    ), signing_key
+
+
+def receipt_for(number: int | None, count: int, finished: bool) -> Receipt | None:
+    """What to answer without storing anything, or None if the event is to be stored."""
+    if finished:
+        return Receipt.CLOSED
+    if number is None or number == count + 1:
+        return None
+    return Receipt.STORED if number <= count else Receipt.EARLY

@@ -1,0 +1,69 @@
+"""Reads, makes and rotates a job's secrets, over any store and on either side."""
+
+import secrets
+import string
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+
+from bootstrapper._errors import Failure
+from bootstrapper._job.model import Recipe, Secret
+from bootstrapper._job.references import split, symbols_of
+from bootstrapper._job.values import Action
+from bootstrapper._run.order import Held
+from bootstrapper._secrets.store import SecretStore, unavailable
+
+_PENDING = ".pending"
+
+
+class Keyring:
+    def __init__(self, references: Mapping[str, str], open_store: Callable[[str], SecretStore]) -> None:
+        self._references = references
+        self._open_store = open_store
+
+    def fetch(self, name: str, secret: Secret, action: Action) -> Held | None:
+        """None for a secret that the appliance has yet to make."""
+        recipe = secret.generate or Recipe(enabled=False)
+        with self._entry(name) as (store, path):
+            value = store.read(path)
+            if value is None and recipe.enabled:
+                return Held(store.create(path, generate(recipe)))
+            if value is None and secret.captured:
+                return None
+            if value is None:
+                raise unavailable("it does not exist")
+            if not secret.rotate:
+                return Held(value)
+            # An interrupted rotation may have left either value in force.
+            pending = store.read(path + _PENDING)
+            if action not in (Action.CREATE, Action.UPDATE):
+                return Held(value, other=pending)
+            return Held(pending or store.create(path + _PENDING, generate(recipe)), other=value, pending=True)
+
+    def keep(self, name: str, value: str) -> None:
+        with self._entry(name) as (store, path):
+            store.write(path, value)
+
+    def promote(self, name: str) -> None:
+        with self._entry(name) as (store, path):
+            if (pending := store.read(path + _PENDING)) is not None:
+                store.write(path, pending)
+                store.write(path + _PENDING, None)
+
+    @contextmanager
+    def _entry(self, name: str) -> Iterator[tuple[SecretStore, str]]:
+        kind, path = split(self._references[name])
+        try:
+            yield self._open_store(kind), path
+        except Failure as failure:
+            failure.within(f"secret '{name}' ({self._references[name]})")
+            raise
+
+
+def generate(recipe: Recipe) -> str:
+    """It has one of each class of character, for password policies, and starts with a letter."""
+    classes = [string.ascii_lowercase, string.ascii_uppercase, string.digits, symbols_of(recipe)]
+    alphabet = "".join(classes)
+    while True:
+        value = "".join(secrets.choice(alphabet) for _ in range(recipe.length))
+        if value[0].isalpha() and all(set(value) & set(each) for each in classes if each):
+            return value

@@ -1,0 +1,1 @@
+"""The worker: reads its order, does the job, reports, and ends."""

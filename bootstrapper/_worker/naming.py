@@ -1,0 +1,41 @@
+"""What a step is called in the result, and what a later attempt knows it by."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from bootstrapper._job.model import Job, Step
+from bootstrapper._job.templates import strings_in, uses_in
+from bootstrapper._run.events import StepName, one_sentence
+from bootstrapper._secrets.redactor import Redactor
+
+
+class Naming:
+    def __init__(self, job: Job, public_inputs: Mapping[str, Any], redactor: Redactor) -> None:
+        self._job = job
+        self._inputs = public_inputs
+        self._redactor = redactor
+        self._occurrences: Counter[str] = Counter()
+
+    def planned(self, index: int, step: Step) -> StepName:
+        first_line = next(strings_in(step.arguments), "").strip().partition("\n")[0]
+        shown = first_line if isinstance(step.arguments, str | list) and first_line != "true" else ""
+        name = step.name or f"{step.operation} {shown if len(shown) <= 50 else shown[:47] + '...'}".strip()
+        return StepName(index, str(name), str(self._job.appliance_of(step)))
+
+    def taken(self, index: int, step: Step, names: Mapping[str, Any]) -> StepName:
+        """A step is the same one again if its name, or else its content, and the inputs it reads are."""
+        planned = self.planned(index, step)
+        name, item = planned.name, self._redactor.value(names.get("item"))
+        if "item" in names:
+            label = item if isinstance(item, str) else json.dumps(item, ensure_ascii=False)
+            name = f"{name} [{one_sentence(label)[:60]}]"
+        written = [step.operations, self._job.appliances[planned.appliance].host]
+        read = {use.key for use in uses_in(written) if use.root == "inputs"}
+        inputs = {key: value for key, value in self._inputs.items() if key in read or None in read}
+        identity = json.dumps([planned.appliance, step.name or step.operations, inputs, item], sort_keys=True)
+        digest = hashlib.sha256(identity.encode()).hexdigest()[:16]
+        self._occurrences[digest] += 1
+        return StepName(index, name, planned.appliance, f"{digest}.{self._occurrences[digest]}")

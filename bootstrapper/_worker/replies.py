@@ -1,0 +1,59 @@
+"""Judges a reply by a step's `expect` and `until`, and takes its `capture` from it."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from bootstrapper._driver.operations import Reply
+from bootstrapper._driver.reading import last_words
+from bootstrapper._errors import Failure, Kind, Mistake
+from bootstrapper._job.templates import Scope, is_template, is_true
+
+
+class Judge:
+    def __init__(self, reply: Reply, scope: Scope, *, may_quote: bool) -> None:
+        self._text = reply.text
+        self._scope = scope
+        self._may_quote = may_quote
+        self._names: dict[str, Any] | None = None
+
+    def require(self, key: str, conditions: Iterable[str]) -> None:
+        for condition in conditions:
+            found = self._evaluate(key, condition)
+            if not (found.search(self._text) if isinstance(found, re.Pattern) else is_true(found)):
+                raise self._unmet(f"the reply does not satisfy {key} `{condition}`")
+
+    def capture(self, captures: Mapping[str, str]) -> dict[str, Any]:
+        taken = {}
+        for name, written in captures.items():
+            found = self._evaluate(f"capture '{name}'", written, lone_is_value=True)
+            if isinstance(found, re.Pattern):
+                if not (match := found.search(self._text)):
+                    raise self._unmet(f"nothing in the reply matches capture '{name}' `{written}`")
+                found = next((group for group in match.groups() if group is not None), match[0])
+            taken[str(name)] = found
+        return taken
+
+    def _evaluate(self, what: str, written: str, *, lone_is_value: bool = False) -> Any:
+        scope = self._scope.with_names(reply=self._reply()) if is_template(written) else self._scope
+        try:
+            return scope.pattern(written, lone_is_value=lone_is_value)
+        except Mistake as mistake:
+            # What the expression looks for may be missing from this reply only, so it is no mistake.
+            raise self._unmet(f"{what}: {mistake.reason}" if self._may_quote else f"{what} failed") from None
+
+    def _reply(self) -> dict[str, Any]:
+        if self._names is None:
+            self._names = {"text": self._text, "status": None}
+            try:
+                self._names["json"] = json.loads(self._text)
+            except (ValueError, RecursionError):
+                self._names["json"] = None
+        return self._names
+
+    def _unmet(self, reason: str) -> Failure:
+        if self._may_quote:
+            words = last_words(self._text.rsplit("\n", 20))
+            reason += f'; it ends "{words}"' if words else "; it is empty"
+        return Failure(Kind.EXPECTATION_FAILED, reason)

@@ -1,0 +1,111 @@
+"""Takes the steps of the run's action in order, and works out the outputs."""
+
+from contextlib import ExitStack
+from typing import Any
+
+from bootstrapper._driver.catalog import find_driver
+from bootstrapper._errors import Failure
+from bootstrapper._job.binding import under
+from bootstrapper._job.model import Job, Step
+from bootstrapper._job.templates import Scope, scope_of, uses_in
+from bootstrapper._job.values import Action
+from bootstrapper._run.events import Planned, Status, StepEnded
+from bootstrapper._run.order import Work
+from bootstrapper._secrets.redactor import Redactor
+from bootstrapper._worker.appliance import Appliance
+from bootstrapper._worker.naming import Naming
+from bootstrapper._worker.step import StepRun, Surroundings
+
+
+class Runner:
+    def __init__(
+        self, job: Job, work: Work, secret_inputs: dict[str, str], run: Surroundings, redactor: Redactor
+    ) -> None:
+        self._job = job
+        self._action = work.action
+        self._run = run
+        self._naming = Naming(job, work.inputs, redactor)
+        self._scope = scope_of(
+            job,
+            work.action.value,
+            work.inputs | secret_inputs,
+            work.memory.previous,
+            secrets=run.secrets.values,
+            captured=run.captured,
+        )
+        self._appliances = {
+            name: Appliance(
+                str(name),
+                written,
+                find_driver(written.driver, work.drivers),
+                self._scope,
+                run.secrets,
+                run.reporter,
+                work.memory.host_keys,
+            )
+            for name, written in job.appliances.items()
+        }
+
+    def run(self) -> dict[str, Any]:
+        steps = self._job.steps_for(self._action)
+        self._run.reporter.report(Planned([self._naming.planned(*each) for each in enumerate(steps)]))
+        self._run.secrets.fetch(self._job)
+        with ExitStack() as connections:
+            for appliance in self._appliances.values():
+                connections.callback(appliance.disconnect)
+            self._take_all(steps)
+            self._settle_passwords({self._job.appliance_of(step) for step in steps})
+        return self._outputs()
+
+    def _take_all(self, steps: list[Step]) -> None:
+        """DELETE goes on to the other appliances, since each one cleaned up is one less to do by hand."""
+        failures: dict[str, Failure] = {}
+        for index, step in enumerate(steps):
+            appliance = self._job.appliance_of(step)
+            if appliance in failures:
+                continue
+            try:
+                self._take(index, step, self._appliances[appliance])
+            except Failure as failure:
+                if self._action is not Action.DELETE:
+                    raise
+                failures[appliance] = failure
+        if failures:
+            raise next(iter(failures.values()))
+
+    def _take(self, index: int, step: Step, appliance: Appliance) -> None:
+        scopes: list[Scope] = [self._scope]
+        if step.for_each is not None:
+            planned = self._naming.planned(index, step)
+            try:
+                scopes = self._scope.each(step.for_each)
+            except Failure as failure:
+                self._run.reporter.report(StepEnded(planned, Status.FAILED))
+                raise Failure(
+                    failure.kind, f"{planned.appliance}, step '{planned.name}': {failure}"
+                ) from None
+            if not scopes:
+                self._run.reporter.report(StepEnded(planned, Status.SKIPPED, note="'for_each' is empty"))
+        for scope in scopes:
+            StepRun(step, self._naming.taken(index, step, scope.names), appliance, scope, self._run).take()
+
+    def _settle_passwords(self, used: set[str]) -> None:
+        pending = self._run.secrets.pending()
+        for name in filter(used.__contains__, self._appliances):
+            self._appliances[name].prove_password(pending, self._run.deadline)
+        for name in pending if used else ():
+            self._run.secrets.promote(name)
+
+    def _outputs(self) -> dict[str, Any]:
+        """An output is null if it needs a capture that no step of this action, or an earlier one, made."""
+        outputs = {}
+        for name, written in self._job.outputs.items():
+            needs = {use.key for use in uses_in(written) if use.root == "captured" and use.key}
+            try:
+                with under(name):
+                    outputs[str(name)] = self._scope.value(written)
+            except Failure as failure:
+                if needs <= set(self._run.captured):
+                    raise failure.within(f"output '{name}'") from None
+                outputs[str(name)] = None
+        return outputs

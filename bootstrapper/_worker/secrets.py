@@ -1,0 +1,84 @@
+"""The run's secrets on the worker: those handed over, and those that it fetches itself."""
+
+from contextlib import ExitStack
+
+from bootstrapper._deadline import Deadline
+from bootstrapper._job.model import Job
+from bootstrapper._job.references import is_read_by_worker
+from bootstrapper._run.events import SecretCaptured, SecretRotated
+from bootstrapper._run.order import Handover, Held, Work
+from bootstrapper._run.signals import seal
+from bootstrapper._secrets.keyring import Keyring
+from bootstrapper._secrets.redactor import Redactor
+from bootstrapper._secrets.store import SecretStore, unavailable
+from bootstrapper._worker.reporter import Reporter
+
+
+class Secrets(ExitStack):
+    """Access to the stores ends with the `with` block."""
+
+    def __init__(
+        self, work: Work, handover: Handover, redactor: Redactor, reporter: Reporter, deadline: Deadline
+    ) -> None:
+        super().__init__()
+        self._work = work
+        self._handover = handover
+        self._redactor = redactor
+        self._reporter = reporter
+        self._deadline = deadline
+        self._keyring = Keyring(work.references, self._open_store)
+        self._vault: SecretStore | None = None
+        self._held: dict[str, Held] = {}
+        # What templates see as `secrets`.
+        self.values: dict[str, str] = {}
+
+    def fetch(self, job: Job) -> None:
+        for value in self._handover.inputs.values():
+            self._redactor.conceal(value)
+        for name, secret in job.secrets.items():
+            held = self._handover.secrets.get(name)
+            if self._is_ours(name):
+                held = self._keyring.fetch(name, secret, self._work.action)
+            if held:
+                self._hold(str(name), held)
+
+    def others_for(self, password: str | None) -> list[str]:
+        """What may be in force instead of `password`, because of a rotation."""
+        return [held.other for held in self._held.values() if held.value == password and held.other]
+
+    def pending(self) -> dict[str, str]:
+        return {name: held.value for name, held in self._held.items() if held.pending}
+
+    def keep(self, name: str, value: str) -> None:
+        self._hold(name, Held(value))
+        if self._is_ours(name):
+            self._keyring.keep(name, value)
+        else:
+            self._reporter.report(SecretCaptured(name, seal(value, self._handover.seal)))
+
+    def promote(self, name: str) -> None:
+        if self._is_ours(name):
+            self._keyring.promote(name)
+            self._reporter.note(f"secret '{name}' is rotated")
+        else:
+            self._reporter.report(SecretRotated(name))
+
+    def _is_ours(self, name: str) -> bool:
+        return is_read_by_worker(self._work.references[name])
+
+    def _hold(self, name: str, held: Held) -> None:
+        for value in filter(None, (held.value, held.other)):
+            self._redactor.conceal(value)
+        self._held[name] = held
+        self.values[name] = held.value
+
+    def _open_store(self, kind: str) -> SecretStore:
+        if self._vault is None:
+            if self._handover.vault is None:
+                raise unavailable("the order gives no access to Vault")
+            from bootstrapper._secrets.vault import Vault
+
+            self._vault = self.enter_context(
+                Vault(self._handover.vault, self._deadline, self._redactor.conceal)
+            )
+        return self._vault
