@@ -1,0 +1,3 @@
+from bootstrapper._cli.main import main
+
+main()

@@ -1,0 +1,73 @@
+"""Puts the simulation behind SSH, on loopback."""
+
+import hmac
+import logging
+import socket
+import socketserver
+from contextlib import closing, suppress
+from typing import Any
+
+import paramiko
+from paramiko.common import AUTH_FAILED, AUTH_SUCCESSFUL, OPEN_SUCCEEDED
+
+from bootstrapper._practice.appliance import Appliance, Shell
+
+logging.getLogger("paramiko").addHandler(logging.NullHandler())
+
+
+class Server(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), _Connection)
+        self.appliance = Appliance()
+        self.host_key = paramiko.ECDSAKey.generate()
+
+
+class _Gate(paramiko.ServerInterface):
+    def __init__(self, appliance: Appliance) -> None:
+        self._appliance = appliance
+
+    def check_auth_password(self, username: str, password: str) -> int:
+        right = hmac.compare_digest(password.encode(), self._appliance.password.encode())
+        return AUTH_SUCCESSFUL if right and username == self._appliance.username else AUTH_FAILED
+
+    def check_channel_request(self, kind: str, chanid: int) -> int:
+        return OPEN_SUCCEEDED
+
+    def check_channel_pty_request(self, *_: Any, **__: Any) -> bool:
+        return True
+
+    def check_channel_shell_request(self, channel: paramiko.Channel) -> bool:
+        return True
+
+
+class _Connection(socketserver.BaseRequestHandler):
+    server: Server
+
+    def handle(self) -> None:
+        self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        with (
+            suppress(paramiko.SSHException, OSError, EOFError),
+            closing(paramiko.Transport(self.request)) as ssh,
+        ):
+            ssh.add_server_key(self.server.host_key)
+            ssh.start_server(server=_Gate(self.server.appliance))
+            if channel := ssh.accept(60):
+                self._channel = channel
+                Shell(self.server.appliance, self._say, self._ask).serve()
+
+    def _say(self, text: str) -> None:
+        self._channel.sendall(f"{text}\n".replace("\n", "\r\n").encode())
+
+    def _ask(self, prompt: str, echo: bool) -> str:
+        self._channel.sendall(prompt.encode())
+        typed = b""
+        while (key := self._channel.recv(1)) not in (b"\r", b"\n"):
+            if not key:
+                raise EOFError
+            typed += key
+            if echo:
+                self._channel.sendall(key)
+        self._say("")
+        return typed.decode(errors="replace")

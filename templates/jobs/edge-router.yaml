@@ -1,0 +1,58 @@
+# An FRR router gets a name and a BGP session. DELETE takes the session away again.
+#
+#   export ROUTER_PASSWORD=...
+#   bootstrapper run edge-router.yaml -i address=192.0.2.1
+version: 1
+name: edge-router
+timeout: 10m
+
+inputs:
+  address: {type: string, identity: true}
+  port: {type: number, default: 22}
+  hostname: {type: string, default: edge1}
+  asn: {type: number, default: 65000}
+  peers:
+    type: list
+    items: {address: string, asn: number}
+    default:
+      - {address: 198.51.100.1, asn: 65001}
+
+secrets:
+  admin: env:ROUTER_PASSWORD
+
+appliances:
+  router:
+    driver: frr
+    host: "{{ inputs.address }}"
+    port: "{{ inputs.port }}"
+    username: netops
+    password: "{{ secrets.admin }}"
+
+steps:
+  - name: base
+    config: |
+      hostname {{ inputs.hostname }}
+      router bgp {{ inputs.asn }}
+  - name: old peers
+    for_each: "{{ previous.peers | map(attribute='address') | difference(inputs.peers | map(attribute='address')) }}"
+    actions: [UPDATE]
+    config: |
+      router bgp {{ inputs.asn }}
+       no neighbor {{ item }}
+  - name: peers
+    config: |
+      router bgp {{ inputs.asn }}
+      {% for peer in inputs.peers %}
+       neighbor {{ peer.address }} remote-as {{ peer.asn }}
+      {% endfor %}
+  - run: show version
+    capture: {release: 'FRRouting (\S+)'}
+  - name: remove BGP
+    actions: [DELETE]
+    config: no router bgp {{ inputs.asn }}
+    unless: {run: show running-config, expect: "{{ 'router bgp' not in reply.text }}"}
+  - save: true
+    actions: [CREATE, UPDATE, DELETE]
+
+outputs:
+  release: "{{ captured.release }}"
