@@ -1,0 +1,50 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test test-vm test-install lint lock vault pythons
+
+demo: .venv/installed
+	@$(BIN)/bootstrapper demo
+
+test: .venv/installed-dev
+	$(BIN)/pytest -m "not vm and not cloud and not install" --numprocesses 4 --dist worksteal
+
+test-vm: .venv/installed-dev
+	$(BIN)/pytest -m vm
+
+test-install: .venv/installed-dev
+	$(BIN)/pytest -m install --numprocesses 2
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
+
+# The real Vault that the tests start.
+vault: .cache/vault/bin/vault
+
+.cache/vault/bin/vault:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.cache/vault --channel conda-forge vault=2.0.1
+
+# The other Pythons that `make test-install` installs the package into.
+pythons: .cache/python3.12/bin/python .cache/python3.13/bin/python
+
+.cache/python%/bin/python:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.cache/python$* --channel conda-forge python=$*
+
+lock:
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml --group dev --output-file requirements-dev.txt
+
+$(BIN)/pip:
+	$(PYTHON) scripts/make_venv.py .venv
+
+.venv/installed: pyproject.toml requirements-dev.txt | $(BIN)/pip
+	$(INSTALL) --constraint requirements-dev.txt --editable .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	$(INSTALL) --requirement requirements-dev.txt
+	@touch $@

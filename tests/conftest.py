@@ -1,0 +1,30 @@
+import pytest
+
+from tests.lab.command import Command
+from tests.lab.fake_appliance import FakeAppliance
+from tests.lab.frr import Router
+from tests.lab.network import isolated_network
+
+
+@pytest.fixture
+def cli(tmp_path):
+    with Command(tmp_path) as command:
+        yield command
+
+
+@pytest.fixture
+def fake():
+    with FakeAppliance() as appliance:
+        yield appliance
+
+
+@pytest.fixture
+def router(cli):
+    """A real FRR, fresh for the test, with its passwords in the command's environment."""
+    with isolated_network(), Router() as started:
+        cli.environment |= {
+            "ROUTER_PASSWORD": started.password,
+            "VTY_PASSWORD": started.vty_password,
+            "ENABLE_PASSWORD": started.enable_password,
+        }
+        yield started

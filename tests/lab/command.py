@@ -1,0 +1,105 @@
+"""Runs the `bootstrapper` command as a user would, with a home of its own."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+PROGRAM = Path(sys.executable).with_name("bootstrapper")
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def statuses(self):
+        return [step["status"] for step in self.json["steps"]]
+
+    def succeeded(self):
+        assert self.code == 0, self.out + self.err
+        return self
+
+    def failed(self, error, code=1):
+        """The reason, once the error and the exit code are as expected."""
+        assert (self.json["error"], self.code) == (error, code), self.out + self.err
+        assert len(self.json["reason"]) <= 255 or code == 2
+        return self.json["reason"]
+
+
+class Command:
+    def __init__(self, folder):
+        self.folder = folder
+        self.home = folder / "home"
+        self.environment = {k: v for k, v in os.environ.items() if not k.startswith("VAULT_")}
+        self.environment["BOOTSTRAPPER_HOME"] = str(self.home)
+        self.printed = ""
+        self._started = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self._started:
+            process.kill()
+            process.communicate()
+        if self.workers():
+            self("reap")
+
+    def __call__(self, *arguments):
+        return self.finish(self.start(*arguments))
+
+    def start(self, *arguments):
+        process = subprocess.Popen(
+            [PROGRAM, *map(str, arguments)],
+            cwd=self.folder,
+            env=self.environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        self._started.append(process)
+        return process
+
+    def finish(self, process):
+        out, err = process.communicate(timeout=600)
+        self._started.remove(process)
+        self.printed += out + err
+        assert "Traceback" not in out + err, out + err
+        return Outcome(process.returncode, out, err)
+
+    def write(self, *parts, name="job.yaml"):
+        (self.folder / name).write_text("".join(map(textwrap.dedent, parts)))
+        return name
+
+    def run(self, *parts, options=()):
+        return self("run", self.write(*parts), "--json", *options)
+
+    def workers(self):
+        return sorted((self.home / "workers").glob("*"))
+
+    def worker_pid(self):
+        [worker] = self.workers()
+        return int((worker / "pid").read_text())
+
+    def everything_written(self):
+        """All that was printed, and every byte under the home folder."""
+        files = (file for file in self.home.rglob("*") if file.is_file())
+        return self.printed + "".join(file.read_bytes().decode("latin-1") for file in files)
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False

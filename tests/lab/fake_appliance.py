@@ -1,0 +1,137 @@
+"""A fake: a telnet server that talks like FRR, and misbehaves as a test tells it to.
+
+It stands in for faults of real devices that real FRR does not have.
+"""
+
+import re
+import socket
+import socketserver
+import threading
+import time
+from contextlib import suppress
+
+VERSION = "FRRouting 8.4.4 (fake)"
+
+
+class Line:
+    """One connection, as a test's handlers see it."""
+
+    def __init__(self, connection, fake):
+        self.connection = connection
+        self.fake = fake
+        self.mode = ""
+        self.received = b""
+
+    def send(self, *pieces, pause=0.0):
+        for piece in pieces:
+            data = piece if isinstance(piece, bytes) else piece.replace("\n", "\r\n").encode()
+            for chunk in [data[i : i + 1] for i in range(len(data))] if self.fake.bytewise else [data]:
+                self.connection.sendall(chunk)
+                time.sleep(0.0005 if self.fake.bytewise else 0)
+            time.sleep(pause)
+
+    def key(self):
+        byte = self._byte()
+        while byte == b"\xff":
+            verb = self._byte()
+            if verb == b"\xfa":
+                while self._byte() != b"\xf0":
+                    pass
+            elif verb >= b"\xfb":
+                self._byte()
+            byte = self._byte()
+        return byte
+
+    def _byte(self):
+        if not (byte := self.connection.recv(1)):
+            raise EOFError
+        self.received += byte
+        return byte
+
+    def read(self):
+        typed = b""
+        while not typed.endswith(b"\r\n"):
+            typed += self.key()
+        return typed[:-2].decode()
+
+    def ask(self, question):
+        self.send(question)
+        answer = self.read()
+        self.send("\n")
+        return answer
+
+    def hang(self):
+        while True:
+            self.read()
+
+    @property
+    def prompt(self):
+        return f"{self.fake.hostname}{self.mode}# "
+
+
+class FakeAppliance(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), None)
+        self.port = self.server_address[1]
+        self.hostname = "fake"
+        self.bytewise = False
+        self.commands = []  # all but those of logging in and changing mode
+        self.lines = []
+        self.handlers = {}
+        self.greet = lambda line: None
+        self.echo = lambda line, command: line.send(command + "\n")
+        self.show_prompt = lambda line: line.send(line.prompt)
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def on(self, pattern, handler):
+        """`handler` is the reply's text, or a function of the line."""
+        self.handlers[pattern] = handler
+
+    def job(self, *appliance_lines, head=""):
+        """The start of a job for this appliance, up to its steps."""
+        lines = [
+            "driver: frr",
+            "transport: telnet",
+            "host: 127.0.0.1",
+            f"port: {self.port}",
+            *appliance_lines,
+        ]
+        return (
+            f"version: 1\n{head}\nappliances:\n  box:\n" + "".join(f"    {x}\n" for x in lines) + "steps:\n"
+        )
+
+    def finish_request(self, connection, _):
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        line = Line(connection, self)
+        self.lines.append(line)
+        with suppress(EOFError, OSError):
+            self.greet(line)
+            while True:
+                self.show_prompt(line)
+                command = line.read()
+                self.echo(line, command)
+                self._answer(line, command)
+
+    def _answer(self, line, command):
+        handler = next((h for pattern, h in self.handlers.items() if re.match(pattern, command)), None)
+        if command not in ("", "configure terminal", "end", "terminal length 0", "show version"):
+            self.commands.append(command)
+        if handler is not None:
+            line.send(handler + "\n") if isinstance(handler, str) else handler(line)
+        elif command in ("configure terminal", "end"):
+            line.mode = "" if command == "end" else "(config)"
+        elif command == "show version":
+            line.send(VERSION + "\n")
+        elif command == "write memory":
+            line.send("Configuration saved to memory\n")
+        elif command.startswith("hostname "):
+            self.hostname = command.split()[1]

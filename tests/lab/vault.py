@@ -1,0 +1,65 @@
+"""A real Vault, in its development mode, on loopback."""
+
+import secrets
+import socket
+import subprocess
+
+import hvac
+
+from tests.lab import parts
+from tests.lab.waiting import wait_until
+
+POLICY = 'path "secret/data/net/*" { capabilities = ["read", "create", "update"] }'
+
+
+class VaultServer:
+    def __init__(self, folder, tls=False):
+        self.program = parts.program("vault", "make vault, which needs micromamba")
+        self.folder = folder
+        self.tls = tls
+
+    def __enter__(self):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            listen = f"127.0.0.1:{free.getsockname()[1]}"
+        self.address = f"{'https' if self.tls else 'http'}://{listen}"
+        self.ca_cert = self.folder / "vault-ca.pem"
+        self.root_token = secrets.token_hex(12)
+        mode = ["-dev-tls", f"-dev-tls-cert-dir={self.folder}"] if self.tls else ["-dev"]
+        log = self.folder / "vault.log"
+        with log.open("w") as output:
+            self.process = subprocess.Popen(
+                [self.program, "server", *mode, "-dev-no-store-token", f"-dev-listen-address={listen}"],
+                env={"VAULT_DEV_ROOT_TOKEN_ID": self.root_token, "HOME": str(self.folder)},
+                stdout=output,
+                stderr=output,
+            )
+        wait_until(lambda: "Root Token:" in log.read_text(), 60)
+        self.client = hvac.Client(self.address, self.root_token, verify=not self.tls or str(self.ca_cert))
+        self.client.sys.create_or_update_policy("net", POLICY)
+        self.client.sys.enable_auth_method("approle")
+        self.client.auth.approle.create_or_update_approle("net", token_policies=["net"], token_ttl="15m")
+        self.role_id = self.client.auth.approle.read_role_id("net")["data"]["role_id"]
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+    def approle(self):
+        secret_id = self.client.auth.approle.generate_secret_id("net")["data"]["secret_id"]
+        trust = {"VAULT_CACERT": str(self.ca_cert)} if self.tls else {}
+        return {
+            "VAULT_ADDR": self.address,
+            "VAULT_ROLE_ID": self.role_id,
+            "VAULT_SECRET_ID": secret_id,
+            **trust,
+        }
+
+    def put(self, path, **data):
+        self.client.secrets.kv.v2.create_or_update_secret(path, data)
+
+    def get(self, path):
+        return self.client.read(f"secret/data/{path}")["data"]["data"]
+
+    def live_tokens(self):
+        return len(self.client.auth.token.list_accessors()["data"]["keys"])
