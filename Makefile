@@ -2,7 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test test-vm test-install lint lock vault pythons
+unexport CMD
+
+.PHONY: demo test test-vm test-install test-cloud lab lint lock vault pythons
 
 demo: .venv/installed
 	@$(BIN)/bootstrapper demo
@@ -15,6 +17,14 @@ test-vm: .venv/installed-dev
 
 test-install: .venv/installed-dev
 	$(BIN)/pytest -m install --numprocesses 2
+
+test-cloud: .venv/installed-dev
+	$(BIN)/python -m tests.lab.openstack pytest -m cloud
+
+# CMD goes through the environment, so that it reaches the lab's shell as it was typed.
+lab: export LAB_COMMAND := $(value CMD)
+lab: .venv/installed-dev
+	@$(BIN)/python -m tests.lab.openstack -- bash $${LAB_COMMAND:+-c "$$LAB_COMMAND"}
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

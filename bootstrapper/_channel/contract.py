@@ -5,11 +5,11 @@ from importlib.util import find_spec
 from typing import Any, Protocol
 
 from bootstrapper._run.order import Address, Envelope, too_old
-from bootstrapper._run.signals import Receipt
+from bootstrapper._run.signals import Receipt, Signal
 
 
 class SignalChannel(Protocol):
-    def send(self, signal: str, number: int) -> Receipt: ...
+    def send(self, signal: Signal) -> Receipt: ...
 
 
 class HandoverChannel(Protocol):
@@ -30,4 +30,4 @@ def _open(address: Address, envelope: Envelope) -> Any:
     module = f"bootstrapper._channel.{address.kind}"
     if not address.kind.isidentifier() or not find_spec(module):
         raise too_old(envelope, f"channel {address.kind}")
-    return import_module(module).Channel(address)
+    return import_module(module).Channel(address, envelope)

@@ -4,18 +4,19 @@ from http.client import HTTPConnection, HTTPException
 from urllib.parse import urlsplit
 
 from bootstrapper._errors import Failure, Kind, Passing
-from bootstrapper._run.order import Address
-from bootstrapper._run.signals import Receipt
+from bootstrapper._run.order import Address, Envelope
+from bootstrapper._run.signals import Receipt, Signal, sign
 
 
 class Channel:
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, envelope: Envelope) -> None:
+        self._key = envelope.signing_key
         self._url = urlsplit(address.url)
         self._headers = {"Authorization": f"Bearer {address.options['token']}"}
         self._connection = HTTPConnection(self._url.netloc, timeout=10)
 
-    def send(self, signal: str, number: int) -> Receipt:
-        answer = self._request("POST", signal.encode())
+    def send(self, signal: Signal) -> Receipt:
+        answer = self._request("POST", sign(signal, self._key).encode())
         try:
             return Receipt(answer.decode())
         except ValueError:

@@ -6,7 +6,7 @@ import sys
 import click
 
 from bootstrapper import __version__
-from bootstrapper._cli import authoring, demo, image, records, running, terminal
+from bootstrapper._cli import authoring, demo, granting, image, reaping, records, running, terminal
 from bootstrapper._errors import Failure, Kind, Mistake
 
 
@@ -23,8 +23,16 @@ def worker() -> None:
 
 
 for command in (
-    *(running.run, running.rerun, authoring.validate, authoring.schema, image.image, demo.demo),
-    *(records.list_runs, records.show, records.logs, records.reap),
+    *(
+        running.run,
+        running.rerun,
+        authoring.validate,
+        authoring.schema,
+        image.image,
+        demo.demo,
+        demo.practice,
+    ),
+    *(records.list_runs, records.show, records.logs, reaping.reap, granting.grant),
 ):
     bootstrapper.add_command(command)
 

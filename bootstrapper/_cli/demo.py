@@ -1,11 +1,11 @@
 """`bootstrapper demo`: the main job, against a simulation, with nothing to set up."""
 
 import os
-import secrets
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 
 import click
 
@@ -13,6 +13,9 @@ from bootstrapper._cli import running, terminal
 from bootstrapper._cli.options import json_option
 from bootstrapper._errors import Failure, Kind
 from bootstrapper._paths import shipped
+
+# In a process of its own, since the control side imports no SSH.
+_PRACTICE = [sys.executable, "-P", "-m", "bootstrapper._practice"]
 
 
 @click.command()
@@ -26,17 +29,25 @@ def demo(context: click.Context, as_json: bool) -> int:
             f"A practice appliance (a simulation) is on 127.0.0.1:{port}, fresh from the factory."
         )
         terminal.progress(f"The job is {job}\n")
-        os.environ["PRACTICE_PASSWORD"] = secrets.token_urlsafe(18)
-        return int(context.invoke(running.run, job=job, assignments=(f"port={port}",), as_json=as_json))
+        # The password is of no use once the simulation has ended, so it goes with its folder.
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            return int(context.invoke(running.run, job=job, assignments=(f"port={port}",), as_json=as_json))
+
+
+@click.command()
+@click.option("--listen", default="127.0.0.1", show_default=True, metavar="ADDRESS")
+@click.option("--port", default=2022, show_default=True, type=click.IntRange(0, 65535))
+def practice(listen: str, port: int) -> None:
+    """Serve the demo's simulated appliance over SSH, to try jobs on. Its factory login is admin, admin."""
+    os.execv(_PRACTICE[0], [*_PRACTICE, listen, str(port)])
 
 
 @contextmanager
 def _practice_appliance() -> Iterator[int]:
-    """In a process of its own, since the control side imports no SSH. It ends when its input does."""
-    command = [sys.executable, "-P", "-m", "bootstrapper._practice"]
+    command = [*_PRACTICE, "127.0.0.1", "0", "--until-input-ends"]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
     ) as child:
-        if not child.stdout or not (port := child.stdout.readline().strip()).isdigit():
+        if not child.stdout or not (port := child.stdout.readline().rpartition(b":")[2].strip()).isdigit():
             raise Failure(Kind.LAUNCH_FAILED, "the practice appliance did not start")
         yield int(port)

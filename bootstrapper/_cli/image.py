@@ -5,12 +5,15 @@ from pathlib import Path
 import click
 
 from bootstrapper._cli import terminal
+from bootstrapper._cli.placing import cloud_option
+from bootstrapper._launcher.places import operators_cloud
+from bootstrapper._openstack.placement import DEFAULT_IMAGE
 from bootstrapper._paths import default_image, home
 
 
 @click.group()
 def image() -> None:
-    """Build the disk image that a worker VM boots."""
+    """Build and upload the disk image that a worker VM boots."""
 
 
 @image.command()
@@ -29,3 +32,14 @@ def build(output: Path | None) -> None:
     target = (output or default_image()).absolute()
     build_image(target, terminal.progress)
     terminal.say(str(target))
+
+
+@image.command()
+@click.argument("file", required=False, type=click.Path(path_type=Path))
+@click.option("--name", default=DEFAULT_IMAGE, show_default=True, help="The image's name in Glance.")
+@cloud_option
+def upload(file: Path | None, name: str, cloud: str | None) -> None:
+    """Upload FILE, by default the image that was built last, to Glance, and print its id."""
+    from bootstrapper._openstack.images import upload_image
+
+    terminal.say(upload_image(operators_cloud(cloud), file or default_image(), name, terminal.progress))

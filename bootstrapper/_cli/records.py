@@ -1,13 +1,11 @@
-"""The commands that read the ledger, and the one that tidies it."""
+"""The commands that read the ledger."""
 
 import click
 from msgspec.structs import replace
 
 from bootstrapper._cli import terminal
 from bootstrapper._cli.options import json_option
-from bootstrapper._launcher.places import PLACES
 from bootstrapper._ledger.ledger import Ledger, LedgerRecord
-from bootstrapper._ledger.reaper import sweep
 from bootstrapper._paths import home
 from bootstrapper._run.events import StepEnded
 from bootstrapper._run.narration import narrate
@@ -50,23 +48,6 @@ def logs(run: str) -> None:
             if isinstance(event, StepEnded) and event.log:
                 terminal.say("\n".join(f"    | {line}" for line in event.log.split("\n")))
             terminal.say(f"  {narrate(event)}")
-
-
-@click.command()
-@click.option("--on", "launcher", type=click.Choice(PLACES), help="Only the workers there.")
-@click.option("--dry-run", is_flag=True, help="Name the workers, and leave them.")
-@json_option
-def reap(launcher: str | None, dry_run: bool, as_json: bool) -> None:
-    """Remove the workers whose launcher is gone or whose time is up, and close their runs."""
-    workers = []
-    for record in sweep(Ledger(home()), (launcher,) if launcher else PLACES, dry_run=dry_run):
-        workers.append(record.attempt.worker)
-        if not as_json:
-            terminal.say(f"{'would reap' if dry_run else 'reaped'} {workers[-1]}")
-    if as_json:
-        terminal.say_json(workers)
-    elif not workers:
-        terminal.progress("there is nothing to reap")
 
 
 def _result(ledger: Ledger, record: LedgerRecord) -> Result:

@@ -56,9 +56,9 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
     for assignment in assignments:
         name, equals, value = assignment.partition("=")
         if not equals:
-            raise Mistake("an input is given as -i NAME=VALUE")
+            raise Mistake("a value is given as NAME=VALUE")
         if name in given:
-            raise Mistake(f"input {name!r} is given twice")
+            raise Mistake(f"{name!r} is given twice")
         given[name] = value
     return given
 

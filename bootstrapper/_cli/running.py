@@ -1,17 +1,17 @@
 """The commands that launch a worker."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 from msgspec.structs import replace
 
 from bootstrapper._cli import tending, terminal
 from bootstrapper._cli.options import drivers_option, inputs_option, job_argument, json_option
+from bootstrapper._cli.placing import Place, place_from, place_options
 from bootstrapper._cli.request import Source, make_request, parse_assignments
-from bootstrapper._cli.tending import Place
 from bootstrapper._errors import Mistake
 from bootstrapper._job.values import CONTROL, Action, to_action
-from bootstrapper._launcher.places import PLACES
 from bootstrapper._ledger.ledger import Ledger
 from bootstrapper._paths import home
 from bootstrapper._run.order import Memory
@@ -30,8 +30,7 @@ Exit codes: 0 success, 1 the job failed, 2 an invalid job or call, 3 timed out."
 )
 @job_argument
 @inputs_option
-@click.option("--on", "launcher", type=click.Choice(PLACES), default="local", help="Where the worker runs.")
-@click.option("--image", metavar="IMAGE", help="The worker's image, if not the one that was built last.")
+@place_options
 @click.option("--action", default="CREATE", metavar="ACTION", help=f"{', '.join(Action)}; CREATE by default.")
 @click.option(
     "--request-id", metavar="ID", help="A request that is running or has succeeded is not run again."
@@ -42,13 +41,12 @@ Exit codes: 0 success, 1 the job failed, 2 an invalid job or call, 3 timed out."
 def run(
     job: Path,
     assignments: tuple[str, ...],
-    launcher: str,
-    image: str | None,
     action: str,
     request_id: str | None,
     previous: str | None,
     driver_folders: tuple[Path, ...],
     as_json: bool,
+    **placing: Any,
 ) -> int:
     """Launch a worker that does JOB, and reap it."""
     if request_id is not None and (not request_id or CONTROL.search(request_id)):
@@ -56,17 +54,8 @@ def run(
     source = Source.read(job, driver_folders)
     memory = _after(previous) if previous is not None else Memory()
     request = make_request(source, parse_assignments(assignments), to_action(action), memory)
-    place = Place(launcher, _settings(launcher, image))
+    place = place_from(**placing)
     return conclude(tending.run(Ledger(home()), request, place, request_id), as_json)
-
-
-def _settings(launcher: str, image: str | None) -> dict[str, str]:
-    settings = {"directory": str(Path.cwd())}
-    if image is not None:
-        if launcher == "local":
-            raise Mistake("a local worker has no image; add '--on qemu'")
-        settings["image"] = str(Path(image).absolute())
-    return settings
 
 
 def _after(previous: str) -> Memory:

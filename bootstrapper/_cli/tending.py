@@ -5,11 +5,11 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from bootstrapper._cli import terminal
+from bootstrapper._cli.placing import Place
 from bootstrapper._cli.request import Request
 from bootstrapper._errors import Failure, Kind, Mistake
 from bootstrapper._launcher.places import grant_vault, lifecycle_of
@@ -18,14 +18,6 @@ from bootstrapper._ledger.reaper import close_abandoned
 from bootstrapper._run.lifecycle import Dispatch, Lifecycle
 from bootstrapper._run.record import new_attempt, new_run_id
 from bootstrapper._run.result import SUCCESS, Result
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where the worker runs."""
-
-    launcher: str
-    settings: dict[str, str]
 
 
 def run(ledger: Ledger, request: Request, place: Place, request_id: str | None) -> Result:
@@ -66,7 +58,7 @@ def attempt(
     with _interruptions() as interrupted:
         record = ledger.add(made, request.work, request_id)
         again = f", attempt {number}" if number > 1 else ""
-        terminal.progress(f"run {run_id}{again}: {made.action} of {made.job}, on a {place.launcher} worker")
+        terminal.progress(f"run {run_id}{again}: {made.action} of {made.job}, worker on {place.launcher}")
         lifecycle = lifecycle_of(record)
         try:
             lifecycle.start(
@@ -101,9 +93,8 @@ def _follow(lifecycle: Lifecycle, record: LedgerRecord, interrupted: threading.E
 def _interruptions() -> Iterator[threading.Event]:
     """Ctrl-C asks for the run to stop. It must not break off the reaping."""
     interrupted = threading.Event()
-    kinds = [
-        s for s in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) != signal.SIG_IGN
-    ]
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    kinds = [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]
     before = {kind: signal.signal(kind, lambda *_: interrupted.set()) for kind in kinds}
     try:
         yield interrupted

@@ -10,6 +10,7 @@ from bootstrapper._driver.operations import Operation, offered_by
 from bootstrapper._driver.spec import Driver
 from bootstrapper._errors import Mistake, unknown
 from bootstrapper._job.binding import bind, keys_of, under
+from bootstrapper._job.load import CREDENTIALS, stored_credential
 from bootstrapper._job.model import Appliance, Call, Job, Step
 from bootstrapper._job.sandbox import Use
 from bootstrapper._job.target import Target
@@ -17,7 +18,6 @@ from bootstrapper._job.templates import as_expression, is_template, strings_in, 
 from bootstrapper._job.values import BOOLEANS, to_pattern
 
 _ALWAYS = ("inputs", "previous", "secrets", "captured", "action")
-_CREDENTIALS = ("password", "enable_password", "private_key")
 
 
 def check_job(job: Job, brought: Mapping[str, str]) -> dict[str, Driver]:
@@ -82,10 +82,9 @@ class _Names:
 
 def _check_appliance(appliance: Appliance, driver: Driver, names: _Names) -> None:
     written = msgspec.structs.asdict(appliance)
-    for key in _CREDENTIALS:
+    for key in CREDENTIALS:
         if written[key] and not any(map(names.is_secret, names.check(written[key]))):
-            reason = f"'{key}' would be stored with the job; declare it under 'secrets', and use that"
-            raise Mistake(reason, written[key])
+            raise stored_credential(key, written[key])
     names.check(list(written.values()))
     bind({"host": "later"} | {key: value for key, value in written.items() if not is_template(value)}, Target)
     transport = None if is_template(appliance.transport) else driver.transport(appliance.transport)

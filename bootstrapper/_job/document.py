@@ -96,7 +96,7 @@ def parse(text: str) -> Any:
         for event in yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
             builder.take(event)
     except yaml.MarkedYAMLError as error:
-        raise _syntax(error, text.split("\n")) from None
+        raise _syntax(error, [line[:500] for line in text.split("\n")]) from None
     documents = [value for value in builder.open[0].values if not getattr(value, "blank", False)]
     if not documents:
         raise Mistake("the file is empty", line=1)

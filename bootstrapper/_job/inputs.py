@@ -5,39 +5,19 @@ from typing import Any
 
 from bootstrapper._errors import Mistake, unknown
 from bootstrapper._job import document, values
-from bootstrapper._job.binding import bind, keys_of
+from bootstrapper._job.binding import bind, keys_of, under
 from bootstrapper._job.model import Input, Job, Shape
 
 
-def check_declaration(name: str, declared: Input) -> None:
-    if declared.secret and (declared.default is not None or declared.identity):
-        raise Mistake(f"input '{name}' is secret, so it can have no default and be no identity")
-    if declared.secret and declared.type not in ("string", "text"):
-        raise Mistake(f"input '{name}' is secret, so its type must be string or text")
-    _check_shape(name, declared)
-
-
-def _check_shape(name: str, shape: Shape) -> None:
-    if shape.items is not None:
-        if shape.type not in ("list", "map"):
-            raise Mistake("only a list or a map has 'items'", shape.items)
-        members = _members(shape)
-        for member in members.values() if isinstance(members, dict) else [members]:
-            _check_shape(name, member)
-    if shape.default is not None:
-        _convert(shape.default, shape, name)
-
-
-def _members(shape: Shape) -> Shape | dict[str, Shape]:
-    """`items` is one shape for all members, or a shape for each key of a record."""
-    items = shape.items
-    if not isinstance(items, dict) or (
-        set(items) <= set(keys_of(Shape)) and isinstance(items.get("type"), str)
-    ):
-        return bind(items, Shape)
-    if shape.type == "list":
-        return Shape(type="map", items=items)
-    return {key: bind(value, Shape) for key, value in items.items()}
+def check_declarations(job: Job) -> None:
+    converter = _Converter()
+    for name, declared in job.inputs.items():
+        with under(name):
+            if declared.secret and (declared.default is not None or declared.identity):
+                raise Mistake(f"input '{name}' is secret, so it can have no default and be no identity")
+            if declared.secret and declared.type not in ("string", "text"):
+                raise Mistake(f"input '{name}' is secret, so its type must be string or text")
+            converter.check(declared, name)
 
 
 def convert_inputs(job: Job, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -45,12 +25,12 @@ def convert_inputs(job: Job, given: Mapping[str, Any]) -> dict[str, Any]:
     for name in given:
         if name not in job.inputs:
             raise unknown("input", name, job.inputs, next(iter(job.inputs), ""))
-    converted = {}
+    converter, converted = _Converter(), {}
     for name, declared in job.inputs.items():
         if name not in given and declared.default is None:
             raise Mistake(f"input '{name}' is missing, and has no default", name)
         try:
-            converted[str(name)] = _convert(_given(name, declared, given), declared, name)
+            converted[str(name)] = converter.convert(_given(name, declared, given), declared, name)
         except Mistake as mistake:
             raise Mistake(mistake.reason, name) from None
     return converted
@@ -66,19 +46,84 @@ def _given(name: str, declared: Input, given: Mapping[str, Any]) -> Any:
     return value
 
 
-def _convert(value: Any, shape: Shape, path: str, depth: int = 0) -> Any:
-    if depth > document.MAX_DEPTH:
-        raise Mistake(f"an input is nested deeper than the limit of {document.MAX_DEPTH} levels")
-    if shape.type in ("list", "map"):
-        return _convert_collection(value, shape, path, depth)
-    try:
-        if shape.type == "number":
-            return values.to_number(value)
-        if shape.type == "boolean":
-            return values.to_boolean(value)
-        return _checked(str(values.to_text(value)), shape.type == "text", value)
-    except Mistake as mistake:
-        raise mistake.within(f"input '{path}'") from None
+class _Converter:
+    """It counts what it makes, because the defaults of a list's records multiply."""
+
+    def __init__(self) -> None:
+        self._values = self._characters = 0
+
+    def check(self, shape: Shape, path: str) -> None:
+        if shape.items is not None:
+            if shape.type not in ("list", "map"):
+                raise Mistake("only a list or a map has 'items'", shape.items)
+            members = _members(shape)
+            for member in members.values() if isinstance(members, dict) else [members]:
+                self.check(member, path)
+        if shape.default is not None:
+            self.convert(shape.default, shape, path)
+
+    def convert(self, value: Any, shape: Shape, path: str, depth: int = 0) -> Any:
+        self._values += 1
+        self._characters += len(value) if isinstance(value, str) else 0
+        if self._values > document.MAX_VALUES or self._characters > document.MAX_BYTES:
+            limits = f"{document.MAX_VALUES:,} values or {document.MAX_BYTES >> 20} MiB"
+            raise Mistake(f"the inputs, with their defaults, are over the limit of {limits}")
+        if depth > document.MAX_DEPTH:
+            raise Mistake(f"an input is nested deeper than the limit of {document.MAX_DEPTH} levels")
+        if shape.type in ("list", "map"):
+            return self._collection(value, shape, path, depth + 1)
+        try:
+            if shape.type == "number":
+                return values.to_number(value)
+            if shape.type == "boolean":
+                return values.to_boolean(value)
+            return _checked(str(values.to_text(value)), shape.type == "text", value)
+        except Mistake as mistake:
+            raise mistake.within(f"input '{path}'") from None
+
+    def _collection(self, value: Any, shape: Shape, path: str, depth: int) -> Any:
+        expected = list if shape.type == "list" else dict
+        if value is None or getattr(value, "blank", False):
+            value = expected()
+        if not isinstance(value, expected):
+            example = "[a, b]" if expected is list else "{a: b}"
+            reason = f"expected a {shape.type} such as {example}, not {values.describe(value)}"
+            raise Mistake(f"input '{path}': {reason}", value)
+        members = None if shape.items is None else _members(shape)
+        if isinstance(members, dict):
+            return self._record(value, members, path, depth)
+        if isinstance(value, list):
+            return [self.convert(v, members or _guess(v), f"{path}[{i}]", depth) for i, v in enumerate(value)]
+        return {
+            self.convert(key, Shape(), path): self.convert(
+                v, members or _guess(v), f"{path}.{key!s:.40}", depth
+            )
+            for key, v in value.items()
+        }
+
+    def _record(self, value: Any, members: dict[str, Shape], path: str, depth: int) -> dict[str, Any]:
+        for key in value:
+            if key not in members:
+                raise unknown("key", values.to_text(key), members).within(f"input '{path}'")
+        for key, member in members.items():
+            if key not in value and member.default is None:
+                raise Mistake(f"input '{path}': the key '{key}' is missing", value)
+        return {
+            str(key): self.convert(value.get(key, member.default), member, f"{path}.{key:.40}", depth)
+            for key, member in members.items()
+        }
+
+
+def _members(shape: Shape) -> Shape | dict[str, Shape]:
+    """`items` is one shape for all members, or a shape for each key of a record."""
+    items = shape.items
+    if not isinstance(items, dict) or (
+        set(items) <= set(keys_of(Shape)) and isinstance(items.get("type"), str)
+    ):
+        return bind(items, Shape)
+    if shape.type == "list":
+        return Shape(type="map", items=items)
+    return {key: bind(value, Shape) for key, value in items.items()}
 
 
 def _checked(text: str, may_span_lines: bool, at: object) -> str:
@@ -91,38 +136,6 @@ def _checked(text: str, may_span_lines: bool, at: object) -> str:
             raise Mistake("it is not valid UTF-8", at)
         raise Mistake(f"it holds the control character U+{ord(found[0]):04X}", at)
     return text
-
-
-def _convert_collection(value: Any, shape: Shape, path: str, depth: int) -> Any:
-    expected = list if shape.type == "list" else dict
-    if value is None or getattr(value, "blank", False):
-        value = expected()
-    if not isinstance(value, expected):
-        example = "[a, b]" if expected is list else "{a: b}"
-        reason = f"input '{path}': expected a {shape.type} such as {example}, not {values.describe(value)}"
-        raise Mistake(reason, value)
-    members = None if shape.items is None else _members(shape)
-    if isinstance(members, dict):
-        return _convert_record(value, members, path, depth)
-    if isinstance(value, list):
-        return [_convert(v, members or _guess(v), f"{path}[{i}]", depth + 1) for i, v in enumerate(value)]
-    return {
-        _convert(key, Shape(), path): _convert(v, members or _guess(v), f"{path}.{key}", depth + 1)
-        for key, v in value.items()
-    }
-
-
-def _convert_record(value: Any, members: dict[str, Shape], path: str, depth: int) -> dict[str, Any]:
-    for key in value:
-        if key not in members:
-            raise unknown("key", values.to_text(key), members).within(f"input '{path}'")
-    for key, member in members.items():
-        if key not in value and member.default is None:
-            raise Mistake(f"input '{path}': the key '{key}' is missing", value)
-    return {
-        str(key): _convert(value.get(key, member.default), member, f"{path}.{key}", depth + 1)
-        for key, member in members.items()
-    }
 
 
 def _guess(value: object) -> Shape:

@@ -10,6 +10,8 @@ from bootstrapper._job.model import FORMAT, Call, Job, Step
 from bootstrapper._job.references import check_secret
 from bootstrapper._job.values import CONTROL, to_integer
 
+CREDENTIALS = ("password", "enable_password", "private_key")
+
 
 def load_job(text: str) -> Job:
     tree = document.parse(text)
@@ -20,17 +22,23 @@ def load_job(text: str) -> Job:
             raise Mistake(f"a job needs at least one entry in '{section}'", tree[section])
     _check_names([*job.inputs, *job.secrets])
     _check_labels([job.name, *job.appliances, *job.outputs, *(step.name for step in job.steps)])
-    for name, declared in job.inputs.items():
-        with under(name):
-            inputs.check_declaration(name, declared)
+    inputs.check_declarations(job)
     for name, secret in job.secrets.items():
         with under(name):
             check_secret(name, secret, job)
+    for appliance in job.appliances.values():
+        for key in CREDENTIALS:
+            if (written := getattr(appliance, key)) and "{" not in written:
+                raise stored_credential(key, written)
     for step, written in zip(job.steps, _written(tree["steps"]), strict=True):
         with under("step", written):
             _check_step(step, job)
     _check_step_names(job)
     return job
+
+
+def stored_credential(key: str, at: object) -> Mistake:
+    return Mistake(f"'{key}' would be stored with the job; declare it under 'secrets', and use that", at)
 
 
 def check_version(tree: object, what: str, newest: int) -> None:

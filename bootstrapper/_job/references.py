@@ -35,6 +35,12 @@ def is_read_by_worker(reference: str) -> bool:
     return split(reference)[0] == "vault"
 
 
+def barbican_id(path: str) -> str | None:
+    """The id in a path that is an id or an href. An href's host is never used."""
+    found = re.fullmatch(r"(?:https?://\S+/secrets/)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})", path)
+    return found[1] if found else None
+
+
 def check_secret(name: str, secret: Secret, job: Job) -> None:
     store, path = split(secret.reference)
     if re.search(r"\{[{%]", _INPUT.sub("", path)):
@@ -47,6 +53,8 @@ def check_secret(name: str, secret: Secret, job: Job) -> None:
     made = secret.rotate or bool(secret.generate and secret.generate.enabled)
     if store == "env" and (made or secret.captured):
         raise Mistake(f"secret '{name}' has to be stored, and an environment variable cannot be")
+    if secret.rotate and store == "barbican" and barbican_id(path):
+        raise Mistake(f"secret '{name}' is rotated, which gives it a new id; refer to it by name")
     if made and secret.captured:
         raise Mistake(f"secret '{name}' is made by the appliance, so it cannot be generated or rotated")
     if secret.captured and not any(name in step.capture for step in job.steps):
@@ -61,6 +69,10 @@ def symbols_of(recipe: Recipe) -> str:
     if not set(recipe.symbols) <= set(string.punctuation):
         raise Mistake("'symbols' is true, false, or the punctuation to use", recipe.symbols)
     return recipe.symbols
+
+
+def inputs_used(job: Job) -> set[str]:
+    return {name for secret in job.secrets.values() for name in _INPUT.findall(secret.reference)}
 
 
 def resolve(job: Job, inputs: Mapping[str, Any]) -> dict[str, str]:

@@ -43,5 +43,8 @@ class Exchange(Protocol):
 
     def handover(self, attempt: Attempt) -> Handover: ...
 
+    def acknowledge(self, attempt: Attempt, count: int) -> None:
+        """Tell the worker how many of its events are stored, where its signals get no answer."""
+
     def close(self, attempt: Attempt) -> None:
         """End the worker's access. Safe to repeat."""

@@ -1,31 +1,52 @@
 """Puts together the life cycle for each place that `--on` can name."""
 
 import os
+from functools import cache
 from pathlib import Path
 
-from bootstrapper._launcher.contract import Launcher
+from bootstrapper._launcher.contract import Exchange, Launcher
+from bootstrapper._openstack.cloud import Cloud
 from bootstrapper._run.lifecycle import Lifecycle
 from bootstrapper._run.order import VaultAccess
 from bootstrapper._run.record import Record
+from bootstrapper._secrets.barbican import Barbican
 from bootstrapper._secrets.env import Environment
 from bootstrapper._secrets.file import Files
 from bootstrapper._secrets.store import SecretStore, unavailable
 
-PLACES = ("local", "qemu")
+PLACES = ("local", "qemu", "openstack")
+
+operators_cloud = cache(Cloud.of_operator)
 
 
 def lifecycle_of(record: Record) -> Lifecycle:
-    from bootstrapper._launcher.receiver import Receiver
+    """Each place's modules are imported only when it is used, to keep a local run quick."""
+    place, settings = record.attempt.launcher, record.attempt.settings
+
+    def cloud() -> Cloud:
+        return operators_cloud(settings.get("cloud"))
 
     def open_store(kind: str) -> SecretStore:
         if kind == "env":
             return Environment()
         if kind == "file":
-            return Files(Path(record.attempt.settings["directory"]))
+            return Files(Path(settings["directory"]))
+        if kind == "barbican":
+            return Barbican(cloud())
         raise unavailable(f"this release cannot read {kind}: secrets")
 
-    receiver = Receiver(lambda signal: lifecycle.accept(signal))
-    lifecycle: Lifecycle = Lifecycle(record, _launcher(record.attempt.launcher), receiver, open_store)
+    launcher: Launcher
+    exchange: Exchange
+    if place == "openstack":
+        from bootstrapper._launcher.console_exchange import ConsoleExchange
+        from bootstrapper._launcher.nova import NovaLauncher
+
+        launcher, exchange = NovaLauncher(cloud, reads_signals=True), ConsoleExchange(cloud)
+    else:
+        from bootstrapper._launcher.receiver import Receiver
+
+        launcher, exchange = _process_launcher(place), Receiver(lambda signal: lifecycle.accept(signal))
+    lifecycle: Lifecycle = Lifecycle(record, launcher, exchange, open_store)
     return lifecycle
 
 
@@ -35,7 +56,7 @@ def grant_vault(lifetime: float) -> VaultAccess:
     return grant_access(os.environ, lifetime)
 
 
-def _launcher(place: str) -> Launcher:
+def _process_launcher(place: str) -> Launcher:
     if place == "qemu":
         from bootstrapper._launcher.qemu import QemuLauncher
 

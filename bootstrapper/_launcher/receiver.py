@@ -42,6 +42,9 @@ class Receiver:
     def handover(self, attempt: Attempt) -> Handover:
         return self._handover
 
+    def acknowledge(self, attempt: Attempt, count: int) -> None:
+        """Each signal has had its answer."""
+
     def close(self, attempt: Attempt) -> None:
         self._handover, self._collected = Handover(), True
         if server := self._server:

@@ -3,14 +3,12 @@
 import time
 from collections.abc import Iterator
 
-from tenacity import Retrying, retry_if_not_result, stop_after_delay, wait_fixed
+from tenacity import Retrying, retry_if_not_result, wait_fixed
 
 from bootstrapper._errors import Failure, Kind
 from bootstrapper._launcher.places import lifecycle_of
 from bootstrapper._ledger.ledger import Ledger, LedgerRecord
-from bootstrapper._run.order import GRACE_SECONDS
-
-_REMOVAL_SECONDS = 120
+from bootstrapper._run.order import WATCHDOG_SECONDS
 
 
 def close_abandoned(record: LedgerRecord) -> None:
@@ -18,22 +16,21 @@ def close_abandoned(record: LedgerRecord) -> None:
     if lifecycle.poll():
         return
     lifecycle.stop(Failure(Kind.WORKER_LOST, "the launcher ended before the worker had finished"))
-    gone = Retrying(
-        retry=retry_if_not_result(bool),
-        stop=stop_after_delay(_REMOVAL_SECONDS),
-        wait=wait_fixed(lifecycle.launcher.poll_seconds),
-        retry_error_callback=lambda _: False,
-    )(lifecycle.poll)
-    if not gone:
-        raise Failure(Kind.LAUNCH_FAILED, f"worker {record.attempt.worker} could not be removed")
+    Retrying(retry=retry_if_not_result(bool), wait=wait_fixed(lifecycle.launcher.poll_seconds))(
+        lifecycle.poll
+    )
 
 
-def sweep(ledger: Ledger, places: tuple[str, ...], *, dry_run: bool) -> Iterator[LedgerRecord]:
-    """Each attempt whose launcher is gone, or is stuck past the deadline."""
+def sweep(ledger: Ledger, places: tuple[str, ...], *, dry_run: bool) -> Iterator[tuple[str, Failure | None]]:
+    """Each worker whose launcher is gone or is stuck past the deadline, and why it stays if it does."""
     for record in ledger.unreaped():
         with ledger.tending(record.attempt.run, wait=False) as abandoned:
-            overdue = time.time() > record.attempt.deadline + 2 * GRACE_SECONDS
-            if record.attempt.launcher in places and (abandoned or overdue) and not record.is_reaped():
+            overdue = time.time() > record.attempt.deadline + WATCHDOG_SECONDS
+            if record.attempt.launcher not in places or not (abandoned or overdue) or record.is_reaped():
+                continue
+            try:
                 if not dry_run:
                     close_abandoned(record)
-                yield record
+                yield record.attempt.worker, None
+            except Failure as failure:
+                yield record.attempt.worker, failure

@@ -1,4 +1,4 @@
-"""Puts the simulation behind SSH, on loopback."""
+"""Puts the simulation behind SSH."""
 
 import hmac
 import logging
@@ -17,9 +17,10 @@ logging.getLogger("paramiko").addHandler(logging.NullHandler())
 
 class Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
+    allow_reuse_address = True
 
-    def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), _Connection)
+    def __init__(self, address: str, port: int) -> None:
+        super().__init__((address, port), _Connection)
         self.appliance = Appliance()
         self.host_key = paramiko.ECDSAKey.generate()
 

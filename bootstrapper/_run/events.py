@@ -33,6 +33,11 @@ class StepName(Struct, frozen=True):
     key: str = ""
 
 
+def identity_of(key: str) -> str:
+    """The part of a key that stays the same when the step's text or inputs are corrected."""
+    return key.partition("/")[0]
+
+
 class Planned(_Event, frozen=True):
     steps: list[StepName]
 
@@ -87,7 +92,9 @@ def failed(failure: Failure) -> Finished:
 
 def one_sentence(reason: str) -> str:
     """Fit Heat's limit, at the cost of the quoted line before the device's own words. Redact first."""
-    reason = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", reason.encode(errors="replace").decode()).split())
+    reason = " ".join(
+        re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", reason[:1_000_000].encode(errors="replace").decode()).split()
+    )
     if len(reason) > MAX_REASON:
         reason = re.sub(r"`([^`]{60})[^`]{4,}`", r"`\1...`", reason)
     return reason if len(reason) <= MAX_REASON else reason[: MAX_REASON - 3] + "..."

@@ -3,10 +3,12 @@
 import secrets
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from bootstrapper import __version__
-from bootstrapper._errors import Failure, Kind
+from bootstrapper._deadline import Deadline
+from bootstrapper._errors import Failure, Kind, Passing
 from bootstrapper._job.model import Job
 from bootstrapper._job.references import is_read_by_worker
 from bootstrapper._launcher.contract import Exchange, Launcher
@@ -17,6 +19,8 @@ from bootstrapper._run.record import Record, receipt_for
 from bootstrapper._run.signals import Receipt
 from bootstrapper._secrets.keyring import Keyring
 from bootstrapper._secrets.store import SecretStore, unavailable
+
+_REMOVAL_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -31,12 +35,15 @@ class Dispatch:
     grant_vault: Callable[[float], VaultAccess]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Lifecycle:
     record: Record
     launcher: Launcher
     exchange: Exchange
     open_store: Callable[[str], SecretStore]
+    _is_closed: bool = False
+    _removal: Deadline | None = None
+    _obstacle: str = "it is still there"
 
     def start(self, dispatch: Dispatch) -> None:
         """A failure to launch becomes the attempt's result, and `poll` cleans up after it."""
@@ -77,18 +84,27 @@ class Lifecycle:
         return self.record.append(event, signal.number)
 
     def poll(self) -> bool:
-        """True once the attempt has its result, and its worker and credentials are gone."""
+        """True once the attempt has its result, and its worker and credentials are gone.
+
+        Raises only if they cannot be removed. A later call, from any process, tries again.
+        """
         if self.record.is_reaped():
             return True
         if not self._has_result():
-            self._look()
+            try:
+                self._look()
+            except Failure as failure:
+                self.stop(failure)
         if not self._has_result():
             return False
-        attempt = self.record.attempt
         try:
-            gone = self.launcher.remove(attempt)
-        finally:
-            self.exchange.close(attempt)
+            gone = self._remove()
+        except Passing as failure:  # A cloud may be down for a moment.
+            gone, self._obstacle = False, failure.reason
+        self._removal = self._removal or Deadline.after(_REMOVAL_SECONDS)
+        if not (gone or self._removal.remaining):
+            name = self.record.attempt.worker
+            raise Failure(Kind.LAUNCH_FAILED, f"worker {name} is not removed: {self._obstacle}")
         if gone:
             self.record.mark_reaped()
         return gone
@@ -96,6 +112,14 @@ class Lifecycle:
     def stop(self, why: Failure) -> None:
         """End the attempt, unless it has its result already. `poll` then removes the worker."""
         self.record.append(failed(why))
+
+    def _remove(self) -> bool:
+        try:
+            return self.launcher.remove(self.record.attempt)
+        finally:
+            if not self._is_closed:
+                self.exchange.close(self.record.attempt)
+                self._is_closed = True
 
     def _has_result(self) -> bool:
         return self.record.position()[1]
@@ -105,6 +129,9 @@ class Lifecycle:
         sighting = self.launcher.look(attempt)
         for text in sighting.signals:
             self.accept(text)
+        if sighting.signals and not self._has_result():
+            with suppress(Passing):
+                self.exchange.acknowledge(attempt, self.record.position()[0])
         if sighting.ended:
             self._stop_with_console(sighting.ended)
         elif time.time() > attempt.deadline + order.GRACE_SECONDS:

@@ -51,6 +51,8 @@ class Work(_Strict, frozen=True):
     references: dict[str, str] = {}
     drivers: dict[str, str] = {}
     memory: Memory = Memory()
+    # False from Heat, which may not render a job or load its drivers: the worker checks it instead.
+    checked: bool = True
 
 
 class Address(_Strict, frozen=True):

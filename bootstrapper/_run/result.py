@@ -5,7 +5,16 @@ from typing import Any
 
 from msgspec import Struct
 
-from bootstrapper._run.events import Event, Finished, HostKeySeen, Planned, Status, StepEnded, StepStarted
+from bootstrapper._run.events import (
+    Event,
+    Finished,
+    HostKeySeen,
+    Planned,
+    Status,
+    StepEnded,
+    StepStarted,
+    identity_of,
+)
 from bootstrapper._run.order import Memory
 from bootstrapper._run.record import Attempt
 
@@ -72,25 +81,22 @@ def _steps(events: list[Event], unconfirmed: Status) -> list[StepResult]:
 def remember(memory: Memory, events: list[Event]) -> Memory:
     """What an attempt began with, and what it added."""
     captured, host_keys = dict(memory.captured), dict(memory.host_keys)
-    states = {
-        **dict.fromkeys(memory.done, Status.DONE),
-        **dict.fromkeys(memory.unknown, Status.OUTCOME_UNKNOWN),
-    }
+    states = {identity_of(key): (key, Status.DONE) for key in memory.done}
+    states |= {identity_of(key): (key, Status.OUTCOME_UNKNOWN) for key in memory.unknown}
     sent = set()
     for event in events:
         if isinstance(event, HostKeySeen):
             host_keys[event.address] = event.fingerprint
         elif isinstance(event, StepStarted):
-            states[event.step.key] = Status.OUTCOME_UNKNOWN
+            states[identity_of(event.step.key)] = (event.step.key, Status.OUTCOME_UNKNOWN)
             sent.add(event.step.key)
         elif isinstance(event, StepEnded):
             captured |= event.captured
-            # A step that failed before it was sent leaves an earlier attempt's doubt as it was.
+            # A step that failed before it was sent leaves what an earlier attempt knew as it was.
             if event.step.key in sent or event.status is not Status.FAILED:
-                states[event.step.key] = event.status
-    done, unknown = (
-        [key for key in states if states[key] is s] for s in (Status.DONE, Status.OUTCOME_UNKNOWN)
-    )
+                states[identity_of(event.step.key)] = (event.step.key, event.status)
+    done = [key for key, status in states.values() if status is Status.DONE]
+    unknown = [key for key, status in states.values() if status is Status.OUTCOME_UNKNOWN]
     return Memory(memory.previous, captured, host_keys, done, unknown)
 
 

@@ -6,9 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from bootstrapper._errors import Mistake
-from bootstrapper._job.document import decode
-from bootstrapper._secrets.store import unavailable
+from bootstrapper._secrets.store import from_stored_bytes, unavailable
 
 _MAX_BYTES = 2**20
 
@@ -26,12 +24,7 @@ class Files:
                 return None
         if len(data) > _MAX_BYTES:
             raise unavailable("the file is larger than the limit of 1 MiB")
-        try:
-            text = decode(data).replace("\r\n", "\n")
-        except Mistake as mistake:
-            raise unavailable(mistake.reason) from None
-        # Editors end a password with a newline. A key or a certificate needs its last one.
-        return text if "\n" in text.rstrip("\n") else text.rstrip("\n")
+        return from_stored_bytes(data)
 
     def create(self, path: str, value: str) -> str:
         with self._file(path) as file, suppress(FileExistsError):

@@ -55,8 +55,7 @@ class Keyring:
         try:
             yield self._open_store(kind), path
         except Failure as failure:
-            failure.within(f"secret '{name}' ({self._references[name]})")
-            raise
+            raise unavailable(f"secret '{name}' ({self._references[name]}): {failure}") from None
 
 
 def generate(recipe: Recipe) -> str:

@@ -2,7 +2,8 @@
 
 from typing import Protocol
 
-from bootstrapper._errors import Failure, Kind
+from bootstrapper._errors import Failure, Kind, Mistake
+from bootstrapper._job.document import decode
 
 
 class SecretStore(Protocol):
@@ -18,3 +19,12 @@ class SecretStore(Protocol):
 
 def unavailable(reason: str) -> Failure:
     return Failure(Kind.SECRET_UNAVAILABLE, reason)
+
+
+def from_stored_bytes(data: bytes) -> str:
+    try:
+        text = decode(data).replace("\r\n", "\n")
+    except Mistake:
+        raise unavailable("it is not text; save it as UTF-8") from None
+    # Editors end a password with a newline. A key or a certificate needs its last one.
+    return text if "\n" in text.rstrip("\n") else text.rstrip("\n")

@@ -4,55 +4,93 @@ import signal
 import sys
 import time
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
 
 from bootstrapper import __version__
-from bootstrapper._channel.contract import handover_channel
+from bootstrapper._channel.contract import handover_channel, signal_channel
 from bootstrapper._deadline import Deadline
 from bootstrapper._errors import Failure, Kind, Mistake, Passing
-from bootstrapper._job.load import load_job
 from bootstrapper._run.events import Finished
 from bootstrapper._run.order import (
     WATCHDOG_SECONDS,
-    Envelope,
     Handover,
     Order,
     open_envelope,
     read_order,
     too_old,
 )
+from bootstrapper._run.portable import PortableOrder
 from bootstrapper._secrets.redactor import Redactor
 from bootstrapper._worker.loopback import redirect_loopback
 from bootstrapper._worker.reporter import Dismissed, Reporter
-from bootstrapper._worker.runner import Runner
-from bootstrapper._worker.secrets import Secrets
-from bootstrapper._worker.step import Surroundings
+from bootstrapper._worker.runner import Unreadable, carry_out
 
 
 def work() -> int:
     """The exit code tells only whether the result was delivered."""
+    text = b"" if sys.stdin.isatty() else sys.stdin.buffer.read()
     redactor = Redactor()
     try:
-        envelope, data = open_envelope(b"" if sys.stdin.isatty() else sys.stdin.buffer.read())
-        if envelope.loopback:
-            redirect_loopback(envelope.loopback)
-        reporter = Reporter(envelope, redactor, Deadline.after(WATCHDOG_SECONDS))
-    except Failure as failure:
-        print(f"bootstrapper: {failure}", file=sys.stderr)
-        return 2
-    try:
-        reporter.report(_result(envelope, data, reporter, redactor))
-    except Dismissed as dismissal:
-        reporter.console(str(dismissal))
-        return 1
+        try:
+            portable = msgspec.json.decode(text, type=PortableOrder)
+        except msgspec.DecodeError:
+            _follow_order(text, redactor)
+        else:
+            _follow_template(portable, redactor)
+    except (Failure, Dismissed) as failure:
+        print(f"bootstrapper: {redactor.text(str(failure))}", file=sys.stderr)
+        return 2 if isinstance(failure, Mistake) else 1
     return 0
 
 
-def _result(envelope: Envelope, data: bytes, reporter: Reporter, redactor: Redactor) -> Finished:
+def _follow_order(text: bytes, redactor: Redactor) -> None:
+    envelope, data = open_envelope(text)
+    if envelope.loopback:
+        redirect_loopback(envelope.loopback)
+    reporter = Reporter(signal_channel(envelope), redactor, Deadline.after(WATCHDOG_SECONDS))
+
+    def do() -> Finished:
+        order = read_order(envelope, data)
+        # The launch took some of the time. A clock that is behind must not add to it.
+        deadline = _start_clock(min(order.seconds, order.deadline - time.time()), reporter)
+        handover = _fetch_handover(order, reporter, deadline)
+        if not (work := order.work or handover.work):
+            raise Mistake("the order holds no work")
+        try:
+            return carry_out(work, handover, reporter, redactor, deadline)
+        except Unreadable as mistake:
+            # The control side has read this job, so it knows something that this worker does not.
+            if _numbers(order.release) > _numbers(__version__):
+                raise too_old(order, mistake.reason) from None
+            raise
+
+    reporter.report(_result_of(do))
+
+
+def _follow_template(order: PortableOrder, redactor: Redactor) -> None:
+    from bootstrapper._worker.portable import Portable
+
+    portable = Portable(order)
+    reporter = Reporter(portable, redactor, Deadline.after(WATCHDOG_SECONDS))
+    deadline = _start_clock(order.timeout, reporter)
+
+    def do() -> Finished:
+        ordered = portable.work(deadline)
+        return carry_out(*ordered, reporter, redactor, deadline) if ordered else Finished()
+
+    if deadline.retry(portable.claim, when=lambda f: isinstance(f, Passing), tell=reporter.complain):
+        reporter.report(_result_of(do))
+    else:
+        reporter.console("another worker has had this run, so there is nothing to do")
+    portable.ask_to_be_deleted(reporter.complain)
+
+
+def _result_of(do: Callable[[], Finished]) -> Finished:
     try:
-        return _carry_out(read_order(envelope, data), reporter, redactor)
+        return do()
     except Failure as failure:
         return Finished(failure.kind.value, str(failure))
     except Dismissed:
@@ -63,30 +101,13 @@ def _result(envelope: Envelope, data: bytes, reporter: Reporter, redactor: Redac
         return Finished(Kind.WORKER_LOST.value, f"the worker crashed at {place}: {error!r}")
 
 
-def _carry_out(order: Order, reporter: Reporter, redactor: Redactor) -> Finished:
-    # The launch took some of the time. A clock that is behind must not add to it.
-    deadline = Deadline.after(min(order.seconds, order.deadline - time.time()))
+def _start_clock(seconds: float, reporter: Reporter) -> Deadline:
+    deadline = Deadline.after(seconds)
     reporter.deadline = Deadline.after(deadline.remaining + WATCHDOG_SECONDS / 2)
     signal.alarm(int(deadline.remaining) + WATCHDOG_SECONDS)
     if not deadline.remaining:
         raise Failure(Kind.TIMEOUT, "the time was up before the worker had started, by its own clock")
-    handover = _fetch_handover(order, reporter, deadline)
-    if not (work := order.work or handover.work):
-        raise Mistake("the order holds no work")
-    with Secrets(work, handover, redactor, reporter, deadline) as secrets:
-        try:
-            job = load_job(work.job)
-            captured_secrets = frozenset(name for name, secret in job.secrets.items() if secret.captured)
-            run = Surroundings(
-                reporter, secrets, captured_secrets, dict(work.memory.captured), work.memory, deadline
-            )
-            runner = Runner(job, work, handover.inputs, run, redactor)
-        except Mistake as mistake:
-            # The control side has read this job, so it knows something that this worker does not.
-            if _numbers(order.release) > _numbers(__version__):
-                raise too_old(order, mistake.reason) from None
-            raise
-        return Finished(outputs=runner.run())
+    return deadline
 
 
 def _fetch_handover(order: Order, reporter: Reporter, deadline: Deadline) -> Handover:

@@ -26,7 +26,7 @@ class Naming:
         return StepName(index, str(name), str(self._job.appliance_of(step)))
 
     def taken(self, index: int, step: Step, names: Mapping[str, Any]) -> StepName:
-        """A step is the same one again if its name, or else its content, and the inputs it reads are."""
+        """The key is IDENTITY/CONTENT: which step it is, and what it would send."""
         planned = self.planned(index, step)
         name, item = planned.name, self._redactor.value(names.get("item"))
         if "item" in names:
@@ -35,7 +35,11 @@ class Naming:
         written = [step.operations, self._job.appliances[planned.appliance].host]
         read = {use.key for use in uses_in(written) if use.root == "inputs"}
         inputs = {key: value for key, value in self._inputs.items() if key in read or None in read}
-        identity = json.dumps([planned.appliance, step.name or step.operations, inputs, item], sort_keys=True)
-        digest = hashlib.sha256(identity.encode()).hexdigest()[:16]
-        self._occurrences[digest] += 1
-        return StepName(index, name, planned.appliance, f"{digest}.{self._occurrences[digest]}")
+        identity = _digest([planned.appliance, step.name or step.operations, item])
+        self._occurrences[identity] += 1
+        key = f"{identity}.{self._occurrences[identity]}/{_digest([step.operations, inputs])}"
+        return StepName(index, name, planned.appliance, key)
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]

@@ -5,13 +5,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bootstrapper._channel.contract import signal_channel
+from bootstrapper._channel.contract import SignalChannel
 from bootstrapper._deadline import Deadline
 from bootstrapper._errors import Failure, Passing
 from bootstrapper._run.events import Event, Finished, Note, StepEnded, one_sentence
 from bootstrapper._run.narration import narrate
-from bootstrapper._run.order import Envelope
-from bootstrapper._run.signals import Receipt, Signal, sign
+from bootstrapper._run.signals import Receipt, Signal
 from bootstrapper._secrets.redactor import Redactor
 
 
@@ -20,10 +19,9 @@ class Dismissed(Exception):
 
 
 class Reporter:
-    def __init__(self, envelope: Envelope, redactor: Redactor, deadline: Deadline) -> None:
-        self._envelope = envelope
+    def __init__(self, channel: SignalChannel, redactor: Redactor, deadline: Deadline) -> None:
         self._redactor = redactor
-        self._channel = signal_channel(envelope)
+        self._channel = channel
         self._number = 0
         self._complaint = ""
         self.deadline = deadline
@@ -36,10 +34,10 @@ class Reporter:
         event = self._redacted(event)
         self.console(narrate(event))
         self._number += 1
-        signal = sign(Signal(self._number, event), self._envelope.signing_key)
+        signal = Signal(self._number, event)
         try:
             receipt = self.deadline.retry(
-                lambda: self._channel.send(signal, self._number),
+                lambda: self._channel.send(signal),
                 when=lambda failure: isinstance(failure, Passing),
                 tell=self.complain,
             )

@@ -3,21 +3,53 @@
 from contextlib import ExitStack
 from typing import Any
 
+from bootstrapper._deadline import Deadline
 from bootstrapper._driver.catalog import find_driver
-from bootstrapper._errors import Failure
+from bootstrapper._errors import Failure, Mistake
 from bootstrapper._job.binding import under
+from bootstrapper._job.check import check_job
+from bootstrapper._job.load import load_job
 from bootstrapper._job.model import Job, Step
+from bootstrapper._job.rehearsal import rehearse
 from bootstrapper._job.templates import Scope, scope_of, uses_in
 from bootstrapper._job.values import Action
-from bootstrapper._run.events import Planned, Status, StepEnded
-from bootstrapper._run.order import Work
+from bootstrapper._run.events import Finished, Planned, Status, StepEnded
+from bootstrapper._run.order import Handover, Work
 from bootstrapper._secrets.redactor import Redactor
 from bootstrapper._worker.appliance import Appliance
 from bootstrapper._worker.naming import Naming
+from bootstrapper._worker.reporter import Reporter
+from bootstrapper._worker.secrets import Secrets
 from bootstrapper._worker.step import StepRun, Surroundings
 
 
-class Runner:
+class Unreadable(Mistake):
+    """The job has a mistake, or needs a newer worker. Nothing has been sent."""
+
+
+def carry_out(
+    work: Work, handover: Handover, reporter: Reporter, redactor: Redactor, deadline: Deadline
+) -> Finished:
+    with Secrets(work, handover, redactor, reporter, deadline) as secrets:
+        try:
+            job = _read(work)
+            captured_secrets = frozenset(name for name, secret in job.secrets.items() if secret.captured)
+            captured = dict(work.memory.captured)
+            run = Surroundings(reporter, secrets, captured_secrets, captured, work.memory, deadline)
+            runner = _Runner(job, work, handover.inputs, run, redactor)
+        except Mistake as mistake:
+            raise Unreadable(str(mistake)) from None
+        return Finished(outputs=runner.run())
+
+
+def _read(work: Work) -> Job:
+    job = load_job(work.job)
+    if not work.checked:
+        rehearse(job, check_job(job, work.drivers), work.action, work.inputs, work.memory.previous)
+    return job
+
+
+class _Runner:
     def __init__(
         self, job: Job, work: Work, secret_inputs: dict[str, str], run: Surroundings, redactor: Redactor
     ) -> None:

@@ -11,7 +11,7 @@ from bootstrapper._driver.operations import Operation, Reply
 from bootstrapper._errors import Failure, Kind
 from bootstrapper._job.model import Call, Step
 from bootstrapper._job.templates import Scope
-from bootstrapper._run.events import Status, StepEnded, StepName, StepStarted
+from bootstrapper._run.events import Status, StepEnded, StepName, StepStarted, identity_of
 from bootstrapper._run.order import Memory
 from bootstrapper._transport.contract import ConnectionLost
 from bootstrapper._worker.appliance import Appliance
@@ -81,12 +81,14 @@ class StepRun:
                 self._move()
                 return Status.DONE, "in an earlier attempt"
             note = "repeated, because what it captured holds a secret and was not kept"
+        elif self._was_in(self.run.memory.done):
+            note = "repeated, because it has changed"
         operation = self.appliance.prepare(step, self.scope)
         if operation.is_empty():
             return Status.SKIPPED, "there is nothing to send"
-        if self.name.key in self.run.memory.unknown:
+        if self._was_in(self.run.memory.unknown):
             if not (operation.idempotent or step.unless):
-                reason = "it was sent, but never confirmed; rerun with '--unknown repeat' or '--unknown skip'"
+                reason = "it was sent, but never confirmed; give it an 'unless', or rerun with '--unknown'"
                 raise Failure(Kind.OUTCOME_UNKNOWN, reason)
             note = "repeated, because its outcome was unknown"
         self.appliance.session(self.run.deadline)
@@ -94,6 +96,9 @@ class StepRun:
             return Status.SKIPPED, "'unless' passed"
         self._capture(self._perform_with_retries(operation))
         return Status.DONE, note
+
+    def _was_in(self, keys: list[str]) -> bool:
+        return identity_of(self.name.key) in map(identity_of, keys)
 
     def _passes(self, probe: Call) -> bool:
         operation = self.appliance.prepare(probe, self.scope)

@@ -4,6 +4,7 @@ name: practice
 timeout: 1m
 
 inputs:
+  address: {type: string, default: 127.0.0.1, identity: true}
   port: {type: number}
   hostname: {type: string, default: edge1}
   vlans:
@@ -14,12 +15,12 @@ inputs:
       - {id: 20, name: guests}
 
 secrets:
-  admin: env:PRACTICE_PASSWORD
+  admin: {from: "file:practice-password", generate: true}
 
 appliances:
   router:
     driver: practice
-    host: 127.0.0.1
+    host: "{{ inputs.address }}"
     port: "{{ inputs.port }}"
     username: admin
     factory_password: admin

@@ -71,10 +71,11 @@ class Line:
 
 class FakeAppliance(socketserver.ThreadingTCPServer):
     daemon_threads = True
+    request_queue_size = 64
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), None)
-        self.port = self.server_address[1]
+    def __init__(self, address="127.0.0.1"):
+        super().__init__((address, 0), None)
+        self.address, self.port = self.server_address
         self.hostname = "fake"
         self.bytewise = False
         self.commands = []  # all but those of logging in and changing mode
@@ -101,7 +102,7 @@ class FakeAppliance(socketserver.ThreadingTCPServer):
         lines = [
             "driver: frr",
             "transport: telnet",
-            "host: 127.0.0.1",
+            f"host: {self.address}",
             f"port: {self.port}",
             *appliance_lines,
         ]

@@ -39,9 +39,9 @@ exec sleep infinity
 """
 
 
-def listening(port):
+def listening(port, address="127.0.0.1"):
     with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+        return probe.connect_ex((address, port)) == 0
 
 
 def make_key(path, kind="ed25519", *options):
@@ -54,7 +54,8 @@ class Router:
     username = "netops"
     ssh_port = 2222
 
-    def __init__(self):
+    def __init__(self, ssh_address="127.0.0.1"):
+        self.ssh_address = ssh_address
         self.sshd = parts.program("sshd", INSTALL)
         self.programs = {name: parts.program(name, INSTALL) for name in DAEMONS}
         self.password, self.vty_password, self.enable_password = (secrets.token_hex(9) for _ in range(3))
@@ -129,7 +130,7 @@ class Router:
         self.stop("sshd")
         lines = [
             *settings,
-            f"ListenAddress 127.0.0.1:{self.ssh_port}",
+            f"ListenAddress {self.ssh_address}:{self.ssh_port}",
             *(f"HostKey {key}" for key in self.host_keys.values()),
             f"AuthorizedKeysFile {self.key}.pub",
             "StrictModes no",
@@ -140,7 +141,7 @@ class Router:
         (self.folder / "sshd_config").write_text("\n".join(lines) + "\n")
         (self.folder / "sshd.log").write_text("")
         self._start("sshd", self.sshd, "-D", "-e", "-f", self.folder / "sshd_config")
-        wait_until(lambda: listening(self.ssh_port))
+        wait_until(lambda: listening(self.ssh_port, self.ssh_address))
 
     def sshd_log(self):
         return (self.folder / "sshd.log").read_text()

@@ -122,6 +122,16 @@ def test_a_rerun_restores_captures_and_repeats_what_a_changed_input_touches(cli,
     assert fake.commands == ["make", "name bad", "use 7 bad", "name good", "use 7 good"]
 
 
+def test_a_request_that_failed_goes_on_and_repeats_only_a_step_that_was_edited(cli, fake):
+    fake.on("bad", "% No")
+    steps = "- {name: a, run: one}\n- {name: b, run: two}\n- {name: c, run: bad}"
+    cli.run(fake.job(), steps, options=["--request-id", "r"]).failed("rejected")
+    edited = steps.replace("two", "other").replace("bad", "good")
+    result = cli.run(fake.job(), edited, options=["--request-id", "r"]).succeeded().json
+    assert fake.commands == ["one", "two", "bad", "other", "good"]
+    assert "changed" in result["steps"][1]["note"]
+
+
 def test_one_request_runs_once_however_often_it_is_made(cli, fake):
     job = cli.write(fake.job(), "- run: once")
     calls = [cli.start("run", job, "--request-id", "event 1", "--json") for _ in range(3)]

@@ -16,7 +16,6 @@ from tenacity import RetryError
 from tests.lab.openstack import configuration
 from tests.lab.openstack.layout import (
     CACHE,
-    CHECKOUT,
     DATA,
     ETC,
     HOME,
@@ -190,8 +189,7 @@ def _answers(name):
 
 
 def _offer_plugin():
-    """Heat does not start when a file in `plugin_dirs` cannot be imported."""
-    file = configuration.PLUGINS / "bootstrapper_job.py"
-    file.unlink(missing_ok=True)
-    if (CHECKOUT / "bootstrapper/_heat/plugin.py").exists():
-        file.write_text("from bootstrapper._heat.plugin import resource_mapping\n")
+    """As the manual tells an operator to."""
+    (configuration.PLUGINS / "bootstrapper_job.py").write_text(
+        "from bootstrapper.heat import resource_mapping\n"
+    )

@@ -1,0 +1,74 @@
+"""`bootstrapper grant`: the credential for Bootstrapper::PortableJob."""
+
+import secrets
+import time
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+
+from bootstrapper._cli import terminal
+from bootstrapper._cli.options import inputs_option, job_argument
+from bootstrapper._cli.placing import cloud_option
+from bootstrapper._cli.request import Source, parse_assignments
+from bootstrapper._errors import Mistake, unknown
+from bootstrapper._job import references
+from bootstrapper._job.document import in_file
+from bootstrapper._job.inputs import convert_inputs
+from bootstrapper._job.portable import check_portable
+from bootstrapper._job.values import Action, to_duration
+from bootstrapper._launcher.places import operators_cloud
+from bootstrapper._openstack.cloud import KEY_MANAGER
+from bootstrapper._openstack.credentials import create_reader
+from bootstrapper._run.portable import Grant, encode_grant
+from bootstrapper._secrets.barbican import Barbican, id_of
+from bootstrapper._secrets.keyring import Keyring
+
+
+@click.command(
+    epilog="""\b
+Example:
+  openstack stack create -e portable.env.yaml -t stack.yaml \\
+      --parameter-file credential=<(bootstrapper grant edge.yaml) edge"""
+)
+@job_argument
+@inputs_option
+@click.option("--expires", default="1h", show_default=True, metavar="DURATION", help="How long it lasts.")
+@click.option(
+    "--secret", "replacements", multiple=True, metavar="NAME=REFERENCE", help="Replaces the job's reference."
+)
+@cloud_option
+def grant(
+    job: Path, assignments: tuple[str, ...], expires: str, replacements: tuple[str, ...], cloud: str | None
+) -> None:
+    """Print an expiring credential that reads JOB's Barbican secrets, and nothing else.
+
+    It needs only the inputs that the secrets' references use. It makes a secret that has `generate`.
+    """
+    until = time.time() + to_duration(expires)
+    model, given = Source.read(job, ()).job, parse_assignments(assignments)
+    with in_file(str(job)):
+        check_portable(model)
+        needed = {*given, *references.inputs_used(model)}
+        declared = {name: each for name, each in model.inputs.items() if name in needed}
+        resolved = references.resolve(model, convert_inputs(replace(model, inputs=declared), given))
+        granted = resolved | parse_assignments(replacements)
+        for name, reference in granted.items():
+            if name not in resolved:
+                raise unknown("secret", name, resolved)
+            if references.split(reference)[0] != "barbican":
+                raise Mistake(f"secret '{name}' is not in Barbican; give --secret {name}=barbican:NAME", name)
+    connection = operators_cloud(cloud)
+    barbican = Barbican(connection)
+    payloads = {}
+    for name, secret in model.secrets.items():
+        Keyring(granted, lambda _: barbican).fetch(name, secret, Action.CREATE)
+        found = barbican.find(references.split(granted[name])[1]) or {}
+        url = f"{connection.public_url(KEY_MANAGER)}/v1/secrets/{id_of(found)}/payload"
+        payloads[str(name)] = (resolved[name], url, found["content_types"]["default"])
+    options = connection.trust()
+    if payloads:
+        label = f"bootstrapper-grant-{secrets.token_hex(6)}"
+        options |= create_reader(connection, label, [url for _, url, _ in payloads.values()], until)
+        terminal.progress(f"made the application credential {label}, for {expires}")
+    terminal.say(encode_grant(Grant(options, payloads)))

@@ -1,0 +1,126 @@
+"""What a template asks of the resource, checked for its shape."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bootstrapper._errors import Mistake, unknown
+from bootstrapper._job import references
+from bootstrapper._job.document import in_file
+from bootstrapper._job.inputs import convert_inputs
+from bootstrapper._job.load import load_job
+from bootstrapper._job.model import Job
+from bootstrapper._job.values import Action, to_action
+from bootstrapper._openstack.placement import Network, Placement
+
+# Heat's own limit for a whole template. It bounds the time that the engine spends on a job.
+MAX_JOB = 512 * 1024
+
+
+class Definition(Struct, frozen=True):
+    """What is configured, and how. A change to any of it but `actions` is an UPDATE."""
+
+    job: str
+    inputs: dict[str, Any]
+    references: dict[str, str]
+    rerun: str
+    identity: dict[str, Any]
+    actions: list[Action]
+
+    def differs_from(self, other: "Definition") -> bool:
+        return replace(self, actions=other.actions) != other
+
+    def names_another_thing_than(self, other: "Definition") -> bool:
+        """An input that has only now been marked as an identity names the same thing as before."""
+        return any(other.inputs.get(name, value) != value for name, value in self.identity.items())
+
+
+class Settings(Struct, frozen=True):
+    """How workers are launched. A change applies to later workers, and runs nothing."""
+
+    placement: Placement
+    timeout: float | None
+    continue_on_delete_failure: bool
+
+
+def read_job(text: str) -> Job:
+    with in_file("job"):
+        if len(text) > MAX_JOB:
+            raise Mistake(f"it is larger than the limit of {MAX_JOB >> 10} KiB")
+        return load_job(text)
+
+
+def check_names(job: Job, properties: Mapping[str, Any]) -> None:
+    """All that can be checked before other resources have given their values."""
+    for name in properties["input_values"] or {}:
+        if name not in job.inputs:
+            raise unknown("input", str(name), job.inputs)
+    for name in properties["secrets"] or {}:
+        if name not in job.secrets:
+            raise unknown("secret", str(name), job.secrets)
+    for action in filter(None, properties["actions"] or []):
+        to_action(action)
+
+
+def check_stores(job: Job, replaced: Mapping[str, Any] | None) -> None:
+    for name, secret in job.secrets.items():
+        if name not in (replaced or {}) and (store := references.split(secret.reference)[0]) != "barbican":
+            raise Mistake(
+                f"Heat cannot read secret '{name}' from {store}:; give a Barbican one under 'secrets'"
+            )
+
+
+def read_definition(properties: Mapping[str, Any]) -> Definition:
+    job = read_job(properties["job"])
+    check_names(job, properties)
+    check_stores(job, properties["secrets"])
+    secrets = dict(job.secrets)
+    for name, given in (properties["secrets"] or {}).items():
+        secrets[name] = replace(secrets[name], reference=_barbican_reference(name, given))
+        references.check_secret(name, secrets[name], job)
+    with in_file("job"):
+        inputs = {k: v for k, v in all_inputs(job, properties).items() if not job.inputs[k].secret}
+        resolved = references.resolve(replace(job, secrets=secrets), inputs)
+    named = properties["actions"]
+    wanted = {a for step in job.steps for a in step.actions} if named is None else set(map(to_action, named))
+    return Definition(
+        job=str(properties["job"]),
+        inputs=inputs,
+        references=resolved,
+        rerun=str(properties["rerun"] or ""),
+        identity={name: value for name, value in inputs.items() if job.inputs[name].identity},
+        actions=[action for action in Action if action in wanted],
+    )
+
+
+def all_inputs(job: Job, properties: Mapping[str, Any]) -> dict[str, Any]:
+    return convert_inputs(job, {k: v for k, v in (properties["input_values"] or {}).items() if v is not None})
+
+
+def read_settings(properties: Mapping[str, Any]) -> Settings:
+    networks = [msgspec.convert(dict(each), Network) for each in properties["networks"] or []]
+    for each in networks:
+        if [each.network or each.port, each.allocate_network].count(None) != 1:
+            raise Mistake("each of 'networks' gives a 'network' or a 'port', or else 'allocate_network'")
+        if each.allocate_network and len(networks) > 1:
+            raise Mistake("'allocate_network' cannot be combined with other networks")
+    placement = Placement(
+        properties["image"],
+        properties["flavor"],
+        networks,
+        list(properties["security_groups"] or []),
+        properties["availability_zone"],
+    )
+    return Settings(placement, properties["timeout"], properties["on_delete_failure"] == "continue")
+
+
+def _barbican_reference(name: str, given: object) -> str:
+    if isinstance(given, str) and (secret_id := references.barbican_id(given)):
+        return f"barbican:{secret_id}"
+    if isinstance(given, str) and given.startswith("barbican:"):
+        return given
+    # The text is not quoted, because it may be the secret itself.
+    raise Mistake(f"secret '{name}' must be a Barbican secret's href or id, or barbican:NAME")

@@ -1,0 +1,1 @@
+"""The control side's calls to an OpenStack cloud, all through openstacksdk."""

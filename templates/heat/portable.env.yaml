@@ -1,0 +1,3 @@
+# Registers Bootstrapper::PortableJob: openstack stack create -e portable.env.yaml ...
+resource_registry:
+  Bootstrapper::PortableJob: portable/job.yaml
