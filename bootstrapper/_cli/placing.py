@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from bootstrapper._errors import Mistake
+from bootstrapper._job.values import CONTROL
 from bootstrapper._launcher.places import PLACES, operators_cloud
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -43,6 +44,9 @@ def place_from(
     launcher: str, image: str | None, flavor: str | None, networks: tuple[str, ...], cloud: str | None
 ) -> Place:
     settings = {"directory": str(Path.cwd())}
+    for text in filter(None, (settings["directory"], image, flavor, *networks, cloud)):
+        if CONTROL.search(text):
+            raise Mistake(f"{text!r} holds a control character, or is not UTF-8")
     if cloud := cloud or os.environ.get("OS_CLOUD"):
         settings["cloud"] = cloud
     if launcher == "openstack":

@@ -16,6 +16,7 @@ from bootstrapper._transport.contract import ConnectionLost, Endpoint, LoginRefu
 
 # A booting appliance may accept a connection and never speak on it. Each silent try doubles this.
 _FIRST_PATIENCE_SECONDS = 15.0
+_ALSO_FOR_WANT_OF_TIME = (Kind.TIMEOUT, Kind.UNREACHABLE, Kind.LOGIN_REFUSED)
 
 
 @dataclass
@@ -42,15 +43,13 @@ class Connector:
             limit = deadline.within(patience)
             try:
                 return self._try(login, limit)
-            except LoginRefused:
-                refusals += 1
-                raise
             except Failure as failure:
-                if login.changed_password:
-                    refusals = 0
-                if failure.kind is Kind.TIMEOUT or (isinstance(failure, Passing) and not limit.remaining):
+                if not limit.remaining and failure.kind in _ALSO_FOR_WANT_OF_TIME:
                     patience *= 2
-                    raise Passing(Kind.UNREACHABLE, failure.reason) from None
+                    # A try that the deadline has cut short says less than the one before it.
+                    cause = told if told and not deadline.remaining else failure.reason
+                    raise Passing(Kind.UNREACHABLE, cause) from None
+                refusals = 0 if login.changed_password else refusals + isinstance(failure, LoginRefused)
                 raise
 
         def passes(failure: Failure) -> bool:

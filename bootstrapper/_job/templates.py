@@ -99,6 +99,10 @@ class Scope:
         """Render every string in `tree`. A lone `{{ x }}` keeps its type."""
         return self._walk(tree, lambda text: self._render(text, printed, _plain))
 
+    def plain(self, tree: Any) -> Any:
+        """As `value`, for what is to be stored: text from the file no longer knows its line."""
+        return _plain(self.value(tree))
+
     def commands(self, tree: Any) -> Any:
         """As `value`, for what is sent to an appliance, where data must not start a second command."""
         return self._walk(tree, self._command)
@@ -207,4 +211,6 @@ def _plain(value: Any) -> Any:
         return {printed(key): _plain(member) for key, member in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(member) for member in value]
-    return value if value is None or isinstance(value, int | float) else str(printed(value))
+    if value is None or isinstance(value, int | float):
+        return value
+    return printed(value).encode(errors="replace").decode()

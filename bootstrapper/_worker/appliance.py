@@ -32,6 +32,7 @@ class Appliance:
     ) -> None:
         self.name = name
         self.transcript = Transcript()
+        self.was_sent_a_step = False
         self._written = written
         self._driver = driver
         self._scope = scope

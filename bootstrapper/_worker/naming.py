@@ -34,6 +34,7 @@ class Naming:
             name = f"{name} [{one_sentence(label)[:60]}]"
         written = [step.operations, self._job.appliances[planned.appliance].host]
         read = {use.key for use in uses_in(written) if use.root == "inputs"}
+        read |= {name for name, declared in self._job.inputs.items() if declared.identity}
         inputs = {key: value for key, value in self._inputs.items() if key in read or None in read}
         identity = _digest([planned.appliance, step.name or step.operations, item])
         self._occurrences[identity] += 1

@@ -135,7 +135,7 @@ class _Runner:
             needs = {use.key for use in uses_in(written) if use.root == "captured" and use.key}
             try:
                 with under(name):
-                    outputs[str(name)] = self._scope.value(written)
+                    outputs[str(name)] = self._scope.plain(written)
             except Failure as failure:
                 if needs <= set(self._run.captured):
                     raise failure.within(f"output '{name}'") from None

@@ -76,14 +76,12 @@ class StepRun:
         step, note = self.step, ""
         if step.when is not None and not self.scope.condition(step.when):
             return Status.SKIPPED, "'when' is false"
-        if self.name.key in self.run.memory.done:
-            if set(step.capture) <= {*self.run.captured, *self.run.secrets.values}:
+        operation = self.appliance.prepare(step, self.scope)
+        if self._was_in(self.run.memory.done):
+            if not (why := self._why_again(operation)):
                 self._move()
                 return Status.DONE, "in an earlier attempt"
-            note = "repeated, because what it captured holds a secret and was not kept"
-        elif self._was_in(self.run.memory.done):
-            note = "repeated, because it has changed"
-        operation = self.appliance.prepare(step, self.scope)
+            note = f"repeated, because {why}"
         if operation.is_empty():
             return Status.SKIPPED, "there is nothing to send"
         if self._was_in(self.run.memory.unknown):
@@ -96,6 +94,16 @@ class StepRun:
             return Status.SKIPPED, "'unless' passed"
         self._capture(self._perform_with_retries(operation))
         return Status.DONE, note
+
+    def _why_again(self, operation: Operation) -> str | None:
+        if self.name.key not in self.run.memory.done:
+            return "it has changed"
+        if not set(self.step.capture) <= {*self.run.captured, *self.run.secrets.values}:
+            return "what it captured holds a secret and was not kept"
+        # Otherwise a corrected step would go unsaved, or undo what a later one had set.
+        if operation.idempotent and self.appliance.was_sent_a_step:
+            return "a step before it was"
+        return None
 
     def _was_in(self, keys: list[str]) -> bool:
         return identity_of(self.name.key) in map(identity_of, keys)
@@ -130,12 +138,15 @@ class StepRun:
     def _poll(self, operation: Operation) -> Judge:
         """One try. It waits out a lock, and for `until`, within the step's own time."""
         self.appliance.session(self.run.deadline)
-        deadline = self.run.deadline.within(self.step.timeout)
+
+        def limit() -> Deadline:
+            """Anew for each reply, so that the last poll is not cut off and left unconfirmed."""
+            return self.run.deadline.within(self.step.timeout)
 
         def waits(failure: Failure) -> bool:
             return isinstance(failure, _NotYet) or failure.kind is Kind.BUSY
 
-        judge = deadline.retry(lambda: self._perform(operation, deadline), when=waits, first_pause=0.25)
+        judge = limit().retry(lambda: self._perform(operation, limit()), when=waits, first_pause=0.25)
         judge.require("expect", self.step.expect)
         return judge
 
@@ -143,7 +154,7 @@ class StepRun:
         step, session = self.step, self.appliance.session(deadline)
         if not self._started:
             self.run.reporter.report(StepStarted(self.name))
-            self._started = True
+            self._started = self.appliance.was_sent_a_step = True
         self._unconfirmed = False
         try:
             with self._conversation():

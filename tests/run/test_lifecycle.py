@@ -122,13 +122,13 @@ def test_a_rerun_restores_captures_and_repeats_what_a_changed_input_touches(cli,
     assert fake.commands == ["make", "name bad", "use 7 bad", "name good", "use 7 good"]
 
 
-def test_a_request_that_failed_goes_on_and_repeats_only_a_step_that_was_edited(cli, fake):
+def test_a_request_that_failed_goes_on_and_repeats_an_edited_step_and_its_save(cli, fake):
     fake.on("bad", "% No")
-    steps = "- {name: a, run: one}\n- {name: b, run: two}\n- {name: c, run: bad}"
+    steps = "- {name: a, config: one}\n- {name: b, config: two}\n- save: true\n- {name: c, run: bad}"
     cli.run(fake.job(), steps, options=["--request-id", "r"]).failed("rejected")
     edited = steps.replace("two", "other").replace("bad", "good")
     result = cli.run(fake.job(), edited, options=["--request-id", "r"]).succeeded().json
-    assert fake.commands == ["one", "two", "bad", "other", "good"]
+    assert fake.commands == ["one", "two", "write memory", "bad", "other", "write memory", "good"]
     assert "changed" in result["steps"][1]["note"]
 
 

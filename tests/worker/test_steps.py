@@ -43,7 +43,7 @@ def test_captures_are_data_and_keep_their_type(cli, fake):
     fake.on("show json", '{"peers": [1, 2], "name": "{{ 7*7 }}"}')
     head = (
         "outputs: {peers: '{{ captured.peers }}', text: 'is {{ captured.name }}',\n"
-        "          later: '{{ captured.never }}'}"
+        "          later: '{{ captured.never }}', plain: {a: [no]}}"
     )
     steps = """\
         - run: show json
@@ -53,7 +53,7 @@ def test_captures_are_data_and_keep_their_type(cli, fake):
         - {run: x, actions: DELETE, capture: {never: x}}
     """
     outputs = cli.run(fake.job(head=head), steps).succeeded().json["outputs"]
-    assert outputs == {"peers": [1, 2], "text": "is {{ 7*7 }}", "later": None}
+    assert outputs == {"peers": [1, 2], "text": "is {{ 7*7 }}", "later": None, "plain": {"a": ["no"]}}
     assert fake.commands[-1] == "name {{ 7*7 }}"
 
 
