@@ -29,8 +29,8 @@ class Keyring:
                 return Held(store.create(path, generate(recipe)))
             if value is None and secret.captured:
                 return None
-            if value is None:
-                raise unavailable("it does not exist")
+            if not value:
+                raise unavailable("it does not exist" if value is None else "it is empty")
             if not secret.rotate:
                 return Held(value)
             # An interrupted rotation may have left either value in force.

@@ -1,5 +1,6 @@
 """What every secret store offers. Each raises Failure(SECRET_UNAVAILABLE), and never quotes a value."""
 
+import re
 from typing import Protocol
 
 from bootstrapper._errors import Failure, Kind, Mistake
@@ -23,8 +24,9 @@ def unavailable(reason: str) -> Failure:
 
 def from_stored_bytes(data: bytes) -> str:
     try:
-        text = decode(data).replace("\r\n", "\n")
+        text = re.sub("\r\n?", "\n", decode(data))
     except Mistake:
         raise unavailable("it is not text; save it as UTF-8") from None
     # Editors end a password with a newline. A key or a certificate needs its last one.
-    return text if "\n" in text.rstrip("\n") else text.rstrip("\n")
+    first, _, rest = text.partition("\n")
+    return text if rest.strip() else first

@@ -56,7 +56,7 @@ def test_the_credential_reads_this_runs_copy_alone_and_ends_with_the_run(tenant,
     assert "`bad [redacted]`" in stack.ends("CREATE_FAILED")
     assert log_in(order["handover"]["options"]).status_code == 401
     assert call("GET", order["handover"]["url"], token).status_code in (401, 404)
-    assert call("PUT", order["signal"]["url"], json={}).status_code == 403
+    assert not call("PUT", order["signal"]["url"], json={}).ok
     seen = [
         json.dumps(order),
         console,

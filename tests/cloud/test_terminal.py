@@ -27,8 +27,8 @@ def test_an_uploaded_image_configures_a_real_router_with_clouds_yaml(tenant, cli
         for key in ("cacert", "auth_type", "interface", "region_name", "identity_api_version")
         if key in auth
     }
-    cli.write(yaml.safe_dump({"clouds": {"lab": {"auth": auth, **cloud}}}), name="clouds.yaml")
     assert "OS_*" in cli("image", "upload").err
+    cli.write(yaml.safe_dump({"clouds": {"lab": {"auth": auth, **cloud}}}), name="clouds.yaml")
     cli.environment |= {"OS_CLOUD": "lab", "ROUTER_PASSWORD": router.password}
 
     upload = ("image", "upload", parts.CACHE / "worker.qcow2", "--name", "mine")

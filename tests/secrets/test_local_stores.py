@@ -16,6 +16,7 @@ SEND = "- config: key {{ secrets.s }}\n"
     "content",
     [
         SECRET.encode(),
+        f"{SECRET}\r  \r".encode(),
         f"{SECRET}\n".encode(),
         f"\ufeff{SECRET}\r\n".encode(),
         f"{SECRET}\r\n".encode("utf-16"),
@@ -27,7 +28,9 @@ def test_a_file_is_read_however_it_was_saved(cli, fake, content):
     assert fake.commands == [f"key {SECRET}"]
 
 
-@pytest.mark.parametrize("reference", ["env:NOT_SET", "file:absent", "file:.", "vault:a/b#c"])
+@pytest.mark.parametrize(
+    "reference", ["env:NOT_SET", "file:absent", "file:.", "file:/dev/null", "vault:a/b#c"]
+)
 def test_a_secret_that_cannot_be_read_is_named_and_nothing_is_launched(cli, fake, reference):
     outcome = cli.run(fake.job(head=f"secrets: {{s: '{reference}'}}"), SEND)
     assert reference.partition(":")[0] in outcome.failed("secret_unavailable")
