@@ -56,6 +56,11 @@ class Session:
         """Perform an operation whose last line cuts the connection, and wait until it has."""
         self._dialog.patient = True
         remaining = sum(map(bool, operation.lines_to_send()))
+        if not remaining:
+            return self.perform(operation, deadline, patient=True)
+        # A connection that is lost before the line is sent must not pass for the line's effect.
+        self._dialog.send("", self._answerer({}), deadline)
+        self._enter(self._mode_for(operation), deadline)
         said: list[str] = []
         try:
             for reply in self._lines(operation, deadline, None if moving else deadline):
@@ -85,7 +90,7 @@ class Session:
         numbered = [(number, line) for number, line in enumerate(operation.lines_to_send(), 1) if line]
         for number, line in numbered:
             # Checked for each line, because the one before may have been `end`.
-            self._enter(config.mode if config else self._driver.mode, deadline)
+            self._enter(self._mode_for(operation), deadline)
             limit = (
                 deadline if number != numbered[-1][0] else last_deadline or deadline.within(_PARTING_SECONDS)
             )
@@ -97,6 +102,10 @@ class Session:
             if quiet is not None and (odd := [text for text in heard if not first_match(quiet, text)]):
                 raise _rejected(Kind.REJECTED, what, odd)
             yield reply
+
+    def _mode_for(self, operation: Operation) -> str:
+        config = self._driver.config
+        return config.mode if config and isinstance(operation, operations.Config) else self._driver.mode
 
     def _command(self, command: Command, deadline: Deadline) -> list[str]:
         what = _quoted(command.command)

@@ -108,9 +108,8 @@ class Conductor:
             task.action,
             definition.inputs,
             definition.references,
-            {},
-            state.agenda.memory,
-            False,
+            memory=state.agenda.memory,
+            checked=False,
         )
         attempt, signing_key = new_attempt(
             task.run or new_run_id(),

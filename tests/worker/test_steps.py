@@ -126,6 +126,13 @@ def test_reconnect_does_not_excuse_an_early_cut_or_an_error(cli, fake):
     cli.run(fake.job(), "- {run: refuse, reconnect: true}").failed("rejected")
 
 
+def test_reconnect_still_saves_and_does_not_take_an_earlier_hang_up_for_its_own(cli, fake):
+    cli.run(fake.job(), "- {save: true, reconnect: {host: localhost}}").succeeded()
+    assert fake.commands == ["write memory"]
+    fake.on("configure terminal", lambda line: line.connection.close())
+    cli.run(fake.job(), "- {config: unsent, reconnect: true}").failed("outcome_unknown")
+
+
 def test_delete_goes_on_past_a_failed_appliance_and_create_does_not(cli, fake):
     fake.on("bad", "% No")
     job = f"""\
