@@ -22,7 +22,7 @@ _PRACTICE = [sys.executable, "-P", "-m", "bootstrapper._practice"]
 @json_option
 @click.pass_context
 def demo(context: click.Context, as_json: bool) -> int:
-    """Take a simulated, factory-fresh appliance through its first boot."""
+    """Take a simulated appliance through its first boot."""
     job = shipped("templates") / "jobs/practice.yaml"
     with _practice_appliance() as port:
         terminal.progress(

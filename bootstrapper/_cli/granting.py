@@ -41,9 +41,10 @@ Example:
 def grant(
     job: Path, assignments: tuple[str, ...], expires: str, replacements: tuple[str, ...], cloud: str | None
 ) -> None:
-    """Print an expiring credential that reads JOB's Barbican secrets, and nothing else.
+    """Print a credential for Bootstrapper::PortableJob.
 
-    It needs only the inputs that the secrets' references use. It makes a secret that has `generate`.
+    It reads JOB's Barbican secrets and nothing else, until it expires.
+    The command needs only the inputs that the secrets' references use, and makes a secret that has `generate`.
     """
     until = time.time() + to_duration(expires)
     model, given = Source.read(job, ()).job, parse_assignments(assignments)

@@ -29,7 +29,7 @@ from bootstrapper._paths import home
 @click.option("--dry-run", is_flag=True, help="Name the workers, and leave them.")
 @json_option
 def reap(launcher: str | None, cloud: str | None, all_projects: bool, dry_run: bool, as_json: bool) -> int:
-    """Remove the workers whose launcher is gone or whose time is up, and close their runs."""
+    """Remove abandoned or expired workers, and close their runs."""
     if (cloud or all_projects) and launcher != "openstack":
         raise Mistake("--cloud and --all-projects are for '--on openstack'")
     outcomes = [sweep(Ledger(home()), (launcher,) if launcher else PLACES, dry_run=dry_run)]

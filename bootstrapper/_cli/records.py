@@ -40,7 +40,7 @@ def show(run: str, as_json: bool) -> None:
 @click.command()
 @click.argument("run")
 def logs(run: str) -> None:
-    """Show what happened in RUN, with the redacted conversation of each step."""
+    """Show RUN's events and its redacted conversation."""
     ledger = Ledger(home())
     for record in ledger.attempts(ledger.find(run).attempt.run):
         terminal.say(f"attempt {record.attempt.number}, {record.result().started}")

@@ -79,7 +79,7 @@ def _after(previous: str) -> Memory:
 def rerun(
     run_id: str, assignments: tuple[str, ...], from_start: bool, unknown: str | None, as_json: bool
 ) -> int:
-    """Go on with RUN in a new worker, with its stored job and inputs, and fresh secrets."""
+    """Go on with RUN in a new worker. It has the stored job and inputs, and fresh secrets."""
     ledger = Ledger(home())
     run_id = ledger.find(run_id).attempt.run
     with tending.turn_at(ledger, run_id) as waited:

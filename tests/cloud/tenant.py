@@ -32,11 +32,15 @@ class Stack:
         assert response.ok, response.text
         return response
 
-    def _body(self, resources, files=None, outputs=None):
+    def _body(self, resources, files=None, outputs=None, **options):
         template = {"heat_template_version": "2018-08-31", "resources": resources, "outputs": outputs or {}}
         portable = {file.name: file.read_text() for file in PORTABLE.iterdir()}
         environment = {"resource_registry": {"Bootstrapper::PortableJob": "job.yaml"}}
-        return {"template": template, "files": {**portable, **(files or {})}, "environment": environment}
+        return {
+            "template": template,
+            "files": {**portable, **(files or {})},
+            "environment": environment,
+        } | options
 
     def create(self, resources, **more):
         made = self.call("POST", "/stacks", json={"stack_name": self.name, **self._body(resources, **more)})

@@ -144,3 +144,12 @@ def test_an_exhausted_quota_is_named_and_an_update_goes_on(tenant, fake):
         tenant.admin.compute.put(path, json={"quota_set": {"instances": quota}})
     stack.update(resources).ends("UPDATE_COMPLETE")
     stack.delete().ends("DELETE_COMPLETE")
+
+
+def test_a_stack_that_times_out_takes_its_worker_with_it(tenant, fake, release):
+    resources = {"job": job_resource(fake.job(), STEPS, actions=["CREATE"], timeout=10_000)}
+    stack = tenant.stack(resources, timeout_mins=1)
+    assert "Timed out" in stack.ends("CREATE_FAILED")
+    assert "slow" in fake.commands
+    wait_until(lambda: tenant.leftovers() == {}, 30, 0.5)
+    stack.delete().ends("DELETE_COMPLETE")

@@ -1,5 +1,7 @@
 """Bootstrapper::Job through a stack's life. The fake appliance records each command that it is sent."""
 
+import json
+
 import pytest
 
 from tests.cloud.tenant import Stack, job_resource
@@ -142,3 +144,32 @@ def test_the_worker_not_the_engine_renders_the_job_and_finds_its_driver(tenant, 
     assert fake.lines == []
     for stack in stacks.values():
         stack.delete().ends("DELETE_COMPLETE")
+
+
+def test_a_nested_member_runs_delete_when_its_group_shrinks(tenant, fake):
+    unit = {
+        "heat_template_version": "2018-08-31",
+        "resources": {"job": job_resource(fake.job(head=HEAD), EVERY_ACTION)},
+    }
+    group = {"min_size": 0, "max_size": 1, "desired_capacity": 1, "resource": {"type": "unit.yaml"}}
+    policy = {"auto_scaling_group_id": {"get_resource": "group"}, "adjustment_type": "exact_capacity"}
+    resources = {
+        "group": {"type": "OS::Heat::AutoScalingGroup", "properties": group},
+        "shrink": {"type": "OS::Heat::ScalingPolicy", "properties": {**policy, "scaling_adjustment": 0}},
+    }
+    stack = tenant.stack(resources, files={"unit.yaml": json.dumps(unit)})
+    stack.ends("CREATE_COMPLETE")
+    stack.signal("shrink", {})
+    wait_until(lambda: "Unknown" in stack.events("shrink"), 90, 0.5)
+    assert [command.split()[0] for command in fake.commands] == ["CREATE", "DELETE"]
+    stack.delete().ends("DELETE_COMPLETE")
+
+
+def test_an_unhealthy_resource_is_updated_not_replaced(tenant, fake):
+    resources = {"job": job_resource(fake.job(head=HEAD), EVERY_ACTION)}
+    stack = tenant.stack(resources)
+    stack.ends("CREATE_COMPLETE")
+    stack.call("PATCH", f"{stack.path}/resources/job", json={"mark_unhealthy": True})
+    stack.update(resources).ends("UPDATE_COMPLETE")
+    assert [command.split()[0] for command in fake.commands] == ["CREATE", "UPDATE"]
+    stack.delete().ends("DELETE_COMPLETE")

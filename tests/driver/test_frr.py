@@ -150,6 +150,17 @@ def test_keyboard_interactive_serves_where_passwords_are_off(cli, router):
     assert "Accepted keyboard-interactive" in router.sshd_log()
 
 
+@pytest.mark.parametrize("interactive", ["yes", "no"])
+def test_an_expired_factory_password_is_replaced(cli, router, interactive):
+    by_password = "no" if interactive == "yes" else "yes"
+    router.start_sshd(f"KbdInteractiveAuthentication {interactive}", f"PasswordAuthentication {by_password}")
+    router.inside("chage", "-d", "0", router.username)
+    cli.environment |= {"ROUTER_PASSWORD": "Ch0sen-for-this-test", "VTY_PASSWORD": router.password}
+    cli.run(job(*SSH, 'factory_password: "{{ secrets.vty }}"'), BGP).succeeded()
+    cli.run(job(*SSH), "- save: true").succeeded()
+    assert "router bgp 65000" in router.saved()
+
+
 def test_the_wrong_protocol_or_algorithms_fail_without_waiting(cli, router):
     assert "speaks SSH" in cli.run(job("transport: telnet", "port: 2222"), BGP).failed("incompatible")
     assert "speaks telnet" in cli.run(job("port: 2605", *SSH[1:]), BGP).failed("incompatible")
