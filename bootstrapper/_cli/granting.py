@@ -44,7 +44,7 @@ def grant(
     """Print a credential for Bootstrapper::PortableJob.
 
     It reads JOB's Barbican secrets and nothing else, until it expires.
-    The command needs only the inputs that the secrets' references use, and makes a secret that has `generate`.
+    Give only the inputs that the references use. A secret that has `generate` is made.
     """
     until = time.time() + to_duration(expires)
     model, given = Source.read(job, ()).job, parse_assignments(assignments)

@@ -16,7 +16,7 @@ from bootstrapper._job.sandbox import MAX_EXPRESSIONS, Budget, Compiled, Use, bu
 from bootstrapper._job.values import BOOLEANS, CONTROL_IN_TEXT, to_pattern
 
 _MARK = re.compile(r"\{[{%#]")
-_SUBSTITUTION = re.compile(r"""(\{\{(?![-+])(?:[^{}\n'"]|'[^{}\n'\\]*'|"[^{}\n"\\]*")*+(?<![-+])\}\})""")
+_SUBSTITUTION = re.compile(r"""(\{\{(?![-+])(?:[^{}\n'"]|'[^{}\n'\\]*'|"[^{}\n"\\]*")*(?<![-+])\}\})""")
 
 
 def is_template(value: object) -> bool:

@@ -17,7 +17,7 @@ _AGREED = {
     WILL: {BINARY, ECHO, SUPPRESS_GO_AHEAD},
     DO: {BINARY, SUPPRESS_GO_AHEAD, TERMINAL_TYPE, WINDOW_SIZE},
 }
-_COMMAND = re.compile(rb"\xff(?:[\xfb-\xfe].|\xfa(?:[^\xff]|\xff[^\xf0])*+\xff\xf0|[^\xfa-\xfe])", re.DOTALL)
+_COMMAND = re.compile(rb"\xff(?:[\xfb-\xfe].|\xfa(?:[^\xff]|\xff[^\xf0])*\xff\xf0|[^\xfa-\xfe])", re.DOTALL)
 _MAX_COMMAND = 65536
 
 
