@@ -76,7 +76,7 @@ def test_an_installation_runs_the_demo_and_a_real_job(repository, wheel, cli, mo
 
 
 def test_make_demo_sets_itself_up_without_root(repository):
-    """With Debian's own Python, which may lack ensurepip."""
+    """With Debian's own Python, and ensurepip hidden, as it is without python3-venv."""
     parts.root("to act as another user")
     debian_python = Path("/usr/bin/python3")
     if not debian_python.exists():
@@ -84,11 +84,13 @@ def test_make_demo_sets_itself_up_without_root(repository):
     folder = Path(run("mktemp", "-d", "-p", "/tmp").strip())
     try:
         run("git", "clone", repository, folder / "clone")
+        (folder / "sitecustomize.py").write_text("import sys; sys.modules['ensurepip'] = None")
         run("chown", "-R", "nobody", folder)
         passed = {
             k: v for k, v in os.environ.items() if k.startswith(("PIP_", "SSL_")) or "proxy" in k.lower()
         }
         environment = {**passed, "HOME": str(folder), "PATH": "/usr/bin:/bin"}
-        assert "SUCCESS" in run("make", "demo", cwd=folder / "clone", user="nobody", env=environment)
+        python = f"PYTHON=PYTHONPATH={folder} python3"
+        assert "SUCCESS" in run("make", "demo", python, cwd=folder / "clone", user="nobody", env=environment)
     finally:
         shutil.rmtree(folder)

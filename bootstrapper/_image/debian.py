@@ -46,7 +46,6 @@ def unpack(recipe: Recipe, packages: Iterable[str], root: Path) -> Tree:
         *(f"--aptopt={option}" for option in _proxies()),
         recipe.suite,
         root,
-        *recipe.sources,
         env={"TMPDIR": str(root.parent)},
     )
     return Tree(root)

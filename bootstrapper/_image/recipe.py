@@ -7,7 +7,6 @@ from bootstrapper._paths import shipped
 
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     suite: str
-    sources: tuple[str, ...]
     packages: tuple[str, ...]
     build_packages: tuple[str, ...]
     keep_in_etc: tuple[str, ...]

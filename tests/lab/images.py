@@ -95,7 +95,7 @@ def _build_cloud_init_image(image):
 
 def _debian_with_cloud_init(scratch):
     recipe = load_recipe()
-    key = hashlib.sha256(repr((recipe.sources, CLOUD_PACKAGES, CLOUD_FILES)).encode()).hexdigest()[:16]
+    key = hashlib.sha256(repr((recipe.suite, CLOUD_PACKAGES, CLOUD_FILES)).encode()).hexdigest()[:16]
     root = parts.CACHE / f"cloud-init-root-{key}"
     if root.exists():
         return root
@@ -114,7 +114,7 @@ def _debian_with_cloud_init(scratch):
         '--customize-hook=: >"$1/etc/resolv.conf"; echo worker >"$1/etc/hostname"',
     ]
     tools.run(
-        *(*command, *options, recipe.suite, unfinished, *recipe.sources),
+        *(*command, *options, recipe.suite, unfinished),
         name="mmdebstrap",
         env={"LAB_FILES": str(files)},
     )
