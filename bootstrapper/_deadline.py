@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponential
 
-from bootstrapper._errors import Failure
+from bootstrapper._errors import Failure, Passing
 
 T = TypeVar("T")
 
@@ -34,7 +34,7 @@ class Deadline:
         self,
         attempt: Callable[[], T],
         *,
-        when: Callable[[Failure], bool],
+        when: Callable[[Failure], bool] = lambda failure: isinstance(failure, Passing),
         tell: Callable[[Failure], None] = lambda _: None,
         first_pause: float = 0.1,
     ) -> T:

@@ -82,10 +82,11 @@ def read_definition(properties: Mapping[str, Any]) -> Definition:
         secrets[name] = replace(secrets[name], reference=_barbican_reference(name, given))
         references.check_secret(name, secrets[name], job)
     with in_file("job"):
-        inputs = {k: v for k, v in all_inputs(job, properties).items() if not job.inputs[k].secret}
+        converted = convert_inputs(job, properties["input_values"] or {})
+        inputs = {k: v for k, v in converted.items() if not job.inputs[k].secret}
         resolved = references.resolve(replace(job, secrets=secrets), inputs)
     named = properties["actions"]
-    wanted = {a for step in job.steps for a in step.actions} if named is None else set(map(to_action, named))
+    wanted = job.actions if named is None else set(map(to_action, named))
     return Definition(
         job=str(properties["job"]),
         inputs=inputs,
@@ -94,10 +95,6 @@ def read_definition(properties: Mapping[str, Any]) -> Definition:
         identity={name: value for name, value in inputs.items() if job.inputs[name].identity},
         actions=[action for action in Action if action in wanted],
     )
-
-
-def all_inputs(job: Job, properties: Mapping[str, Any]) -> dict[str, Any]:
-    return convert_inputs(job, {k: v for k, v in (properties["input_values"] or {}).items() if v is not None})
 
 
 def read_settings(properties: Mapping[str, Any]) -> Settings:

@@ -21,7 +21,8 @@ def check_declarations(job: Job) -> None:
 
 
 def convert_inputs(job: Job, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Every input's value. A list or map may be given as YAML or JSON text."""
+    """Every input's value. A list or map may be given as YAML or JSON text, and null is not given."""
+    given = {name: value for name, value in given.items() if value is not None}
     for name in given:
         if name not in job.inputs:
             raise unknown("input", name, job.inputs, next(iter(job.inputs), ""))

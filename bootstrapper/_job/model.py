@@ -130,6 +130,11 @@ class Job(Model, frozen=True, kw_only=True):
     secrets: dict[str, Secret] = {}
     outputs: dict[str, Any] = {}
 
+    @property
+    def actions(self) -> set[Action]:
+        """Those that the steps name."""
+        return {action for step in self.steps for action in step.actions}
+
     def appliance_of(self, step: Step) -> str:
         return step.appliance or next(iter(self.appliances))
 

@@ -20,7 +20,7 @@ def check_portable(job: Job) -> None:
 
 def actions_of(job: Job, named: list[str]) -> set[Action]:
     """Steps that would never run are refused, unless the template's author has named the actions."""
-    actions = {to_action(word) for word in named if word} or {a for step in job.steps for a in step.actions}
+    actions = {to_action(word) for word in named if word} or job.actions
     if beyond := sorted(actions - set(HONOURED)):
         raise Mistake(f"PortableJob cannot run {beyond[0]}; 'actions: [CREATE, UPDATE]' goes without it")
     return actions

@@ -12,7 +12,7 @@ import msgspec
 from bootstrapper import __version__
 from bootstrapper._channel.contract import handover_channel, signal_channel
 from bootstrapper._deadline import Deadline
-from bootstrapper._errors import Failure, Kind, Mistake, Passing
+from bootstrapper._errors import Failure, Kind, Mistake
 from bootstrapper._run.events import Finished
 from bootstrapper._run.order import (
     WATCHDOG_SECONDS,
@@ -81,7 +81,7 @@ def _follow_template(order: PortableOrder, redactor: Redactor) -> None:
         ordered = portable.work(deadline)
         return carry_out(*ordered, reporter, redactor, deadline) if ordered else Finished()
 
-    if deadline.retry(portable.claim, when=lambda f: isinstance(f, Passing), tell=reporter.complain):
+    if deadline.retry(portable.claim, tell=reporter.complain):
         reporter.report(_result_of(do))
     else:
         reporter.console("another worker has had this run, so there is nothing to do")
@@ -115,7 +115,7 @@ def _fetch_handover(order: Order, reporter: Reporter, deadline: Deadline) -> Han
         return Handover()
     channel = handover_channel(order.handover, order)
     try:
-        data = deadline.retry(channel.fetch, when=lambda f: isinstance(f, Passing), tell=reporter.complain)
+        data = deadline.retry(channel.fetch, tell=reporter.complain)
         return msgspec.json.decode(data, type=Handover)
     except Failure as failure:
         raise Failure(Kind.SECRET_UNAVAILABLE, f"cannot fetch the run's secrets: {failure}") from None

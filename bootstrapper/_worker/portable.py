@@ -83,9 +83,7 @@ class Portable:
         with in_file("job"):
             job = load_job(order.job)
             check_portable(job)
-            inputs = convert_inputs(
-                job, {k: v for k, v in (order.input_values or {}).items() if v is not None}
-            )
+            inputs = convert_inputs(job, order.input_values or {})
             resolved = references.resolve(job, inputs)
         self._work = Work(order.job, action, inputs, resolved, {}, self._kept.memory, checked=False)
         if action not in actions_of(job, order.actions):
@@ -133,7 +131,6 @@ class Portable:
         try:
             response = deadline.retry(
                 lambda: barbican.request("Barbican", "GET", url, headers={"Accept": content_type}),
-                when=lambda failure: isinstance(failure, Passing),
             )
         except Failure as failure:
             raise unavailable(f"secret '{name}': {failure}; the grant may have expired") from None

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from bootstrapper._channel.contract import SignalChannel
 from bootstrapper._deadline import Deadline
-from bootstrapper._errors import Failure, Passing
+from bootstrapper._errors import Failure
 from bootstrapper._run.events import Event, Finished, Note, StepEnded, one_sentence
 from bootstrapper._run.narration import narrate
 from bootstrapper._run.signals import Receipt, Signal
@@ -38,7 +38,6 @@ class Reporter:
         try:
             receipt = self.deadline.retry(
                 lambda: self._channel.send(signal),
-                when=lambda failure: isinstance(failure, Passing),
                 tell=self.complain,
             )
         except Failure as failure:

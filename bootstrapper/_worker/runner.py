@@ -20,7 +20,7 @@ from bootstrapper._worker.appliance import Appliance
 from bootstrapper._worker.naming import Naming
 from bootstrapper._worker.reporter import Reporter
 from bootstrapper._worker.secrets import Secrets
-from bootstrapper._worker.step import StepRun, Surroundings
+from bootstrapper._worker.step import StepRun, Surroundings, in_step
 
 
 class Unreadable(Mistake):
@@ -113,9 +113,7 @@ class _Runner:
                 scopes = self._scope.each(step.for_each)
             except Failure as failure:
                 self._run.reporter.report(StepEnded(planned, Status.FAILED))
-                raise Failure(
-                    failure.kind, f"{planned.appliance}, step '{planned.name}': {failure}"
-                ) from None
+                raise in_step(planned, failure) from None
             if not scopes:
                 self._run.reporter.report(StepEnded(planned, Status.SKIPPED, note="'for_each' is empty"))
         for scope in scopes:

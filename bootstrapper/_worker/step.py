@@ -35,6 +35,10 @@ class Surroundings:
     deadline: Deadline
 
 
+def in_step(name: StepName, failure: Failure) -> Failure:
+    return Failure(failure.kind, f"{name.appliance}, step '{name.name}': {failure}")
+
+
 class _NotYet(Failure):
     """The reply does not show what `until` waits for."""
 
@@ -56,8 +60,7 @@ class StepRun:
             status, note = self._take()
         except Failure as failure:
             self._end(Status.OUTCOME_UNKNOWN if self._unconfirmed else Status.FAILED, "", began)
-            where = f"{self.name.appliance}, step '{self.name.name}'"
-            raise Failure(failure.kind, f"{where}: {failure}") from None
+            raise in_step(self.name, failure) from None
         self._end(status, note, began)
 
     def _end(self, status: Status, note: str, began: float) -> None:
