@@ -37,6 +37,12 @@ class Endpoint:
     host_key_seen: Callable[[str], None]
     # Answers a question that is asked inside the protocol's own login.
     challenge: Callable[[str], str]
+    # Whether SHA-1 and other algorithms of old devices may be used.
+    legacy_ssh: bool = False
+    # The SSH server through which the connection is made.
+    jump: "Endpoint | None" = None
+    # For the `command` transport, which has no address: the program and its arguments.
+    command: tuple[str, ...] = ()
 
 
 class Transport(Protocol):

@@ -22,6 +22,12 @@ def program(name, install):
     return shutil.which(name, path=os.pathsep.join(folders)) or missing(f"needs {name}: {install}")
 
 
+def tool(name, program):
+    """The path of a program in the environment that tests/lab/tools/NAME.txt locks."""
+    folder = CACHE / "tools" / name
+    return folder / "bin" / program if (folder / "installed").exists() else missing(f"needs {name}: make tools")
+
+
 def root(why):
     if os.geteuid() != 0:
         missing(f"needs root, {why}")
