@@ -4,7 +4,7 @@ import io
 import logging
 import socket
 from contextlib import ExitStack
-from threading import Timer
+from dataclasses import replace
 
 import paramiko
 
@@ -13,10 +13,12 @@ from bootstrapper._errors import Failure, Kind, Passing
 from bootstrapper._job.target import fingerprint
 from bootstrapper._transport import tcp
 from bootstrapper._transport.contract import KEEPALIVE_SECONDS, ConnectionLost, Endpoint, LoginRefused
+from bootstrapper._transport.ssh_login import Login
+from bootstrapper._transport.ssh_session import SHA1_RSA, SHA2_RSA, RSAKey, Session, Watchdog
 
 _HANDSHAKE_SECONDS = 30
 _TELNET_COMMAND = 255
-_RSA_NAMES = ["ssh-rsa", "rsa-sha2-256", "rsa-sha2-512"]
+_RSA_NAMES = [SHA1_RSA, *SHA2_RSA]
 
 # Without a handler, paramiko's thread prints a traceback for every connection that is cut.
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
@@ -53,28 +55,39 @@ class Shell:
 
 
 def connect(endpoint: Endpoint, deadline: Deadline) -> Shell:
-    key = _private_key(endpoint.private_key) if endpoint.private_key else None
-    session = _trusted_session(endpoint, deadline)
-    # Some of paramiko's waits take no timeout, but all of them end when the session closes.
-    watchdog = Timer(deadline.within(2 * _HANDSHAKE_SECONDS).remaining, session.close)
-    watchdog.start()
-    with ExitStack() as on_failure:
-        on_failure.callback(session.close)
-        try:
-            _log_in(session, endpoint, key)
+    session = logged_in(endpoint, deadline)
+    try:
+        with Watchdog(session, deadline.within(2 * _HANDSHAKE_SECONDS)):
             channel = session.open_session()
             channel.get_pty("vt100", width=510, height=510)
             channel.invoke_shell()
-        except (paramiko.SSHException, OSError, EOFError) as error:
-            raise _cut(endpoint, error) from None
-        finally:
-            watchdog.cancel()
-        on_failure.pop_all()
-    session.set_keepalive(KEEPALIVE_SECONDS)
+    except (paramiko.SSHException, OSError, EOFError) as error:
+        session.close()
+        raise _cut(endpoint, error) from None
     return Shell(session, channel)
 
 
-def _trusted_session(endpoint: Endpoint, deadline: Deadline) -> paramiko.Transport:
+def logged_in(endpoint: Endpoint, deadline: Deadline) -> paramiko.Transport:
+    """A session whose host key is checked and whose user is accepted. The caller closes it."""
+    login = Login(endpoint, private_key(endpoint.private_key) if endpoint.private_key else None)
+    while True:
+        session = _trusted_session(endpoint, deadline)
+        endpoint = replace(endpoint, host_key=fingerprint(session.get_remote_server_key().asbytes()))
+        limit = deadline.within(2 * _HANDSHAKE_SECONDS)
+        with ExitStack() as on_failure, Watchdog(session, limit):
+            on_failure.callback(session.close)
+            try:
+                if login.on(session):
+                    on_failure.pop_all()
+                    session.set_keepalive(KEEPALIVE_SECONDS)
+                    return session
+            except (paramiko.SSHException, OSError, EOFError, LoginRefused) as error:
+                if not limit.remaining:
+                    raise _cut(endpoint, TimeoutError("the login was not answered in time")) from None
+                raise error if isinstance(error, LoginRefused) else _cut(endpoint, error) from None
+
+
+def _trusted_session(endpoint: Endpoint, deadline: Deadline) -> Session:
     """An appliance has a host key of each type, and the expected one may not be its first choice."""
     declined: list[str] = []
     shown: list[str] = []
@@ -91,11 +104,11 @@ def _trusted_session(endpoint: Endpoint, deadline: Deadline) -> paramiko.Transpo
     )
 
 
-def _handshake(endpoint: Endpoint, deadline: Deadline, declined: list[str]) -> paramiko.Transport | None:
+def _handshake(endpoint: Endpoint, deadline: Deadline, declined: list[str]) -> Session | None:
     """None when the appliance has no type of host key beyond those declined."""
     connection = tcp.dial(endpoint, deadline)
     timeout = max(deadline.within(_HANDSHAKE_SECONDS).remaining, 0.05)
-    session = paramiko.Transport(connection, disabled_algorithms={"keys": declined})
+    session = Session(connection, endpoint.legacy_ssh, declined)
     session.banner_timeout = session.handshake_timeout = timeout
     session.auth_timeout = 4 * _HANDSHAKE_SECONDS
     with ExitStack() as on_failure:
@@ -108,7 +121,7 @@ def _handshake(endpoint: Endpoint, deadline: Deadline, declined: list[str]) -> p
         except paramiko.ssh_exception.IncompatiblePeer as error:
             if declined:
                 return None
-            raise Failure(Kind.INCOMPATIBLE, f"no SSH algorithm in common: {error}") from None
+            raise _incompatible(endpoint, error) from None
         except (paramiko.SSHException, OSError, EOFError) as error:
             raise _cut(endpoint, error) from None
         on_failure.pop_all()
@@ -126,13 +139,19 @@ def _refuse_telnet(connection: socket.socket) -> None:
         raise Failure(Kind.INCOMPATIBLE, "this port speaks telnet, not SSH; set 'transport: telnet'")
 
 
+def _incompatible(endpoint: Endpoint, error: Exception) -> Failure:
+    lack = str(error).partition("(")[2].removesuffix(")") or str(error)
+    advice = "" if endpoint.legacy_ssh else "; for an old device, set 'legacy_ssh: true'"
+    return Failure(Kind.INCOMPATIBLE, f"no SSH algorithm in common ({lack}){advice}")
+
+
 def _cut(endpoint: Endpoint, error: Exception) -> Passing:
     cause = str(error) or "the connection was closed"
     return Passing(Kind.UNREACHABLE, f"no SSH session with {tcp.address(endpoint)}: {cause}")
 
 
-def _private_key(text: str) -> paramiko.PKey:
-    for kind in (paramiko.Ed25519Key, paramiko.ECDSAKey, paramiko.RSAKey):
+def private_key(text: str) -> paramiko.PKey:
+    for kind in (paramiko.Ed25519Key, paramiko.ECDSAKey, RSAKey):
         try:
             return kind.from_private_key(io.StringIO(text))
         except paramiko.PasswordRequiredException:
@@ -140,53 +159,3 @@ def _private_key(text: str) -> paramiko.PKey:
         except Exception:  # paramiko's parsers raise many kinds for a key of another type
             continue
     raise Failure(Kind.INVALID_JOB, "private_key is not an Ed25519, ECDSA or RSA key as ssh-keygen writes it")
-
-
-def _log_in(session: paramiko.Transport, endpoint: Endpoint, key: paramiko.PKey | None) -> None:
-    username = endpoint.username or ""
-    try:
-        if key:
-            try:
-                session.auth_publickey(username, key)
-            except paramiko.AuthenticationException:
-                if endpoint.password is None:
-                    raise
-        if not session.is_authenticated():
-            _send_password(session, endpoint)
-    except paramiko.BadAuthenticationType as error:
-        methods = ", ".join(error.allowed_types)
-        raise Failure(Kind.LOGIN_REFUSED, f"it takes only these ways to log in: {methods}") from None
-    except paramiko.AuthenticationException:
-        pass
-    if not session.is_authenticated():
-        # A hang-up after a password may be a refusal as well, and must count towards the few tries.
-        what = "key" if endpoint.password is None and key else "password"
-        raise LoginRefused(f"it refused the {what} of user '{username}'")
-
-
-def _send_password(session: paramiko.Transport, endpoint: Endpoint) -> None:
-    username = endpoint.username or ""
-    try:
-        # paramiko's own fallback would give the password to whatever question came first.
-        session.auth_password(username, endpoint.password or "", fallback=False)
-    except paramiko.BadAuthenticationType as error:
-        if "keyboard-interactive" not in error.allowed_types:
-            raise
-        _answer_challenges(session, username, endpoint)
-
-
-def _answer_challenges(session: paramiko.Transport, username: str, endpoint: Endpoint) -> None:
-    failures: list[Failure] = []
-
-    def answer(title: str, instructions: str, questions: list[tuple[str, bool]]) -> list[str]:
-        try:
-            return [endpoint.challenge(f"{instructions}\n{question}") for question, _ in questions]
-        except Failure as failure:  # This is paramiko's thread, which would lose it.
-            failures.append(failure)
-            raise
-
-    try:
-        session.auth_interactive(username, answer)
-    finally:
-        if failures:
-            raise failures[0]

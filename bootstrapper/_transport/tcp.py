@@ -17,6 +17,11 @@ def address(endpoint: Endpoint) -> str:
 
 
 def dial(endpoint: Endpoint, deadline: Deadline) -> socket.socket:
+    """Through a jump host this is a local socket, which has no TCP options and no peer's address."""
+    if endpoint.jump:
+        from bootstrapper._transport.jump import tunnel
+
+        return tunnel(endpoint.jump, endpoint, deadline)
     timeout = max(deadline.within(_CONNECT_SECONDS).remaining, 0.05)
     try:
         connection = socket.create_connection((endpoint.host, endpoint.port), timeout)

@@ -1,0 +1,33 @@
+"""An upload by scp, which many devices have instead of SFTP."""
+
+import io
+import shlex
+
+import paramiko
+from scp import SCPClient, SCPException
+
+from bootstrapper._errors import Failure, Kind
+from bootstrapper._transport.words import LastWords
+
+_SILENCE = ("No response from server",)
+
+
+def send(channel: paramiko.Channel, path: str, data: bytes, mode: int | None) -> None:
+    # A device has no shell to remove quotes, so a plain path such as flash:/x.lic gets none.
+    client = SCPClient(
+        channel.get_transport(), socket_timeout=None, sanitize=lambda raw: shlex.quote(raw.decode()).encode()
+    )
+    client.channel = channel
+    if mode is not None:
+        # Without this, the server's umask applies, and a file that exists keeps its mode.
+        client.scp_command += b" -p"
+    # Devices do not know '--'.
+    target = f"./{path}" if path.startswith("-") else path
+    try:
+        client.putfo(io.BytesIO(data), target, mode=f"{0o644 if mode is None else mode:04o}")
+    except SCPException as error:
+        if error.args == _SILENCE:
+            raise EOFError from None
+        said = error.args[-1]
+        words = LastWords(said if isinstance(said, bytes) else said.encode())
+        raise Failure(Kind.REJECTED, f'"{words}"') from None
