@@ -55,6 +55,7 @@ def write():
         ("neutron", "network", _neutron()),
         ("nova", "compute", _nova()),
         ("heat", "orchestration", _heat()),
+        ("zaqar", "messaging", _zaqar()),
     ]:
         change(project, _every_service(project))
         if service_type:
@@ -191,4 +192,15 @@ def _heat():
         "clients": {"ca_file": CA_CERT},
         "clients_keystone": {"auth_uri": url("keystone")},
         "ec2authtoken": SERVICE_LOGIN | {"endpoint_override": url("keystone")},
+    }
+
+
+def _zaqar():
+    # A busy machine misses the default timeout of 0.1 s.
+    redis = {"uri": "redis://127.0.0.1:6379?socket_timeout=30"}
+    return {
+        "DEFAULT": {"auth_strategy": "keystone"},
+        "drivers": {"message_store": "redis", "management_store": "redis"},
+        "drivers:message_store:redis": redis,
+        "drivers:management_store:redis": redis,
     }

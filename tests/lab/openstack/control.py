@@ -1,7 +1,7 @@
 """What a test inside the lab can do to it, beyond the cloud's own APIs.
 
 A service is one of `services.NAMES`. A project is keystone, barbican, glance, placement, neutron,
-nova or heat.
+nova, heat or zaqar.
 """
 
 import os

@@ -13,6 +13,7 @@ CATALOG = [
     ("nova", "compute", url("nova-api", "/v2.1")),
     ("heat", "orchestration", url("heat-api", "/v1/%(project_id)s")),
     ("heat-cfn", "cloudformation", url("heat-api-cfn", "/v1")),
+    ("zaqar", "messaging", url("zaqar")),
 ]
 
 

@@ -19,6 +19,7 @@ PROGRAMS = tools.DEBIAN_PACKAGES | {
     "mariadbd": "mariadb-server-core",
     "qemu-system-x86_64": "qemu-system-x86",
     "rabbitmq-server": "rabbitmq-server",
+    "redis-server": "redis-server",
 }
 FILES = {tools.BOOT_CODE: "syslinux-common", tools.KEYRING: "debian-archive-keyring"}
 

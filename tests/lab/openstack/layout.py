@@ -35,6 +35,7 @@ PORTS = {
     "nova-api": 8774,
     "heat-api": 8004,
     "heat-api-cfn": 8000,
+    "zaqar": 8888,
 }
 
 

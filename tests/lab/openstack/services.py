@@ -28,8 +28,10 @@ from tests.lab.openstack.layout import (
 from tests.lab.waiting import wait_until
 
 OPENSTACK = [*PORTS, "nova-conductor", "nova-scheduler", "nova-compute", "heat-engine"]
-PLAIN_PORTS = {"mariadb": 3306, "rabbitmq": 5672}
+PLAIN_PORTS = {"mariadb": 3306, "rabbitmq": 5672, "redis": 6379}
 NAMES = [*PLAIN_PORTS, *OPENSTACK]
+# Few tests need these, so the lab starts without them.
+ON_REQUEST = ["redis", "zaqar"]
 START_SECONDS = 180
 
 MARIADB_OPTIONS = [
@@ -57,6 +59,7 @@ COMMANDS = {
     ],
     # The program on PATH changes to the system's own account and folders.
     "rabbitmq": ["/usr/lib/rabbitmq/bin/rabbitmq-server"],
+    "redis": ["redis-server", "--bind", "127.0.0.1", "--save", "", "--dir", DATA],
 }
 ENVIRONMENT = {
     "PATH": SYSTEM_PATH,
@@ -107,6 +110,9 @@ def launch(name):
         return
     if name == "heat-engine":
         _offer_plugin()
+    if name == "zaqar":
+        launch("redis")
+        wait_for("redis")
     (RUN / f"{name}.ready").unlink(missing_ok=True)
     command = COMMANDS.get(name, [VENV / "bin/python", "-m", "tests.lab.openstack.hosted.serve", name])
     pid = subprocess.check_output(

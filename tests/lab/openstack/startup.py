@@ -46,10 +46,11 @@ def start_cloud(worker_image):
     configuration.write()
     services.launch("rabbitmq")
     databases.start()
-    for name in services.OPENSTACK:
+    names = [name for name in services.NAMES if name not in services.ON_REQUEST]
+    for name in names:
         services.launch(name)
     made = ThreadPoolExecutor().submit(resources.create, worker_image)
-    services.wait_for(*services.NAMES)
+    services.wait_for(*names)
     made.result()
 
 

@@ -17,6 +17,7 @@ APPLICATIONS = {
     "nova-api": "nova.wsgi.osapi_compute",
     "heat-api": "heat.wsgi.api",
     "heat-api-cfn": "heat.wsgi.cfn",
+    "zaqar": "zaqar.transport.wsgi.app",
 }
 # Module, RPC topic, and the services that must be up first. Without them, it backs off or gives up.
 DAEMONS = {
