@@ -1,6 +1,7 @@
 """Clients for the operator's AWS account, whose every failure is one of ours and names its cause."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -37,6 +38,8 @@ class Account:
         if not self.region:
             raise Mistake("no AWS region is set; set AWS_REGION, or give the profile one")
         self._clients: dict[str, Any] = {}
+        # A client may be shared by threads, and the session that makes it may not.
+        self._making = threading.Lock()
 
     def client(self, service: str) -> Any:
         """Call it within `attempting`. It tries each call three times."""
@@ -49,8 +52,10 @@ class Account:
                 retries={"mode": "standard"},
                 # In the older regions, boto3 would sign URLs in a way that newer buckets refuse.
                 signature_version="s3v4" if service == "s3" else None,
+                # Otherwise a signed URL names S3's global host, which does not serve every region.
+                s3={"addressing_style": "path"},
             )
-            with _settings():
+            with self._making, _settings():
                 self._clients[service] = self._session.client(service, config=config)
         return self._clients[service]
 

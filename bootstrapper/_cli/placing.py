@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 
 import click
 
+from bootstrapper._aws import placement as ec2
 from bootstrapper._errors import Mistake
 from bootstrapper._job.values import CONTROL
-from bootstrapper._launcher.places import PLACES, operators_cloud
+from bootstrapper._launcher.places import PLACES, operators_account, operators_cloud
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -21,9 +22,15 @@ _OPTIONS = (
     click.option(
         "--on", "launcher", type=click.Choice(PLACES), default="local", help="Where the worker runs."
     ),
-    click.option("--image", help="The worker's image: a file for qemu, a name or id for openstack."),
-    click.option("--flavor", help="For openstack; by default the smallest that fits."),
-    click.option("--network", "networks", multiple=True, help="For openstack; by default Nova chooses."),
+    click.option("--image", help="The worker's image: a file for qemu, else a name or id."),
+    click.option(
+        "--flavor", help=f"For openstack, by default the smallest that fits; for ec2, {ec2.DEFAULT_TYPE}."
+    ),
+    click.option(
+        "--network", "networks", multiple=True, help="For openstack a network, for ec2 a subnet's id."
+    ),
+    click.option("--security-group", "security_groups", multiple=True, metavar="ID", help="For ec2."),
+    click.option("--bucket", metavar="NAME", help="For ec2: the S3 bucket for the handover and the signals."),
     cloud_option,
 )
 
@@ -41,7 +48,13 @@ def place_options(command: F) -> F:
 
 
 def place_from(
-    launcher: str, image: str | None, flavor: str | None, networks: tuple[str, ...], cloud: str | None
+    launcher: str,
+    image: str | None,
+    flavor: str | None,
+    networks: tuple[str, ...],
+    cloud: str | None,
+    security_groups: tuple[str, ...] = (),
+    bucket: str | None = None,
 ) -> Place:
     settings = {"directory": str(Path.cwd())}
     for text in filter(None, (settings["directory"], image, flavor, *networks, cloud)):
@@ -49,6 +62,10 @@ def place_from(
             raise Mistake(f"{text!r} holds a control character, or is not UTF-8")
     if cloud := cloud or os.environ.get("OS_CLOUD"):
         settings["cloud"] = cloud
+    if launcher == "ec2":
+        return Place(launcher, settings | _on_ec2(image, flavor, networks, security_groups, bucket).setting())
+    if security_groups or bucket is not None:
+        raise Mistake("--security-group and --bucket are for '--on ec2'")
     if launcher == "openstack":
         from bootstrapper._launcher.nova import placement_setting
         from bootstrapper._openstack.placement import DEFAULT_IMAGE, Network, Placement
@@ -57,9 +74,28 @@ def place_from(
         placement = Placement(image or DEFAULT_IMAGE, flavor, [Network(name) for name in networks])
         return Place(launcher, settings | placement_setting(placement))
     if flavor or networks:
-        raise Mistake("--flavor and --network are for '--on openstack'")
+        raise Mistake("--flavor and --network are for '--on openstack' and '--on ec2'")
     if image is not None:
         if launcher == "local":
-            raise Mistake("a local worker has no image; add '--on qemu' or '--on openstack'")
+            raise Mistake("a local worker has no image; add '--on qemu', '--on openstack' or '--on ec2'")
         settings["image"] = str(Path(image).absolute())
     return Place(launcher, settings)
+
+
+def _on_ec2(
+    image: str | None,
+    flavor: str | None,
+    subnets: tuple[str, ...],
+    groups: tuple[str, ...],
+    bucket: str | None,
+) -> ec2.Placement:
+    if bucket is None:
+        raise Mistake("'--on ec2' needs --bucket, an S3 bucket through which the worker signals")
+    ec2.check_options(bucket, subnets, groups)
+    account = operators_account(None, None)
+    image, subnet = image or ec2.DEFAULT_IMAGE, subnets[0] if subnets else None
+    # It also tries the credentials, without which a recorded run could not be reaped.
+    ec2.find_image(account, image)
+    return ec2.Placement(
+        account.region, bucket, image, flavor or ec2.DEFAULT_TYPE, subnet, groups, ec2.profile_in_use()
+    )

@@ -5,11 +5,12 @@ from contextlib import suppress
 
 import click
 
+from bootstrapper._aws import instances
 from bootstrapper._cli import terminal
 from bootstrapper._cli.options import json_option
 from bootstrapper._cli.placing import cloud_option
 from bootstrapper._errors import Failure, Mistake
-from bootstrapper._launcher.places import PLACES, operators_cloud
+from bootstrapper._launcher.places import PLACES, operators_account, operators_cloud
 from bootstrapper._ledger.ledger import Ledger
 from bootstrapper._ledger.reaper import sweep
 from bootstrapper._openstack import servers
@@ -22,7 +23,7 @@ from bootstrapper._paths import home
     "--on",
     "launcher",
     type=click.Choice(PLACES),
-    help="Only the workers there. With openstack, also the expired ones that Heat or others launched.",
+    help="Only the workers there. With openstack or ec2, also the expired ones that others launched.",
 )
 @cloud_option
 @click.option("--all-projects", is_flag=True, help="With openstack, as an administrator: in every project.")
@@ -35,6 +36,8 @@ def reap(launcher: str | None, cloud: str | None, all_projects: bool, dry_run: b
     outcomes = [sweep(Ledger(home()), (launcher,) if launcher else PLACES, dry_run=dry_run)]
     if launcher == "openstack":
         outcomes.append(_sweep_cloud(cloud, all_projects, dry_run))
+    if launcher == "ec2":
+        outcomes.append(_sweep_ec2(dry_run))
     reaped, code = [], 0
     for worker, failure in (outcome for each in outcomes for outcome in each):
         if failure:
@@ -62,3 +65,14 @@ def _sweep_cloud(name: str | None, all_projects: bool, dry_run: bool) -> Iterato
             yield server.name, None
         except Failure as failure:  # One that is locked must not keep the others alive.
             yield server.name, failure
+
+
+def _sweep_ec2(dry_run: bool) -> Iterator[tuple[str, Failure | None]]:
+    account = operators_account(None, None)
+    for instance in [each for each in instances.workers(account) if each.is_expired and not each.is_going]:
+        try:
+            if not dry_run:
+                instances.terminate(account, instance.id)
+            yield instance.worker, None
+        except Failure as failure:  # One that is protected must not keep the others alive.
+            yield instance.worker, failure

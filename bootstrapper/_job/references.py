@@ -13,6 +13,8 @@ STORES = ("env", "file", "vault", "barbican", "aws")
 
 _INPUT = re.compile(r"\{\{\s*inputs\.(\w+)\s*\}\}")
 _FORMS = "env:NAME, file:PATH, vault:PATH#KEY, barbican:NAME or aws:NAME"
+# The ending is that of a rotation's new value, which is a version of the same secret.
+_AWS = r"[^#]+(#[^#]+)?(?<!\.pending)"
 # No command language of the drivers gives these a meaning inside a word.
 _SAFE_SYMBOLS = "-_.@+="
 
@@ -27,6 +29,8 @@ def split(reference: str) -> tuple[str, str]:
         raise unknown("secret store", store, STORES, reference)
     if store == "vault" and not re.fullmatch(r"[^#]+#[^#]+", path):
         raise Mistake("a Vault reference is vault:PATH#KEY", reference)
+    if store == "aws" and not re.fullmatch(_AWS, path.strip()):
+        raise Mistake("an AWS reference is aws:NAME or aws:NAME#KEY, and does not end in .pending", reference)
     return store, path.strip()
 
 

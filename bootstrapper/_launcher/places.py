@@ -4,19 +4,23 @@ import os
 from functools import cache
 from pathlib import Path
 
+from bootstrapper._aws.account import Account
+from bootstrapper._aws.placement import Placement
 from bootstrapper._launcher.contract import Exchange, Launcher
 from bootstrapper._openstack.cloud import Cloud
 from bootstrapper._run.lifecycle import Lifecycle
 from bootstrapper._run.order import VaultAccess
 from bootstrapper._run.record import Record
+from bootstrapper._secrets.aws import SecretsManager
 from bootstrapper._secrets.barbican import Barbican
 from bootstrapper._secrets.env import Environment
 from bootstrapper._secrets.file import Files
 from bootstrapper._secrets.store import SecretStore, unavailable
 
-PLACES = ("local", "qemu", "openstack")
+PLACES = ("local", "qemu", "openstack", "ec2")
 
 operators_cloud = cache(Cloud.of_operator)
+operators_account = cache(Account)
 
 
 def lifecycle_of(record: Record) -> Lifecycle:
@@ -26,6 +30,13 @@ def lifecycle_of(record: Record) -> Lifecycle:
     def cloud() -> Cloud:
         return operators_cloud(settings.get("cloud"))
 
+    def account_in(region: str | None) -> Account:
+        """A rerun or a reaper goes where the run went, whatever its own environment says."""
+        if place != "ec2":
+            return operators_account(region, None)
+        placement = Placement.stored_in(settings)
+        return operators_account(region or placement.region, placement.profile)
+
     def open_store(kind: str) -> SecretStore:
         if kind == "env":
             return Environment()
@@ -33,6 +44,8 @@ def lifecycle_of(record: Record) -> Lifecycle:
             return Files(Path(settings["directory"]))
         if kind == "barbican":
             return Barbican(cloud())
+        if kind == "aws":
+            return SecretsManager(account_in)
         raise unavailable(f"this release cannot read {kind}: secrets")
 
     launcher: Launcher
@@ -42,6 +55,8 @@ def lifecycle_of(record: Record) -> Lifecycle:
         from bootstrapper._launcher.nova import NovaLauncher
 
         launcher, exchange = NovaLauncher(cloud, reads_signals=True), ConsoleExchange(cloud)
+    elif place == "ec2":
+        launcher, exchange = _on_ec2(account_in(None), Placement.stored_in(settings))
     else:
         from bootstrapper._launcher.receiver import Receiver
 
@@ -54,6 +69,14 @@ def grant_vault(lifetime: float) -> VaultAccess:
     from bootstrapper._secrets.vault import grant_access
 
     return grant_access(os.environ, lifetime)
+
+
+def _on_ec2(account: Account, placement: Placement) -> tuple[Launcher, Exchange]:
+    from bootstrapper._launcher.bucket_exchange import BucketExchange
+    from bootstrapper._launcher.ec2 import Ec2Launcher
+
+    exchange = BucketExchange(account, placement.bucket)
+    return Ec2Launcher(account, placement, exchange), exchange
 
 
 def _process_launcher(place: str) -> Launcher:
