@@ -16,7 +16,9 @@ REGION = "eu-west-1"
 class MotoServer:
     """Start it once for a module. `environment` and `client` reach it, and nothing else."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, host="127.0.0.1"):
+        """Another `host` is for a network namespace of the test's own."""
+        self.host = host
         self.program = parts.tool("moto", "moto_server")
         self.log = folder / "moto.log"
         self._clients = {}
@@ -24,15 +26,13 @@ class MotoServer:
     def __enter__(self):
         with self.log.open("w") as output:
             self.process = subprocess.Popen(
-                [self.program, "--host", "127.0.0.1", "--port", "0"],
+                [self.program, "--host", self.host, "--port", "0"],
                 env={"AWS_EC2_METADATA_DISABLED": "true", "MOTO_EC2_LOAD_DEFAULT_AMIS": "false"},
                 stdout=output,
                 stderr=output,
             )
         try:
-            self.url = wait_until(
-                lambda: re.search(r"(http://127\.0\.0\.1:\d+)\s", self.log.read_text()), 90
-            )[1]
+            self.url = wait_until(lambda: re.search(r"(http://[\d.]+:\d+)\s", self.log.read_text()), 90)[1]
         except BaseException:
             self.__exit__()
             raise
@@ -45,8 +45,8 @@ class MotoServer:
             "AWS_CONFIG_FILE": os.devnull,
             "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
             "BOTO_CONFIG": os.devnull,
-            "NO_PROXY": "127.0.0.1",
-            "no_proxy": "127.0.0.1",
+            "NO_PROXY": self.host,
+            "no_proxy": self.host,
         }
         return self
 
