@@ -7,6 +7,7 @@ import click
 
 from bootstrapper import __version__
 from bootstrapper._cli import authoring, demo, granting, image, reaping, records, running, terminal
+from bootstrapper._cli.watching import watch
 from bootstrapper._errors import Failure, Kind, Mistake
 
 
@@ -32,7 +33,7 @@ for command in (
         demo.demo,
         demo.practice,
     ),
-    *(records.list_runs, records.show, records.logs, reaping.reap, granting.grant),
+    *(records.list_runs, records.show, records.logs, reaping.reap, granting.grant, watch),
 ):
     bootstrapper.add_command(command)
 

@@ -1,0 +1,1 @@
+"""`bootstrapper watch`: runs a job when a member joins or leaves a scaling group."""

@@ -1,0 +1,22 @@
+"""Growing pauses before another try. The loop has other members to serve, so it cannot sleep through them."""
+
+import time
+
+_FIRST_SECONDS = 5
+_LONGEST_SECONDS = 300
+
+
+class Pauses:
+    def __init__(self, *, for_ever: bool) -> None:
+        self._for_ever = for_ever
+        self._pauses: dict[str, tuple[float, float]] = {}
+
+    def add(self, key: str, longest: float = _LONGEST_SECONDS) -> None:
+        seconds = min(2 * self._pauses[key][0], longest) if key in self._pauses else _FIRST_SECONDS
+        self._pauses[key] = seconds, time.monotonic() + seconds
+
+    def holds(self, key: str) -> bool:
+        return key in self._pauses and (self._for_ever or time.monotonic() < self._pauses[key][1])
+
+    def keep_only(self, keys: set[str]) -> None:
+        self._pauses = {key: pause for key, pause in self._pauses.items() if key in keys}
