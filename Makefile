@@ -18,8 +18,11 @@ test-vm: .venv/installed-dev
 test-install: .venv/installed-dev
 	$(BIN)/pytest -m install --numprocesses 2
 
+# Each of pytest's workers runs in a lab of its own, so a test can stop a service or count every server.
+LABS ?= 3
 test-cloud: .venv/installed-dev
-	$(BIN)/python -m tests.lab.openstack pytest -m cloud
+	$(BIN)/pytest -m cloud --dist load --maxschedchunk 1 --durations 10 \
+		--tx '$(LABS)*popen//python=$(BIN)/python -m tests.lab.openstack python' $(TESTS)
 
 # CMD goes through the environment, so that it reaches the lab's shell as it was typed.
 lab: export LAB_COMMAND := $(value CMD)
