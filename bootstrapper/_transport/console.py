@@ -15,7 +15,7 @@ from bootstrapper._transport.words import LastWords
 # What comes within this many bytes may be the server's. All that follows is the appliance's.
 _GREETING_BYTES = 512
 _NEGOTIATION = re.compile(rb"\xff[\xfb-\xfe]")
-_IN_USE = re.compile(r"(?i)\b(port|device|line|connection)\b.{0,30}\b(in use|busy|being used)")
+_IN_USE = re.compile(r"(?i)\b(port|device|line|connection)\b.{0,40}\b(in use|busy|being used)")
 
 
 class Console:
@@ -27,6 +27,7 @@ class Console:
         self._negotiator: Negotiator | None = None
         self._held = b""
         self._greeting = b""
+        self._answered = False
         self._words = LastWords()
 
     def read(self, timeout: float) -> bytes:
@@ -46,7 +47,7 @@ class Console:
             raise self._hung_up()
         data = self._held + received
         self._held = b""
-        if not self._negotiator and len(self._greeting) < _GREETING_BYTES:
+        if not (self._negotiator or self._answered) and len(self._greeting) < _GREETING_BYTES:
             self._greeting = (self._greeting + received)[:_GREETING_BYTES]
             if self._greeting.startswith((b"SSH-2.", b"SSH-1.")):
                 raise Failure(Kind.INCOMPATIBLE, "this port speaks SSH; set 'transport: ssh'")
@@ -61,6 +62,7 @@ class Console:
         return data
 
     def write(self, data: bytes, deadline: Deadline) -> None:
+        self._answered = self._words.count > 0
         # A console server passes on the LF or NUL that telnet puts after CR, which would be a second key.
         data = data.replace(b"\n", b"\r")
         if not self._send(data.replace(b"\xff", b"\xff\xff") if self._negotiator else data, deadline):

@@ -1,11 +1,9 @@
 """A connection that an SSH server makes for us, behind a socket that any library can use."""
 
-import re
 import select
 import socket
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from threading import Thread
 
 import paramiko
@@ -26,7 +24,7 @@ _BROKEN = (paramiko.SSHException, OSError, EOFError)
 def tunnel(jump: Endpoint, to: Endpoint, deadline: Deadline) -> socket.socket:
     name = f"jump host {tcp.address(jump)}"
     try:
-        session = ssh.logged_in(replace(jump, challenge=_password_first(jump)), deadline)
+        session = ssh.logged_in(jump, deadline)
     except LoginRefused as refusal:
         # The appliance's other passwords would not help.
         raise Failure(Kind.LOGIN_REFUSED, f"{name}: {refusal.reason}") from None
@@ -48,20 +46,8 @@ def tunnel(jump: Endpoint, to: Endpoint, deadline: Deadline) -> socket.socket:
     return near
 
 
-def _password_first(jump: Endpoint) -> Callable[[str], str]:
-    """One endpoint is dialled many times, and its `challenge` takes a repeated question for a refusal."""
-    unsent = [] if jump.password is None else [jump.password]
-
-    def challenge(text: str) -> str:
-        if unsent and re.search(r"(?im)^(\S+ )?password( for \S+)? ?:\s*\Z", text):
-            return unsent.pop()
-        return jump.challenge(text)
-
-    return challenge
-
-
 def _start(work: Callable[[], None]) -> Thread:
-    thread = Thread(target=work, daemon=True)
+    thread = Thread(target=work, name="jump", daemon=True)
     thread.start()
     return thread
 

@@ -52,5 +52,7 @@ def _ended(
     session.join(_SETTLE_SECONDS)
     if not session.is_active():
         return ConnectionLost(f"the connection was lost during the upload of {path}")
+    # OpenSSH drops what an SFTP server says on its way out, such as that the password has expired.
     other = "scp" if protocol == "sftp" else "sftp"
-    return Failure(Kind.REJECTED, f"cannot write {path}: it refused or ended {protocol}; it may take {other}")
+    reason = f"it refused or ended {protocol}; it may take {other}, or the password may have expired"
+    return Failure(Kind.REJECTED, f"cannot write {path}: {reason}")

@@ -1,6 +1,7 @@
 """An upload by scp, which many devices have instead of SFTP."""
 
 import io
+import re
 import shlex
 
 import paramiko
@@ -13,13 +14,12 @@ _SILENCE = ("No response from server",)
 
 
 def send(channel: paramiko.Channel, path: str, data: bytes, mode: int | None) -> None:
+    session = channel.get_transport()
     # A device has no shell to remove quotes, so a plain path such as flash:/x.lic gets none.
-    client = SCPClient(
-        channel.get_transport(), socket_timeout=None, sanitize=lambda raw: shlex.quote(raw.decode()).encode()
-    )
+    client = SCPClient(session, socket_timeout=None, sanitize=lambda raw: shlex.quote(raw.decode()).encode())
     client.channel = channel
-    if mode is not None:
-        # Without this, the server's umask applies, and a file that exists keeps its mode.
+    if mode is not None and re.search("OpenSSH|dropbear", session.remote_version):
+        # Without this the umask applies, and a file that exists keeps its mode. A device may not know it.
         client.scp_command += b" -p"
     # Devices do not know '--'.
     target = f"./{path}" if path.startswith("-") else path

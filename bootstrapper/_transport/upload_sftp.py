@@ -56,8 +56,15 @@ def _put(client: _Client, path: str, data: bytes, mode: int | None) -> None:
         if _replace(client, path, data, stat.S_IMODE(old_mode) if mode is None else mode, old):
             return
         if mode is not None and old_mode & ~mode & _READ_BY_OTHERS:
-            raise _Refusal("others can read the file that is there, and it cannot be replaced by a new one")
+            raise _Refusal(f"others can read the file there, which cannot be replaced; {_or_keep(old_mode)}")
+        if mode is not None and mode != stat.S_IMODE(old_mode):
+            # While a refusal still leaves the old contents.
+            client.chmod(path, mode)
     _fill(client, client.create(path, SFTP_FLAG_TRUNC, mode), path, data, mode)
+
+
+def _or_keep(mode: int) -> str:
+    return f"set 'mode: {stat.S_IMODE(mode):04o}' if that will do"
 
 
 def _replace(client: _Client, path: str, data: bytes, mode: int, old: paramiko.SFTPAttributes) -> bool:
@@ -109,7 +116,7 @@ def _fill(client: _Client, file: paramiko.SFTPFile, path: str, data: bytes, mode
                 file.chmod(mode)
             kept = client.stat(path).st_mode
             if kept is not None and stat.S_IMODE(kept) != mode:
-                raise _Refusal(f"its mode stays {stat.S_IMODE(kept):04o}, not {mode:04o}; no data was sent")
+                raise _Refusal(f"it does not take mode {mode:04o}, so no data was sent; {_or_keep(kept)}")
         file.write(data)
     size = client.stat(path).st_size
     if size is not None and size != len(data):
