@@ -37,9 +37,10 @@ class Deadline:
         when: Callable[[Failure], bool] = lambda failure: isinstance(failure, Passing),
         tell: Callable[[Failure], None] = lambda _: None,
         first_pause: float = 0.1,
+        longest_pause: float = 3,
     ) -> T:
         """Try until `attempt` returns, `when` declines its failure, or time is up; then raise it."""
-        growing = wait_exponential(multiplier=first_pause, max=3)
+        growing = wait_exponential(multiplier=first_pause, max=longest_pause)
 
         def before_sleep(state: RetryCallState) -> None:
             if state.outcome and isinstance(failure := state.outcome.exception(), Failure):

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.lab.command import Command
+from tests.lab.direct import Direct
 from tests.lab.fake_appliance import FakeAppliance
 from tests.lab.frr import Router
 from tests.lab.network import isolated_network
@@ -10,6 +11,11 @@ from tests.lab.network import isolated_network
 def cli(tmp_path):
     with Command(tmp_path) as command:
         yield command
+
+
+@pytest.fixture
+def direct(tmp_path):
+    return Direct(tmp_path)
 
 
 @pytest.fixture

@@ -1,109 +1,121 @@
-"""A driver.yaml file, format version 1."""
+"""What the driver.yaml of every kind has, format version 1."""
 
-import re
-from typing import Annotated, Literal
+from importlib import import_module
+from typing import Annotated, ClassVar, Literal, Self
 
-from msgspec import Meta, field
+from msgspec import Meta
 
+from bootstrapper._driver.contract import Operation
+from bootstrapper._driver.quoting import Piece, as_written
 from bootstrapper._errors import Mistake, unknown
 from bootstrapper._job import document
-from bootstrapper._job.binding import Model, bind
+from bootstrapper._job.binding import Model, bind, under
 from bootstrapper._job.load import check_version
-from bootstrapper._job.target import Port
-from bootstrapper._job.values import Pattern
+from bootstrapper._job.target import Port, Target
+from bootstrapper._job.values import Duration, Pattern, to_text
 
 FORMAT = 1
-CREDENTIALS = ("<username>", "<password>", "<new_password>", "<enable_password>")
+KINDS = ("command_line", "http", "netconf", "netmiko", "python")
 
-_PORTS = {"ssh": 22, "telnet": 23}
+# These reach no address.
+WITHOUT_HOST = ("command", "local")
 
 
 class TransportSpec(Model, frozen=True, kw_only=True):
     port: Port | None = None
     unsendable: Pattern | None = None
+    newline: Literal["lf", "cr"] = "lf"
 
 
-class Mode(Model, frozen=True, kw_only=True):
-    """Modes form a tree: `enter` comes here from the parent, and `leave` goes back."""
+class Evidence(Model, frozen=True, kw_only=True):
+    """The best that the driver has been run against."""
 
-    prompt: Pattern
-    parent: str | None = field(default=None, name="from")
-    enter: str | None = None
-    leave: str | None = None
+    shorthand: ClassVar[str | None] = "kind"
 
-
-class Command(Model, frozen=True, kw_only=True):
-    command: str
-    expect: Pattern | None = None
+    kind: Literal["real", "simulator", "recordings", "documentation"] = "documentation"
+    detail: str = ""
 
 
-class Config(Model, frozen=True, kw_only=True):
-    mode: str
-    # An accepted line prints nothing but one of the notices.
-    silent: bool = False
-    notices: tuple[Pattern, ...] = ()
+class Spec(Model, frozen=True, kw_only=True):
+    # The transports that the kind knows, with their usual ports.
+    ports: ClassVar[dict[str, int | None]] = {}
+    # Those that every driver of the kind has, without naming them.
+    implied: ClassVar[tuple[str, ...]] = ()
+    # What an appliance's `options` are read as.
+    options: ClassVar[type[Model]] = Model
 
-
-class Driver(Model, frozen=True, kw_only=True):
     version: int
-    transports: dict[Literal["ssh", "telnet"], TransportSpec]
-    modes: dict[str, Mode]
-    mode: str
-    errors: tuple[Pattern, ...]
+    transports: dict[str, TransportSpec]
+    kind: str = "command_line"
     description: str = ""
-    login: dict[Pattern, str] = {}
+    evidence: Evidence = Evidence()
     login_tries: Annotated[int, Meta(ge=1, le=1000)] = 2
-    setup: tuple[str, ...] = ()
-    ready: Command | None = None
-    busy: tuple[Pattern, ...] = ()
-    questions: dict[Pattern, str] = {}
-    pagers: tuple[Pattern, ...] = ()
-    logs: tuple[Pattern, ...] = ()
-    unsendable: Pattern | None = None
-    config: Config | None = None
-    save: Command | None = None
+    login_pause: Duration | None = None
+
+    def operations(self) -> dict[str, type[Operation]]:
+        return {}
+
+    def abilities(self) -> list[str]:
+        """What it can do beyond its operations, for `driver list`."""
+        return []
+
+    def variant(self, name: str | None) -> Self:
+        """For a job's `driver: NAME:VARIANT`."""
+        if name is not None:
+            raise Mistake(f"this driver has no variants, such as {name[:80]!r}")
+        return self
+
+    def check(self) -> None:
+        if not self.transports:
+            raise Mistake("a driver needs at least one transport")
+        for name in self.transports:
+            if name not in self.ports:
+                raise unknown("transport", name, self.ports)
+
+    def check_target(self, target: Target, transport: str) -> None:
+        """Before the launch, a value that is not known yet has a stand-in."""
+        if transport == "ssh" and not target.username:
+            raise Mistake("an appliance needs a 'username' for SSH")
+
+    def check_operation(self, operation: Operation, transport: str) -> None:
+        """Raise Mistake for what this appliance cannot be sent."""
+
+    def is_idempotent(self, operation: Operation) -> bool:
+        return operation.idempotent
+
+    def only_reads(self, operation: Operation) -> bool:
+        """Whether it is sure to change nothing."""
+        return False
+
+    def quote(self, pieces: list[Piece]) -> str:
+        """An argument of style "command", with its values quoted or refused."""
+        return as_written(pieces)
 
     def transport(self, asked: str | None) -> str:
         """The transport that is asked for, or else the first."""
-        if asked is not None and asked.lower() not in self.transports:
-            raise unknown("transport", asked, self.transports)
-        return asked.lower() if asked else next(iter(self.transports))
+        if asked is not None and asked.lower() not in (known := [*self.transports, *self.implied]):
+            raise unknown("transport", asked, known)
+        return asked.lower() if asked else str(next(iter(self.transports)))
 
-    def port(self, transport: str) -> int:
-        return self._transport(transport).port or _PORTS[transport]
+    def over(self, transport: str) -> TransportSpec:
+        return self.transports.get(transport, TransportSpec())
 
-    def unsendable_over(self, transport: str) -> list[re.Pattern[str]]:
-        return [re.compile(p) for p in (self.unsendable, self._transport(transport).unsendable) if p]
-
-    def _transport(self, name: str) -> TransportSpec:
-        return next(spec for known, spec in self.transports.items() if known == name)
-
-    def path_to(self, mode: str) -> list[str]:
-        """From the root of the tree down to `mode`."""
-        path = [mode]
-        while parent := self.modes[path[0]].parent:
-            if parent in path:
-                raise Mistake(f"mode '{mode}' is entered from itself", parent)
-            path.insert(0, parent)
-        return path
+    def port(self, transport: str) -> int | None:
+        return self.over(transport).port or self.ports[transport]
 
 
-def load_driver(text: str) -> Driver:
+def spec_class(kind: str) -> type[Spec]:
+    found: type[Spec] = import_module(f"bootstrapper._driver.{kind}.spec").Spec
+    return found
+
+
+def load_spec(text: str) -> Spec:
     tree = document.parse(text)
     check_version(tree, "driver", FORMAT)
-    driver = bind(tree, Driver)
-    if not driver.transports:
-        raise Mistake("a driver needs at least one transport", tree["transports"])
-    named = [driver.mode, driver.config and driver.config.mode, *(m.parent for m in driver.modes.values())]
-    for name in named:
-        if isinstance(name, str) and name not in driver.modes:
-            raise unknown("mode", name, driver.modes)
-    for name, mode in driver.modes.items():
-        if mode.parent and not mode.enter:
-            raise Mistake(f"mode '{name}' needs 'enter', the command that leads to it", name)
-        if driver.path_to(name)[0] != driver.path_to(driver.mode)[0]:
-            raise Mistake(f"mode '{name}' needs 'from': every mode but one is entered from another", name)
-    for answer in driver.login.values():
-        if re.fullmatch(r"<\w+>", answer) and answer not in CREDENTIALS:
-            raise unknown("credential", answer, CREDENTIALS)
-    return driver
+    with under("kind"):
+        if (kind := to_text(tree.get("kind", KINDS[0]))) not in KINDS:
+            raise unknown("kind", kind, KINDS)
+    spec = bind(tree, spec_class(kind))
+    with under("driver", tree):
+        spec.check()
+    return spec

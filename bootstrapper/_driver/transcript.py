@@ -1,6 +1,8 @@
 """The end of the conversation with an appliance, kept for the run's log."""
 
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _KEPT_CHARACTERS = 32_000
 _KEPT_LINES = 2000
@@ -14,6 +16,15 @@ class Transcript:
         self._lines: deque[str] = deque()
         self._size = 0
         self._dropped = 0
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        kept = self._lines, self._size, self._dropped
+        self._lines, self._size = deque(), 0
+        try:
+            yield
+        finally:
+            self._lines, self._size, self._dropped = kept
 
     def add(self, line: str) -> None:
         # Cutting a line could leave a piece of a secret that is too short to be recognised.

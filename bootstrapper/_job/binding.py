@@ -22,6 +22,7 @@ _READERS: dict[Any, Callable[[Any], Any]] = {
     str: values.to_text,
     bool: values.to_boolean,
     int: values.to_integer,
+    float: lambda value: float(values.to_number(value)),
     values.Action: values.to_action,
 }
 
@@ -60,9 +61,9 @@ def _bind(value: Any, kind: Any) -> Any:
         if (word := values.to_text(value).lower()) not in arguments:
             raise unknown("choice", values.to_text(value), arguments)
         return word
-    if origin is tuple:
-        members = [] if _is_blank(value) else value if isinstance(value, list) else [value]
-        return tuple(_bind(member, arguments[0]) for member in members)
+    if origin in (tuple, list):
+        members = [] if _is_blank(value) else value if isinstance(value, list | tuple) else [value]
+        return origin(_bind(member, arguments[0]) for member in members)
     if origin is dict:
         return {_bind(key, arguments[0]): _bind_key(key, v, arguments[1]) for key, v in _map(value).items()}
     return _READERS[kind](value) if kind in _READERS else _bind_model(value, kind)

@@ -3,21 +3,25 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import msgspec
-
-from bootstrapper._driver.catalog import find_driver
-from bootstrapper._driver.operations import Operation, offered_by
-from bootstrapper._driver.spec import Driver
+from bootstrapper._driver.catalog import Driver, find_driver
+from bootstrapper._driver.contract import Operation
+from bootstrapper._driver.spec import WITHOUT_HOST
 from bootstrapper._errors import Mistake, unknown
-from bootstrapper._job.binding import bind, keys_of, under
-from bootstrapper._job.load import CREDENTIALS, stored_credential
+from bootstrapper._job.binding import Model, bind, keys_of, under
+from bootstrapper._job.load import credentials_of, stored_credential
 from bootstrapper._job.model import Appliance, Call, Job, Step
 from bootstrapper._job.sandbox import Use
-from bootstrapper._job.target import Target
+from bootstrapper._job.target import Target, written_keys
 from bootstrapper._job.templates import as_expression, is_template, strings_in, uses_in
 from bootstrapper._job.values import BOOLEANS, to_pattern
 
 _ALWAYS = ("inputs", "previous", "secrets", "captured", "action")
+# For the keys of an appliance whose templates are not rendered yet.
+_STAND_INS = {
+    **dict.fromkeys(("host", "username", "password", "private_key", "token", "ca_cert", "command"), "later"),
+    "port": "1",
+    "host_key": "first_seen",
+}
 
 
 def check_job(job: Job, brought: Mapping[str, str]) -> dict[str, Driver]:
@@ -46,7 +50,7 @@ class _Names:
             "previous": ("input", job.inputs),
             "secrets": ("secret", job.secrets),
             "captured": ("capture", captures - self._captured_secrets),
-            "reply": ("part of the reply", ("text", "json", "status")),
+            "reply": ("part of the reply", ("text", "json", "status", "headers")),
         }
 
     def check(self, tree: Any, *also: str) -> list[Use]:
@@ -81,15 +85,49 @@ class _Names:
 
 
 def _check_appliance(appliance: Appliance, driver: Driver, names: _Names) -> None:
-    written = msgspec.structs.asdict(appliance)
-    for key in CREDENTIALS:
-        if written[key] and not any(map(names.is_secret, names.check(written[key]))):
-            raise stored_credential(key, written[key])
+    written = written_keys(appliance)
+    for key, value in credentials_of(appliance):
+        if not any(map(names.is_secret, names.check(value))):
+            raise stored_credential(key, value)
     names.check(list(written.values()))
-    bind({"host": "later"} | {key: value for key, value in written.items() if not is_template(value)}, Target)
-    transport = None if is_template(appliance.transport) else driver.transport(appliance.transport)
-    if transport == "ssh" and not appliance.username:
-        raise Mistake("an appliance needs a 'username' for SSH")
+    if use := next(filter(names.is_secret, uses_in(appliance.command)), None):
+        raise Mistake("a secret cannot stand in 'command', where other programs could see it", line=use.line)
+    plain = {key: value for key, value in written.items() if not _has_templates(value)}
+    target = bind({key: _STAND_INS[key] for key in written if key in _STAND_INS} | plain, Target)
+    _check_arguments(appliance.options, driver.options)
+    if not is_template(appliance.transport):
+        check_target(target, driver)
+
+
+def check_target(target: Target, driver: Driver) -> str:
+    """Returns its transport."""
+    transport = driver.spec.transport(target.transport)
+    if transport not in WITHOUT_HOST and not target.host:
+        raise Mistake("the key 'host' is missing")
+    if transport not in WITHOUT_HOST and not (target.port or driver.spec.port(transport)):
+        raise Mistake(f"the key 'port' is missing; transport '{transport}' has no usual one")
+    if (transport == "command") != bool(target.command):
+        raise Mistake("'transport: command' and the key 'command' go together")
+    driver.spec.check_target(target, transport)
+    return transport
+
+
+def _has_templates(tree: Any) -> bool:
+    return any(map(is_template, strings_in(tree)))
+
+
+def _check_arguments(written: Any, model: type[Model]) -> Model | None:
+    """Returns them bound, if they have no template."""
+    if not _has_templates(written):
+        return bind(written, model)
+    if isinstance(written, dict):
+        for key in written:
+            if key not in keys_of(model):
+                raise unknown("key", key, keys_of(model))
+        for key, field in keys_of(model).items():
+            if field.required and key not in written:
+                raise Mistake(f"the key '{key}' is missing", written)
+    return None
 
 
 def _check_step(step: Step, driver: Driver, names: _Names) -> None:
@@ -108,18 +146,14 @@ def _check_step(step: Step, driver: Driver, names: _Names) -> None:
 
 
 def _check_call(call: Call, driver: Driver, names: _Names, item: tuple[str, ...]) -> type[Operation]:
-    offered = offered_by(driver)
+    offered = driver.operations
     if call.operation not in offered:
         raise unknown("operation", call.operation, offered)
     operation = offered[call.operation]
     names.check(call.arguments, *item)
-    if not any(map(is_template, strings_in(call.arguments))):
-        with under(call.operation):
-            bind(call.arguments, operation).lines_to_send()
-    elif isinstance(call.arguments, dict):
-        for key in call.arguments:
-            if key not in keys_of(operation):
-                raise unknown("key", key, keys_of(operation))
+    with under(call.operation):
+        if isinstance(bound := _check_arguments(call.arguments, operation), Operation):
+            bound.check()
     _check_patterns(call.expect, names, item)
     return operation
 

@@ -30,15 +30,16 @@ _ODD_INDENT = re.compile("^ *(?:- +)?([\t\xa0\u2000-\u200b\u3000])|^[ -]*[\\w-]+
 class Scalar(str):
     """Every scalar stays text until a declared type converts it."""
 
-    __slots__ = ("blank", "line")
+    __slots__ = ("blank", "line", "plain")
     line: int
     blank: bool  # nothing was written, as against an empty string in quotes
+    plain: bool  # it was written without quotes
 
     @classmethod
     def at(cls, text: str, other: object) -> "Scalar":
         """Text that a mistake will place on the line of `other`."""
         scalar = cls(text)
-        scalar.line, scalar.blank = getattr(other, "line", 0), False
+        scalar.line, scalar.blank, scalar.plain = getattr(other, "line", 0), False, False
         return scalar
 
 
@@ -160,6 +161,7 @@ class _Builder:
         if isinstance(event, yaml.ScalarEvent):
             scalar = Scalar(event.value)
             scalar.line = line + (event.style in ("|", ">"))
+            scalar.plain = not (event.style or tag)
             scalar.blank = not event.value and not event.style
             self._add(scalar, self._count(_Size(1, len(scalar)), line), event.anchor)
         elif isinstance(event, yaml.AliasEvent):

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from bootstrapper._errors import Mistake, unknown
 from bootstrapper._job import document, inputs
 from bootstrapper._job.binding import bind, keys_of, under
-from bootstrapper._job.model import FORMAT, Call, Job, Step
+from bootstrapper._job.model import FORMAT, Appliance, Call, Job, Step
 from bootstrapper._job.references import check_secret
 from bootstrapper._job.values import CONTROL, to_integer
 
-CREDENTIALS = ("password", "enable_password", "private_key")
+CREDENTIALS = ("password", "enable_password", "private_key", "token")
 
 
 def load_job(text: str) -> Job:
@@ -27,14 +27,20 @@ def load_job(text: str) -> Job:
         with under(name):
             check_secret(name, secret, job)
     for appliance in job.appliances.values():
-        for key in CREDENTIALS:
-            if (written := getattr(appliance, key)) and "{" not in written:
-                raise stored_credential(key, written)
+        for key, value in credentials_of(appliance):
+            if "{" not in value:
+                raise stored_credential(key, value)
     for step, written in zip(job.steps, _written(tree["steps"]), strict=True):
         with under("step", written):
             _check_step(step, job)
     _check_step_names(job)
     return job
+
+
+def credentials_of(appliance: Appliance) -> list[tuple[str, str]]:
+    jump = appliance.jump_host if isinstance(appliance.jump_host, dict) else {}
+    pairs = [(key, value) for key in CREDENTIALS for value in (getattr(appliance, key), jump.get(key))]
+    return [(key, value) for key, value in pairs if value and isinstance(value, str)]
 
 
 def stored_credential(key: str, at: object) -> Mistake:

@@ -58,15 +58,21 @@ class Appliance(Model, frozen=True, kw_only=True):
     """How to reach an appliance and log in. Every value but the driver may be a template."""
 
     driver: str
-    host: str
+    host: str | None = None
     transport: Annotated[str | None, doc("The driver has a default.")] = None
     port: str | None = None
     username: str | None = None
     password: str | None = None
     private_key: Annotated[str | None, doc("The key itself, from a secret.")] = None
+    token: Annotated[str | None, doc("A bearer token for an API, from a secret.")] = None
     enable_password: str | None = None
     factory_password: Annotated[str | None, doc("Tried when `password` is refused.")] = None
-    host_key: Annotated[str | None, doc("SHA256:... as OpenSSH prints it, or the whole public key.")] = None
+    host_key: Annotated[str | None, doc("A fingerprint, a whole SSH public key, or first_seen.")] = None
+    ca_cert: Annotated[str | None, doc("The certificates, in PEM, of the authorities to trust.")] = None
+    legacy_ssh: Annotated[str | None, doc("true allows SHA-1 and other algorithms of old devices.")] = None
+    jump_host: Annotated[Any, doc("user@host:port, or a map with the keys of an appliance.")] = None
+    command: Annotated[Any, doc("For the command transport: a program and its arguments.")] = None
+    options: Annotated[dict[str, Any], doc("Settings of the driver's own.")] = {}
 
 
 class Call(Model, frozen=True, kw_only=True):

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from bootstrapper._driver.operations import prepare
-from bootstrapper._driver.spec import Driver
-from bootstrapper._job.binding import under
+from bootstrapper._driver.catalog import Driver
+from bootstrapper._driver.preparing import prepare
+from bootstrapper._job.binding import bind, under
 from bootstrapper._job.model import Job, Step
 from bootstrapper._job.target import render_target
 from bootstrapper._job.templates import Scope, as_expression, scope_of, uses_in
@@ -28,14 +28,17 @@ def rehearse(
             if _is_known(getattr(appliance, key), job, inputs, secrets=False)
         }
         with under(name):
-            target = render_target(type(appliance)(**{"host": "later", **known}), scope)
-            transports[name] = drivers[name].transport(target.transport)
+            target = render_target(type(appliance)(**known), scope)
+            if "options" in known:
+                bind(target.options, drivers[name].options)
+            if "transport" in known:
+                transports[name] = drivers[name].spec.transport(target.transport)
     for step in steps:
         with under(step.operation):
             name = job.appliance_of(step)
             for each in _scopes(step, scope, job, inputs):
                 for call in (step, step.unless):
-                    if call and _is_known(call.arguments, job, inputs, secrets=True):
+                    if call and name in transports and _is_known(call.arguments, job, inputs, secrets=True):
                         prepare(call, each, drivers[name], transports[name])
     for name, written in job.outputs.items():
         if _is_known(written, job, inputs, secrets=False):

@@ -4,7 +4,8 @@ from typing import Any
 
 import msgspec
 
-from bootstrapper._driver.operations import OPERATIONS
+from bootstrapper._driver.catalog import built_in
+from bootstrapper._driver.contract import Operation
 from bootstrapper._job import model
 from bootstrapper._job.binding import Model
 from bootstrapper._job.values import Action
@@ -13,32 +14,52 @@ _SCALAR = ["string", "number", "boolean"]
 
 
 def job_schema() -> dict[str, Any]:
-    (job, *operations), definitions = msgspec.json.schema_components([model.Job, *OPERATIONS.values()])
+    """It knows the operations of the built-in drivers."""
+    [job], definitions = _described([model.Job], "")
     definitions["Action"] = {
         "enum": [spell(a) for spell in (str.upper, str.lower, str.title) for a in Action]
     }
-    definitions = {name: _as_written(definition) for name, definition in definitions.items()}
-    for kind in _models():
-        if (definition := definitions.get(kind.__name__)) is None:
-            continue
-        if kind.rest:
-            del definition["properties"][kind.rest]
-            definition["required"].remove(kind.rest)
-            definition["properties"] |= dict(zip(OPERATIONS, operations, strict=True))
-            definition["oneOf"] = [{"required": [name]} for name in OPERATIONS]
-        if kind.shorthand:
-            short = {"allOf": [definition["properties"][kind.shorthand], {"not": {"type": "object"}}]}
-            definitions[kind.__name__] = {
-                "description": definition["description"],
-                "anyOf": [short, definition],
-            }
+    operations: dict[str, list[Any]] = {}
+    for number, (name, kind) in enumerate(_operations()):
+        # Two drivers may each have a class of one name.
+        [reference], own = _described([kind], f"{number}.")
+        definitions |= own
+        operations.setdefault(name, []).append(reference)
+    for name in ("Step", "Call"):
+        definition = definitions[name]
+        del definition["properties"]["operations"]
+        definition["required"].remove("operations")
+        definition["properties"] |= {name: {"anyOf": each} for name, each in operations.items()}
+        definition["oneOf"] = [{"required": [name]} for name in operations]
     definitions["Job"]["properties"]["version"] = {"const": model.FORMAT}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **job, "$defs": definitions}
 
 
-def _models() -> list[type[Model]]:
-    found = [kind for kind in vars(model).values() if isinstance(kind, type) and issubclass(kind, Model)]
-    return [*found, *OPERATIONS.values()]
+def _operations() -> list[tuple[str, type[Operation]]]:
+    drivers = (folder.load() for folder in built_in().values())
+    return list(dict.fromkeys(pair for driver in drivers for pair in driver.operations.items()))
+
+
+def _described(kinds: list[type[Model]], prefix: str) -> tuple[list[Any], dict[str, Any]]:
+    references, found = msgspec.json.schema_components(kinds, ref_template=f"#/$defs/{prefix}{{name}}")
+    definitions = {name: _as_written(definition) for name, definition in found.items()}
+    for kind in _models(msgspec.inspect.multi_type_info(kinds)):
+        if kind.shorthand:
+            definition = definitions[kind.__name__]
+            short = {"allOf": [definition["properties"][kind.shorthand], {"not": {"type": "object"}}]}
+            definitions[kind.__name__] = {
+                "description": definition.get("description", ""),
+                "anyOf": [short, definition],
+            }
+    return list(references), {prefix + name: definition for name, definition in definitions.items()}
+
+
+def _models(tree: Any) -> set[type[Model]]:
+    if isinstance(tree, tuple):
+        return set().union(*map(_models, tree))
+    if isinstance(tree, msgspec.inspect.StructType) and issubclass(tree.cls, Model):
+        return {tree.cls} | _models(tree.fields)
+    return _models(msgspec.structs.astuple(tree)) if isinstance(tree, msgspec.Struct) else set()
 
 
 def _as_written(schema: Any) -> Any:

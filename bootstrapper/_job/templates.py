@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 
@@ -15,6 +15,8 @@ from bootstrapper._job.model import Job
 from bootstrapper._job.sandbox import MAX_EXPRESSIONS, Budget, Compiled, Use, budget, compile_template
 from bootstrapper._job.values import BOOLEANS, CONTROL_IN_TEXT, to_pattern
 
+# Stands on each side of a value in rendered text, until the value is quoted.
+_FENCE = "\0"
 _MARK = re.compile(r"\{[{%#]")
 _SUBSTITUTION = re.compile(r"""(\{\{(?![-+])(?:[^{}\n'"]|'[^{}\n'\\]*'|"[^{}\n"\\]*")*(?<![-+])\}\})""")
 
@@ -82,6 +84,18 @@ def _rendering(text: str, show: Callable[[Any], str]) -> Iterator[None]:
         budget.reset(token)
 
 
+class Piece(NamedTuple):
+    """A stretch of rendered text: the author's own, or a value."""
+
+    text: str
+    is_value: bool = False
+    # It is of `type: text`, and so may hold commands.
+    is_trusted: bool = False
+
+
+Quote = Callable[[list[Piece]], str]
+
+
 @dataclass(frozen=True)
 class Scope:
     """The names that templates see."""
@@ -89,6 +103,8 @@ class Scope:
     names: Mapping[str, Any]
     # The secrets that are declared `type: text`, and so may span lines as text inputs do.
     text_secrets: frozenset[str] = field(default_factory=frozenset)
+    text_inputs: frozenset[str] = field(default_factory=frozenset)
+    secret_inputs: frozenset[str] = field(default_factory=frozenset)
     # Whether `item` was taken from a value that spans lines without leave to.
     suspect_item: bool = False
 
@@ -103,9 +119,27 @@ class Scope:
         """As `value`, for what is to be stored: text from the file no longer knows its line."""
         return _plain(self.value(tree))
 
-    def commands(self, tree: Any) -> Any:
+    def commands(self, tree: Any, quote: Quote) -> Any:
         """As `value`, for what is sent to an appliance, where data must not start a second command."""
-        return self._walk(tree, self._command)
+        return self._walk(tree, lambda text: self._command(text, quote))
+
+    def lone_map(self, text: str) -> Any:
+        """The map that a lone `{{ x }}` gives, checked as for a command. None for anything else."""
+        pieces = [piece for _, piece in _pieces(text)] if is_template(text) else []
+        if [getattr(piece, "is_expression", False) for piece in pieces] != [True]:
+            return None
+        return (
+            self._command(text, lambda parts: parts[0].text) if isinstance(self.value(text), dict) else None
+        )
+
+    def quote(self, value: Any, quote: Quote) -> Any:
+        """Quote each string in a value as if it stood alone."""
+        return self._walk(value, lambda text: quote([self._piece(text)]))
+
+    def is_secret(self, use: Use) -> bool:
+        if use.root in ("inputs", "previous"):
+            return bool(self.secret_inputs) if use.key is None else use.key in self.secret_inputs
+        return use.root == "secrets"
 
     def condition(self, text: str) -> bool:
         """`when`: a boolean, a template, or an expression without its braces."""
@@ -147,7 +181,11 @@ class Scope:
                 fits(size := size + len(texts[-1]))
             return "".join(texts)
 
-    def _command(self, text: str) -> Any:
+    def _command(self, text: str, quote: Quote) -> Any:
+        if not is_template(text):
+            return text
+        if _FENCE in text:
+            raise Mistake("a template holds a control character, which cannot be sent", text)
         suspect = next((use for use in uses_in(text) if self._spans_lines(use)), None)
 
         def checked(value: Any) -> Any:
@@ -160,7 +198,19 @@ class Scope:
                     raise Mistake(reason, line=suspect.line)
             return value
 
-        return self._render(text, lambda value: str(checked(printed(value))), lambda v: checked(_plain(v)))
+        found = self._render(
+            text, lambda value: f"{_FENCE}{checked(printed(value))}{_FENCE}", lambda v: [checked(_plain(v))]
+        )
+        with _rendering(text, printed):
+            if isinstance(found, list):
+                return self.quote(found[0], quote)
+            parts = enumerate(found.split(_FENCE))
+            return quote([self._piece(part) if index % 2 else Piece(part) for index, part in parts])
+
+    def _piece(self, value: str) -> Piece:
+        declared = (("inputs", self.text_inputs), ("secrets", self.text_secrets))
+        is_text = any(self.names[root].get(name) == value for root, names in declared for name in names)
+        return Piece(value, is_value=True, is_trusted=is_text or "\n" in value)
 
     def _spans_lines(self, use: Use) -> bool:
         """Inputs were checked against their types when they were given; the rest is checked here."""
@@ -187,6 +237,8 @@ def scope_of(job: Job, action: str, inputs: dict[str, Any], previous: dict[str, 
     return Scope(
         {"inputs": inputs, "previous": inputs | previous, "action": action, **names},
         frozenset(name for name, secret in job.secrets.items() if secret.type == "text"),
+        frozenset(name for name, declared in job.inputs.items() if declared.type == "text"),
+        frozenset(name for name, declared in job.inputs.items() if declared.secret),
     )
 
 

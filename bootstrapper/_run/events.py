@@ -64,6 +64,8 @@ class StepEnded(_Event, frozen=True):
     note: str = ""
     captured: dict[str, Any] = {}
     log: str = ""
+    # The lines that are in force, of a step that did not end well.
+    applied: list[str] = []
 
 
 class SecretCaptured(_Event, frozen=True):

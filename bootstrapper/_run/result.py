@@ -27,6 +27,7 @@ class StepResult(Struct, frozen=True, omit_defaults=True):
     status: Status
     seconds: float | None = None
     note: str = ""
+    applied: list[str] = []
 
 
 class Result(Struct, frozen=True):
@@ -66,8 +67,10 @@ def _steps(events: list[Event], unconfirmed: Status) -> list[StepResult]:
     for event in events:
         if isinstance(event, StepStarted | StepEnded):
             step = event.step
-            ended = (event.status, event.seconds, event.note) if isinstance(event, StepEnded) else None
-            result = StepResult(step.name, step.appliance, *(ended or (unconfirmed, None, "")))
+            result = StepResult(step.name, step.appliance, unconfirmed)
+            if isinstance(event, StepEnded):
+                ended = (event.status, event.seconds, event.note, event.applied)
+                result = StepResult(step.name, step.appliance, *ended)
             seen.setdefault(step.index, {})[step.key] = result
     return [
         result

@@ -11,8 +11,8 @@ from urllib.parse import quote, quote_plus
 
 MASK = "[redacted]"
 
-# What a terminal or an encoder may put in the middle of a secret.
-_FILLER = re.compile(r"(?:\x1b\[[0-?]*[ -/]*[@-~]|[\s\x00-\x1f\x7f])+")
+# What a terminal, an encoder or quoting may put in the middle of a secret.
+_FILLER = re.compile(r"(?:\x1b\[[0-?]*[ -/]*[@-~]|[\s\\\x00-\x1f\x7f])+")
 _SHORTEST_ENCODED = 6
 _SHORTEST_PART, _LONG_PART = 10, 16
 
@@ -58,6 +58,7 @@ def _encodings(secret: str) -> Iterator[str]:
     yield from (quote(secret), quote(secret, safe=""), quote_plus(secret), shlex.quote(secret))
     yield from (json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1], repr(secret)[1:-1])
     yield from (html.escape(secret), html.escape(secret, quote=False), data.decode("latin-1"))
+    yield secret.replace("'", "'\\''")
     for encode in (base64.b64encode, base64.urlsafe_b64encode):
         yield encode(data).decode()
         # Inside a longer text, as in HTTP's basic scheme, it starts at any of three offsets.

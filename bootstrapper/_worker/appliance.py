@@ -1,106 +1,151 @@
-"""One appliance of the job, connected on first use."""
+"""One appliance of the job: connected on first use, with whichever of its passwords is in force."""
 
 from collections.abc import Mapping
 
 from msgspec.structs import replace
 
 from bootstrapper._deadline import Deadline
-from bootstrapper._driver.connect import Connector
-from bootstrapper._driver.operations import Operation, prepare
-from bootstrapper._driver.session import Session
-from bootstrapper._driver.spec import Driver
-from bootstrapper._driver.transcript import Transcript
-from bootstrapper._errors import Failure, Kind
+from bootstrapper._driver import facade
+from bootstrapper._driver.connect import connect
+from bootstrapper._driver.contract import Operation, Session, Turn
+from bootstrapper._driver.link import Setting
+from bootstrapper._driver.preparing import checked, prepare
+from bootstrapper._errors import Failure, Kind, Mistake
 from bootstrapper._job import model
+from bootstrapper._job.binding import bind
+from bootstrapper._job.check import check_target
 from bootstrapper._job.target import Target, render_target
 from bootstrapper._job.templates import Scope
-from bootstrapper._run.events import HostKeySeen
-from bootstrapper._worker.reporter import Reporter
+from bootstrapper._transport.contract import LoginRefused
 from bootstrapper._worker.secrets import Secrets
+from bootstrapper._worker.unsaved import Unsaved
+
+_CONSOLES = ("console", "command")
 
 
 class Appliance:
     def __init__(
-        self,
-        name: str,
-        written: model.Appliance,
-        driver: Driver,
-        scope: Scope,
-        secrets: Secrets,
-        reporter: Reporter,
-        host_keys: Mapping[str, str],
+        self, name: str, written: model.Appliance, setting: Setting, scope: Scope, secrets: Secrets
     ) -> None:
         self.name = name
-        self.transcript = Transcript()
+        self.setting = setting
+        self.unsaved = Unsaved(setting.tell)
         self.was_sent_a_step = False
+        # Where the step in hand says that the appliance will be, until it has been found there.
+        self.destination: model.Reconnect | None = None
         self._written = written
-        self._driver = driver
         self._scope = scope
         self._secrets = secrets
-        self._reporter = reporter
-        self._recorded_keys = host_keys
-        self._reported: set[str] = set()
-        self._host_key: str | None = None
         self._session: Session | None = None
+        # The password that this run has set and proved.
+        self._password: str | None = None
         self._used_fallback = False
+        self._has_left_factory = False
 
     def prepare(self, call: model.Call, scope: Scope) -> Operation:
-        return prepare(call, scope, self._driver, self._driver.transport(self._target().transport))
+        driver = self.setting.driver
+        return prepare(call, scope, driver, driver.spec.transport(self._scope.value(self._written.transport)))
 
     def session(self, deadline: Deadline) -> Session:
         if self._session is None:
-            target = self._target()
-            factory = [] if target.factory_password is None else [target.factory_password]
-            self._session = self._connect(
-                target, self._secrets.others_for(target.password) + factory, deadline
-            )
-        return self._session
+            self._connect(self._written, deadline)
+        return self._session or self.session(deadline)
 
-    def disconnect(self) -> None:
-        if self._session:
-            self._session.close()
-            self._session = None
+    def afresh(self, deadline: Deadline, *, moved: bool = True) -> Session:
+        self.hang_up()
+        written = self._moved() if moved else self._written
+        self._connect(written, deadline)
+        if moved:
+            self._written, self.destination = written, None
+        return self.session(deadline)
 
-    def move(self, reconnect: model.Reconnect) -> None:
-        """It is the same appliance at its new address, so it must show the same host key."""
-        self.disconnect()
-        host, port = reconnect.host or self._written.host, reconnect.port or self._written.port
-        self._written = replace(self._written, host=host, port=port)
+    def hang_up(self) -> None:
+        session, self._session = self._session, None
+        if session:
+            session.close()
+
+    def has_moved(self, reconnect: model.Reconnect) -> None:
+        """For a step that an earlier attempt took."""
+        self.hang_up()
+        self.destination = reconnect
+        self._written, self.destination = self._moved(), None
+
+    def prove(self, username: str | None, password: str, deadline: Deadline) -> None:
+        self.setting.conceal(password)
+        target = self._target(self._written)
+        own = username in (None, target.username)
+        if self.setting.driver.spec.transport(target.transport) in _CONSOLES:
+            self.hang_up()
+        proof = replace(
+            target, username=username or target.username, password=password, private_key=None, token=None
+        )
+        try:
+            connect(self.setting, proof, [], deadline, proving=True).close()
+        except Failure as failure:
+            # It takes no passwords this way, or wants another at once. That says nothing against this one.
+            undecided = failure.kind is Kind.LOGIN_REFUSED and not isinstance(failure, LoginRefused)
+            relied_on = (own and not target.private_key) or password in self._secrets.pending().values()
+            if relied_on or not undecided:
+                raise
+        if own:
+            self._password, self._used_fallback = password, False
+            if self._session:
+                link = self._session.link
+                link.password, link.target = password, replace(link.target, password=password)
 
     def prove_password(self, pending: Mapping[str, str], deadline: Deadline) -> None:
         """A run may not end with a new password unproved, or with the factory's still in force."""
-        if not self._used_fallback and not (pending and self._target().password in pending.values()):
+        if not (self._used_fallback or pending):
             return
-        self.disconnect()
+        password = self._scope.value(self._written.password)
+        if not (self._used_fallback or password in pending.values()) or password == self._password:
+            return
+        self.hang_up()
         try:
-            self._connect(replace(self._target(), private_key=None), [], deadline).close()
+            self.prove(None, password, deadline)
         except Failure as failure:
             if failure.kind is Kind.LOGIN_REFUSED:
                 failure.reason = "the steps are done, but none of them put the job's 'password' in force"
             raise failure.within(self.name) from None
 
-    def _target(self) -> Target:
-        return render_target(self._written, self._scope)
+    def _moved(self) -> model.Appliance:
+        if self.destination is None:
+            return self._written
+        host, port = self.destination.host or self._written.host, self.destination.port or self._written.port
+        return replace(self._written, host=host, port=port)
 
-    def _connect(self, target: Target, fallbacks: list[str], deadline: Deadline) -> Session:
-        port = target.port or self._driver.port(self._driver.transport(target.transport))
-        address = f"{target.host}:{port}"
+    def _target(self, written: model.Appliance) -> Target:
+        target = render_target(written, self._scope)
+        check_target(target, self.setting.driver)
+        return target
 
-        def seen(fingerprint: str) -> None:
-            self._host_key = fingerprint
-            if address not in self._reported:
-                self._reporter.report(HostKeySeen(address, fingerprint))
-                self._reported.add(address)
+    def _connect(self, written: model.Appliance, deadline: Deadline) -> None:
+        target = self._target(written)
+        others = [target.password, *self._secrets.others_for(target.password), target.factory_password]
+        target = replace(target, password=self._password or target.password)
+        self._session = connect(self.setting, target, [each for each in others if each is not None], deadline)
+        link = self._session.link
+        self._used_fallback = link.password_in_force != target.password and target.password is not None
+        if target.password and target.factory_password is not None and not self._has_left_factory:
+            # A console that asks for no password may have none yet.
+            at_factory = self._used_fallback and link.password == target.factory_password
+            if at_factory or not (link.used_password or self._password):
+                self._leave_factory(self._session, target.password, deadline)
 
-        connector = Connector(
-            self._driver,
-            target,
-            fallbacks,
-            target.host_key or self._host_key or self._recorded_keys.get(address),
-            seen,
-            self.transcript,
-            lambda text: self._reporter.note(f"{self.name}: {text}"),
-        )
-        session = connector.connect(deadline)
-        self._used_fallback = connector.used_fallback
-        return session
+    def _leave_factory(self, session: Session, password: str, deadline: Deadline) -> None:
+        """An appliance that demands no change gets one all the same, if its driver knows how."""
+        driver = self.setting.driver
+        try:
+            kind = driver.operations["set_password"]
+            operation = checked(bind({"password": password}, kind), driver, session.link.transport)
+        except (KeyError, Mistake):
+            return
+        self._has_left_factory = True
+        try:
+            facade.perform(session, operation, Turn(deadline, self))
+        except Failure as failure:
+            self._has_left_factory = False
+            self.hang_up()
+            raise failure.within("replacing the factory's password") from None
+        self._has_left_factory = self._session is None
+        self.setting.tell("replaced the factory's password")

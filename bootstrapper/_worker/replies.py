@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from bootstrapper._driver.operations import Reply
-from bootstrapper._driver.reading import last_words
+from bootstrapper._driver.command_line.reading import last_words
+from bootstrapper._driver.contract import Reply
 from bootstrapper._errors import Failure, Kind, Mistake
 from bootstrapper._job.templates import Scope, is_template, is_true
 
@@ -14,6 +14,7 @@ from bootstrapper._job.templates import Scope, is_template, is_true
 class Judge:
     def __init__(self, reply: Reply, scope: Scope, *, may_quote: bool) -> None:
         self._text = reply.text
+        self._given = reply
         self._scope = scope
         self._may_quote = may_quote
         self._names: dict[str, Any] | None = None
@@ -45,7 +46,11 @@ class Judge:
 
     def _reply(self) -> dict[str, Any]:
         if self._names is None:
-            self._names = {"text": self._text, "status": None}
+            self._names = {
+                "text": self._text,
+                "status": self._given.status,
+                "headers": dict(self._given.headers),
+            }
             try:
                 self._names["json"] = json.loads(self._text)
             except (ValueError, RecursionError):

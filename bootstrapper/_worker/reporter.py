@@ -61,7 +61,11 @@ class Reporter:
             return Note(one_sentence(text(event.text)))
         if isinstance(event, StepEnded):
             return replace(
-                event, note=text(event.note), log=text(event.log), captured=self._kept(event.captured)
+                event,
+                note=one_sentence(text(event.note)),
+                log=text(event.log),
+                captured=self._kept(event.captured),
+                applied=text("\n".join(event.applied)).split("\n") if event.applied else [],
             )
         if isinstance(event, Finished):
             outputs = {name: self._redactor.value(value) for name, value in event.outputs.items()}

@@ -5,6 +5,7 @@ from typing import Any
 
 from bootstrapper._deadline import Deadline
 from bootstrapper._driver.catalog import find_driver
+from bootstrapper._driver.link import HostKeys, Setting
 from bootstrapper._errors import Failure, Mistake
 from bootstrapper._job.binding import under
 from bootstrapper._job.check import check_job
@@ -13,7 +14,7 @@ from bootstrapper._job.model import Job, Step
 from bootstrapper._job.rehearsal import rehearse
 from bootstrapper._job.templates import Scope, scope_of, uses_in
 from bootstrapper._job.values import Action
-from bootstrapper._run.events import Finished, Planned, Status, StepEnded
+from bootstrapper._run.events import Finished, HostKeySeen, Planned, Status, StepEnded
 from bootstrapper._run.order import Handover, Work
 from bootstrapper._secrets.redactor import Redactor
 from bootstrapper._worker.appliance import Appliance
@@ -65,18 +66,21 @@ class _Runner:
             secrets=run.secrets.values,
             captured=run.captured,
         )
-        self._appliances = {
-            name: Appliance(
-                str(name),
-                written,
-                find_driver(written.driver, work.drivers),
-                self._scope,
-                run.secrets,
-                run.reporter,
-                work.memory.host_keys,
-            )
-            for name, written in job.appliances.items()
-        }
+        self._appliances = {name: self._appliance(str(name), work, redactor) for name in job.appliances}
+
+    def _appliance(self, name: str, work: Work, redactor: Redactor) -> Appliance:
+        written, reporter = self._job.appliances[name], self._run.reporter
+        setting = Setting(
+            find_driver(written.driver, work.drivers),
+            host_keys=HostKeys(
+                dict(work.memory.host_keys), lambda *seen: reporter.report(HostKeySeen(*seen))
+            ),
+            tell=lambda text: reporter.note(f"{name}: {text}"),
+            conceal=redactor.conceal,
+            action=work.action.value,
+            inputs=work.inputs,
+        )
+        return Appliance(name, written, setting, self._scope, self._run.secrets)
 
     def run(self) -> dict[str, Any]:
         steps = self._job.steps_for(self._action)
@@ -84,7 +88,7 @@ class _Runner:
         self._run.secrets.fetch(self._job)
         with ExitStack() as connections:
             for appliance in self._appliances.values():
-                connections.callback(appliance.disconnect)
+                connections.callback(appliance.hang_up)
             self._take_all(steps)
             self._settle_passwords({self._job.appliance_of(step) for step in steps})
         return self._outputs()

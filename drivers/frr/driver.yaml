@@ -1,5 +1,6 @@
 version: 1
 description: FRRouting, through vtysh as a login shell, or through one daemon's telnet VTY
+evidence: {kind: real, detail: "FRR 8.4, over OpenSSH 9.2 and telnet"}
 
 transports:
   ssh: {}
@@ -24,6 +25,7 @@ modes:
     leave: end
 mode: enable
 
+reads: '^sh(ow?)? '
 setup: terminal length 0
 ready: {command: show version, expect: FRRouting}
 
@@ -43,6 +45,12 @@ config:
     - '(?i)^(warning|note)\b'
     - 'to take effect'
     - '^Please be aware that'
+  show: show running-config
+
+# Over SSH the account is the host's, which vtysh cannot change.
+set_password:
+  lines: password <new_password>
+  transports: telnet
 
 save:
   command: write memory

@@ -1,5 +1,6 @@
 version: 1
 description: The simulated appliance that `bootstrapper demo` starts
+evidence: {kind: simulator, detail: "Our own simulation; there is no real device"}
 
 transports:
   ssh: {}

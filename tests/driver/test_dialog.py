@@ -7,9 +7,10 @@ import pytest
 
 from bootstrapper._deadline import Deadline
 from bootstrapper._driver.catalog import find_driver
-from bootstrapper._driver.connect import Connector
-from bootstrapper._driver.operations import Config, Dialog, Run
-from bootstrapper._driver.transcript import Transcript
+from bootstrapper._driver.command_line.operations import Config, Dialog, Run
+from bootstrapper._driver.connect import connect as log_in
+from bootstrapper._driver.contract import Turn
+from bootstrapper._driver.link import Setting
 from bootstrapper._errors import Failure
 from bootstrapper._job.target import Target
 from tests.lab.fake_appliance import VERSION
@@ -31,13 +32,12 @@ def box(fake, request):
 
 def connect(fake, seconds=30, fallbacks=(), **credentials):
     target = Target(driver="frr", host="127.0.0.1", port=fake.port, transport="telnet", **credentials)
-    connector = Connector(find_driver("frr", {}), target, list(fallbacks), None, print, Transcript(), print)
-    return connector.connect(Deadline.after(seconds))
+    return log_in(Setting(find_driver("frr", {})), target, fallbacks, Deadline.after(seconds))
 
 
 def perform(session, operation):
     return session.perform(
-        Run(command=operation) if isinstance(operation, str) else operation, Deadline.after(30)
+        Run(command=operation) if isinstance(operation, str) else operation, Turn(Deadline.after(30), None)
     ).text
 
 
@@ -267,6 +267,6 @@ def test_a_password_that_is_refused_by_hanging_up_is_tried_only_twice(fake):
 
 
 def test_endless_output_ends_the_step(fake, monkeypatch):
-    monkeypatch.setattr("bootstrapper._driver.dialog.MAX_REPLY", 2**20)
+    monkeypatch.setattr("bootstrapper._driver.command_line.dialog.MAX_REPLY", 2**20)
     fake.on("show all", lambda line: [line.send("x" * 65536) for _ in range(10_000)])
     assert "longer than 1 MiB" in failure_of(perform, connect(fake), "show all")[1]

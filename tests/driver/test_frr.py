@@ -224,7 +224,7 @@ def test_a_step_that_cuts_the_connection_goes_on_in_a_new_one(cli, router):
 
 def test_a_router_that_dies_in_mid_step_leaves_the_outcome_unknown(cli, router):
     lines = ", ".join(f"ip prefix-list P{n} permit any" for n in range(20_000))
-    running = cli.start("run", cli.write(job(*TELNET), f"- config: [{lines}]"), "--json")
+    running = cli.start("run", cli.write(job(*TELNET, timeout="12s"), f"- config: [{lines}]"), "--json")
     wait_until(lambda: "prefix-list P1 " in router.running())
     router.stop("bgpd")
     outcome = cli.finish(running)

@@ -10,8 +10,8 @@ import re
 import pytest
 
 from bootstrapper._deadline import Deadline
-from bootstrapper._driver.dialog import Dialog
-from bootstrapper._driver.spec import load_driver
+from bootstrapper._driver.command_line.dialog import Dialog
+from bootstrapper._driver.spec import load_spec
 from bootstrapper._driver.transcript import Transcript
 from tests.lab.parts import CHECKOUT
 
@@ -46,7 +46,7 @@ class Replay:
 
 
 def replies(recording, size):
-    dialog = Dialog(Replay(recording, size), load_driver(ANY_PROMPT), Transcript())
+    dialog = Dialog(Replay(recording, size), load_spec(ANY_PROMPT), Transcript())
     dialog.greet(lambda *_: None, lambda: False, Deadline.after(30))
     commands = [e["send"].strip() for e in recording["exchanges"] if e["send"] not in (" ", "exit\n")]
     return {command: dialog.send(command, lambda *_: None, Deadline.after(30)) for command in commands}

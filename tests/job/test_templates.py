@@ -1,5 +1,6 @@
 import pytest
 
+from bootstrapper._driver.quoting import as_written
 from bootstrapper._errors import Mistake
 from bootstrapper._job.templates import Scope
 
@@ -127,13 +128,13 @@ def test_a_template_is_bounded(template):
 )
 def test_data_cannot_start_a_second_command(template):
     with pytest.raises(Mistake, match=r"spans lines|control character"):
-        SCOPE.commands(template)
+        SCOPE.commands(template, as_written)
 
 
 def test_an_item_is_as_suspect_as_its_source():
     [scope] = SCOPE.each("{{ [captured.lines] }}")
     with pytest.raises(Mistake, match="spans lines"):
-        scope.commands("x {{ item }}")
+        scope.commands("x {{ item }}", as_written)
 
 
 @pytest.mark.parametrize(
@@ -147,7 +148,7 @@ def test_an_item_is_as_suspect_as_its_source():
     ],
 )
 def test_the_author_may_span_lines(template, sent):
-    assert SCOPE.commands(template) == sent
+    assert SCOPE.commands(template, as_written) == sent
 
 
 def test_a_value_in_a_pattern_matches_as_it_is():

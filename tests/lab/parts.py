@@ -25,7 +25,9 @@ def program(name, install):
 def tool(name, program):
     """The path of a program in the environment that tests/lab/tools/NAME.txt locks."""
     folder = CACHE / "tools" / name
-    return folder / "bin" / program if (folder / "installed").exists() else missing(f"needs {name}: make tools")
+    return (
+        folder / "bin" / program if (folder / "installed").exists() else missing(f"needs {name}: make tools")
+    )
 
 
 def root(why):

@@ -95,7 +95,7 @@ def test_a_command_of_unknown_outcome_is_not_retried_but_configuration_is(cli, f
     fake.on("cut", lambda line: len(fake.commands) < 3 and line.connection.close())
     cli.run(fake.job(), "- {run: cut, retries: 3}").failed("outcome_unknown")
     assert fake.commands == ["cut"]
-    cli.run(fake.job(), "- {config: cut, retries: 3}").succeeded()
+    cli.run(fake.job(), "- config: cut").succeeded()
     assert fake.commands == ["cut"] * 3
 
 

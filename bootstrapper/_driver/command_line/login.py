@@ -3,16 +3,20 @@
 import re
 from collections import Counter
 
-from bootstrapper._driver.dialog import Answer
-from bootstrapper._driver.reading import last_words
-from bootstrapper._driver.spec import Driver
+from bootstrapper._driver.command_line.dialog import Answer
+from bootstrapper._driver.command_line.reading import last_words
+from bootstrapper._driver.command_line.spec import Spec
+from bootstrapper._driver.link import Link
 from bootstrapper._errors import Failure, Kind
 from bootstrapper._job.target import Target
 from bootstrapper._transport.contract import LoginRefused
 
-_USUAL = {
+PASSWORD_QUESTIONS = {
     r"(?i)(new|retype|repeat|confirm|re-?enter|verify)\b.{0,20}password[^:]{0,20}:$": "<new_password>",
     r"(?i)(old|current)\b.{0,10}password ?:$": "<password>",
+}
+_USUAL = {
+    **PASSWORD_QUESTIONS,
     r"(?i)^(\S+ )?password( for \S+)? ?:$": "<password>",
     r"(?i)^(user ?name|(?!last )(\S+ )?login)( as)? ?:$": "<username>",
     r"(?i)^press (return|enter) to (get started|continue)\W*$": "",
@@ -20,19 +24,25 @@ _USUAL = {
 
 
 class Login:
-    """One try, with one password. `password` is None when the appliance was given none."""
+    """One try, with the link's password."""
 
-    def __init__(self, driver: Driver, target: Target, password: str | None) -> None:
-        self._questions = [(re.compile(p), answer) for p, answer in (*driver.login.items(), *_USUAL.items())]
-        self._target = target
-        self.password = password
+    def __init__(self, spec: Spec, link: Link) -> None:
+        self._questions = [(re.compile(p), answer) for p, answer in (*spec.login.items(), *_USUAL.items())]
+        self._link = link
+        self._target = link.target
         self._asked: Counter[str] = Counter()
+        self.username = link.target.username and link.target.username + spec.username_suffix
         self.gave_password = False
-        self.changed_password = False
+        # Whether the transport has logged in by itself.
+        self.is_inside = True
 
-    @property
-    def is_fallback(self) -> bool:
-        return self.password != self._target.password and self._target.password is not None
+    def expects_question(self) -> bool:
+        awaits_password = not (self.is_inside or self.gave_password or self._link.password is None)
+        return awaits_password or (self._link.is_fallback and not self._link.changed_password)
+
+    def starts(self, question: str) -> bool:
+        """Whether it is asked of someone who is not logged in."""
+        return any(pattern.search(question) for pattern, _ in self._questions)
 
     def answer(self, question: str, said: list[str]) -> Answer | None:
         found = next((answer for pattern, answer in self._questions if pattern.search(question)), None)
@@ -61,27 +71,29 @@ class Login:
         raise Failure(Kind.UNEXPECTED_PROMPT, f'it asked "{question}", and no answer is declared')
 
     def _username(self, again: bool, said: list[str]) -> Answer:
-        if self._target.username is None:
+        if self.username is None:
             raise Failure(Kind.LOGIN_REFUSED, "it asks for a user name, and the job gives no 'username'")
-        if again:
+        # A console may ask once more, for the Enter that woke it.
+        if (again and self.gave_password) or self._asked.total() > 6:
             raise _refused(said)
-        return Answer(self._target.username)
+        return Answer(self.username)
 
     def _old_password(self, again: bool, said: list[str]) -> Answer:
-        if self.password is None:
+        if self._link.password is None:
             raise Failure(Kind.LOGIN_REFUSED, "it asks for a password, and the job gives no 'password'")
         if again:
             raise _refused(said)
         self.gave_password = True
-        return Answer(self.password, secret=True)
+        return Answer(self._link.password, secret=True)
 
     def _new_password(self, again: bool, said: list[str]) -> Answer:
         if again:
             raise Failure(Kind.REJECTED, f'it refused the new password: "{last_words(said)}"')
-        if self._target.password is None or not self.is_fallback:
+        has_logged_in = self.is_inside or self.gave_password
+        if self._target.password is None or (has_logged_in and not self._link.is_fallback):
             reason = "it demands a new password; give that as 'password', and this one as 'factory_password'"
             raise Failure(Kind.LOGIN_REFUSED, reason)
-        self.changed_password = True
+        self._link.changed_password = True
         return Answer(self._target.password, secret=True)
 
 

@@ -4,7 +4,10 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from bootstrapper._driver.spec import Driver
+from bootstrapper._driver.command_line.spec import Spec
+
+# The mode of a prompt for the rest of an unfinished command.
+CONTINUATION = "..."
 
 _PAGERS = (
     r"<?-{2,} ?\(?[Mm]ore(?: \d+%)?\)? ?-{2,}>?(?: ?\(\d+%\))?",
@@ -28,6 +31,8 @@ class Prompt:
     mode: str
     # The part that names the appliance, and so stays the same from mode to mode.
     name: str
+    # The exit code of the last command, where the prompt shows it.
+    status: int | None = None
 
 
 def first_match(patterns: Iterable[re.Pattern[str]], text: str) -> re.Match[str] | None:
@@ -39,17 +44,30 @@ def compile_all(patterns: Iterable[str]) -> list[re.Pattern[str]]:
 
 
 class Prompts:
-    def __init__(self, driver: Driver) -> None:
-        self._modes = {name: re.compile(mode.prompt) for name, mode in driver.modes.items()}
-        self._pagers = compile_all((*driver.pagers, *_PAGERS))
-        self._driver_logs = compile_all(driver.logs)
+    def __init__(self, spec: Spec) -> None:
+        self._modes = {
+            name: re.compile(mode.prompt) for name, mode in spec.modes.items() if not mode.at_login
+        }
+        if spec.continuation:
+            self._modes[CONTINUATION] = re.compile(spec.continuation)
+        self._later_modes = self._modes
+        self._modes = self._modes | {n: re.compile(m.prompt) for n, m in spec.modes.items() if m.at_login}
+        self._pagers = compile_all((*spec.pagers, *_PAGERS))
+        self._driver_logs = compile_all(spec.logs)
         self._logs = compile_all(_LOGS)
+
+    def end_login(self) -> None:
+        self._modes = self._later_modes
 
     def prompt(self, text: str) -> Prompt | None:
         text = text.strip()
         for mode, pattern in self._modes.items():
             if found := pattern.fullmatch(text):
-                return Prompt(text, mode, found.groupdict().get("name") or "")
+                groups = found.groupdict()
+                status = groups.get("status") or ""
+                return Prompt(
+                    text, mode, groups.get("name") or "", int(status) if status.isdecimal() else None
+                )
         return None
 
     def before_pager(self, text: str) -> str | None:

@@ -1,13 +1,20 @@
 """The one dialog engine: sends a line over any transport, and reads until the appliance waits again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from bootstrapper._deadline import Deadline
-from bootstrapper._driver.prompts import Prompt, Prompts, compile_all, is_question, may_be_question
-from bootstrapper._driver.reading import Reading, last_words
-from bootstrapper._driver.screen import Screen
-from bootstrapper._driver.spec import Driver
+from bootstrapper._driver.command_line.prompts import (
+    CONTINUATION,
+    Prompt,
+    Prompts,
+    compile_all,
+    is_question,
+    may_be_question,
+)
+from bootstrapper._driver.command_line.reading import BlockReading, Reading, last_words
+from bootstrapper._driver.command_line.screen import Screen
+from bootstrapper._driver.command_line.spec import Spec
 from bootstrapper._driver.transcript import Transcript
 from bootstrapper._errors import Failure, Kind
 from bootstrapper._transport.contract import ConnectionLost, Transport
@@ -19,6 +26,7 @@ _SETTLE_SECONDS = 0.05
 _DOUBT_SECONDS = 1.0
 _QUESTION_SECONDS = 2.0
 _WEAK_QUESTION_SECONDS = 10.0
+_OPENING_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -39,22 +47,35 @@ class _Turn:
     # The silence that must follow a prompt before it is believed; None if it cannot be yet.
     doubt: Callable[[Prompt], float | None]
     deadline: Deadline
+    # A console says nothing until Enter is pressed.
+    wake: bool = False
 
 
 class Dialog:
-    def __init__(self, transport: Transport, driver: Driver, transcript: Transcript) -> None:
+    def __init__(self, transport: Transport, spec: Spec, transcript: Transcript, *, cr: bool = False) -> None:
+        self._enter_key = b"\r" if cr else b"\n"
         self._transport = transport
         self._transcript = transcript
         self._screen = Screen()
-        self._prompts = Prompts(driver)
-        self._errors = compile_all((*driver.errors, *driver.busy))
+        self._prompts = Prompts(spec)
+        self._errors = compile_all((*spec.errors, *spec.busy))
         self._names: set[str] = set()
         self._echoes: bool | None = None
         self.prompt = Prompt("", "", "")
         # Set for a step that is known to be slow, where "Copying:" and a long silence is no question.
         self.patient = False
+        # On a console, tells the question that stands for a hang-up.
+        self.until: Callable[[str], bool] | None = None
+        self.is_at_prompt = False
 
-    def greet(self, answer: Answerer, expects_question: Callable[[], bool], deadline: Deadline) -> None:
+    def greet(
+        self,
+        answer: Answerer,
+        expects_question: Callable[[], bool],
+        deadline: Deadline,
+        *,
+        wake: bool = False,
+    ) -> None:
         """Go through the banners and login questions, to a prompt that Enter brings back.
 
         A line of a banner may look like a prompt, but it does not come twice. While a question is
@@ -65,40 +86,94 @@ class Dialog:
             return _DOUBT_SECONDS if expects_question() and prompt != self.prompt else 0
 
         before = None
-        self._read(_Turn(self._reading(""), answer, doubt, deadline))
+        self._read(_Turn(self._reading(""), answer, doubt, deadline, wake))
         while self.prompt != before:
             before = self.prompt
             self._type("", deadline)
             self._read(_Turn(self._reading(""), answer, doubt, deadline))
-        self._names = {self.prompt.name}
+        # A prompt without a name, such as one that the driver has set, is never in doubt.
+        self._names = {self.prompt.name, ""}
+
+    def end_login(self) -> None:
+        self._prompts.end_login()
+
+    def is_lost(self) -> bool:
+        """Whether the appliance has hung up since its last prompt."""
+        try:
+            for _ in range(100):
+                if not (data := self._transport.read(0)):
+                    break
+                self._screen.feed(data)
+        except ConnectionLost:
+            self.is_at_prompt = False
+            return True
+        return False
 
     def send(self, command: str, answer: Answerer, deadline: Deadline) -> list[str]:
-        """The reply's lines. `prompt` is then the prompt that followed them."""
-        reading = self._reading(command)
+        """The reply's lines. `prompt` is then the prompt that followed them.
 
+        A lone control character is a key, which has no echo and needs no Enter.
+        """
+        is_key = len(command) == 1 and command < " "
+        reading = self._reading("" if is_key else command)
+        self._transcript.add(f"{self.prompt.text} {f'^{chr(ord(command) + 64)}' if is_key else command}")
+        self._type(command, deadline, enter=not is_key)
+        self._read(_Turn(reading, answer, self._doubt(reading, command), deadline))
+        self._echoes = self._echoes or reading.echoed
+        return reading.lines
+
+    def send_block(
+        self, first: str, body: Sequence[str], answer: Answerer, deadline: Deadline
+    ) -> tuple[list[str], bool]:
+        """The reply, and whether `first` opened a block. If not, the body would be taken for commands."""
+        reading = self._reading(first)
+        turn = _Turn(reading, answer, self._doubt(reading, first), deadline)
+        self._transcript.add(f"{self.prompt.text} {first}")
+        self._type(first, deadline)
+        while deadline.remaining:
+            prompt = self._prompts.prompt(reading.waiting_at(self._screen.tail))
+            if prompt and reading.echoed and prompt.mode != CONTINUATION:
+                self._read(turn)
+                return reading.lines, False
+            if self._is_silent(turn, _OPENING_SECONDS) and (reading.echoed or not self._echoes):
+                break
+        self._transcript.extend([*reading.lines, *body])
+        rest = BlockReading(body, self._prompts, self._errors)
+
+        def doubt(prompt: Prompt) -> float | None:
+            if prompt.mode == CONTINUATION:
+                return None
+            return 0 if rest.is_all_echoed and prompt.name in self._names else _DOUBT_SECONDS
+
+        for line in body:
+            self._type(line, deadline, keep_line=True)
+        self._read(_Turn(rest, answer, doubt, deadline))
+        return rest.lines, True
+
+    def _doubt(self, reading: Reading, command: str) -> Callable[[Prompt], float | None]:
         def doubt(prompt: Prompt) -> float | None:
             # Before the echo, it is a prompt left over from earlier, unless the appliance has no echo.
             if not reading.echoed and self._echoes is None:
                 return _DOUBT_SECONDS
             if not reading.echoed and self._echoes:
                 return 3 * _DOUBT_SECONDS if reading.size else None
-            expected = prompt.name in self._names or prompt.name in command.split()[1:]
-            return 0 if expected else _DOUBT_SECONDS
+            if prompt.mode == CONTINUATION and any(line.strip() for line in reading.lines):
+                return _DOUBT_SECONDS
+            named = prompt.name in (word.strip("\"'") for word in command.split()[1:])
+            return 0 if named or prompt.name in self._names else _DOUBT_SECONDS
 
-        self._transcript.add(f"{self.prompt.text} {command}")
-        self._type(command, deadline)
-        self._read(_Turn(reading, answer, doubt, deadline))
-        self._names.add(self.prompt.name)
-        self._echoes = self._echoes or reading.echoed
-        return reading.lines
+        return doubt
 
     def wait_for_hang_up(self, deadline: Deadline) -> None:
+        self.is_at_prompt = False
         try:
             while deadline.remaining:
-                self._transport.read(deadline.remaining)
+                lines = self._screen.feed(self._transport.read(deadline.remaining))
+                if self.until and any(self.until(text.strip()) for text in (*lines, self._screen.tail)):
+                    return
         except ConnectionLost:
             return
-        raise Failure(Kind.TIMEOUT, "the connection was never cut, though the step says 'reconnect'")
+        raise Failure(Kind.TIMEOUT, "the connection was never cut, though the step waits for that")
 
     def close(self) -> None:
         self._transport.close()
@@ -106,9 +181,11 @@ class Dialog:
     def _reading(self, command: str) -> Reading:
         return Reading(command, self._prompts, self._errors)
 
-    def _type(self, line: str, deadline: Deadline) -> None:
-        self._screen.restart_line()
-        self._transport.write(line.encode() + b"\n", deadline)
+    def _type(self, line: str, deadline: Deadline, *, enter: bool = True, keep_line: bool = False) -> None:
+        self.is_at_prompt = False
+        if not keep_line:
+            self._screen.restart_line()
+        self._transport.write(line.encode() + (self._enter_key if enter else b""), deadline)
 
     def _read(self, turn: _Turn) -> None:
         reading = turn.reading
@@ -137,7 +214,8 @@ class Dialog:
             if silence and not self._is_silent(turn, silence):
                 return False
             reading.drop_trailing(prompt.text)
-            self.prompt = prompt
+            self.prompt, self.is_at_prompt = prompt, True
+            self._names.add(prompt.name)
             return True
         if (kept := self._prompts.before_pager(tail)) is not None:
             if kept:
@@ -156,6 +234,12 @@ class Dialog:
             self._transcript.add(f"{question.strip()} {'[redacted]' if answer.secret else answer.text}")
             turn.reading.answered(question, answer.text)
             self._type(answer.text, turn.deadline)
+            return
+        if self.until and self.until(question.strip()):
+            raise ConnectionLost("the console's session has ended")
+        if turn.wake and not is_question(question):
+            if self._is_silent(turn, _QUESTION_SECONDS if question.strip() else 0):
+                self._type("", turn.deadline)
             return
         patience = turn.deadline.remaining
         if is_question(question):

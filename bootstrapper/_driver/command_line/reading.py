@@ -1,8 +1,10 @@
 """Sorts the lines that follow a command into its echo, log messages, and the reply itself."""
 
 import re
+from collections import deque
+from collections.abc import Sequence
 
-from bootstrapper._driver.prompts import Prompts, first_match
+from bootstrapper._driver.command_line.prompts import Prompts, first_match
 
 
 def _squeeze(text: str) -> str:
@@ -93,6 +95,27 @@ class Reading:
     def drop_trailing(self, text: str) -> None:
         while self.lines and self.lines[-1].strip() in ("", text):
             self.lines.pop()
+
+
+class BlockReading(Reading):
+    """The echo of a block's lines may look like anything: an error, a log message or a prompt."""
+
+    def __init__(self, body: Sequence[str], prompts: Prompts, errors: list[re.Pattern[str]]) -> None:
+        super().__init__("", prompts, errors)
+        self._awaited = deque(filter(None, map(_squeeze, body)))
+
+    @property
+    def is_all_echoed(self) -> bool:
+        return not self._awaited
+
+    def add(self, line: str) -> None:
+        piece = _squeeze(line)
+        if piece and self._awaited and piece.endswith(self._awaited[0]):
+            self._awaited.popleft()
+        elif piece and self._awaited and self._awaited[0].startswith(piece):  # It is wrapped.
+            self._awaited[0] = self._awaited[0][len(piece) :]
+        else:
+            super().add(line)
 
 
 def last_words(lines: list[str]) -> str:

@@ -1,0 +1,1 @@
+"""Drivers for a command language, over SSH, telnet or a console."""

@@ -1,0 +1,142 @@
+"""A logged-in command line: moves between modes, answers declared questions, and checks every reply."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+from bootstrapper._deadline import Deadline
+from bootstrapper._driver.command_line.dialog import Answer, Answerer, Dialog
+from bootstrapper._driver.command_line.login import enable_answer
+from bootstrapper._driver.command_line.prompts import compile_all, first_match
+from bootstrapper._driver.command_line.reading import last_words
+from bootstrapper._driver.command_line.spec import Command, Spec
+from bootstrapper._driver.contract import BadStatus
+from bootstrapper._driver.link import Link
+from bootstrapper._errors import Failure, Kind
+
+
+class Conversation:
+    def __init__(self, dialog: Dialog, spec: Spec, link: Link) -> None:
+        self.dialog = dialog
+        self.spec = spec
+        self.link = link
+        # What stands for each <placeholder> in the driver's commands.
+        self.names: dict[str, str] = {}
+        # The password that <password> stands for.
+        self.password = link.password_in_force
+        self._errors = compile_all(spec.errors)
+        self._busy = compile_all(spec.busy)
+
+    def send(self, line: str, what: str, deadline: Deadline, answerer: Answerer | None = None) -> list[str]:
+        with about(what):
+            return self.dialog.send(line, answerer or self.answerer({}), deadline)
+
+    def command(self, command: Command, deadline: Deadline) -> list[str]:
+        """One of the driver's own."""
+        self.enter(command.mode or self.spec.mode, deadline)
+        line = self._filled(command.command)
+        reply = self.send(line, quoted(line), deadline, self.answerer({}, own=command.answers))
+        self.check(quoted(line), reply)
+        if command.expect and not re.search(self._filled(command.expect), "\n".join(reply), re.MULTILINE):
+            raise Failure(Kind.REJECTED, f'{quoted(line)} did not succeed: "{last_words(reply)}"')
+        return reply
+
+    def show(self, command: Command, deadline: Deadline) -> list[str]:
+        """A configuration may hold what looks like an error, so only the start of the reply is checked.
+
+        It may hold passwords too, so it is kept out of the log.
+        """
+        self.enter(command.mode or self.spec.mode, deadline)
+        with self.link.setting.transcript.paused():
+            reply = self.send(command.command, quoted(command.command), deadline)
+        self.check(quoted(command.command), reply[:3])
+        self.enter(self.spec.mode, deadline)
+        return reply
+
+    def commands(self, commands: Iterable[Command], deadline: Deadline) -> None:
+        for command in commands:
+            self.command(command, deadline)
+
+    def check(self, what: str, reply: list[str], *, any_status: bool = False) -> None:
+        status = self.dialog.prompt.status
+        if status == 0 and not self._errors:  # Output may quote a marker.
+            return
+        for kind, markers in ((Kind.BUSY, self._busy), (Kind.REJECTED, self._errors)):
+            for index, line in enumerate(reply):
+                if first_match(markers, line):
+                    raise rejected(kind, what, reply[index:])
+        if status and not any_status:
+            raise BadStatus(f'{what} ended with exit code {status}: "{last_words(reply)}"')
+
+    def enter(self, goal: str, deadline: Deadline) -> None:
+        if self.dialog.prompt.mode == goal:
+            return
+        path, modes = self.spec.path_to(goal), self.spec.modes
+        for _ in range(2 * len(modes)):
+            here = self.dialog.prompt.mode
+            if here == goal:
+                return
+            if here not in modes:
+                raise Failure(Kind.UNEXPECTED_PROMPT, "it is waiting for the rest of a command")
+            line = modes[path[path.index(here) + 1]].enter if here in path else modes[here].leave or "exit"
+            line = self._filled(line or "")
+            before = self.dialog.prompt
+            reply = self.send(line, quoted(line), deadline, self.answerer({}, enabling=True))
+            if self.dialog.prompt == before or (here in path and self.dialog.prompt.mode == here):
+                self.check(quoted(line), reply)
+                reason = f'{quoted(line)} did not leave mode {here}: "{last_words(reply)}"'
+                raise Failure(Kind.REJECTED, reason)
+        raise Failure(Kind.UNEXPECTED_PROMPT, f"the driver's commands do not lead to mode {goal}")
+
+    def answerer(
+        self, declared: Mapping[str, str], *, own: Mapping[str, str] | None = None, enabling: bool = False
+    ) -> Answerer:
+        """The job's answers are only text. The driver's `own` may name a credential."""
+        asked: Counter[str] = Counter()
+        drivers = [*(own or {}).items(), *self.spec.questions.items()]
+
+        def answer(question: str, said: list[str]) -> Answer | None:
+            found = next((Answer(text) for p, text in declared.items() if re.search(p, question)), None)
+            written = next((text for pattern, text in drivers if re.search(pattern, question)), None)
+            if written is None and enabling and re.search(r"(?i)password ?:\Z", question):
+                written = "<enable_password>"
+            if found is None and (written is None or (written.startswith("<") and question.endswith("\n"))):
+                return None
+            asked[question] += 1
+            if found is None and written == "<enable_password>":
+                return enable_answer(self.link.target, again=asked[question] > 1)
+            if asked[question] > 1:
+                reason = f'it asked "{question.strip()}" again, after "{last_words(said)}"'
+                raise Failure(Kind.UNEXPECTED_PROMPT, reason)
+            return found or self._credential(written or "", question)
+
+        return answer
+
+    def _credential(self, written: str, question: str) -> Answer:
+        known = {"<username>": self.link.target.username, "<password>": self.password, **self.names}
+        if (text := known.get(written, written)) is None:
+            reason = f"it asked \"{question.strip()}\", and the job gives no '{written.strip('<>')}'"
+            raise Failure(Kind.LOGIN_REFUSED, reason)
+        return Answer(text, secret=written.endswith("password>"))
+
+    def _filled(self, text: str) -> str:
+        return re.sub(r"<\w+>", lambda found: self.names.get(found[0], found[0]), text)
+
+
+@contextmanager
+def about(what: str) -> Iterator[None]:
+    try:
+        yield
+    except Failure as failure:
+        failure.within(f"after {what}")
+        raise
+
+
+def quoted(line: str) -> str:
+    return f"`{line}`"
+
+
+def rejected(kind: Kind, what: str, words: list[str]) -> Failure:
+    said = " ".join([line.strip() for line in words[:8] if line.strip()][:4])
+    return Failure(kind, f'{what} was {"rejected" if kind is Kind.REJECTED else "put off"}: "{said}"')

@@ -1,0 +1,127 @@
+"""The operations that a command-line driver offers, and their arguments."""
+
+import base64
+import binascii
+from typing import Annotated, ClassVar
+
+from bootstrapper._driver.contract import Operation, Style
+from bootstrapper._errors import Mistake
+from bootstrapper._job.model import doc
+from bootstrapper._job.values import CONTROL, Pattern, reads, to_duration, to_text
+
+_Answers = Annotated[dict[Pattern, str], doc("For each question, a regular expression, and what to answer.")]
+
+
+def _to_confirm(value: object) -> float:
+    word = to_text(value).strip().lower()
+    return (
+        0 if word in ("false", "no", "off") else 120 if word in ("true", "yes", "on") else to_duration(value)
+    )
+
+
+class Run(Operation, frozen=True, kw_only=True):
+    """Send one command, and take its reply."""
+
+    shorthand: ClassVar[str | None] = "command"
+    can_read: ClassVar[bool] = True
+    styles: ClassVar[dict[str, Style]] = {"command": "command"}
+
+    command: str
+
+    def check(self) -> None:
+        if "\n" in self.command.strip():
+            raise Mistake("this operation takes one command; use a step for each, or 'config'", self.command)
+        if not self.command.strip():
+            raise Mistake("the command is empty", self.command)
+
+
+class Dialog(Run, frozen=True, kw_only=True):
+    """Send one command, and answer the questions that it asks."""
+
+    can_read: ClassVar[bool] = False
+
+    answers: _Answers = {}
+
+
+class Config(Operation, frozen=True, kw_only=True):
+    """Send configuration, a line at a time, and stop at the first line that is rejected."""
+
+    shorthand: ClassVar[str | None] = "lines"
+    idempotent: ClassVar[bool] = True
+    styles: ClassVar[dict[str, Style]] = {"lines": "command"}
+
+    lines: tuple[str, ...] = ()
+    answers: _Answers = {}
+    accept: Annotated[tuple[Pattern, ...], doc("Messages that are not errors in this step.")] = ()
+    transaction: Annotated[bool | None, doc("true insists on all or nothing; false goes without.")] = None
+    confirm: (
+        Annotated[float, reads(_to_confirm), doc("The confirm timer's time, or false for none.")] | None
+    ) = None
+
+    def each_line(self) -> list[str]:
+        """Blank lines are kept, so that line numbers are the author's."""
+        return [line for text in self.lines for line in text.removesuffix("\n").split("\n")]
+
+    def is_empty(self) -> bool:
+        return not any(text.strip() for text in self.lines)
+
+
+class _Switch(Operation, frozen=True, kw_only=True):
+    shorthand: ClassVar[str | None] = "enabled"
+
+    enabled: bool = True
+
+    def is_empty(self) -> bool:
+        return not self.enabled
+
+
+class Save(_Switch, frozen=True, kw_only=True):
+    """Make the running configuration last through a reboot."""
+
+    idempotent: ClassVar[bool] = True
+
+
+class Reboot(_Switch, frozen=True, kw_only=True):
+    """Restart the appliance, and wait until it has gone and is ready again."""
+
+
+class SetPassword(Operation, frozen=True, kw_only=True):
+    """Set a password, prove it by a fresh login, and save it."""
+
+    shorthand: ClassVar[str | None] = "password"
+    idempotent: ClassVar[bool] = True
+
+    password: str
+    username: Annotated[str | None, doc("By default the user who is logged in.")] = None
+
+    def check(self) -> None:
+        if not self.password or CONTROL.search(self.password + (self.username or "")):
+            raise Mistake("a password is one line, and not empty")
+
+
+class Put(Operation, frozen=True, kw_only=True):
+    """Upload a file, such as a licence or a certificate."""
+
+    idempotent: ClassVar[bool] = True
+    styles: ClassVar[dict[str, Style]] = {"content": "data", "base64": "data"}
+
+    path: str
+    content: Annotated[str | None, doc("The file's text.")] = None
+    base64: Annotated[str | None, doc("The file's bytes, in base64.")] = None
+    mode: Annotated[str, doc("In octal.")] = "0600"
+
+    def check(self) -> None:
+        if (self.content is None) == (self.base64 is None):
+            raise Mistake("'put' takes either 'content' or 'base64'")
+        if not self.path or CONTROL.search(self.path):
+            raise Mistake("the path is one line, and not empty", self.path)
+        if not (set(self.mode) <= set("01234567") and len(self.mode) in (3, 4)):
+            raise Mistake("expected a mode in octal, such as 0644", self.mode)
+
+    def data(self) -> bytes:
+        if self.content is not None:
+            return self.content.encode()
+        try:
+            return base64.b64decode("".join((self.base64 or "").split()), validate=True)
+        except (binascii.Error, ValueError):
+            raise Mistake("'base64' is not valid base64") from None

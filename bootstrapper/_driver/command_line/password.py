@@ -1,0 +1,78 @@
+"""Sets a password so that, whatever fails, a password that the operator has opens the appliance."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+
+from bootstrapper._driver.command_line import operations
+from bootstrapper._driver.command_line.conversation import Conversation
+from bootstrapper._driver.command_line.dialog import Answerer
+from bootstrapper._driver.command_line.login import PASSWORD_QUESTIONS
+from bootstrapper._driver.command_line.spec import CONSOLES, SetPassword
+from bootstrapper._driver.contract import Turn
+from bootstrapper._driver.quoting import Piece
+from bootstrapper._errors import Failure, Kind, Mistake
+
+# Given the lines, the mode for them if it is not that of configuration, and an answerer for each.
+Apply = Callable[[list[str], str | None, Callable[[], Answerer]], None]
+
+
+def set_password(
+    talk: Conversation, wanted: operations.SetPassword, turn: Turn, apply: Apply, save: Callable[[], object]
+) -> None:
+    link, declared = talk.link, talk.spec.set_password or SetPassword()
+    username = wanted.username or link.target.username
+    own = username == link.target.username
+    old = talk.password
+
+    def put_in_force(password: str) -> None:
+        names = {"<username>": username, "<password>": talk.password, "<new_password>": password}
+        if not (written := declared.own if own and declared.own else declared.lines):
+            raise Mistake("this driver can set only the password of the user who is logged in")
+        lines = [_filled(line, names, talk) for line in written]
+        talk.names["<new_password>"] = password
+        apply(lines, declared.mode, lambda: talk.answerer({}, own=PASSWORD_QUESTIONS))
+        if own:
+            talk.password = password
+
+    if own and link.used_password and not link.target.private_key and old == wanted.password:
+        turn.effect.note = "it was in force already"
+        save()
+        return
+    try:
+        put_in_force(wanted.password)
+    except Failure as failure:
+        if failure.kind is Kind.UNEXPECTED_PROMPT and " again, after " in failure.reason:
+            failure.kind = Kind.REJECTED
+            turn.logins.hang_up()
+        raise
+    if link.transport in CONSOLES:  # The proof ends this session, since a console has only one.
+        save()
+        turn.logins.prove(username, wanted.password, turn.deadline)
+        return
+    try:
+        turn.logins.prove(username, wanted.password, turn.deadline)
+    except Failure as failure:
+        failure.within("the new password does not open the appliance")
+        if own and old and failure.kind is Kind.LOGIN_REFUSED:
+            with suppress(Failure):
+                put_in_force(old)
+                turn.effect.note = "the old password is back in force"
+        raise
+    save()
+
+
+def _filled(line: str, names: dict[str, str | None], talk: Conversation) -> str:
+    pieces = []
+    for index, part in enumerate(re.split("(" + "|".join(names) + ")", line)):
+        if (text := names[part] if index % 2 else part) is None:
+            raise Mistake(f"setting the password needs the appliance's '{part.strip('<>')}'")
+        pieces.append(Piece(text, is_value=bool(index % 2)))
+    try:
+        filled = talk.spec.quote(pieces)
+        talk.spec.check_sendable([(1, filled)], "line", talk.link.transport)
+    except Mistake:  # Its reason would give a character of the password away.
+        raise Mistake(
+            "the password or user name holds a character that this appliance cannot be sent"
+        ) from None
+    return filled

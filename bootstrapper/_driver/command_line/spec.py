@@ -1,0 +1,276 @@
+"""The driver.yaml of a command language."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Annotated, ClassVar, Literal
+
+from msgspec import Meta, field
+
+from bootstrapper._driver import quoting, spec
+from bootstrapper._driver.command_line import operations
+from bootstrapper._driver.command_line.blocks import units_of
+from bootstrapper._driver.command_line.operations import Config as ConfigOperation
+from bootstrapper._driver.contract import Operation
+from bootstrapper._driver.quoting import Piece
+from bootstrapper._driver.shell_quoting import for_shell
+from bootstrapper._errors import Mistake, unknown
+from bootstrapper._job.binding import Model
+from bootstrapper._job.values import CONTROL, Pattern
+
+CREDENTIALS = ("<username>", "<password>", "<new_password>", "<enable_password>")
+# The appliance does not know when one of these is connected, and shows one session to all comers.
+CONSOLES = ("console", "command")
+
+
+class Mode(Model, frozen=True, kw_only=True):
+    """Modes form a tree: `enter` comes here from the parent, and `leave` goes back."""
+
+    prompt: Pattern
+    parent: str | None = field(default=None, name="from")
+    enter: str | None = None
+    leave: str | None = None
+    # Its prompt is too like output to be looked for once the login is over.
+    at_login: bool = False
+
+
+class Command(Model, frozen=True, kw_only=True):
+    shorthand: ClassVar[str | None] = "command"
+
+    command: str
+    expect: Pattern | None = None
+    mode: str | None = None
+    answers: dict[Pattern, str] = {}
+
+
+class Timer(Model, frozen=True, kw_only=True):
+    """The transaction's commands, where a timer changes them."""
+
+    confirm: tuple[Command, ...]
+    begin: tuple[Command, ...] | None = None
+    commit: tuple[Command, ...] | None = None
+    by_default: bool = True
+
+
+class Transaction(Model, frozen=True, kw_only=True):
+    begin: tuple[Command, ...] = ()
+    commit: tuple[Command, ...] = ()
+    undo: tuple[Command, ...] = ()
+    mode: str | None = None
+    timer: Timer | None = None
+    # Lines have no effect without it.
+    required: bool = False
+    ends_with_session: bool = False
+    unavailable: Pattern | None = None
+    reserved: Pattern | None = None
+    most_lines: Annotated[int, Meta(ge=1, le=10**9)] | None = None
+
+
+class Config(Model, frozen=True, kw_only=True):
+    mode: str
+    # An accepted line prints nothing but one of the notices.
+    silent: bool = False
+    notices: tuple[Pattern, ...] = ()
+    # False where lines are commands, which may do more when they are sent twice.
+    idempotent: bool = True
+    transaction: Transaction | None = None
+    show: Command | None = None
+    # Lines of `show` that differ from one time to the next.
+    ignore: tuple[Pattern, ...] = ()
+    negation: str = "no"
+
+
+class Values(Model, frozen=True, kw_only=True):
+    refuse: Pattern | None = None
+    escape: Pattern | None = None
+    shell: bool = False
+
+
+class SetPassword(Model, frozen=True, kw_only=True):
+    lines: tuple[str, ...] = ()
+    # For the user who is logged in, where that differs.
+    own: tuple[str, ...] = ()
+    mode: str | None = None
+    transports: tuple[str, ...] = ()
+
+
+class Reboot(Command, frozen=True, kw_only=True):
+    # Its `expect` finds text that is new at each boot.
+    boot_id: Command | None = None
+
+
+class Spec(spec.Spec, frozen=True, kw_only=True):
+    ports: ClassVar[dict[str, int | None]] = {"ssh": 22, "telnet": 23, "console": None, "command": None}
+    implied: ClassVar[tuple[str, ...]] = CONSOLES
+
+    modes: dict[str, Mode]
+    mode: str
+    errors: tuple[Pattern, ...] = ()
+    login: dict[Pattern, str] = {}
+    username_suffix: str = ""
+    logout: str = "exit"
+    setup: tuple[str, ...] = ()
+    ready: Command | None = None
+    busy: tuple[Pattern, ...] = ()
+    questions: dict[Pattern, str] = {}
+    pagers: tuple[Pattern, ...] = ()
+    logs: tuple[Pattern, ...] = ()
+    continuation: Pattern | None = None
+    blocks: dict[Pattern, Pattern] = {}
+    reads: Pattern | None = None
+    unsendable: Pattern | None = None
+    longest_line: Annotated[int, Meta(ge=1, le=10**9)] | None = None
+    values: Values = Values()
+    config: Config | None = None
+    save: Command | None = None
+    saves_itself: bool = False
+    set_password: SetPassword | None = None
+    put: Literal["sftp", "scp"] | None = None
+    reboot: Reboot | None = None
+
+    def operations(self) -> dict[str, type[Operation]]:
+        offered: dict[str, tuple[object, type[Operation]]] = {
+            "run": (True, operations.Run),
+            "dialog": (True, operations.Dialog),
+            "config": (self.config, operations.Config),
+            "save": (self.save or self.saves_itself, operations.Save),
+            "set_password": (self.set_password, operations.SetPassword),
+            "put": (self.put, operations.Put),
+            "reboot": (self.reboot, operations.Reboot),
+        }
+        return {name: operation for name, (declared, operation) in offered.items() if declared}
+
+    def abilities(self) -> list[str]:
+        transaction = self.config and self.config.transaction
+        able = {
+            "transaction": transaction,
+            "confirm timer": transaction and transaction.timer,
+            "check": self.config and self.config.show,
+        }
+        return [name for name, declared in able.items() if declared]
+
+    def path_to(self, mode: str) -> list[str]:
+        """From the root of the tree down to `mode`."""
+        path = [mode]
+        while parent := self.modes[path[0]].parent:
+            if parent in path:
+                raise Mistake(f"mode '{mode}' is entered from itself", parent)
+            path.insert(0, parent)
+        return path
+
+    def check(self) -> None:
+        super().check()
+        parts = list(_parts(self))
+        for name in (getattr(part, key, None) for part in parts for key in ("mode", "parent")):
+            if name is not None and name not in self.modes:
+                raise unknown("mode", name, self.modes)
+        for name, mode in self.modes.items():
+            if mode.parent and not mode.enter:
+                raise Mistake(f"mode '{name}' needs 'enter', the command that leads to it", name)
+            if self.path_to(name)[0] != self.path_to(self.mode)[0]:
+                raise Mistake(f"mode '{name}' needs 'from': every mode but one is entered from another", name)
+        if not self.errors and "(?P<status>" not in self.modes[self.mode].prompt:
+            raise Mistake("the key 'errors' is missing, and the prompt has no group 'status'")
+        asked = [self.login, self.questions, *(part.answers for part in parts if isinstance(part, Command))]
+        for answer in (answer for answers in asked for answer in answers.values()):
+            if re.fullmatch(r"<\w+>", answer) and answer not in CREDENTIALS:
+                raise unknown("credential", answer, CREDENTIALS)
+
+    def is_idempotent(self, operation: Operation) -> bool:
+        if isinstance(operation, operations.Config) and self.config:
+            return self.config.idempotent
+        return operation.idempotent or self.only_reads(operation)
+
+    def only_reads(self, operation: Operation) -> bool:
+        return bool(
+            type(operation) is operations.Run
+            and self.reads
+            and re.search(self.reads, operation.command.strip())
+        )
+
+    def quote(self, pieces: list[Piece]) -> str:
+        if self.values.shell:
+            return for_shell(pieces)
+        text = quoting.for_command(pieces, self.values.refuse, self.values.escape)
+        if self.blocks and "\n" in text:
+            self._check_values_in_blocks(pieces)
+        return text
+
+    def _check_values_in_blocks(self, pieces: list[Piece]) -> None:
+        """What follows the end of a block is a command, so a value must not end one."""
+        lines = quoting.as_written(pieces).split("\n")
+        own = "".join("\0" if p.is_value and not p.is_trusted else p.text for p in pieces).split("\n")
+        try:
+            ends = [unit.number + len(unit.body) for unit in units_of(lines, self.blocks) if unit.body]
+        except Mistake:  # The block goes on in the next member of a list.
+            return
+        for number in ends:
+            if "\0" in own[number - 1] and not self._ends_a_block([*lines[: number - 1], own[number - 1]]):
+                raise Mistake(f"a value in line {number} would end the block that it stands in")
+
+    def _ends_a_block(self, lines: list[str]) -> bool:
+        try:
+            return bool(list(units_of(lines, self.blocks)))
+        except Mistake:
+            return False
+
+    def check_operation(self, operation: Operation, transport: str) -> None:
+        if isinstance(operation, operations.Run):
+            self.check_sendable([(1, operation.command.strip())], "line", transport)
+        if isinstance(operation, operations.Config):
+            self._check_config(operation, transport)
+        if isinstance(operation, operations.Dialog | operations.Config):
+            self.check_sendable(enumerate(operation.answers.values(), 1), "answer", transport)
+        if isinstance(operation, operations.Put):
+            operation.data()
+            if transport != "ssh":
+                raise Mistake("'put' needs 'transport: ssh'")
+        if isinstance(operation, operations.SetPassword) and not self.sets_password_over(transport):
+            raise Mistake(f"this driver cannot set a password over {transport}")
+
+    def sets_password_over(self, transport: str) -> bool:
+        return bool(self.set_password and transport in (self.set_password.transports or [transport]))
+
+    def _check_config(self, config: ConfigOperation, transport: str) -> None:
+        units = list(units_of(config.each_line(), self.blocks))
+        self.check_sendable(((unit.number, unit.line.strip()) for unit in units), "line", transport)
+        for unit in units:
+            if any(map(CONTROL.search, unit.body)):
+                raise Mistake(f"the block at line {unit.number} holds a tab or another control character")
+        transaction = self.config and self.config.transaction
+        if config.confirm and not (transaction and transaction.timer and config.transaction is not False):
+            raise Mistake("'confirm' needs a transaction with a confirm timer, and there is none here")
+        if not transaction:
+            if config.transaction:
+                raise Mistake("this driver has no transactions")
+        elif config.transaction is not False:
+            _check_fits(
+                transaction, [(unit.number, unit.line.strip()) for unit in units if unit.line.strip()]
+            )
+        elif transaction.required:
+            raise Mistake("this appliance takes configuration only in a transaction")
+
+    def check_sendable(self, lines: Iterable[tuple[int, str]], what: str, transport: str) -> None:
+        patterns = [re.compile(each) for each in (self.unsendable, self.over(transport).unsendable) if each]
+        for number, line in lines:
+            for pattern in (CONTROL, *patterns):
+                if found := pattern.search(line):
+                    raise Mistake(f"{what} {number} holds {found[0]!r}, which this appliance cannot be sent")
+            if self.longest_line and len(line.encode()) > self.longest_line:
+                raise Mistake(f"{what} {number} is longer than the {self.longest_line} bytes that it takes")
+
+
+def _check_fits(transaction: Transaction, lines: list[tuple[int, str]]) -> None:
+    if transaction.most_lines and len(lines) > transaction.most_lines:
+        advice = "divide the step, or give it 'transaction: false'"
+        raise Mistake(f"this appliance can undo only {transaction.most_lines} lines; {advice}")
+    for number, line in lines if transaction.reserved else ():
+        if found := re.search(transaction.reserved or "", line):
+            raise Mistake(f"line {number}: leave out `{found[0]}`, since the step is a transaction already")
+
+
+def _parts(tree: object) -> Iterator[Model]:
+    if isinstance(tree, Model):
+        yield tree
+        tree = [getattr(tree, name) for name in tree.__struct_fields__]
+    for member in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list | tuple) else ():
+        yield from _parts(member)

@@ -1,0 +1,161 @@
+"""Makes a step's lines all or nothing, and has a change that cuts the worker off undo itself."""
+
+import hashlib
+import math
+import re
+from collections.abc import Callable
+from contextlib import suppress
+
+from bootstrapper._deadline import Deadline
+from bootstrapper._driver.command_line import operations
+from bootstrapper._driver.command_line.conversation import Conversation
+from bootstrapper._driver.command_line.lines import PARTING_SECONDS, Lines
+from bootstrapper._driver.command_line.spec import Command, Transaction
+from bootstrapper._driver.contract import NotSent, Parting, Session, Turn, Undone
+from bootstrapper._errors import Failure, Kind
+from bootstrapper._transport.contract import ConnectionLost
+
+_TIMER_SECONDS = 120
+# A timer that starts before the lines must outlast them.
+_SECONDS_A_LINE = 0.2
+# A confirmation is not begun in the last part of the timer: one that came late would seem to work.
+_USABLE_PART = 0.8
+_UNDO_SECONDS = 30
+_ANSWERED = (Kind.REJECTED, Kind.BUSY)
+
+
+class Transacting:
+    def __init__(
+        self,
+        declared: Transaction,
+        config: operations.Config,
+        lines: Lines,
+        turn: Turn,
+        talk_of: Callable[[Session], Conversation],
+    ) -> None:
+        self._declared = declared
+        self._lines = lines
+        self._turn = turn
+        self._talk_of = talk_of
+        self._insists = bool(config.transaction or config.confirm)
+        timer = declared.timer
+        # The fresh login would come too late, or at an appliance that has forgotten the timer.
+        usual = timer and timer.by_default and turn.parting is not Parting.RETURNS
+        self._timer = timer if (usual if config.confirm is None else config.confirm) else None
+        seconds = config.confirm or _TIMER_SECONDS
+        if self._timer and self._timer.begin is not None and not config.confirm:
+            seconds += len(lines.units) * _SECONDS_A_LINE // 60 * 60
+        self._minutes = math.ceil(seconds / 60)
+        self._expiry = turn.deadline
+        # The same for a repeat of the step, which can then find what a killed worker has left.
+        digest = hashlib.sha256(turn.step.encode()).hexdigest()
+        self._names = {
+            "<name>": f"bs{digest[:10]}",
+            "<minutes>": str(self._minutes),
+            "<hh:mm:ss>": f"{self._minutes // 60:02}:{self._minutes % 60:02}:00",
+        }
+        lines.talk.names |= self._names
+
+    def begin(self) -> bool:
+        """False if this appliance turns out to have no transactions."""
+        timed = self._timer.begin if self._timer else None
+        self._start_timer()
+        try:
+            self._lines.talk.commands(self._declared.begin if timed is None else timed, self._turn.deadline)
+        except Failure as failure:
+            if not self._is_unavailable(failure):
+                raise
+            self._turn.effect.note = f"no transaction: {failure}"
+            return False
+        return True
+
+    def _is_unavailable(self, failure: Failure) -> bool:
+        pattern = self._declared.unavailable
+        said = failure.kind is Kind.REJECTED and pattern and re.search(pattern, failure.reason)
+        return bool(said) and not self._insists
+
+    def complete(self) -> bool:
+        """Whether the session that began it is still in use."""
+        moving = self._turn.parting is Parting.MOVES
+        timed = self._timer.commit if self._timer else None
+        commit = self._declared.commit if timed is None else timed
+        try:
+            # Where lines act at once, the last may cut the connection. Otherwise only the commit can.
+            connected = self._lines.send(self._limit(), Parting.STAYS if commit else self._turn.parting)
+        except Failure as failure:
+            raise self._undo(failure) from None
+        if self._timer and self._timer.begin is None:
+            self._start_timer()
+        connected = connected and self._commit(commit, moving)
+        if self._timer:
+            self._confirm(self._timer.confirm)
+        return connected and not self._timer
+
+    def _limit(self) -> Deadline:
+        return self._expiry if self._timer and self._timer.begin is not None else self._turn.deadline
+
+    def _start_timer(self) -> None:
+        self._expiry = self._turn.deadline.within(self._minutes * 60 * _USABLE_PART)
+
+    def _commit(self, commands: tuple[Command, ...], moving: bool) -> bool:
+        talk, deadline = self._lines.talk, self._turn.deadline
+        if self._timer:  # A commit that cuts the worker off has no reply. Leave time for the login.
+            deadline = deadline.within(self._expiry.remaining / 2)
+        try:
+            talk.commands(commands[:-1], deadline)
+        except Failure as failure:
+            raise self._undo(failure) from None
+        try:
+            talk.commands(commands[-1:], deadline.within(6 * PARTING_SECONDS if moving else None))
+        except Failure as failure:
+            if failure.kind in _ANSWERED:
+                raise self._undo(failure) from None
+            cut = isinstance(failure, ConnectionLost) or failure.kind is Kind.TIMEOUT
+            if cut and self._turn.parting is not Parting.STAYS:
+                return False
+            # It is not known to have been accepted, so it must not be confirmed.
+            raise self._left_to_timer(failure) if self._timer else failure from None
+        return True
+
+    def _confirm(self, commands: tuple[Command, ...]) -> None:
+        try:
+            talk = self._talk_of(self._turn.logins.afresh(self._expiry))
+        except Failure as failure:
+            raise self._left_to_timer(failure.within("after the change, a fresh login failed")) from None
+        talk.names |= self._names
+        talk.dialog.patient = True
+        talk.commands(commands, self._turn.deadline)
+        talk.enter(talk.spec.mode, self._turn.deadline)
+
+    def _left_to_timer(self, failure: Failure) -> Failure:
+        self._turn.effect.note = f"not confirmed, so it undoes itself within {self._minutes} min"
+        kind = Kind.UNREACHABLE if failure.kind is Kind.TIMEOUT else failure.kind
+        return Undone(kind, f"the change undoes itself within {self._minutes} min; {failure}")
+
+    def _undo(self, failure: Failure) -> Failure:
+        """Returns the failure to raise."""
+        declared, effect = self._declared, self._turn.effect
+        # The step's own time may be up, and an undo is worth a little more.
+        deadline = Deadline.after(max(self._turn.deadline.remaining, PARTING_SECONDS))
+        undone = failure if failure.kind in _ANSWERED else Undone(failure.kind, failure.reason)
+        if isinstance(failure, ConnectionLost):
+            undone = NotSent(failure.reason)
+        effect.note = "undone: no line was applied"
+        if failure.kind in _ANSWERED and declared.undo:
+            with suppress(Failure):
+                self._lines.talk.commands(declared.undo, deadline)
+                return undone
+        if declared.ends_with_session:
+            self._turn.logins.hang_up()
+            return undone
+        try:
+            talk = self._talk_of(self._turn.logins.afresh(deadline.within(_UNDO_SECONDS), moved=False))
+            talk.names |= self._names
+            talk.commands(declared.undo, deadline)
+        except Failure as obstacle:
+            if self._timer and self._timer.begin is not None:
+                return self._left_to_timer(failure)
+            effect.applied, words = self._lines.applied()
+            effect.note = f"not undone ({obstacle}); in the transaction, {words}"
+            return Failure(Kind.OUTCOME_UNKNOWN, f"{failure}; and it could not be undone")
+        return undone

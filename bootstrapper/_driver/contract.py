@@ -1,0 +1,148 @@
+"""What every kind of driver is asked, and what it answers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import TYPE_CHECKING, ClassVar, Literal, Protocol
+
+from bootstrapper._deadline import Deadline
+from bootstrapper._errors import Failure, Kind, Passing
+from bootstrapper._job.binding import Model
+
+if TYPE_CHECKING:
+    from bootstrapper._driver.facade import Appliance
+    from bootstrapper._driver.link import Link
+
+Style = Literal["text", "command", "data", "json", "url", "xml", "public"]
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What `expect`, `until` and `capture` see. Text that is JSON is also their `reply.json`."""
+
+    text: str = ""
+    # An HTTP status, or an exit code.
+    status: int | None = None
+    # By lower-case name.
+    headers: Mapping[str, str] = field(default_factory=dict)
+    # None if the driver cannot tell.
+    changed: bool | None = None
+
+
+class Operation(Model, frozen=True, kw_only=True):
+    """One thing that a step can ask for. Its annotated fields are the step's arguments."""
+
+    # Doing it twice does no more than doing it once.
+    idempotent: ClassVar[bool] = False
+    # It can be used to look without changing anything, as `unless` does.
+    can_read: ClassVar[bool] = False
+    # How a template's values are put into each argument; "text" if it is not named.
+    styles: ClassVar[dict[str, Style]] = {}
+
+    def check(self) -> None:
+        """Raise Mistake for arguments that cannot work. It is called before the launch where it can be."""
+
+    def is_empty(self) -> bool:
+        return False
+
+    def perform(self, appliance: "Appliance") -> Reply | None:
+        """For an operation of a driver.py. A kind's own operations are performed by its session."""
+        raise NotImplementedError
+
+    def preview(self, appliance: "Appliance") -> list[str] | None:
+        """What `perform` would change, as lines that start with + or -. None if that cannot be told."""
+        return None
+
+
+class NotSent(Passing):
+    """Nothing of the operation has reached the appliance, so it is safe to connect and send again."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(Kind.UNREACHABLE, reason)
+
+
+class Undone(Failure):
+    """The operation was cut off, but nothing of it stays in force."""
+
+
+class BadStatus(Failure):
+    """A rejection by exit code or HTTP status alone, which `until` waits out."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(Kind.REJECTED, reason)
+
+
+class Parting(Enum):
+    STAYS = auto()
+    # The step cuts the connection, and the appliance comes back at the same address.
+    RETURNS = auto()
+    MOVES = auto()
+
+
+@dataclass
+class Effect:
+    """What an operation has done so far. The session fills it in, and it is reported on failure too."""
+
+    note: str = ""
+    # The lines that are in force, of an operation that has not ended well.
+    applied: list[str] = field(default_factory=list)
+    # It made a change that a reboot would lose.
+    unsaved: bool = False
+    saved: bool = False
+    rebooted: bool = False
+
+
+class Logins(Protocol):
+    """The worker's means of logging in to one appliance."""
+
+    def session(self, deadline: Deadline) -> "Session":
+        """The present session, or else a new one."""
+
+    def afresh(self, deadline: Deadline, *, moved: bool = True) -> "Session":
+        """Hang up and log in again; with `moved`, at the address that the step's `reconnect` names."""
+
+    def hang_up(self) -> None: ...
+
+    def prove(self, username: str | None, password: str, deadline: Deadline) -> None:
+        """Log in with a password that has just been set. Later logins of that user try it first."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    """How one operation is to be performed."""
+
+    deadline: Deadline
+    logins: Logins
+    effect: Effect = field(default_factory=Effect)
+    # Tells the step from others, and is the same when it is repeated.
+    step: str = ""
+    # The step has a timeout of its own, so a long silence is expected.
+    patient: bool = False
+    parting: Parting = Parting.STAYS
+    # The step reads `reply.status`, so no status is a rejection.
+    judges_status: bool = False
+
+
+class Session:
+    """A logged-in connection to an appliance that is ready.
+
+    A Failure of kind REJECTED or BUSY leaves it usable. After any other, the worker closes it.
+    """
+
+    def __init__(self, link: "Link") -> None:
+        self.link = link
+
+    def perform(self, operation: Operation, turn: Turn) -> Reply:
+        """With `turn.parting`, return once the appliance has gone; the worker then logs in again."""
+        raise NotImplementedError
+
+    def preview(self, operation: Operation, turn: Turn) -> list[str] | None:
+        """What `operation` would change, as lines that start with + or -. None if that cannot be told."""
+        return None
+
+    def snapshot(self, turn: Turn) -> str | None:
+        """Text that differs exactly when the configuration does. None if the driver has no such thing."""
+        return None
+
+    def close(self) -> None:
+        """It must not fail, or wait long for an appliance that has gone."""

@@ -1,0 +1,136 @@
+"""The appliance as a driver.py sees it, and the choice of who performs an operation."""
+
+import socket
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from bootstrapper._deadline import Deadline
+from bootstrapper._driver.contract import NotSent, Operation, Parting, Reply, Session, Turn
+from bootstrapper._driver.link import Link
+from bootstrapper._driver.preparing import checked
+from bootstrapper._errors import Failure, Kind, Passing, unknown
+from bootstrapper._job.binding import bind
+from bootstrapper._transport.contract import ConnectionLost
+
+T = TypeVar("T")
+
+
+class Appliance:
+    """Given to a driver.py's `connect`, and to its operations' `perform` and `preview`."""
+
+    def __init__(self, link: Link, deadline: Deadline, turn: Turn | None = None) -> None:
+        self._link = link
+        self._deadline = deadline
+        self._turn = turn
+        self._has_called = False
+        self.host: str | None = link.target.host
+        self.port: int = link.port
+        self.transport: str = link.transport
+        self.username: str | None = link.target.username
+        self.password: str | None = link.password_in_force
+        self.token: str | None = link.target.token
+        # The job's `options` for the appliance, as an instance of the driver's `Options`.
+        self.options: Any = link.options
+        self.action: str = link.setting.action
+        # Without those that are secret.
+        self.inputs: Mapping[str, Any] = link.setting.inputs
+
+    @property
+    def remaining(self) -> float:
+        """The seconds that are left. Every wait must end within them."""
+        return self._deadline.remaining
+
+    @property
+    def connection(self) -> Any:
+        """What the driver's `connect` returned."""
+        return getattr(self._in_turn().logins.session(self._deadline), "connection", None)
+
+    def call(self, operation: str, /, *, any_status: bool = False, **arguments: Any) -> Reply:
+        """Perform an operation of the driver's kind, such as `run` or `request`. Nothing is quoted."""
+        driver, turn = self._link.setting.driver, self._in_turn()
+        if operation not in (offered := driver.spec.operations()):
+            raise unknown("operation", operation, offered)
+        bound = checked(bind(arguments, offered[operation]), driver, self.transport)
+        turn = replace(turn, parting=Parting.STAYS, judges_status=any_status)
+        try:
+            reply = turn.logins.session(self._deadline).perform(bound, turn)
+        except NotSent as failure:
+            raise (ConnectionLost(failure.reason) if self._has_called else failure) from None
+        self._has_called = self._has_called or not driver.spec.only_reads(bound)
+        return reply
+
+    def dial(self) -> socket.socket:
+        """A TCP connection to the appliance, through its jump host if it has one."""
+        connection = self._link.dial(self._deadline)
+        connection.settimeout(max(self.remaining, 0.05))
+        return connection
+
+    def wait_until(self, condition: Callable[[], T], what: str) -> T:
+        """Poll until `condition()` is true, and return what it gave. `what` completes "waiting for"."""
+        not_yet = Failure(Kind.TIMEOUT, f"the time ran out while waiting for {what}")
+
+        def look() -> T:
+            if found := condition():
+                return found
+            raise not_yet
+
+        return self._deadline.retry(look, when=lambda failure: failure is not_yet, longest_pause=1)
+
+    def prove_password(self, username: str | None, password: str) -> None:
+        """After setting a password: log in with it, and use it from now on."""
+        self._in_turn().logins.prove(username, password, self._deadline)
+
+    def log(self, text: str) -> None:
+        """Add to the step's conversation, which `bootstrapper logs` shows, redacted."""
+        self._link.setting.transcript.extend(text.split("\n"))
+
+    def note(self, text: str) -> None:
+        """Say, in the step's result, what was done."""
+        self._in_turn().effect.note = text
+
+    def conceal(self, secret: str) -> None:
+        """Have a secret that the job does not know, such as a session's token, redacted."""
+        self._link.setting.conceal(secret)
+
+    def _in_turn(self) -> Turn:
+        if self._turn is None:
+            raise Failure(Kind.INCOMPATIBLE, "the driver's 'connect' used what only an operation can")
+        return self._turn
+
+
+def perform(session: Session, operation: Operation, turn: Turn) -> Reply:
+    if type(operation).perform is Operation.perform:
+        return session.perform(operation, turn)
+    try:
+        with _sockets_explained():
+            reply = operation.perform(Appliance(session.link, turn.deadline, turn)) or Reply()
+    except ConnectionLost:
+        if turn.parting is Parting.STAYS:
+            raise
+        return Reply()
+    if turn.parting is Parting.RETURNS and not session.link.wait_until_down(turn.deadline):
+        raise Failure(Kind.TIMEOUT, "the appliance never went down, though the step says 'reconnect'")
+    return reply
+
+
+def preview(session: Session, operation: Operation, turn: Turn) -> list[str] | None:
+    if type(operation).perform is Operation.perform:
+        return session.preview(operation, turn)
+    with _sockets_explained():
+        return operation.preview(Appliance(session.link, turn.deadline, turn))
+
+
+@contextmanager
+def _sockets_explained() -> Iterator[None]:
+    try:
+        yield
+    except TimeoutError:
+        raise Failure(Kind.TIMEOUT, "no reply came in time") from None
+    except (ConnectionError, EOFError) as error:
+        raise ConnectionLost(f"the connection was lost: {error}") from None
+    except Passing as failure:
+        if isinstance(failure, NotSent | ConnectionLost) or failure.kind is not Kind.UNREACHABLE:
+            raise
+        raise ConnectionLost(failure.reason) from None

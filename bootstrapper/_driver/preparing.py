@@ -1,0 +1,69 @@
+"""Renders a step's operation, each argument in its own style, and checks all of it before any is sent."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+from bootstrapper._driver import quoting
+from bootstrapper._driver.catalog import Driver
+from bootstrapper._driver.contract import Operation, Style
+from bootstrapper._errors import Mistake
+from bootstrapper._job.binding import bind, under
+from bootstrapper._job.model import Call
+from bootstrapper._job.templates import Piece, Scope, uses_in
+
+_JSON_SCALAR = re.compile(r"true|false|null|-?(0|[1-9][0-9]{0,39})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+
+
+def prepare(call: Call, scope: Scope, driver: Driver, transport: str) -> Operation:
+    kind, written = driver.operations[call.operation], call.arguments
+
+    def style_of(key: str | None) -> Style:
+        return kind.styles.get(key or "", "text")
+
+    with under(call.operation, written):
+        if isinstance(written, dict):
+            given = {key: _render(value, style_of(key), scope, driver) for key, value in written.items()}
+        elif isinstance(written, str) and (whole := scope.lone_map(written)):
+            given = {key: _as_data(value, style_of(key), scope, driver) for key, value in whole.items()}
+        else:
+            given = _render(written, style_of(kind.shorthand), scope, driver)
+        return checked(bind(given, kind), driver, transport)
+
+
+def checked(operation: Operation, driver: Driver, transport: str) -> Operation:
+    operation.check()
+    driver.spec.check_operation(operation, transport)
+    return operation
+
+
+def _quoter(style: Style, driver: Driver) -> Callable[[list[Piece]], str]:
+    quoters = {"command": driver.spec.quote, "url": quoting.for_url, "xml": quoting.for_xml}
+    return quoters.get(style, quoting.as_written)
+
+
+def _render(written: Any, style: Style, scope: Scope, driver: Driver) -> Any:
+    if style == "data":
+        return scope.value(written)
+    if style == "json":
+        return scope.plain(_typed(written))
+    if style == "public" and (use := next(filter(scope.is_secret, uses_in(written)), None)):
+        raise Mistake("a secret cannot stand here, where other programs could see it", line=use.line)
+    return scope.commands(written, _quoter(style, driver))
+
+
+def _as_data(value: Any, style: Style, scope: Scope, driver: Driver) -> Any:
+    """An argument of a map that one template gave whole."""
+    return value if style in ("data", "json") else scope.quote(value, _quoter(style, driver))
+
+
+def _typed(tree: Any) -> Any:
+    """JSON's own rules, for scalars that were written without quotes."""
+    if isinstance(tree, dict):
+        return {key: _typed(value) for key, value in tree.items()}
+    if isinstance(tree, list):
+        return [_typed(member) for member in tree]
+    if getattr(tree, "plain", False) and (not tree or _JSON_SCALAR.fullmatch(tree)):
+        return json.loads(tree or "null")
+    return tree

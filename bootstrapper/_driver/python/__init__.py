@@ -1,0 +1,1 @@
+"""Drivers whose driver.py makes its own connection."""

@@ -1,0 +1,177 @@
+"""Performs a step's operation: polls, waits out locks, retries, and follows an appliance that goes away."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from bootstrapper._deadline import Deadline
+from bootstrapper._driver import facade
+from bootstrapper._driver.contract import BadStatus, Effect, NotSent, Operation, Parting, Reply, Turn, Undone
+from bootstrapper._errors import Failure, Kind
+from bootstrapper._job.model import Step
+from bootstrapper._job.templates import uses_in
+from bootstrapper._run.events import StepName, identity_of
+from bootstrapper._transport.contract import ConnectionLost
+from bootstrapper._worker.appliance import Appliance
+from bootstrapper._worker.replies import Judge
+
+# After these the conversation is at a prompt, and the outcome is known.
+_ANSWERED = (Kind.REJECTED, Kind.BUSY, Kind.EXPECTATION_FAILED)
+_UNANSWERED = (Kind.TIMEOUT, Kind.UNREACHABLE, Kind.OUTCOME_UNKNOWN)
+# An operation that itself cuts the connection would otherwise be sent for ever.
+_RECONNECTIONS = 2
+
+
+class _NotYet(Failure):
+    """The reply does not show what `until` waits for."""
+
+
+@dataclass
+class Performance:
+    step: Step
+    name: StepName
+    appliance: Appliance
+    deadline: Deadline
+    judge: Callable[[Reply], Judge]
+    # Called before anything of the step is sent.
+    starting: Callable[[], None]
+    may_quote: bool
+    effect: Effect = field(default_factory=Effect)
+    # Something was sent, and what came of it is not known.
+    unconfirmed: bool = False
+    _reconnections: int = 0
+
+    def probe(self, operation: Operation, conditions: tuple[str, ...]) -> bool:
+        """Whether a read-only operation is accepted, and its reply as expected."""
+
+        def look() -> Reply:
+            turn = Turn(self._limit(), self.appliance, judges_status=_reads_status(conditions))
+            with self._conversation():
+                return facade.perform(self.appliance.session(self.deadline), operation, turn)
+
+        try:
+            reply = self.deadline.retry(
+                lambda: self._reconnecting(look, idempotent=True), when=lambda f: f.kind is Kind.BUSY
+            )
+            self.judge(reply).require("expect", conditions)
+        except Failure as failure:
+            if failure.kind in (Kind.REJECTED, Kind.EXPECTATION_FAILED):
+                return False
+            raise
+        return True
+
+    def perform(self, operation: Operation) -> Judge:
+        tries, idempotent = 0, self.appliance.setting.driver.spec.is_idempotent(operation)
+
+        def again(failure: Failure) -> bool:
+            nonlocal tries
+            tries += 1
+            safe = idempotent if self.unconfirmed else failure.kind in _ANSWERED
+            return safe and tries <= self.step.retries
+
+        def tell(failure: Failure) -> None:
+            self.appliance.setting.tell(f"retry {tries} of {self.step.retries}: {failure}")
+
+        return self.deadline.retry(
+            lambda: self._poll(operation, idempotent), when=again, tell=tell, first_pause=0.5
+        )
+
+    def _limit(self) -> Deadline:
+        """Anew for each reply, so that the last poll is not cut off and left unconfirmed."""
+        return self.deadline.within(self.step.timeout)
+
+    def _poll(self, operation: Operation, idempotent: bool) -> Judge:
+        """One try. It waits out a lock, and for `until`, within the step's own time."""
+        self.appliance.session(self.deadline)
+
+        def waits(failure: Failure) -> bool:
+            awaited = isinstance(failure, BadStatus) and bool(self.step.until)
+            return awaited or isinstance(failure, _NotYet) or failure.kind is Kind.BUSY
+
+        def once() -> Judge:
+            judge = self.judge(self._reconnecting(lambda: self._send(operation), idempotent=idempotent))
+            try:
+                judge.require("until", self.step.until)
+            except Failure as failure:
+                raise _NotYet(failure.kind, failure.reason) from None
+            return judge
+
+        judge = self._limit().retry(once, when=waits, first_pause=0.25)
+        judge.require("expect", self.step.expect)
+        return judge
+
+    def _reconnecting(self, attempt: Callable[[], Reply], *, idempotent: bool) -> Reply:
+        """An appliance may restart by itself. What is safe to send again is sent once it is back."""
+        while True:
+            try:
+                self.appliance.unsaved.restore(self.appliance, self.deadline)
+                reply = attempt()
+                self._reconnections = 0
+                return reply
+            except (NotSent, ConnectionLost) as lost:
+                self.appliance.hang_up()
+                self.appliance.unsaved.in_doubt = True
+                safe = isinstance(lost, NotSent) or (idempotent and self._parting is Parting.STAYS)
+                if not safe or self._reconnections == _RECONNECTIONS:
+                    raise
+                self._reconnections += 1
+                self.appliance.setting.tell(f"connecting again: {lost}")
+                try:
+                    self.appliance.session(self.deadline)
+                except Failure as failure:
+                    kind = lost.kind if self.unconfirmed else failure.kind
+                    raise Failure(kind, f"{lost}; and then: {failure}") from None
+
+    @property
+    def _parting(self) -> Parting:
+        if not ((reconnect := self.step.reconnect) and reconnect.enabled):
+            return Parting.STAYS
+        return Parting.MOVES if reconnect.host or reconnect.port else Parting.RETURNS
+
+    def _send(self, operation: Operation) -> Reply:
+        step, appliance, deadline = self.step, self.appliance, self._limit()
+        session = appliance.session(deadline)
+        self.starting()
+        self.effect = Effect()
+        turn = Turn(
+            deadline,
+            appliance,
+            self.effect,
+            step=identity_of(self.name.key),
+            patient=step.timeout is not None,
+            parting=self._parting,
+            judges_status=_reads_status([*step.expect, *step.until]),
+        )
+        appliance.destination = None if turn.parting is Parting.STAYS else step.reconnect
+        try:
+            with self._conversation():
+                reply = facade.perform(session, operation, turn)
+        except Failure as failure:
+            appliance.destination = None
+            if not isinstance(failure, NotSent):
+                self.unconfirmed = failure.kind in _UNANSWERED and not isinstance(failure, Undone)
+            if isinstance(failure, ConnectionLost):
+                failure.kind = Kind.OUTCOME_UNKNOWN
+            if not self.may_quote:
+                failure.reason = "it failed, and its reply is withheld because it may hold the secret"
+            raise
+        if appliance.destination:
+            self.unconfirmed = True
+            appliance.afresh(deadline)
+        self.unconfirmed = False
+        appliance.unsaved.after(self.name.name, operation, self.effect, turn.parting)
+        return reply
+
+    @contextmanager
+    def _conversation(self) -> Iterator[None]:
+        """Hang up on a conversation that has lost its place, so that nothing answers an open question."""
+        try:
+            yield
+        except Failure as failure:
+            if failure.kind not in _ANSWERED:
+                self.appliance.hang_up()
+            raise
+
+
+def _reads_status(conditions: Iterable[str]) -> bool:
+    return any((use.root, use.key) == ("reply", "status") for use in uses_in(list(conditions)))

@@ -1,0 +1,20 @@
+"""For a driver's driver.py. docs/python-drivers.md is the reference."""
+
+from bootstrapper._driver.contract import NotSent, Operation, Reply
+from bootstrapper._driver.facade import Appliance
+from bootstrapper._errors import Failure, Kind, Mistake, Passing
+from bootstrapper._job.binding import Model
+from bootstrapper._transport.contract import LoginRefused
+
+__all__ = [
+    "Appliance",
+    "Failure",
+    "Kind",
+    "LoginRefused",
+    "Mistake",
+    "Model",
+    "NotSent",
+    "Operation",
+    "Passing",
+    "Reply",
+]

@@ -1,0 +1,83 @@
+"""Takes a job's steps in this process, as a worker would. It saves the start of two processes."""
+
+import textwrap
+from dataclasses import dataclass
+
+import msgspec
+
+from bootstrapper._cli.request import Source, make_request
+from bootstrapper._deadline import Deadline
+from bootstrapper._errors import Failure, Mistake
+from bootstrapper._job.values import Action
+from bootstrapper._run.events import Finished, Note, StepEnded
+from bootstrapper._run.order import Handover, Held, Memory
+from bootstrapper._run.record import new_attempt
+from bootstrapper._run.result import result_of
+from bootstrapper._run.signals import Receipt, unseal
+from bootstrapper._secrets.redactor import Redactor
+from bootstrapper._worker.reporter import Reporter
+from bootstrapper._worker.runner import carry_out
+from tests.lab.command import Outcome
+
+SEAL = bytes(32)
+
+
+@dataclass
+class Done(Outcome):
+    events: list
+
+    @property
+    def log(self):
+        return "\n".join(event.log for event in self.events if isinstance(event, StepEnded))
+
+    @property
+    def notes(self):
+        return [event.text for event in self.events if isinstance(event, Note)]
+
+
+class Direct:
+    """Call it with the parts of a job. `secrets` stands for every store, by name."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.secrets = {}
+        self.drivers = []
+        self._events = []
+
+    def driver(self, name, text, code=None):
+        (folder := self.folder / name).mkdir(exist_ok=True)
+        (folder / "driver.yaml").write_text(textwrap.dedent(text))
+        if code:
+            (folder / "driver.py").write_text(textwrap.dedent(code))
+        self.drivers.append(folder)
+
+    def __call__(self, *parts, inputs=(), action="CREATE", memory=None):
+        (file := self.folder / "direct.yaml").write_text("".join(map(textwrap.dedent, parts)))
+        try:
+            source = Source.read(file, self.drivers)
+            request = make_request(source, dict(inputs), Action(action), memory or Memory())
+        except Mistake as mistake:
+            return Done(
+                2, msgspec.json.encode({"error": "invalid_job", "reason": str(mistake)}).decode(), "", []
+            )
+        events, redactor = self._events, Redactor()
+        events.clear()
+        deadline = Deadline.after(min(request.job.timeout, 100))
+        reporter = Reporter(self, redactor, Deadline.after(200))
+        held = {name: Held(value) for name, value in self.secrets.items()}
+        try:
+            ending = carry_out(
+                request.work, Handover(SEAL, held, request.secret_inputs), reporter, redactor, deadline
+            )
+        except Failure as failure:
+            ending = Finished(failure.kind.value, str(failure))
+        reporter.report(ending)
+        result = result_of(new_attempt("0", 1, request.job, request.work, "direct", {})[0], events)
+        code = {None: 0, "timeout": 3}.get(result.error, 1)
+        return Done(code, msgspec.json.encode(result).decode(), "", list(events))
+
+    def send(self, signal):
+        if sealed := getattr(signal.event, "sealed", None):
+            self.secrets[signal.event.name] = unseal(sealed, SEAL)
+        self._events.append(signal.event)
+        return Receipt.STORED
