@@ -1,5 +1,6 @@
 """SSH's own login: by key, by keyboard-interactive challenges, by password, or by several of them."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -10,6 +11,8 @@ from bootstrapper._transport.contract import Endpoint, LoginRefused
 from bootstrapper._transport.ssh_session import SHA1_RSA, SHA2_RSA, Session
 
 _KEY, _INTERACTIVE, _PASSWORD = "publickey", "keyboard-interactive", "password"
+# Not a vendor's fork, which may let anyone in and ask for the password in its shell.
+_STOCK_OPENSSH = re.compile(r"SSH-2\.0-OpenSSH_[\d.]+(p\d+)?( |$)")
 
 
 class Login:
@@ -31,6 +34,7 @@ class Login:
             self._try(lambda: session.auth_none(self._username))
             if session.is_authenticated():
                 # That says nothing of the password, and the caller has to know which one is in force.
+                self._refuse_open_account(session)
                 self._lets_anyone_in = True
                 return not self._endpoint.password
             if not session.is_active():
@@ -45,7 +49,14 @@ class Login:
             self._try(lambda: session.auth_none(self._username))
         if not session.is_authenticated():
             raise self._refusal(session, tried)
+        if tried == [_INTERACTIVE] and not self._answered:
+            self._refuse_open_account(session)
         return True
+
+    def _refuse_open_account(self, session: Session) -> None:
+        """PAM takes any password for an account that has none, so ours would seem to be in force."""
+        if self._endpoint.password and not self._key and _STOCK_OPENSSH.match(session.remote_version):
+            raise LoginRefused(f"user '{self._username}' has a blank password; set 'factory_password: \"\"'")
 
     def _try_methods(self, session: Session) -> list[str]:
         # Challenges come before the plain password, which cannot accept a banner or replace an expired one.

@@ -27,7 +27,7 @@ mount --bind home /home
 mount -t tmpfs tmpfs /run
 mount -t tmpfs tmpfs /var/log
 mkdir /run/sshd /run/lock
-for service in sshd login; do
+for service in sshd login passwd; do
     cat > /etc/pam.d/$service <<END
 auth required pam_unix.so nullok nodelay
 account required pam_unix.so

@@ -7,7 +7,7 @@ from tests.lab import parts
 
 
 def test_old_algorithms_are_a_choice_on_paramiko_4_too():
-    """It offers SHA-1 by default, where the locked release has none. Only paramiko is borrowed from the tool."""
+    """It offers SHA-1 by default, where the locked release has none."""
     parts.root("for a network namespace")
     parts.program("sshd", "apt-get install openssh-server")
     [packages] = parts.tool("paramiko4", "python").parents[1].glob("lib/*/site-packages")

@@ -78,10 +78,12 @@ def test_challenges_that_are_offered_and_never_asked_give_way_to_the_password(ma
         ("keyboard-interactive", ["PasswordAuthentication no", "KbdInteractiveAuthentication yes"]),
     ],
 )
-def test_a_blank_password_logs_in_to_openssh(machine, method, settings):
+def test_a_blank_password_logs_in_to_openssh_and_no_other_does(machine, method, settings):
     user, server = machine.user(password=""), machine.sshd("PermitEmptyPasswords yes", *settings)
     assert whoami(endpoint(server.port, user)) == user.name
     assert f"Accepted {method}" in server.log
+    not_in_force = failure(Kind.LOGIN_REFUSED, whoami, endpoint(server.port, user, password=NEW))
+    assert isinstance(not_in_force, LoginRefused)
 
 
 @pytest.mark.parametrize(
