@@ -37,10 +37,13 @@ PORTS = {
     "heat-api-cfn": 8000,
     "zaqar": 8888,
 }
+# Heat's client for Zaqar ignores `ca_file`. To trust the CA in all of the engine would hide the same
+# mistake in the plugin.
+WITHOUT_TLS = ["zaqar"]
 
 
 def url(service, path=""):
-    return f"https://{ADDRESS}:{PORTS[service]}{path}"
+    return f"{'http' if service in WITHOUT_TLS else 'https'}://{ADDRESS}:{PORTS[service]}{path}"
 
 
 def credentials(user):

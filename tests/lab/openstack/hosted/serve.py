@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 
-from tests.lab.openstack.layout import ADDRESS, PORTS, RUN, SERVER_CERT, VENV
+from tests.lab.openstack.layout import ADDRESS, PORTS, RUN, SERVER_CERT, VENV, WITHOUT_TLS
 
 APPLICATIONS = {
     "keystone": "keystone.wsgi.api",
@@ -69,7 +69,7 @@ def serve_api(name):
 
     settings = {
         "bind": f"{ADDRESS}:{PORTS[name]}",
-        "certfile": str(SERVER_CERT),
+        "certfile": None if name in WITHOUT_TLS else str(SERVER_CERT),
         "worker_class": "gthread",
         "threads": 16,
         # A paused service must not look like a stuck worker.
