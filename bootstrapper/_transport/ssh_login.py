@@ -137,6 +137,10 @@ class Login:
         reason = f"it refused the {what} of user '{self._username}'"
         if what == "key" and _KEY not in self._offered:
             reason = f"after the key of user '{self._username}', it wants: {', '.join(self._offered)}"
+        elif self._endpoint.password is None and not self._key:
+            reason = (
+                f"user '{self._username}' needs a 'password' or a 'private_key', and the job gives neither"
+            )
         elif self._unanswerable:
             reason += f"; before that, {self._unanswerable.reason}"
         elif (

@@ -43,6 +43,11 @@ def test_a_refused_key_is_followed_by_the_password(sshd, user, tmp_path):
     assert "refused the key" in failure(Kind.LOGIN_REFUSED, whoami, alone).reason
 
 
+def test_a_login_without_credentials_says_what_is_missing(sshd, user):
+    nothing = endpoint(sshd.port, user, password=None)
+    assert "gives neither" in failure(Kind.LOGIN_REFUSED, whoami, nothing).reason
+
+
 def test_a_server_may_want_both_a_key_and_a_password_in_either_order(machine, user):
     key = machine.key.read_text()
     for order in ("password,publickey", "publickey,password"):
