@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from bootstrapper._errors import Failure, Kind
+from bootstrapper._job.values import to_text
 from bootstrapper._openstack.cloud import COMPUTE, Cloud
 from bootstrapper._watch.file import Heat
 from bootstrapper._watch.source import FINAL, JOIN, LEAVE, Census, Event, Member, Tell
@@ -71,7 +72,7 @@ class HeatHooks:
         }
 
     def _hook(self, event: str, name: str, path: str) -> _Hook | None:
-        resource = self._show(path)
+        resource = self._read(path, "resource")
         return _Hook(Event(event, _id(resource), *_HOOKS[name]), name, resource) if resource else None
 
     def describe(self, event: Event) -> Member | None:
@@ -113,16 +114,18 @@ class HeatHooks:
         found = self._cloud.call(_HEAT, "GET", path, f"list the stack's {what}", allow=(404,), params=params)
         return None if found.status_code == 404 else list(found.json()[what])
 
-    def _show(self, path: str) -> dict[str, Any] | None:
-        found = self._cloud.call(_HEAT, "GET", path, "read a member's resource", allow=(404,))
-        return None if found.status_code == 404 else dict(found.json()["resource"])
+    def _read(self, path: str, what: str) -> dict[str, Any] | None:
+        found = self._cloud.call(_HEAT, "GET", path, f"read a member's {what}", allow=(404,))
+        return None if found.status_code == 404 else dict(found.json()[what] or {})
 
     def _member(self, resource: dict[str, Any]) -> Member | None:
         if resource["resource_type"] == _SERVER:
             return self._server(resource["physical_resource_id"])
-        if not (shown := self._show(_path(resource, "self"))):
+        if (metadata := self._read(_path(resource, "self") + "/metadata", "metadata")) is None:
             return None
-        tags = {key: str(v) for key, v in (shown.get("metadata") or {}).items() if isinstance(v, str | int)}
+        tags = {
+            key: to_text(value) for key, value in metadata.items() if isinstance(value, str | int | float)
+        }
         name, address = tags.get("name") or _path(resource, "self").split("/")[2], tags.get("address", "")
         return Member(_id(resource), name, address, [address] if address else [], tags)
 
