@@ -76,6 +76,9 @@ class Login:
         # A console may ask once more, for the Enter that woke it.
         if (again and self.gave_password) or self._asked.total() > 6:
             raise _refused(said)
+        if self.gave_password:  # That Enter was taken for a user name, so the password has yet to be tried.
+            self.gave_password = False
+            self._asked = Counter({each: n for each, n in self._asked.items() if "assword" not in each})
         return Answer(self.username)
 
     def _old_password(self, again: bool, said: list[str]) -> Answer:
