@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponential
 
@@ -15,20 +16,30 @@ T = TypeVar("T")
 _LAST_CHANCE = 0.25
 
 
+class Clock(Protocol):
+    def monotonic(self) -> float: ...
+
+    def sleep(self, seconds: float, /) -> None: ...
+
+
+# A replay has a clock of its own, on which a wait takes no time.
+CLOCK: ContextVar[Clock] = ContextVar("clock", default=time)
+
+
 @dataclass(frozen=True)
 class Deadline:
     at: float
 
     @classmethod
     def after(cls, seconds: float) -> "Deadline":
-        return cls(time.monotonic() + seconds)
+        return cls(CLOCK.get().monotonic() + seconds)
 
     @property
     def remaining(self) -> float:
-        return max(0.0, self.at - time.monotonic())
+        return max(0.0, self.at - CLOCK.get().monotonic())
 
     def within(self, seconds: float | None) -> "Deadline":
-        return self if seconds is None else Deadline(min(self.at, time.monotonic() + seconds))
+        return self if seconds is None else Deadline(min(self.at, CLOCK.get().monotonic() + seconds))
 
     def retry(
         self,
@@ -51,5 +62,6 @@ class Deadline:
             wait=lambda state: min(growing(state), max(0.0, self.remaining - _LAST_CHANCE)),
             stop=lambda _: self.remaining <= _LAST_CHANCE,
             before_sleep=before_sleep,
+            sleep=CLOCK.get().sleep,
             reraise=True,
         )(attempt)

@@ -7,6 +7,7 @@ import click
 
 from bootstrapper import __version__
 from bootstrapper._cli import authoring, demo, granting, image, reaping, records, running, terminal
+from bootstrapper._cli.drivers import driver
 from bootstrapper._cli.watching import watch
 from bootstrapper._errors import Failure, Kind, Mistake
 
@@ -29,6 +30,7 @@ for command in (
         running.rerun,
         authoring.validate,
         authoring.schema,
+        driver,
         image.image,
         demo.demo,
         demo.practice,

@@ -1,10 +1,9 @@
 """Gets from an address and credentials to a session, waiting for an appliance that is still booting."""
 
-import time
 from collections.abc import Iterable
 from importlib import import_module
 
-from bootstrapper._deadline import Deadline
+from bootstrapper._deadline import CLOCK, Deadline
 from bootstrapper._driver.contract import Session
 from bootstrapper._driver.link import Link, Setting
 from bootstrapper._errors import Failure, Kind, Passing
@@ -55,6 +54,6 @@ def connect(
             setting.tell(f"waiting: {failure.reason}")
             told = failure.reason
         if pauses:
-            time.sleep(deadline.within(spec.login_pause).remaining)
+            CLOCK.get().sleep(deadline.within(spec.login_pause).remaining)
 
     return deadline.retry(attempt, when=passes, tell=tell)

@@ -2,6 +2,7 @@
 
 import socket
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -104,10 +105,10 @@ class Link:
         )
 
     def open(self, endpoint: Endpoint, deadline: Deadline) -> Transport:
-        return open_transport(self.transport, endpoint, deadline)
+        return WIRE.get().open(self, endpoint, deadline)
 
     def dial(self, deadline: Deadline) -> socket.socket:
-        return tcp.dial(self.endpoint(), deadline)
+        return WIRE.get().dial(self, deadline)
 
     def upload(
         self,
@@ -118,19 +119,14 @@ class Link:
         mode: int,
         deadline: Deadline,
     ) -> None:
-        from bootstrapper._transport.upload import upload
-
-        upload(endpoint, protocol, path, data, mode, deadline)
+        WIRE.get().upload(endpoint, Upload(protocol, path, data, mode), deadline)
 
     def wait_until_down(self, deadline: Deadline) -> bool:
         """False if the port has taken connections all the while."""
 
         def look() -> None:
-            try:
-                self.dial(Deadline.after(2)).close()
-            except Passing:
-                return
-            raise Passing(Kind.TIMEOUT, "it is still up")
+            if WIRE.get().is_up(self):
+                raise Passing(Kind.TIMEOUT, "it is still up")
 
         try:
             deadline.retry(look, longest_pause=0.5)
@@ -152,6 +148,39 @@ class Link:
             challenge=_only_password(jump.password),
             legacy_ssh=jump.legacy_ssh,
         )
+
+
+@dataclass(frozen=True)
+class Upload:
+    protocol: Literal["sftp", "scp"]
+    path: str
+    data: bytes = field(repr=False)
+    mode: int
+
+
+class Wire:
+    """A link's way to the network. The vendor's kit puts a recorder or a transcript in its place."""
+
+    def open(self, link: Link, endpoint: Endpoint, deadline: Deadline) -> Transport:
+        return open_transport(link.transport, endpoint, deadline)
+
+    def dial(self, link: Link, deadline: Deadline) -> socket.socket:
+        return tcp.dial(link.endpoint(), deadline)
+
+    def upload(self, endpoint: Endpoint, file: Upload, deadline: Deadline) -> None:
+        from bootstrapper._transport.upload import upload
+
+        upload(endpoint, file.protocol, file.path, file.data, file.mode, deadline)
+
+    def is_up(self, link: Link) -> bool:
+        try:
+            tcp.dial(link.endpoint(), Deadline.after(2)).close()
+        except Passing:
+            return False
+        return True
+
+
+WIRE: ContextVar[Wire] = ContextVar("wire", default=Wire())  # noqa: B039 (it has no state)
 
 
 def _only_password(password: str | None) -> Callable[[str], str]:

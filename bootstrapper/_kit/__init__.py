@@ -1,0 +1,1 @@
+"""The vendor's kit: starts a driver, records its transcripts, and replays them."""

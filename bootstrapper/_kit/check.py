@@ -1,0 +1,45 @@
+"""Replays each transcript of a driver in every way."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from bootstrapper._driver.catalog import Folder, folder_of, folders_in, installed
+from bootstrapper._errors import Mistake
+from bootstrapper._kit import transcript
+from bootstrapper._kit.delivery import WAYS
+from bootstrapper._kit.replay import Replay
+from bootstrapper._kit.verdict import Verdict, why_no_replay
+
+
+def check(place: Path) -> Iterator[Verdict]:
+    """`place` is one driver, or holds a folder for each."""
+    for folder in map(as_installed, folders_in(place).values()):
+        files = transcript.files_of(folder.path)
+        try:
+            if reason := why_no_replay(folder.load()):
+                raise Mistake(reason)
+            if not files:
+                where = folder.path / transcript.FOLDER
+                raise Mistake(f"there is no transcript in {where}; 'bootstrapper driver record' makes one")
+        except Mistake as mistake:
+            yield Verdict(folder.name, None, False, str(mistake))
+        else:
+            yield from (check_file(folder, file) for file in files)
+
+
+def check_file(folder: Folder, file: Path) -> Verdict:
+    how = ""
+    try:
+        replay = Replay(transcript.load(file), folder)
+        for way in WAYS:
+            how = f" (replayed {way.name})"
+            replay.play(way)
+    except Mistake as mistake:
+        return Verdict(folder.name, str(file), False, f"{mistake}{how}")
+    return Verdict(folder.name, str(file), True)
+
+
+def as_installed(folder: Folder) -> Folder:
+    """An installed driver has its entry point's name, and may import from its package."""
+    known = filter(None, map(folder_of, installed()))
+    return next((each for each in known if each.path.resolve() == folder.path.resolve()), folder)

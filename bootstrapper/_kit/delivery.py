@@ -1,0 +1,51 @@
+"""The ways in which a replay delivers what the appliance says."""
+
+import re
+from dataclasses import dataclass
+from random import Random
+
+# The engine knows this form for every driver.
+_LOG = b"*Mar  1 00:04:%02d.114: %%LINK-3-UPDOWN: Interface Noise0, changed state to up\r\n"
+_ESCAPES = (b"\x1b[0m", b"\x1b[1;32m", b"\x1b[?25h", b"\x1b]0;noise\x07", b"\x00")
+# A whole escape sequence or character, so that noise never lands inside one.
+_UNIT = re.compile(
+    rb"(?s)\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b]*(?:\x07|\x1b\\)|[ -/]*[0-~])|.[\x80-\xbf]*"
+)
+
+
+@dataclass(frozen=True)
+class Way:
+    name: str
+    bytewise: bool = False
+    seed: int | None = None
+
+
+WAYS = (
+    Way("whole"),
+    Way("a byte at a time", bytewise=True),
+    *(Way(f"with noise, seed {seed}", seed=seed) for seed in (1, 2, 3)),
+)
+
+
+class Delivery:
+    def __init__(self, way: Way) -> None:
+        self._way = way
+        self._random = Random(way.seed)
+
+    def pieces(self, data: bytes, *, terminal: bool, logs: bool) -> list[bytes]:
+        """Only a terminal has noise other than odd splits."""
+        if self._way.bytewise:
+            return [data[at : at + 1] for at in range(len(data))]
+        if self._way.seed is None:
+            return [data] if data else []
+        if terminal:
+            data = b"".join(unit + self._noise(unit, logs) for unit in _UNIT.findall(data))
+        pieces, at = [], 0
+        while at < len(data):
+            pieces.append(data[at : (at := at + self._random.choice((1, 2, 3, 7, 20, 61, 500)))])
+        return pieces
+
+    def _noise(self, after: bytes, logs: bool) -> bytes:
+        if after == b"\n" and logs and self._random.random() < 0.2:
+            return _LOG % self._random.randrange(60)
+        return self._random.choice(_ESCAPES) if self._random.random() < 0.03 else b""

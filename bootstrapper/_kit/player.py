@@ -1,0 +1,83 @@
+"""Stands where the network would, and gives each connection of a transcript in its turn."""
+
+import hashlib
+from collections import deque
+from typing import Any
+
+from bootstrapper._deadline import Deadline
+from bootstrapper._driver.link import Link, Upload, Wire
+from bootstrapper._errors import Failure, Kind, Mistake, Passing
+from bootstrapper._kit.playback import Playback
+from bootstrapper._kit.stage import Stage
+from bootstrapper._kit.transcript import Connection, Loaded, members
+from bootstrapper._transport.contract import Endpoint, LoginRefused, Transport
+
+
+class Player(Wire):
+    def __init__(self, loaded: Loaded, stage: Stage) -> None:
+        transcript, tree = loaded.transcript, loaded.tree
+        self._stage = stage
+        self._connections = deque(zip(transcript.connections, members(tree["connections"]), strict=True))
+        self._uploads = deque(zip(transcript.uploads, members(tree.get("uploads")), strict=True))
+        self._opened: list[Playback] = []
+        self._last = self._connections[0]
+        self._down_until = 0.0
+
+    def open(self, link: Link, endpoint: Endpoint, deadline: Deadline) -> Transport:
+        newline = getattr(link.setting.driver.spec.over(link.transport), "newline", "lf")
+        return self._play(endpoint, b"\r" if newline == "cr" else b"\n", link.transport == "ssh")
+
+    def upload(self, endpoint: Endpoint, file: Upload, deadline: Deadline) -> None:
+        stage = self._stage
+        if not self._uploads:
+            stage.depart(f"the worker uploaded {file.path!r}, which is not in 'uploads'", self._last[1])
+        written, _ = self._uploads.popleft()
+        stage.compare("the upload's path", written.path, file.path)
+        stage.compare("the upload's text", written.text, file.data.decode(errors="replace"))
+        stage.compare("the upload's SHA-256", written.sha256, hashlib.sha256(file.data).hexdigest())
+        stage.compare("the upload's mode", written.mode, f"{file.mode:0{len(written.mode or '')}o}")
+        if written.fails:
+            raise Failure(Kind(written.fails), "the upload failed")
+
+    def is_up(self, link: Link) -> bool:
+        return False
+
+    def unsent(self) -> Mistake | None:
+        left: list[tuple[str, Any]] = [
+            (f"sent {each.left[0][0].sent!r}", each.left[0][1]) for each in self._opened if each.left
+        ]
+        left += [("opened this connection", at) for _, at in self._connections]
+        left += [(f"uploaded {upload.path!r}", at) for upload, at in self._uploads]
+        return Mistake(f"the worker never {left[0][0]}", left[0][1]) if left else None
+
+    def _play(self, endpoint: Endpoint, enter: bytes | None, authenticated: bool) -> Playback:
+        connection, at = self._connect(endpoint)
+        dialog = zip(connection.dialog, members(at["dialog"]), strict=True)
+        self._opened.append(Playback(dialog, self._stage, enter, authenticated))
+        return self._opened[-1]
+
+    def _connect(self, endpoint: Endpoint) -> tuple[Connection, Any]:
+        stage = self._stage
+        unreachable = Passing(Kind.UNREACHABLE, f"cannot connect to {endpoint.host}:{endpoint.port}")
+        if stage.clock.monotonic() < self._down_until:
+            raise unreachable
+        if not self._connections:
+            if self._last[0].fails == "unreachable":
+                raise unreachable
+            stage.depart("the worker opened another connection after this one, the last", self._last[1])
+        connection, at = self._last = self._connections.popleft()
+        for key in ("host", "port", "username", "password"):
+            if getattr(connection, key) is not None:
+                stage.compare(f"the {key}", at[key], getattr(endpoint, key))
+        for challenge in connection.challenges:
+            answer = endpoint.challenge(stage.stand_ins.filled(challenge.ask).decode(errors="replace"))
+            stage.compare("the answer", challenge.send, answer)
+        if connection.fails == "refused":
+            raise LoginRefused("it refused the password")
+        if connection.fails:
+            self._down_until = stage.clock.monotonic() + (connection.lasts or 0)
+            raise unreachable
+        return connection, at
+
+    def refuse(self, reason: str) -> None:
+        self._stage.depart(reason, self._last[1])

@@ -1,0 +1,204 @@
+"""Takes a transcript's job through the real runner, and compares what it does."""
+
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from contextvars import copy_context
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from bootstrapper._cli.request import Request, Source, make_request
+from bootstrapper._deadline import CLOCK, Deadline
+from bootstrapper._driver.catalog import Folder, brought_from, find_driver
+from bootstrapper._driver.link import WIRE
+from bootstrapper._errors import Failure, Kind, Mistake
+from bootstrapper._job.document import in_file
+from bootstrapper._job.inputs import convert_inputs
+from bootstrapper._job.load import load_job
+from bootstrapper._job.values import Action, to_text
+from bootstrapper._kit.delivery import Delivery, Way
+from bootstrapper._kit.player import Player
+from bootstrapper._kit.stage import Departure, Stage
+from bootstrapper._kit.stand_ins import StandIns
+from bootstrapper._kit.transcript import Expected, Loaded, line_of
+from bootstrapper._kit.verdict import why_no_replay
+from bootstrapper._run.events import Event, Finished, SecretCaptured
+from bootstrapper._run.order import Handover, Memory
+from bootstrapper._run.record import Attempt
+from bootstrapper._run.result import Result, result_of
+from bootstrapper._run.signals import Receipt, Signal, unseal
+from bootstrapper._secrets.redactor import Redactor
+from bootstrapper._worker.reporter import Reporter
+from bootstrapper._worker.runner import carry_out
+
+_SEAL = bytes(32)
+_OUTSIDE = frozenset(
+    ("socket.connect", "socket.sendto", "socket.getaddrinfo", "subprocess.Popen", "os.system")
+)
+
+
+class Replay:
+    """Whatever is wrong is raised as a Mistake, with the transcript's line."""
+
+    def __init__(self, loaded: Loaded, driver: Folder) -> None:
+        self._loaded = loaded
+        with in_file(str(loaded.job_file)):
+            self._job = load_job(loaded.job)
+        with in_file(str(loaded.file)):
+            self._request = self._make_request(driver)
+
+    def play(self, way: Way) -> None:
+        stage = self.stage(way)
+        player = Player(self._loaded, stage)
+        with in_file(str(self._loaded.file)):
+            result, captured = self.run(player, stage)
+            if unsent := player.unsent():
+                unsent.reason += f"; the run ended in {_ending(result)}"
+                raise unsent
+            expected, at = self._loaded.transcript.result, self._loaded.tree["result"]
+            for reason, where in _differences(expected, result, captured, stage.stand_ins):
+                raise Mistake(reason, line=line_of(where) or line_of(at))
+
+    def stage(self, way: Way) -> Stage:
+        return Stage(StandIns(self._job, self._loaded.transcript.secrets), Delivery(way))
+
+    def run(self, player: Player, stage: Stage) -> tuple[Result, dict[str, str | None]]:
+        """The result, and the secrets that were captured."""
+        _forbid_the_outside()
+        events: list[Event] = []
+        with suppress(Departure):
+            copy_context().run(self._carry_out, player, stage, events)
+        if stage.departure:
+            raise stage.departure
+        captured = {
+            each.name: unseal(each.sealed, _SEAL) for each in events if isinstance(each, SecretCaptured)
+        }
+        return result_of(Attempt("", 1, "", self._request.work.action, "", 0, 0, b""), events), captured
+
+    def _make_request(self, driver: Folder) -> Request:
+        loaded, job, transcript = self._loaded, self._job, self._loaded.transcript
+        stand_ins = StandIns(job, transcript.secrets)
+        for text in _texts(loaded.tree.get(key) for key in ("connections", "uploads", "requests")):
+            stand_ins.filled(text)
+        names = [appliance.driver for appliance in job.appliances.values()]
+        if driver.name not in (name.partition(":")[0] for name in names):
+            raise Mistake(f"no appliance of the job has 'driver: {driver.name}'", loaded.tree["job"])
+        drivers = brought_from([], names) | ({} if driver.package else driver.texts())
+        with in_file(str(loaded.job_file)):
+            for name in names:
+                if reason := why_no_replay(find_driver(name, drivers)):
+                    raise Mistake(reason, name)
+        secret = {name: stand_ins.values[name] for name, each in job.inputs.items() if each.secret}
+        previous = (
+            convert_inputs(job, transcript.inputs | transcript.previous | secret)
+            if transcript.previous
+            else {}
+        )
+        memory = Memory({k: v for k, v in previous.items() if k not in secret}, transcript.captured)
+        source = Source(str(loaded.job_file), loaded.job, job, drivers)
+        return make_request(source, transcript.inputs | secret, transcript.action, memory)
+
+    def _carry_out(self, player: Player, stage: Stage, events: list[Event]) -> None:
+        CLOCK.set(stage.clock)
+        WIRE.set(player)
+        job, work, redactor = self._job, self._request.work, Redactor()
+        # No store is opened: every secret is handed over.
+        work = replace(work, references={name: f"file:{name}" for name in work.references})
+        captures = frozenset(name for step in job.steps_for(work.action) for name in step.capture)
+        held = stage.stand_ins.held(
+            rotating=work.action in (Action.CREATE, Action.UPDATE),
+            captured=frozenset(
+                name for name in captures if name in job.secrets and job.secrets[name].captured
+            ),
+        )
+        reporter = _Quiet(_Kept(events), redactor, Deadline.after(2 * job.timeout))
+        handover = Handover(_SEAL, held, self._request.secret_inputs)
+        try:
+            ending = carry_out(work, handover, reporter, redactor, Deadline.after(job.timeout))
+        except Failure as failure:
+            ending = Finished(failure.kind.value, str(failure))
+        except Exception as error:
+            ending = Finished(Kind.WORKER_LOST.value, f"the worker crashed at {_place(error)}: {error!r}")
+        reporter.report(ending)
+
+
+class _Quiet(Reporter):
+    def console(self, text: str) -> None:
+        pass
+
+
+class _Kept:
+    def __init__(self, events: list[Event]) -> None:
+        self._events = events
+
+    def send(self, signal: Signal) -> Receipt:
+        self._events.append(signal.event)
+        return Receipt.STORED
+
+
+@cache
+def _forbid_the_outside() -> None:
+    """A driver.py that opens its own socket would reach whatever address the transcript names."""
+
+    def hook(event: str, arguments: object) -> None:
+        if event in _OUTSIDE and isinstance(player := WIRE.get(), Player):
+            player.refuse(
+                f"the driver used {event}, and a replay has only the transcript; use 'appliance.dial'"
+            )
+
+    sys.addaudithook(hook)
+
+
+def _place(error: Exception) -> str:
+    import traceback
+
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{Path(frame.filename).name}:{frame.lineno}"
+
+
+def _ending(result: Result) -> str:
+    return f"{result.error}: {result.reason}" if result.error else "SUCCESS"
+
+
+def _differences(
+    expected: Expected, result: Result, captured: dict[str, str | None], stand_ins: StandIns
+) -> Iterator[tuple[str, object]]:
+    if expected.error != result.error:
+        yield (
+            f"expected {expected.error or 'SUCCESS'}, but the run ended in {_ending(result)}",
+            expected.error,
+        )
+    if expected.reason and not re.search(expected.reason, result.reason):
+        yield f"the reason does not match: {result.reason}", expected.reason
+    statuses = [step.status.value for step in result.steps]
+    if expected.steps is not None and list(expected.steps) != statuses:
+        yield f"the steps ended as [{', '.join(statuses)}]", next(iter(expected.steps), None)
+    for name, value in expected.outputs.items():
+        if name not in result.outputs:
+            yield f"the run has no output '{name}'", name
+        elif plain(value) != plain(result.outputs[name]):
+            yield f"output '{name}' is {result.outputs[name]!r}, not {plain(value)!r}", name
+    for name in expected.secrets:
+        if name not in captured or captured[name] != stand_ins.values[name]:
+            yield f"the run did not capture exactly <secret:{name}>", name
+
+
+def plain(value: Any) -> Any:
+    """With every scalar as text, which is how a transcript is read."""
+    if isinstance(value, dict):
+        return {str(key): plain(member) for key, member in value.items()}
+    if isinstance(value, list):
+        return [plain(member) for member in value]
+    return "null" if value is None else str(to_text(value))
+
+
+def _texts(tree: Any) -> Iterator[str]:
+    if isinstance(tree, str):
+        yield tree
+    elif tree is not None:
+        for member in tree.values() if isinstance(tree, dict) else tree:
+            yield from _texts(member)

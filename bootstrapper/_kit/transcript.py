@@ -1,0 +1,210 @@
+"""A transcript file, format version 1: a job, all that is sent and comes back, and the result."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+from msgspec import Meta, field
+from msgspec.structs import replace
+
+from bootstrapper._errors import Kind, Mistake, unknown
+from bootstrapper._job import document
+from bootstrapper._job.binding import Model, bind
+from bootstrapper._job.load import check_version
+from bootstrapper._job.values import Action, Duration, Pattern
+from bootstrapper._run.events import Status
+
+FORMAT = 1
+FOLDER = "transcripts"
+
+
+class Origin(Model, frozen=True, kw_only=True):
+    shorthand: ClassVar[str | None] = "kind"
+
+    kind: Literal["recorded", "documentation"]
+    detail: str = ""
+
+
+class Exchange(Model, frozen=True, kw_only=True):
+    """What the worker sends, and what comes back. One that sends nothing is said unasked."""
+
+    shorthand: ClassVar[str | None] = "send"
+
+    send: str | None = None
+    echo: bool | None = None
+    reply: str | None = None
+    prompt: str | None = None
+    ask: str | None = None
+    # The exact form of `send`, and of the four that follow it.
+    write: str | None = None
+    read: str | None = None
+    after: Duration | None = None
+    then: Literal["hang_up", "silence"] | None = None
+
+    @property
+    def sent(self) -> str | None:
+        return self.send if self.write is None else self.write
+
+
+class Challenge(Model, frozen=True, kw_only=True):
+    ask: str
+    send: str
+
+
+class Connection(Model, frozen=True, kw_only=True):
+    shorthand: ClassVar[str | None] = "fails"
+
+    host: str | None = None
+    port: int | None = None
+    username: str | None = None
+    password: str | None = None
+    challenges: tuple[Challenge, ...] = ()
+    fails: Literal["unreachable", "refused"] | None = None
+    lasts: Duration | None = field(default=None, name="for")
+    dialog: tuple[Exchange, ...] = ()
+
+
+class Upload(Model, frozen=True, kw_only=True):
+    path: str
+    text: str | None = None
+    sha256: str | None = None
+    mode: str | None = None
+    fails: Literal["rejected", "unreachable"] | None = None
+
+
+class Expected(Model, frozen=True, kw_only=True):
+    shorthand: ClassVar[str | None] = "status"
+
+    status: Literal["success", "failure"] | None = None
+    error: str | None = None
+    reason: Pattern | None = None
+    outputs: dict[str, Any] = {}
+    steps: tuple[str, ...] | None = None
+    # Those that the run captures.
+    secrets: tuple[str, ...] = ()
+
+
+class Transcript(Model, frozen=True, kw_only=True):
+    version: Annotated[int, Meta(ge=1, le=FORMAT)]
+    source: Origin
+    description: str = ""
+    job: Any
+    inputs: dict[str, Any] = {}
+    action: Action = Action.CREATE
+    previous: dict[str, Any] = {}
+    captured: dict[str, Any] = {}
+    # Made-up values, for secrets that must have a certain form.
+    secrets: dict[str, str] = {}
+    connections: tuple[Connection, ...] = ()
+    uploads: tuple[Upload, ...] = ()
+    result: Expected
+
+
+@dataclass(frozen=True)
+class Loaded:
+    file: Path
+    transcript: Transcript
+    # As it was parsed, for its line numbers.
+    tree: dict[str, Any]
+    job_file: Path
+    job: str
+
+
+def files_of(driver: Path) -> list[Path]:
+    return sorted(file for file in (driver / FOLDER).glob("*") if file.suffix.lower() in (".yaml", ".yml"))
+
+
+def load(file: Path, text: str | None = None) -> Loaded:
+    text = document.read_text(file) if text is None else text
+    with document.in_file(str(file)):
+        tree = document.parse(text)
+        check_version(tree, "transcript", FORMAT)
+        transcript = bind(tree, Transcript)
+        _check(transcript, tree)
+        transcript = replace(transcript, connections=tuple(map(_with_bare_enter, _both(transcript, tree))))
+        return Loaded(file, transcript, tree, *_job(file, text, tree))
+
+
+def members(value: Any) -> list[Any]:
+    """As the binding reads a list."""
+    return value if isinstance(value, list) else [value] if value else []
+
+
+def line_of(value: object) -> int | None:
+    return getattr(value, "line", None)
+
+
+def _both(transcript: Transcript, tree: dict[str, Any]) -> list[tuple[Connection, list[Any]]]:
+    written = members(tree.get("connections"))
+    return [
+        (connection, members(keys.get("dialog")) if isinstance(keys, dict) else [])
+        for connection, keys in zip(transcript.connections, written, strict=True)
+    ]
+
+
+def _with_bare_enter(both: tuple[Connection, list[Any]]) -> Connection:
+    """`send:` with nothing after it is the Enter key, as `send: ""` is."""
+    connection, written = both
+    dialog = [
+        replace(each, send=keys["send"])
+        if isinstance(keys, dict) and "send" in keys and not each.send
+        else each
+        for each, keys in zip(connection.dialog, written, strict=True)
+    ]
+    return replace(connection, dialog=tuple(dialog))
+
+
+def _job(file: Path, text: str, tree: dict[str, Any]) -> tuple[Path, str]:
+    """An inline job keeps its place in the file, so that its mistakes name the right line."""
+    job = tree["job"]
+    if isinstance(job, str) and "\n" in job:
+        return file, "\n" * ((line_of(job) or 1) - 1) + job
+    if isinstance(job, str) and job:
+        try:
+            return file.parent / job, document.read_text(file.parent / job)
+        except Mistake as mistake:
+            raise Mistake(f"job {job!r}: {mistake.reason}", job) from None
+    starts = {key: line_of(key) or 1 for key in tree}
+    later = [line for line in starts.values() if line > starts["job"]]
+    lines = re.split("\r+\n?|\n", text)[starts["job"] - 1 : min(later) - 1 if later else None]
+    if not (isinstance(job, dict) and lines and (key := re.match(r"""\W*job["']?\s*:""", lines[0]))):
+        raise Mistake("'job' is the path of a job file, or a job on lines of its own", job)
+    inline = "\n".join([lines[0][key.end() :], *lines[1:]])
+    return file, "\n" * (starts["job"] - 1) + (
+        inline.rstrip().removesuffix(",") if key[0].count('"') else inline
+    )
+
+
+def _check(transcript: Transcript, tree: dict[str, Any]) -> None:
+    if not transcript.connections:
+        raise Mistake("a transcript needs at least one entry in 'connections'", tree.get("connections", tree))
+    for (connection, written), at in zip(_both(transcript, tree), members(tree["connections"]), strict=True):
+        if bool(connection.fails) == bool(connection.dialog):
+            raise Mistake("a connection has either a 'dialog' or 'fails'", at)
+        if connection.lasts and connection.fails != "unreachable":
+            raise Mistake("'for' goes with 'fails: unreachable'", at)
+        for number, (exchange, keys) in enumerate(zip(connection.dialog, written, strict=True), 1):
+            _check_exchange(exchange, keys, is_last=number == len(written))
+    _check_result(transcript.result, tree["result"])
+
+
+def _check_exchange(exchange: Exchange, at: object, *, is_last: bool) -> None:
+    if exchange.send is not None and exchange.write is not None:
+        raise Mistake("give 'send' or 'write', not both", at)
+    if exchange.read is not None and (exchange.reply, exchange.ask, exchange.echo) != (None, None, None):
+        raise Mistake("'read' is all that comes back, so it goes without 'reply', 'ask' and 'echo'", at)
+    if "\n" in (exchange.send or "").rstrip("\n"):
+        raise Mistake("'send' is one line; give each line an entry of its own", at)
+    if exchange.then == "hang_up" and not is_last:
+        raise Mistake("nothing follows 'then: hang_up'; start the next connection", at)
+
+
+def _check_result(result: Expected, at: object) -> None:
+    if result.error is not None and result.error not in list(Kind):
+        raise unknown("error", result.error, Kind)
+    for status in result.steps or ():
+        if status not in list(Status):
+            raise unknown("status", status, Status)
+    if (result.status or ("failure" if result.error else None)) != ("failure" if result.error else "success"):
+        raise Mistake("the result needs either 'status: SUCCESS' or an 'error', such as rejected", at)
