@@ -4,10 +4,12 @@ from bootstrapper._driver.contract import NotSent, Operation, Reply
 from bootstrapper._driver.facade import Appliance
 from bootstrapper._errors import Failure, Kind, Mistake, Passing
 from bootstrapper._job.binding import Model
+from bootstrapper._job.values import Duration
 from bootstrapper._transport.contract import LoginRefused
 
 __all__ = [
     "Appliance",
+    "Duration",
     "Failure",
     "Kind",
     "LoginRefused",

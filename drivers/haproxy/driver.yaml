@@ -1,0 +1,7 @@
+version: 1
+kind: python
+description: The members of HAProxy's backends, by its runtime API
+evidence: {kind: real, detail: HAProxy 2.6}
+
+transports:
+  tcp: {port: 9999}
