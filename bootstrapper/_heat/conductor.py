@@ -108,6 +108,7 @@ class Conductor:
             task.action,
             definition.inputs,
             definition.references,
+            definition.drivers,
             memory=state.agenda.memory,
             checked=False,
         )

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from bootstrapper._errors import Mistake, unknown
 from bootstrapper._job import references
+from bootstrapper._job.carried import carried_drivers
 from bootstrapper._job.document import in_file
 from bootstrapper._job.inputs import convert_inputs
 from bootstrapper._job.load import load_job
@@ -29,6 +30,7 @@ class Definition(Struct, frozen=True):
     rerun: str
     identity: dict[str, Any]
     actions: list[Action]
+    drivers: dict[str, str] = {}
 
     def differs_from(self, other: "Definition") -> bool:
         return replace(self, actions=other.actions) != other
@@ -63,6 +65,7 @@ def check_names(job: Job, properties: Mapping[str, Any]) -> None:
             raise unknown("secret", str(name), job.secrets)
     for action in filter(None, properties["actions"] or []):
         to_action(action)
+    carried_drivers({name: text or "to come" for name, text in (properties.get("drivers") or {}).items()})
 
 
 def check_stores(job: Job, replaced: Mapping[str, Any] | None) -> None:
@@ -94,6 +97,7 @@ def read_definition(properties: Mapping[str, Any]) -> Definition:
         rerun=str(properties["rerun"] or ""),
         identity={name: value for name, value in inputs.items() if job.inputs[name].identity},
         actions=[action for action in Action if action in wanted],
+        drivers=carried_drivers(properties.get("drivers")),
     )
 
 

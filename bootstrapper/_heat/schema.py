@@ -31,6 +31,7 @@ PROPERTIES = {
     "job": _property(_Schema.STRING, "The job file's text, usually from get_file.", required=True),
     "input_values": _property(_Schema.MAP, "The job's inputs."),
     "secrets": _property(_Schema.MAP, "Barbican secrets that replace the job's references, by name."),
+    "drivers": _property(_Schema.MAP, "The text of each driver.yaml that the job brings, by name."),
     "actions": _property(_Schema.LIST, "The actions that run the job; by default those that its steps name."),
     "rerun": _property(_Schema.STRING, "Any new value runs the job again."),
     "image": _property(_Schema.STRING, "Name or ID of the worker's image.", default=DEFAULT_IMAGE),

@@ -37,6 +37,7 @@ class PortableOrder(Struct, frozen=True):
     result_arn: str
     # The alarm URL of the policy that deletes this worker.
     reaper: str
+    drivers: dict[str, Any] | None = None
 
 
 def encode_grant(grant: Grant) -> str:

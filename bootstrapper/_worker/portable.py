@@ -19,6 +19,7 @@ from bootstrapper._channel.keystone import Authenticated
 from bootstrapper._deadline import Deadline
 from bootstrapper._errors import Failure, Kind, Passing
 from bootstrapper._job import references
+from bootstrapper._job.carried import carried_drivers
 from bootstrapper._job.document import in_file
 from bootstrapper._job.inputs import convert_inputs
 from bootstrapper._job.load import load_job
@@ -85,7 +86,8 @@ class Portable:
             check_portable(job)
             inputs = convert_inputs(job, order.input_values or {})
             resolved = references.resolve(job, inputs)
-        self._work = Work(order.job, action, inputs, resolved, {}, self._kept.memory, checked=False)
+        drivers = carried_drivers(order.drivers)
+        self._work = Work(order.job, action, inputs, resolved, drivers, self._kept.memory, checked=False)
         if action not in actions_of(job, order.actions):
             return None
         barbican = Authenticated(self._grant.options)

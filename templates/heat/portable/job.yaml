@@ -12,6 +12,10 @@ parameters:
     type: json
     default: {}
     description: The job's inputs.
+  drivers:
+    type: json
+    default: {}
+    description: The text of each driver.yaml that the job brings, by name.
   credential:
     type: string
     hidden: true
@@ -59,7 +63,9 @@ resources:
       index_var:
         digest:
           - sha256
-          - list_join: [' ', [{get_param: job}, {get_param: input_values}, {get_param: rerun}]]
+          - list_join:
+              - ' '
+              - [{get_param: job}, {get_param: input_values}, {get_param: drivers}, {get_param: rerun}]
       resource_def:
         type: run.yaml
         properties:
@@ -71,6 +77,7 @@ resources:
             portable: 1
             job: {get_param: job}
             input_values: {get_param: input_values}
+            drivers: {get_param: drivers}
             actions: {get_param: actions}
             timeout: {get_param: timeout}
             credential: {get_param: credential}
