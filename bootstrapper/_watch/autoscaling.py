@@ -34,7 +34,7 @@ class _Held:
 class LifecycleHooks:
     def __init__(self, settings: AutoScaling, tell: Tell) -> None:
         self._settings, self._tell = settings, tell
-        self._client = Account(settings.region).client
+        self._client = Account().client
         self._hidden_seconds = min(math.ceil(_HIDDEN_BEATS * settings.heartbeat), _LONGEST_HIDING)
         self._url = settings.queue if "://" in settings.queue else None
         self._held: dict[str, _Held] = {}

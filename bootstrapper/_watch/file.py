@@ -40,7 +40,6 @@ class Heat(Model, frozen=True, kw_only=True):
 class AutoScaling(Model, frozen=True, kw_only=True):
     group: Line
     queue: Line
-    region: Line | None = None
     # A lifecycle hook's shortest timeout is 30 s.
     heartbeat: Duration = 10.0
 

@@ -33,9 +33,16 @@ class Bell:
         return False
 
     def _has_news(self) -> bool:
-        options = {"params": {"pop": _BATCH}, "headers": self._headers, "timeout": _TIMEOUT_SECONDS}
         try:
-            found = self._cloud.call("message", "DELETE", self._path, "read Zaqar", **options)
+            found = self._cloud.call(
+                "message",
+                "DELETE",
+                self._path,
+                "read Zaqar",
+                params={"pop": _BATCH},
+                headers=self._headers,
+                timeout=_TIMEOUT_SECONDS,
+            )
             messages = found.json()["messages"] if found.content else []
         except (Failure, ValueError, LookupError) as error:
             if not self._is_broken:

@@ -175,7 +175,6 @@ def test_a_killed_watch_loses_nothing_and_a_vanished_instance_is_found(moto, hoo
           autoscaling: {{group: {group.name}, queue: "{group.url}", heartbeat: 0.5}}
         job: job.yaml
         inputs: {{at: "{{{{ member.address }}}}"}}
-        reconcile: {{job: all, inputs: {{members: "{{{{ members }}}}"}}}}
     """
     cli.write(watch, name="watch.yaml")
     (stays, stays_at), (spot, spot_at) = group.members().items()
@@ -207,8 +206,8 @@ def test_a_killed_watch_loses_nothing_and_a_vanished_instance_is_found(moto, hoo
     cli.finish(watching).succeeded()
     assert hooks.answers[1:] == [("join", spot, "CONTINUE")]
 
+    cli.write(watch, 'reconcile: {job: all, inputs: {members: "{{ members }}"}}', name="watch.yaml")
     cli("watch", "watch.yaml", "--once").succeeded()
-    changes = [command for command in fake.commands if not command.startswith("set")]
-    assert sorted(changes) == sorted([f"add {stays_at}", f"add {spot_at}", f"remove {spot_at}"])
-    assert fake.commands[-2:] == [f"remove {spot_at}", f"set {stays_at}"]
+    assert set(fake.commands[:2]) == {f"add {stays_at}", f"add {spot_at}"}
+    assert fake.commands[2:] == [f"remove {spot_at}", f"set {stays_at}"]
     assert "the-operators-secret-key" not in cli.everything_written()
