@@ -15,6 +15,9 @@ from bootstrapper._driver.contract import BadStatus
 from bootstrapper._driver.link import Link
 from bootstrapper._errors import Failure, Kind
 
+# One mode may stand for sections within sections, each of which takes a `leave`.
+_DEEPEST = 8
+
 
 class Conversation:
     def __init__(self, dialog: Dialog, spec: Spec, link: Link) -> None:
@@ -56,7 +59,11 @@ class Conversation:
 
     def commands(self, commands: Iterable[Command], deadline: Deadline) -> None:
         for command in commands:
-            self.command(command, deadline)
+            try:
+                self.command(command, deadline)
+            except Failure as failure:
+                if not (command.optional and failure.kind is Kind.REJECTED):
+                    raise
 
     def check(self, what: str, reply: list[str], *, any_status: bool = False) -> None:
         status = self.dialog.prompt.status
@@ -73,7 +80,7 @@ class Conversation:
         if self.dialog.prompt.mode == goal:
             return
         path, modes = self.spec.path_to(goal), self.spec.modes
-        for _ in range(2 * len(modes)):
+        for _ in range(2 * len(modes) + _DEEPEST):
             here = self.dialog.prompt.mode
             if here == goal:
                 return

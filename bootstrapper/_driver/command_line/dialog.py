@@ -9,6 +9,7 @@ from bootstrapper._driver.command_line.prompts import (
     Prompt,
     Prompts,
     compile_all,
+    first_match,
     is_question,
     may_be_question,
 )
@@ -51,6 +52,10 @@ class _Turn:
     wake: bool = False
 
 
+def _is_key(command: str) -> bool:
+    return len(command) == 1 and command < " "
+
+
 class Dialog:
     def __init__(self, transport: Transport, spec: Spec, transcript: Transcript, *, cr: bool = False) -> None:
         self._enter_key = b"\r" if cr else b"\n"
@@ -60,6 +65,7 @@ class Dialog:
         self._prompts = Prompts(spec)
         self._errors = compile_all((*spec.errors, *spec.busy))
         self._names: set[str] = set()
+        self._busy = compile_all(spec.busy)
         self._echoes: bool | None = None
         self.prompt = Prompt("", "", "")
         # Set for a step that is known to be slow, where "Copying:" and a long silence is no question.
@@ -114,7 +120,7 @@ class Dialog:
 
         A lone control character is a key, which has no echo and needs no Enter.
         """
-        is_key = len(command) == 1 and command < " "
+        is_key = _is_key(command)
         reading = self._reading("" if is_key else command)
         self._transcript.add(f"{self.prompt.text} {f'^{chr(ord(command) + 64)}' if is_key else command}")
         self._type(command, deadline, enter=not is_key)
@@ -158,6 +164,8 @@ class Dialog:
             if not reading.echoed and self._echoes:
                 return 3 * _DOUBT_SECONDS if reading.size else None
             if prompt.mode == CONTINUATION and any(line.strip() for line in reading.lines):
+                return _DOUBT_SECONDS
+            if _is_key(command) and prompt == self.prompt:  # It may redraw the prompt before it acts.
                 return _DOUBT_SECONDS
             named = prompt.name in (word.strip("\"'") for word in command.split()[1:])
             return 0 if named or prompt.name in self._names else _DOUBT_SECONDS
@@ -232,7 +240,7 @@ class Dialog:
         """Answer a known question, and fail if an unknown one stays on the screen."""
         if question.strip() and (answer := turn.answer(question, turn.reading.lines)):
             self._transcript.add(f"{question.strip()} {'[redacted]' if answer.secret else answer.text}")
-            turn.reading.answered(question, answer.text)
+            turn.reading.answered(question, answer.text, keep=bool(first_match(self._busy, question)))
             self._type(answer.text, turn.deadline)
             return
         if self.until and self.until(question.strip()):

@@ -44,7 +44,7 @@ class Lines:
         if parting is not Parting.STAYS and self.talk.dialog.prompt.mode != CONTINUATION:
             # A connection that is lost before the line is sent must not pass for the line's effect.
             self.talk.dialog.send("", self.answerer(), deadline)
-            self.talk.enter(self.mode, deadline)
+            self._enter(deadline)
         try:
             self._send(last, deadline.within(PARTING_SECONDS if parting is Parting.MOVES else None))
         except ConnectionLost as lost:
@@ -60,7 +60,19 @@ class Lines:
         if self.talk.dialog.prompt.mode == CONTINUATION:
             self.talk.dialog.send("\x03", self.answerer(), deadline)
             raise Failure(Kind.REJECTED, "the lines end in the middle of a command, such as an open quote")
+        if self._is_nested():
+            inside = self.talk.dialog.prompt.text
+            self.talk.enter(self.mode, deadline)
+            raise Failure(Kind.REJECTED, f'the lines end in a section that they do not close, at "{inside}"')
         return True
+
+    def _is_nested(self) -> bool:
+        mode = self.talk.spec.modes.get(self.talk.dialog.prompt.mode)
+        return bool(mode and mode.nested and self.taken)
+
+    def _enter(self, deadline: Deadline) -> None:
+        if not self._is_nested():
+            self.talk.enter(self.mode, deadline)
 
     def _send(self, unit: Unit, deadline: Deadline) -> None:
         dialog = self.talk.dialog
@@ -69,7 +81,7 @@ class Lines:
             if not line:
                 return
             # For each line, because the one before may have been `end`.
-            self.talk.enter(self.mode, deadline)
+            self._enter(deadline)
         what = f"line {unit.number} {quoted(line)}" if self.numbered else quoted(line)
         self.open = unit
         with about(what):

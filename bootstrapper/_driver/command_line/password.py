@@ -27,11 +27,12 @@ def set_password(
 
     def put_in_force(password: str) -> None:
         names = {"<username>": username, "<password>": talk.password, "<new_password>": password}
-        if not (written := declared.own if own and declared.own else declared.lines):
+        usual = declared.own if own and declared.own else declared.lines
+        if not (written := declared.users.get(username or "", usual)):
             raise Mistake("this driver can set only the password of the user who is logged in")
         lines = [_filled(line, names, talk) for line in written]
         talk.names["<new_password>"] = password
-        apply(lines, declared.mode, lambda: talk.answerer({}, own=PASSWORD_QUESTIONS))
+        apply(lines, declared.mode, lambda: talk.answerer({}, own=declared.answers | PASSWORD_QUESTIONS))
         if own:
             talk.password = password
 

@@ -87,8 +87,10 @@ class Reading:
         recent = self.lines[max(self._answered_at, len(self.lines) - 4) :]
         return next((line.strip() for line in reversed(recent) if line.strip()), "")
 
-    def answered(self, question: str, answer: str) -> None:
+    def answered(self, question: str, answer: str, *, keep: bool = False) -> None:
         self.drop_trailing(question.strip())
+        if keep:
+            self.lines.append(question.strip())
         self.echoed, self._unechoed, self._interrupted, self._after_log = True, "", "", False
         self._answer, self._answered_at = answer, len(self.lines)
 

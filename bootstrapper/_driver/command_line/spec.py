@@ -31,6 +31,8 @@ class Mode(Model, frozen=True, kw_only=True):
     leave: str | None = None
     # Its prompt is too like output to be looked for once the login is over.
     at_login: bool = False
+    # A step's own lines open and close it, so it has no `enter`. `leave` abandons it.
+    nested: bool = False
 
 
 class Command(Model, frozen=True, kw_only=True):
@@ -40,6 +42,8 @@ class Command(Model, frozen=True, kw_only=True):
     expect: Pattern | None = None
     mode: str | None = None
     answers: dict[Pattern, str] = {}
+    # Among a transaction's commands, one whose rejection does not matter.
+    optional: bool = False
 
 
 class Timer(Model, frozen=True, kw_only=True):
@@ -89,6 +93,9 @@ class SetPassword(Model, frozen=True, kw_only=True):
     lines: tuple[str, ...] = ()
     # For the user who is logged in, where that differs.
     own: tuple[str, ...] = ()
+    # For accounts that have commands of their own, such as root.
+    users: dict[str, tuple[str, ...]] = {}
+    answers: dict[Pattern, str] = {}
     mode: str | None = None
     transports: tuple[str, ...] = ()
 
@@ -164,13 +171,14 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
             if name is not None and name not in self.modes:
                 raise unknown("mode", name, self.modes)
         for name, mode in self.modes.items():
-            if mode.parent and not mode.enter:
+            if mode.parent and not (mode.enter or mode.nested):
                 raise Mistake(f"mode '{name}' needs 'enter', the command that leads to it", name)
             if self.path_to(name)[0] != self.path_to(self.mode)[0]:
                 raise Mistake(f"mode '{name}' needs 'from': every mode but one is entered from another", name)
         if not self.errors and "(?P<status>" not in self.modes[self.mode].prompt:
             raise Mistake("the key 'errors' is missing, and the prompt has no group 'status'")
-        asked = [self.login, self.questions, *(part.answers for part in parts if isinstance(part, Command))]
+        asked = [self.login, self.questions]
+        asked += [part.answers for part in parts if isinstance(part, Command | SetPassword)]
         for answer in (answer for answers in asked for answer in answers.values()):
             if re.fullmatch(r"<\w+>", answer) and answer not in CREDENTIALS:
                 raise unknown("credential", answer, CREDENTIALS)

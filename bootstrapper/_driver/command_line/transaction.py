@@ -87,6 +87,9 @@ class Transacting:
         if self._timer and self._timer.begin is None:
             self._start_timer()
         connected = connected and self._commit(commit, moving)
+        if self._timer and connected and not (commit or moving):
+            with suppress(Failure):  # Some settings, such as a VLAN's, take effect as their mode is left.
+                self._lines.talk.enter(self._lines.talk.spec.mode, self._expiry.within(PARTING_SECONDS))
         if self._timer:
             self._confirm(self._timer.confirm)
         return connected and not self._timer
