@@ -28,7 +28,7 @@ def connect(
 
     def attempt() -> Session:
         nonlocal refusals, patience
-        link = Link(setting, target, passwords[refusals % len(passwords)], proving)
+        link = Link(setting, target, passwords[refusals % len(passwords)], proving, candidates=len(passwords))
         limit = deadline.within(patience)
         try:
             session: Session = open_session(link, limit)

@@ -46,6 +46,8 @@ class Setting:
     conceal: Callable[[str], None] = lambda secret: None
     action: str = "CREATE"
     inputs: Mapping[str, Any] = field(default_factory=dict)
+    # What one session leaves for the next, by kind of driver.
+    learned: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass
@@ -60,6 +62,8 @@ class Link:
     changed_password: bool = False
     # The session clears this if the appliance let it in without asking for the password.
     used_password: bool = True
+    # How many passwords there are to try, this one included.
+    candidates: int = 1
 
     @property
     def is_fallback(self) -> bool:

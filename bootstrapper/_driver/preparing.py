@@ -47,7 +47,7 @@ def _render(written: Any, style: Style, scope: Scope, driver: Driver) -> Any:
     if style == "data":
         return scope.value(written)
     if style == "json":
-        return scope.plain(_typed(written))
+        return scope.plain(as_json(written))
     if style == "public" and (use := next(filter(scope.is_secret, uses_in(written)), None)):
         raise Mistake("a secret cannot stand here, where other programs could see it", line=use.line)
     return scope.commands(written, _quoter(style, driver))
@@ -58,12 +58,12 @@ def _as_data(value: Any, style: Style, scope: Scope, driver: Driver) -> Any:
     return value if style in ("data", "json") else scope.quote(value, _quoter(style, driver))
 
 
-def _typed(tree: Any) -> Any:
+def as_json(tree: Any) -> Any:
     """JSON's own rules, for scalars that were written without quotes."""
     if isinstance(tree, dict):
-        return {key: _typed(value) for key, value in tree.items()}
+        return {key: as_json(value) for key, value in tree.items()}
     if isinstance(tree, list):
-        return [_typed(member) for member in tree]
+        return [as_json(member) for member in tree]
     if getattr(tree, "plain", False) and (not tree or _JSON_SCALAR.fullmatch(tree)):
         return json.loads(tree or "null")
     return tree

@@ -80,6 +80,9 @@ class Spec(Model, frozen=True, kw_only=True):
     def check_operation(self, operation: Operation, transport: str) -> None:
         """Raise Mistake for what this appliance cannot be sent."""
 
+    def check_read(self, operation: Operation) -> None:
+        """Raise Mistake if these arguments make a change of an operation that can read, as in `unless`."""
+
     def is_idempotent(self, operation: Operation) -> bool:
         return operation.idempotent
 

@@ -135,6 +135,8 @@ def _check_step(step: Step, driver: Driver, names: _Names) -> None:
     _check_call(step, driver, names, item)
     if step.unless and not _check_call(step.unless, driver, names, item).can_read:
         raise Mistake("'unless' takes an operation that only reads, such as 'run'", step.unless.operation)
+    if step.unless and (probe := _as_far_as_known(step.unless, driver)):
+        driver.spec.check_read(probe)
     if step.when is not None and step.when.lower() not in BOOLEANS:
         names.check(as_expression(step.when), *item)
     names.check(step.for_each)
@@ -143,6 +145,16 @@ def _check_step(step: Step, driver: Driver, names: _Names) -> None:
     if step.reconnect:
         names.check([step.reconnect.host, step.reconnect.port])
     _check_patterns([*step.until, *step.capture.values()], names, item)
+
+
+def _as_far_as_known(call: Call, driver: Driver) -> Operation | None:
+    """With its templates still as text. None if a template stands where text cannot."""
+    if not isinstance(call.arguments, dict):
+        return None
+    try:
+        return bind(call.arguments, driver.operations[call.operation])
+    except Mistake:
+        return None
 
 
 def _check_call(call: Call, driver: Driver, names: _Names, item: tuple[str, ...]) -> type[Operation]:

@@ -43,6 +43,7 @@ class Performance:
 
     def probe(self, operation: Operation, conditions: tuple[str, ...]) -> bool:
         """Whether a read-only operation is accepted, and its reply as expected."""
+        self.appliance.setting.driver.spec.check_read(operation)
 
         def look() -> Reply:
             turn = Turn(self._limit(), self.appliance, judges_status=_reads_status(conditions))

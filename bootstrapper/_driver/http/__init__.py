@@ -1,0 +1,1 @@
+"""Drivers for an HTTP API."""
