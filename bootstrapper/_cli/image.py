@@ -23,14 +23,21 @@ def image() -> None:
     type=click.Path(dir_okay=False, path_type=Path),
     help="Where to put it; by default where '--on qemu' looks.",
 )
-def build(output: Path | None) -> None:
+@click.option(
+    "--with",
+    "packages",
+    multiple=True,
+    metavar="PACKAGE",
+    help="Add a Python package, such as a driver's: a requirement, a wheel or a folder.",
+)
+def build(output: Path | None, packages: tuple[str, ...]) -> None:
     """Build the worker image, with this release of bootstrapper in it, and print its path."""
     from bootstrapper._image.build import build_image
 
     if output is None:
         home().mkdir(mode=0o700, parents=True, exist_ok=True)
     target = (output or default_image()).absolute()
-    build_image(target, terminal.progress)
+    build_image(target, terminal.progress, packages)
     terminal.say(str(target))
 
 

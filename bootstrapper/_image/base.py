@@ -13,6 +13,7 @@ from bootstrapper._paths import shipped
 
 # Where the top layer keeps the package.
 OWN_LIBRARY = "worker/lib"
+PIP_OPTIONS = ("--quiet", "--no-input", "--disable-pip-version-check")
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,11 @@ class Base:
     @property
     def kernel(self) -> Path:
         return self.folder / "vmlinuz"
+
+    @property
+    def pip(self) -> Path:
+        """Debian's wheel of it, which is no part of the image."""
+        return self.folder / "pip.whl"
 
     @property
     def empty_boot(self) -> Path:
@@ -67,8 +73,8 @@ def build_base(
     python = next(tree.root.glob("usr/lib/python3.*")).name
     tree.compile_bytecode(tree.root / "usr/lib" / python, seen_as=f"/usr/lib/{python}")
     packages = f"usr/local/lib/{python}/dist-packages"
-    pip = next(workshop.root.glob("usr/share/python-wheels/pip-*.whl")) / "pip"
-    _install(tree, pip, dependencies, tree.root / packages, scratch)
+    shutil.copyfile(next(workshop.root.glob("usr/share/python-wheels/pip-*.whl")), base.pip)
+    _install(tree, base.pip / "pip", dependencies, tree.root / packages, scratch)
     (tree.root / packages / "bootstrapper.pth").write_text(f"/{OWN_LIBRARY}\n")
     tree.compile_bytecode(tree.root / packages, seen_as=f"/{packages}")
 
@@ -105,31 +111,20 @@ def _configure(root: Path) -> None:
             link.symlink_to("../bin/busybox")
 
 
+def pip_environment(scratch: Path) -> dict[str, str]:
+    return {"PIP_REQUIRE_VIRTUALENV": "0", "TMPDIR": str(scratch)}
+
+
 def _install(tree: debian.Tree, pip: Path, dependencies: Dependencies, target: Path, scratch: Path) -> None:
     """Debian's pip under the image's Python picks wheels for the image, and reads this machine's settings."""
     constraints = scratch / "constraints.txt"
     constraints.write_text("\n".join(dependencies.pins))
     tree.python(
-        *(
-            pip,
-            "install",
-            "--quiet",
-            "--no-input",
-            "--disable-pip-version-check",
-            "--root-user-action=ignore",
-        ),
-        *(
-            "--only-binary=:all:",
-            "--no-compile",
-            "--no-user",
-            "--target",
-            target,
-            "--constraint",
-            constraints,
-        ),
+        *(pip, "install", *PIP_OPTIONS, "--root-user-action=ignore", "--only-binary=:all:"),
+        *("--no-compile", "--no-user", "--target", target, "--constraint", constraints),
         *dependencies.requirements,
         name="pip",
-        env={"PIP_REQUIRE_VIRTUALENV": "0", "TMPDIR": str(scratch)},
+        env=pip_environment(scratch),
     )
     # The first lines of these scripts name a path of the build machine.
     debian.remove(target.glob("bin"))

@@ -3,11 +3,12 @@
 import os
 import platform
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bootstrapper._errors import Failure, Kind
 from bootstrapper._image import disk, tools
+from bootstrapper._image.additions import check_packages
 from bootstrapper._image.base import Base, build_base, fingerprint
 from bootstrapper._image.cache import Cache, open_cache
 from bootstrapper._image.dependencies import dependencies_of, own_distribution
@@ -16,15 +17,16 @@ from bootstrapper._image.top import build_initrd, build_top
 from bootstrapper._paths import shipped
 
 
-def build_image(output: Path, progress: Callable[[str], None]) -> None:
+def build_image(output: Path, progress: Callable[[str], None], packages: Sequence[str] = ()) -> None:
     """Write a qcow2 disk to `output`, which changes only if the whole build succeeds."""
+    check_packages(packages)
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         raise Failure(Kind.LAUNCH_FAILED, "the image can be built only on x86-64 Linux")
     tools.require_all()
     try:
         _check_destination(output)
         with open_cache(progress) as cache:
-            _publish(_assemble(base_layer(cache, progress), cache.scratch, progress), output)
+            _publish(_assemble(base_layer(cache, progress), packages, cache.scratch, progress), output)
     except OSError as error:
         raise Failure(Kind.LAUNCH_FAILED, f"cannot build the image: {error}") from error
 
@@ -48,9 +50,9 @@ def base_layer(cache: Cache, progress: Callable[[str], None]) -> Base:
     return Base(cache.layer(fingerprint(recipe, dependencies), build))
 
 
-def _assemble(base: Base, scratch: Path, progress: Callable[[str], None]) -> Path:
+def _assemble(base: Base, packages: Sequence[str], scratch: Path, progress: Callable[[str], None]) -> Path:
     progress("Adding bootstrapper and the init")
-    build_top(base, scratch / "top")
+    build_top(base, scratch / "top", packages, progress)
     root = shutil.copyfile(base.squashfs, scratch / "root.squashfs")
     disk.add_to_squashfs(scratch / "top", root)
 

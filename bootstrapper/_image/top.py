@@ -1,22 +1,33 @@
 """The quick layer of the image: the init, and the package that is running the build."""
 
 import shutil
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from importlib.metadata import Distribution
 from pathlib import Path
 
+from bootstrapper._errors import Failure
 from bootstrapper._image import tools
+from bootstrapper._image.additions import add_packages
 from bootstrapper._image.base import OWN_LIBRARY, Base
 from bootstrapper._image.dependencies import own_distribution
 from bootstrapper._paths import shipped
 
 
-def build_top(base: Base, root: Path) -> None:
+def build_top(base: Base, root: Path, packages: Sequence[str], progress: Callable[[str], None]) -> None:
     """All of it is under /worker, because mksquashfs can append only new top-level folders."""
     worker = root / "worker"
     copy_package(root / OWN_LIBRARY, worker / "bin")
+    for added in add_packages(base, packages, root / OWN_LIBRARY, root.parent / "with") if packages else ():
+        _write_commands(added, worker / "bin")
+        drivers = sorted(added.entry_points.select(group="bootstrapper.drivers").names)
+        progress(f"Added {added.name} {added.version}" + "".join(f", with driver {name}" for name in drivers))
     _copy_tree(shipped("images") / "worker_init", worker / "worker_init")
     for script in ["init", "load-drivers", "dhcp-event"]:
         _copy_script(script, worker / script)
-    base.tree.compile_bytecode(worker, seen_as="/worker")
+    # A stranger's package may hold files that are not meant to compile, such as templates.
+    with suppress(*([Failure] if packages else [])):
+        base.tree.compile_bytecode(worker, seen_as="/worker")
 
 
 def build_initrd(base: Base, root: Path) -> bytes:
@@ -47,11 +58,14 @@ def copy_package(library: Path, commands: Path) -> None:
     record.mkdir()
     for name in ["METADATA", "entry_points.txt"]:
         (record / name).write_text(distribution.read_text(name) or "", encoding="utf-8")
+    _write_commands(distribution, commands)
 
+
+def _write_commands(distribution: Distribution, commands: Path) -> None:
     commands.mkdir(parents=True, exist_ok=True)
     for entry in distribution.entry_points.select(group="console_scripts"):
-        command = commands / entry.name
-        call = f"import sys\nfrom {entry.module} import {entry.attr}\nsys.exit({entry.attr}())\n"
+        command, name = commands / Path(entry.name).name, (entry.attr or "").partition(".")[0]
+        call = f"import sys\nfrom {entry.module} import {name}\nsys.exit({entry.attr}())\n"
         command.write_text(f"#!/usr/bin/python3\n{call}")
         command.chmod(0o755)
 
