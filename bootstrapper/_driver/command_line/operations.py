@@ -19,6 +19,9 @@ def _to_confirm(value: object) -> float:
     )
 
 
+Confirm = Annotated[float, reads(_to_confirm), doc("The confirm timer's time, or false for none.")]
+
+
 class Run(Operation, frozen=True, kw_only=True):
     """Send one command, and take its reply."""
 
@@ -54,9 +57,7 @@ class Config(Operation, frozen=True, kw_only=True):
     answers: _Answers = {}
     accept: Annotated[tuple[Pattern, ...], doc("Messages that are not errors in this step.")] = ()
     transaction: Annotated[bool | None, doc("true insists on all or nothing; false goes without.")] = None
-    confirm: (
-        Annotated[float, reads(_to_confirm), doc("The confirm timer's time, or false for none.")] | None
-    ) = None
+    confirm: Confirm | None = None
 
     def each_line(self) -> list[str]:
         """Blank lines are kept, so that line numbers are the author's."""
