@@ -1,17 +1,28 @@
 """The commands for those who write a driver, or choose one."""
 
+import json
+import re
 import subprocess
 import sys
+from itertools import count
 from pathlib import Path
 
 import click
 import msgspec
 
-from bootstrapper._cli import terminal
-from bootstrapper._cli.options import json_option
-from bootstrapper._driver.catalog import folders_in
-from bootstrapper._errors import Failure, Kind
-from bootstrapper._kit.verdict import Verdict
+from bootstrapper._cli import tending, terminal
+from bootstrapper._cli.options import drivers_option, inputs_option, job_argument, json_option
+from bootstrapper._cli.placing import Place
+from bootstrapper._cli.request import Source, make_request, parse_assignments
+from bootstrapper._driver.catalog import find_driver, folders_in
+from bootstrapper._errors import Failure, Kind, Mistake
+from bootstrapper._job.values import Action, to_action
+from bootstrapper._kit.listing import list_drivers
+from bootstrapper._kit.starter import write_starter
+from bootstrapper._kit.verdict import Verdict, one_driver, why_no_replay
+from bootstrapper._ledger.ledger import Ledger
+from bootstrapper._paths import home
+from bootstrapper._run.order import Memory
 from bootstrapper._run.result import FAILURE, SUCCESS
 
 _folder_argument = click.argument(
@@ -22,6 +33,82 @@ _folder_argument = click.argument(
 @click.group()
 def driver() -> None:
     """List drivers, and write, record and check your own."""
+
+
+@driver.command("list")
+@drivers_option
+@json_option
+def list_(driver_folders: tuple[Path, ...], as_json: bool) -> None:
+    """Show what each driver can do, and what it has been run against."""
+    drivers = list_drivers(driver_folders)
+    if as_json:
+        terminal.say_json(drivers)
+        return
+    for each in drivers:
+        marks = ["experimental"] * (each.experimental and not each.error) + [each.origin] * (
+            each.origin != "built-in"
+        )
+        terminal.say(
+            each.name
+            + "".join(f" ({mark})" for mark in marks)
+            + (f": {each.description}" if each.description else "")
+        )
+        rows = {
+            "transports": ", ".join(each.transports),
+            "operations": ", ".join(each.operations),
+            "abilities": ", ".join(each.abilities),
+            "evidence": each.evidence_in_words,
+            "error": each.error,
+        }
+        for label, text in rows.items():
+            if text:
+                terminal.say(f"  {label:<11} {text}", status=FAILURE if label == "error" else "")
+
+
+@driver.command()
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+def new(folder: Path) -> None:
+    """Write a driver that works into DIR, with an example job and a transcript. It has DIR's name."""
+    for file in write_starter(folder):
+        terminal.say(str(file))
+    terminal.progress(
+        f"next: edit {folder / 'driver.yaml'}, then 'bootstrapper driver record' and 'driver check'"
+    )
+
+
+@driver.command()
+@_folder_argument
+@job_argument
+@inputs_option
+@click.option("--action", default="CREATE", metavar="ACTION", help=f"{', '.join(Action)}; CREATE by default.")
+def record(folder: Path, job: Path, assignments: tuple[str, ...], action: str) -> int:
+    """Run JOB on the real appliance, and write a transcript without its secrets into DIR/transcripts.
+
+    A run that fails is recorded too. The exit code is 0 if the transcript passes 'driver check'.
+    """
+    own = one_driver(folder)
+    source = Source.read(job, [] if own.package else [folder])
+    request = make_request(source, parse_assignments(assignments), to_action(action), Memory())
+    drivers = [find_driver(each.driver, source.drivers) for each in source.job.appliances.values()]
+    if own.name not in (each.name for each in drivers):
+        raise Mistake(f"no appliance of {job} has 'driver: {own.name}'")
+    for reason in filter(None, map(why_no_replay, drivers)):
+        raise Mistake(reason)
+    file = _free_name(folder / "transcripts", job.stem, request.work.action)
+    file.parent.mkdir(exist_ok=True)
+    paths = json.dumps([str(each.absolute()) for each in (folder, file, job)])
+    place = Place("local", {"directory": str(Path.cwd()), "record": paths})
+    terminal.show_result(tending.run(Ledger(home()), request, place, None), as_json=False)
+    if not file.exists():
+        raise Failure(Kind.WORKER_LOST, "no transcript was written")
+    terminal.say(f"wrote {file}; read it before you share it, since only known secrets are taken out")
+    return _report(_replayed(folder, file), as_json=False)
+
+
+def _free_name(folder: Path, job: str, action: Action) -> Path:
+    stem = re.sub(r"[^\w.-]", "_", job if action is Action.CREATE else f"{job}-{action.lower()}")
+    files = (folder / f"{stem}{f'-{number}' if number > 1 else ''}.yaml" for number in count(1))
+    return next(file for file in files if not file.exists())
 
 
 @driver.command()
@@ -36,9 +123,9 @@ def check(folder: Path, as_json: bool) -> int:
     return _report(_replayed(folder), as_json=as_json)
 
 
-def _replayed(folder: Path) -> list[Verdict]:
+def _replayed(*paths: Path) -> list[Verdict]:
     # In a process of its own, since the control side imports no part of the worker.
-    command = [sys.executable, "-P", "-m", "bootstrapper._kit", str(folder)]
+    command = [sys.executable, "-P", "-m", "bootstrapper._kit", "check", *map(str, paths)]
     ended = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=False)
     if ended.returncode or not ended.stdout:
         raise Failure(Kind.WORKER_LOST, f"the replay ended early, with exit code {ended.returncode}")

@@ -4,7 +4,7 @@ import socket
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from bootstrapper._deadline import Deadline
 from bootstrapper._driver.catalog import Driver
@@ -14,6 +14,9 @@ from bootstrapper._job.binding import Model, bind
 from bootstrapper._job.target import FIRST_SEEN, JumpTarget, Target
 from bootstrapper._transport import tcp
 from bootstrapper._transport.contract import Endpoint, Transport, open_transport
+
+if TYPE_CHECKING:
+    from bootstrapper._driver.http.messages import Outgoing, Response
 
 
 @dataclass
@@ -162,6 +165,14 @@ class Upload:
     mode: int
 
 
+class HttpWire(Protocol):
+    def connect(self, deadline: Deadline) -> None: ...
+
+    def exchange(self, request: "Outgoing", deadline: Deadline) -> "Response": ...
+
+    def close(self) -> None: ...
+
+
 class Wire:
     """A link's way to the network. The vendor's kit puts a recorder or a transcript in its place."""
 
@@ -175,6 +186,11 @@ class Wire:
         from bootstrapper._transport.upload import upload
 
         upload(endpoint, file.protocol, file.path, file.data, file.mode, deadline)
+
+    def http(self, link: Link) -> HttpWire:
+        from bootstrapper._driver.http import wire
+
+        return wire.Wire(link)
 
     def is_up(self, link: Link) -> bool:
         try:

@@ -46,9 +46,17 @@ def add_packages(
     constraints.write_text("\n".join([f"{own.name}=={own.version}", *dependencies_of(own).pins]))
     wanted = [_installable(base, each, scratch / str(number)) for number, each in enumerate(packages)]
     base.tree.python(
-        *("-c", _WITH_PATH, base.pip, library, "install", *PIP_OPTIONS, "--root-user-action=ignore"),
+        *(
+            "-c",
+            _WITH_PATH,
+            str(base.pip),
+            str(library),
+            "install",
+            *PIP_OPTIONS,
+            "--root-user-action=ignore",
+        ),
         *("--only-binary=:all:", "--no-compile", "--no-user", "--no-warn-script-location"),
-        *("--prefix", prefix, "--constraint", constraints, "--", *wanted),
+        *("--prefix", str(prefix), "--constraint", str(constraints), "--", *wanted),
         name="pip",
         env=pip_environment(scratch),
     )

@@ -1,4 +1,8 @@
-"""The worker's side of `driver check`. Argument: the folder. It prints a verdict a line, in JSON."""
+"""The worker's side of the kit.
+
+`check DIR [TRANSCRIPT]` prints a verdict a line, in JSON.
+`record DIR TRANSCRIPT JOB` is a worker, and reads its order.
+"""
 
 import sys
 from contextlib import redirect_stdout, suppress
@@ -6,15 +10,17 @@ from pathlib import Path
 
 import msgspec
 
-from bootstrapper._errors import Mistake
-from bootstrapper._kit.check import check
-from bootstrapper._kit.verdict import Verdict
+from bootstrapper._kit.check import check, check_file
+from bootstrapper._kit.verdict import one_driver
 
-out, place = sys.stdout, Path(sys.argv[1])
+verb, paths, out = sys.argv[1], [Path(each) for each in sys.argv[2:]], sys.stdout
+if verb == "record":
+    from bootstrapper._kit.record import Recording
+    from bootstrapper._worker.main import work
+
+    sys.exit(work(Recording(one_driver(paths[0]), paths[1], paths[2]).carry_out))
+
 # A driver.py may print.
 with redirect_stdout(sys.stderr), suppress(KeyboardInterrupt):
-    try:
-        for verdict in check(place):
-            print(msgspec.json.encode(verdict).decode(), file=out, flush=True)
-    except Mistake as mistake:
-        print(msgspec.json.encode(Verdict(place.name, None, False, str(mistake))).decode(), file=out)
+    for verdict in [check_file(one_driver(paths[0]), paths[1])] if paths[1:] else check(paths[0]):
+        print(msgspec.json.encode(verdict).decode(), file=out, flush=True)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from bootstrapper._driver.catalog import Folder, folder_of, folders_in, installed
+from bootstrapper._driver.catalog import Folder, folders_in
 from bootstrapper._errors import Mistake
 from bootstrapper._kit import transcript
 from bootstrapper._kit.delivery import WAYS
 from bootstrapper._kit.replay import Replay
-from bootstrapper._kit.verdict import Verdict, why_no_replay
+from bootstrapper._kit.verdict import Verdict, as_installed, why_no_replay
 
 
 def check(place: Path) -> Iterator[Verdict]:
@@ -37,9 +37,3 @@ def check_file(folder: Folder, file: Path) -> Verdict:
     except Mistake as mistake:
         return Verdict(folder.name, str(file), False, f"{mistake}{how}")
     return Verdict(folder.name, str(file), True)
-
-
-def as_installed(folder: Folder) -> Folder:
-    """An installed driver has its entry point's name, and may import from its package."""
-    known = filter(None, map(folder_of, installed()))
-    return next((each for each in known if each.path.resolve() == folder.path.resolve()), folder)

@@ -7,6 +7,7 @@ from typing import Any
 
 from bootstrapper._deadline import Deadline
 from bootstrapper._kit.stage import Stage
+from bootstrapper._kit.stand_ins import TRANSACTION, as_text
 from bootstrapper._kit.transcript import Exchange
 from bootstrapper._transport.contract import ConnectionLost
 
@@ -20,10 +21,12 @@ class Playback:
         self.authenticated = authenticated
         # Each with what was parsed, which knows its line.
         self.left = deque(dialog)
+        # What was sent where a recording has a mask.
+        self.learned: list[str] = []
         self._stage = stage
         self._enter = enter
         self._at: object = None
-        self._unmatched = b""
+        self._sent = self._unmatched = b""
         # With the time at which each comes. None is the hang-up.
         self._coming: deque[tuple[float, bytes | None]] = deque()
         self._prompt = ""
@@ -35,6 +38,8 @@ class Playback:
 
     def read(self, timeout: float) -> bytes:
         clock = self._stage.clock
+        if self._unmatched and not self._has_ended:
+            self._end_write()
         if not self._coming or (wait := self._coming[0][0] - clock.monotonic()) > timeout:
             clock.sleep(timeout)
             return b""
@@ -50,9 +55,11 @@ class Playback:
             return
         self._unmatched += data
         while self._unmatched and not self._has_ended:
+            if self.left and self._stage.is_open(self.left[0][0].write):
+                return
             expected = self._expected() if self.left else None
             if expected and self._unmatched.startswith(expected):
-                self._unmatched = self._unmatched[len(expected) :]
+                self._sent, self._unmatched = expected, self._unmatched[len(expected) :]
                 self._keeps_logs = bool(re.match(rb"sh\w* log", expected)) or (
                     self._keeps_logs and expected == b" "
                 )
@@ -61,13 +68,27 @@ class Playback:
             elif self._unmatched == self._enter and self._is_at_prompt:
                 self._unmatched = b""
                 self._say(f"\r\n{self._prompt}", None)
-            elif expected and self._enter is None and expected.startswith(self._unmatched):
+            elif expected and self._may_come_in_parts() and expected.startswith(self._unmatched):
                 return
             else:
                 self._depart()
 
     def close(self) -> None:
-        pass
+        if self._unmatched and self.left and self._stage.is_open(self.left[0][0].write):
+            self._end_write()
+
+    def _may_come_in_parts(self) -> bool:
+        return self._enter is None or self.left[0][0].write is not None
+
+    def _end_write(self) -> None:
+        """The worker waits for a reply, so what it has sent is all."""
+        if not (self.left and self._stage.is_open(self.left[0][0].write)):
+            self._depart()
+        self._sent, self._unmatched = self._unmatched, b""
+        self._stage.expected(TRANSACTION, self._sent)
+        self.learned.append(self._stage.stand_ins.marked(self._sent))
+        self._take()
+        self._say_unasked()
 
     def _expected(self) -> bytes:
         exchange = self.left[0][0]
@@ -95,7 +116,9 @@ class Playback:
         exchange, self._at = self.left.popleft()
         self._prompt = self._prompt if exchange.prompt is None else exchange.prompt
         exact = exchange.read is not None or (exchange.write is not None and self._enter is None)
-        if not exact:
+        if exact and exchange.echo:
+            self._say(as_text(self._sent.rstrip(b"\r\n")) + "\r\n", None)
+        elif not exact:
             self._say(self._echo(exchange), None)
         shows_prompt = bool(self._enter) and not exact and exchange.ask is None and not exchange.then
         # What is said in parts has its prompt after the last, unless it is given one.
@@ -104,7 +127,10 @@ class Playback:
         reply = exchange.reply or ""
         reply += "\n" if reply and not reply.endswith("\n") else ""
         text = reply + (exchange.ask or "").rstrip("\n") + (self._prompt if shows_prompt else "")
-        self._say(exchange.read or (re.sub("\r?\n", "\r\n", text) if self._enter else text), exchange.after)
+        self._say(
+            "".join(exchange.read or ()) or (re.sub("\r?\n", "\r\n", text) if self._enter else text),
+            exchange.after,
+        )
         self._question = exchange.ask
         self._is_at_prompt = bool(self._prompt) and (shows_prompt or exchange.prompt is not None)
         self._is_at_prompt &= exchange.ask is None and not exchange.then

@@ -1,13 +1,16 @@
 """Stands where the network would, and gives each connection of a transcript in its turn."""
 
 import hashlib
+import socket
 from collections import deque
 from typing import Any
 
 from bootstrapper._deadline import Deadline
-from bootstrapper._driver.link import Link, Upload, Wire
+from bootstrapper._driver.link import HttpWire, Link, Upload, Wire
 from bootstrapper._errors import Failure, Kind, Mistake, Passing
 from bootstrapper._kit.playback import Playback
+from bootstrapper._kit.relay import Relay
+from bootstrapper._kit.requests import Api
 from bootstrapper._kit.stage import Stage
 from bootstrapper._kit.transcript import Connection, Loaded, members
 from bootstrapper._transport.contract import Endpoint, LoginRefused, Transport
@@ -17,23 +20,32 @@ class Player(Wire):
     def __init__(self, loaded: Loaded, stage: Stage) -> None:
         transcript, tree = loaded.transcript, loaded.tree
         self._stage = stage
-        self._connections = deque(zip(transcript.connections, members(tree["connections"]), strict=True))
+        self._connections = deque(zip(transcript.connections, members(tree.get("connections")), strict=True))
         self._uploads = deque(zip(transcript.uploads, members(tree.get("uploads")), strict=True))
-        self._opened: list[Playback] = []
-        self._last = self._connections[0]
+        self.opened: list[Playback] = []
+        self.uploaded: list[Upload] = []
+        self._last: tuple[Connection, Any] = (Connection(), tree)
+        self.api = Api(zip(transcript.requests, members(tree.get("requests")), strict=True), stage, tree)
         self._down_until = 0.0
 
     def open(self, link: Link, endpoint: Endpoint, deadline: Deadline) -> Transport:
         newline = getattr(link.setting.driver.spec.over(link.transport), "newline", "lf")
         return self._play(endpoint, b"\r" if newline == "cr" else b"\n", link.transport == "ssh")
 
+    def dial(self, link: Link, deadline: Deadline) -> socket.socket:
+        return Relay(self._play(link.endpoint(), None, authenticated=False))
+
+    def http(self, link: Link) -> HttpWire:
+        return self.api
+
     def upload(self, endpoint: Endpoint, file: Upload, deadline: Deadline) -> None:
         stage = self._stage
         if not self._uploads:
             stage.depart(f"the worker uploaded {file.path!r}, which is not in 'uploads'", self._last[1])
         written, _ = self._uploads.popleft()
+        self.uploaded.append(file)
         stage.compare("the upload's path", written.path, file.path)
-        stage.compare("the upload's text", written.text, file.data.decode(errors="replace"))
+        stage.compare("the upload's text", written.text, file.data)
         stage.compare("the upload's SHA-256", written.sha256, hashlib.sha256(file.data).hexdigest())
         stage.compare("the upload's mode", written.mode, f"{file.mode:0{len(written.mode or '')}o}")
         if written.fails:
@@ -44,17 +56,18 @@ class Player(Wire):
 
     def unsent(self) -> Mistake | None:
         left: list[tuple[str, Any]] = [
-            (f"sent {each.left[0][0].sent!r}", each.left[0][1]) for each in self._opened if each.left
+            (f"sent {each.left[0][0].sent!r}", each.left[0][1]) for each in self.opened if each.left
         ]
         left += [("opened this connection", at) for _, at in self._connections]
+        left += [(f"sent {request.request or 'this'}", at) for request, at in self.api.left]
         left += [(f"uploaded {upload.path!r}", at) for upload, at in self._uploads]
         return Mistake(f"the worker never {left[0][0]}", left[0][1]) if left else None
 
     def _play(self, endpoint: Endpoint, enter: bytes | None, authenticated: bool) -> Playback:
         connection, at = self._connect(endpoint)
         dialog = zip(connection.dialog, members(at["dialog"]), strict=True)
-        self._opened.append(Playback(dialog, self._stage, enter, authenticated))
-        return self._opened[-1]
+        self.opened.append(Playback(dialog, self._stage, enter, authenticated))
+        return self.opened[-1]
 
     def _connect(self, endpoint: Endpoint) -> tuple[Connection, Any]:
         stage = self._stage
@@ -64,7 +77,7 @@ class Player(Wire):
         if not self._connections:
             if self._last[0].fails == "unreachable":
                 raise unreachable
-            stage.depart("the worker opened another connection after this one, the last", self._last[1])
+            stage.depart("the worker opened one connection more than the transcript has", self._last[1])
         connection, at = self._last = self._connections.popleft()
         for key in ("host", "port", "username", "password"):
             if getattr(connection, key) is not None:

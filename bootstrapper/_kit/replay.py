@@ -2,6 +2,7 @@
 
 import re
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import suppress
 from contextvars import copy_context
@@ -27,7 +28,7 @@ from bootstrapper._kit.stand_ins import StandIns
 from bootstrapper._kit.transcript import Expected, Loaded, line_of
 from bootstrapper._kit.verdict import why_no_replay
 from bootstrapper._run.events import Event, Finished, SecretCaptured
-from bootstrapper._run.order import Handover, Memory
+from bootstrapper._run.order import Handover, Memory, Work
 from bootstrapper._run.record import Attempt
 from bootstrapper._run.result import Result, result_of
 from bootstrapper._run.signals import Receipt, Signal, unseal
@@ -77,7 +78,7 @@ class Replay:
         captured = {
             each.name: unseal(each.sealed, _SEAL) for each in events if isinstance(each, SecretCaptured)
         }
-        return result_of(Attempt("", 1, "", self._request.work.action, "", 0, 0, b""), events), captured
+        return summed_up(self._request.work, events), captured
 
     def _make_request(self, driver: Folder) -> Request:
         loaded, job, transcript = self._loaded, self._job, self._loaded.transcript
@@ -126,6 +127,10 @@ class Replay:
         reporter.report(ending)
 
 
+def summed_up(work: Work, events: list[Event]) -> Result:
+    return result_of(Attempt("", 1, "", work.action, "", 0, 0, b""), events)
+
+
 class _Quiet(Reporter):
     def console(self, text: str) -> None:
         pass
@@ -154,8 +159,6 @@ def _forbid_the_outside() -> None:
 
 
 def _place(error: Exception) -> str:
-    import traceback
-
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return f"{Path(frame.filename).name}:{frame.lineno}"
 
@@ -180,19 +183,19 @@ def _differences(
     for name, value in expected.outputs.items():
         if name not in result.outputs:
             yield f"the run has no output '{name}'", name
-        elif plain(value) != plain(result.outputs[name]):
-            yield f"output '{name}' is {result.outputs[name]!r}, not {plain(value)!r}", name
+        elif _plain(value) != _plain(result.outputs[name]):
+            yield f"output '{name}' is {result.outputs[name]!r}, not {_plain(value)!r}", name
     for name in expected.secrets:
         if name not in captured or captured[name] != stand_ins.values[name]:
             yield f"the run did not capture exactly <secret:{name}>", name
 
 
-def plain(value: Any) -> Any:
+def _plain(value: Any) -> Any:
     """With every scalar as text, which is how a transcript is read."""
     if isinstance(value, dict):
-        return {str(key): plain(member) for key, member in value.items()}
+        return {str(key): _plain(member) for key, member in value.items()}
     if isinstance(value, list):
-        return [plain(member) for member in value]
+        return [_plain(member) for member in value]
     return "null" if value is None else str(to_text(value))
 
 

@@ -7,6 +7,7 @@ from typing import NoReturn
 from bootstrapper._errors import Mistake
 from bootstrapper._kit.delivery import Delivery
 from bootstrapper._kit.stand_ins import TRANSACTION, TRANSACTION_NAME, StandIns
+from bootstrapper._secrets.redactor import MASK
 
 
 class Departure(BaseException):
@@ -30,6 +31,8 @@ class Stage:
     stand_ins: StandIns
     delivery: Delivery
     clock: VirtualClock = field(default_factory=VirtualClock)
+    # Set to find out what the worker sends where a recording has a mask.
+    is_learning: bool = False
     # The first; the worker may still say goodbye after it.
     departure: Mistake | None = None
 
@@ -43,10 +46,13 @@ class Stage:
             self.stand_ins.transaction = found[0]
         return self.stand_ins.filled(written)
 
+    def is_open(self, written: str | None) -> bool:
+        return self.is_learning and MASK in (written or "")
+
     def compare(self, what: str, written: str | None, actual: object) -> None:
         """Whatever the transcript leaves out may be anything."""
-        sent = str(actual).encode()
-        if written is not None and self.expected(written, sent) != sent:
+        sent = actual if isinstance(actual, bytes) else str(actual).encode()
+        if written is not None and not self.is_open(written) and self.expected(written, sent) != sent:
             self.depart(f"{what} is {self.shown(sent)}, but the transcript has {str(written)!r}", written)
 
     def shown(self, data: bytes) -> str:

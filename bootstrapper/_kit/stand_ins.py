@@ -61,5 +61,5 @@ def as_text(data: bytes) -> str:
 
 
 def _made_for(name: str) -> str:
-    """No two are alike in any part, which the redactor would take for a piece of the other."""
+    """Part of the format, since transcripts hold these encoded. No two are alike in any part."""
     return f"Zq7{hashlib.sha256(name.encode()).hexdigest()[:13]}"

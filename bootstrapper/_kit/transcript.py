@@ -38,7 +38,7 @@ class Exchange(Model, frozen=True, kw_only=True):
     ask: str | None = None
     # The exact form of `send`, and of the four that follow it.
     write: str | None = None
-    read: str | None = None
+    read: tuple[str, ...] | None = None
     after: Duration | None = None
     then: Literal["hang_up", "silence"] | None = None
 
@@ -73,6 +73,21 @@ class Upload(Model, frozen=True, kw_only=True):
     fails: Literal["rejected", "unreachable"] | None = None
 
 
+class Request(Model, frozen=True, kw_only=True):
+    shorthand: ClassVar[str | None] = "fails"
+
+    request: str | None = None
+    headers: dict[str, str] = {}
+    json: Any = None
+    body: str | None = None
+    sha256: str | None = None
+    status: Annotated[int, Meta(ge=100, le=999)] = 200
+    reply_headers: dict[str, tuple[str, ...]] = {}
+    reply: Any = ""
+    fails: Literal["unreachable", "hang_up", "silence"] | None = None
+    lasts: Duration | None = field(default=None, name="for")
+
+
 class Expected(Model, frozen=True, kw_only=True):
     shorthand: ClassVar[str | None] = "status"
 
@@ -97,6 +112,7 @@ class Transcript(Model, frozen=True, kw_only=True):
     # Made-up values, for secrets that must have a certain form.
     secrets: dict[str, str] = {}
     connections: tuple[Connection, ...] = ()
+    requests: tuple[Request, ...] = ()
     uploads: tuple[Upload, ...] = ()
     result: Expected
 
@@ -128,7 +144,13 @@ def load(file: Path, text: str | None = None) -> Loaded:
 
 def members(value: Any) -> list[Any]:
     """As the binding reads a list."""
-    return value if isinstance(value, list) else [value] if value else []
+    return (
+        value
+        if isinstance(value, list)
+        else []
+        if value is None or getattr(value, "blank", False)
+        else [value]
+    )
 
 
 def line_of(value: object) -> int | None:
@@ -177,9 +199,14 @@ def _job(file: Path, text: str, tree: dict[str, Any]) -> tuple[Path, str]:
 
 
 def _check(transcript: Transcript, tree: dict[str, Any]) -> None:
-    if not transcript.connections:
-        raise Mistake("a transcript needs at least one entry in 'connections'", tree.get("connections", tree))
-    for (connection, written), at in zip(_both(transcript, tree), members(tree["connections"]), strict=True):
+    if not (transcript.connections or transcript.requests):
+        raise Mistake("a transcript needs at least one entry in 'connections' or 'requests'", tree)
+    for request, at in zip(transcript.requests, members(tree.get("requests")), strict=True):
+        if (request.request is None) != (request.fails == "unreachable"):
+            raise Mistake("an entry has either a 'request', such as GET /, or 'fails: unreachable'", at)
+    for (connection, written), at in zip(
+        _both(transcript, tree), members(tree.get("connections")), strict=True
+    ):
         if bool(connection.fails) == bool(connection.dialog):
             raise Mistake("a connection has either a 'dialog' or 'fails'", at)
         if connection.lasts and connection.fails != "unreachable":
@@ -192,8 +219,8 @@ def _check(transcript: Transcript, tree: dict[str, Any]) -> None:
 def _check_exchange(exchange: Exchange, at: object, *, is_last: bool) -> None:
     if exchange.send is not None and exchange.write is not None:
         raise Mistake("give 'send' or 'write', not both", at)
-    if exchange.read is not None and (exchange.reply, exchange.ask, exchange.echo) != (None, None, None):
-        raise Mistake("'read' is all that comes back, so it goes without 'reply', 'ask' and 'echo'", at)
+    if exchange.read is not None and (exchange.reply, exchange.ask) != (None, None):
+        raise Mistake("'read' is all that comes back, so it goes without 'reply' and 'ask'", at)
     if "\n" in (exchange.send or "").rstrip("\n"):
         raise Mistake("'send' is one line; give each line an entry of its own", at)
     if exchange.then == "hang_up" and not is_last:

@@ -1,5 +1,6 @@
 """`--on local`: the worker is a child process."""
 
+import json
 import os
 import sys
 
@@ -19,4 +20,7 @@ class LocalLauncher(ProcessLauncher):
     def launch(self, attempt: Attempt, order: Order) -> None:
         environment = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
         command = [sys.executable, "-P", "-m", "bootstrapper", "worker"]
+        # A rerun takes only the steps that are left, so it is no run to record.
+        if (recording := attempt.settings.get("record")) and attempt.number == 1:
+            command[3:] = ["bootstrapper._kit", "record", *json.loads(recording)]
         self._spawn(attempt, command, environment, encode_order(order))

@@ -22,8 +22,11 @@ class Redactor:
 
     def __init__(self) -> None:
         self._forms: set[str] = set()
+        # What stands for each secret in a recorded transcript; empty for one that the job does not name.
+        self.names: dict[str, str] = {}
 
-    def conceal(self, secret: str) -> None:
+    def conceal(self, secret: str, name: str = "") -> None:
+        self.names[secret] = self.names.get(secret) or name
         encoded = [form for form in _encodings(secret) if len(form) >= _SHORTEST_ENCODED]
         # A new set, because another thread may be reading the old one.
         self._forms = (self._forms | {_FILLER.sub("", form) for form in (secret, *encoded)}) - {""}

@@ -29,7 +29,7 @@ from bootstrapper._worker.reporter import Dismissed, Reporter
 from bootstrapper._worker.runner import Unreadable, carry_out
 
 
-def work() -> int:
+def work(carry_out: Callable[..., Finished] = carry_out) -> int:
     """The exit code tells only whether the result was delivered."""
     text = b"" if sys.stdin.isatty() else sys.stdin.buffer.read()
     redactor = Redactor()
@@ -37,7 +37,7 @@ def work() -> int:
         try:
             portable = msgspec.json.decode(text, type=PortableOrder)
         except msgspec.DecodeError:
-            _follow_order(text, redactor)
+            _follow_order(text, redactor, carry_out)
         else:
             _follow_template(portable, redactor)
     except (Failure, Dismissed) as failure:
@@ -46,7 +46,7 @@ def work() -> int:
     return 0
 
 
-def _follow_order(text: bytes, redactor: Redactor) -> None:
+def _follow_order(text: bytes, redactor: Redactor, carry_out: Callable[..., Finished]) -> None:
     envelope, data = open_envelope(text)
     if envelope.loopback:
         redirect_loopback(envelope.loopback)

@@ -33,8 +33,8 @@ class Secrets(ExitStack):
         self.values: dict[str, str] = {}
 
     def fetch(self, job: Job) -> None:
-        for value in self._handover.inputs.values():
-            self._redactor.conceal(value)
+        for name, value in self._handover.inputs.items():
+            self._redactor.conceal(value, f"secret:{name}")
         for name, secret in job.secrets.items():
             held = self._handover.secrets.get(name)
             if self._is_ours(name):
@@ -67,8 +67,9 @@ class Secrets(ExitStack):
         return is_read_by_worker(self._work.references[name])
 
     def _hold(self, name: str, held: Held) -> None:
-        for value in filter(None, (held.value, held.other)):
-            self._redactor.conceal(value)
+        for kind, value in (("secret", held.value), ("old", held.other)):
+            if value:
+                self._redactor.conceal(value, f"{kind}:{name}")
         self._held[name] = held
         self.values[name] = held.value
 

@@ -8,15 +8,14 @@ from dataclasses import dataclass, field, replace
 from msgspec import structs
 
 from bootstrapper import __version__
-from bootstrapper._deadline import Deadline
+from bootstrapper._deadline import CLOCK, Deadline
 from bootstrapper._driver.http.composing import compose, merged
 from bootstrapper._driver.http.messages import Outgoing, Response, moment
 from bootstrapper._driver.http.operations import Request
 from bootstrapper._driver.http.origin import Origin
 from bootstrapper._driver.http.places import message_of
 from bootstrapper._driver.http.spec import Options, Spec
-from bootstrapper._driver.http.wire import Wire
-from bootstrapper._driver.link import Link
+from bootstrapper._driver.link import WIRE, Link
 from bootstrapper._errors import Failure, Kind, Passing
 
 _MOST_COOKIES = 50
@@ -42,7 +41,7 @@ class Client:
         self.link = link
         self.api = _api_of(link)
         self.origin = Origin(link.transport, link.target.host or "", link.port)
-        self.wire = Wire(link)
+        self.wire = WIRE.get().http(link)
         self.cookies: dict[str, str] = {}
         self.learned: Learned = link.setting.learned.setdefault("http", Learned())
 
@@ -71,7 +70,7 @@ class Client:
             if self.learned.delayed == str(request) and (pause := self.learned.not_before.remaining):
                 if pause >= deadline.remaining:
                     raise last
-                time.sleep(pause)
+                CLOCK.get().sleep(pause)
             response = self.once(request, credentials, deadline, private=private)
             if response.status >= 400 and response.status not in accept and self._is_busy(response):
                 last = Passing(Kind.BUSY, self.described(request, response))
@@ -85,7 +84,8 @@ class Client:
     ) -> Response:
         cookies = "; ".join(f"{name}={value}" for name, value in self.cookies.items())
         headers = merged({"Cookie": cookies} if cookies else {}, credentials, request.headers)
-        self._log(">", f"{request.method} {request.target}", None if private else request.body)
+        shown = f"[{len(request.body or b''):,} bytes]".encode() if request.is_opaque else request.body
+        self._log(">", f"{request.method} {request.target}", None if private else shown)
         try:
             response = self.wire.exchange(replace(request, headers=headers), deadline)
         except Failure as failure:

@@ -1,0 +1,95 @@
+"""Plays the part of an HTTP API."""
+
+import hashlib
+import json
+import re
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from bootstrapper._deadline import Deadline
+from bootstrapper._driver.contract import NotSent
+from bootstrapper._driver.http.messages import Outgoing, Response
+from bootstrapper._driver.preparing import as_json
+from bootstrapper._errors import Failure, Kind
+from bootstrapper._kit.stage import Stage
+from bootstrapper._kit.transcript import Request
+from bootstrapper._transport.contract import ConnectionLost
+
+
+class Api:
+    def __init__(self, requests: Iterable[tuple[Request, Any]], stage: Stage, at: object) -> None:
+        # Each with what was parsed, which knows its line.
+        self.left = deque(requests)
+        self.seen: list[Outgoing] = []
+        self._stage = stage
+        self._at = at
+        self._down_until = 0.0
+
+    def connect(self, deadline: Deadline) -> None:
+        now = self._stage.clock.monotonic()
+        if now >= self._down_until and self.left and self.left[0][0].fails == "unreachable":
+            written, self._at = self.left.popleft()
+            self._down_until = now + (written.lasts or 0) if self.left else float("inf")
+        elif now >= self._down_until:
+            return
+        raise NotSent("cannot connect")
+
+    def exchange(self, request: Outgoing, deadline: Deadline) -> Response:
+        stage = self._stage
+        self.connect(deadline)
+        if not self.left:
+            stage.depart(f"the worker sent {request} after the last of 'requests'", self._at)
+        written, self._at = self.left.popleft()
+        self.seen.append(request := _with_fixed_boundary(request))
+        self._compare(written, request)
+        if written.fails == "hang_up":
+            raise ConnectionLost(f"the connection was lost before the whole reply to {request} had come")
+        if written.fails:
+            stage.clock.sleep(deadline.remaining)
+            raise Failure(Kind.TIMEOUT, f"no whole reply to {request} came in time")
+        headers = [
+            (name.lower(), value) for name, values in written.reply_headers.items() for value in values
+        ]
+        body = written.reply if isinstance(written.reply, str) else json.dumps(as_json(written.reply))
+        return Response(
+            written.status,
+            tuple((name, stage.stand_ins.filled(value).decode(errors="replace")) for name, value in headers),
+            stage.stand_ins.filled(body),
+        )
+
+    def close(self) -> None:
+        pass
+
+    def _compare(self, written: Request, request: Outgoing) -> None:
+        stage, body = self._stage, request.body or b""
+        stage.compare("the request", written.request, f"{request.method} {request.target}")
+        sent = {name.lower(): value for name, value in request.headers.items()}
+        for name, value in written.headers.items():
+            stage.compare(f"the header {name}", value, sent.get(name.lower(), ""))
+        stage.compare("the body", written.body, body)
+        stage.compare("the body's SHA-256", written.sha256, hashlib.sha256(body).hexdigest())
+        if written.json is not None:
+            expected = json.dumps(as_json(written.json))
+            if _in_order(stage.stand_ins.filled(expected)) != _in_order(body):
+                stage.depart(
+                    f"the body is {stage.shown(body)}, but the transcript has {expected}", written.json
+                )
+        elif body and (written.body, written.sha256) == (None, None) and not stage.is_learning:
+            stage.depart(f"the body is {stage.shown(body)}, but the transcript has none", self._at)
+
+
+def _in_order(data: bytes) -> str | None:
+    try:
+        return json.dumps(json.loads(data), sort_keys=True)
+    except ValueError:
+        return None
+
+
+def _with_fixed_boundary(request: Outgoing) -> Outgoing:
+    found = re.fullmatch(r"multipart/form-data; boundary=(\w+)", request.headers.get("Content-Type", ""))
+    if not (found and request.body):
+        return request
+    headers = {**request.headers, "Content-Type": "multipart/form-data; boundary=BOUNDARY"}
+    return replace(request, headers=headers, body=request.body.replace(found[1].encode(), b"BOUNDARY"))
