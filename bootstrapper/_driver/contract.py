@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from bootstrapper._driver.facade import Appliance
     from bootstrapper._driver.link import Link
 
-Style = Literal["text", "command", "data", "json", "url", "xml", "public"]
+# A map is for an argument that is a map, or a list of maps, and gives the style of each key.
+Style = Literal["text", "command", "data", "json", "url", "xml", "public"] | dict[str, "Style"]
 
 
 @dataclass(frozen=True)

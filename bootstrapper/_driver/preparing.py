@@ -38,12 +38,16 @@ def checked(operation: Operation, driver: Driver, transport: str) -> Operation:
     return operation
 
 
-def _quoter(style: Style, driver: Driver) -> Callable[[list[Piece]], str]:
+def _quoter(style: str, driver: Driver) -> Callable[[list[Piece]], str]:
     quoters = {"command": driver.spec.quote, "url": quoting.for_url, "xml": quoting.for_xml}
     return quoters.get(style, quoting.as_written)
 
 
 def _render(written: Any, style: Style, scope: Scope, driver: Driver) -> Any:
+    if isinstance(style, dict):
+        if isinstance(written, str):
+            return _as_data(scope.value(written), style, scope, driver)
+        return _each(written, style, lambda value, its: _render(value, its, scope, driver))
     if style == "data":
         return scope.value(written)
     if style == "json":
@@ -55,7 +59,15 @@ def _render(written: Any, style: Style, scope: Scope, driver: Driver) -> Any:
 
 def _as_data(value: Any, style: Style, scope: Scope, driver: Driver) -> Any:
     """An argument of a map that one template gave whole."""
+    if isinstance(style, dict):
+        return _each(value, style, lambda member, its: _as_data(member, its, scope, driver))
     return value if style in ("data", "json") else scope.quote(value, _quoter(style, driver))
+
+
+def _each(tree: Any, styles: dict[str, Style], render: Callable[[Any, Style], Any]) -> Any:
+    if isinstance(tree, dict):
+        return {key: render(value, styles.get(key, "text")) for key, value in tree.items()}
+    return [render(member, styles) for member in tree] if isinstance(tree, list) else tree
 
 
 def as_json(tree: Any) -> Any:

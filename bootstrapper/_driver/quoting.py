@@ -37,16 +37,22 @@ def for_command(pieces: list[Piece], refuse: str | None, escape: str | None) -> 
 def for_url(pieces: list[Piece]) -> str:
     """A value at the start is a link, such as an API gives. Any other is one segment or parameter."""
     texts: list[str] = []
-    for piece in pieces:
+    for index, piece in enumerate(pieces):
         if not piece.is_value:
             texts.append(piece.text)
         elif not any(texts):
             texts.append(quote(piece.text, safe="/:?&=%~@+,$;[]"))
         elif piece.text in (".", ".."):
             raise refused(piece.text, " in a path")
+        elif not piece.text and _is_segment("".join(texts), as_written(pieces[index:])):
+            raise Mistake("a value in the path is empty, so the path would name the whole collection")
         else:
             texts.append(quote(piece.text, safe=""))
     return "".join(texts)
+
+
+def _is_segment(before: str, after: str) -> bool:
+    return before.endswith("/") and "?" not in before and after[:1] in ("", "/", "?")
 
 
 def for_xml(pieces: list[Piece]) -> str:
