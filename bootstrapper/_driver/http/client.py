@@ -31,6 +31,7 @@ class Learned:
     paths: dict[str, str] = field(default_factory=dict)
     # What the last Retry-After was about, and when it ends.
     delayed: str = ""
+    delayed_by: str = ""
     not_before: Deadline = field(default_factory=lambda: Deadline(0))
     # The last request, if no reply to it came.
     unanswered: Request | None = None
@@ -63,7 +64,7 @@ class Client:
         private: bool = False,
     ) -> Response:
         """Raises BUSY if it stays so. The bodies of a `private` exchange are not logged."""
-        last = Passing(Kind.BUSY, f"{request}: its Retry-After is longer than the time that is left")
+        last = Passing(Kind.BUSY, f"{self.learned.delayed_by}, and its Retry-After outlasts the time")
 
         def attempt() -> Response:
             nonlocal last
@@ -73,7 +74,8 @@ class Client:
                 CLOCK.get().sleep(pause)
             response = self.once(request, credentials, deadline, private=private)
             if response.status >= 400 and response.status not in accept and self._is_busy(response):
-                last = Passing(Kind.BUSY, self.described(request, response))
+                self.learned.delayed_by = self.described(request, response)
+                last = Passing(Kind.BUSY, self.learned.delayed_by)
                 raise last
             return response
 
@@ -85,7 +87,9 @@ class Client:
         cookies = "; ".join(f"{name}={value}" for name, value in self.cookies.items())
         headers = merged({"Cookie": cookies} if cookies else {}, credentials, request.headers)
         shown = f"[{len(request.body or b''):,} bytes]".encode() if request.is_opaque else request.body
-        self._log(">", f"{request.method} {request.target}", None if private else shown)
+        self._log(
+            ">", f"{request.method} {request.path if private else request.target}", None if private else shown
+        )
         try:
             response = self.wire.exchange(replace(request, headers=headers), deadline)
         except Failure as failure:
@@ -99,6 +103,7 @@ class Client:
 
     def delay(self, request: Outgoing, response: Response) -> None:
         self.learned.delayed, self.learned.not_before = str(request), Deadline.after(response.retry_after)
+        self.learned.delayed_by = f"{request} got {response.status}"
 
     def described(self, request: Outgoing, response: Response) -> str:
         words = message_of(response, self.api.error)

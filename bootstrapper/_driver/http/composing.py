@@ -22,7 +22,8 @@ def compose(request: Request, origin: Origin, usual: Mapping[str, str]) -> Outgo
     typed = {"Content-Type": kind} if kind else {}
     is_raw = request.body is not None or request.base64 is not None
     headers = merged(*((typed, usual) if is_raw else (usual, typed)), request.headers)
-    return Outgoing(request.verb, target, headers, body, request.only_reads)
+    is_opaque = request.base64 is not None or bool(request.files)
+    return Outgoing(request.verb, target, headers, body, request.only_reads, is_opaque)
 
 
 def merged(*layers: Mapping[str, str]) -> dict[str, str]:

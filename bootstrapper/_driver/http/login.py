@@ -98,14 +98,16 @@ class Login:
 
     def change_password(self, deadline: Deadline) -> None:
         assert self._auth.expired
-        request = self._composed(self._auth.expired)
-        response = self._client.send(request, self.credentials(), deadline, private=True)
+        request, credentials = self._composed(self._auth.expired), self.credentials()
+        # If no reply comes, the next login must try the new password first.
+        self._link.changed_password = True
+        response = self._client.send(request, credentials, deadline, private=True)
+        self._link.changed_password = response.is_success
         if response.status == 404 or response.status > 500:
             raise self.not_ready(request, response)
         if not response.is_success:
             reason = f"it did not take the new password: {self._client.described(request, response)}"
             raise Failure(Kind.REJECTED, reason)
-        self._link.changed_password = True
 
     def leave(self) -> None:
         """Appliances allow few sessions, and keep a forgotten one for long."""

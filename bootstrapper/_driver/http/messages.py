@@ -18,6 +18,8 @@ class Outgoing:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     body: bytes | None = field(default=None, repr=False)
     only_reads: bool = False
+    # The body was decoded or is a file, so the redactor might not know a secret in it.
+    is_opaque: bool = False
 
     @property
     def path(self) -> str:

@@ -37,9 +37,9 @@ class HttpSession(Session):
     def open(self, deadline: Deadline) -> None:
         try:
             self._enter(deadline)
-        except PasswordExpired:
+        except PasswordExpired as expired:
             if not self.link.is_fallback:
-                raise
+                raise (LoginRefused(expired.reason) if self.link.candidates > 1 else expired) from None
             self._login.change_password(deadline)
             self._enter(deadline)
 

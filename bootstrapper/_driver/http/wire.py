@@ -4,6 +4,7 @@ import socket
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPException
+from ssl import SSLEOFError
 from threading import Timer
 
 from urllib3.connection import HTTPConnection
@@ -41,7 +42,9 @@ class Wire:
         """
         if self._idle and request.only_reads:
             with suppress(ConnectionLost):
-                return self._over(self._idle, request, deadline)
+                # A 408 was its goodbye to the idle connection, and no answer.
+                if (response := self._over(self._idle, request, deadline)).status != 408:
+                    return response
         self.close()
         return self._over(self._dial(deadline), request, deadline)
 
@@ -84,7 +87,7 @@ class Wire:
 def _converse(connection: HTTPConnection, request: Outgoing) -> Response:
     headers = {name: value.encode().decode("latin-1") for name, value in request.headers.items()}
     # An appliance may refuse an upload, and hang up, before all of it is sent.
-    with suppress(BrokenPipeError, ConnectionResetError):
+    with suppress(BrokenPipeError, ConnectionResetError, SSLEOFError):
         connection.request(request.method, request.target, request.body, headers, preload_content=False)
     with closing(connection.getresponse()) as answer:
         body = bytearray()
