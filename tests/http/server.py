@@ -78,6 +78,8 @@ class Server:
     def __init__(self, certificate=None, host="127.0.0.1"):
         self.routes, self.seen, self.host, self.port, self.connections = {}, [], host, 0, 0
         self.context = None
+        # Sent as soon as anything has come.
+        self.greeting = b""
         if certificate:
             self.show(certificate)
 
@@ -112,6 +114,8 @@ class _Listener(ThreadingHTTPServer):
 
     def finish_request(self, request, address):
         self.owner.connections += 1
+        if self.owner.greeting and request.recv(65536):
+            request.sendall(self.owner.greeting)
         context = self.owner.context
         with (
             suppress(OSError),
