@@ -1,15 +1,22 @@
 import email
 import json
+from contextlib import closing
 from urllib.parse import parse_qs
 from xml.etree import ElementTree
 
 import pytest
 
+from bootstrapper._deadline import Deadline
+from bootstrapper._driver.catalog import find_driver
+from bootstrapper._driver.connect import connect
+from bootstrapper._driver.contract import Turn
 from bootstrapper._driver.http.difference import difference
 from bootstrapper._driver.http.messages import Response
 from bootstrapper._driver.http.operations import Request
 from bootstrapper._driver.http.origin import Origin
 from bootstrapper._driver.http.places import Place, message_of
+from bootstrapper._driver.link import Setting
+from bootstrapper._job.target import Target
 from tests.http.server import Server
 
 ODD = 'a/b?c&d="é" <e> #{{ 1 }}'
@@ -164,3 +171,13 @@ def test_a_preview_compares_with_what_is_there():
     assert preview("PATCH", {"a": {"b": 3}}) == ["- /x a.b: 1", "+ /x a.b: 3"]
     assert (preview("PATCH", {"a": {"b": 1}}), preview("PUT", {"a": {"b": 1}})) == ([], None)
     assert (preview("DELETE", None), preview("DELETE", None, 404)) == (["- /x"], [])
+
+
+def test_a_preview_only_reads(server):
+    server.routes["GET /x"] = 200, {"a": 1}
+    target = Target(driver="http", host=server.host, port=server.port, transport="http")
+    turn = Turn(Deadline.after(30), None)
+    with closing(connect(Setting(find_driver("http", {})), target, [], turn.deadline)) as session:
+        asked = [Request(method=method, path="/x", json={"a": 2}) for method in ("PATCH", "POST")]
+        assert [session.preview(each, turn) for each in asked] == [["- /x a: 1", "+ /x a: 2"], None]
+    assert server.lines == ["GET /x"]
