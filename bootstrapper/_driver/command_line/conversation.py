@@ -17,6 +17,8 @@ from bootstrapper._errors import Failure, Kind
 
 # One mode may stand for sections within sections, each of which takes a `leave`.
 _DEEPEST = 8
+# Some appliances refuse an enable password at once, and do not ask again.
+_DENIED = re.compile(r"(?i)access denied|bad (secret|password)|error in authentication")
 
 
 class Conversation:
@@ -91,8 +93,10 @@ class Conversation:
             before = self.dialog.prompt
             reply = self.send(line, quoted(line), deadline, self.answerer({}, enabling=True))
             if self.dialog.prompt == before or (here in path and self.dialog.prompt.mode == here):
+                if _DENIED.search(words := last_words(reply)):
+                    raise Failure(Kind.LOGIN_REFUSED, f'it refused {quoted(line)}: "{words}"')
                 self.check(quoted(line), reply)
-                reason = f'{quoted(line)} did not leave mode {here}: "{last_words(reply)}"'
+                reason = f'{quoted(line)} did not leave mode {here}: "{words}"'
                 raise Failure(Kind.REJECTED, reason)
         raise Failure(Kind.UNEXPECTED_PROMPT, f"the driver's commands do not lead to mode {goal}")
 
@@ -128,7 +132,7 @@ class Conversation:
         return Answer(text, secret=written.endswith("password>"))
 
     def _filled(self, text: str) -> str:
-        return re.sub(r"<\w+>", lambda found: self.names.get(found[0], found[0]), text)
+        return re.sub(r"<[\w:]+>", lambda found: self.names.get(found[0], found[0]), text)
 
 
 @contextmanager
