@@ -1,7 +1,7 @@
-"""Replays what real devices printed, a byte at a time.
+"""Passes what real devices printed through the shipped drivers, whole and a byte at a time.
 
 The recordings are Oxidized's (Apache-2.0) and are not part of this project. They are read from
-../shared/recordings, beside the checkout.
+../shared/recordings, beside the checkout. They hold read-only commands only.
 """
 
 import json
@@ -10,19 +10,24 @@ import re
 import pytest
 
 from bootstrapper._deadline import Deadline
+from bootstrapper._driver.catalog import find_driver
+from bootstrapper._driver.command_line.conversation import Conversation
 from bootstrapper._driver.command_line.dialog import Dialog
-from bootstrapper._driver.spec import load_spec
-from bootstrapper._driver.transcript import Transcript
+from bootstrapper._driver.command_line.operations import Run
+from bootstrapper._driver.link import Link, Setting
+from bootstrapper._job.target import Target
 from tests.lab.parts import CHECKOUT
 
 RECORDINGS = CHECKOUT.parent / "shared/recordings"
-ANY_PROMPT = r"""
-version: 1
-transports: {ssh: {}}
-modes: {any: {prompt: '(?P<name>\w[\w.@-]*)(:~\$| ?#|>)'}}
-mode: any
-errors: '^% '
-"""
+# For each driver: a command, and a line of its reply.
+SAMPLES = {
+    "arista_eos": ("show inventory | no-more", "System Information"),
+    "cisco_asa": ("show mode", "Security context mode: single"),
+    "cisco_ios": ("show version", "Configuration register is 0x102"),
+    "cisco_nxos": ("show version", "Active Package(s):"),
+    "fortinet_fortios": ("get system status", "System Part-Number: P28792-06"),
+    "vyos": ("show version", "Version:          VyOS 1.4.3"),
+}
 
 
 class Replay:
@@ -45,30 +50,54 @@ class Replay:
             self.pending += exchange["reply"].encode()
 
 
-def replies(recording, size):
-    dialog = Dialog(Replay(recording, size), load_spec(ANY_PROMPT), Transcript())
-    dialog.greet(lambda *_: None, lambda: False, Deadline.after(30))
-    commands = [e["send"].strip() for e in recording["exchanges"] if e["send"] not in (" ", "exit\n")]
-    return {command: dialog.send(command, lambda *_: None, Deadline.after(30)) for command in commands}
-
-
-@pytest.mark.parametrize(
-    ("device", "command", "line"),
-    [
-        ("arista_eos", "show inventory | no-more", "System Information"),
-        ("cisco_asa", "show mode", "Security context mode: single"),
-        ("cisco_ios", "show version", "Configuration register is 0x102"),
-        ("cisco_nxos", "show version", "Active Package(s):"),
-        ("fortinet_fortios", "get system status", "System Part-Number: P28792-06"),
-        ("vyos", "show version", "Version:          VyOS 1.4.3"),
-    ],
-)
-def test_replies_are_clean_and_the_same_however_they_are_split(device, command, line):
+def replies(driver, size):
+    """Each reply, once the driver has found its prompt and no error in it."""
     if not RECORDINGS.is_dir():
         pytest.skip("reads recordings of real devices from ../shared/recordings, which is absent")
-    recording = json.loads((RECORDINGS / f"{device}.json").read_text())
-    whole = replies(recording, 2**20)
+    recording = json.loads((RECORDINGS / f"{driver}.json").read_text())
+    setting, deadline = Setting(find_driver(driver, {})), Deadline.after(60)
+    spec = setting.driver.spec
+    dialog = Dialog(Replay(recording, size), spec, setting.transcript)
+    talk = Conversation(dialog, spec, Link(setting, Target(driver=driver), None))
+    dialog.greet(lambda *_: None, lambda: False, deadline)
+    talk.enter(spec.mode, deadline)
+    said = {}
+    for command in (each["send"].strip() for each in recording["exchanges"]):
+        if command not in ("", "enable", "exit"):
+            said[command] = talk.send(command, command, deadline)
+            talk.check(command, said[command])
+            assert dialog.prompt.mode == spec.mode
+    return said
+
+
+@pytest.mark.parametrize("driver", SAMPLES)
+def test_replies_are_clean_and_the_same_however_they_are_split(driver):
+    whole, (command, line) = replies(driver, 2**20), SAMPLES[driver]
     assert line in whole[command]
     assert command not in whole[command]
     assert not re.search("[\x1b\r\b]|--More--", "".join(text for reply in whole.values() for text in reply))
-    assert replies(recording, 1) == whole
+    assert replies(driver, 1) == whole
+
+
+# The recording of EOS has no `show version`.
+@pytest.mark.parametrize("driver", sorted(set(SAMPLES) - {"arista_eos"}))
+def test_a_real_device_counts_as_ready(driver):
+    spec = find_driver(driver, {}).spec
+    assert re.search(spec.ready.expect, "\n".join(replies(driver, 2**20)[spec.ready.command]), re.MULTILINE)
+    assert spec.only_reads(Run(command=spec.ready.command))
+
+
+@pytest.mark.parametrize(
+    ("driver", "setting", "passing"),
+    [
+        ("cisco_ios", "hostname LAB-SW123_9200L", "Last configuration change|20546 bytes"),
+        ("cisco_nxos", "hostname TEST-12345", "!Time:|last done at"),
+        ("fortinet_fortios", "end", "conf_file_ver| ENC |XXENCRYPTEDPRIVATEKEY"),
+    ],
+)
+def test_the_configuration_is_read_without_what_changes_by_itself(driver, setting, passing):
+    config = find_driver(driver, {}).spec.config
+    shown = replies(driver, 2**20)[config.show.command]
+    kept = [line for line in shown if not any(re.search(each, line) for each in config.ignore)]
+    assert setting in kept
+    assert not re.search(passing, "\n".join(kept))

@@ -1,0 +1,58 @@
+version: 1
+description: Cisco ASA and ASAv
+evidence:
+  kind: recordings
+  detail: Recordings of ASA 9.12 cover read-only commands only. The rest is from documentation
+
+transports:
+  ssh: {}
+  telnet: {}
+
+unsendable: '\?'
+values: {refuse: '\|'}
+
+modes:
+  # With failover or contexts, the name goes on: asa/pri/act.
+  user:
+    prompt: '(?P<name>\w[\w./-]*)>'
+  enable:
+    prompt: '(?P<name>\w[\w./-]*)#'
+    from: user
+    enter: enable
+    leave: disable
+  configure:
+    # The question about anonymous reporting comes after the first such prompt. With "(" in the name,
+    # that prompt is a new one in each session, and so is believed only after a silence.
+    prompt: '(?P<name>\w[\w./-]*\()[^()]+\)#'
+    from: enable
+    enter: configure terminal
+    leave: end
+mode: enable
+
+questions:
+  '\[Y\]es, \[N\]o, \[A\]sk later:$': N
+
+reads: '^(sh(ow?)?|dir|more) (?!.*\| *[art])'
+setup: terminal pager 0
+ready: {command: show version, expect: Adaptive Security Appliance}
+
+errors:
+  - '^ERROR\b'
+  - '^% ?(Invalid|Incomplete|Ambiguous|Unknown|Unrecognized|Error)'
+  - '(?i)^Command (rejected|authorization failed)'
+busy: '^Command Ignored, configuration in progress'
+
+# A banner is one command for each line, so it is no block.
+blocks:
+  '^crypto ca (?:authenticate \S+|import \S+ (?:certificate|pkcs12 .+?))(?: nointeractive)?$': ^quit$
+
+config:
+  mode: configure
+  show: show running-config
+  ignore: '^(:|Cryptochecksum:)'
+
+save: {command: write memory, expect: '\[OK\]'}
+set_password:
+  lines: username <username> password <new_password>
+put: scp
+reboot: reload noconfirm

@@ -1,0 +1,73 @@
+version: 1
+description: Juniper Junos OS
+evidence: {kind: documentation, detail: Transcripts that were written from documentation}
+
+transports:
+  ssh: {}
+  telnet: {}
+
+# Outside double quotes, a question mark brings up help.
+unsendable: '\?(?=(?:[^"\\]|\\.|"(?:[^"\\]|\\.)*")*$)'
+values: {refuse: '[;|"''\\#\[\]{}]', escape: '["\\]'}
+
+modes:
+  # Only root lands here.
+  shell:
+    prompt: '(\[vrf:\w+\] )?(?P<name>root)(@[\w.-]*(:\S* ?[#%]|%)|%)'
+  operational:
+    prompt: '(?P<name>\w[\w.-]*(@[\w.-]+)?)>'
+    from: shell
+    enter: cli
+    leave: exit
+  configure:
+    prompt: '(?P<name>\w[\w.-]*(@[\w.-]+)?)#'
+    from: operational
+    enter: configure exclusive
+    leave: exit configuration-mode
+mode: operational
+
+questions:
+  '^(Discard|Exit with) uncommitted changes\? \[yes,no\]': 'yes'
+
+reads: '^show (?!.*\| *(sa|a|t|req))'
+setup: [set cli complete-on-space off, set cli screen-length 0, set cli screen-width 1024]
+ready: {command: show version, expect: (?i)junos}
+# The first line of a two-line prompt.
+logs: '^\{(master|backup|primary|secondary|linecard)[\w:-]*\}(\[edit.*\])?$'
+
+errors:
+  # The caret stands above every complaint about a word, whatever that says.
+  - '^\s*\^$'
+  - '^\s*(error:|syntax error|unknown command|missing (mandatory )?argument)'
+  - '(?i)^invalid (value|numeric value|ip address|interface)'
+  - "' is ambiguous"
+busy: '^error: configuration database (locked|modified)'
+
+config:
+  mode: configure
+  show: show configuration | display set | no-more
+  negation: delete
+  transaction:
+    required: true
+    # It takes the lock before any line, so that being refused leaves nothing to undo.
+    begin: &top {command: top, mode: configure}
+    # `and-quit` gives up the lock, even if the commit cuts the connection.
+    commit: &commit {command: commit and-quit, mode: configure, expect: commit complete}
+    undo:
+      - *top
+      - {command: rollback 0, mode: configure, expect: load complete}
+      - {command: exit configuration-mode, mode: configure}
+    timer:
+      commit: {<<: *commit, command: commit confirmed <minutes> and-quit}
+      confirm: *commit
+    ends_with_session: true
+    reserved: '^commit\b'
+
+saves_itself: true
+set_password:
+  lines: set system login user <username> authentication plain-text-password
+  users: {root: set system root-authentication plain-text-password}
+put: scp
+reboot:
+  command: request system reboot
+  answers: {'Reboot the system \? \[yes,no\]': 'yes'}

@@ -1,0 +1,70 @@
+version: 1
+description: Palo Alto Networks PAN-OS, on a firewall
+evidence: {kind: documentation, detail: Transcripts that were written from documentation}
+
+transports:
+  ssh: {}
+  telnet: {}
+
+# It refuses the right password until the boot is over, which can take a quarter of an hour.
+login_tries: 60
+login_pause: 30s
+
+unsendable: '\?'
+# No escape is documented, so these are refused between quotes too.
+values: {refuse: '["''|;\[\]]|\\$'}
+
+login:
+  'Do you accept and acknowledge .*\(yes/no\) ?:$': 'yes'
+
+modes:
+  # In a pair, the state follows the name: admin@fw(active)>.
+  operational:
+    prompt: '(?P<name>[\w.@\\-]+@[\w.-]+)(\([\w -]+\))?>'
+  configure:
+    prompt: '(?P<name>[\w.@\\-]+@[\w.-]+)(\([\w -]+\))?#'
+    from: operational
+    enter: configure
+    leave: exit
+mode: operational
+
+reads: '^show '
+setup:
+  - set cli scripting-mode on
+  - set cli terminal width 500
+  - set cli pager off
+  - set cli config-output-format set
+ready: {command: show chassis-ready, expect: '^yes'}
+pagers: '^lines \d+-\d+.*'
+
+errors:
+  - '^(Unknown command:|Invalid syntax\.|Server error|Validation Error:|Commit failed)'
+busy:
+  - '(?i)another commit\S* is in progress'
+  - '(?i)is currently locked by|holding .*commit locks?'
+
+blocks:
+  # A quoted value that goes on over several lines.
+  '^set (?:[^"]*"[^"]*")*[^"]*"(?=[^"]*$)': '"'
+
+config:
+  mode: configure
+  show: {command: show, mode: configure}
+  negation: delete
+  transaction:
+    required: true
+    commit:
+      - &top {command: top, mode: configure}
+      - command: commit
+        mode: configure
+        expect: Configuration committed successfully|no changes to commit
+    undo: [*top, {command: revert config, mode: configure}]
+    reserved: '^commit\b'
+
+saves_itself: true
+set_password:
+  lines: set mgt-config users <username> password
+  answers: {'^Enter password *:$': <new_password>}
+reboot:
+  command: request restart system
+  answers: {'Do you want to continue\? \(y or n\)': y}

@@ -1,0 +1,71 @@
+version: 1
+description: VyOS
+evidence:
+  kind: recordings
+  detail: Recordings of VyOS 1.4 cover read-only commands only. The rest is from documentation
+
+transports:
+  ssh: {}
+
+# The command line is bash, with '?' bound to help.
+unsendable: '\?'
+values: {shell: true}
+
+modes:
+  # In a VRF, its name follows the host's: vyos@vyos:mgmt:~$.
+  operational:
+    prompt: '(?P<name>\w[\w.-]*@[\w.-]+):\S*\$'
+  configure:
+    prompt: '(?P<name>\w[\w.-]*@[\w.-]+)(:[\w-]+)?#'
+    from: operational
+    enter: configure
+    leave: exit discard
+mode: operational
+continuation: '>'
+
+reads: '^show [^;&|<>`$(]*(\| *(no-more|match|no-match|count|grep)\b[^;&|<>`$(]*)*$'
+# A history would have secrets in it.
+setup: [export HISTFILE=/dev/null, set terminal length 0, set terminal width 512]
+ready: {command: show version, expect: VyOS}
+
+errors:
+  - '^\s*(Set|Delete|Commit|Edit|Copy|Rename|Comment|Value validation) failed'
+  - '^\s*(Invalid|Incomplete|Ambiguous) command'
+  - '^\s*Configuration path: .* is (not valid|ambiguous)'
+  - '^\s*(Error:|ERROR:|Cannot (load|use the)|Failed to generate committed config|-?vbash: )'
+  - '^\[\[.*\]\] failed'
+busy: '^\s*(Configuration system temporarily locked|Another confirm is pending)'
+
+config:
+  mode: configure
+  show: show configuration commands | no-more
+  negation: delete
+  transaction:
+    required: true
+    # A commit that fails keeps the parts that it had applied, so the undo needs a copy.
+    begin: {command: save /tmp/bootstrapper-undo.boot, mode: configure}
+    commit:
+      - &top {command: top, mode: configure}
+      - &commit {command: commit, mode: configure}
+    undo:
+      - *top
+      - {command: discard, mode: configure}
+      - {command: load /tmp/bootstrapper-undo.boot, mode: configure}
+      - *commit
+    timer:
+      # When it runs out, the router reboots.
+      by_default: false
+      commit:
+        - *top
+        - {command: commit-confirm <minutes>, mode: configure, answers: {'^Proceed ?\?': y}}
+      confirm: {command: confirm, mode: configure}
+    ends_with_session: true
+    reserved: '^(commit|save|exit)\b'
+
+save: {command: save, mode: configure}
+set_password:
+  lines: set system login user <username> authentication plaintext-password <new_password>
+put: sftp
+reboot:
+  command: reboot now
+  boot_id: {command: cat /proc/sys/kernel/random/boot_id, expect: '^[0-9a-f-]{36}$'}
