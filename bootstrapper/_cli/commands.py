@@ -6,7 +6,18 @@ import sys
 import click
 
 from bootstrapper import __version__
-from bootstrapper._cli import authoring, demo, granting, image, reaping, records, running, terminal
+from bootstrapper._cli import (
+    authoring,
+    demo,
+    granting,
+    image,
+    planning,
+    reaping,
+    records,
+    rerunning,
+    running,
+    terminal,
+)
 from bootstrapper._cli.drivers import driver
 from bootstrapper._cli.watching import watch
 from bootstrapper._errors import Failure, Kind, Mistake
@@ -24,18 +35,20 @@ def worker() -> None:
     raise Mistake("'bootstrapper worker' takes no arguments")
 
 
+@bootstrapper.command(epilog='\b\nExample, in ~/.bashrc:\n  eval "$(bootstrapper completion bash)"')
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print the script that makes SHELL complete commands, options and runs."""
+    from click.shell_completion import get_completion_class
+
+    if kind := get_completion_class(shell):
+        click.echo(kind(bootstrapper, {}, "bootstrapper", "_BOOTSTRAPPER_COMPLETE").source())
+
+
 for command in (
-    *(
-        running.run,
-        running.rerun,
-        authoring.validate,
-        authoring.schema,
-        driver,
-        image.image,
-        demo.demo,
-        demo.practice,
-    ),
-    *(records.list_runs, records.show, records.logs, reaping.reap, granting.grant, watch),
+    *(authoring.validate, authoring.schema, planning.plan, running.run, rerunning.rerun, rerunning.cancel),
+    *(records.list_runs, records.show, records.logs, records.prune, reaping.reap, granting.grant, watch),
+    *(driver, image.image, demo.demo, demo.practice),
 ):
     bootstrapper.add_command(command)
 

@@ -31,7 +31,11 @@ def demo(context: click.Context, as_json: bool) -> int:
         terminal.progress(f"The job is {job}\n")
         # The password is of no use once the simulation has ended, so it goes with its folder.
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
-            return int(context.invoke(running.run, job=job, assignments=(f"port={port}",), as_json=as_json))
+            return int(
+                context.invoke(
+                    running.run, job=job, assignments=(f"port={port}",), launcher="local", as_json=as_json
+                )
+            )
 
 
 @click.command()

@@ -11,7 +11,7 @@ import click
 import msgspec
 
 from bootstrapper._cli import tending, terminal
-from bootstrapper._cli.options import drivers_option, inputs_option, job_argument, json_option
+from bootstrapper._cli.options import action_option, drivers_option, inputs_option, job_argument, json_option
 from bootstrapper._cli.placing import Place
 from bootstrapper._cli.request import Source, make_request, parse_assignments
 from bootstrapper._driver.catalog import find_driver, folders_in
@@ -23,6 +23,7 @@ from bootstrapper._kit.verdict import Verdict, one_driver, why_no_replay
 from bootstrapper._ledger.ledger import Ledger
 from bootstrapper._paths import home
 from bootstrapper._run.order import Memory
+from bootstrapper._run.record import new_run_id
 from bootstrapper._run.result import FAILURE, SUCCESS
 
 _folder_argument = click.argument(
@@ -80,7 +81,7 @@ def new(folder: Path) -> None:
 @_folder_argument
 @job_argument
 @inputs_option
-@click.option("--action", default="CREATE", metavar="ACTION", help=f"{', '.join(Action)}; CREATE by default.")
+@action_option
 def record(folder: Path, job: Path, assignments: tuple[str, ...], action: str) -> int:
     """Run JOB on the real appliance, and write a transcript without its secrets into DIR/transcripts.
 
@@ -98,7 +99,8 @@ def record(folder: Path, job: Path, assignments: tuple[str, ...], action: str) -
     file.parent.mkdir(exist_ok=True)
     paths = json.dumps([str(each.absolute()) for each in (folder, file, job)])
     place = Place("local", {"directory": str(Path.cwd()), "record": paths})
-    terminal.show_result(tending.run(Ledger(home()), request, place, None), as_json=False)
+    with tending.turn_at(ledger := Ledger(home()), run_id := new_run_id()):
+        terminal.show_result(tending.attempt(ledger, request, place, run_id, keep=False), as_json=False)
     if not file.exists():
         raise Failure(Kind.WORKER_LOST, "no transcript was written")
     terminal.say(f"wrote {file}; read it before you share it, since only known secrets are taken out")

@@ -8,6 +8,7 @@ import click
 from msgspec.structs import replace
 
 from bootstrapper._cli import terminal
+from bootstrapper._cli.config import chosen_cloud
 from bootstrapper._cli.options import inputs_option, job_argument
 from bootstrapper._cli.placing import cloud_option
 from bootstrapper._cli.request import Source, parse_assignments
@@ -59,7 +60,7 @@ def grant(
                 raise unknown("secret", name, resolved)
             if references.split(reference)[0] != "barbican":
                 raise Mistake(f"secret '{name}' is not in Barbican; give --secret {name}=barbican:NAME", name)
-    connection = operators_cloud(cloud)
+    connection = operators_cloud(chosen_cloud(cloud))
     barbican = Barbican(connection)
     payloads = {}
     for name, secret in model.secrets.items():

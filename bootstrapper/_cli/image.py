@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from bootstrapper._cli import terminal
+from bootstrapper._cli.config import chosen_cloud
 from bootstrapper._cli.placing import cloud_option
 from bootstrapper._launcher.places import operators_cloud
 from bootstrapper._openstack.placement import DEFAULT_IMAGE
@@ -49,4 +50,6 @@ def upload(file: Path | None, name: str, cloud: str | None) -> None:
     """Upload FILE, by default the image that was built last, to Glance, and print its id."""
     from bootstrapper._openstack.images import upload_image
 
-    terminal.say(upload_image(operators_cloud(cloud), file or default_image(), name, terminal.progress))
+    terminal.say(
+        upload_image(operators_cloud(chosen_cloud(cloud)), file or default_image(), name, terminal.progress)
+    )

@@ -1,14 +1,15 @@
 """The options that say where a worker runs, and what they come to."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+import msgspec
 
 from bootstrapper._aws import placement as ec2
+from bootstrapper._cli.config import chosen_cloud, read_config
 from bootstrapper._errors import Mistake
 from bootstrapper._job.values import CONTROL
 from bootstrapper._launcher.places import PLACES, operators_account, operators_cloud
@@ -20,7 +21,7 @@ cloud_option = click.option(
 )
 _OPTIONS = (
     click.option(
-        "--on", "launcher", type=click.Choice(PLACES), default="local", help="Where the worker runs."
+        "--on", "launcher", type=click.Choice(PLACES), help="Where the worker runs; local, unless configured."
     ),
     click.option("--image", help="The worker's image: a file for qemu, else a name or id."),
     click.option(
@@ -48,7 +49,7 @@ def place_options(command: F) -> F:
 
 
 def place_from(
-    launcher: str,
+    launcher: str | None,
     image: str | None,
     flavor: str | None,
     networks: tuple[str, ...],
@@ -56,11 +57,33 @@ def place_from(
     security_groups: tuple[str, ...] = (),
     bucket: str | None = None,
 ) -> Place:
+    """An option that is not given comes from the configuration file's section for the place."""
+    config = read_config()
+    launcher = launcher or config.on
+    usual = msgspec.structs.asdict(getattr(config, launcher)) if launcher != "local" else {}
+    image, flavor = image if image is not None else usual.get("image"), flavor or usual.get("flavor")
+    networks, bucket = (
+        networks or usual.get("network", ()),
+        bucket if bucket is not None else usual.get("bucket"),
+    )
+    security_groups = security_groups or usual.get("security_group", ())
+    return _place(launcher, image, flavor, networks, chosen_cloud(cloud), security_groups, bucket)
+
+
+def _place(
+    launcher: str,
+    image: str | None,
+    flavor: str | None,
+    networks: tuple[str, ...],
+    cloud: str | None,
+    security_groups: tuple[str, ...],
+    bucket: str | None,
+) -> Place:
     settings = {"directory": str(Path.cwd())}
     for text in filter(None, (settings["directory"], image, flavor, *networks, cloud)):
         if CONTROL.search(text):
             raise Mistake(f"{text!r} holds a control character, or is not UTF-8")
-    if cloud := cloud or os.environ.get("OS_CLOUD"):
+    if cloud:
         settings["cloud"] = cloud
     if launcher == "ec2":
         return Place(launcher, settings | _on_ec2(image, flavor, networks, security_groups, bucket).setting())
@@ -78,7 +101,7 @@ def place_from(
     if image is not None:
         if launcher == "local":
             raise Mistake("a local worker has no image; add '--on qemu', '--on openstack' or '--on ec2'")
-        settings["image"] = str(Path(image).absolute())
+        settings["image"] = str(Path(image).expanduser().absolute())
     return Place(launcher, settings)
 
 

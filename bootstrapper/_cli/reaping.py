@@ -7,6 +7,7 @@ import click
 
 from bootstrapper._aws import instances
 from bootstrapper._cli import terminal
+from bootstrapper._cli.config import chosen_cloud
 from bootstrapper._cli.options import json_option
 from bootstrapper._cli.placing import cloud_option
 from bootstrapper._errors import Failure, Mistake
@@ -55,7 +56,7 @@ def reap(launcher: str | None, cloud: str | None, all_projects: bool, dry_run: b
 
 
 def _sweep_cloud(name: str | None, all_projects: bool, dry_run: bool) -> Iterator[tuple[str, Failure | None]]:
-    cloud = operators_cloud(name)
+    cloud = operators_cloud(chosen_cloud(name))
     for server in [each for each in servers.workers(cloud, all_projects=all_projects) if each.is_expired]:
         try:
             if not dry_run:

@@ -1,7 +1,7 @@
 """From a job file and the command's options to work that has passed every check."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +11,14 @@ from bootstrapper._driver.catalog import brought_from
 from bootstrapper._errors import Mistake
 from bootstrapper._job import references
 from bootstrapper._job.check import check_job
+from bootstrapper._job.claims import early_addresses
 from bootstrapper._job.document import in_file, read_text
 from bootstrapper._job.inputs import convert_inputs
 from bootstrapper._job.load import load_job
 from bootstrapper._job.model import Job
 from bootstrapper._job.rehearsal import rehearse
 from bootstrapper._job.values import CONTROL, Action
-from bootstrapper._run.order import Memory, Work
+from bootstrapper._run.order import Memory, Row, Work
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,24 @@ class Source:
         with in_file(name):
             return cls(name, work.job, replace(load_job(work.job), name=name), work.drivers)
 
+    def with_drivers(self, stored: dict[str, str], folders: tuple[Path, ...]) -> "Source":
+        """Those of an earlier attempt, unless `folders` have them anew."""
+        names = [appliance.driver for appliance in self.job.appliances.values()]
+        fresh = brought_from(folders, names) if folders else {}
+        kept = {key: text for key, text in stored.items() if key.partition("/")[0] not in fresh}
+        return Source(self.name, self.text, self.job, self.drivers | kept | fresh)
+
 
 @dataclass(frozen=True)
 class Request:
     job: Job
     work: Work
     secret_inputs: dict[str, str]
+    # The addresses that are known before the launch.
+    appliances: list[str] = field(default_factory=list)
+    # All of a fleet's rows. The work has those that are to be done.
+    rows: list[Row] = field(default_factory=list)
+    row_inputs: dict[int, dict[str, str]] = field(default_factory=dict)
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
@@ -71,7 +84,10 @@ def make_request(source: Source, given: Mapping[str, Any], action: Action, memor
         secret = {name: inputs.pop(name) for name in list(inputs) if job.inputs[name].secret}
         rehearse(job, drivers, action, inputs, memory.previous)
         resolved = references.resolve(job, inputs)
-    return Request(job, Work(source.text, action, inputs, resolved, source.drivers, memory), secret)
+        addresses = early_addresses(job, drivers, action, inputs, memory.previous)
+    return Request(
+        job, Work(source.text, action, inputs, resolved, source.drivers, memory), secret, sorted(addresses)
+    )
 
 
 def validate(source: Source, given: Mapping[str, Any]) -> None:

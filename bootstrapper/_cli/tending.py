@@ -1,8 +1,8 @@
 """Sees a run through in the foreground: record it, launch, show progress, reap."""
 
-import hashlib
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,61 +10,60 @@ from msgspec.structs import replace
 
 from bootstrapper._cli import terminal
 from bootstrapper._cli.placing import Place
+from bootstrapper._cli.progress import Progress
 from bootstrapper._cli.request import Request
-from bootstrapper._errors import Failure, Kind, Mistake
+from bootstrapper._errors import Failure, Kind
 from bootstrapper._launcher.places import grant_vault, lifecycle_of
-from bootstrapper._ledger.ledger import Ledger, LedgerRecord
+from bootstrapper._ledger.ledger import Ledger
 from bootstrapper._ledger.reaper import close_abandoned
+from bootstrapper._ledger.record import LedgerRecord
+from bootstrapper._run.events import Claimed, unpacked
 from bootstrapper._run.lifecycle import Dispatch, Lifecycle
-from bootstrapper._run.record import new_attempt, new_run_id
+from bootstrapper._run.record import RowName, new_attempt
 from bootstrapper._run.result import SUCCESS, Result
 
-
-def run(ledger: Ledger, request: Request, place: Place, request_id: str | None) -> Result:
-    """A request that is running or has succeeded is not run again. One that has failed goes on."""
-    run_id = hashlib.sha256(request_id.encode()).hexdigest()[:12] if request_id else new_run_id()
-    with turn_at(ledger, run_id) as waited:
-        attempts = ledger.attempts(run_id)
-        if attempts:
-            last = attempts[-1]
-            if last.attempt.action != request.work.action:
-                raise Mistake(
-                    f"request id {request_id!r} was used for {last.attempt.action}, in run {run_id}"
-                )
-            if waited or last.result().status == SUCCESS:
-                terminal.progress(f"run {run_id} has served this request; this is its result")
-                return last.result()
-            request = Request(request.job, replace(request.work, memory=last.memory()), request.secret_inputs)
-        return attempt(ledger, request, place, run_id, len(attempts) + 1, request_id)
+# How long a ledger may refuse the worker's events before the run is given up.
+_OBSTACLE_SECONDS = 10
 
 
 @contextmanager
 def turn_at(ledger: Ledger, run_id: str) -> Iterator[bool]:
     """Hold the run, with its last worker gone. Yields whether a launcher was seen through to its result."""
-    with ledger.tending(run_id, wait=False) as free:
+    with ledger.locks.tending(run_id, wait=False) as free:
         if not free:
             terminal.progress(f"run {run_id} is in progress; waiting for it")
-        with ledger.tending(run_id, wait=True):
-            abandoned = [record for record in ledger.attempts(run_id) if not record.is_reaped()]
-            for record in abandoned:
-                close_abandoned(record)
+        with ledger.locks.tending(run_id, wait=True):
+            abandoned = not all(record.position()[1] for record in ledger.attempts(run_id))
+            evict(ledger, run_id)
             yield not (free or abandoned)
 
 
+def evict(ledger: Ledger, run_id: str) -> None:
+    for record in ledger.attempts(run_id):
+        close_abandoned(record)
+
+
 def attempt(
-    ledger: Ledger, request: Request, place: Place, run_id: str, number: int, request_id: str | None = None
+    ledger: Ledger, request: Request, place: Place, run_id: str, *, request_id: str | None = None, keep: bool
 ) -> Result:
-    made, signing_key = new_attempt(run_id, number, request.job, request.work, place.launcher, place.settings)
-    with _interruptions() as interrupted:
-        record = ledger.add(made, request.work, request_id)
-        again = f", attempt {number}" if number > 1 else ""
-        terminal.progress(f"run {run_id}{again}: {made.action} of {made.job}, worker on {place.launcher}")
+    # A transcript holds what the steps send, and nothing else.
+    work = replace(request.work, survey="record" not in place.settings)
+    due = {row.number for row in work.fleet.rows} if work.fleet else set()
+    with _claimed(ledger, [] if work.check else request.appliances), _interruptions() as interrupted:
+        number = len(ledger.attempts(run_id)) + 1
+        made, signing_key = new_attempt(run_id, number, request.job, work, place.launcher, place.settings)
+        rows = [RowName(row.name, row.references, kept=row.number not in due) for row in request.rows]
+        made = replace(made, rows=rows, keep_worker=keep, appliances=[] if work.check else request.appliances)
+        record = ledger.add(made, work, request_id, request.rows)
         lifecycle = lifecycle_of(record)
+        lifecycle.claim = lambda address: _claim(ledger, address, run_id)
         try:
-            lifecycle.start(
-                Dispatch(request.job, request.work, signing_key, request.secret_inputs, grant_vault)
-            )
-            _follow(lifecycle, record, interrupted)
+            with Progress(made) as progress:
+                secrets = request.secret_inputs
+                lifecycle.start(
+                    Dispatch(request.job, work, signing_key, secrets, grant_vault, request.row_inputs)
+                )
+                _follow(lifecycle, record, progress, interrupted)
         except BaseException:
             # The ledger has failed, most likely. The worker must go all the same.
             lifecycle.launcher.remove(made)
@@ -73,19 +72,63 @@ def attempt(
     return record.result()
 
 
-def _follow(lifecycle: Lifecycle, record: LedgerRecord, interrupted: threading.Event) -> None:
-    shown = 0
+def conclude(result: Result, as_json: bool) -> int:
+    terminal.show_result(result, as_json=as_json)
+    if result.status != SUCCESS and not as_json:
+        terminal.progress(terminal.advice(result, str(result.run)))
+    return terminal.exit_code(result)
+
+
+@contextmanager
+def _claimed(ledger: Ledger, addresses: list[str]) -> Iterator[None]:
+    """In one order for everyone, so that two runs never each hold what the other waits for."""
+    try:
+        for address in sorted(addresses):
+            if not ledger.locks.claim(address, wait=False):
+                terminal.progress(f"another run is configuring {address}; waiting for it")
+                ledger.locks.claim(address, wait=True)
+        _close_earlier_users(ledger, set(addresses), "")
+        yield
+    finally:
+        ledger.locks.release()
+
+
+def _claim(ledger: Ledger, address: str, run_id: str) -> bool:
+    if held := ledger.locks.claim(address, wait=False):
+        _close_earlier_users(ledger, {address}, run_id)
+    return held
+
+
+def _close_earlier_users(ledger: Ledger, addresses: set[str], own: str) -> None:
+    """We hold their locks, so their launchers are dead. Their workers may still be in mid-step."""
+    for record in ledger.unreaped() if addresses else ():
+        if record.attempt.run != own and not (record.attempt.is_kept() and record.position()[1]):
+            claimed = {event.address for event in unpacked(record.events()) if isinstance(event, Claimed)}
+            if addresses & {*record.attempt.appliances, *claimed}:
+                close_abandoned(record)
+
+
+def _follow(
+    lifecycle: Lifecycle, record: LedgerRecord, progress: Progress, interrupted: threading.Event
+) -> None:
+    shown, last_stored = 0, time.monotonic()
     while True:
         record.changed.clear()
         if interrupted.is_set():
+            lifecycle.evict = True
             lifecycle.stop(Failure(Kind.CANCELLED, "the operator interrupted the run"))
-        reaped = lifecycle.poll()
+        if record.obstacle is None:
+            last_stored = time.monotonic()
+        elif time.monotonic() > last_stored + _OBSTACLE_SECONDS:
+            raise record.obstacle
+        ended = lifecycle.poll()
         for event in record.events(after=shown):
-            terminal.show_event(event)
+            progress.show(event)
             shown += 1
-        if reaped:
-            terminal.progress("  the worker is reaped")
+        if ended:
+            progress.end(kept=not record.is_reaped())
             return
+        progress.tick()
         record.changed.wait(lifecycle.launcher.poll_seconds)
 
 

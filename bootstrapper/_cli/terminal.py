@@ -2,21 +2,35 @@
 
 import os
 import re
+import time
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import click
 import msgspec
 
 from bootstrapper._errors import Failure, Kind, Mistake
-from bootstrapper._run.events import Event, Finished, Status, StepEnded
-from bootstrapper._run.narration import narrate
-from bootstrapper._run.result import FAILURE, SUCCESS, Result
+from bootstrapper._run.events import Status
+from bootstrapper._run.result import FAILURE, SUCCESS, Result, StepResult
 
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOURS: dict[str, str] = {
     **dict.fromkeys((Status.DONE, SUCCESS), "green"),
     **dict.fromkeys((Status.FAILED, Status.OUTCOME_UNKNOWN, FAILURE), "red"),
+    "title": "cyan",
+    "+": "green",
+    "-": "red",
+}
+_ADVICE: dict[str | None, str] = {
+    Kind.INVALID_JOB: "correct the job, then 'bootstrapper rerun {run} --job FILE'",
+    Kind.REJECTED: "correct the job or the appliance, then 'bootstrapper rerun {run}', with --job FILE or -i",
+    Kind.UNEXPECTED_PROMPT: "declare it under 'answers', then 'bootstrapper rerun {run} --job FILE'",
+    Kind.LOGIN_REFUSED: "check the user name and the stored password, then 'bootstrapper rerun {run}'",
+    Kind.SECRET_UNAVAILABLE: "check the secret's reference and its store, then 'bootstrapper rerun {run}'",
+    Kind.UNREACHABLE: "check the address, and the way to it from the worker, then 'bootstrapper rerun {run}'",
+    Kind.HOST_KEY_MISMATCH: "find out why the key has changed; then pin the new one with 'host_key'",
+    Kind.OUTCOME_UNKNOWN: "look at the appliance, then 'bootstrapper rerun {run} --unknown repeat' (or skip)",
 }
 
 
@@ -29,8 +43,12 @@ def progress(text: str, *, status: str = "") -> None:
         _echo(text, status, err=True)
 
 
+def harmless(text: str) -> str:
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
 def _echo(text: str, status: str, *, err: bool) -> None:
-    safe = _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+    safe = harmless(text)
     colour = None if os.environ.get("NO_COLOR") else _COLOURS.get(status)
     click.echo(click.style(safe, fg=colour) if colour else safe, err=err)
 
@@ -41,25 +59,82 @@ def say_json(value: Any) -> None:
     click.echo(json.dumps(msgspec.to_builtins(value), indent=2))
 
 
-def show_event(event: Event) -> None:
-    if not isinstance(event, Finished):
-        progress(f"  {narrate(event)}", status=event.status if isinstance(event, StepEnded) else "")
+def local_time(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
+
+
+def show_table(results: list[Result]) -> None:
+    say(f"{'RUN':<12}  {'STARTED':<19}  {'STATUS':<11}  {'ACTION':<7}  JOB")
+    for result in results:
+        started = local_time(datetime.fromisoformat(result.started).timestamp()) if result.started else "-"
+        remarks = ["check" if result.check else "", _count(result), result.error or result.reason]
+        remark = ", ".join(filter(None, remarks))
+        line = (
+            f"{result.run or '-':<12}  {started:<19}  {result.status:<11}  {result.action:<7}  {result.job}"
+        )
+        say(f"{line} ({remark})" if remark else line, status=FAILURE if result.error else "")
+
+
+def show_log(log: str) -> None:
+    say("\n".join(f"    | {line}" for line in log.split("\n")))
 
 
 def show_result(result: Result, *, as_json: bool, with_steps: bool = False) -> None:
     if as_json:
         say_json(result)
         return
-    say(f"{result.status}  run {result.run}  {result.job}  {result.action}", status=result.status)
+    row = f"row {result.row} ({result.name})" if result.row else ""
+    title = [
+        result.status,
+        f"run {result.run or '-'}",
+        result.job,
+        result.action,
+        row,
+        _count(result),
+        _change(result),
+    ]
+    say("  ".join(filter(None, title)), status=result.status)
     if result.reason:
         say(f"{result.error}: {result.reason}" if result.error else result.reason)
-    if with_steps:
-        for step in result.steps:
-            detail = step.note or ("" if step.seconds is None else f"{step.seconds:.1f} s")
-            line = f"  {step.status:<15}  {step.appliance}: {step.name}"
-            say(f"{line} ({detail})" if detail else line, status=step.status)
+    _show_details(result, with_steps, "")
+    for each in result.rows or []:
+        if with_steps or each.outputs or (result.check and each.changed):
+            detail = f"{each.error}: {each.reason}" if each.error else _change(each)
+            say(f"  {each.row:>4}  {each.status:<11}  {each.name}  {detail}".rstrip(), status=each.status)
+            _show_details(each, False, " " * 8)
+
+
+def _show_details(result: Result, with_steps: bool, indent: str) -> None:
+    for step in result.steps:
+        if with_steps or step.diff:
+            _show_step(step, indent)
     for name, value in result.outputs.items():
-        say(f"{name}: {value if isinstance(value, str) else msgspec.json.encode(value).decode()}")
+        say(f"{indent}{name}: {value if isinstance(value, str) else msgspec.json.encode(value).decode()}")
+
+
+def _show_step(step: StepResult, indent: str) -> None:
+    seconds = "" if step.seconds is None else f"{step.seconds:.1f} s"
+    line = f"{indent}  {step.status:<15} {seconds:>8}  {step.appliance}: {step.name}"
+    say(f"{line} ({step.note})" if step.note else line, status=step.status)
+    for change in step.diff:
+        say(f"{indent}      {change}", status=change[:1])
+
+
+def _count(result: Result) -> str:
+    good = sum(row.status == SUCCESS for row in result.rows or [])
+    return f"{good} of {len(result.rows)} rows succeeded" if result.rows else ""
+
+
+def _change(result: Result) -> str:
+    words = ("nothing would change", "would change") if result.check else ("unchanged", "changed")
+    return "" if result.changed is None or result.status != SUCCESS else words[result.changed]
+
+
+def advice(result: Result, run: str) -> str:
+    if result.rows:
+        return f"next: 'bootstrapper show {run}', then 'bootstrapper rerun {run}' for the failed rows"
+    own = _ADVICE.get(result.error) if "/" not in run or result.error == Kind.OUTCOME_UNKNOWN else None
+    return "next: " + (own or "'bootstrapper logs {run}', then 'bootstrapper rerun {run}'").format(run=run)
 
 
 def show_failure(failure: Failure, *, as_json: bool) -> int:

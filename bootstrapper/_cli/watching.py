@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from bootstrapper._watch.source import Source
 
 # The options of `run` that say what to do, not where.
-_NOT_FOR_WORKERS = ("input", "action", "request-id", "previous", "each", "parallel")
+_NOT_FOR_WORKERS = ("input", "action", "request-id", "previous", "each", "parallel", "max-failures")
 
 
 @click.command(

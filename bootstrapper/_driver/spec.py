@@ -90,6 +90,14 @@ class Spec(Model, frozen=True, kw_only=True):
         """Whether it is sure to change nothing."""
         return False
 
+    def is_in_snapshot(self, operation: Operation) -> bool:
+        """Whether a session's snapshot shows all that it can change."""
+        return False
+
+    def describe(self, operation: Operation) -> list[str] | None:
+        """What would be sent, for `plan`. With None, its arguments are shown."""
+        return None
+
     def quote(self, pieces: list[Piece]) -> str:
         """An argument of style "command", with its values quoted or refused."""
         return as_written(pieces)

@@ -1,12 +1,16 @@
 """Which actions the resource still owes, and how a stack's operations add to them."""
 
+from collections.abc import Callable
+
 from msgspec import Struct
 from msgspec.structs import replace
 
 from bootstrapper._heat.definition import Definition
 from bootstrapper._job.values import Action
+from bootstrapper._run.events import Event
+from bootstrapper._run.memory import for_next_action, from_start, remember
 from bootstrapper._run.order import Memory
-from bootstrapper._run.result import for_next_action
+from bootstrapper._run.result import SUCCESS, Result
 
 
 class Task(Struct, frozen=True):
@@ -58,7 +62,10 @@ class Agenda(Struct, frozen=True):
         if self.tasks and self.tasks[0].action is action:
             return replace(self, tasks=self.tasks[:1])
         tasks = [Task(action, self.applied)] if self.applied else []
-        return replace(self, tasks=tasks, memory=replace(self.memory, done=[], unknown=[]))
+        return replace(self, tasks=tasks, memory=from_start(self.memory))
+
+    def remembering(self, adjust: Callable[[Memory], Memory]) -> "Agenda":
+        return replace(self, memory=adjust(self.memory))
 
     def begun(self, run: str) -> "Agenda":
         task = replace(self.tasks[0], run=run, attempts=self.tasks[0].attempts + 1)
@@ -67,6 +74,9 @@ class Agenda(Struct, frozen=True):
     def passed_over(self) -> "Agenda":
         """The first task is not among the resource's actions, or its failure is accepted."""
         return self._without_first(self.memory, succeeded=False)
+
+    def after(self, events: list[Event], result: Result) -> "Agenda":
+        return self.ended(remember(self.memory, events), succeeded=result.status == SUCCESS)
 
     def ended(self, memory: Memory, *, succeeded: bool) -> "Agenda":
         return self._without_first(memory, succeeded=True) if succeeded else replace(self, memory=memory)

@@ -6,28 +6,33 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bootstrapper._errors import Failure, Kind
+from bootstrapper._errors import Failure, Kind, Mistake
 from bootstrapper._heat.agenda import Agenda, Task
 from bootstrapper._heat.definition import Settings, read_job
 from bootstrapper._heat.exchange import HeatExchange
+from bootstrapper._heat.fleet import FleetAgenda
 from bootstrapper._heat.record import RECORDS, HeatRecord
 from bootstrapper._heat.storage import STATE, State, Storage
 from bootstrapper._job.model import Job
 from bootstrapper._job.values import Action
 from bootstrapper._launcher.nova import NovaLauncher, placement_setting
 from bootstrapper._openstack.cloud import Cloud
-from bootstrapper._run.events import Event, StepEnded, StepStarted, one_sentence
+from bootstrapper._run.events import Event, RowEnded, StepEnded, StepStarted, one_sentence, unpacked
 from bootstrapper._run.lifecycle import Dispatch, Lifecycle
+from bootstrapper._run.memory import decided, from_start
 from bootstrapper._run.narration import narrate
-from bootstrapper._run.order import VaultAccess, Work
+from bootstrapper._run.order import Fleet, VaultAccess, Work, share_inputs
 from bootstrapper._run.record import Attempt, new_attempt, new_run_id
-from bootstrapper._run.result import SUCCESS, remember, result_of
+from bootstrapper._run.result import SUCCESS, Result, result_of
 from bootstrapper._run.signals import Receipt
 from bootstrapper._secrets.barbican import Barbican
 from bootstrapper._secrets.store import unavailable
 
 # Set by a signal, apart from the state, which only the engine that holds the resource may write.
 _CONTINUE = "continue_on_delete_failure"
+_CHOICE = "choice_for_rerun"
+
+Owed = Agenda | FleetAgenda
 
 
 class Conductor:
@@ -43,13 +48,21 @@ class Conductor:
         return self._storage.get(STATE, State)
 
     def conduct(
-        self, settings: Settings | None, plan: Callable[[Agenda], Agenda], *, cancel: bool
+        self, settings: Settings | None, plan: Callable[[Owed], Owed], *, cancel: bool, is_fleet: bool = False
     ) -> Iterator[None]:
         """Finish or `cancel` what an interrupted operation left, and then do what `plan` adds."""
         state = self.state()
+        if settings and state and (state.fleet is not None) != is_fleet:
+            raise Mistake(
+                "'each' cannot be added to a resource or taken from it; give the resource a new name"
+            )
         if settings:
             # Stored at once, because Heat keeps the old properties if this operation fails.
-            state = self._save(replace(state, settings=settings) if state else State(settings))
+            state = self._save(
+                replace(state, settings=settings)
+                if state
+                else State(settings, fleet=FleetAgenda() if is_fleet else None)
+            )
             self._storage.delete(_CONTINUE)
         if state is None:
             return
@@ -58,8 +71,14 @@ class Conductor:
             if cancel and not lifecycle.poll():
                 lifecycle.stop(Failure(Kind.CANCELLED, "the stack has gone on to another action"))
             state = yield from self._see_through(state, lifecycle)
-        state = self._save(replace(state, agenda=plan(state.agenda)))
-        while state.agenda.tasks:
+        owed = plan(state.owed)
+        if choice := self._storage.get(_CHOICE, str):
+            owed = owed.remembering(
+                from_start if choice == "from_start" else lambda each: decided(each, choice)
+            )
+        state = self._save(state.owing(owed))
+        self._storage.delete(_CHOICE)
+        while state.owed.tasks:
             state = yield from self._do_first(state)
 
     def cancel(self) -> None:
@@ -76,11 +95,27 @@ class Conductor:
     def let_delete_continue(self, choice: bool) -> None:
         self._storage.set(_CONTINUE, choice)
 
+    def choose_for_rerun(self, choice: str) -> bool:
+        """Not during a run, when its worker's credential could send this too."""
+        if is_idle := not ((state := self.state()) and state.attempt):
+            self._storage.set(_CHOICE, choice)
+        return is_idle
+
+    def stop(self, run: str) -> None:
+        """The engine that holds the resource sees the result, and removes the worker."""
+        if (state := self.state()) and state.attempt and state.attempt.run == run:
+            self._lifecycle(state.attempt).stop(Failure(Kind.CANCELLED, "the operator cancelled the run"))
+
+    def result(self, state: State) -> Result | None:
+        if state.attempt is None:
+            return state.result
+        return result_of(state.attempt, HeatRecord(self._storage, state.attempt, print).events())
+
     def _do_first(self, state: State) -> Generator[None, None, State]:
-        task = state.agenda.tasks[0]
+        task = state.owed.tasks[0]
         job = read_job(task.definition.job)
         if task.action not in task.definition.actions or not job.steps_for(task.action):
-            return self._save(replace(state, agenda=state.agenda.passed_over()))
+            return self._save(state.owing(state.owed.passed_over()))
         try:
             state, lifecycle = self._start(state, task, job)
             state = yield from self._see_through(state, lifecycle)
@@ -91,7 +126,7 @@ class Conductor:
             if task.action is not Action.DELETE or state.attempt or not self._continues(state):
                 raise
             self._announce_text(f"DELETE failed, and is passed over: {failure}")
-            state = self._save(replace(state, agenda=state.agenda.passed_over()))
+            state = self._save(state.owing(state.owed.passed_over()))
         return state
 
     def _continues(self, state: State) -> bool:
@@ -111,7 +146,13 @@ class Conductor:
             definition.drivers,
             memory=state.agenda.memory,
             checked=False,
+            survey=True,
         )
+        if state.fleet is not None:
+            common, rows = share_inputs(state.fleet.next_rows())
+            work = replace(
+                work, inputs=common, fleet=Fleet(rows, settings.parallel, job.timeout, settings.max_failures)
+            )
         attempt, signing_key = new_attempt(
             task.run or new_run_id(),
             task.attempts + 1,
@@ -120,7 +161,7 @@ class Conductor:
             "openstack",
             placement_setting(settings.placement),
         )
-        state = self._save(replace(state, agenda=state.agenda.begun(attempt.run), attempt=attempt))
+        state = self._save(replace(state.owing(state.owed.begun(attempt.run)), attempt=attempt))
         self._announce_text(f"run {attempt.run}, attempt {attempt.number}: {task.action} on {attempt.worker}")
         lifecycle = self._lifecycle(attempt)
         lifecycle.start(Dispatch(job, work, signing_key, secret_inputs, _refuse_vault))
@@ -132,15 +173,13 @@ class Conductor:
         events = lifecycle.record.events()
         result = result_of(lifecycle.record.attempt, events)
         succeeded = result.status == SUCCESS
+        ended = [event for event in unpacked(events) if isinstance(event, StepEnded) and event.log]
         state = replace(
-            state,
-            agenda=state.agenda.ended(remember(state.agenda.memory, events), succeeded=succeeded),
+            state.owing(state.owed.after(events, result)),
             attempt=None,
             result=result,
             outputs=result.outputs if succeeded else state.outputs,
-            log=next(
-                (event.log for event in reversed(events) if isinstance(event, StepEnded) and event.log), ""
-            ),
+            log=min(ended, key=lambda event: event.row).log if ended else "",
         )
         self._save(state)
         self._storage.delete(RECORDS)
@@ -152,16 +191,19 @@ class Conductor:
 
     def _lifecycle(self, attempt: Attempt) -> Lifecycle:
         return Lifecycle(
-            HeatRecord(self._storage, attempt, self._announce),
+            HeatRecord(self._storage, attempt, lambda event: self._announce(attempt, event)),
             NovaLauncher(self._cloud, reads_signals=False),
             HeatExchange(self._resource, self._cloud),
             # As whoever asks, so that updating a stack gives no access to its creator's private secrets.
             lambda _: Barbican(_cloud_of(self._resource.context)),
         )
 
-    def _announce(self, event: Event) -> None:
-        if not isinstance(event, StepStarted):
+    def _announce(self, attempt: Attempt, event: Event) -> None:
+        """A stack keeps a thousand events, so a fleet tells only of the rows that fail."""
+        if not event.row and not isinstance(event, StepStarted) and narrate(event):
             self._announce_text(narrate(event))
+        elif isinstance(event, RowEnded) and event.error and 0 < event.row <= len(attempt.rows):
+            self._announce_text(f"{attempt.rows[event.row - 1].name}: {narrate(event)}")
 
     def _announce_text(self, text: str) -> None:
         self._resource._add_event(self._resource.action, self._resource.IN_PROGRESS, one_sentence(text))

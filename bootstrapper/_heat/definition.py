@@ -14,11 +14,22 @@ from bootstrapper._job.document import in_file
 from bootstrapper._job.inputs import convert_inputs
 from bootstrapper._job.load import load_job
 from bootstrapper._job.model import Job
+from bootstrapper._job.rows import DEFAULT_PARALLEL, check_rows, listed_rows, read_rows
 from bootstrapper._job.values import Action, to_action
 from bootstrapper._openstack.placement import Network, Placement
 
 # Heat's own limit for a whole template. It bounds the time that the engine spends on a job.
 MAX_JOB = 512 * 1024
+
+# The engine reads each row's secrets, and stores its events. A ResourceGroup spreads a larger fleet.
+MAX_ROWS = 200
+
+
+class RowDefinition(Struct, frozen=True):
+    name: str
+    inputs: dict[str, Any]
+    references: dict[str, str]
+    identity: dict[str, Any]
 
 
 class Definition(Struct, frozen=True):
@@ -31,6 +42,7 @@ class Definition(Struct, frozen=True):
     identity: dict[str, Any]
     actions: list[Action]
     drivers: dict[str, str] = {}
+    rows: list[RowDefinition] | None = None
 
     def differs_from(self, other: "Definition") -> bool:
         return replace(self, actions=other.actions) != other
@@ -46,6 +58,8 @@ class Settings(Struct, frozen=True):
     placement: Placement
     timeout: float | None
     continue_on_delete_failure: bool
+    parallel: int = DEFAULT_PARALLEL
+    max_failures: int | None = None
 
 
 def read_job(text: str) -> Job:
@@ -84,10 +98,11 @@ def read_definition(properties: Mapping[str, Any]) -> Definition:
     for name, given in (properties["secrets"] or {}).items():
         secrets[name] = replace(secrets[name], reference=_barbican_reference(name, given))
         references.check_secret(name, secrets[name], job)
+    job, given = replace(job, secrets=secrets), properties["input_values"] or {}
+    rows = None if (each := properties.get("each")) is None else _read_rows(job, each, given)
     with in_file("job"):
-        converted = convert_inputs(job, properties["input_values"] or {})
-        inputs = {k: v for k, v in converted.items() if not job.inputs[k].secret}
-        resolved = references.resolve(replace(job, secrets=secrets), inputs)
+        inputs = _public(job, convert_inputs(job, given)) if rows is None else {}
+        resolved = references.resolve(job, inputs) if rows is None else {}
     named = properties["actions"]
     wanted = job.actions if named is None else set(map(to_action, named))
     return Definition(
@@ -95,10 +110,36 @@ def read_definition(properties: Mapping[str, Any]) -> Definition:
         inputs=inputs,
         references=resolved,
         rerun=str(properties["rerun"] or ""),
-        identity={name: value for name, value in inputs.items() if job.inputs[name].identity},
+        identity=_identity(job, inputs),
         actions=[action for action in Action if action in wanted],
         drivers=carried_drivers(properties.get("drivers")),
+        rows=rows,
     )
+
+
+def _read_rows(job: Job, each: Any, common: Mapping[str, Any]) -> list[RowDefinition]:
+    with in_file("each"):
+        if isinstance(each, str) and len(each) > MAX_JOB:
+            raise Mistake(f"it is larger than the limit of {MAX_JOB >> 10} KiB")
+        rows = read_rows(each.lstrip("\ufeff"), job) if isinstance(each, str) else listed_rows(each, job)
+        if len(rows) > MAX_ROWS:
+            raise Mistake(
+                f"one resource takes {MAX_ROWS} rows; spread these {len(rows)} over a ResourceGroup"
+            )
+        if name := next((name for row in rows for name in row if job.inputs[name].secret), None):
+            raise Mistake(f"input '{name}' is secret, so a row cannot give it; use a secret's reference")
+        return [
+            RowDefinition(row.name, _public(job, row.inputs), row.references, _identity(job, row.inputs))
+            for row in check_rows(job, rows, common)
+        ]
+
+
+def _public(job: Job, inputs: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in inputs.items() if not job.inputs[name].secret}
+
+
+def _identity(job: Job, inputs: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in inputs.items() if job.inputs[name].identity}
 
 
 def read_settings(properties: Mapping[str, Any]) -> Settings:
@@ -115,7 +156,13 @@ def read_settings(properties: Mapping[str, Any]) -> Settings:
         list(properties["security_groups"] or []),
         properties["availability_zone"],
     )
-    return Settings(placement, properties["timeout"], properties["on_delete_failure"] == "continue")
+    return Settings(
+        placement,
+        properties["timeout"],
+        properties["on_delete_failure"] == "continue",
+        properties["parallel"],
+        properties["max_failures"],
+    )
 
 
 def _barbican_reference(name: str, given: object) -> str:

@@ -11,8 +11,7 @@ from msgspec.structs import replace
 
 from bootstrapper._errors import Failure, Mistake
 from bootstrapper._heat import definition, schema
-from bootstrapper._heat.agenda import Agenda
-from bootstrapper._heat.conductor import Conductor, RunFailed
+from bootstrapper._heat.conductor import Conductor, Owed, RunFailed
 from bootstrapper._job.inputs import convert_inputs
 from bootstrapper._job.model import Job
 from bootstrapper._job.values import Action
@@ -93,7 +92,7 @@ class BootstrapperJob(resource.Resource):  # type: ignore[misc]
     handle_resume_cancel = handle_delete_cancel = handle_create_cancel
 
     def handle_signal(self, details: object = None) -> str:
-        """A worker's signal, or `on_delete_failure` for a stack that can no longer be updated."""
+        """A worker's signal, or an operator's word for a stack that cannot be updated with it."""
         conductor = self._conductor(self.properties)
         match details:
             case {"signal": str(signal)}:
@@ -101,6 +100,10 @@ class BootstrapperJob(resource.Resource):  # type: ignore[misc]
             case {"on_delete_failure": str(choice)} if choice in schema.ON_DELETE_FAILURE:
                 conductor.let_delete_continue(choice == "continue")
                 return f"on_delete_failure is now {choice}"
+            case {"rerun": "from_start" | "repeat" | "skip" as choice} if conductor.choose_for_rerun(choice):
+                return f"the next attempt's choice is {choice}"
+            case {"cancel": str(run)}:
+                conductor.stop(run)
         raise resource.NoActionRequired
 
     def metadata_get(self, refresh: bool = False) -> Any:
@@ -108,7 +111,12 @@ class BootstrapperJob(resource.Resource):  # type: ignore[misc]
         return {"bootstrapper_receipt": self._receipt} if self._receipt else super().metadata_get(refresh)
 
     def _resolve_attribute(self, name: str) -> Any:
-        state = self._conductor(self.properties).state()
+        state = (conductor := self._conductor(self.properties)).state()
+        if name == "result":
+            return msgspec.to_builtins(state and conductor.result(state)) or {}
+        if name == "rows":
+            rows = enumerate(state.fleet.results.values() if state and state.fleet else [], 1)
+            return msgspec.to_builtins([replace(each, row=number) for number, each in rows])
         result = state.result if state else None
         return {
             "outputs": state.outputs if state else {},
@@ -118,13 +126,11 @@ class BootstrapperJob(resource.Resource):  # type: ignore[misc]
             "log": state.log if state else "",
         }[name]
 
-    def _apply(
-        self, properties: Any, plan: Callable[[Agenda, definition.Definition], Agenda]
-    ) -> Iterator[None]:
+    def _apply(self, properties: Any, plan: Callable[[Owed, definition.Definition], Owed]) -> Iterator[None]:
         with _as_heat_error():
             wanted, settings = definition.read_definition(properties), definition.read_settings(properties)
         return self._conductor(properties).conduct(
-            settings, lambda agenda: plan(agenda, wanted), cancel=False
+            settings, lambda agenda: plan(agenda, wanted), cancel=False, is_fleet=wanted.rows is not None
         )
 
     def _perform(self, action: Action) -> Iterator[None]:

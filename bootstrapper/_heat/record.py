@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from bootstrapper._errors import Failure, Kind
 from bootstrapper._heat.storage import Storage
-from bootstrapper._run.events import Event, Finished, Status, StepEnded, failed
+from bootstrapper._run.events import Event, Finished, Status, StepEnded, each_changed, failed, unpacked
 from bootstrapper._run.record import Attempt, receipt_for
 from bootstrapper._run.signals import Receipt
 
@@ -53,9 +53,7 @@ class HeatRecord:
         count, finished = self.position()
         if receipt := receipt_for(number, count, finished):
             return receipt
-        if isinstance(event, StepEnded):
-            went_well = event.status in (Status.DONE, Status.SKIPPED)
-            event = replace(event, log="" if went_well else event.log[-_KEPT_LOG:])
+        event = each_changed(event, _trimmed)
         last = self._storage.get(f"{self._prefix}event.{count}", _Entry)
         entry = _Entry(event, len(msgspec.json.encode(event)) + (last.total_bytes if last else 0))
         if number and (number > MAX_EVENTS or entry.total_bytes > MAX_BYTES):
@@ -67,7 +65,8 @@ class HeatRecord:
         self._storage.set(self._prefix + ("verdict" if number is None else f"event.{number}"), entry)
         if number and self._get("verdict"):
             return Receipt.CLOSED
-        self._announce(event)
+        for each in unpacked([event]):
+            self._announce(each)
         return Receipt.STORED
 
     def is_reaped(self) -> bool:
@@ -79,3 +78,10 @@ class HeatRecord:
     def _get(self, key: str) -> Event | None:
         entry = self._storage.get(self._prefix + key, _Entry)
         return entry.event if entry else None
+
+
+def _trimmed(event: Event) -> Event:
+    if not isinstance(event, StepEnded):
+        return event
+    went_well = event.status in (Status.DONE, Status.SKIPPED)
+    return replace(event, log="" if went_well else event.log[-_KEPT_LOG:])

@@ -4,6 +4,7 @@ from typing import Any
 
 from heat.engine import attributes, constraints, properties
 
+from bootstrapper._job.rows import DEFAULT_PARALLEL
 from bootstrapper._job.values import MAX_DURATION
 from bootstrapper._openstack.placement import DEFAULT_IMAGE
 
@@ -34,6 +35,15 @@ PROPERTIES = {
     "drivers": _property(_Schema.MAP, "The text of each driver.yaml that the job brings, by name."),
     "actions": _property(_Schema.LIST, "The actions that run the job; by default those that its steps name."),
     "rerun": _property(_Schema.STRING, "Any new value runs the job again."),
+    "each": _property(_Schema.ANY, "Rows of inputs, one for each appliance: a list of maps, or CSV text."),
+    "parallel": _property(
+        _Schema.INTEGER, "Rows at a time.", default=DEFAULT_PARALLEL, constraints=[constraints.Range(1, 200)]
+    ),
+    "max_failures": _property(
+        _Schema.INTEGER,
+        "No more rows are started once this many have failed.",
+        constraints=[constraints.Range(0)],
+    ),
     "image": _property(_Schema.STRING, "Name or ID of the worker's image.", default=DEFAULT_IMAGE),
     "flavor": _property(
         _Schema.STRING, "Name or ID of the worker's flavor; by default the smallest that fits."
@@ -65,6 +75,12 @@ ATTRIBUTES = {
         ("run", attributes.Schema.STRING, "The id of the last run."),
         ("reason", attributes.Schema.STRING, "Why the last run failed; empty if it did not."),
         ("steps", attributes.Schema.LIST, "The name, appliance and status of each step of the last run."),
+        ("rows", attributes.Schema.LIST, "With each: the result of every row's last run."),
+        (
+            "result",
+            attributes.Schema.MAP,
+            "The last run, or the one in progress, as the command's JSON has it.",
+        ),
         ("log", attributes.Schema.STRING, "The end of the redacted conversation of the step that failed."),
     )
 }

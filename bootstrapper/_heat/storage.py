@@ -7,10 +7,12 @@ from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bootstrapper._errors import Failure, Kind
 from bootstrapper._heat.agenda import Agenda
 from bootstrapper._heat.definition import Settings
+from bootstrapper._heat.fleet import FleetAgenda
 from bootstrapper._run.record import Attempt
 from bootstrapper._run.result import Result
 
@@ -34,6 +36,15 @@ class State(Struct, frozen=True):
     outputs: dict[str, Any] = {}
     # The end of the last attempt's conversation.
     log: str = ""
+    # With `each`, in place of `agenda`.
+    fleet: FleetAgenda | None = None
+
+    @property
+    def owed(self) -> Agenda | FleetAgenda:
+        return self.agenda if self.fleet is None else self.fleet
+
+    def owing(self, agenda: Agenda | FleetAgenda) -> "State":
+        return replace(self, agenda=agenda) if isinstance(agenda, Agenda) else replace(self, fleet=agenda)
 
 
 class Storage:

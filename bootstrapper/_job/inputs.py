@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from bootstrapper._errors import Mistake, unknown
 from bootstrapper._job import document, values
 from bootstrapper._job.binding import bind, keys_of, under
@@ -35,6 +37,11 @@ def convert_inputs(job: Job, given: Mapping[str, Any]) -> dict[str, Any]:
         except Mistake as mistake:
             raise Mistake(mistake.reason, name) from None
     return converted
+
+
+def defaults_of(job: Job) -> dict[str, Any]:
+    optional = {name: declared for name, declared in job.inputs.items() if declared.default is not None}
+    return convert_inputs(replace(job, inputs=optional), {})
 
 
 def _given(name: str, declared: Input, given: Mapping[str, Any]) -> Any:

@@ -34,7 +34,7 @@ from bootstrapper._run.result import Result, result_of
 from bootstrapper._run.signals import Receipt, Signal, unseal
 from bootstrapper._secrets.redactor import Redactor
 from bootstrapper._worker.reporter import Reporter
-from bootstrapper._worker.runner import carry_out
+from bootstrapper._worker.work import carry_out
 
 _SEAL = bytes(32)
 _OUTSIDE = frozenset(
@@ -119,7 +119,7 @@ class Replay:
         reporter = _Quiet(_Kept(events), redactor, Deadline.after(2 * job.timeout))
         handover = Handover(_SEAL, held, self._request.secret_inputs)
         try:
-            ending = carry_out(work, handover, reporter, redactor, Deadline.after(job.timeout))
+            ending = carry_out(work, handover, reporter, Deadline.after(job.timeout))
         except Failure as failure:
             ending = Finished(failure.kind.value, str(failure))
         except Exception as error:

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_random
@@ -41,11 +41,25 @@ class Database:
         self._lock = threading.RLock()
         with self._explained():
             file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            os.close(os.open(file, os.O_CREAT | os.O_RDWR, 0o600))
-            self._connection = sqlite3.connect(file, 30, isolation_level=None, check_same_thread=False)
-            self._connection.execute("PRAGMA foreign_keys = ON")
-            if self._version() != FORMAT:
+            # Closing a file that SQLite has open would drop its locks, so an old one is not touched.
+            with suppress(FileExistsError):
+                os.close(os.open(file, os.O_CREAT | os.O_EXCL, 0o600))
+            try:
+                version = self._connect("NORMAL")
+            except sqlite3.OperationalError as error:
+                if not error.sqlite_errorname.startswith("SQLITE_IOERR_SHM"):
+                    raise
+                # Sharing the ledger takes a file, for which a full disk has no room.
+                self._connection.close()
+                version = self._connect("EXCLUSIVE")
+            if version != FORMAT:
                 self._migrate()
+
+    def _connect(self, locking: str) -> int:
+        self._connection = sqlite3.connect(self._file, 30, isolation_level=None, check_same_thread=False)
+        self._connection.execute(f"PRAGMA locking_mode = {locking}")
+        self._connection.execute("PRAGMA foreign_keys = ON")
+        return self._version()
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:

@@ -7,12 +7,16 @@ from tenacity import Retrying, retry_if_not_result, wait_fixed
 
 from bootstrapper._errors import Failure, Kind
 from bootstrapper._launcher.places import lifecycle_of
-from bootstrapper._ledger.ledger import Ledger, LedgerRecord
+from bootstrapper._ledger.ledger import Ledger
+from bootstrapper._ledger.record import LedgerRecord
 from bootstrapper._run.order import WATCHDOG_SECONDS
 
 
 def close_abandoned(record: LedgerRecord) -> None:
+    if record.is_reaped():
+        return
     lifecycle = lifecycle_of(record)
+    lifecycle.evict = True
     if lifecycle.poll():
         return
     lifecycle.stop(Failure(Kind.WORKER_LOST, "the launcher ended before the worker had finished"))
@@ -24,9 +28,11 @@ def close_abandoned(record: LedgerRecord) -> None:
 def sweep(ledger: Ledger, places: tuple[str, ...], *, dry_run: bool) -> Iterator[tuple[str, Failure | None]]:
     """Each worker whose launcher is gone or is stuck past the deadline, and why it stays if it does."""
     for record in ledger.unreaped():
-        with ledger.tending(record.attempt.run, wait=False) as abandoned:
+        with ledger.locks.tending(record.attempt.run, wait=False) as abandoned:
             overdue = time.time() > record.attempt.deadline + WATCHDOG_SECONDS
             if record.attempt.launcher not in places or not (abandoned or overdue) or record.is_reaped():
+                continue
+            if record.attempt.is_kept() and record.position()[1]:
                 continue
             try:
                 if not dry_run:

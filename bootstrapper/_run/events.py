@@ -1,6 +1,7 @@
 """What a worker reports. The events of an attempt, in order, are its record; they are stored as they are."""
 
 import re
+from collections.abc import Callable, Iterable, Iterator
 from enum import StrEnum
 from typing import Any
 
@@ -16,12 +17,14 @@ class Status(StrEnum):
     RUNNING = "running"
     DONE = "done"
     SKIPPED = "skipped"
+    CHECKED = "checked"
     FAILED = "failed"
     OUTCOME_UNKNOWN = "outcome_unknown"
 
 
-class _Event(Struct, frozen=True, omit_defaults=True, tag_field="event", tag=str.lower):
-    pass
+class _Event(Struct, frozen=True, omit_defaults=True, tag_field="event", tag=str.lower, kw_only=True):
+    # The number of a fleet's row, or 0 for the run itself.
+    row: int = 0
 
 
 class StepName(Struct, frozen=True):
@@ -66,6 +69,25 @@ class StepEnded(_Event, frozen=True):
     log: str = ""
     # The lines that are in force, of a step that did not end well.
     applied: list[str] = []
+    # In a check: what it would change.
+    diff: list[str] = []
+    # A restart would lose what it did.
+    unsaved: bool = False
+    # The appliance's earlier steps are now saved, or were given up by a restart that the job asked for.
+    settles: bool = False
+
+
+class Surveyed(_Event, frozen=True):
+    """By its digest, a rerun knows whether the appliance's configuration is as it was left."""
+
+    appliance: str
+    digest: str
+
+
+class Claimed(_Event, frozen=True):
+    """An address that only the worker has learned. It is stored once no other run is using it."""
+
+    address: str
 
 
 class SecretCaptured(_Event, frozen=True):
@@ -83,9 +105,52 @@ class Finished(_Event, frozen=True):
     error: str | None = None
     reason: str = ""
     outputs: dict[str, Any] = {}
+    changed: bool | None = None
 
 
-Event = Planned | Note | HostKeySeen | StepStarted | StepEnded | SecretCaptured | SecretRotated | Finished
+class RowEnded(_Event, frozen=True):
+    error: str | None = None
+    reason: str = ""
+    outputs: dict[str, Any] = {}
+    changed: bool | None = None
+
+
+class Batch(_Event, frozen=True):
+    """Events of several rows, stored as one. It never holds the run's result."""
+
+    events: "list[Event]"
+
+
+Event = (
+    Planned
+    | Note
+    | HostKeySeen
+    | Claimed
+    | StepStarted
+    | StepEnded
+    | Surveyed
+    | SecretCaptured
+    | SecretRotated
+    | RowEnded
+    | Batch
+    | Finished
+)
+
+
+def unpacked(events: Iterable[Event]) -> Iterator[Event]:
+    for event in events:
+        yield from event.events if isinstance(event, Batch) else [event]
+
+
+def each_changed(event: Event, change: Callable[[Event], Event]) -> Event:
+    return Batch([change(each) for each in event.events]) if isinstance(event, Batch) else change(event)
+
+
+def by_row(events: Iterable[Event]) -> dict[int, list[Event]]:
+    rows: dict[int, list[Event]] = {}
+    for event in unpacked(events):
+        rows.setdefault(event.row, []).append(event)
+    return rows
 
 
 def failed(failure: Failure) -> Finished:

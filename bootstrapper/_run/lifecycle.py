@@ -4,7 +4,9 @@ import secrets
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from bootstrapper import __version__
 from bootstrapper._deadline import Deadline
@@ -13,8 +15,17 @@ from bootstrapper._job.model import Job
 from bootstrapper._job.references import is_read_by_worker
 from bootstrapper._launcher.contract import Exchange, Launcher
 from bootstrapper._run import order, signals
-from bootstrapper._run.events import MAX_REASON, Event, SecretCaptured, SecretRotated, failed
-from bootstrapper._run.order import Handover, Order, VaultAccess, Work
+from bootstrapper._run.events import (
+    MAX_REASON,
+    Claimed,
+    Event,
+    SecretCaptured,
+    SecretRotated,
+    each_changed,
+    failed,
+    unpacked,
+)
+from bootstrapper._run.order import Handover, Held, Order, VaultAccess, Work
 from bootstrapper._run.record import Record, receipt_for
 from bootstrapper._run.signals import Receipt
 from bootstrapper._secrets.keyring import Keyring
@@ -33,6 +44,8 @@ class Dispatch:
     secret_inputs: dict[str, str]
     # Given the seconds that the run may take.
     grant_vault: Callable[[float], VaultAccess]
+    # The secret inputs of each row of a fleet.
+    row_inputs: dict[int, dict[str, str]] = field(default_factory=dict)
 
 
 @dataclass
@@ -41,6 +54,10 @@ class Lifecycle:
     launcher: Launcher
     exchange: Exchange
     open_store: Callable[[str], SecretStore]
+    # Whether this run now has the appliance at an address to itself.
+    claim: Callable[[str], bool] = lambda address: True
+    # Remove the worker even if the run asked to keep it.
+    evict: bool = False
     _is_closed: bool = False
     _removal: Deadline | None = None
     _obstacle: str = "it is still there"
@@ -64,6 +81,7 @@ class Lifecycle:
                     seconds=attempt.deadline - attempt.started,
                     handover=fetch_from,
                     work=work,
+                    keep=attempt.keep_worker,
                 ),
             )
         except Failure as failure:
@@ -76,15 +94,19 @@ class Lifecycle:
             return Receipt.FORGED
         if receipt := receipt_for(signal.number, *self.record.position()):
             return receipt
+        if not all(
+            self.claim(each.address) for each in unpacked([signal.event]) if isinstance(each, Claimed)
+        ):
+            return Receipt.LATER
         try:
-            event = self._act_on(signal.event)
+            event = each_changed(signal.event, self._act_on)
         except Failure as failure:
             self.stop(failure)
             return Receipt.CLOSED
         return self.record.append(event, signal.number)
 
     def poll(self) -> bool:
-        """True once the attempt has its result, and its worker and credentials are gone.
+        """True once the attempt has its result, and and its credentials and any worker not kept are gone.
 
         Raises only if they cannot be removed. A later call, from any process, tries again.
         """
@@ -97,6 +119,9 @@ class Lifecycle:
                 self.stop(failure)
         if not self._has_result():
             return False
+        if self.record.attempt.is_kept() and not self.evict:
+            self._close()
+            return True
         try:
             gone = self._remove()
         except Passing as failure:  # A cloud may be down for a moment.
@@ -117,9 +142,12 @@ class Lifecycle:
         try:
             return self.launcher.remove(self.record.attempt)
         finally:
-            if not self._is_closed:
-                self.exchange.close(self.record.attempt)
-                self._is_closed = True
+            self._close()
+
+    def _close(self) -> None:
+        if not self._is_closed:
+            self.exchange.close(self.record.attempt)
+            self._is_closed = True
 
     def _has_result(self) -> bool:
         return self.record.position()[1]
@@ -132,12 +160,13 @@ class Lifecycle:
         if sighting.signals and not self._has_result():
             with suppress(Passing):
                 self.exchange.acknowledge(attempt, self.record.position()[0])
+        has_signalled = self.record.position()[0] > 0
+        seconds = (not has_signalled and attempt.row_seconds) or attempt.deadline - attempt.started
         if sighting.ended:
             self._stop_with_console(sighting.ended)
-        elif time.time() > attempt.deadline + order.GRACE_SECONDS:
-            what = "finish" if self.record.position()[0] else "signal"
-            seconds = round(attempt.deadline - attempt.started)
-            self._stop_with_console(Failure(Kind.TIMEOUT, f"the worker did not {what} within {seconds} s"))
+        elif time.time() > attempt.started + seconds + order.GRACE_SECONDS:
+            reason = f"the worker did not {'finish' if has_signalled else 'signal'} within {round(seconds)} s"
+            self._stop_with_console(Failure(Kind.TIMEOUT, reason))
 
     def _stop_with_console(self, why: Failure) -> None:
         if self._has_result():
@@ -149,29 +178,48 @@ class Lifecycle:
         self.stop(why)
 
     def _handover(self, dispatch: Dispatch) -> Handover:
-        attempt = self.record.attempt
-        held, vault = {}, None
-        for name, secret in dispatch.job.secrets.items():
-            if is_read_by_worker(attempt.references[name]):
-                vault = vault or dispatch.grant_vault(attempt.deadline - attempt.started)
-            elif found := self._keyring().fetch(name, secret, attempt.action):
-                held[str(name)] = found
-        return Handover(secrets.token_bytes(32), held, dispatch.secret_inputs, vault)
+        """A secret that one row of a fleet lacks fails that row alone."""
+        attempt, fleet = self.record.attempt, dispatch.work.fleet
+        held: dict[str, Held | None] = {}
+        missing, vault = {}, None
+        for row in [row.number for row in fleet.rows] if fleet else [0]:
+            for name, secret in dispatch.job.secrets.items():
+                reference = attempt.references_of(row)[name]
+                key = reference if fleet else str(name)
+                if is_read_by_worker(reference):
+                    vault = vault or dispatch.grant_vault(attempt.deadline - attempt.started)
+                elif key not in held and key not in missing:
+                    try:
+                        held[key] = self._keyring(row).fetch(
+                            name, secret, attempt.action, look_only=attempt.check
+                        )
+                    except Failure as failure:
+                        if not fleet or all(each.references[name] == reference for each in fleet.rows):
+                            raise
+                        missing[key] = failure.reason
+        found = {key: each for key, each in held.items() if each}
+        handover = Handover(secrets.token_bytes(32), {} if fleet else found, dispatch.secret_inputs, vault)
+        if fleet:
+            return replace(handover, by_reference=found, unavailable=missing, row_inputs=dispatch.row_inputs)
+        return handover
 
     def _act_on(self, event: Event) -> Event:
         """Do what the worker cannot, in a store that only this side reaches. Returns what to record."""
         if not isinstance(event, SecretCaptured | SecretRotated):
             return event
-        if event.name not in self.record.attempt.writable:
+        if (
+            event.name not in self.record.attempt.writable
+            or event.name not in self.record.attempt.references_of(event.row)
+        ):
             raise unavailable(f"the worker may not store secret {event.name[:80]!r}")
         if isinstance(event, SecretRotated):
-            self._keyring().promote(event.name)
+            self._keyring(event.row).promote(event.name)
             return event
         value = signals.unseal(event.sealed, self.exchange.handover(self.record.attempt).seal)
         if value is None:
             raise unavailable(f"secret '{event.name}' arrived under the wrong seal")
-        self._keyring().keep(event.name, value)
-        return SecretCaptured(event.name)
+        self._keyring(event.row).keep(event.name, value)
+        return SecretCaptured(event.name, row=event.row)
 
-    def _keyring(self) -> Keyring:
-        return Keyring(self.record.attempt.references, self.open_store)
+    def _keyring(self, row: int) -> Keyring:
+        return Keyring(self.record.attempt.references_of(row), self.open_store)

@@ -5,9 +5,11 @@ from bootstrapper._run.events import Event, StepName
 
 
 def narrate(event: Event) -> str:
+    """Empty for an event that is not worth a line."""
     match event:
         case events.Planned(steps=steps):
-            return f"the worker is up, with {len(steps)} step{'' if len(steps) == 1 else 's'} to take"
+            count = f"{len(steps)} step{'' if len(steps) == 1 else 's'} to take"
+            return count if event.row else f"the worker is up, with {count}"
         case events.Note(text=text):
             return text
         case events.HostKeySeen(address=address, fingerprint=fingerprint):
@@ -20,8 +22,9 @@ def narrate(event: Event) -> str:
             return f"secret '{name}' is captured"
         case events.SecretRotated(name=name):
             return f"secret '{name}' is rotated"
-        case events.Finished(error=error, reason=reason):
+        case events.Finished(error=error, reason=reason) | events.RowEnded(error=error, reason=reason):
             return f"{error}: {reason}" if error else "all steps are taken"
+    return ""
 
 
 def _title(step: StepName) -> str:

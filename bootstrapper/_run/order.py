@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bootstrapper import __version__
 from bootstrapper._errors import Failure, Kind, Mistake
@@ -41,6 +42,27 @@ class Memory(_Strict, frozen=True):
     host_keys: dict[str, str] = {}
     done: list[str] = []
     unknown: list[str] = []
+    # The appliance of each step that is done but not saved, by the step's identity.
+    unsaved: dict[str, str] = {}
+    # Of each appliance's configuration, as the last attempt left it.
+    digests: dict[str, str] = {}
+
+
+class Row(_Strict, frozen=True):
+    number: int
+    name: str
+    # Those that differ from the work's.
+    inputs: dict[str, Any] = {}
+    references: dict[str, str] = {}
+    memory: Memory = Memory()
+
+
+class Fleet(_Strict, frozen=True):
+    rows: list[Row]
+    parallel: int
+    # For each row.
+    seconds: float
+    max_failures: int | None = None
 
 
 class Work(_Strict, frozen=True):
@@ -53,6 +75,15 @@ class Work(_Strict, frozen=True):
     memory: Memory = Memory()
     # False from Heat, which may not render a job or load its drivers: the worker checks it instead.
     checked: bool = True
+    fleet: Fleet | None = None
+    # Only show what would change.
+    check: bool = False
+    # Read each configuration before and after, to tell whether it has changed.
+    survey: bool = False
+
+    def of(self, row: Row) -> "Work":
+        inputs = self.inputs | row.inputs
+        return replace(self, inputs=inputs, references=row.references, memory=row.memory, fleet=None)
 
 
 class Address(_Strict, frozen=True):
@@ -82,6 +113,8 @@ class Order(Envelope, frozen=True, kw_only=True, forbid_unknown_fields=True):
     handover: Address | None = None
     # None when it is too large for user-data, and comes with the handover.
     work: Work | None = None
+    # The worker stays until the deadline, to be looked at.
+    keep: bool = False
 
 
 class Held(_Strict, frozen=True):
@@ -108,6 +141,25 @@ class Handover(_Strict, frozen=True):
     inputs: dict[str, str] = {}
     vault: VaultAccess | None = None
     work: Work | None = None
+    # For a fleet: the secrets, and why others could not be read, by reference; and secret inputs by row.
+    by_reference: dict[str, Held] = {}
+    unavailable: dict[str, str] = {}
+    row_inputs: dict[int, dict[str, str]] = {}
+
+    def of(self, row: Row) -> "Handover":
+        held = {name: self.by_reference[at] for name, at in row.references.items() if at in self.by_reference}
+        return replace(self, secrets=held, inputs=self.inputs | self.row_inputs.get(row.number, {}))
+
+
+def share_inputs(rows: list[Row]) -> tuple[dict[str, Any], list[Row]]:
+    """The inputs that are the same in every row, and the rows without them."""
+    first = rows[0].inputs if rows else {}
+    common = {
+        name: value for name, value in first.items() if all(row.inputs.get(name) == value for row in rows)
+    }
+    return common, [
+        replace(row, inputs={k: v for k, v in row.inputs.items() if k not in common}) for row in rows
+    ]
 
 
 def encode_order(order: Order) -> bytes:

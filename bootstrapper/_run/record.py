@@ -1,5 +1,6 @@
 """The record of one attempt at a run. It lives outside the worker, and is written before the launch."""
 
+import math
 import secrets
 import time
 from typing import Protocol
@@ -7,10 +8,17 @@ from typing import Protocol
 from msgspec import Struct
 
 from bootstrapper._job.model import Job
-from bootstrapper._job.values import Action
+from bootstrapper._job.values import MAX_DURATION, Action
 from bootstrapper._run.events import Event
 from bootstrapper._run.order import Work
 from bootstrapper._run.signals import Receipt, new_keys
+
+
+class RowName(Struct, frozen=True, omit_defaults=True):
+    name: str
+    references: dict[str, str] = {}
+    # It succeeded in an earlier attempt, and this one leaves it alone.
+    kept: bool = False
 
 
 class Attempt(Struct, frozen=True, omit_defaults=True):
@@ -27,6 +35,22 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     references: dict[str, str] = {}
     # The secrets that the worker may have captured or rotated.
     writable: list[str] = []
+    # Row 1 is the first. Empty unless it is a fleet.
+    rows: list[RowName] = []
+    # How long a fleet's worker may take to give its first signal.
+    row_seconds: float | None = None
+    parallel: int | None = None
+    max_failures: int | None = None
+    check: bool = False
+    keep_worker: bool = False
+    # The addresses that no other run of the ledger may configure meanwhile.
+    appliances: list[str] = []
+
+    def is_kept(self) -> bool:
+        return self.keep_worker and time.time() < self.deadline
+
+    def references_of(self, row: int) -> dict[str, str]:
+        return self.rows[row - 1].references if 0 < row <= len(self.rows) else self.references
 
     @property
     def worker(self) -> str:
@@ -60,7 +84,8 @@ def new_attempt(
 ) -> tuple[Attempt, bytes]:
     """The attempt, and the signing key that goes to its worker alone."""
     signing_key, public_key = new_keys()
-    now = time.time()
+    now, fleet = time.time(), work.fleet
+    rounds = math.ceil(len(fleet.rows) / fleet.parallel) if fleet else 1
     return Attempt(
         run=run,
         number=number,
@@ -68,11 +93,16 @@ def new_attempt(
         action=work.action,
         launcher=launcher,
         started=now,
-        deadline=now + job.timeout,
+        deadline=now + min(job.timeout * max(rounds, 1), MAX_DURATION),
         public_key=public_key,
         settings=settings,
         references=work.references,
         writable=[str(name) for name, secret in job.secrets.items() if secret.captured or secret.rotate],
+        rows=[RowName(row.name, row.references) for row in fleet.rows] if fleet else [],
+        row_seconds=fleet.seconds if fleet else None,
+        parallel=fleet.parallel if fleet else None,
+        max_failures=fleet.max_failures if fleet else None,
+        check=work.check,
     ), signing_key
 
 

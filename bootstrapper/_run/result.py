@@ -1,21 +1,23 @@
-"""Works out, from an attempt's events alone, its result and what the next attempt should know."""
+"""Works out an attempt's result from its events alone."""
 
 from datetime import UTC, datetime
 from typing import Any
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import replace
 
+from bootstrapper._errors import Kind
 from bootstrapper._run.events import (
     Event,
     Finished,
     HostKeySeen,
     Planned,
+    RowEnded,
     Status,
     StepEnded,
     StepStarted,
-    identity_of,
+    by_row,
 )
-from bootstrapper._run.order import Memory
 from bootstrapper._run.record import Attempt
 
 SUCCESS, FAILURE, IN_PROGRESS = "SUCCESS", "FAILURE", "IN_PROGRESS"
@@ -28,6 +30,7 @@ class StepResult(Struct, frozen=True, omit_defaults=True):
     seconds: float | None = None
     note: str = ""
     applied: list[str] = []
+    diff: list[str] = []
 
 
 class Result(Struct, frozen=True):
@@ -42,10 +45,45 @@ class Result(Struct, frozen=True):
     attempt: int | None = None
     started: str | None = None
     host_keys: dict[str, str] = {}
+    # None where a driver cannot tell. After a check: whether a run would change anything.
+    changed: bool | None = None
+    check: bool | UnsetType = UNSET
+    rows: "list[Result] | UnsetType" = UNSET
+    # Of a row.
+    row: int | UnsetType = UNSET
+    name: str | UnsetType = UNSET
 
 
-def result_of(attempt: Attempt, events: list[Event]) -> Result:
+def result_of(attempt: Attempt, events: list[Event], earlier: Result | None = None) -> Result:
+    """`earlier` is the result of the attempt before, which has the rows that this one leaves alone."""
+    grouped = by_row(events)
     ending = next((event for event in events[-1:] if isinstance(event, Finished)), None)
+    result = _result(attempt, grouped.get(0, []), ending)
+    if not attempt.rows:
+        return result
+    before = {row.name: row for row in (earlier and earlier.rows) or ()}
+    rows = []
+    for number, row in enumerate(attempt.rows, 1):
+        own = grouped.get(number, [])
+        ended = next((event for event in own[-1:] if isinstance(event, RowEnded)), None)
+        found = before.get(row.name) if row.kept else None
+        found = found or _result(attempt, own, ended or (ending and _cut_short(ending, started=bool(own))))
+        rows.append(replace(found, row=number, name=row.name))
+    taken = [result.changed for result, row in zip(rows, attempt.rows, strict=True) if not row.kept]
+    return replace(result, rows=rows, changed=any_changed(taken))
+
+
+def any_changed(answers: list[bool | None]) -> bool | None:
+    return True if True in answers else None if None in answers else False
+
+
+def _cut_short(ending: Finished, *, started: bool) -> RowEnded:
+    if started:
+        return RowEnded(ending.error or Kind.WORKER_LOST.value, ending.reason)
+    return RowEnded(Kind.CANCELLED.value, "the run ended before this row was started", changed=False)
+
+
+def _result(attempt: Attempt, events: list[Event], ending: Finished | RowEnded | None) -> Result:
     return Result(
         run=attempt.run,
         status=IN_PROGRESS if ending is None else FAILURE if ending.error else SUCCESS,
@@ -57,7 +95,9 @@ def result_of(attempt: Attempt, events: list[Event]) -> Result:
         job=attempt.job,
         attempt=attempt.number,
         started=datetime.fromtimestamp(attempt.started, UTC).isoformat(timespec="seconds"),
-        host_keys=remember(Memory(), events).host_keys,
+        host_keys={event.address: event.fingerprint for event in events if isinstance(event, HostKeySeen)},
+        changed=ending.changed if ending else None,
+        check=attempt.check or UNSET,
     )
 
 
@@ -69,7 +109,7 @@ def _steps(events: list[Event], unconfirmed: Status) -> list[StepResult]:
             step = event.step
             result = StepResult(step.name, step.appliance, unconfirmed)
             if isinstance(event, StepEnded):
-                ended = (event.status, event.seconds, event.note, event.applied)
+                ended = (event.status, event.seconds, event.note, event.applied, event.diff)
                 result = StepResult(step.name, step.appliance, *ended)
             seen.setdefault(step.index, {})[step.key] = result
     return [
@@ -79,30 +119,3 @@ def _steps(events: list[Event], unconfirmed: Status) -> list[StepResult]:
             step.index, {"": StepResult(step.name, step.appliance, Status.NOT_RUN)}
         ).values()
     ]
-
-
-def remember(memory: Memory, events: list[Event]) -> Memory:
-    """What an attempt began with, and what it added."""
-    captured, host_keys = dict(memory.captured), dict(memory.host_keys)
-    states = {identity_of(key): (key, Status.DONE) for key in memory.done}
-    states |= {identity_of(key): (key, Status.OUTCOME_UNKNOWN) for key in memory.unknown}
-    sent = set()
-    for event in events:
-        if isinstance(event, HostKeySeen):
-            host_keys[event.address] = event.fingerprint
-        elif isinstance(event, StepStarted):
-            states[identity_of(event.step.key)] = (event.step.key, Status.OUTCOME_UNKNOWN)
-            sent.add(event.step.key)
-        elif isinstance(event, StepEnded):
-            captured |= event.captured
-            # A step that failed before it was sent leaves what an earlier attempt knew as it was.
-            if event.step.key in sent or event.status is not Status.FAILED:
-                states[identity_of(event.step.key)] = (event.step.key, event.status)
-    done = [key for key, status in states.values() if status is Status.DONE]
-    unknown = [key for key, status in states.values() if status is Status.OUTCOME_UNKNOWN]
-    return Memory(memory.previous, captured, host_keys, done, unknown)
-
-
-def for_next_action(memory: Memory, inputs: dict[str, Any], succeeded: bool) -> Memory:
-    """Captures and host keys last from one action to the next; `previous` moves on only with a success."""
-    return Memory(inputs if succeeded else memory.previous, memory.captured, memory.host_keys)

@@ -21,12 +21,12 @@ _SIGNATURE = 64
 class Signal(msgspec.Struct, frozen=True):
     number: int
     event: Event
-    row: int = 0
 
 
 class Receipt(Enum):
     STORED = "stored"  # now, or earlier
     EARLY = "early"  # an event before it is missing
+    LATER = "later"  # it claims an appliance that another run is using
     CLOSED = "closed"  # the attempt has its result, so the worker must stop
     FORGED = "forged"
 

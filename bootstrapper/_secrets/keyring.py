@@ -20,13 +20,13 @@ class Keyring:
         self._references = references
         self._open_store = open_store
 
-    def fetch(self, name: str, secret: Secret, action: Action) -> Held | None:
-        """None for a secret that the appliance has yet to make."""
+    def fetch(self, name: str, secret: Secret, action: Action, *, look_only: bool = False) -> Held | None:
+        """None for a secret that the appliance has yet to make. With `look_only`, nothing is stored."""
         recipe = secret.generate or Recipe(enabled=False)
         with self._entry(name) as (store, path):
             value = store.read(path)
             if value is None and recipe.enabled:
-                return Held(store.create(path, generate(recipe)))
+                return Held(generate(recipe) if look_only else store.create(path, generate(recipe)))
             if value is None and secret.captured:
                 return None
             if not value:
@@ -35,7 +35,7 @@ class Keyring:
                 return Held(value)
             # An interrupted rotation may have left either value in force.
             pending = store.read(path + _PENDING)
-            if action not in (Action.CREATE, Action.UPDATE):
+            if look_only or action not in (Action.CREATE, Action.UPDATE):
                 return Held(value, other=pending)
             return Held(pending or store.create(path + _PENDING, generate(recipe)), other=value, pending=True)
 

@@ -20,7 +20,9 @@ _SHORTEST_PART, _LONG_PART = 10, 16
 class Redactor:
     """Finds a secret whole or in large part, encoded or not, and across line breaks."""
 
-    def __init__(self) -> None:
+    def __init__(self, parent: "Redactor | None" = None) -> None:
+        """It also finds whatever `parent` knows, now or later."""
+        self._parent = parent
         self._forms: set[str] = set()
         # What stands for each secret in a recorded transcript; empty for one that the job does not name.
         self.names: dict[str, str] = {}
@@ -33,7 +35,7 @@ class Redactor:
 
     def text(self, text: str) -> str:
         bare = _FILLER.sub("", text)
-        spans = sorted(span for form in self._forms for span in _find(form, bare))
+        spans = sorted(span for form in self._known() for span in _find(form, bare))
         if not spans:
             return text
         places = _places(text)
@@ -52,7 +54,10 @@ class Redactor:
             return [self.value(member) for member in value]
         if isinstance(value, str):
             return self.text(value)
-        return MASK if str(value) in self._forms else value
+        return MASK if str(value) in self._known() else value
+
+    def _known(self) -> set[str]:
+        return self._forms | self._parent._known() if self._parent else self._forms
 
 
 def _encodings(secret: str) -> Iterator[str]:

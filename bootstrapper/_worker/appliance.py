@@ -1,6 +1,6 @@
 """One appliance of the job: connected on first use, with whichever of its passwords is in force."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
 
@@ -14,7 +14,8 @@ from bootstrapper._errors import Failure, Kind, Mistake
 from bootstrapper._job import model
 from bootstrapper._job.binding import bind
 from bootstrapper._job.check import check_target
-from bootstrapper._job.target import Target, render_target
+from bootstrapper._job.claims import address_of, is_known_early
+from bootstrapper._job.target import Target, render_target, written_keys
 from bootstrapper._job.templates import Scope
 from bootstrapper._transport.contract import LoginRefused
 from bootstrapper._worker.secrets import Secrets
@@ -25,15 +26,28 @@ _CONSOLES = ("console", "command")
 
 class Appliance:
     def __init__(
-        self, name: str, written: model.Appliance, setting: Setting, scope: Scope, secrets: Secrets
+        self,
+        name: str,
+        written: model.Appliance,
+        setting: Setting,
+        scope: Scope,
+        secrets: Secrets,
+        *,
+        look_only: bool,
     ) -> None:
         self.name = name
         self.setting = setting
         self.unsaved = Unsaved(setting.tell)
-        self.was_sent_a_step = False
+        # A step that is not a mere read has been sent.
+        self.was_changed = False
+        self.has_changed_password = False
+        # Returns once no other run is using an address.
+        self.claim: Callable[[str], None] = lambda address: None
+        self._look_only = look_only
+        self._claimed: set[str] = set()
         # Where the step in hand says that the appliance will be, until it has been found there.
         self.destination: model.Reconnect | None = None
-        self._written = written
+        self._written = self._first = written
         self._scope = scope
         self._secrets = secrets
         self._session: Session | None = None
@@ -41,6 +55,15 @@ class Appliance:
         self._password: str | None = None
         self._used_fallback = False
         self._has_left_factory = False
+
+    @property
+    def is_connected(self) -> bool:
+        return self._session is not None
+
+    @property
+    def keys(self) -> list[object]:
+        """As the job has written them."""
+        return list(written_keys(self._written).values())
 
     def prepare(self, call: model.Call, scope: Scope) -> Operation:
         driver = self.setting.driver
@@ -121,10 +144,18 @@ class Appliance:
 
     def _connect(self, written: model.Appliance, deadline: Deadline) -> None:
         target = self._target(written)
+        if self._look_only:  # The factory's password leads to a forced change.
+            target = replace(target, factory_password=None)
+        elif not is_known_early(written, self._scope) or written is not self._first:
+            address = address_of(target, self.setting.driver)
+            if address and address not in self._claimed:
+                self.claim(address)
+                self._claimed.add(address)
         others = [target.password, *self._secrets.others_for(target.password), target.factory_password]
         target = replace(target, password=self._password or target.password)
         self._session = connect(self.setting, target, [each for each in others if each is not None], deadline)
         link = self._session.link
+        self.has_changed_password |= link.changed_password
         self._used_fallback = link.password_in_force != target.password and target.password is not None
         if target.password and target.factory_password is not None and not self._has_left_factory:
             # A console that asks for no password may have none yet.
@@ -147,5 +178,5 @@ class Appliance:
             self._has_left_factory = False
             self.hang_up()
             raise failure.within("replacing the factory's password") from None
-        self._has_left_factory = self._session is None
+        self._has_left_factory, self.has_changed_password = self._session is None, True
         self.setting.tell("replaced the factory's password")

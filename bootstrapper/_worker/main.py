@@ -3,9 +3,7 @@
 import signal
 import sys
 import time
-import traceback
 from collections.abc import Callable
-from pathlib import Path
 
 import msgspec
 
@@ -25,8 +23,10 @@ from bootstrapper._run.order import (
 from bootstrapper._run.portable import PortableOrder
 from bootstrapper._secrets.redactor import Redactor
 from bootstrapper._worker.loopback import redirect_loopback
-from bootstrapper._worker.reporter import Dismissed, Reporter
-from bootstrapper._worker.runner import Unreadable, carry_out
+from bootstrapper._worker.outbox import Dismissed
+from bootstrapper._worker.reporter import Reporter
+from bootstrapper._worker.runner import result_of
+from bootstrapper._worker.work import Unreadable, carry_out
 
 
 def work(carry_out: Callable[..., Finished] = carry_out) -> int:
@@ -52,22 +52,27 @@ def _follow_order(text: bytes, redactor: Redactor, carry_out: Callable[..., Fini
         redirect_loopback(envelope.loopback)
     reporter = Reporter(signal_channel(envelope), redactor, Deadline.after(WATCHDOG_SECONDS))
 
+    stay_until = Deadline.after(0)
+
     def do() -> Finished:
+        nonlocal stay_until
         order = read_order(envelope, data)
         # The launch took some of the time. A clock that is behind must not add to it.
         deadline = _start_clock(min(order.seconds, order.deadline - time.time()), reporter)
+        stay_until = deadline if order.keep else stay_until
         handover = _fetch_handover(order, reporter, deadline)
         if not (work := order.work or handover.work):
             raise Mistake("the order holds no work")
         try:
-            return carry_out(work, handover, reporter, redactor, deadline)
+            return carry_out(work, handover, reporter, deadline)
         except Unreadable as mistake:
             # The control side has read this job, so it knows something that this worker does not.
             if _numbers(order.release) > _numbers(__version__):
                 raise too_old(order, mistake.reason) from None
             raise
 
-    reporter.report(_result_of(do))
+    reporter.report(result_of(do))
+    time.sleep(stay_until.remaining)
 
 
 def _follow_template(order: PortableOrder, redactor: Redactor) -> None:
@@ -79,31 +84,18 @@ def _follow_template(order: PortableOrder, redactor: Redactor) -> None:
 
     def do() -> Finished:
         ordered = portable.work(deadline)
-        return carry_out(*ordered, reporter, redactor, deadline) if ordered else Finished()
+        return carry_out(*ordered, reporter, deadline) if ordered else Finished()
 
     if deadline.retry(portable.claim, tell=reporter.complain):
-        reporter.report(_result_of(do))
+        reporter.report(result_of(do))
     else:
         reporter.console("another worker has had this run, so there is nothing to do")
     portable.ask_to_be_deleted(reporter.complain)
 
 
-def _result_of(do: Callable[[], Finished]) -> Finished:
-    try:
-        return do()
-    except Failure as failure:
-        return Finished(failure.kind.value, str(failure))
-    except Dismissed:
-        raise
-    except Exception as error:  # A traceback would pass the redactor by.
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        place = f"{Path(frame.filename).name}:{frame.lineno}"
-        return Finished(Kind.WORKER_LOST.value, f"the worker crashed at {place}: {error!r}")
-
-
 def _start_clock(seconds: float, reporter: Reporter) -> Deadline:
     deadline = Deadline.after(seconds)
-    reporter.deadline = Deadline.after(deadline.remaining + WATCHDOG_SECONDS / 2)
+    reporter.outbox.deadline = Deadline.after(deadline.remaining + WATCHDOG_SECONDS / 2)
     signal.alarm(int(deadline.remaining) + WATCHDOG_SECONDS)
     if not deadline.remaining:
         raise Failure(Kind.TIMEOUT, "the time was up before the worker had started, by its own clock")

@@ -39,27 +39,32 @@ class Performance:
     effect: Effect = field(default_factory=Effect)
     # Something was sent, and what came of it is not known.
     unconfirmed: bool = False
+    changed: bool | None = None
     _reconnections: int = 0
 
     def probe(self, operation: Operation, conditions: tuple[str, ...]) -> bool:
         """Whether a read-only operation is accepted, and its reply as expected."""
-        self.appliance.setting.driver.spec.check_read(operation)
-
-        def look() -> Reply:
-            turn = Turn(self._limit(), self.appliance, judges_status=_reads_status(conditions))
-            with self._conversation():
-                return facade.perform(self.appliance.session(self.deadline), operation, turn)
-
         try:
-            reply = self.deadline.retry(
-                lambda: self._reconnecting(look, idempotent=True), when=lambda f: f.kind is Kind.BUSY
-            )
-            self.judge(reply).require("expect", conditions)
+            self.look(operation, conditions).require("expect", conditions)
         except Failure as failure:
             if failure.kind in (Kind.REJECTED, Kind.EXPECTATION_FAILED):
                 return False
             raise
         return True
+
+    def look(self, operation: Operation, conditions: tuple[str, ...]) -> Judge:
+        self.appliance.setting.driver.spec.check_read(operation)
+
+        def once() -> Reply:
+            turn = Turn(self._limit(), self.appliance, judges_status=_reads_status(conditions))
+            with self._conversation():
+                return facade.perform(self.appliance.session(self.deadline), operation, turn)
+
+        return self.judge(
+            self.deadline.retry(
+                lambda: self._reconnecting(once, idempotent=True), when=lambda f: f.kind is Kind.BUSY
+            )
+        )
 
     def perform(self, operation: Operation) -> Judge:
         tries, idempotent = 0, self.appliance.setting.driver.spec.is_idempotent(operation)
@@ -159,7 +164,7 @@ class Performance:
         if appliance.destination:
             self.unconfirmed = True
             appliance.afresh(deadline)
-        self.unconfirmed = False
+        self.unconfirmed, self.changed = False, self.changed or reply.changed
         appliance.unsaved.after(self.name.name, operation, self.effect, turn.parting)
         return reply
 

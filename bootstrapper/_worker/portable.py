@@ -26,10 +26,11 @@ from bootstrapper._job.load import load_job
 from bootstrapper._job.portable import actions_of, check_portable
 from bootstrapper._job.values import Action
 from bootstrapper._run.events import Event, Finished
+from bootstrapper._run.memory import for_next_action, remember
 from bootstrapper._run.order import Handover, Held, Memory, Work
 from bootstrapper._run.portable import FORMAT, Grant, PortableOrder, decode_grant
 from bootstrapper._run.record import Attempt, new_run_id
-from bootstrapper._run.result import SUCCESS, for_next_action, remember, result_of
+from bootstrapper._run.result import SUCCESS, result_of
 from bootstrapper._run.signals import Receipt, Signal
 from bootstrapper._secrets.store import from_stored_bytes, unavailable
 

@@ -1,5 +1,7 @@
 """The only way out of the worker: redacts an event, shows it on the console, and sees it stored."""
 
+import copy
+import sys
 from contextlib import suppress
 from typing import Any
 
@@ -8,42 +10,47 @@ from msgspec.structs import replace
 from bootstrapper._channel.contract import SignalChannel
 from bootstrapper._deadline import Deadline
 from bootstrapper._errors import Failure
-from bootstrapper._run.events import Event, Finished, Note, StepEnded, one_sentence
+from bootstrapper._run.events import (
+    Claimed,
+    Event,
+    Finished,
+    Note,
+    Planned,
+    RowEnded,
+    StepEnded,
+    Surveyed,
+    one_sentence,
+)
 from bootstrapper._run.narration import narrate
-from bootstrapper._run.signals import Receipt, Signal
 from bootstrapper._secrets.redactor import Redactor
-
-
-class Dismissed(Exception):
-    """The run is over, or nobody can be told about it. Either way the worker must do no more."""
+from bootstrapper._worker.outbox import Outbox
 
 
 class Reporter:
     def __init__(self, channel: SignalChannel, redactor: Redactor, deadline: Deadline) -> None:
-        self._redactor = redactor
-        self._channel = channel
-        self._number = 0
+        self.redactor = redactor
+        self.outbox = Outbox(channel, deadline, self.complain)
         self._complaint = ""
-        self.deadline = deadline
+        self._row, self._name = 0, ""
+
+    def for_row(self, number: int, name: str) -> "Reporter":
+        """Each row has a redactor of its own, or the cost of a line would grow with the fleet."""
+        reporter = copy.copy(self)
+        reporter._row, reporter._name, reporter.redactor = number, name, Redactor(self.redactor)
+        return reporter
 
     def note(self, text: str) -> None:
         self.report(Note(text))
 
     def report(self, event: Event) -> None:
-        """Returns once the event is stored."""
+        """Returns once the event is stored, unless it is a row's and nothing depends on it."""
         event = self._redacted(event)
-        self.console(narrate(event))
-        self._number += 1
-        signal = Signal(self._number, event)
-        try:
-            receipt = self.deadline.retry(
-                lambda: self._channel.send(signal),
-                tell=self.complain,
-            )
-        except Failure as failure:
-            raise Dismissed(f"cannot signal: {failure}") from None
-        if receipt is not Receipt.STORED and not (receipt is Receipt.CLOSED and isinstance(event, Finished)):
-            raise Dismissed(f"the run takes no more signals ({receipt.value})")
+        if not self._row:
+            self.console(narrate(event))
+        elif isinstance(event, RowEnded):  # More would push signals off a console before they are read.
+            self.console(f"{self._name}: {narrate(event)}")
+        passing = self._row and isinstance(event, Planned | StepEnded | Surveyed)
+        self.outbox.add(replace(event, row=self._row), wait=not passing)
 
     def complain(self, failure: Failure) -> None:
         """With no signal, the console is all that the operator will see."""
@@ -52,26 +59,34 @@ class Reporter:
             self.console(failure.reason)
 
     def console(self, text: str) -> None:
-        with suppress(OSError):
-            print(f"bootstrapper: {one_sentence(self._redactor.text(text))}", flush=True)
+        if text:
+            with suppress(OSError):
+                sys.stdout.write(f"bootstrapper: {one_sentence(self.redactor.text(text))}\n")
+                sys.stdout.flush()
 
     def _redacted(self, event: Event) -> Event:
-        text = self._redactor.text
+        text = self.redactor.text
         if isinstance(event, Note):
             return Note(one_sentence(text(event.text)))
+        if isinstance(event, Claimed):
+            return Claimed(text(event.address))
         if isinstance(event, StepEnded):
             return replace(
                 event,
                 note=one_sentence(text(event.note)),
                 log=text(event.log),
                 captured=self._kept(event.captured),
-                applied=text("\n".join(event.applied)).split("\n") if event.applied else [],
+                applied=self._lines(event.applied),
+                diff=self._lines(event.diff),
             )
-        if isinstance(event, Finished):
-            outputs = {name: self._redactor.value(value) for name, value in event.outputs.items()}
+        if isinstance(event, Finished | RowEnded):
+            outputs = {name: self.redactor.value(value) for name, value in event.outputs.items()}
             return replace(event, reason=one_sentence(text(event.reason)), outputs=outputs)
         return event
 
+    def _lines(self, lines: list[str]) -> list[str]:
+        return self.redactor.text("\n".join(lines)).split("\n") if lines else []
+
     def _kept(self, captured: dict[str, Any]) -> dict[str, Any]:
         """A capture with a secret in it is left out, since a later run would take the mask for data."""
-        return {name: value for name, value in captured.items() if self._redactor.value(value) == value}
+        return {name: value for name, value in captured.items() if self.redactor.value(value) == value}

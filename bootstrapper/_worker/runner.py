@@ -1,74 +1,79 @@
 """Takes the steps of the run's action in order, and works out the outputs."""
 
+import traceback
+from collections.abc import Callable
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 from bootstrapper._deadline import Deadline
 from bootstrapper._driver.catalog import find_driver
 from bootstrapper._driver.link import HostKeys, Setting
-from bootstrapper._errors import Failure, Mistake
+from bootstrapper._errors import Failure, Kind
 from bootstrapper._job.binding import under
-from bootstrapper._job.check import check_job
-from bootstrapper._job.load import load_job
 from bootstrapper._job.model import Job, Step
-from bootstrapper._job.rehearsal import rehearse
+from bootstrapper._job.naming import Naming
 from bootstrapper._job.templates import Scope, scope_of, uses_in
 from bootstrapper._job.values import Action
-from bootstrapper._run.events import Finished, HostKeySeen, Planned, Status, StepEnded
-from bootstrapper._run.order import Handover, Work
-from bootstrapper._secrets.redactor import Redactor
+from bootstrapper._run.events import Claimed, Finished, HostKeySeen, Planned, Status, StepEnded, Surveyed
+from bootstrapper._run.order import Work
+from bootstrapper._run.result import any_changed
 from bootstrapper._worker.appliance import Appliance
-from bootstrapper._worker.naming import Naming
+from bootstrapper._worker.outbox import Dismissed
+from bootstrapper._worker.redoing import Past
 from bootstrapper._worker.reporter import Reporter
 from bootstrapper._worker.secrets import Secrets
-from bootstrapper._worker.step import StepRun, Surroundings, in_step
+from bootstrapper._worker.step import NEEDS_CAPTURE, StepRun, Surroundings, in_step
+from bootstrapper._worker.survey import Survey
 
 
-class Unreadable(Mistake):
-    """The job has a mistake, or needs a newer worker. Nothing has been sent."""
+def take_steps(job: Job, work: Work, secrets: Secrets, reporter: Reporter, deadline: Deadline) -> Finished:
+    run = Surroundings(
+        reporter,
+        secrets,
+        frozenset(name for name, secret in job.secrets.items() if secret.captured),
+        dict(work.memory.captured),
+        Past(work.memory, secrets, deadline),
+        deadline,
+        work.check,
+    )
+    return _Runner(job, work, run).run()
 
 
-def carry_out(
-    work: Work, handover: Handover, reporter: Reporter, redactor: Redactor, deadline: Deadline
-) -> Finished:
-    with Secrets(work, handover, redactor, reporter, deadline) as secrets:
-        try:
-            job = _read(work)
-            captured_secrets = frozenset(name for name, secret in job.secrets.items() if secret.captured)
-            captured = dict(work.memory.captured)
-            run = Surroundings(reporter, secrets, captured_secrets, captured, work.memory, deadline)
-            runner = _Runner(job, work, handover.inputs, run, redactor)
-        except Mistake as mistake:
-            raise Unreadable(str(mistake)) from None
-        return Finished(outputs=runner.run())
-
-
-def _read(work: Work) -> Job:
-    job = load_job(work.job)
-    if not work.checked:
-        rehearse(job, check_job(job, work.drivers), work.action, work.inputs, work.memory.previous)
-    return job
+def result_of(do: Callable[[], Finished]) -> Finished:
+    try:
+        return do()
+    except Failure as failure:
+        return Finished(failure.kind.value, str(failure))
+    except Dismissed:
+        raise
+    except Exception as error:  # A traceback would pass the redactor by.
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        place = f"{Path(frame.filename).name}:{frame.lineno}"
+        return Finished(Kind.WORKER_LOST.value, f"the worker crashed at {place}: {error!r}")
 
 
 class _Runner:
-    def __init__(
-        self, job: Job, work: Work, secret_inputs: dict[str, str], run: Surroundings, redactor: Redactor
-    ) -> None:
+    def __init__(self, job: Job, work: Work, run: Surroundings) -> None:
         self._job = job
         self._action = work.action
         self._run = run
-        self._naming = Naming(job, work.inputs, redactor)
+        self._naming = Naming(job, work.inputs, run.reporter.redactor)
         self._scope = scope_of(
             job,
             work.action.value,
-            work.inputs | secret_inputs,
+            work.inputs | run.secrets.inputs,
             work.memory.previous,
             secrets=run.secrets.values,
             captured=run.captured,
         )
-        self._appliances = {name: self._appliance(str(name), work, redactor) for name in job.appliances}
+        self._appliances = {name: self._appliance(str(name), work) for name in job.appliances}
+        self._surveys = {
+            name: Survey(appliance, run.reporter.redactor.text, enabled=work.survey and not work.check)
+            for name, appliance in self._appliances.items()
+        }
 
-    def _appliance(self, name: str, work: Work, redactor: Redactor) -> Appliance:
+    def _appliance(self, name: str, work: Work) -> Appliance:
         written, reporter = self._job.appliances[name], self._run.reporter
         setting = Setting(
             find_driver(written.driver, work.drivers),
@@ -76,22 +81,43 @@ class _Runner:
                 dict(work.memory.host_keys), lambda *seen: reporter.report(HostKeySeen(*seen))
             ),
             tell=lambda text: reporter.note(f"{name}: {text}"),
-            conceal=redactor.conceal,
+            conceal=reporter.redactor.conceal,
             action=work.action.value,
             inputs=work.inputs,
         )
-        return Appliance(name, written, setting, self._scope, self._run.secrets)
+        appliance = Appliance(name, written, setting, self._scope, self._run.secrets, look_only=work.check)
+        appliance.claim = lambda address: reporter.report(Claimed(address))
+        return appliance
 
-    def run(self) -> dict[str, Any]:
+    def run(self) -> Finished:
         steps = self._job.steps_for(self._action)
         self._run.reporter.report(Planned([self._naming.planned(*each) for each in enumerate(steps)]))
-        self._run.secrets.fetch(self._job)
-        with ExitStack() as connections:
-            for appliance in self._appliances.values():
-                connections.callback(appliance.hang_up)
-            self._take_all(steps)
-            self._settle_passwords({self._job.appliance_of(step) for step in steps})
-        return self._outputs()
+        changed: list[bool | None] = []
+        try:
+            self._run.secrets.fetch(self._job)
+            with ExitStack() as connections:
+                for appliance in self._appliances.values():
+                    connections.callback(appliance.hang_up)
+                try:
+                    self._take_all(steps)
+                except Failure:
+                    changed = self._conclude(failed=True)
+                    raise
+                changed = self._conclude(failed=False)
+                if not self._run.check:
+                    self._settle_passwords({self._job.appliance_of(step) for step in steps})
+            return Finished(outputs=self._outputs(), changed=any_changed(changed))
+        except Failure as failure:
+            return Finished(failure.kind.value, str(failure), changed=any_changed(changed))
+
+    def _conclude(self, *, failed: bool) -> list[bool | None]:
+        answers = []
+        for name, survey in self._surveys.items():
+            changed, digest = survey.conclude(self._run.deadline)
+            answers.append(changed)
+            if failed and digest:
+                self._run.reporter.report(Surveyed(str(name), digest))
+        return answers
 
     def _take_all(self, steps: list[Step]) -> None:
         """DELETE goes on to the other appliances, since each one cleaned up is one less to do by hand."""
@@ -116,19 +142,24 @@ class _Runner:
             try:
                 scopes = self._scope.each(step.for_each)
             except Failure as failure:
+                if self._run.check and self._run.lacks_capture(step.for_each):
+                    self._surveys[appliance.name].foresee(None)
+                    self._run.reporter.report(StepEnded(planned, Status.SKIPPED, note=NEEDS_CAPTURE))
+                    return
                 self._run.reporter.report(StepEnded(planned, Status.FAILED))
                 raise in_step(planned, failure) from None
             if not scopes:
                 self._run.reporter.report(StepEnded(planned, Status.SKIPPED, note="'for_each' is empty"))
         for scope in scopes:
-            StepRun(step, self._naming.taken(index, step, scope.names), appliance, scope, self._run).take()
+            name = self._naming.taken(index, step, scope.names)
+            StepRun(step, name, appliance, self._surveys[appliance.name], scope, self._run).take()
 
     def _settle_passwords(self, used: set[str]) -> None:
         pending = self._run.secrets.pending()
         for name in filter(used.__contains__, self._appliances):
             self._appliances[name].prove_password(pending, self._run.deadline)
-        for name in pending if used else ():
-            self._run.secrets.promote(name)
+        if used:
+            self._run.secrets.promote_own()
 
     def _outputs(self) -> dict[str, Any]:
         """An output is null if it needs a capture that no step of this action, or an earlier one, made."""

@@ -1,12 +1,13 @@
-"""The run's secrets on the worker: those handed over, and those that it fetches itself."""
+"""A row's secrets on the worker: those handed over, and those that it fetches itself."""
 
+import threading
 from contextlib import ExitStack
 
 from bootstrapper._deadline import Deadline
 from bootstrapper._job.model import Job
 from bootstrapper._job.references import is_read_by_worker
 from bootstrapper._run.events import SecretCaptured, SecretRotated
-from bootstrapper._run.order import Handover, Held, Work
+from bootstrapper._run.order import Handover, Held, VaultAccess, Work
 from bootstrapper._run.signals import seal
 from bootstrapper._secrets.keyring import Keyring
 from bootstrapper._secrets.redactor import Redactor
@@ -14,31 +15,58 @@ from bootstrapper._secrets.store import SecretStore, unavailable
 from bootstrapper._worker.reporter import Reporter
 
 
-class Secrets(ExitStack):
-    """Access to the stores ends with the `with` block."""
+class Stores(ExitStack):
+    """The worker's own access, which all rows share. It ends with the `with` block."""
 
-    def __init__(
-        self, work: Work, handover: Handover, redactor: Redactor, reporter: Reporter, deadline: Deadline
-    ) -> None:
+    def __init__(self, access: VaultAccess | None, redactor: Redactor, deadline: Deadline) -> None:
         super().__init__()
+        self._access = access
+        self._redactor = redactor
+        self._deadline = deadline
+        self._vault: SecretStore | None = None
+        self.one_at_a_time = threading.Lock()
+
+    def open(self, kind: str) -> SecretStore:
+        if self._vault is None:
+            if self._access is None:
+                raise unavailable("the order gives no access to Vault")
+            from bootstrapper._secrets.vault import Vault
+
+            self._vault = self.enter_context(Vault(self._access, self._deadline, self._redactor.conceal))
+        return self._vault
+
+
+class Secrets:
+    def __init__(
+        self,
+        work: Work,
+        handover: Handover,
+        stores: Stores,
+        reporter: Reporter,
+        shared: frozenset[str] = frozenset(),
+    ) -> None:
+        """`shared` are the references that other rows have too."""
         self._work = work
         self._handover = handover
-        self._redactor = redactor
         self._reporter = reporter
-        self._deadline = deadline
-        self._keyring = Keyring(work.references, self._open_store)
-        self._vault: SecretStore | None = None
+        self._shared = shared
+        self._keyring = Keyring(work.references, stores.open)
+        self._lock = stores.one_at_a_time
         self._held: dict[str, Held] = {}
+        self.inputs = handover.inputs
         # What templates see as `secrets`.
         self.values: dict[str, str] = {}
 
     def fetch(self, job: Job) -> None:
-        for name, value in self._handover.inputs.items():
-            self._redactor.conceal(value, f"secret:{name}")
+        for name, value in self.inputs.items():
+            self._reporter.redactor.conceal(value, f"secret:{name}")
         for name, secret in job.secrets.items():
+            if reason := self._handover.unavailable.get(self._work.references[name]):
+                raise unavailable(reason)
             held = self._handover.secrets.get(name)
             if self._is_ours(name):
-                held = self._keyring.fetch(name, secret, self._work.action)
+                with self._lock:
+                    held = self._keyring.fetch(name, secret, self._work.action, look_only=self._work.check)
             if held:
                 self._hold(str(name), held)
 
@@ -51,14 +79,24 @@ class Secrets(ExitStack):
 
     def keep(self, name: str, value: str) -> None:
         self._hold(name, Held(value))
+        if self._work.check:
+            return
         if self._is_ours(name):
-            self._keyring.keep(name, value)
+            with self._lock:
+                self._keyring.keep(name, value)
         else:
             self._reporter.report(SecretCaptured(name, seal(value, self._handover.seal)))
 
+    def promote_own(self) -> None:
+        """One that other rows share has to wait for them: until then, they need the old value."""
+        for name in self.pending():
+            if self._work.references[name] not in self._shared:
+                self.promote(name)
+
     def promote(self, name: str) -> None:
         if self._is_ours(name):
-            self._keyring.promote(name)
+            with self._lock:
+                self._keyring.promote(name)
             self._reporter.note(f"secret '{name}' is rotated")
         else:
             self._reporter.report(SecretRotated(name))
@@ -69,17 +107,6 @@ class Secrets(ExitStack):
     def _hold(self, name: str, held: Held) -> None:
         for kind, value in (("secret", held.value), ("old", held.other)):
             if value:
-                self._redactor.conceal(value, f"{kind}:{name}")
+                self._reporter.redactor.conceal(value, f"{kind}:{name}")
         self._held[name] = held
         self.values[name] = held.value
-
-    def _open_store(self, kind: str) -> SecretStore:
-        if self._vault is None:
-            if self._handover.vault is None:
-                raise unavailable("the order gives no access to Vault")
-            from bootstrapper._secrets.vault import Vault
-
-            self._vault = self.enter_context(
-                Vault(self._handover.vault, self._deadline, self._redactor.conceal)
-            )
-        return self._vault

@@ -21,7 +21,10 @@ class Unsaved:
         if effect.saved or effect.rebooted or parting is Parting.RETURNS:
             self._steps.clear()
         elif effect.unsaved and parting is Parting.STAYS:
-            self._steps.append((name, operation))
+            self.add(name, operation)
+
+    def add(self, name: str, operation: Operation) -> None:
+        self._steps.append((name, operation))
 
     def restore(self, logins: Logins, deadline: Deadline) -> None:
         """From the first that is missing on, since a later step may change what an earlier one set."""

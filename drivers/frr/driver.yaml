@@ -46,6 +46,7 @@ config:
     - 'to take effect'
     - '^Please be aware that'
   show: show running-config
+  implied: ' seq \d+'
 
 # Over SSH the account is the host's, which vtysh cannot change.
 set_password:

@@ -43,6 +43,7 @@ class Command:
         self.home = folder / "home"
         self.environment = {k: v for k, v in os.environ.items() if not k.startswith("VAULT_")}
         self.environment["BOOTSTRAPPER_HOME"] = str(self.home)
+        self.environment["XDG_CONFIG_HOME"] = str(folder / "config")
         self.printed = ""
         self._started = []
 

@@ -16,7 +16,7 @@ from bootstrapper._run.result import result_of
 from bootstrapper._run.signals import Receipt, unseal
 from bootstrapper._secrets.redactor import Redactor
 from bootstrapper._worker.reporter import Reporter
-from bootstrapper._worker.runner import carry_out
+from bootstrapper._worker.work import carry_out
 from tests.lab.command import Outcome
 
 SEAL = bytes(32)
@@ -66,9 +66,7 @@ class Direct:
         reporter = Reporter(self, redactor, Deadline.after(200))
         held = {name: Held(value) for name, value in self.secrets.items()}
         try:
-            ending = carry_out(
-                request.work, Handover(SEAL, held, request.secret_inputs), reporter, redactor, deadline
-            )
+            ending = carry_out(request.work, Handover(SEAL, held, request.secret_inputs), reporter, deadline)
         except Failure as failure:
             ending = Finished(failure.kind.value, str(failure))
         reporter.report(ending)

@@ -124,7 +124,14 @@ class FakeAppliance(socketserver.ThreadingTCPServer):
 
     def _answer(self, line, command):
         handler = next((h for pattern, h in self.handlers.items() if re.match(pattern, command)), None)
-        if command not in ("", "configure terminal", "end", "terminal length 0", "show version"):
+        if command not in (
+            "",
+            "configure terminal",
+            "end",
+            "terminal length 0",
+            "show version",
+            "show running-config",
+        ):
             self.commands.append(command)
         if handler is not None:
             line.send(handler + "\n") if isinstance(handler, str) else handler(line)

@@ -54,7 +54,8 @@ class Router:
     username = "netops"
     ssh_port = 2222
 
-    def __init__(self, ssh_address="127.0.0.1"):
+    def __init__(self, ssh_address="127.0.0.1", vty_address="127.0.0.1"):
+        self.vty_address = vty_address
         self.ssh_address = ssh_address
         self.sshd = parts.program("sshd", INSTALL)
         self.programs = {name: parts.program(name, INSTALL) for name in DAEMONS}
@@ -120,8 +121,9 @@ class Router:
                 f"hostname lab\npassword {self.vty_password}\nenable password {self.enable_password}\n"
             )
             shutil.chown(first, "frr", "frr")
-            self._start(name, self.programs[name], "-A", "127.0.0.1", "-f", f"/etc/frr/{name}.conf")
-        wait_until(lambda: all(map(listening, DAEMONS.values())))
+            options = ["-A", self.vty_address, "-f", f"/etc/frr/{name}.conf"]
+            self._start(name, self.programs[name], *options, *(["-p", "0"] if name == "bgpd" else []))
+        wait_until(lambda: all(listening(port, self.vty_address) for port in DAEMONS.values()))
 
     def new_host_keys(self):
         self.host_keys = {kind: make_key(self.folder / f"host_{kind}", kind) for kind in ("ed25519", "ecdsa")}

@@ -1,48 +1,76 @@
 """Compares a step's lines with the configuration that an appliance shows."""
 
+import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
 _NOT_SETTINGS = ("end", "exit", "next", "top", "up", "quit", "exit-address-family", "exit-vrf")
 
 
-def difference(wanted: Iterable[str], shown: Iterable[str], negation: str) -> list[str]:
+@dataclass
+class _Line:
+    text: str = ""
+    indent: int = -1
+    under: dict[str, "_Line"] = field(default_factory=dict)
+    # It has been printed, to show where a change stands.
+    is_named: bool = False
+
+
+def difference(wanted: Iterable[str], shown: Iterable[str], negation: str, implied: str | None) -> list[str]:
     """Lines to be added (+), and shown lines that a negation would remove (-).
 
-    An indented line is looked for under its parent. An abbreviated line always counts as missing.
+    An indented line is looked for under its parent. One that is not indented may also stand in a
+    section that the lines before it have entered. An abbreviated line always counts as missing.
     """
-    under: dict[str, set[str]] = {}
-    for parent, line in _placed(shown):
-        under.setdefault(parent, set()).add(line)
-    anywhere = set().union(*under.values())
+    root = _tree(shown, implied)
+    path: list[tuple[int, _Line]] = [(-1, root)]
     changes: list[str] = []
-    named = ""
-    for parent, line in _placed(wanted):
-        # The author need not have indented a line that belongs under another.
-        there = under.get(parent, set()) if parent else anywhere
-        verb, _, rest = line.partition(" ")
-        if line in there:
-            continue
-        if verb == negation:
-            forms = (rest, f"set {rest}")
-            found = [
-                f"- {old}" for old in sorted(there) if f"{old} ".startswith(tuple(f"{f} " for f in forms))
-            ]
-        else:
-            found = [f"+ {line}"]
-        if found and parent and parent != named and parent in anywhere:
-            changes.append(f"  {(named := parent)}")
-        changes += [f"{each[0]}{' ' * bool(parent)}{each[1:]}" for each in found]
+    for indent, text in _settings(wanted):
+        while indent and path[-1][0] >= indent:
+            path.pop()
+        found, removed = None, []
+        for depth in [len(path)] if indent else range(len(path), 0, -1):
+            section = path[depth - 1][1]
+            found = section.under.get(text)
+            removed = [] if found else _removed(text, section, negation)
+            if found or removed:
+                break
+        del path[depth:]
+        is_new = not found and text.partition(" ")[0] != negation
+        if is_new or removed:
+            for _, parent in path[1:]:
+                changes += [] if parent.is_named else [f"  {' ' * parent.indent}{parent.text}"]
+                parent.is_named = True
+            changes += [f"- {' ' * old.indent}{old.text}" for old in removed] or [f"+ {' ' * indent}{text}"]
+        path.append((indent, found or _Line(text, indent, is_named=True)))
     return changes
 
 
-def _placed(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Each setting, with the unindented line that it stands under."""
-    parent = ""
+def _removed(text: str, section: _Line, negation: str) -> list[_Line]:
+    verb, _, rest = text.partition(" ")
+    if verb != negation:
+        return []
+    starts = (f"{rest} ", f"set {rest} ")
+    return list(
+        {old.text: old for key, old in section.under.items() if f"{key} ".startswith(starts)}.values()
+    )
+
+
+def _tree(lines: Iterable[str], implied: str | None) -> _Line:
+    path = [_Line()]
+    for indent, text in _settings(lines):
+        while path[-1].indent >= indent:
+            path.pop()
+        line = path[-1].under.setdefault(text, _Line(text, indent))
+        if implied:
+            path[-1].under.setdefault(re.sub(implied, "", text), line)
+        path.append(line)
+    return path[0]
+
+
+def _settings(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Each with its indent."""
     for line in lines:
         text = " ".join(line.split())
-        if not text or text[0] in "!#" or text in _NOT_SETTINGS:
-            continue
-        if line[0].isspace():
-            yield parent, text
-        else:
-            yield "", (parent := text)
+        if text and text[0] not in "!#" and text not in _NOT_SETTINGS:
+            yield len(line) - len(line.lstrip()), text

@@ -102,7 +102,9 @@ class CommandLine(Session):
             return []
         if not isinstance(operation, operations.Config) or (shown := self.snapshot(turn)) is None:
             return None
-        return difference(operation.each_line(), shown.split("\n"), self._config.negation)
+        return difference(
+            operation.each_line(), shown.split("\n"), self._config.negation, self._config.implied
+        )
 
     def snapshot(self, turn: Turn) -> str | None:
         if not self._config.show:

@@ -80,6 +80,8 @@ class Config(Model, frozen=True, kw_only=True):
     show: Command | None = None
     # Lines of `show` that differ from one time to the next.
     ignore: tuple[Pattern, ...] = ()
+    # A part of a line that the appliance fills in, and that a job need not write.
+    implied: Pattern | None = None
     negation: str = "no"
 
 
@@ -194,6 +196,23 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
             and self.reads
             and re.search(self.reads, operation.command.strip())
         )
+
+    def is_in_snapshot(self, operation: Operation) -> bool:
+        return bool(self.config and self.config.show) and isinstance(
+            operation, ConfigOperation | operations.Save
+        )
+
+    def describe(self, operation: Operation) -> list[str] | None:
+        match operation:
+            case operations.Run():
+                return [operation.command.strip()]
+            case operations.Config():
+                return operation.each_line()
+            case operations.Save():
+                return [self.save.command] if self.save else []
+            case operations.Reboot() if self.reboot:
+                return [self.reboot.command]
+        return None
 
     def quote(self, pieces: list[Piece]) -> str:
         if self.values.shell:

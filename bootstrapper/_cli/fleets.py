@@ -1,0 +1,113 @@
+"""From a file of rows to a fleet's work, every row of which has passed every check."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+from msgspec.structs import replace
+
+from bootstrapper._cli.request import Request, Source
+from bootstrapper._errors import Mistake, unknown
+from bootstrapper._job.check import check_job
+from bootstrapper._job.claims import early_addresses
+from bootstrapper._job.document import in_file, read_text
+from bootstrapper._job.rehearsal import rehearse
+from bootstrapper._job.rows import DEFAULT_PARALLEL, check_rows, read_rows
+from bootstrapper._job.values import Action
+from bootstrapper._run.order import Fleet, Memory, Row, Work, share_inputs
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+each_option = click.option(
+    "--each",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="CSV, JSON or YAML with a row of inputs for each appliance.",
+)
+
+
+def fleet_options(command: F) -> F:
+    parallel = click.option(
+        "--parallel",
+        type=click.IntRange(1, 1000),
+        metavar="N",
+        help=f"Rows at a time; {DEFAULT_PARALLEL} by default.",
+    )
+    most = click.option(
+        "--max-failures", type=click.IntRange(0), metavar="N", help="Start no more rows once N have failed."
+    )
+    return each_option(parallel(most(command)))
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows as they were given, and where."""
+
+    name: str
+    rows: list[dict[str, Any]]
+
+    @classmethod
+    def read(cls, file: Path, source: Source) -> "Table":
+        with in_file(str(file)):
+            if file.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+                raise Mistake("this is a workbook; save the sheet as CSV")
+            rows = read_rows(read_text(file), source.job, file.suffix)
+            if not rows:
+                raise Mistake("the file has no rows")
+        return cls(str(file), rows)
+
+
+@dataclass(frozen=True)
+class History:
+    """What earlier runs or attempts know of the rows, by name."""
+
+    memories: Mapping[str, Memory] = field(default_factory=dict)
+    # The inputs with which each has succeeded in this run. Unless they change, it is left alone.
+    succeeded: Mapping[str, dict[str, Any]] = field(default_factory=dict)
+    # The stored rows keep their names, whatever inputs are changed.
+    names: list[str] = field(default_factory=list)
+
+
+def make_fleet_request(
+    source: Source,
+    table: Table,
+    common: Mapping[str, Any],
+    action: Action,
+    history: History,
+    parallel: int | None,
+    max_failures: int | None,
+) -> Request:
+    job = source.job
+    with in_file(source.name):
+        drivers = check_job(job, source.drivers)
+        for name in common:
+            if name not in job.inputs:
+                raise unknown("input", name, job.inputs)
+    with in_file(table.name):
+        checked = check_rows(job, table.rows, common)
+    rows, due, secrets, addresses = [], set(), {}, set()
+    for number, each in enumerate(checked, 1):
+        name = history.names[number - 1] if history.names else each.name
+        memory = history.memories.get(name, Memory())
+        inputs = {key: value for key, value in each.inputs.items() if not job.inputs[key].secret}
+        rows.append(Row(number, name, inputs, each.references, memory))
+        if history.succeeded.get(name) == inputs:
+            continue
+        due.add(number)
+        if secret := {key: value for key, value in each.inputs.items() if key not in inputs}:
+            secrets[number] = secret
+        try:
+            with in_file(source.name):
+                rehearse(job, drivers, action, inputs, memory.previous)
+                addresses |= early_addresses(job, drivers, action, inputs, memory.previous)
+        except Mistake as mistake:
+            with in_file(table.name):
+                raise Mistake(f"row {number} ({name}): {mistake}", line=each.line) from None
+    shared, rows = share_inputs(rows)
+    fleet = Fleet(
+        [row for row in rows if row.number in due], parallel or DEFAULT_PARALLEL, job.timeout, max_failures
+    )
+    work = replace(Work(source.text, action, shared, {}, source.drivers), fleet=fleet)
+    return Request(job, work, {}, sorted(addresses), rows, secrets)

@@ -1,0 +1,74 @@
+"""`bootstrapper plan`."""
+
+from pathlib import Path
+
+import click
+
+from bootstrapper._cli import history, terminal
+from bootstrapper._cli.fleets import Table, each_option, make_fleet_request
+from bootstrapper._cli.options import (
+    action_option,
+    drivers_option,
+    inputs_option,
+    job_argument,
+    json_option,
+    previous_option,
+)
+from bootstrapper._cli.request import Source, make_request, parse_assignments
+from bootstrapper._job.document import in_file
+from bootstrapper._job.plan import PlannedStep, plan_of
+from bootstrapper._job.values import to_action
+
+
+@click.command(epilog="\b\nExample:\n  bootstrapper plan edge.yaml -i address=192.0.2.1 --action delete")
+@job_argument
+@inputs_option
+@action_option
+@each_option
+@previous_option
+@drivers_option
+@json_option
+def plan(
+    job: Path,
+    assignments: tuple[str, ...],
+    action: str,
+    each: Path | None,
+    previous: str | None,
+    driver_folders: tuple[Path, ...],
+    as_json: bool,
+) -> None:
+    """Print what JOB would send, with its secrets masked. It contacts nothing, and reads no secret."""
+    source, wanted = Source.read(job, driver_folders), to_action(action)
+    masked = {name: "secret" for name, declared in source.job.inputs.items() if declared.secret}
+    given = masked | parse_assignments(assignments)
+    memory, rows = history.after_run(previous, is_fleet=bool(each))
+    if each:
+        work = make_fleet_request(source, Table.read(each, source), given, wanted, rows, None, None).work
+    else:
+        work = make_request(source, given, wanted, memory).work
+    with in_file(source.name):
+        plans = [(row, plan_of(source.job, work.of(row))) for row in work.fleet.rows] if work.fleet else []
+        steps = [] if work.fleet else plan_of(source.job, work)
+    if as_json:
+        fleet = {"rows": [{"row": row.number, "name": row.name, "steps": own} for row, own in plans]}
+        terminal.say_json(
+            {"job": str(source.job.name), "action": wanted, "steps": steps} | (fleet if each else {})
+        )
+        return
+    terminal.say(f"{wanted} of {source.job.name}")
+    for row, own in plans:
+        terminal.say(f"\nrow {row.number}: {row.name}")
+        _show(own)
+    if not each:
+        _show(steps)
+
+
+def _show(steps: list[PlannedStep]) -> None:
+    if not steps:
+        terminal.say("no step has this action")
+    for step in steps:
+        terminal.say(
+            f"{step.appliance}: {step.name}" + (f" ({step.note})" if step.note else ""), status="title"
+        )
+        if step.lines:
+            terminal.say("\n".join(f"    {line}" for line in step.lines))

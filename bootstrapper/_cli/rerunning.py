@@ -1,0 +1,154 @@
+"""`bootstrapper rerun` and `bootstrapper cancel`."""
+
+from dataclasses import replace as changed
+from pathlib import Path
+from typing import Any
+
+import click
+from msgspec.structs import replace
+
+from bootstrapper._cli import history, tending, terminal
+from bootstrapper._cli.fleets import Table, fleet_options, make_fleet_request
+from bootstrapper._cli.options import drivers_option, inputs_option, json_option, keep_option, run_argument
+from bootstrapper._cli.placing import Place, cloud_option
+from bootstrapper._cli.request import Source, make_request, parse_assignments
+from bootstrapper._errors import Failure, Kind, Mistake
+from bootstrapper._job.inputs import defaults_of
+from bootstrapper._ledger.ledger import Ledger
+from bootstrapper._ledger.record import LedgerRecord
+from bootstrapper._paths import home
+from bootstrapper._run import memory
+from bootstrapper._run.events import failed
+from bootstrapper._run.order import Memory
+from bootstrapper._run.result import SUCCESS, Result
+from bootstrapper._run.signals import Receipt
+
+
+@click.command(
+    epilog="""\b
+Examples:
+  bootstrapper rerun 3f9c
+  bootstrapper rerun 3f9c --job corrected.yaml -i mtu=1400
+  bootstrapper rerun edge-stack/bootstrap"""
+)
+@run_argument
+@inputs_option
+@click.option("--job", type=click.Path(path_type=Path), metavar="FILE", help="A corrected job file.")
+@click.option("--from-start", is_flag=True, help="Take every step again, not just those that are not done.")
+@click.option(
+    "--unknown",
+    type=click.Choice(["repeat", "skip"]),
+    help="What to do with a step that was sent but never confirmed.",
+)
+@fleet_options
+@keep_option
+@drivers_option
+@cloud_option
+@json_option
+def rerun(
+    run: str, from_start: bool, unknown: str | None, cloud: str | None, as_json: bool, **changes: Any
+) -> int:
+    """Go on with RUN in a new worker. It has the stored job and inputs, and fresh secrets.
+
+    Of a fleet, only the rows that failed are run. RUN may be a Heat resource, as STACK/RESOURCE.
+    """
+    if "/" in run:
+        from bootstrapper._cli import stacks
+
+        if any(changes.values()):
+            raise Mistake(
+                "a Heat resource's job and inputs are its stack's; change them by updating the stack"
+            )
+        return stacks.rerun(run, cloud, from_start=from_start, unknown=unknown, as_json=as_json)
+    ledger = Ledger(home())
+    run = ledger.find(run).attempt.run
+    with tending.turn_at(ledger, run) as waited:
+        last = ledger.find(run)
+        has_news = from_start or any(changes[key] for key in ("assignments", "job", "each"))
+        if (waited or last.result().status == SUCCESS) and not has_news:
+            terminal.progress(f"run {run} has its result; --from-start would take every step again")
+            return tending.conclude(last.result(), as_json)
+        return tending.conclude(
+            _again(ledger, last, from_start or last.attempt.check, unknown, **changes), as_json
+        )
+
+
+def _again(
+    ledger: Ledger,
+    last: LedgerRecord,
+    from_start: bool,
+    unknown: str | None,
+    *,
+    assignments: tuple[str, ...],
+    job: Path | None,
+    each: Path | None,
+    parallel: int | None,
+    max_failures: int | None,
+    keep_worker: bool,
+    driver_folders: tuple[Path, ...],
+) -> Result:
+    def adjust(known: Memory) -> Memory:
+        return memory.from_start(known) if from_start else memory.decided(known, unknown)
+
+    work, attempt, given = last.work(), last.attempt, parse_assignments(assignments)
+    stored = Source.stored(attempt.job, work)
+    source = (Source.read(job, []) if job else stored).with_drivers(work.drivers, driver_folders)
+    defaults = defaults_of(stored.job) if job else {}
+
+    def still_given(inputs: dict[str, Any]) -> dict[str, Any]:
+        """A corrected job may have dropped an input, or changed its default."""
+        declared = source.job.inputs
+        return {
+            name: value
+            for name, value in inputs.items()
+            if name in declared and (defaults.get(name) != value or declared[name].default is None)
+        }
+
+    # Once every row has succeeded, a corrected job is meant for them all.
+    all_rows = from_start or bool(job and last.result().status == SUCCESS)
+    known, rows = history.after_attempt(last, adjust, all_rows=all_rows)
+    if not attempt.rows:
+        if each or parallel or max_failures is not None:
+            raise Mistake(
+                f"run {attempt.run} is no fleet, so it takes no --each, --parallel or --max-failures"
+            )
+        request = make_request(source, still_given(work.inputs) | given, work.action, known)
+    else:
+        table = Table(f"run {attempt.run}", [still_given(row.inputs) | given for row in last.rows()])
+        if each:
+            table = Table.read(each, source)
+        else:
+            rows = changed(rows, names=[row.name for row in attempt.rows])
+        if given and not each and last.result().status != SUCCESS and not from_start:
+            # The new inputs are a cure for the rows that failed, and no reason to touch the others.
+            for row, old in zip(table.rows, last.rows(), strict=True):
+                row |= still_given(old.inputs) if old.name in rows.succeeded else {}
+        most = attempt.max_failures if max_failures is None else max_failures
+        common = still_given(work.inputs) | given
+        request = make_fleet_request(
+            source, table, common, work.action, rows, parallel or attempt.parallel, most
+        )
+    request = changed(request, work=replace(request.work, check=attempt.check))
+    return tending.attempt(
+        ledger, request, Place(attempt.launcher, attempt.settings), attempt.run, keep=keep_worker
+    )
+
+
+@click.command()
+@run_argument
+@cloud_option
+@json_option
+def cancel(run: str, cloud: str | None, as_json: bool) -> None:
+    """Stop RUN, and remove its worker, even one that was kept. RUN may be STACK/RESOURCE."""
+    if "/" in run:
+        from bootstrapper._cli import stacks
+
+        terminal.show_result(stacks.cancel(run, cloud), as_json=as_json)
+        return
+    ledger = Ledger(home())
+    record = ledger.find(run)
+    if record.append(failed(Failure(Kind.CANCELLED, "the operator cancelled the run"))) is Receipt.CLOSED:
+        terminal.progress(f"run {record.attempt.run} had ended already")
+    # A launcher that is suspended would hold the run for ever, so this does not wait for its turn.
+    tending.evict(ledger, record.attempt.run)
+    terminal.show_result(record.result(), as_json=as_json)

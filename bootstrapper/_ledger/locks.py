@@ -1,0 +1,44 @@
+"""Locks that the system frees however a launcher ends: one for each run, and one for each appliance."""
+
+import fcntl
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+# A run's lock is the byte at its id, which has 48 bits. Appliances have the bytes beyond.
+_APPLIANCES = 2**48
+
+
+class Locks:
+    def __init__(self, file: Path) -> None:
+        self._file = os.open(file, os.O_CREAT | os.O_RDWR, 0o600)
+        self._claimed: set[int] = set()
+
+    @contextmanager
+    def tending(self, run: str, *, wait: bool) -> Iterator[bool]:
+        """Whether this process now tends the run."""
+        held = self._take(int(run, 16), wait=wait)
+        try:
+            yield held
+        finally:
+            fcntl.lockf(self._file, fcntl.LOCK_UN, 1, int(run, 16))
+
+    def claim(self, address: str, *, wait: bool) -> bool:
+        """Whether this process now has the appliance. It keeps it until `release`."""
+        place = _APPLIANCES + int.from_bytes(hashlib.sha256(address.encode()).digest()[:6])
+        if held := self._take(place, wait=wait):
+            self._claimed.add(place)
+        return held
+
+    def release(self) -> None:
+        while self._claimed:
+            fcntl.lockf(self._file, fcntl.LOCK_UN, 1, self._claimed.pop())
+
+    def _take(self, place: int, *, wait: bool) -> bool:
+        try:
+            fcntl.lockf(self._file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB), 1, place)
+        except (BlockingIOError, PermissionError):
+            return False
+        return True

@@ -1,0 +1,112 @@
+"""The record of one attempt, in the ledger."""
+
+import threading
+import time
+from typing import Any
+
+from msgspec import json
+
+from bootstrapper._errors import Failure
+from bootstrapper._ledger.database import Database
+from bootstrapper._run.events import Event, Finished, by_row
+from bootstrapper._run.memory import remember
+from bootstrapper._run.order import Memory, Row, Work
+from bootstrapper._run.record import Attempt, receipt_for
+from bootstrapper._run.result import Result, result_of
+from bootstrapper._run.signals import Receipt
+
+_EVENT: json.Decoder[Event] = json.Decoder(Event)
+_THIS = "WHERE run = ? AND number = ?"
+
+
+def as_text(value: object) -> str:
+    return json.encode(value).decode()
+
+
+class LedgerRecord:
+    def __init__(self, database: Database, attempt: Attempt) -> None:
+        self._database = database
+        self.attempt = attempt
+        self._key = (attempt.run, attempt.number)
+        # Set when this process stores an event, so that a follower need not wait for its next look.
+        self.changed = threading.Event()
+        # Why the last event could not be stored.
+        self.obstacle: Failure | None = None
+
+    def events(self, after: int = 0) -> list[Event]:
+        return [event for _, event in self.timed_events(after)]
+
+    def timed_events(self, after: int = 0) -> list[tuple[float, Event]]:
+        query = "SELECT time, event FROM events WHERE run = ? AND attempt = ? AND number > ? ORDER BY number"
+        with self._database.reading() as connection:
+            return [(at, _EVENT.decode(text)) for at, text in connection.execute(query, (*self._key, after))]
+
+    def position(self) -> tuple[int, bool]:
+        count, finished = self._one(
+            "SELECT (SELECT max(number) FROM events WHERE run = a.run AND attempt = a.number), finished "
+            f"FROM attempts a {_THIS}"
+        )
+        return count or 0, bool(finished)
+
+    def append(self, event: Event, number: int | None = None) -> Receipt:
+        try:
+            with self._database.writing() as connection:
+                count, finished = self.position()
+                if receipt := receipt_for(number, count, finished):
+                    return receipt
+                row = (*self._key, count + 1, event.row, time.time(), as_text(event))
+                connection.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", row)
+                if isinstance(event, Finished):
+                    connection.execute(f"UPDATE attempts SET finished = 1 {_THIS}", self._key)
+        except Failure as failure:
+            self.obstacle = failure
+            raise
+        self.obstacle = None
+        self.changed.set()
+        return Receipt.STORED
+
+    def is_reaped(self) -> bool:
+        return bool(self._one(f"SELECT reaped FROM attempts {_THIS}")[0])
+
+    def mark_reaped(self) -> None:
+        with self._database.writing() as connection:
+            connection.execute(f"UPDATE attempts SET reaped = 1 {_THIS}", self._key)
+
+    def work(self) -> Work:
+        """Without a fleet's rows."""
+        job, drivers = self._one(f"SELECT job, drivers FROM attempts {_THIS}")
+        [(inputs, memory)] = self._rows("row = 0")
+        attempt = self.attempt
+        return Work(
+            job, attempt.action, inputs, attempt.references, json.decode(drivers), memory, check=attempt.check
+        )
+
+    def rows(self) -> list[Row]:
+        """A fleet's, each with all of its inputs, and with what it knows after this attempt."""
+        common, events = self.work().inputs, by_row(self.events())
+        return [
+            Row(number, name.name, common | inputs, name.references, remember(memory, events.get(number, [])))
+            for number, (name, (inputs, memory)) in enumerate(
+                zip(self.attempt.rows, self._rows("row > 0"), strict=True), 1
+            )
+        ]
+
+    def result(self) -> Result:
+        earlier = None
+        if any(row.kept for row in self.attempt.rows):
+            text = self._one("SELECT attempt FROM attempts WHERE run = ? AND number = ? - 1")[0]
+            earlier = LedgerRecord(self._database, json.decode(text, type=Attempt)).result()
+        return result_of(self.attempt, self.events(), earlier)
+
+    def memory(self) -> Memory:
+        return remember(self.work().memory, by_row(self.events()).get(0, []))
+
+    def _rows(self, which: str) -> list[tuple[dict[str, Any], Memory]]:
+        query = f"SELECT inputs, memory FROM rows WHERE run = ? AND attempt = ? AND {which} ORDER BY row"
+        with self._database.reading() as connection:
+            found = connection.execute(query, self._key).fetchall()
+        return [(json.decode(inputs), json.decode(memory, type=Memory)) for inputs, memory in found]
+
+    def _one(self, query: str) -> Any:
+        with self._database.reading() as connection:
+            return connection.execute(query, self._key).fetchone()

@@ -1,0 +1,63 @@
+"""Does the job for every row, some at a time, so that one bad appliance holds up no other."""
+
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from bootstrapper._deadline import Deadline
+from bootstrapper._errors import Kind
+from bootstrapper._job.model import Job
+from bootstrapper._run.events import Finished, RowEnded
+from bootstrapper._run.order import Fleet, Handover, Row, Work
+from bootstrapper._worker.reporter import Reporter
+from bootstrapper._worker.runner import result_of, take_steps
+from bootstrapper._worker.secrets import Secrets, Stores
+
+
+def take_rows(
+    job: Job,
+    work: Work,
+    fleet: Fleet,
+    handover: Handover,
+    stores: Stores,
+    reporter: Reporter,
+    deadline: Deadline,
+) -> Finished:
+    uses = Counter(reference for row in fleet.rows for reference in set(row.references.values()))
+    # Rows that an earlier attempt finished may share a secret too, but then they have its new value.
+    shared = frozenset(reference for reference, count in uses.items() if count > 1)
+    failures: dict[int, tuple[Row, Finished]] = {}
+    sharing: dict[str, partial[None]] = {}
+    started = []
+
+    def take(row: Row) -> None:
+        if fleet.max_failures is not None and len(failures) >= max(fleet.max_failures, 1):
+            return
+        started.append(row.number)
+        own, limit = work.of(row), deadline.within(fleet.seconds)
+        voice = reporter.for_row(row.number, row.name)
+        secrets = Secrets(own, handover.of(row), stores, voice, shared)
+        ending = result_of(lambda: take_steps(job, own, secrets, voice, limit))
+        if ending.error:
+            failures[row.number] = row, ending
+        else:
+            waiting = (name for name in secrets.pending() if row.references[name] in shared)
+            sharing.update({row.references[name]: partial(secrets.promote, name) for name in waiting})
+        voice.report(RowEnded(ending.error, ending.reason, ending.outputs, ending.changed))
+        if ending.error:  # The worker's own redactor does not know this row's secrets.
+            failures[row.number] = row, Finished(ending.error, voice.redactor.text(ending.reason))
+
+    with ThreadPoolExecutor(fleet.parallel) as pool:
+        list(pool.map(take, fleet.rows))
+    if not failures:
+        for promote in sharing.values():
+            promote()
+        return Finished()
+    row, first = failures[min(failures)]
+    left = len(fleet.rows) - len(started)
+    count = f"{len(failures)} of {len(fleet.rows)} rows failed" + (
+        f", and {left} were not started" if left else ""
+    )
+    return Finished(
+        first.error or Kind.REJECTED.value, f"{count}; row {row.number} ({row.name}): {first.reason}"
+    )

@@ -1,0 +1,48 @@
+"""Carries out an order's work: checks it if nobody has, and does it once or for each row."""
+
+from bootstrapper._deadline import Deadline
+from bootstrapper._driver.catalog import find_driver
+from bootstrapper._errors import Mistake
+from bootstrapper._job.check import check_job
+from bootstrapper._job.load import load_job
+from bootstrapper._job.model import Job
+from bootstrapper._job.rehearsal import rehearse
+from bootstrapper._run.events import Finished
+from bootstrapper._run.order import Handover, Work
+from bootstrapper._worker.reporter import Reporter
+from bootstrapper._worker.runner import take_steps
+from bootstrapper._worker.secrets import Secrets, Stores
+
+
+class Unreadable(Mistake):
+    """The job has a mistake, or needs a newer worker. Nothing has been sent."""
+
+
+def carry_out(work: Work, handover: Handover, reporter: Reporter, deadline: Deadline) -> Finished:
+    with Stores(handover.vault, reporter.redactor, deadline) as stores:
+        try:
+            job = _read(work)
+        except Mistake as mistake:
+            raise Unreadable(str(mistake)) from None
+        if work.fleet is None:
+            return take_steps(job, work, Secrets(work, handover, stores, reporter), reporter, deadline)
+        from bootstrapper._worker.fleet import take_rows
+
+        return take_rows(job, work, work.fleet, handover, stores, reporter, deadline)
+
+
+def _read(work: Work) -> Job:
+    job = load_job(work.job)
+    if work.checked:
+        for appliance in job.appliances.values():
+            find_driver(appliance.driver, work.drivers)
+        return job
+    drivers = check_job(job, work.drivers)
+    if work.fleet is None:
+        rehearse(job, drivers, work.action, work.inputs, work.memory.previous)
+    for row in work.fleet.rows if work.fleet else ():
+        try:
+            rehearse(job, drivers, work.action, work.of(row).inputs, row.memory.previous)
+        except Mistake as mistake:
+            raise mistake.within(f"row {row.number} ({row.name})") from None
+    return job
