@@ -111,6 +111,9 @@ cat <&3 >/run/user-data
 exec 3<&-
 printf '#!/bin/sh\\nkill -KILL -1\\n' >/run/bin/poweroff
 chmod 755 /run/bin/poweroff
+sed '/^nobody:/s|:[^:]*:[^:]*$|:/tmp:/bin/sh|' /etc/passwd >/run/passwd
+mount --bind /run/passwd /etc/passwd
+mount -t devpts -o gid=5,mode=620 devpts /dev/pts
 cd /tmp
 only=-all,+dac_read_search
 exec setpriv --reuid=nobody --regid=nogroup --clear-groups --no-new-privs \\
@@ -127,6 +130,8 @@ class Process(Guest):
         self.terminal, console = os.openpty()
         os.fchmod(console, 0o666)
         namespaces = ["--pid", "--mount-proc", "--uts", "--ipc", *([] if network_info else ["--net"])]
+        path = f"/run/bin:{os.environ.get('LAB_GUEST_PATH', SYSTEM_PATH)}"
+        address = next((ip["address"] for port in network_info for ip in port.fixed_ips()), "")
         try:
             return subprocess.Popen(
                 [
@@ -141,7 +146,7 @@ class Process(Guest):
                     os.ttyname(console),
                 ],
                 cwd=self.folder,
-                env={"PATH": f"/run/bin:{os.environ.get('LAB_GUEST_PATH', SYSTEM_PATH)}", "HOME": "/tmp"},
+                env={"PATH": path, "HOME": "/tmp", "GUEST_ADDRESS": address},
                 stdin=subprocess.DEVNULL,
                 stdout=console,
                 stderr=console,
