@@ -43,7 +43,8 @@ class Listed(Struct, frozen=True):
     def evidence_in_words(self) -> str:
         if self.evidence is None:
             return ""
-        return ": ".join(filter(None, (_EVIDENCE[self.evidence.kind], self.evidence.detail)))
+        words, detail = _EVIDENCE[self.evidence.kind], self.evidence.detail
+        return f"{words} ({detail.removesuffix('.')})" if detail else words
 
 
 def list_drivers(places: Iterable[Path] = ()) -> list[Listed]:

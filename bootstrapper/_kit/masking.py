@@ -15,6 +15,8 @@ from bootstrapper._secrets.redactor import MASK, Redactor
 _FIRST_MARK = 0x10F000
 _MARKS = re.compile("[\U0010f000-\U0010fffd]")
 _FRAGMENT = 4
+# The first and last lines of a key are no secret, and may open and end a block.
+_ARMOUR = re.compile("-----(?:BEGIN|END) [A-Z0-9 ]+-----")
 # What shows that a line was scrolled or drawn again.
 _REDRAWN = re.compile(r"[\x08$]|\r[^\r]|\x1b\[\d*[CDGP]")
 
@@ -22,12 +24,23 @@ _REDRAWN = re.compile(r"[\x08$]|\r[^\r]|\x1b\[\d*[CDGP]")
 class Masking:
     def __init__(self, names: Mapping[str, str]) -> None:
         """`names` has each secret's stand-in, such as `secret:admin`, or nothing for a session's token."""
-        secrets = sorted(filter(str.strip, names), key=len, reverse=True)
-        self._redactors = [_redactor_of(secret) for secret in secrets]
-        self._stand_ins = [
-            f"<{names[each]}>" if names[each] else _made_up(n) for n, each in enumerate(secrets)
-        ]
-        self._secrets = secrets
+        # For a secret of several lines, which may be sent and shown a line at a time.
+        self.made_up: dict[str, str] = {}
+        lines: dict[str, str] = {}
+        wholes: dict[str, str] = {}
+        for number, secret in enumerate(sorted(filter(str.strip, names), key=len, reverse=True)):
+            name, own = names[secret], [line.strip() for line in secret.split("\n")]
+            if len([line for line in own if line]) > 1:
+                shape = [
+                    _made_up(f"{number}.{at}") if _is_private(line) else line for at, line in enumerate(own)
+                ]
+                lines |= {a: b for a, b in zip(own, shape, strict=True) if a != b and len(a) >= _FRAGMENT}
+                if name.startswith("secret:"):
+                    self.made_up[name.removeprefix("secret:")] = "\n".join(shape)
+            wholes[_ARMOUR.sub("", secret)] = f"<{name}>" if name else _made_up(str(number))
+        self._secrets = [*sorted(lines, key=len, reverse=True), *wholes]
+        self._stand_ins = [(wholes | lines)[secret] for secret in self._secrets]
+        self._redactors = [_redactor_of(secret) for secret in self._secrets]
 
     def text(self, text: str) -> str:
         return self._finished(self._marked(text))
@@ -69,7 +82,7 @@ class Masking:
         # A reply that was cut off may end in the middle of the echo.
         is_cut = not echo and len(lines) == 1
         rest = [
-            _without_fragments(line, own) if is_cut or _REDRAWN.search(line) else line
+            self._without_fragments(line, own) if is_cut or _REDRAWN.search(line) else line
             for line in lines[echo:]
         ]
         return bool(echo), _encoded("\n".join(rest))
@@ -87,6 +100,12 @@ class Masking:
         marker = draw(marker)[len(kept) :]
         return _encoded("\n".join([*page[:-1], joined, marker])), _encoded("\r\x1b[K" + "\n".join(rest))
 
+    def _without_fragments(self, line: str, secrets: list[str]) -> str:
+        pieces = {each[at : at + _FRAGMENT] for each in secrets for at in range(len(each) - _FRAGMENT + 1)}
+        if not any(piece in form for form in map(self._marked, (line, draw(line))) for piece in pieces):
+            return line
+        return "[a line with part of a secret]" + ("\r" if line.endswith("\r") else "")
+
     def _marked(self, text: str, *, again: bool = False) -> str:
         parts = (text if again else _MARKS.sub("\ufffd", text)).split(MASK)
         for number, redactor in enumerate(self._redactors):
@@ -100,22 +119,16 @@ class Masking:
 
 
 def _redactor_of(secret: str) -> Redactor:
-    """A secret of several lines may be sent, and shown, a line at a time."""
-    redactor = Redactor()
-    for part in (secret, *(line for line in secret.splitlines() if len(line.strip()) >= _FRAGMENT)):
-        redactor.conceal(part)
+    (redactor := Redactor()).conceal(secret)
     return redactor
 
 
-def _without_fragments(line: str, secrets: list[str]) -> str:
-    pieces = {each[at : at + _FRAGMENT] for each in secrets for at in range(len(each) - _FRAGMENT + 1)}
-    if not any(piece in form for form in (line, draw(line)) for piece in pieces):
-        return line
-    return "[a line with part of a secret]" + ("\r" if line.endswith("\r") else "")
+def _is_private(line: str) -> bool:
+    return bool(line) and not _ARMOUR.fullmatch(line)
 
 
-def _made_up(number: int) -> str:
-    return f"made-up-{hashlib.sha256(str(number).encode()).hexdigest()[:24]}"
+def _made_up(key: str) -> str:
+    return f"made-up-{hashlib.sha256(key.encode()).hexdigest()[:24]}"
 
 
 def _decoded(data: bytes) -> str:

@@ -26,6 +26,7 @@ class Playback:
         self._stage = stage
         self._enter = enter
         self._at: object = None
+        self._last = Exchange()
         self._sent = self._unmatched = b""
         # With the time at which each comes. None is the hang-up.
         self._coming: deque[tuple[float, bytes | None]] = deque()
@@ -68,6 +69,17 @@ class Playback:
             elif self._unmatched == self._enter and self._is_at_prompt:
                 self._unmatched = b""
                 self._say(f"\r\n{self._prompt}", None)
+            elif self._unmatched == self._enter == self._sent and self._last.read:
+                # How often a login presses Enter depends on where its output is split.
+                self._unmatched = b""
+                self._say("".join(self._last.read), None)
+            elif (
+                expected
+                and expected == self._enter == self._sent
+                and self.left[0][0].read == self._last.read
+                and self._last.read
+            ):
+                self.left.popleft()
             elif expected and self._may_come_in_parts() and expected.startswith(self._unmatched):
                 return
             else:
@@ -114,6 +126,7 @@ class Playback:
 
     def _take(self) -> None:
         exchange, self._at = self.left.popleft()
+        self._last = exchange
         self._prompt = self._prompt if exchange.prompt is None else exchange.prompt
         exact = exchange.read is not None or (exchange.write is not None and self._enter is None)
         if exact and exchange.echo:

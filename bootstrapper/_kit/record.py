@@ -23,7 +23,7 @@ from bootstrapper._run.events import Event, Finished, Status, StepEnded, StepSta
 from bootstrapper._run.order import Handover, Work
 from bootstrapper._secrets.redactor import Redactor
 from bootstrapper._worker.reporter import Reporter
-from bootstrapper._worker.runner import carry_out
+from bootstrapper._worker.work import carry_out
 
 
 class Recording:
@@ -32,20 +32,20 @@ class Recording:
         self._file = file
         self._job_file = job_file
 
-    def carry_out(
-        self, work: Work, handover: Handover, reporter: Reporter, redactor: Redactor, deadline: Deadline
-    ) -> Finished:
+    def carry_out(self, work: Work, handover: Handover, reporter: Reporter, deadline: Deadline) -> Finished:
         """The transcript is written before the result is signalled, since the worker is killed on that."""
         WIRE.set(recorder := Recorder())
         heard = _Heard(reporter)
         try:
-            ending = carry_out(work, handover, cast(Reporter, heard), redactor, deadline)
+            ending = carry_out(work, handover, cast(Reporter, heard), deadline)
         except Failure as failure:
             ending = Finished(failure.kind.value, str(failure))
         try:
-            self._write(self._transcript(work, recorder, redactor, [*heard.events, ending]))
+            self._write(self._transcript(work, recorder, reporter.redactor, [*heard.events, ending]))
         except (Failure, OSError) as obstacle:
             reporter.note(f"no transcript: {obstacle}")
+        except Exception as error:  # The run has had its effect, so its result must stand.
+            reporter.note(f"no transcript: the recorder crashed with {type(error).__name__}")
         return ending
 
     def _transcript(self, work: Work, recorder: Recorder, redactor: Redactor, events: list[Event]) -> str:
@@ -64,7 +64,9 @@ class Recording:
             else _Block(work.job),
             "inputs": _masked(work.inputs, masking),
             "action": work.action.value,
+            "secrets": masking.made_up,
         }
+        head = {key: value for key, value in head.items() if value}
         expected: dict[str, Any] = {"error": result.error} if result.error else {"status": result.status}
         expected["steps"] = [step.status.value for step in result.steps]
         if outputs := _masked(_without_named(result.outputs, redactor), masking):

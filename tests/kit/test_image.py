@@ -4,7 +4,7 @@ import pytest
 
 from bootstrapper._errors import Mistake
 from bootstrapper._image.build import build_image
-from tests.kit.vendor import fake_lamp, write_package
+from tests.kit.vendor import fake_lamp, install, write_package
 from tests.lab import images, parts
 from tests.lab.network import isolated_network
 
@@ -39,12 +39,8 @@ def test_a_python_driver_that_is_built_in_runs_in_the_vm(cli):
     ]
     assert (cli.home / "worker.qcow2").stat().st_size < 120_000_000
 
-    # Known to the command as an installed driver, whose code does not travel.
-    (record := package / "acme_lamp-1.0.dist-info").mkdir()
-    (record / "METADATA").write_text("Name: acme-lamp\nVersion: 1.0\n")
-    (record / "entry_points.txt").write_text("[bootstrapper.drivers]\nacme_lamp = acme_lamp\n")
-    cli.environment["PYTHONPATH"] = str(package)
-    with (package / "acme_lamp/driver.py").open("a") as code:
+    cli.environment["PYTHONPATH"] = str(site := install(package, cli.folder / "site"))
+    with (site / "acme_lamp/driver.py").open("a") as code:
         code.write("ask = None  # Only the image has a driver that works.\n")
     with isolated_network(), fake_lamp("Lamp-s3cret") as lamp:
         cli(

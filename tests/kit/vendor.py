@@ -2,24 +2,34 @@
 
 import re
 import socketserver
+import subprocess
+import sys
 import threading
 from contextlib import contextmanager
 
 from tests.lab.parts import CHECKOUT
 
 
-def write_files(page, folder):
-    """Each block of the page that follows a line ending in `PATH`:."""
+def blocks_of(page):
+    """Each block of code: its file, if the line before it ends in `PATH`:, its language, and its text."""
     text = (CHECKOUT / "docs" / page).read_text()
-    for name, body in re.findall(r"`([\w/.-]+\.\w+)`:\n\n```\w+\n(.*?)```", text, re.DOTALL):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(body)
+    return re.findall(r"(?:`([\w/.-]+\.\w+)`:\n\n)?```(\w+)\n(.*?)```", text, re.DOTALL)
 
 
 def write_package(folder):
-    write_files("python-drivers.md", folder)
+    for name, _, body in blocks_of("python-drivers.md"):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(body)
     (folder / "acme/acme_lamp/__init__.py").touch()
     return folder / "acme"
+
+
+def install(package, target):
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-index"]
+    subprocess.run(
+        [*pip, "--no-deps", "--no-build-isolation", "--no-compile", "--target", target, package], check=True
+    )
+    return target
 
 
 @contextmanager
