@@ -1,6 +1,6 @@
 """For a driver's driver.py. docs/python-drivers.md is the reference."""
 
-from bootstrapper._driver.contract import NotSent, Operation, Reply
+from bootstrapper._driver.contract import BadStatus, NotSent, Operation, Reply, Style
 from bootstrapper._driver.facade import Appliance
 from bootstrapper._errors import Failure, Kind, Mistake, Passing
 from bootstrapper._job.binding import Model
@@ -9,6 +9,7 @@ from bootstrapper._transport.contract import LoginRefused
 
 __all__ = [
     "Appliance",
+    "BadStatus",
     "Duration",
     "Failure",
     "Kind",
@@ -19,4 +20,5 @@ __all__ = [
     "Operation",
     "Passing",
     "Reply",
+    "Style",
 ]

@@ -31,6 +31,11 @@ class Appliance:
         self.username: str | None = link.target.username
         self.password: str | None = link.password_in_force
         self.token: str | None = link.target.token
+        self.enable_password: str | None = link.target.enable_password
+        self.private_key: str | None = link.target.private_key
+        self.host_key: str | None = link.target.host_key
+        # The step reads `reply.status`, so no status is a reason for BadStatus.
+        self.judges_status: bool = bool(turn and turn.judges_status)
         # The job's `options` for the appliance, as an instance of the driver's `Options`.
         self.options: Any = link.options
         self.action: str = link.setting.action

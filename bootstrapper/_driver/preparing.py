@@ -26,6 +26,8 @@ def prepare(call: Call, scope: Scope, driver: Driver, transport: str) -> Operati
         if isinstance(written, dict):
             given = {key: _render(value, style_of(key), scope, driver) for key, value in written.items()}
         elif isinstance(written, str) and (whole := scope.lone_map(written)):
+            if "public" in map(style_of, whole):
+                _refuse_secrets(written, scope)
             given = {key: _as_data(value, style_of(key), scope, driver) for key, value in whole.items()}
         else:
             given = _render(written, style_of(kind.shorthand), scope, driver)
@@ -52,9 +54,14 @@ def _render(written: Any, style: Style, scope: Scope, driver: Driver) -> Any:
         return scope.value(written)
     if style == "json":
         return scope.plain(as_json(written))
-    if style == "public" and (use := next(filter(scope.is_secret, uses_in(written)), None)):
-        raise Mistake("a secret cannot stand here, where other programs could see it", line=use.line)
+    if style == "public":
+        _refuse_secrets(written, scope)
     return scope.commands(written, _quoter(style, driver))
+
+
+def _refuse_secrets(written: Any, scope: Scope) -> None:
+    if use := next(filter(scope.is_secret, uses_in(written)), None):
+        raise Mistake("a secret cannot stand here, where other programs could see it", line=use.line)
 
 
 def _as_data(value: Any, style: Style, scope: Scope, driver: Driver) -> Any:
