@@ -1,0 +1,1 @@
+"""netmiko's platforms. It logs in, changes mode, commits and saves; our dialog engine sends the lines."""

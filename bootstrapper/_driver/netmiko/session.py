@@ -1,0 +1,146 @@
+"""Logs in to one of netmiko's platforms, and performs its operations."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+
+from bootstrapper._deadline import Deadline
+from bootstrapper._driver.command_line import operations
+from bootstrapper._driver.command_line.blocks import units_of
+from bootstrapper._driver.command_line.lines import PARTING_SECONDS, Lines
+from bootstrapper._driver.command_line.session import CommandLine
+from bootstrapper._driver.contract import NotSent, Operation, Parting, Reply, Session, Turn
+from bootstrapper._driver.link import Link
+from bootstrapper._driver.netmiko.conversation import NetmikoConversation
+from bootstrapper._driver.netmiko.device import Device
+from bootstrapper._driver.netmiko.spec import CONFIG, EXEC, Spec
+from bootstrapper._errors import Failure, Kind
+from bootstrapper._transport.contract import ConnectionLost
+
+_ANSWERED = (Kind.REJECTED, Kind.BUSY)
+
+
+def open_session(link: Link, deadline: Deadline) -> Session:
+    spec = link.setting.driver.spec
+    assert isinstance(spec, Spec)
+    device = Device(spec, link, deadline)
+    with ExitStack() as on_failure:
+        on_failure.callback(device.wire.close)
+        talk = NetmikoConversation(device, spec, link)
+        if not link.proving:
+            talk.settle(deadline)
+        on_failure.pop_all()
+    return Netmiko(device, talk, spec)
+
+
+class Netmiko(Session):
+    def __init__(self, device: Device, talk: NetmikoConversation, spec: Spec) -> None:
+        super().__init__(talk.link)
+        self._device = device
+        self._talk = talk
+        self._spec = spec
+        self._command_line = CommandLine(talk)
+
+    def perform(self, operation: Operation, turn: Turn) -> Reply:
+        if self._talk.dialog.is_lost():
+            raise NotSent("the appliance has closed the connection")
+        if isinstance(operation, operations.Save):
+            return self._save(turn)
+        if not isinstance(operation, operations.Config):
+            return self._command_line.perform(operation, turn)
+        if self._device.commits:
+            reply = self._configure_candidate(operation, turn)
+        else:
+            reply = self._command_line.perform(operation, turn)
+        turn.effect.unsaved = not self._spec.platform.shell
+        return reply
+
+    def preview(self, operation: Operation, turn: Turn) -> list[str] | None:
+        return self._command_line.preview(operation, turn)
+
+    def snapshot(self, turn: Turn) -> str | None:
+        return self._command_line.snapshot(turn)
+
+    def close(self) -> None:
+        self._device.wire.close()
+
+    def _configure_candidate(self, config: operations.Config, turn: Turn) -> Reply:
+        talk = self._talk
+        talk.dialog.patient = turn.patient
+        units = list(units_of(config.each_line(), talk.spec.blocks))
+        lines = Lines(talk, units, CONFIG, lambda: talk.answerer(config.answers), accept=config.accept)
+        talk.enter(CONFIG, turn.deadline)
+        sent = False
+        try:
+            sent = lines.send(turn.deadline)
+            connected = self._commit(turn)
+        except Failure as failure:
+            if failure.kind in _ANSWERED or not sent:
+                self._discard(lines, failure, turn)
+            raise
+        if turn.parting is Parting.STAYS:
+            talk.enter(EXEC, turn.deadline)
+        elif turn.parting is Parting.RETURNS and connected:
+            talk.dialog.wait_for_hang_up(turn.deadline)
+        return Reply("\n".join(lines.said))
+
+    def _commit(self, turn: Turn) -> bool:
+        """False if it has cut the connection, as the step allows."""
+        moves = turn.parting is Parting.MOVES
+        try:
+            limit = turn.deadline.within(6 * PARTING_SECONDS if moves else None)
+            self._slow_call("the commit", self._device.netmiko.commit, replace(turn, deadline=limit))
+        except Failure as failure:
+            silent = moves and failure.kind is Kind.TIMEOUT and turn.deadline.remaining
+            if turn.parting is Parting.STAYS or not (silent or isinstance(failure, ConnectionLost)):
+                raise
+            return False
+        return True
+
+    def _discard(self, lines: Lines, failure: Failure, turn: Turn) -> None:
+        """A candidate may be shared, and then the next commit of any user would take these lines along."""
+        talk, effect, command = self._talk, turn.effect, self._spec.platform.discard
+        applied, words = lines.applied()
+        if command and failure.kind in _ANSWERED:
+            deadline = Deadline.after(max(turn.deadline.remaining, PARTING_SECONDS))
+            try:
+                talk.find_prompt(deadline)
+                talk.enter(CONFIG, deadline)
+                talk.check(command, talk.send(command, command, deadline))
+                talk.enter(EXEC, deadline)
+            except Failure:
+                turn.logins.hang_up()
+            else:
+                effect.note = "undone: no line was applied"
+                return
+        effect.applied, effect.note = applied, f"not committed, and not discarded; in the candidate, {words}"
+
+    def _save(self, turn: Turn) -> Reply:
+        self._talk.enter(EXEC, turn.deadline)
+        said = []
+        try:
+            said = self._slow_call("saving", self._device.netmiko.save_config, turn)
+        except NotImplementedError:
+            if not (self._device.commits or self._spec.platform.shell):
+                reason = f"netmiko cannot save on {self._spec.device_type}; if it needs that, use 'run'"
+                raise Failure(Kind.INCOMPATIBLE, reason) from None
+            turn.effect.note = "nothing to do: netmiko has no save for this platform"
+        turn.effect.saved = True
+        return Reply("\n".join(said))
+
+    def _slow_call(self, what: str, method: Callable[[], object], turn: Turn) -> list[str]:
+        """The step's time replaces netmiko's own limits, and the reply gets our error checks."""
+        self._talk.follow_name()
+        self._device.netmiko.read_timeout_override = turn.deadline.remaining + 1
+        try:
+            said = self._device.call(what, method, turn.deadline)
+        except Failure as failure:
+            if failure.kind is Kind.REJECTED:
+                self._talk.check(what, list(self._device.wire.heard), any_status=True)
+            raise
+        finally:
+            self._device.netmiko.read_timeout_override = None
+        self._talk.check(what, said, any_status=True)
+        if turn.parting is Parting.STAYS:
+            self._talk.find_prompt(turn.deadline)
+        return said

@@ -1,0 +1,119 @@
+"""The driver.yaml of netmiko's platforms: what netmiko does not know of them."""
+
+import re
+from typing import Annotated, ClassVar, Self
+
+from msgspec.structs import replace
+
+from bootstrapper._driver import spec
+from bootstrapper._driver.command_line import operations
+from bootstrapper._driver.command_line import spec as command_line
+from bootstrapper._driver.contract import Operation
+from bootstrapper._driver.netmiko.device_types import check_known, installed
+from bootstrapper._driver.quoting import Piece
+from bootstrapper._errors import Mistake
+from bootstrapper._job.binding import Model
+from bootstrapper._job.model import doc
+from bootstrapper._job.target import Target
+from bootstrapper._job.values import Pattern
+
+EXEC, CONFIG = "exec", "config"
+
+# A terminal drops the rest of a longer line without a word.
+_LONGEST_SHELL_LINE = 4000
+_CHANGES_BY_ITSELF = r"^(!|Building configuration|Current configuration|ntp clock-period)"
+
+
+class Options(Model, frozen=True, kw_only=True):
+    errors: Annotated[tuple[Pattern, ...], doc("Further messages that reject a line.")] = ()
+    accept: Annotated[tuple[Pattern, ...], doc("Messages that only look like errors.")] = ()
+
+
+class Platform(Model, frozen=True, kw_only=True):
+    # A POSIX shell, whose commands are judged by their exit codes.
+    shell: bool = False
+    # Empties the candidate, and stays in configuration mode.
+    discard: str | None = None
+    show: str | None = None
+    refuse: Pattern = r'[;|"`]|\$[({]'
+
+
+class Spec(spec.Spec, frozen=True, kw_only=True):
+    ports: ClassVar[dict[str, int | None]] = {"ssh": 22, "telnet": 23}
+    options: ClassVar[type[Model]] = Options
+
+    errors: tuple[Pattern, ...]
+    busy: tuple[Pattern, ...] = ()
+    blocks: dict[Pattern, Pattern] = {}
+    platforms: dict[Pattern, Platform] = {}
+    # Without netmiko's suffix for the transport.
+    device_type: str = ""
+
+    def operations(self) -> dict[str, type[Operation]]:
+        return {
+            "run": operations.Run,
+            "dialog": operations.Dialog,
+            "config": operations.Config,
+            "save": operations.Save,
+        }
+
+    def variant(self, name: str | None) -> Self:
+        if not (name := name or self.device_type):
+            raise Mistake("name one of netmiko's device types, as in 'netmiko:cisco_ios'")
+        check_known(name, installed())
+        platform = re.sub("_(ssh|telnet)$", "", name)
+        only = name.removeprefix(platform).removeprefix("_")
+        return replace(
+            self, device_type=platform, transports={only: self.over(only)} if only else self.transports
+        )
+
+    @property
+    def platform(self) -> Platform:
+        found = (each for pattern, each in self.platforms.items() if re.search(pattern, self.device_type))
+        return next(found, Platform())
+
+    def device_type_over(self, transport: str) -> str:
+        return f"{self.device_type}_telnet" if transport == "telnet" else self.device_type
+
+    def dialect(self, errors: tuple[str, ...] = ()) -> command_line.Spec:
+        """The same as a command-line driver, but for its prompts, which are learned at the login."""
+        platform = self.platform
+        show = command_line.Command(command=platform.show) if platform.show else None
+        return command_line.Spec(
+            version=self.version,
+            transports=self.transports,
+            modes={},
+            mode=EXEC,
+            errors=errors if platform.shell else (*self.errors, *errors),
+            busy=self.busy,
+            continuation=">" if platform.shell else None,
+            blocks={} if platform.shell else self.blocks,
+            reads=None if platform.shell else r"^(show|display) [^|;>]*$",
+            # A question mark brings up help as soon as it is typed.
+            unsendable=None if platform.shell else r"\?",
+            longest_line=_LONGEST_SHELL_LINE if platform.shell else None,
+            values=command_line.Values(shell=platform.shell, refuse=platform.refuse),
+            config=command_line.Config(
+                mode=CONFIG, idempotent=not platform.shell, show=show, ignore=(_CHANGES_BY_ITSELF,)
+            ),
+        )
+
+    def check_target(self, target: Target, transport: str) -> None:
+        super().check_target(target, transport)
+        check_known(self.device_type_over(transport), installed())
+
+    def check_operation(self, operation: Operation, transport: str) -> None:
+        if isinstance(operation, operations.Config) and self.platform.discard:
+            if operation.transaction is False:
+                raise Mistake("this appliance takes configuration only in a transaction")
+            operation = replace(operation, transaction=None)
+        self.dialect().check_operation(operation, transport)
+
+    def is_idempotent(self, operation: Operation) -> bool:
+        return self.dialect().is_idempotent(operation)
+
+    def only_reads(self, operation: Operation) -> bool:
+        return self.dialect().only_reads(operation)
+
+    def quote(self, pieces: list[Piece]) -> str:
+        return self.dialect().quote(pieces)

@@ -1,0 +1,37 @@
+version: 1
+kind: netmiko
+description: Any platform that netmiko knows, as netmiko:DEVICE_TYPE
+evidence:
+  kind: real
+  detail: "netmiko 4.8: cisco_ios against FRR 8.4, and linux, over OpenSSH 9.2. No vendor's device"
+
+transports:
+  ssh: {}
+  telnet: {}
+
+# netmiko knows no platform's errors, so these are the usual ones of many.
+errors:
+  - '(?i)^\s*%(?! ?(warning|info|note|generating|the key modulus|the "terminal length"|.* is deprecated))'
+  - '(?i)^\W*(errors?|failure|failed|aborted|minor|major|critical) ?[:>]'
+  - '(?i)^\W*(syntax|parsing|server|validation|command parse) error'
+  - '(?i)^\W*(invalid|unknown|unrecognized|incomplete|ambiguous|bad|illegal) (input|command|syntax|parameter|argument|value|action)'
+  - '(?i)^\W*command (rejected|fail|authorization failed|not found)'
+  - '(?i)^\s*(set|delete|commit|save) failed'
+  - '(?i)^\s*(missing (mandatory )?argument|no such item|expected end of command|permission denied)'
+  - '(?i)^\s*(\S+ is ambiguous\.|configuration path: .* is not valid|can(no|'')t )'
+busy:
+  - '(?i)^\W*(error: )?(vty )?config\w* (database |mode )?(is )?(currently )?locked'
+blocks:
+  '^banner \S+ (\^C|[^\w\s])': <1>
+
+# For each device type, the first pattern that matches.
+platforms:
+  '^((ovs|f5|cumulus|corelight|opengear)_)?linux$|^edgecore_sonic$': {shell: true}
+  '^(cisco_(ios|xe|nxos)|arista_eos)$': {show: show running-config}
+  '^cisco_xr$': {discard: clear}
+  '^juniper(_junos)?$': {discard: rollback 0}
+  '^paloalto_panos$': {discard: revert config}
+  '^nokia_srl$': {discard: discard stay}
+  # Their command lines are a shell, or a language with substitutions.
+  'vyos$|^ubiquiti_edgerouter$': {discard: discard, refuse: '[^\w@%+=:,./ -]'}
+  '^mikrotik_|^f5_|^checkpoint_': {refuse: '[^\w@%+=:,./ -]'}
