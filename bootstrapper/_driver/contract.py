@@ -37,6 +37,8 @@ class Operation(Model, frozen=True, kw_only=True):
     idempotent: ClassVar[bool] = False
     # It can be used to look without changing anything, as `unless` does.
     can_read: ClassVar[bool] = False
+    # It only looks, whatever its arguments, so a check performs it.
+    never_changes: ClassVar[bool] = False
     # How a template's values are put into each argument; "text" if it is not named.
     styles: ClassVar[dict[str, Style]] = {}
 

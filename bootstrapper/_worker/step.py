@@ -172,7 +172,8 @@ class StepRun:
         appliance.session(self.run.deadline)
         if self._is_needless():
             return Status.SKIPPED, "'unless' passed"
-        if appliance.setting.driver.spec.only_reads(operation) and not step.reconnect:
+        only_reads = operation.never_changes or appliance.setting.driver.spec.only_reads(operation)
+        if only_reads and not step.reconnect:
             return self._look(operation)
         diff = facade.preview(
             appliance.session(self.run.deadline), operation, Turn(self.run.deadline, appliance)

@@ -172,17 +172,20 @@ class _Backend:
 
     def move(self, member: Member) -> None:
         """Deleting it instead would lose the settings that it has from HAProxy's configuration."""
-        # Maintenance closes the idle connections to the old address, and forgets the checks of it.
+        # Maintenance closes the idle connections to the old address.
         self.tell("set server", member.name, "state maint")
         rest = f"addr {_address(member.address)} port {member.port}"
-        self.tell("set server", member.name, rest, accept=("IP changed", "no need to change"))
+        self.tell("set server", member.name, rest, accept=("IP changed", "port changed", "no need to change"))
 
     def admit(self, names: Collection[str], *, insist: bool) -> None:
         """HAProxy takes a server for healthy until it is checked, so one with a check waits in drain."""
-        checked = [name for name, server in self.servers().items() if name in names and server.has_check]
-        for name in checked:
+        checked = {name: each for name, each in self.servers().items() if name in names and each.has_check}
+        for name, server in checked.items():
             self.tell("enable health", name)
             self.tell("set server", name, "state drain")
+            # Its last result is from before the maintenance, perhaps from another address.
+            if server.state == "maint" and server.check_result >= _PASSED:
+                self.tell("set server", name, "health down")
 
         def is_judged(server: _Server) -> bool:
             if server.check_result >= _PASSED and server.is_up:
@@ -398,9 +401,7 @@ class ListMembers(_OnBackend, frozen=True, kw_only=True):
 
     shorthand: ClassVar[str | None] = "backend"
     can_read: ClassVar[bool] = True
-
-    def preview(self, appliance: Appliance) -> list[str]:
-        return []
+    never_changes: ClassVar[bool] = True
 
     def perform(self, appliance: Appliance) -> Reply:
         backend = _Backend(appliance, self.backend)

@@ -26,7 +26,7 @@ continuation: 'bootstrapper:more:'
 values: {shell: true}
 # A terminal drops the rest of a longer line without a word.
 longest_line: 4000
-reads: '^(cat|grep|test|ls|stat|id|uname)( [^;&|<>`$(]*)?$'
+reads: '^(sudo )?(cat|grep|test|ls|stat|id|uname)( [^;&|<>`$(]*)?$'
 
 # Other users cannot log in until the boot is over, and root should not start work before then either.
 ready: test ! -e /run/nologin

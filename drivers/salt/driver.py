@@ -250,9 +250,7 @@ class ShowKey(_OnName, frozen=True, kw_only=True):
 
     shorthand: ClassVar[str | None] = "name"
     can_read: ClassVar[bool] = True
-
-    def preview(self, appliance: Appliance) -> list[str]:
-        return []
+    never_changes: ClassVar[bool] = True
 
     def perform(self, appliance: Appliance) -> Reply:
         name = _Name(appliance, self.name)

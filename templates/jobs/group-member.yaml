@@ -51,7 +51,9 @@ steps:
   - name: find the master
     appliance: master
     show_key: "{{ inputs.name }}"
-    capture: {master_finger: "{{ reply.json.master_finger }}"}
+    capture:
+      master_finger: "{{ reply.json.master_finger }}"
+      key_state: "{{ reply.json.state }}"
 
   # A key that came with the image would be every member's, so the minion makes a new one for a new name.
   - name: start the minion
@@ -70,7 +72,9 @@ steps:
       END
       sudo systemctl start salt-minion
     unless:
-      run: systemctl is-active --quiet salt-minion && sudo cat {{ inputs.salt_folder }}/minion.d/member.conf
+      run: >-
+        test {{ captured.key_state }} = accepted && systemctl is-active --quiet salt-minion
+        && sudo cat {{ inputs.salt_folder }}/minion.d/member.conf
       expect:
         - "^id: '{{ inputs.name }}'$"
         - "^master: '{{ inputs.master }}'$"

@@ -191,6 +191,17 @@ def test_a_member_with_a_check_gets_no_request_until_it_serves(haproxy, web, bac
     assert {get(haproxy.url) for _ in range(4)} == {"127.0.0.2", "127.0.0.3"}
 
 
+def test_a_check_of_the_old_address_says_nothing_about_the_new_one(haproxy, web, background):
+    web("127.0.0.2")
+    do("add_member", **member("a", "127.0.0.2"), settings={"check": True, "inter": "200ms"})
+    moving = background(do, "add_member", **member("a", "127.0.0.3"))
+    wait_until(lambda: haproxy.rows()["a"]["check_status"].endswith("L4CON"))
+    assert not moving.done()
+    web("127.0.0.3")
+    assert moving.result().changed
+    assert get(haproxy.url) == "127.0.0.3"
+
+
 def test_set_members_previews_and_mends_every_kind_of_difference(haproxy):
     haproxy.restart(
         "server right 127.0.0.2:80",
@@ -276,6 +287,18 @@ def test_the_list_of_members_serves_unless_and_capture(haproxy, direct):
     assert done.json["outputs"]["pool"] == [
         {"name": "a", "address": "127.0.0.2", "port": 80, "state": "ready", "up": True, "sessions": 0}
     ]
+
+
+def test_a_check_reads_the_pool_and_changes_nothing(haproxy, cli):
+    haproxy.restart("server a 127.0.0.2:80")
+    steps = """
+      - list_members: web
+        capture: {first: "{{ reply.json[0].name }}"}
+      - remove_member: {backend: web, name: "{{ captured.first }}"}
+    """
+    done = cli.run(JOB, steps, options=["--check"]).succeeded()
+    assert done.json["steps"][1]["diff"] == ["- a 127.0.0.2:80 ready"]
+    assert haproxy.pool() == {"a": "127.0.0.2:80"}
 
 
 @pytest.mark.parametrize(

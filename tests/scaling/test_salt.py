@@ -215,9 +215,12 @@ def test_enrolling_goes_on_after_a_crash_at_each_point_where_something_has_chang
     def crash():
         raise Failure(Kind.OUTCOME_UNKNOWN, "the worker has died")
 
+    # The reading of the key is cut too. That is safe to repeat, so the first of these runs goes on.
+    member.machine.inside("sh", "-c", "echo '^cat .*minion.pub' >/run/cut")
     for function in ("key.delete_dict", "key.accept_dict"):
         after_wheel(monkeypatch, function, crash)
         assert "the worker has died" in member.run("crashing").failed("outcome_unknown")
+    member.machine.inside("test", "!", "-e", "/run/cut")
     member.run("crashing").succeeded()
     key = member.key()
     assert master.keys()["crashing"] == key
