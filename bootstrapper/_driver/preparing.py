@@ -60,8 +60,9 @@ def _render(written: Any, style: Style, scope: Scope, driver: Driver) -> Any:
 
 
 def _refuse_secrets(written: Any, scope: Scope) -> None:
-    if use := next(filter(scope.is_secret, uses_in(written)), None):
-        raise Mistake("a secret cannot stand here, where other programs could see it", line=use.line)
+    for use in uses_in(written):
+        if scope.is_secret(use) or (use.root == "item" and scope.secret_item):
+            raise Mistake("a secret cannot stand here, where other programs could see it", line=use.line)
 
 
 def _as_data(value: Any, style: Style, scope: Scope, driver: Driver) -> Any:

@@ -107,6 +107,8 @@ class Scope:
     secret_inputs: frozenset[str] = field(default_factory=frozenset)
     # Whether `item` was taken from a value that spans lines without leave to.
     suspect_item: bool = False
+    # Whether `item` was taken from a list that holds a secret.
+    secret_item: bool = False
 
     def with_names(self, **names: Any) -> "Scope":
         return replace(self, names={**self.names, **names})
@@ -229,7 +231,8 @@ class Scope:
         if not isinstance(items, list):
             raise Mistake("'for_each' needs a list; for a map, use '| dictsort'", tree)
         suspect = any(self._spans_lines(use) for use in uses_in(tree))
-        return [replace(self.with_names(item=item), suspect_item=suspect) for item in items]
+        scope = replace(self, suspect_item=suspect, secret_item=any(map(self.is_secret, uses_in(tree))))
+        return [scope.with_names(item=item) for item in items]
 
 
 def scope_of(job: Job, action: str, inputs: dict[str, Any], previous: dict[str, Any], **names: Any) -> Scope:

@@ -133,7 +133,8 @@ def test_the_group_and_the_folder_go_when_the_worker_is_killed(cli, tmp_path):
     ("step", "words", "code"),
     [
         ("[echo, '{{ secrets.admin }}']", "a secret cannot stand here", 2),
-        ("\"{{ {'command': ['echo', secrets.admin]} }}\"", "a secret cannot stand here", 2),
+        ("\"{{ {'command': ['echo', secrets.admin]} }}\"", "a secret cannot stand here", 1),
+        ("[echo, '{{ item }}']\n  for_each: ['{{ secrets.admin }}']", "a secret cannot stand here", 1),
         ("echo hello", "is a list", 2),
         ("{command: 'true', files: {../outside: x}}", "inside the step's folder", 2),
         ("{command: 'true', env: {A=B: x}}", "not a name", 2),
@@ -143,9 +144,7 @@ def test_the_group_and_the_folder_go_when_the_worker_is_killed(cli, tmp_path):
 )
 def test_a_mistake_is_explained(job, step, words, code):
     done = job(f"- run: {step}\n")
-    assert done.json["error"] == "invalid_job"
-    assert words in done.json["reason"]
-    assert done.code == code or "secret" in words
+    assert words in done.failed("invalid_job", code)
 
 
 def test_the_example_runs_an_existing_playbook(direct, tmp_path, monkeypatch):
