@@ -157,6 +157,16 @@ def test_linux_is_judged_by_exit_codes_and_values_stay_data(job, machine, sshd, 
     assert (user.home / "name").read_text() == "Ada\n"
 
 
+def test_config_in_a_root_shell_stops_at_the_first_failing_line(job, machine):
+    user = machine.user()
+    machine.inside("usermod", "--non-unique", "--uid", "0", user.name)
+    login = ("linux", machine.sshd("PermitRootLogin yes").port, user.name, user.password)
+    done = job(*login, "config: ['cat > a <<END', text, END]", "config: [touch b, 'false', touch c]")
+    assert "line 2 `false` ended with exit code 1" in done.failed("rejected")
+    assert (user.home / "a").read_text() == "text\n"
+    assert [(user.home / name).exists() for name in "bc"] == [True, False]
+
+
 def test_it_waits_for_a_command_line_that_is_not_there_yet(job, machine):
     user = machine.user()
     server = machine.sshd("ForceCommand test -e booted && exec sh; echo still booting; touch booted")

@@ -109,6 +109,12 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
             operation = replace(operation, transaction=None)
         self.dialect().check_operation(operation, transport)
 
+    def is_in_snapshot(self, operation: Operation) -> bool:
+        return self.dialect().is_in_snapshot(operation)
+
+    def describe(self, operation: Operation) -> list[str] | None:
+        return None if isinstance(operation, operations.Save) else self.dialect().describe(operation)
+
     def is_idempotent(self, operation: Operation) -> bool:
         return self.dialect().is_idempotent(operation)
 
