@@ -1,0 +1,1 @@
+"""Appliances that speak NETCONF over SSH."""
