@@ -164,6 +164,7 @@ class Client:
             with Watchdog(self._ssh, deadline):
                 text = request._request(body).xml
         except TimeoutExpiredError:
+            self.close()  # Otherwise each request that tidies up would wait as well.
             raise late from None
         except _CUT:
             lost = ConnectionLost(f"the appliance closed the connection after <{name}>")
