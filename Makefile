@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 unexport CMD
 
-.PHONY: demo test test-vm test-install test-cloud lab lint lock vault pythons tools
+.PHONY: bench demo test test-vm test-install test-cloud faults lab lint lock vault pythons tools
 
 demo: .venv/installed
 	@$(BIN)/bootstrapper demo
@@ -23,6 +23,11 @@ LABS ?= 3
 test-cloud: .venv/installed-dev
 	$(BIN)/pytest -m cloud --dist load --maxschedchunk 1 --durations 10 \
 		--tx '$(LABS)*popen//python=$(BIN)/python -m tests.lab.openstack python' $(TESTS)
+
+SEED ?= 1
+RUNS ?= 300
+faults: .venv/installed-dev
+	$(BIN)/python -m tests.faults --seed $(SEED) --runs $(RUNS) $(if $(ONLY),--only $(ONLY))
 
 # CMD goes through the environment, so that it reaches the lab's shell as it was typed.
 lab: export LAB_COMMAND := $(value CMD)
@@ -53,6 +58,20 @@ tools: $(patsubst tests/lab/tools/%.txt,.cache/tools/%/installed,$(wildcard test
 .cache/tools/%/installed: tests/lab/tools/%.txt
 	$(PYTHON) scripts/make_venv.py $(@D)
 	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-deps --requirement $<
+	@touch $@
+
+# Not in CI. tests/bench/__main__.py explains ROWS, SAMPLES and ONLY.
+bench: .venv/installed-dev $(patsubst %,.cache/bench/%/installed,bootstrapper netmiko scrapli ansible)
+	@$(BIN)/python -m tests.bench
+
+.cache/bench/%/installed: tests/bench/%.txt
+	@$(PYTHON) scripts/make_venv.py $(@D) >&2
+	@$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-deps --requirement $<
+	@touch $@
+
+.cache/bench/bootstrapper/installed: pyproject.toml requirements-dev.txt
+	@$(PYTHON) scripts/make_venv.py $(@D) >&2
+	@$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --constraint requirements-dev.txt .
 	@touch $@
 
 lock:

@@ -1,0 +1,138 @@
+"""Lines to one real FRR over SSH."""
+
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from tests.bench import contenders as start
+from tests.bench import report
+from tests.bench.contenders import (
+    ANSIBLE,
+    BARE,
+    BARE_PIPELINED,
+    BLIND,
+    NETMIKO,
+    NORNIR,
+    OURS,
+    PIPELINED,
+    SCRAPLI,
+)
+from tests.bench.delay import DelayingProxy
+from tests.bench.measure import Contender, Spoiled, run_once
+from tests.bench.report import against
+from tests.lab.frr import Router
+
+# Each of these waits for a line's reply, and stops at a rejected one.
+PEERS = (NETMIKO, NORNIR, *SCRAPLI, ANSIBLE)
+
+
+def community_lists(count, prefix="L"):
+    return [f"bgp community-list standard {prefix}{n} seq 5 permit 65000:{n}" for n in range(count)]
+
+
+def require_exactly(lines, configuration):
+    held = {line for line in configuration.splitlines() if line.startswith("bgp community-list")}
+    if held != set(lines):
+        raise Spoiled(f"the router lacks {len({*lines} - held)} lines, and has {len(held - {*lines})} others")
+
+
+@dataclass(frozen=True)
+class CheckedRouter:
+    router: Router
+    lines: list[str]
+
+    @property
+    def password(self):
+        return self.router.password
+
+    def reset(self):
+        self.router.start_frr()
+
+    def check(self, _output):
+        require_exactly(self.lines, self.router.running())
+
+
+@contextmanager
+def checked_router(count):
+    with Router() as router:
+        yield CheckedRouter(router, community_lists(count))
+
+
+def _entered(appliance, samples, port=Router.ssh_port, lines=None):
+    """`samples` names the contenders, with the number of samples of each."""
+    lines = lines or appliance.lines
+    work = {"127.0.0.1": lines}
+    ways = {
+        OURS: start.ours(port, start.config_step(lines)),
+        PIPELINED: start.ours(port, start.config_step(lines, pipeline=True)),
+        NETMIKO: start.netmiko(port, lines),
+        NORNIR: start.nornir(port, work),
+        **{name: start.scrapli(port, lines, tunings) for name, tunings in SCRAPLI.items()},
+        ANSIBLE: start.ansible(port, lines),
+        BLIND: start.netmiko(port, lines, "blind"),
+        BARE: start.bare(port, work),
+        BARE_PIPELINED: start.bare(port, work, in_flight=32),
+    }
+    return [Contender(name, ways[name], appliance, count) for name, count in samples.items()]
+
+
+def errors(bench):
+    report.heading("Who notices a rejected line", "The sixth of 11 lines is one that FRR does not know.")
+    rows = []
+    with checked_router(10) as appliance:
+        lines = [*appliance.lines[:5], "bogus line", *appliance.lines[5:]]
+        names = dict.fromkeys([OURS, PIPELINED, *PEERS, BLIND], 1)
+        for contender in bench.chosen(_entered(appliance, names, lines=lines)):
+            sample, held = run_once(contender), set(appliance.router.running().splitlines())
+            if sample.code and held >= set(lines[:5]):
+                rows.append([contender.name, sample.code, len(held & set(lines[6:]))])
+            else:
+                bench.spoil(contender.name, f"it did not fail at that line: {sample.output[-600:]}")
+    report.table(["", "Exit code", "Later lines applied"], rows)
+    return []
+
+
+def short(bench):
+    work = "10 lines"
+    report.heading(work, "To FRR over SSH on loopback. Ours is a local worker, from launch to reap.")
+    with checked_router(10) as appliance:
+        results = bench.race(
+            _entered(
+                appliance, {OURS: 5, NETMIKO: 5, **dict.fromkeys(SCRAPLI, 5), NORNIR: 3, ANSIBLE: 1, BARE: 5}
+            )
+        )
+    report.times(results, OURS)
+    return report.goals([[work, against(results, OURS, 1, NETMIKO), against(results, OURS, 1, *SCRAPLI)]])
+
+
+def long(bench):
+    work = "500 lines, loopback"
+    report.heading(work, "To FRR over SSH, waiting for each prompt.")
+    with checked_router(500) as appliance:
+        results = bench.race(
+            _entered(
+                appliance, {OURS: 3, NETMIKO: 3, **dict.fromkeys(SCRAPLI, 3), NORNIR: 1, ANSIBLE: 1, BARE: 3}
+            )
+        )
+    report.times(results, OURS)
+    return report.goals([[work, against(results, OURS, 0.5, NETMIKO), against(results, OURS, 1, *SCRAPLI)]])
+
+
+def far(bench):
+    work = "500 lines, 20 ms round trip"
+    report.heading(
+        work,
+        "Through a proxy that delays each direction by 10 ms and does not limit throughput. "
+        f"The peers are those that stop at a rejected line; `{BLIND}` looks for errors only afterwards.",
+    )
+    samples = {OURS: 3, PIPELINED: 3, NETMIKO: 3, NORNIR: 1, ANSIBLE: 1}
+    samples |= {"scrapli, short-delays": 1, "scrapli, short-delays, no-echo": 3}
+    samples |= {BLIND: 1, BARE: 3, BARE_PIPELINED: 3}
+    with checked_router(500) as appliance, DelayingProxy(Router.ssh_port, 0.02) as proxy:
+        results = bench.race(_entered(appliance, samples, proxy.port))
+    report.times(results, OURS, PIPELINED)
+    return report.goals(
+        [
+            [work, against(results, OURS, 0.85, *PEERS), against(results, OURS, 1.05, BARE)],
+            ["The same, pipelined", *(against(results, PIPELINED, limit, *PEERS) for limit in (0.25, 0.1))],
+        ]
+    )
