@@ -2,28 +2,62 @@
 
 import os
 import sys
+from importlib import import_module
 
 import click
 
 from bootstrapper import __version__
-from bootstrapper._cli import (
-    authoring,
-    demo,
-    granting,
-    image,
-    planning,
-    reaping,
-    records,
-    rerunning,
-    running,
-    terminal,
+from bootstrapper._cli import terminal
+from bootstrapper._errors import Failure, Kind, Mistake, unknown
+
+# Where each command is. Only the one that is called is imported.
+_COMMANDS = {
+    "cancel": "rerunning:cancel",
+    "demo": "demo:demo",
+    "driver": "drivers:driver",
+    "grant": "granting:grant",
+    "image": "image:image",
+    "list": "records:list_runs",
+    "logs": "records:logs",
+    "plan": "planning:plan",
+    "practice": "demo:practice",
+    "prune": "records:prune",
+    "reap": "reaping:reap",
+    "rerun": "rerunning:rerun",
+    "run": "running:run",
+    "schema": "authoring:schema",
+    "show": "records:show",
+    "validate": "authoring:validate",
+    "watch": "watching:watch",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted([*self.commands, *_COMMANDS])
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in self.commands:
+            return self.commands[cmd_name]
+        if cmd_name not in _COMMANDS:
+            if ctx.resilient_parsing:
+                return None
+            raise unknown("command", cmd_name, self.list_commands(ctx))
+        module, _, name = _COMMANDS[cmd_name].partition(":")
+        command: click.Command = getattr(import_module(f"bootstrapper._cli.{module}"), name)
+        return command
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog="""\b
+Examples:
+  bootstrapper plan edge.yaml -i address=192.0.2.1   what would be sent
+  bootstrapper run edge.yaml -i address=192.0.2.1    send it
+  bootstrapper show 3f9c                             why it failed
+  bootstrapper rerun 3f9c                            go on from there""",
 )
-from bootstrapper._cli.drivers import driver
-from bootstrapper._cli.watching import watch
-from bootstrapper._errors import Failure, Kind, Mistake
-
-
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, message="bootstrapper %(version)s")
 def bootstrapper() -> None:
     """Configure virtual appliances from a short-lived worker. Try 'bootstrapper demo' first."""
@@ -43,14 +77,6 @@ def completion(shell: str) -> None:
 
     if kind := get_completion_class(shell):
         click.echo(kind(bootstrapper, {}, "bootstrapper", "_BOOTSTRAPPER_COMPLETE").source())
-
-
-for command in (
-    *(authoring.validate, authoring.schema, planning.plan, running.run, rerunning.rerun, rerunning.cancel),
-    *(records.list_runs, records.show, records.logs, records.prune, reaping.reap, granting.grant, watch),
-    *(driver, image.image, demo.demo, demo.practice),
-):
-    bootstrapper.add_command(command)
 
 
 def invoke(arguments: list[str]) -> int:

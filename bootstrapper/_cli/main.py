@@ -1,15 +1,24 @@
 """The entry point. It picks a side, so that neither pays for the other's imports."""
 
+import gc
 import sys
 from typing import NoReturn
 
 
 def main() -> NoReturn:
-    if sys.argv[1:] == ["worker"]:
+    # Imports make many objects and no garbage. Looking for some takes a tenth of a short run.
+    gc.set_threshold(100_000)
+    code = _run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)
+
+
+def _run(arguments: list[str]) -> int:
+    if arguments == ["worker"]:
         from bootstrapper._worker.main import work
 
-        sys.exit(work())
+        return work()
 
     from bootstrapper._cli.commands import invoke
 
-    sys.exit(invoke(sys.argv[1:]))
+    return invoke(arguments)

@@ -62,11 +62,11 @@ class Dialog:
         self._transport = transport
         self._transcript = transcript
         self._screen = Screen()
-        self._prompts = Prompts(spec)
+        self.prompts = Prompts(spec)
         self._errors = compile_all((*spec.errors, *spec.busy))
         self._names: set[str] = set()
         self._busy = compile_all(spec.busy)
-        self._echoes: bool | None = None
+        self.echoes: bool | None = None
         self.prompt = Prompt("", "", "")
         # Set for a step that is known to be slow, where "Copying:" and a long silence is no question.
         self.patient = False
@@ -101,7 +101,7 @@ class Dialog:
         self._names = {self.prompt.name, ""}
 
     def end_login(self) -> None:
-        self._prompts.end_login()
+        self.prompts.end_login()
 
     def is_lost(self) -> bool:
         """Whether the appliance has hung up since its last prompt."""
@@ -124,9 +124,40 @@ class Dialog:
         reading = self._reading("" if is_key else command)
         self._transcript.add(f"{self.prompt.text} {f'^{chr(ord(command) + 64)}' if is_key else command}")
         self._type(command, deadline, enter=not is_key)
-        self._read(_Turn(reading, answer, self._doubt(reading, command), deadline))
-        self._echoes = self._echoes or reading.echoed
+        self.await_reply(reading, command, answer, deadline)
         return reading.lines
+
+    def await_reply(self, reading: Reading, command: str, answer: Answerer, deadline: Deadline) -> None:
+        self._read(_Turn(reading, answer, self._doubt(reading, command), deadline))
+        self.echoes = self.echoes or reading.echoed
+
+    def type_ahead(self, lines: list[str], deadline: Deadline) -> None:
+        self._type(self._enter_key.decode().join(lines), deadline, keep_line=not self.is_at_prompt)
+
+    def begin_reply(self, command: str) -> Reading:
+        self._transcript.add(f"{self.prompt.text} {command}")
+        return self._reading(command)
+
+    def end_reply(self, reading: Reading, prompt: Prompt) -> None:
+        reading.drop_trailing(prompt.text)
+        self._transcript.extend(reading.lines)
+        self.prompt = prompt
+        self._names.add(prompt.name)
+
+    def receive(self, reading: Reading, seconds: float, deadline: Deadline) -> list[str] | None:
+        """The lines that one read completes, for the caller to sort. None after a silence."""
+        self._check_limits(reading, deadline)
+        data = self._transport.read(min(seconds, deadline.remaining))
+        return self._screen.feed(data) if data else None
+
+    def waiting_at(self, reading: Reading) -> str:
+        return reading.waiting_at(self._screen.tail)
+
+    def is_echo(self, line: str, command: str) -> bool:
+        """Only of one that is scrolled or masked, since a mere likeness could be a neighbour's."""
+        reading = self._reading(command)
+        reading.add(line)
+        return reading.echoed and ("$" in line or line.endswith("*") or line.split() == command.split())
 
     def send_block(
         self, first: str, body: Sequence[str], answer: Answerer, deadline: Deadline
@@ -137,14 +168,14 @@ class Dialog:
         self._transcript.add(f"{self.prompt.text} {first}")
         self._type(first, deadline)
         while deadline.remaining:
-            prompt = self._prompts.prompt(reading.waiting_at(self._screen.tail))
+            prompt = self.prompts.prompt(reading.waiting_at(self._screen.tail))
             if prompt and reading.echoed and prompt.mode != CONTINUATION:
                 self._read(turn)
                 return reading.lines, False
-            if self._is_silent(turn, _OPENING_SECONDS) and (reading.echoed or not self._echoes):
+            if self._is_silent(turn, _OPENING_SECONDS) and (reading.echoed or not self.echoes):
                 break
         self._transcript.extend([*reading.lines, *body])
-        rest = BlockReading(body, self._prompts, self._errors)
+        rest = BlockReading(body, self.prompts, self._errors)
 
         def doubt(prompt: Prompt) -> float | None:
             if prompt.mode == CONTINUATION:
@@ -159,9 +190,9 @@ class Dialog:
     def _doubt(self, reading: Reading, command: str) -> Callable[[Prompt], float | None]:
         def doubt(prompt: Prompt) -> float | None:
             # Before the echo, it is a prompt left over from earlier, unless the appliance has no echo.
-            if not reading.echoed and self._echoes is None:
+            if not reading.echoed and self.echoes is None:
                 return _DOUBT_SECONDS
-            if not reading.echoed and self._echoes:
+            if not reading.echoed and self.echoes:
                 return 3 * _DOUBT_SECONDS if reading.size else None
             if prompt.mode == CONTINUATION and any(line.strip() for line in reading.lines):
                 return _DOUBT_SECONDS
@@ -187,7 +218,7 @@ class Dialog:
         self._transport.close()
 
     def _reading(self, command: str) -> Reading:
-        return Reading(command, self._prompts, self._errors)
+        return Reading(command, self.prompts, self._errors)
 
     def _type(self, line: str, deadline: Deadline, *, enter: bool = True, keep_line: bool = False) -> None:
         self.is_at_prompt = False
@@ -199,16 +230,19 @@ class Dialog:
         reading = turn.reading
         try:
             while not self._advance(turn):
-                if reading.size + self._screen.tail_size > MAX_REPLY:
-                    raise Failure(Kind.OUTCOME_UNKNOWN, f"the reply is longer than {MAX_REPLY >> 20} MiB")
-                if not turn.deadline.remaining:
-                    raise Failure(Kind.TIMEOUT, "no prompt came in time" + self._quote(reading))
+                self._check_limits(reading, turn.deadline)
         except ConnectionLost as lost:
             lost.reason += self._quote(reading)
             lost.said = reading.lines
             raise
         finally:
             self._transcript.extend(reading.lines)
+
+    def _check_limits(self, reading: Reading, deadline: Deadline) -> None:
+        if reading.size + self._screen.tail_size > MAX_REPLY:
+            raise Failure(Kind.OUTCOME_UNKNOWN, f"the reply is longer than {MAX_REPLY >> 20} MiB")
+        if not deadline.remaining:
+            raise Failure(Kind.TIMEOUT, "no prompt came in time" + self._quote(reading))
 
     def _quote(self, reading: Reading) -> str:
         words = last_words([*reading.lines[-20:], self._screen.tail]) if reading.echoed else ""
@@ -218,19 +252,19 @@ class Dialog:
         """Act on what is on the screen, or else read more. True once a prompt has ended the reply."""
         reading, tail = turn.reading, self._screen.tail
         text = reading.waiting_at(tail)
-        if (prompt := self._prompts.prompt(text)) and (silence := turn.doubt(prompt)) is not None:
+        if (prompt := self.prompts.prompt(text)) and (silence := turn.doubt(prompt)) is not None:
             if silence and not self._is_silent(turn, silence):
                 return False
             reading.drop_trailing(prompt.text)
             self.prompt, self.is_at_prompt = prompt, True
             self._names.add(prompt.name)
             return True
-        if (kept := self._prompts.before_pager(tail)) is not None:
+        if (kept := self.prompts.before_pager(tail)) is not None:
             if kept:
                 reading.add(kept)
             self._screen.restart_line()
             self._transport.write(b" ", turn.deadline)
-        elif self._echoes and not (reading.echoed or reading.size):
+        elif self.echoes and not (reading.echoed or reading.size):
             self._is_silent(turn, turn.deadline.remaining)
         elif self._is_silent(turn, _SETTLE_SECONDS if text else _DOUBT_SECONDS / 2):
             self._face(text or reading.last_line() + "\n", turn)

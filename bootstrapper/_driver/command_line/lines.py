@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from bootstrapper._deadline import Deadline
 from bootstrapper._driver.command_line.blocks import Unit
 from bootstrapper._driver.command_line.conversation import Conversation, about, quoted, rejected
 from bootstrapper._driver.command_line.dialog import Answerer
+from bootstrapper._driver.command_line.pipeline import Pipeline
 from bootstrapper._driver.command_line.prompts import CONTINUATION, compile_all, first_match
 from bootstrapper._driver.contract import Parting
 from bootstrapper._errors import Failure, Kind
@@ -14,6 +16,9 @@ from bootstrapper._transport.contract import ConnectionLost
 
 # How long to wait for the reply to a line that may have cut the way to the appliance.
 PARTING_SECONDS = 5
+# Lines behind one of these would run in another mode, so none is sent ahead of its reply.
+_LEAVING = ("end", "exit", "quit", "logout", "abort", "return")
+_LONGEST_AHEAD = 400
 
 
 @dataclass
@@ -29,8 +34,11 @@ class Lines:
     any_status: bool = False
     taken: list[Unit] = field(default_factory=list)
     said: list[str] = field(default_factory=list)
-    # The line that was sent and has had no reply.
-    open: Unit | None = None
+    pipeline: bool = False
+    # The lines that were sent and have had no reply.
+    open: list[Unit] = field(default_factory=list)
+    # The first line that was rejected, and those that had been sent behind it.
+    overrun: list[Unit] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._accepted = compile_all(self.accept)
@@ -39,8 +47,7 @@ class Lines:
     def send(self, deadline: Deadline, parting: Parting = Parting.STAYS) -> bool:
         """False if the last line has cut the connection, as `parting` allows."""
         last = [unit for unit in self.units if unit.line.strip()][-1]
-        for unit in self.units[: self.units.index(last)]:
-            self._send(unit, deadline)
+        self._send_all(self.units[: self.units.index(last)], deadline)
         if parting is not Parting.STAYS and self.talk.dialog.prompt.mode != CONTINUATION:
             # A connection that is lost before the line is sent must not pass for the line's effect.
             self.talk.dialog.send("", self.answerer(), deadline)
@@ -66,6 +73,50 @@ class Lines:
             raise Failure(Kind.REJECTED, f'the lines end in a section that they do not close, at "{inside}"')
         return True
 
+    def _send_all(self, units: Sequence[Unit], deadline: Deadline) -> None:
+        dialog, leaving = (
+            self.talk.dialog,
+            [*_LEAVING, *(m.leave or "" for m in self.talk.spec.modes.values())],
+        )
+
+        def can_lead(unit: Unit) -> bool:
+            verb = (unit.line.split() or [""])[0]
+            is_plain = not unit.body and len(unit.line) <= _LONGEST_AHEAD and unit.line.count('"') % 2 == 0
+            is_leaving = verb == unit.line.strip() and any(word.startswith(verb) for word in leaving)
+            return self.pipeline and is_plain and not (verb and is_leaving)
+
+        for ahead, group in groupby(units, can_lead):
+            run = list(group)
+            filled = [Unit(unit.number, unit.line.strip()) for unit in run if unit.line.strip()]
+            if ahead and len(filled) > 1 and dialog.prompt.mode != CONTINUATION:
+                self._enter(deadline)
+                if dialog.echoes:  # Only the echo tells where one reply ends.
+                    self._send_ahead(filled, deadline)
+                    continue
+            for unit in run:
+                self._send(unit, deadline)
+
+    def _send_ahead(self, units: list[Unit], deadline: Deadline) -> None:
+        pipeline, first = Pipeline(self.talk.dialog, units, self.answerer(), deadline), None
+        try:
+            for unit, reply in pipeline.replies():
+                try:
+                    self._take(unit, f"line {unit.number} {quoted(unit.line)}", reply)
+                    if pipeline.in_flight and not (
+                        self.talk.dialog.prompt.mode == self.mode or self._is_nested()
+                    ):
+                        reason = f"line {unit.number} {quoted(unit.line)} left mode {self.mode}"
+                        raise Failure(Kind.REJECTED, f"{reason}, with lines sent behind it")
+                except Failure as failure:
+                    first = first or failure
+                    pipeline.stop()
+                self.overrun += [unit] if first else []
+        except Failure as failure:
+            self.open = list(pipeline.in_flight)
+            raise failure.within(f"after line {self.open[0].number} {quoted(self.open[0].line)}") from None
+        if first:
+            raise first
+
     def _is_nested(self) -> bool:
         mode = self.talk.spec.modes.get(self.talk.dialog.prompt.mode)
         return bool(mode and mode.nested and self.taken)
@@ -83,7 +134,7 @@ class Lines:
             # For each line, because the one before may have been `end`.
             self._enter(deadline)
         what = f"line {unit.number} {quoted(line)}" if self.numbered else quoted(line)
-        self.open = unit
+        self.open = [unit]
         with about(what):
             if unit.body:
                 reply, opened = dialog.send_block(line, unit.body, self.answerer(), deadline)
@@ -92,7 +143,7 @@ class Lines:
         self._take(unit, what, reply, opened=opened)
 
     def _take(self, unit: Unit, what: str, reply: list[str], *, opened: bool = True) -> None:
-        self.open = None
+        self.open = []
         heard = [text for text in reply if text.strip() and not first_match(self._accepted, text)]
         excused = len(heard) < sum(1 for text in reply if text.strip())
         self.talk.check(what, heard, any_status=self.any_status or excused)
@@ -106,10 +157,20 @@ class Lines:
     def applied(self) -> tuple[list[str], str]:
         """The lines that the appliance took, and the same in a few words."""
         lines = [line for unit in self.taken for line in (unit.line.strip(), *unit.body)]
-        last = self.taken[-1].number + len(self.taken[-1].body) if self.taken else 0
-        words = (
-            f"lines 1 to {last} were applied"
-            if last > 1
-            else f"{'line 1' if last else 'no line'} was applied"
-        )
-        return lines, words + (f", and line {self.open.number} may have been" if self.open else "")
+        ahead = {unit.number for unit in self.overrun}
+        before = [unit for unit in self.taken if unit.number not in ahead]
+        last = before[-1].number + len(before[-1].body) if before else 0
+        words = f"{_span(1, last)} {'were' if last > 1 else 'was'} applied" if last else "no line was applied"
+        if len(self.overrun) > 1:
+            taken = {unit.number for unit in self.taken}
+            refused = ", ".join(str(unit.number) for unit in self.overrun[1:] if unit.number not in taken)
+            span = _span(self.overrun[1].number, self.overrun[-1].number)
+            words = f"{words + '; ' if last else ''}{span} had been sent ahead, and took effect"
+            words += f", except for {refused}" if refused else ""
+        if self.open:
+            words += f", and {_span(self.open[0].number, self.open[-1].number)} may have been"
+        return lines, words
+
+
+def _span(first: int, last: int) -> str:
+    return f"line {first}" if first == last else f"lines {first} to {last}"

@@ -57,6 +57,7 @@ class Config(Operation, frozen=True, kw_only=True):
     answers: _Answers = {}
     accept: Annotated[tuple[Pattern, ...], doc("Messages that are not errors in this step.")] = ()
     transaction: Annotated[bool | None, doc("true insists on all or nothing; false goes without.")] = None
+    pipeline: Annotated[bool | None, doc("Send lines ahead of their replies.")] = None
     confirm: Confirm | None = None
 
     def each_line(self) -> list[str]:

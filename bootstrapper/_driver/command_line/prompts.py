@@ -70,6 +70,13 @@ class Prompts:
                 )
         return None
 
+    def leading(self, line: str) -> tuple[Prompt | None, str]:
+        """The prompt that `line` starts with, and what follows it."""
+        for mode, pattern in self._modes.items():
+            if mode != CONTINUATION and (found := pattern.match(line)):
+                return self.prompt(found[0]), line[found.end() :].strip()
+        return None, ""
+
     def before_pager(self, text: str) -> str | None:
         """What stands ahead of the pager's marker, if `text` ends in one."""
         found = first_match(self._pagers, text)

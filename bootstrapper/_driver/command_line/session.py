@@ -4,6 +4,8 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
+import msgspec
+
 from bootstrapper._deadline import Deadline
 from bootstrapper._driver.command_line import operations
 from bootstrapper._driver.command_line.blocks import Unit, units_of
@@ -13,11 +15,12 @@ from bootstrapper._driver.command_line.difference import difference
 from bootstrapper._driver.command_line.lines import Lines
 from bootstrapper._driver.command_line.login import Login
 from bootstrapper._driver.command_line.password import set_password
+from bootstrapper._driver.command_line.pipeline import MOST_LINES, OutOfStep
 from bootstrapper._driver.command_line.prompts import compile_all, first_match
 from bootstrapper._driver.command_line.reboot import farewell, reboot
 from bootstrapper._driver.command_line.spec import CONSOLES, Config, Spec
 from bootstrapper._driver.command_line.transaction import Transacting
-from bootstrapper._driver.contract import NotSent, Operation, Parting, Reply, Session, Turn
+from bootstrapper._driver.contract import NotSent, Operation, Parting, Reply, Session, Turn, Undone
 from bootstrapper._driver.link import Link
 from bootstrapper._errors import Failure, Kind, Passing
 from bootstrapper._transport.contract import ConnectionLost, LoginRefused
@@ -152,13 +155,22 @@ class CommandLine(Session):
             answerer,
             accept=config.accept,
             notices=declared.notices if declared.silent and not mode else None,
+            pipeline=bool(config.pipeline),
         )
         volatile = self._spec.save is not None
         if declared.transaction and config.transaction is not False and not mode:
             transaction = Transacting(declared.transaction, config, lines, turn, _talk_of)
             if transaction.begin():
                 lines.mode = declared.transaction.mode or lines.mode
-                connected = transaction.complete()
+                is_worth_it = len(lines.units) > MOST_LINES and self.link.transport not in CONSOLES
+                if config.pipeline is None and not config.answers:
+                    lines.pipeline = is_worth_it and declared.transaction.pipeline
+                try:
+                    connected = transaction.complete()
+                except Undone as undone:
+                    if config.pipeline or not isinstance(undone.__context__, OutOfStep):
+                        raise
+                    return self._without_pipeline(config, turn)
                 turn.effect.unsaved = volatile
                 return self._reply(lines, turn, connected)
         try:
@@ -169,6 +181,13 @@ class CommandLine(Session):
             raise
         turn.effect.unsaved = volatile
         return self._reply(lines, turn, connected)
+
+    def _without_pipeline(self, config: operations.Config, turn: Turn) -> Reply:
+        """The author did not ask for one, so it must not be the cause of a failure."""
+        turn.effect.note = "undone once, and sent again a line at a time, since the appliance asks questions"
+        return turn.logins.session(turn.deadline).perform(
+            msgspec.structs.replace(config, pipeline=False), turn
+        )
 
     def _reply(self, lines: Lines, turn: Turn, connected: bool) -> Reply:
         if connected:

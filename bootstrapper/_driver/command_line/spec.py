@@ -64,6 +64,8 @@ class Transaction(Model, frozen=True, kw_only=True):
     # Lines have no effect without it.
     required: bool = False
     ends_with_session: bool = False
+    # False for an appliance that loses what is typed ahead.
+    pipeline: bool = True
     unavailable: Pattern | None = None
     reserved: Pattern | None = None
     most_lines: Annotated[int, Meta(ge=1, le=10**9)] | None = None
@@ -263,6 +265,10 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
         for unit in units:
             if any(map(CONTROL.search, unit.body)):
                 raise Mistake(f"the block at line {unit.number} holds a tab or another control character")
+        if config.pipeline and (config.answers or not (self.config and self.config.idempotent)):
+            raise Mistake(
+                "'pipeline' cannot be used with 'answers', or where a command may read the next line"
+            )
         transaction = self.config and self.config.transaction
         if config.confirm and not (transaction and transaction.timer and config.transaction is not False):
             raise Mistake("'confirm' needs a transaction with a confirm timer, and there is none here")
