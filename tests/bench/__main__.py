@@ -11,7 +11,7 @@ import time
 
 import pytest
 
-from tests.bench import one_router, report
+from tests.bench import fleet, growth, one_router, report, vm
 from tests.bench.contenders import install_ours
 from tests.bench.measure import Bench
 from tests.lab.network import isolated_network
@@ -21,6 +21,9 @@ ROWS = {
     "short": one_router.short,
     "long": one_router.long,
     "far": one_router.far,
+    "vm": vm.vm,
+    "fleet": fleet.fleet,
+    "growth": growth.growth,
 }
 
 
@@ -35,6 +38,8 @@ def main():
     bench = Bench(int(samples) if samples else None, _words("ONLY"))
     sys.stdout.reconfigure(line_buffering=True)
     install_ours()
+    if "vm" in rows:
+        vm.build_images(bench)
     if bench.samples == 0:
         return
     started, goals = time.monotonic(), []

@@ -13,7 +13,7 @@ INSTALLED = parts.CACHE / "bench"
 PEERS = Path(__file__).with_name("peers")
 
 OURS, PIPELINED = "bootstrapper", "bootstrapper, pipelined"
-NETMIKO, NORNIR, ANSIBLE = "netmiko", "Nornir with netmiko", "Ansible"
+NETMIKO, NORNIR, ANSIBLE = "netmiko", "Nornir with netmiko", "Ansible cli_config"
 # Which tuning is best depends on the machine and the link, so several run and the fastest counts.
 SCRAPLI = {
     ", ".join(["scrapli", *tunings]): tunings

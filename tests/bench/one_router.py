@@ -97,7 +97,7 @@ def short(bench):
     with checked_router(10) as appliance:
         results = bench.race(
             _entered(
-                appliance, {OURS: 5, NETMIKO: 5, **dict.fromkeys(SCRAPLI, 5), NORNIR: 3, ANSIBLE: 1, BARE: 5}
+                appliance, {OURS: 5, NETMIKO: 5, **dict.fromkeys(SCRAPLI, 5), NORNIR: 3, ANSIBLE: 3, BARE: 5}
             )
         )
     report.times(results, OURS)
@@ -110,7 +110,7 @@ def long(bench):
     with checked_router(500) as appliance:
         results = bench.race(
             _entered(
-                appliance, {OURS: 3, NETMIKO: 3, **dict.fromkeys(SCRAPLI, 3), NORNIR: 1, ANSIBLE: 1, BARE: 3}
+                appliance, {OURS: 3, NETMIKO: 3, **dict.fromkeys(SCRAPLI, 3), NORNIR: 1, ANSIBLE: 3, BARE: 3}
             )
         )
     report.times(results, OURS)
@@ -124,7 +124,7 @@ def far(bench):
         "Through a proxy that delays each direction by 10 ms and does not limit throughput. "
         f"The peers are those that stop at a rejected line; `{BLIND}` looks for errors only afterwards.",
     )
-    samples = {OURS: 3, PIPELINED: 3, NETMIKO: 3, NORNIR: 1, ANSIBLE: 1}
+    samples = {OURS: 3, PIPELINED: 3, NETMIKO: 1, NORNIR: 1, ANSIBLE: 3}
     samples |= {"scrapli, short-delays": 1, "scrapli, short-delays, no-echo": 3}
     samples |= {BLIND: 1, BARE: 3, BARE_PIPELINED: 3}
     with checked_router(500) as appliance, DelayingProxy(Router.ssh_port, 0.02) as proxy:

@@ -15,7 +15,7 @@ MEASURED = {
     "bootstrapper": ["bootstrapper", "paramiko"],
     "netmiko": ["netmiko", "nornir", "nornir_netmiko", "paramiko"],
     "scrapli": ["scrapli"],
-    "ansible": ["ansible", "ansible_core", "ansible_pylibssh"],
+    "ansible": ["ansible", "ansible_core", "paramiko"],
 }
 
 

@@ -3,6 +3,8 @@
   vars:
     ansible_connection: ansible.netcommon.network_cli
     ansible_network_os: cisco.ios.ios
+    # The libssh binding sleeps between reads.
+    ansible_network_cli_ssh_type: paramiko
     ansible_user: netops
     ansible_password: "{{ lookup('env', 'ROUTER_PASSWORD') }}"
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
@@ -14,6 +16,7 @@
     # The IOS profile does not know FRR's words for an error.
     ansible_terminal_stderr_re: [{pattern: "% Unknown command"}, {pattern: "% Command incomplete"}]
   tasks:
-    - cisco.ios.ios_config:
-        lines: "{{ lookup('file', file).splitlines() }}"
-        match: none
+    # This release of ios_config, given `lines`, sends the whole block once for each line.
+    - ansible.netcommon.cli_config:
+        config: "{{ lookup('file', file) }}"
+        diff_match: none
