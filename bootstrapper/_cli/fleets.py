@@ -88,9 +88,12 @@ def make_fleet_request(
     with in_file(table.name):
         checked = check_rows(job, table.rows, common)
     rows, due, secrets, addresses = [], set(), {}, set()
+    # A row that is added must not rotate again a secret that it shares with those that are left alone.
+    proved = {reference for memory in history.memories.values() for reference in memory.proved}
     for number, each in enumerate(checked, 1):
         name = history.names[number - 1] if history.names else each.name
         memory = history.memories.get(name, Memory())
+        memory = replace(memory, proved=sorted(proved.intersection(each.references.values())))
         inputs = {key: value for key, value in each.inputs.items() if not job.inputs[key].secret}
         rows.append(Row(number, name, inputs, each.references, memory))
         if history.succeeded.get(name) == inputs:

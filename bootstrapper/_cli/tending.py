@@ -4,7 +4,8 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -58,11 +59,9 @@ def attempt(
         lifecycle = lifecycle_of(record)
         lifecycle.claim = lambda address: _claim(ledger, address, run_id)
         try:
-            with Progress(made) as progress:
-                secrets = request.secret_inputs
-                lifecycle.start(
-                    Dispatch(request.job, work, signing_key, secrets, grant_vault, request.row_inputs)
-                )
+            with Progress(made) as progress, ExitStack() as grants:
+                secrets, grant = request.secret_inputs, partial(grant_vault, grants)
+                lifecycle.start(Dispatch(request.job, work, signing_key, secrets, grant, request.row_inputs))
                 _follow(lifecycle, record, progress, interrupted)
         except BaseException:
             # The ledger has failed, most likely. The worker must go all the same.

@@ -1,6 +1,7 @@
 """Puts together the life cycle for each place that `--on` can name."""
 
 import os
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
@@ -65,10 +66,10 @@ def lifecycle_of(record: Record) -> Lifecycle:
     return lifecycle
 
 
-def grant_vault(lifetime: float) -> VaultAccess:
+def grant_vault(until: ExitStack, lifetime: float) -> VaultAccess:
     from bootstrapper._secrets.vault import grant_access
 
-    return grant_access(os.environ, lifetime)
+    return grant_access(os.environ, lifetime, until)
 
 
 def _on_ec2(account: Account, placement: Placement) -> tuple[Launcher, Exchange]:

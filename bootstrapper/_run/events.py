@@ -97,6 +97,12 @@ class SecretCaptured(_Event, frozen=True):
     sealed: str = ""
 
 
+class SecretProved(_Event, frozen=True):
+    """The new value is in force. Stored before it is promoted, so that no rerun makes yet another."""
+
+    reference: str
+
+
 class SecretRotated(_Event, frozen=True):
     name: str
 
@@ -130,6 +136,7 @@ Event = (
     | StepEnded
     | Surveyed
     | SecretCaptured
+    | SecretProved
     | SecretRotated
     | RowEnded
     | Batch

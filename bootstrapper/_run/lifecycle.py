@@ -182,7 +182,8 @@ class Lifecycle:
         attempt, fleet = self.record.attempt, dispatch.work.fleet
         held: dict[str, Held | None] = {}
         missing, vault = {}, None
-        for row in [row.number for row in fleet.rows] if fleet else [0]:
+        memories = {row.number: row.memory for row in fleet.rows} if fleet else {0: dispatch.work.memory}
+        for row, memory in memories.items():
             for name, secret in dispatch.job.secrets.items():
                 reference = attempt.references_of(row)[name]
                 key = reference if fleet else str(name)
@@ -191,7 +192,7 @@ class Lifecycle:
                 elif key not in held and key not in missing:
                     try:
                         held[key] = self._keyring(row).fetch(
-                            name, secret, attempt.action, look_only=attempt.check
+                            name, secret, attempt.action, look_only=attempt.check, proved=memory.proved
                         )
                     except Failure as failure:
                         if not fleet or all(each.references[name] == reference for each in fleet.rows):

@@ -4,7 +4,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bootstrapper._run.events import Event, HostKeySeen, Status, StepEnded, StepStarted, Surveyed, identity_of
+from bootstrapper._run.events import (
+    Event,
+    HostKeySeen,
+    SecretProved,
+    Status,
+    StepEnded,
+    StepStarted,
+    Surveyed,
+    identity_of,
+)
 from bootstrapper._run.order import Memory
 
 
@@ -35,7 +44,8 @@ def remember(memory: Memory, events: list[Event]) -> Memory:
                 unsaved[identity_of(event.step.key)] = event.step.appliance
     done = [key for key, status in states.values() if status is Status.DONE]
     unknown = [key for key, status in states.values() if status is Status.OUTCOME_UNKNOWN]
-    return Memory(memory.previous, captured, host_keys, done, unknown, unsaved, digests)
+    proved = {*memory.proved, *(event.reference for event in events if isinstance(event, SecretProved))}
+    return Memory(memory.previous, captured, host_keys, done, unknown, unsaved, digests, sorted(proved))
 
 
 def from_start(memory: Memory) -> Memory:

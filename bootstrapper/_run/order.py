@@ -46,6 +46,8 @@ class Memory(_Strict, frozen=True):
     unsaved: dict[str, str] = {}
     # Of each appliance's configuration, as the last attempt left it.
     digests: dict[str, str] = {}
+    # The references of the secrets whose new value this run has put in force.
+    proved: list[str] = []
 
 
 class Row(_Strict, frozen=True):
@@ -131,6 +133,8 @@ class VaultAccess(_Strict, frozen=True):
     ca_cert: str | None = None
     role_id: str | None = None
     approle_path: str = "approle"
+    # False where the token's policies do not let the launcher wrap it.
+    is_wrapped: bool = True
 
 
 class Handover(_Strict, frozen=True):

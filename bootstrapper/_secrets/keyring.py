@@ -2,7 +2,7 @@
 
 import secrets
 import string
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 
 from bootstrapper._errors import Failure
@@ -20,8 +20,19 @@ class Keyring:
         self._references = references
         self._open_store = open_store
 
-    def fetch(self, name: str, secret: Secret, action: Action, *, look_only: bool = False) -> Held | None:
-        """None for a secret that the appliance has yet to make. With `look_only`, nothing is stored."""
+    def fetch(
+        self,
+        name: str,
+        secret: Secret,
+        action: Action,
+        *,
+        look_only: bool = False,
+        proved: Collection[str] = (),
+    ) -> Held | None:
+        """None for a secret that the appliance has yet to make. With `look_only`, nothing is stored.
+
+        `proved` are the references that this run has rotated, though it may not have promoted them.
+        """
         recipe = secret.generate or Recipe(enabled=False)
         with self._entry(name) as (store, path):
             value = store.read(path)
@@ -37,6 +48,8 @@ class Keyring:
             pending = store.read(path + _PENDING)
             if look_only or action not in (Action.CREATE, Action.UPDATE):
                 return Held(value, other=pending)
+            if pending is None and self._references[name] in proved:
+                return Held(value)
             return Held(pending or store.create(path + _PENDING, generate(recipe)), other=value, pending=True)
 
     def keep(self, name: str, value: str) -> None:
@@ -48,6 +61,8 @@ class Keyring:
             if (pending := store.read(path + _PENDING)) is not None:
                 store.write(path, pending)
                 store.write(path + _PENDING, None)
+            elif store.read(path) is None:  # Otherwise it has been promoted already.
+                raise unavailable("it has vanished from its store, so its new value cannot be promoted")
 
     @contextmanager
     def _entry(self, name: str) -> Iterator[tuple[SecretStore, str]]:

@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -27,8 +27,11 @@ _PASSING = (
 )
 
 
-def grant_access(environment: Mapping[str, str], lifetime: float) -> VaultAccess:
-    """On the control side: trade the operator's credential for a token that can be unwrapped once."""
+def grant_access(environment: Mapping[str, str], lifetime: float, until: ExitStack) -> VaultAccess:
+    """On the control side: trade the operator's credential for a token that can be unwrapped once.
+
+    It is revoked when `until` closes, since a worker that is killed cannot see to that.
+    """
     setting = {name[6:]: value for name, value in environment.items() if name.startswith("VAULT_") and value}
     if "ADDR" not in setting:
         raise unavailable("the job has a vault: secret, and VAULT_ADDR is not set")
@@ -45,16 +48,22 @@ def grant_access(environment: Mapping[str, str], lifetime: float) -> VaultAccess
     ttl = f"{int(lifetime) + 1}s"
     if "ROLE_ID" in setting:
         body = {"role_id": setting["ROLE_ID"], "secret_id": setting.get("SECRET_ID")}
-        reply = api.call("log in with AppRole", "post", f"auth/{mount}/login", json=body, wrap_ttl=ttl)
+        reply = api.call("log in with AppRole", "post", f"auth/{mount}/login", json=body)
     elif "TOKEN" in setting:
         api.client.token = setting["TOKEN"]
         child = {"explicit_max_ttl": ttl, "renewable": False, "display_name": "bootstrapper"}
-        reply = api.call("make a child token", "post", "auth/token/create", json=child, wrap_ttl=ttl)
+        reply = api.call("make a child token", "post", "auth/token/create", json=child)
     else:
         raise unavailable("set VAULT_ROLE_ID and VAULT_SECRET_ID, or VAULT_WRAPPED_TOKEN, or VAULT_TOKEN")
-    if not reply or not reply.get("wrap_info"):
+    if not reply or not reply.get("auth"):
         raise unavailable(f"{setting['ADDR']} did not answer as Vault does")
-    return replace(place, wrapped_token=reply["wrap_info"]["token"])
+    api.client.token = token = reply["auth"]["client_token"]
+    until.callback(api.revoke)
+    if reply["auth"].get("renewable"):  # A role's own lifetime may be weeks.
+        api.if_allowed("auth/token/renew-self", json={"increment": ttl})
+    if wrapped := api.if_allowed("sys/wrapping/wrap", json={"token": token}, wrap_ttl=ttl):
+        return replace(place, wrapped_token=wrapped["wrap_info"]["token"])
+    return replace(place, wrapped_token=token, is_wrapped=False)
 
 
 class _Api:
@@ -92,6 +101,19 @@ class _Api:
 
         return self.retry(once, Passing)
 
+    def if_allowed(self, path: str, **options: Any) -> Any:
+        """For what Vault's default policy allows, which a role may have left out."""
+        try:
+            return self.call(path, "post", path, **options)
+        except Passing:
+            raise
+        except Failure:
+            return None
+
+    def revoke(self) -> None:
+        with suppress(exceptions.VaultError, requests.RequestException):  # It expires in any case.
+            self.client.auth.token.revoke_self()
+
     def retry(self, attempt: Callable[[], T], kind: type[Failure]) -> T:
         patience = self._deadline.within(_PATIENCE_SECONDS)
         return patience.retry(attempt, when=lambda failure: isinstance(failure, kind))
@@ -112,6 +134,8 @@ class Vault:
         self._api = api = _Api(access, deadline)
         conceal(access.wrapped_token)
         api.client.token = access.wrapped_token
+        if not access.is_wrapped:
+            return
         reply = api.call("unwrap the token (it is used or expired)", "post", "sys/wrapping/unwrap") or {}
         if secret_id := (reply.get("data") or {}).get("secret_id"):
             conceal(secret_id)
@@ -122,17 +146,17 @@ class Vault:
             reply = (
                 api.call("log in with AppRole", "post", f"auth/{access.approle_path}/login", json=body) or {}
             )
-        if not reply.get("auth"):
+        token = (reply.get("auth") or {}).get("client_token") or (reply.get("data") or {}).get("token")
+        if not isinstance(token, str):
             raise unavailable("the wrapped token holds neither a token nor an AppRole secret id")
-        api.client.token = reply["auth"]["client_token"]
-        conceal(api.client.token)
+        api.client.token = token
+        conceal(token)
 
     def __enter__(self) -> "Vault":
         return self
 
     def __exit__(self, *_: object) -> None:
-        with suppress(exceptions.VaultError, requests.RequestException):  # It expires in any case.
-            self._api.client.auth.token.revoke_self()
+        self._api.revoke()
 
     def read(self, path: str) -> str | None:
         location, key = self._locate(path)

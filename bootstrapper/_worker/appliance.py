@@ -8,9 +8,9 @@ from bootstrapper._deadline import Deadline
 from bootstrapper._driver import facade
 from bootstrapper._driver.connect import connect
 from bootstrapper._driver.contract import Operation, Session, Turn
-from bootstrapper._driver.link import Setting
+from bootstrapper._driver.link import WIRE, Link, Setting
 from bootstrapper._driver.preparing import checked, prepare
-from bootstrapper._errors import Failure, Kind, Mistake
+from bootstrapper._errors import Failure, Kind, Mistake, Passing
 from bootstrapper._job import model
 from bootstrapper._job.binding import bind
 from bootstrapper._job.check import check_target
@@ -48,6 +48,8 @@ class Appliance:
         # Where the step in hand says that the appliance will be, until it has been found there.
         self.destination: model.Reconnect | None = None
         self._written = self._first = written
+        # Where it is instead, if a step that an earlier attempt has sent took effect.
+        self._perhaps: model.Appliance | None = None
         self._scope = scope
         self._secrets = secrets
         self._session: Session | None = None
@@ -70,6 +72,8 @@ class Appliance:
         return prepare(call, scope, driver, driver.spec.transport(self._scope.value(self._written.transport)))
 
     def session(self, deadline: Deadline) -> Session:
+        if self._perhaps:
+            self._written, self._perhaps = self._found_at([self._written, self._perhaps], deadline), None
         if self._session is None:
             self._connect(self._written, deadline)
         return self._session or self.session(deadline)
@@ -87,11 +91,13 @@ class Appliance:
         if session:
             session.close()
 
-    def has_moved(self, reconnect: model.Reconnect) -> None:
-        """For a step that an earlier attempt took."""
-        self.hang_up()
+    def has_moved(self, reconnect: model.Reconnect, *, surely: bool) -> None:
+        """For a step that an earlier attempt has sent. It must show the same key at the new address."""
+        keys, old = self.setting.host_keys, Link(self.setting, self._target(self._written), None)
+        keys.own = keys.own or keys.known.get(f"{old.target.host}:{old.port}")
         self.destination = reconnect
-        self._written, self.destination = self._moved(), None
+        moved, self.destination = self._moved(), None
+        self._written, self._perhaps = (moved, None) if surely else (self._written, moved)
 
     def prove(self, username: str | None, password: str, deadline: Deadline) -> None:
         self.setting.conceal(password)
@@ -130,6 +136,15 @@ class Appliance:
             if failure.kind is Kind.LOGIN_REFUSED:
                 failure.reason = "the steps are done, but none of them put the job's 'password' in force"
             raise failure.within(self.name) from None
+
+    def _found_at(self, places: list[model.Appliance], deadline: Deadline) -> model.Appliance:
+        def look() -> model.Appliance:
+            for place in places:
+                if WIRE.get().is_up(Link(self.setting, self._target(place), None)):
+                    return place
+            raise Passing(Kind.UNREACHABLE, "it answers neither at its old address nor at its new one")
+
+        return deadline.retry(look)
 
     def _moved(self) -> model.Appliance:
         if self.destination is None:

@@ -1,8 +1,8 @@
 """Does the job for every row, some at a time, so that one bad appliance holds up no other."""
 
+import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 from bootstrapper._deadline import Deadline
 from bootstrapper._errors import Kind
@@ -27,8 +27,17 @@ def take_rows(
     # Rows that an earlier attempt finished may share a secret too, but then they have its new value.
     shared = frozenset(reference for reference, count in uses.items() if count > 1)
     failures: dict[int, tuple[Row, Finished]] = {}
-    sharing: dict[str, partial[None]] = {}
     started = []
+    counting = threading.Lock()
+
+    def promote_shared(row: Row, secrets: Secrets) -> None:
+        """The last row to succeed does it before it ends, so a rerun has that row to take if it fails."""
+        for reference, name in {row.references[name]: name for name in secrets.pending()}.items():
+            with counting:
+                uses[reference] -= 1
+                is_last = reference in shared and not uses[reference]
+            if is_last:
+                secrets.promote(name)
 
     def take(row: Row) -> None:
         if fleet.max_failures is not None and len(failures) >= max(fleet.max_failures, 1):
@@ -37,12 +46,15 @@ def take_rows(
         own, limit = work.of(row), deadline.within(fleet.seconds)
         voice = reporter.for_row(row.number, row.name)
         secrets = Secrets(own, handover.of(row), stores, voice, shared)
-        ending = result_of(lambda: take_steps(job, own, secrets, voice, limit))
+
+        def do() -> Finished:
+            if not (ending := take_steps(job, own, secrets, voice, limit)).error:
+                promote_shared(row, secrets)
+            return ending
+
+        ending = result_of(do)
         if ending.error:
             failures[row.number] = row, ending
-        else:
-            waiting = (name for name in secrets.pending() if row.references[name] in shared)
-            sharing.update({row.references[name]: partial(secrets.promote, name) for name in waiting})
         voice.report(RowEnded(ending.error, ending.reason, ending.outputs, ending.changed))
         if ending.error:  # The worker's own redactor does not know this row's secrets.
             failures[row.number] = row, Finished(ending.error, voice.redactor.text(ending.reason))
@@ -50,8 +62,6 @@ def take_rows(
     with ThreadPoolExecutor(fleet.parallel) as pool:
         list(pool.map(take, fleet.rows))
     if not failures:
-        for promote in sharing.values():
-            promote()
         return Finished()
     row, first = failures[min(failures)]
     left = len(fleet.rows) - len(started)

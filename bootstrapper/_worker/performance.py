@@ -176,6 +176,7 @@ class Performance:
         except Failure as failure:
             if failure.kind not in _ANSWERED:
                 self.appliance.hang_up()
+                self.appliance.unsaved.in_doubt = True
             raise
 
 

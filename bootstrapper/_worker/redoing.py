@@ -28,6 +28,9 @@ class Past:
     def is_done(self, name: StepName) -> bool:
         return identity_of(name.key) in self._done
 
+    def is_unchanged(self, name: StepName) -> bool:
+        return self._done.get(identity_of(name.key)) == name.key
+
     def is_unknown(self, name: StepName) -> bool:
         return identity_of(name.key) in self._unknown
 
@@ -44,7 +47,7 @@ class Past:
         captured: set[str],
     ) -> str | None:
         """For a step that is done."""
-        if self._done[identity_of(name.key)] != name.key:
+        if not self.is_unchanged(name):
             return "it has changed"
         if not set(step.capture) <= {*captured, *self.secrets.values}:
             return "what it captured holds a secret and was not kept"

@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +57,7 @@ class _Runner:
     def __init__(self, job: Job, work: Work, run: Surroundings) -> None:
         self._job = job
         self._action = work.action
+        self._inputs = work.inputs
         self._run = run
         self._naming = Naming(job, work.inputs, run.reporter.redactor)
         self._scope = scope_of(
@@ -95,6 +96,7 @@ class _Runner:
         changed: list[bool | None] = []
         try:
             self._run.secrets.fetch(self._job)
+            self._follow_moves(steps)
             with ExitStack() as connections:
                 for appliance in self._appliances.values():
                     connections.callback(appliance.hang_up)
@@ -109,6 +111,19 @@ class _Runner:
             return Finished(outputs=self._outputs(), changed=any_changed(changed))
         except Failure as failure:
             return Finished(failure.kind.value, str(failure), changed=any_changed(changed))
+
+    def _follow_moves(self, steps: list[Step]) -> None:
+        """Those of earlier attempts, first of all: a step before a move may need the appliance again."""
+        past, naming = self._run.past, Naming(self._job, self._inputs, self._run.reporter.redactor)
+        if not any(step.reconnect for step in steps):
+            return
+        for index, step in enumerate(steps):
+            with suppress(Failure):  # A `for_each` may need a capture that is yet to be made.
+                for scope in [self._scope] if step.for_each is None else self._scope.each(step.for_each):
+                    name, move = naming.taken(index, step, scope.names), step.reconnect
+                    was_sent = past.is_done(name) or past.is_unknown(name)
+                    if was_sent and move and move.enabled and (move.host or move.port):
+                        self._appliances[name.appliance].has_moved(move, surely=past.is_unchanged(name))
 
     def _conclude(self, *, failed: bool) -> list[bool | None]:
         answers = []

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from bootstrapper._deadline import Deadline
 from bootstrapper._job.model import Job
 from bootstrapper._job.references import is_read_by_worker
-from bootstrapper._run.events import SecretCaptured, SecretRotated
+from bootstrapper._run.events import SecretCaptured, SecretProved, SecretRotated
 from bootstrapper._run.order import Handover, Held, VaultAccess, Work
 from bootstrapper._run.signals import seal
 from bootstrapper._secrets.keyring import Keyring
@@ -66,7 +66,13 @@ class Secrets:
             held = self._handover.secrets.get(name)
             if self._is_ours(name):
                 with self._lock:
-                    held = self._keyring.fetch(name, secret, self._work.action, look_only=self._work.check)
+                    held = self._keyring.fetch(
+                        name,
+                        secret,
+                        self._work.action,
+                        look_only=self._work.check,
+                        proved=self._work.memory.proved,
+                    )
             if held:
                 self._hold(str(name), held)
 
@@ -90,6 +96,7 @@ class Secrets:
     def promote_own(self) -> None:
         """One that other rows share has to wait for them: until then, they need the old value."""
         for name in self.pending():
+            self._reporter.report(SecretProved(self._work.references[name]))
             if self._work.references[name] not in self._shared:
                 self.promote(name)
 

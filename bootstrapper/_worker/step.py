@@ -145,9 +145,7 @@ class StepRun:
         return Status.DONE, note
 
     def _pass_over(self, operation: Operation) -> None:
-        if self.step.reconnect and self.step.reconnect.enabled:
-            self.appliance.has_moved(self.step.reconnect)
-        elif self.run.past.is_unsaved(self.name):
+        if self.run.past.is_unsaved(self.name):
             self.appliance.unsaved.add(self.name.name, operation)
 
     def _is_needless(self) -> bool:
@@ -201,7 +199,10 @@ class StepRun:
             if name not in self.run.captured_secrets:
                 self._captured[name] = self.run.captured[name] = value
             elif isinstance(value, str) and value:
+                # If the store fails, the step has had its effect all the same, and is not repeated unasked.
+                self._performance.unconfirmed = True
                 self.run.secrets.keep(name, value)
+                self._performance.unconfirmed = False
             else:
                 raise Failure(Kind.EXPECTATION_FAILED, f"the capture of secret '{name}' is empty, or no text")
 

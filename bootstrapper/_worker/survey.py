@@ -50,7 +50,8 @@ class Survey:
         answers = [*self._answers, self._appliance.has_changed_password]
         if self._depends_on_snapshot:
             answers.append(None if now is None else now != self._before)
-        return any_changed(answers), self._digest(now)
+        # If a restart may have cost it a step, a rerun has to look for each one.
+        return any_changed(answers), None if self._appliance.unsaved.in_doubt else self._digest(now)
 
     def _first_look(self, deadline: Deadline) -> str | None:
         if self._enabled and not self._has_looked:
@@ -65,6 +66,7 @@ class Survey:
         except Failure as failure:  # A user may be allowed to configure, and not to see it all.
             if failure.kind not in (Kind.REJECTED, Kind.BUSY):
                 self._appliance.hang_up()
+                self._appliance.unsaved.in_doubt = True
             return None
 
     def _digest(self, snapshot: str | None) -> str | None:

@@ -11,7 +11,7 @@ from bootstrapper._cli.placing import place_from
 from bootstrapper._cli.request import Source, make_request
 from bootstrapper._errors import Failure, Passing
 from bootstrapper._job.values import Action
-from bootstrapper._launcher.places import grant_vault, lifecycle_of
+from bootstrapper._launcher.places import lifecycle_of
 from bootstrapper._ledger.ledger import Ledger
 from bootstrapper._run.events import Note, SecretCaptured, StepName, StepStarted
 from bootstrapper._run.lifecycle import Dispatch
@@ -32,7 +32,7 @@ def launched(cloud, wire, fake, tmp_path):
     place = place_from("ec2", None, None, (), None, bucket=BUCKET)
     attempt, key = new_attempt("abc", 1, request.job, request.work, place.launcher, place.settings)
     lifecycle = lifecycle_of(Ledger(tmp_path / "home").add(attempt, request.work))
-    lifecycle.start(Dispatch(request.job, request.work, key, {}, grant_vault))
+    lifecycle.start(Dispatch(request.job, request.work, key, {}, grant_vault=None))
     return lifecycle, order_in(cloud.user_data(*cloud.live()))
 
 
