@@ -1,6 +1,7 @@
 """The `linux` driver, and first boot, on real OpenSSH with real accounts."""
 
 import subprocess
+import uuid
 
 import pytest
 
@@ -140,3 +141,21 @@ def test_a_console_is_taken_from_its_expired_factory_password(direct, machine):
     direct(job(console, user, *keys), "- run: touch done").succeeded()
     assert opens(machine, user, NEW)
     assert (user.home / "done").exists()
+
+
+def test_reboot_waits_until_the_boot_id_is_new(direct, machine, sshd, user):
+    """The `sudo` is a fake, which ends the session at once and changes the boot id a moment later."""
+    boot_id = "/proc/sys/kernel/random/boot_id"
+    (user.home / "id").write_text(f"{uuid.uuid4()}\n")
+    (user.home / "id").chmod(0o666)
+    (user.home / "sudo").write_text(
+        f"#!/bin/sh\ntrap '' HUP\n(sleep 0.5; echo {uuid.uuid4()} > id; touch $1) &\nkill -9 $PPID\n"
+    )
+    (user.home / "sudo").chmod(0o755)
+    machine.inside("mount", "--bind", f"/home/{user.name}/id", boot_id)
+    try:
+        steps = "- run: PATH=$HOME:$PATH\n- reboot: true\n- run: test -e reboot"
+        direct(job(sshd, user), steps).succeeded()
+    finally:
+        machine.inside("umount", boot_id)
+    assert (user.home / "reboot").exists()
