@@ -127,7 +127,8 @@ def _count(result: Result) -> str:
 
 def _change(result: Result) -> str:
     words = ("nothing would change", "would change") if result.check else ("unchanged", "changed")
-    return "" if result.changed is None or result.status != SUCCESS else words[result.changed]
+    unknown = "not all of it can be checked" if result.check else ""
+    return "" if result.status != SUCCESS else unknown if result.changed is None else words[result.changed]
 
 
 def advice(result: Result, run: str) -> str:

@@ -168,7 +168,12 @@ class Appliance:
                 self._claimed.add(address)
         others = [target.password, *self._secrets.others_for(target.password), target.factory_password]
         target = replace(target, password=self._password or target.password)
-        self._session = connect(self.setting, target, [each for each in others if each is not None], deadline)
+        try:
+            self._session = connect(self.setting, target, [p for p in others if p is not None], deadline)
+        except LoginRefused as refusal:
+            if self._look_only and written.factory_password is not None:
+                refusal.reason += "; a check does not try 'factory_password', which may force a change"
+            raise
         link = self._session.link
         self.has_changed_password |= link.changed_password
         self._used_fallback = link.password_in_force != target.password and target.password is not None

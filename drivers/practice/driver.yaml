@@ -17,5 +17,6 @@ mode: main
 
 ready: {command: show version, expect: Practice appliance}
 errors: '^% '
-config: {mode: configure, silent: true}
+reads: '^show '
+config: {mode: configure, silent: true, show: show running-config}
 save: {command: save, expect: ^Saved}

@@ -209,7 +209,8 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
             case operations.Run():
                 return [operation.command.strip()]
             case operations.Config():
-                return operation.each_line()
+                units = units_of(operation.each_line(), self.blocks)
+                return [line for unit in units if unit.line.strip() for line in (unit.line, *unit.body)]
             case operations.Save():
                 return [self.save.command] if self.save else []
             case operations.Reboot() if self.reboot:
