@@ -28,7 +28,7 @@ resources:
         properties:
           index: "%index%"
           shares: {get_param: shares}
-          job: {get_file: ../jobs/edge-router.yaml}
+          job_text: {get_file: ../jobs/edge-router.yaml}
           password: {get_param: password}
           image: {get_param: image}
           flavor: {get_param: flavor}

@@ -5,7 +5,7 @@ description: One worker's share of a fleet.
 parameters:
   index: {type: string}
   shares: {type: json}
-  job: {type: string}
+  job_text: {type: string}
   password: {type: string}
   image: {type: string}
   flavor: {type: string}
@@ -15,7 +15,7 @@ resources:
   job:
     type: Bootstrapper::Job
     properties:
-      job: {get_param: job}
+      job: {get_param: job_text}
       each: {get_param: [shares, {get_param: index}]}
       parallel: 20
       secrets: {admin: {get_param: password}}
