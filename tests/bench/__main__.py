@@ -6,6 +6,7 @@ ONLY=boot,bare      only the contenders whose names start so
 """
 
 import os
+import signal
 import sys
 import time
 
@@ -37,6 +38,7 @@ def main():
         sys.exit(f"{__doc__}\nThe rows are: {', '.join(ROWS)}")
     bench = Bench(int(samples) if samples else None, _words("ONLY"))
     sys.stdout.reconfigure(line_buffering=True)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("stopped"))  # so that the routers are removed
     install_ours()
     if "vm" in rows:
         vm.build_images(bench)

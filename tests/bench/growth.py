@@ -13,7 +13,12 @@ from tests.bench.one_router import community_lists
 # Ten times the work adds 10 times the cost if growth is linear, and 100 times if it is quadratic.
 LIMIT = 15
 # Each quantity, with the smallest difference that is more than noise.
-QUANTITIES = {"seconds": ("time", 0.1), "worker_memory": ("worker", 2), "memory": ("launcher", 2)}
+QUANTITIES = {
+    "seconds": ("time", 0.1),
+    "processor": ("processor", 0.1),
+    "worker_memory": ("worker", 2),
+    "memory": ("launcher", 2),
+}
 
 
 @dataclass(frozen=True)
@@ -77,7 +82,7 @@ def growth(bench):
                 [Contender(f"{OURS}, {unit}: {size:,}", *make(fake, size)) for size in sizes], watched=True
             )
             report.table(
-                ["", "Median, s", "Worker's peak, MB", "Launcher's peak, MB", "Samples"],
+                ["", "Median, s", "Processor, s", "Worker's peak, MB", "Launcher's peak, MB", "Samples"],
                 [
                     [name, *(f"{median(samples, quantity):.2f}" for quantity in QUANTITIES), len(samples)]
                     for name, samples in results.items()

@@ -23,6 +23,7 @@ from tests.lab.frr import Router
 
 # Each of these waits for a line's reply, and stops at a rejected one.
 PEERS = (NETMIKO, NORNIR, *SCRAPLI, ANSIBLE)
+ROUND_TRIP = 0.02
 
 
 def community_lists(count, prefix="L"):
@@ -122,13 +123,18 @@ def far(bench):
     report.heading(
         work,
         "Through a proxy that delays each direction by 10 ms and does not limit throughput. "
+        "Whatever waits for each prompt needs 10 s for the round trips alone. "
         f"The peers are those that stop at a rejected line; `{BLIND}` looks for errors only afterwards.",
     )
     samples = {OURS: 3, PIPELINED: 3, NETMIKO: 1, NORNIR: 1, ANSIBLE: 3}
     samples |= {"scrapli, short-delays": 1, "scrapli, short-delays, no-echo": 3}
     samples |= {BLIND: 1, BARE: 3, BARE_PIPELINED: 3}
-    with checked_router(500) as appliance, DelayingProxy(Router.ssh_port, 0.02) as proxy:
+    with checked_router(500) as appliance, DelayingProxy(Router.ssh_port, ROUND_TRIP) as proxy:
         results = bench.race(_entered(appliance, samples, proxy.port))
+    for name in set(results) & {OURS, BARE, *PEERS}:
+        if min(sample.seconds for sample in results[name]) < len(appliance.lines) * ROUND_TRIP:
+            del results[name]
+            bench.spoil(name, "it took less than a round trip a line, so it did not wait for each prompt")
     report.times(results, OURS, PIPELINED)
     return report.goals(
         [

@@ -13,8 +13,8 @@ port, file, threads, in_flight = sys.argv[1:]
 lines = json.loads(Path(file).read_text())
 
 
-def prompts(channel):
-    return (channel.recv(65536) or sys.exit("the router hung up")).count(b"#")
+def read(channel):
+    return channel.recv(65536) or sys.exit("the router hung up")
 
 
 def configure(address):
@@ -25,16 +25,17 @@ def configure(address):
         channel = transport.open_session()
         channel.get_pty(width=511)
         channel.invoke_shell()
-        while not prompts(channel):
-            pass
+        greeting = b""  # It has a # of its own.
+        while not greeting.endswith(b"# "):
+            greeting += read(channel)
         awaited = 0
         for line in ["configure terminal", *lines[address], "end"]:
             channel.sendall(f"{line}\n".encode())
             awaited += 1
             while awaited >= int(in_flight):
-                awaited -= prompts(channel)
+                awaited -= read(channel).count(b"#")
         while awaited > 0:
-            awaited -= prompts(channel)
+            awaited -= read(channel).count(b"#")
 
 
 with ThreadPoolExecutor(int(threads)) as pool:
