@@ -72,7 +72,7 @@ def logged_in(endpoint: Endpoint, deadline: Deadline) -> paramiko.Transport:
     login = Login(endpoint, private_key(endpoint.private_key) if endpoint.private_key else None)
     while True:
         session = _trusted_session(endpoint, deadline)
-        endpoint = replace(endpoint, host_key=fingerprint(session.get_remote_server_key().asbytes()))
+        endpoint = replace(endpoint, host_key=fingerprint(session.shown_key.asbytes()))
         limit = deadline.within(2 * _HANDSHAKE_SECONDS)
         with ExitStack() as on_failure, Watchdog(session, limit):
             on_failure.callback(session.close)
@@ -92,7 +92,7 @@ def _trusted_session(endpoint: Endpoint, deadline: Deadline) -> Session:
     declined: list[str] = []
     shown: list[str] = []
     while session := _handshake(endpoint, deadline, declined):
-        key = session.get_remote_server_key()
+        key = session.shown_key
         shown.append(fingerprint(key.asbytes()))
         if endpoint.host_key in (None, shown[-1]):
             endpoint.host_key_seen(shown[-1])
@@ -117,7 +117,7 @@ def _handshake(endpoint: Endpoint, deadline: Deadline, declined: list[str]) -> S
         try:
             _refuse_telnet(connection)
             session.start_client(timeout=timeout)
-            session.get_remote_server_key()  # start_client returns quietly when its time is up
+            session.shown_key = session.get_remote_server_key()  # start_client is quiet when its time is up
         except paramiko.ssh_exception.IncompatiblePeer as error:
             if declined:
                 return None

@@ -69,6 +69,8 @@ class Session(paramiko.Transport):
     _preferred_macs = _last(_OLD_MACS, _Base._preferred_macs)
     _kex_info = {**_Base._kex_info, **_OLD_EXCHANGES}
     _key_info = {**_Base._key_info, SHA1_RSA: RSAKey}
+    # Kept from the handshake, since paramiko refuses to tell once the connection is cut.
+    shown_key: paramiko.PKey
 
     def __init__(self, connection: socket.socket, legacy: bool, declined_host_keys: list[str]) -> None:
         old = {"kex": [*_OLD_EXCHANGES], "keys": [SHA1_RSA], "ciphers": _OLD_CIPHERS, "macs": _OLD_MACS}

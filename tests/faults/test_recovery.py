@@ -7,14 +7,19 @@ import threading
 
 import pytest
 
-from bootstrapper._errors import Failure
+from bootstrapper._errors import Failure, Kind
 from bootstrapper._run.memory import remember
 from bootstrapper._run.order import Memory
 from bootstrapper._secrets.file import Files
 from bootstrapper._secrets.keyring import Keyring
+from bootstrapper._transport import ssh
+from tests.faults.proxies import ADDRESS, Link
 from tests.lab.fake_appliance import FakeAppliance
+from tests.lab.machine import Machine
+from tests.lab.network import isolated_network
 from tests.lab.vault import VaultServer
 from tests.lab.waiting import wait_until
+from tests.transport.calls import endpoint, failure, soon
 
 ROTATED = "secrets: {key: {from: 'file:key', rotate: true}}"
 FLEET = f"inputs: {{name: {{type: string, identity: true}}}}\n{ROTATED}"
@@ -81,6 +86,22 @@ def test_a_rerun_does_not_trust_a_configuration_that_was_read_after_a_restart(di
     fake.handlers, fake.commands = {}, []
     direct(fake.job(), steps, memory=remember(Memory(), first.events)).succeeded()
     assert fake.commands == ["unsaved", "show restart", "write memory"]
+
+
+def test_a_link_that_is_cut_while_the_host_key_is_reported_is_tried_again():
+    with isolated_network(), Machine() as machine:
+        link = Link(machine.sshd().port)
+        link.meddle = lambda deliver: deliver()
+        before = set(threading.enumerate())
+
+        def cut(_):
+            link.cut()
+            wait_until(
+                lambda: not any(isinstance(each, ssh.Session) for each in {*threading.enumerate()} - before)
+            )
+
+        to = endpoint(link.port, machine.user(), host=ADDRESS, host_key_seen=cut)
+        failure(Kind.UNREACHABLE, ssh.logged_in, to, soon(), passing=True)
 
 
 def test_a_crash_just_after_a_promotion_does_not_start_another_rotation(cli, fake):
