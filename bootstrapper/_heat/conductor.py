@@ -11,6 +11,7 @@ from bootstrapper._heat.agenda import Agenda, Task
 from bootstrapper._heat.definition import Settings, read_job
 from bootstrapper._heat.exchange import HeatExchange
 from bootstrapper._heat.fleet import FleetAgenda
+from bootstrapper._heat.pacing import paced
 from bootstrapper._heat.record import RECORDS, HeatRecord
 from bootstrapper._heat.storage import STATE, State, Storage
 from bootstrapper._job.model import Job
@@ -168,8 +169,7 @@ class Conductor:
         return state, lifecycle
 
     def _see_through(self, state: State, lifecycle: Lifecycle) -> Generator[None, None, State]:
-        while not lifecycle.poll():
-            yield
+        yield from paced(lifecycle.poll)
         events = lifecycle.record.events()
         result = result_of(lifecycle.record.attempt, events)
         succeeded = result.status == SUCCESS

@@ -19,6 +19,8 @@ from bootstrapper._run.record import Attempt
 _MAX_USER_DATA = 49_149
 # Signals reach Heat without Nova, which need only be asked now and then whether the worker lives.
 _LOOK_SECONDS = 4
+# And less often when it is slow, or a scaling group's jobs would keep it so.
+_REST_FOR_EACH_SECOND, _LONGEST_REST_SECONDS = 25, 60
 
 
 def placement_setting(placement: Placement) -> dict[str, str]:
@@ -51,13 +53,16 @@ class NovaLauncher:
     def look(self, attempt: Attempt) -> Sighting:
         if not self._reads_signals and time.monotonic() < self._next_look:
             return Sighting()
-        self._next_look = time.monotonic() + _LOOK_SECONDS
+        began = time.monotonic()
         try:
             server = self._find(attempt)
             # The status comes first, so that a worker which has ended has printed all that it will.
             console = self._console(server) if server and self._reads_signals else ""
         except Passing:
             return Sighting()  # No news. The deadline still holds.
+        finally:
+            rest = min((time.monotonic() - began) * _REST_FOR_EACH_SECOND, _LONGEST_REST_SECONDS)
+            self._next_look = began + max(rest, _LOOK_SECONDS)
         return Sighting(_why_ended(server), console_lines.signals_in(console))
 
     def console(self, attempt: Attempt) -> str:
