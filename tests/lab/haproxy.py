@@ -34,9 +34,11 @@ backend web
 {servers}
 """
 
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
 
 def get(url, timeout=60):
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=timeout) as reply:
+    with _DIRECT.open(url, timeout=timeout) as reply:
         return reply.read().decode()
 
 
