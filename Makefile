@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-unexport CMD
+# The tests start the command hundreds of times, and it would be compiled anew for each.
+unexport CMD PYTHONDONTWRITEBYTECODE
 
 .PHONY: bench demo test test-vm test-install test-cloud faults lab lint lock vault pythons tools
 
