@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -20,6 +21,7 @@ DEFAULT_PARALLEL = 10
 
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 20
+_ESCAPED_PAIR = re.compile(r"\\\\|(\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})")
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,22 @@ def read_rows(text: str, job: Job, suffix: str = "") -> list[dict[str, Any]]:
     if text.startswith(("PK\x03\x04", "\xd0\xcf")):
         raise Mistake("this is a workbook; save the sheet as CSV")
     listed = re.match(r"\s*(#.*\n\s*|---\s*)*(\[|\{|-\s)", text)
-    if suffix.lower() in (".json", ".yaml", ".yml") or (listed and suffix.lower() not in (".csv", ".tsv")):
-        # JSON may be indented with tabs, and YAML may not.
-        return listed_rows(
-            document.parse(text.replace("\t", " ") if suffix.lower() == ".json" else text), job
-        )
+    if suffix.lower() == ".json":
+        return listed_rows(document.parse(_json_as_yaml(text)), job)
+    if suffix.lower() in (".yaml", ".yml") or (listed and suffix.lower() not in (".csv", ".tsv")):
+        return listed_rows(document.parse(text), job)
     return _table_rows(text, job)
+
+
+def _json_as_yaml(text: str) -> str:
+    """Only JSON may be indented with tabs, and spells a character beyond U+FFFF as two escapes."""
+    if comment := re.search(r"^[ \t]*/[/*]", text, re.MULTILINE):
+        raise Mistake("JSON has no comments; remove this one", line=text.count("\n", 0, comment.start()) + 1)
+
+    def whole(found: re.Match[str]) -> str:
+        return json.loads(f'"{found[1]}"') if found[1] else found[0]
+
+    return _ESCAPED_PAIR.sub(whole, text.replace("\t", " "))
 
 
 def listed_rows(tree: Any, job: Job) -> list[dict[str, Any]]:
@@ -68,6 +80,9 @@ def _table_rows(text: str, job: Job) -> list[dict[str, Any]]:
     if "\0" in text:
         raise Mistake("the file is not text; save it as CSV, in UTF-8")
     records = _records(text, _delimiter(text, job), strict=True)
+    for line, cells in records:
+        if cells[0].startswith("```"):  # The closing one would pass for a row.
+            raise Mistake("this line is a Markdown fence, which is no part of CSV; remove it", line=line)
     first = _header(records, job)
     line, header = records[first]
     columns = _columns(header, job, _AtLine(line))

@@ -1,5 +1,7 @@
 """Files of rows, as spreadsheets and people save them."""
 
+import json
+
 import pytest
 
 from bootstrapper._errors import Mistake
@@ -55,6 +57,16 @@ def test_json_and_yaml_give_the_same(suffix):
     assert inputs_of(text, suffix) == WANTED
 
 
+def test_json_may_escape_any_character():
+    rows = [{"address": "192.0.2.1", "host_name": "𠮷田 \\ud83d\\ude42", "mtu": 9000}]
+    assert inputs_of(json.dumps(rows, indent="\t"), ".json") == rows
+
+
+def test_a_comment_in_json_is_named():
+    with pytest.raises(Mistake, match="line 2: JSON has no comments"):
+        inputs_of('[\n  // the routers\n  {"address": "192.0.2.1"}\n]', ".json")
+
+
 @pytest.mark.parametrize(
     ("data", "words"),
     [
@@ -69,6 +81,7 @@ def test_json_and_yaml_give_the_same(suffix):
         (CLEAN.partition("\n")[2], "no line names the job's inputs"),
         (CLEAN.encode("cp1252"), "line 2: the text is not valid UTF-8"),
         ("\n,,\n", "empty"),
+        (f"```csv\n{CLEAN}```\n", "line 1: this line is a Markdown fence"),
     ],
 )
 def test_a_fault_is_named_with_its_line(data, words):
