@@ -11,6 +11,8 @@ from bootstrapper._job.binding import Model
 from bootstrapper._job.values import Action
 
 _SCALAR = ["string", "number", "boolean"]
+_NOTES = ("description", "default")
+_TEMPLATE = {"type": "string", "pattern": "[{][{%]"}
 
 
 def job_schema() -> dict[str, Any]:
@@ -23,8 +25,8 @@ def job_schema() -> dict[str, Any]:
     for number, (name, kind) in enumerate(_operations()):
         # Two drivers may each have a class of one name.
         [reference], own = _described([kind], f"{number}.")
-        definitions |= own
-        operations.setdefault(name, []).append(reference)
+        definitions |= {key: _with_templates(definition) for key, definition in own.items()}
+        operations.setdefault(name, [_TEMPLATE]).append(reference)
     for name in ("Step", "Call"):
         definition = definitions[name]
         del definition["properties"]["operations"]
@@ -54,6 +56,19 @@ def _described(kinds: list[type[Model]], prefix: str) -> tuple[list[Any], dict[s
     return list(references), {prefix + name: definition for name, definition in definitions.items()}
 
 
+def _with_templates(definition: dict[str, Any]) -> dict[str, Any]:
+    """In an operation, a template may stand for an argument of any type."""
+    if "anyOf" in definition:
+        return definition | {"anyOf": list(map(_with_templates, definition["anyOf"]))}
+    if "properties" not in definition:
+        return definition
+    arguments = {
+        name: {note: each[note] for note in _NOTES if note in each} | {"anyOf": [each, _TEMPLATE]}
+        for name, each in definition["properties"].items()
+    }
+    return definition | {"properties": arguments}
+
+
 def _models(tree: Any) -> set[type[Model]]:
     if isinstance(tree, tuple):
         return set().union(*map(_models, tree))
@@ -74,7 +89,7 @@ def _as_written(schema: Any) -> Any:
     elif schema.get("type") in ("boolean", "number", "integer"):
         schema["type"] = [schema["type"], "string"]
     elif schema.get("type") == "array":
-        notes = {key: schema.pop(key) for key in ("description", "default") if key in schema}
+        notes = {key: schema.pop(key) for key in _NOTES if key in schema}
         return {**notes, "anyOf": [schema, schema["items"]]}
     elif schema.get("type") == "object" and "properties" not in schema:
         schema["type"] = ["object", "null"]

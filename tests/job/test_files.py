@@ -210,17 +210,36 @@ def test_a_configuration_of_fifty_thousand_lines_is_fine(tmp_path):
     assert source.job.steps[0].arguments.count("\n") == 50_001
 
 
+@pytest.fixture(scope="module")
+def validator():
+    schema = json.loads(msgspec.json.encode(job_schema()))
+    jsonschema.Draft202012Validator.check_schema(schema)
+    return jsonschema.Draft202012Validator(schema)
+
+
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda file: file.stem)
-def test_each_example_is_valid_and_fits_the_schema(example):
+def test_each_example_is_valid_and_fits_the_schema(example, validator):
     validate(Source.read(example, []), {})
-    jsonschema.validate(yaml.safe_load(example.read_text()), json.loads(msgspec.json.encode(job_schema())))
+    validator.validate(yaml.safe_load(example.read_text()))
 
 
 @pytest.mark.parametrize(
     ("old", "new"),
     [("timeout:", "timeuot:"), ("config:", "confg:"), ("CREATE", "CRATE"), ("type: string}", "type: strng}")],
 )
-def test_the_schema_catches_mistakes(old, new):
-    validator = jsonschema.Draft202012Validator(json.loads(msgspec.json.encode(job_schema())))
+def test_the_schema_catches_mistakes(old, new, validator):
     assert validator.is_valid(yaml.safe_load(JOB))
     assert not validator.is_valid(yaml.safe_load(JOB.replace(old, new)))
+
+
+@pytest.mark.parametrize(
+    ("step", "fits"),
+    [
+        ({"set_members": {"backend": "web", "members": "{{ inputs.members }}"}}, True),
+        ({"add_member": "{{ item }}"}, True),
+        ({"dialog": {"command": "reload", "answers": "{{ inputs.answers }}"}}, True),
+        ({"set_members": {"backend": "web", "members": "all"}}, False),
+    ],
+)
+def test_the_schema_takes_a_template_for_a_list_or_a_map(step, fits, validator):
+    assert validator.is_valid(yaml.safe_load(JOB) | {"steps": [step]}) == fits
