@@ -22,10 +22,9 @@ def upload(
     protocol: Literal["sftp", "scp"],
     path: str,
     data: bytes,
-    mode: int | None,
+    mode: int,
     deadline: Deadline,
 ) -> None:
-    """Without a `mode`, an existing file keeps its own, and a new one gets the server's default."""
     if not path or path.endswith("/") or re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", path):
         raise Failure(Kind.INVALID_JOB, f"expected the path of a file, on one line, not {path!r}")
     send = {"sftp": upload_sftp.send, "scp": upload_scp.send}[protocol]

@@ -28,7 +28,7 @@ class _Client(paramiko.SFTPClient):
             words = LastWords(message.get_binary())
             raise _Refusal(f'"{words}"' if str(words) else f"SFTP error {code}")
 
-    def create(self, path: str, flags: int, mode: int | None) -> paramiko.SFTPFile:
+    def create(self, path: str, flags: int, mode: int) -> paramiko.SFTPFile:
         """paramiko's `open` takes no mode, and whoever opens the file before a chmod can read it later."""
         attributes = paramiko.SFTPAttributes()
         attributes.st_mode = mode
@@ -37,7 +37,7 @@ class _Client(paramiko.SFTPClient):
         return paramiko.SFTPFile(self, reply.get_binary(), "wb", 0)
 
 
-def send(channel: paramiko.Channel, path: str, data: bytes, mode: int | None) -> None:
+def send(channel: paramiko.Channel, path: str, data: bytes, mode: int) -> None:
     channel.invoke_subsystem("sftp")
     try:
         _put(_Client(channel), path, data, mode)
@@ -45,7 +45,7 @@ def send(channel: paramiko.Channel, path: str, data: bytes, mode: int | None) ->
         raise paramiko.SFTPError from None
 
 
-def _put(client: _Client, path: str, data: bytes, mode: int | None) -> None:
+def _put(client: _Client, path: str, data: bytes, mode: int) -> None:
     old = None
     with suppress(_Refusal):
         old = client.stat(path)
@@ -53,11 +53,11 @@ def _put(client: _Client, path: str, data: bytes, mode: int | None) -> None:
     if stat.S_ISDIR(old_mode):
         raise _Refusal("it is a directory; give the file's own path")
     if old and stat.S_ISREG(old_mode):
-        if _replace(client, path, data, stat.S_IMODE(old_mode) if mode is None else mode, old):
+        if _replace(client, path, data, mode, old):
             return
-        if mode is not None and old_mode & ~mode & _READ_BY_OTHERS:
+        if old_mode & ~mode & _READ_BY_OTHERS:
             raise _Refusal(f"others can read the file there, which cannot be replaced; {_or_keep(old_mode)}")
-        if mode is not None and mode != stat.S_IMODE(old_mode):
+        if mode != stat.S_IMODE(old_mode):
             # While a refusal still leaves the old contents.
             client.chmod(path, mode)
     _fill(client, client.create(path, SFTP_FLAG_TRUNC, mode), path, data, mode)
@@ -108,15 +108,14 @@ def _take_over(file: paramiko.SFTPFile, old: paramiko.SFTPAttributes) -> bool:
     return True
 
 
-def _fill(client: _Client, file: paramiko.SFTPFile, path: str, data: bytes, mode: int | None) -> None:
+def _fill(client: _Client, file: paramiko.SFTPFile, path: str, data: bytes, mode: int) -> None:
     with file:
-        if mode is not None:
-            # The server's umask has had its say. A device may have no modes at all.
-            with suppress(_Refusal):
-                file.chmod(mode)
-            kept = client.stat(path).st_mode
-            if kept is not None and stat.S_IMODE(kept) != mode:
-                raise _Refusal(f"it does not take mode {mode:04o}, so no data was sent; {_or_keep(kept)}")
+        # The server's umask has had its say. A device may have no modes at all.
+        with suppress(_Refusal):
+            file.chmod(mode)
+        kept = client.stat(path).st_mode
+        if kept is not None and stat.S_IMODE(kept) != mode:
+            raise _Refusal(f"it does not take mode {mode:04o}, so no data was sent; {_or_keep(kept)}")
         file.write(data)
     size = client.stat(path).st_size
     if size is not None and size != len(data):

@@ -15,7 +15,7 @@ from tests.transport.calls import endpoint, failure, soon
 by_each = pytest.mark.parametrize("protocol", ["sftp", "scp"])
 
 
-def put(server, user, protocol, path, data=b"new", mode=None, deadline=None):
+def put(server, user, protocol, path, data=b"new", mode=0o600, deadline=None):
     upload(endpoint(server.port, user), protocol, path, data, mode, deadline or soon())
 
 
@@ -44,11 +44,11 @@ def test_a_path_is_data(sshd, user, protocol):
 
 
 @by_each
-def test_a_file_gets_its_bytes_and_its_mode_or_keeps_the_one_it_had(sshd, user, protocol):
+def test_a_file_gets_its_bytes_and_its_mode(sshd, user, protocol):
     file, data = user.home / "licence", os.urandom(200_000)
-    for sent, mode, expected in [(data, 0o666, 0o666), (b"key", 0o600, 0o600), (b"", None, 0o600)]:
+    for sent, mode in [(data, 0o666), (b"key", 0o600), (b"", 0o640)]:
         put(sshd, user, protocol, f"/home/{user.name}/licence", sent, mode)
-        assert (file.read_bytes(), mode_of(file)) == (sent, expected)
+        assert (file.read_bytes(), mode_of(file)) == (sent, mode)
     assert list(user.home.iterdir()) == [file]
 
 
@@ -72,7 +72,7 @@ def test_a_file_that_cannot_be_replaced_is_overwritten_unless_that_would_show_a_
     old = owned(user, user.home / "etc/key", 0o644)
     assert "others can read" in failure(Kind.REJECTED, put, sshd, user, "sftp", "etc/key", b"x", 0o600).reason
     assert old.read_text() == "the old one"
-    put(sshd, user, "sftp", "etc/key")
+    put(sshd, user, "sftp", "etc/key", mode=0o644)
     assert old.read_text() == "new"
 
 
@@ -81,7 +81,7 @@ def test_a_file_of_another_owner_stays_theirs(sshd, user):
     os.chown(shared, 0, -1)
     failure(Kind.REJECTED, put, sshd, user, "sftp", "shared", b"x", 0o666)
     assert shared.read_text() == "the old one"
-    put(sshd, user, "sftp", "shared")
+    put(sshd, user, "sftp", "shared", mode=0o664)
     assert (shared.read_text(), shared.stat().st_uid, list(user.home.iterdir())) == ("new", 0, [shared])
 
 
@@ -95,7 +95,8 @@ def test_a_full_disk_leaves_the_old_file(machine, sshd, user):
 
 
 def test_the_size_is_checked(sshd, user):
-    assert "kept 0 of 3 bytes" in failure(Kind.REJECTED, put, sshd, user, "sftp", "/dev/null").reason
+    lost = failure(Kind.REJECTED, put, sshd, user, "sftp", "/dev/null", b"new", 0o666)
+    assert "kept 0 of 3 bytes" in lost.reason
 
 
 @by_each
@@ -126,7 +127,7 @@ def test_a_stalled_upload_ends_at_the_deadline_or_with_its_link(machine, user, p
         wait_until((user.home / "started").exists)
         machine.inside("sh", "-c", 'kill -9 "$@"', "sh", *sessions(machine, user))
         assert isinstance(lost.exception(), ConnectionLost), lost.exception()
-    failure(Kind.TIMEOUT, put, server, user, protocol, "x", b"x", None, Deadline.after(2))
+    failure(Kind.TIMEOUT, put, server, user, protocol, "x", b"x", 0o600, Deadline.after(2))
 
 
 def sessions(machine, user):
