@@ -16,6 +16,14 @@ if TYPE_CHECKING:
 # A map is for an argument that is a map, or a list of maps, and gives the style of each key.
 Style = Literal["text", "command", "data", "json", "url", "xml", "public"] | dict[str, "Style"]
 
+# After these the appliance has answered, so the outcome is known and the session usable.
+ANSWERED = (Kind.REJECTED, Kind.BUSY)
+
+# A confirm timer's time, unless the step gives one.
+TIMER_SECONDS = 120
+# A confirmation is not begun in the last part of the timer: one that came late would seem to work.
+TIMER_USABLE_PART = 0.8
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -129,7 +137,7 @@ class Turn:
 class Session:
     """A logged-in connection to an appliance that is ready.
 
-    A Failure of kind REJECTED or BUSY leaves it usable. After any other, the worker closes it.
+    After a Failure whose kind is not among ANSWERED, the worker closes it.
     """
 
     def __init__(self, link: "Link") -> None:

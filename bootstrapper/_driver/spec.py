@@ -19,6 +19,8 @@ KINDS = ("command_line", "http", "netconf", "netmiko", "python")
 
 # These reach no address.
 WITHOUT_HOST = ("command", "local")
+# The appliance does not know when one of these is connected, and shows one session to all comers.
+CONSOLES = ("console", "command")
 
 
 class TransportSpec(Model, frozen=True, kw_only=True):

@@ -10,6 +10,7 @@ from bootstrapper._driver.connect import connect
 from bootstrapper._driver.contract import Operation, Session, Turn
 from bootstrapper._driver.link import WIRE, Link, Setting
 from bootstrapper._driver.preparing import checked, prepare
+from bootstrapper._driver.spec import CONSOLES
 from bootstrapper._errors import Failure, Kind, Mistake, Passing
 from bootstrapper._job import model
 from bootstrapper._job.binding import bind
@@ -20,8 +21,6 @@ from bootstrapper._job.templates import Scope
 from bootstrapper._transport.contract import LoginRefused
 from bootstrapper._worker.secrets import Secrets
 from bootstrapper._worker.unsaved import Unsaved
-
-_CONSOLES = ("console", "command")
 
 
 class Appliance:
@@ -103,7 +102,7 @@ class Appliance:
         self.setting.conceal(password)
         target = self._target(self._written)
         own = username in (None, target.username)
-        if self.setting.driver.spec.transport(target.transport) in _CONSOLES:
+        if self.setting.driver.spec.transport(target.transport) in CONSOLES:
             self.hang_up()
         proof = replace(
             target, username=username or target.username, password=password, private_key=None, token=None

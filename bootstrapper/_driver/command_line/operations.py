@@ -4,7 +4,7 @@ import base64
 import binascii
 from typing import Annotated, ClassVar
 
-from bootstrapper._driver.contract import Operation, Style
+from bootstrapper._driver.contract import TIMER_SECONDS, Operation, Style
 from bootstrapper._errors import Mistake
 from bootstrapper._job.model import doc
 from bootstrapper._job.values import CONTROL, Pattern, reads, to_duration, to_text
@@ -14,9 +14,9 @@ _Answers = Annotated[dict[Pattern, str], doc("For each question, a regular expre
 
 def _to_confirm(value: object) -> float:
     word = to_text(value).strip().lower()
-    return (
-        0 if word in ("false", "no", "off") else 120 if word in ("true", "yes", "on") else to_duration(value)
-    )
+    if word in ("true", "yes", "on"):
+        return TIMER_SECONDS
+    return 0 if word in ("false", "no", "off") else to_duration(value)
 
 
 Confirm = Annotated[float, reads(_to_confirm), doc("The confirm timer's time, or false for none.")]

@@ -8,9 +8,10 @@ from bootstrapper._driver.command_line import operations
 from bootstrapper._driver.command_line.conversation import Conversation
 from bootstrapper._driver.command_line.dialog import Answerer
 from bootstrapper._driver.command_line.login import PASSWORD_QUESTIONS
-from bootstrapper._driver.command_line.spec import CONSOLES, SetPassword
+from bootstrapper._driver.command_line.spec import SetPassword
 from bootstrapper._driver.contract import Turn
 from bootstrapper._driver.quoting import Piece
+from bootstrapper._driver.spec import CONSOLES
 from bootstrapper._errors import Failure, Kind, Mistake
 
 # Given the lines, the mode for them if it is not that of configuration, and an answerer for each.

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from bootstrapper._deadline import Deadline
 from bootstrapper._driver.command_line.conversation import Conversation, quoted
 from bootstrapper._driver.command_line.login import Login
-from bootstrapper._driver.command_line.spec import CONSOLES, Command, Reboot
+from bootstrapper._driver.command_line.spec import Command, Reboot
 from bootstrapper._driver.contract import Parting, Session, Turn
+from bootstrapper._driver.spec import CONSOLES
 from bootstrapper._errors import Failure, Kind, Passing
 from bootstrapper._transport.contract import ConnectionLost
 

@@ -18,10 +18,11 @@ from bootstrapper._driver.command_line.password import set_password
 from bootstrapper._driver.command_line.pipeline import MOST_LINES, OutOfStep
 from bootstrapper._driver.command_line.prompts import compile_all, first_match
 from bootstrapper._driver.command_line.reboot import farewell, reboot
-from bootstrapper._driver.command_line.spec import CONSOLES, Config, Spec
+from bootstrapper._driver.command_line.spec import Config, Spec
 from bootstrapper._driver.command_line.transaction import Transacting
 from bootstrapper._driver.contract import NotSent, Operation, Parting, Reply, Session, Turn, Undone
 from bootstrapper._driver.link import Link
+from bootstrapper._driver.spec import CONSOLES
 from bootstrapper._errors import Failure, Kind, Passing
 from bootstrapper._transport.contract import ConnectionLost, LoginRefused
 

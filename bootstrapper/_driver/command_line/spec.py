@@ -18,8 +18,6 @@ from bootstrapper._job.binding import Model
 from bootstrapper._job.values import CONTROL, Pattern
 
 CREDENTIALS = ("<username>", "<password>", "<new_password>", "<enable_password>")
-# The appliance does not know when one of these is connected, and shows one session to all comers.
-CONSOLES = ("console", "command")
 
 
 class Mode(Model, frozen=True, kw_only=True):
@@ -111,7 +109,7 @@ class Reboot(Command, frozen=True, kw_only=True):
 
 class Spec(spec.Spec, frozen=True, kw_only=True):
     ports: ClassVar[dict[str, int | None]] = {"ssh": 22, "telnet": 23, "console": None, "command": None}
-    implied: ClassVar[tuple[str, ...]] = CONSOLES
+    implied: ClassVar[tuple[str, ...]] = spec.CONSOLES
 
     modes: dict[str, Mode]
     mode: str

@@ -11,17 +11,22 @@ from bootstrapper._driver.command_line import operations
 from bootstrapper._driver.command_line.conversation import Conversation
 from bootstrapper._driver.command_line.lines import PARTING_SECONDS, Lines
 from bootstrapper._driver.command_line.spec import Command, Transaction
-from bootstrapper._driver.contract import NotSent, Parting, Session, Turn, Undone
+from bootstrapper._driver.contract import (
+    ANSWERED,
+    TIMER_SECONDS,
+    TIMER_USABLE_PART,
+    NotSent,
+    Parting,
+    Session,
+    Turn,
+    Undone,
+)
 from bootstrapper._errors import Failure, Kind
 from bootstrapper._transport.contract import ConnectionLost
 
-_TIMER_SECONDS = 120
 # A timer that starts before the lines must outlast them.
 _SECONDS_A_LINE = 0.2
-# A confirmation is not begun in the last part of the timer: one that came late would seem to work.
-_USABLE_PART = 0.8
 _UNDO_SECONDS = 30
-_ANSWERED = (Kind.REJECTED, Kind.BUSY)
 
 
 class Transacting:
@@ -42,7 +47,7 @@ class Transacting:
         # The fresh login would come too late, or at an appliance that has forgotten the timer.
         usual = timer and timer.by_default and turn.parting is not Parting.RETURNS
         self._timer = timer if (usual if config.confirm is None else config.confirm) else None
-        seconds = config.confirm or _TIMER_SECONDS
+        seconds = config.confirm or TIMER_SECONDS
         if self._timer and self._timer.begin is not None and not config.confirm:
             seconds += len(lines.units) * _SECONDS_A_LINE // 60 * 60
         self._minutes = math.ceil(seconds / 60)
@@ -98,7 +103,7 @@ class Transacting:
         return self._expiry if self._timer and self._timer.begin is not None else self._turn.deadline
 
     def _start_timer(self) -> None:
-        self._expiry = self._turn.deadline.within(self._minutes * 60 * _USABLE_PART)
+        self._expiry = self._turn.deadline.within(self._minutes * 60 * TIMER_USABLE_PART)
 
     def _commit(self, commands: tuple[Command, ...], moving: bool) -> bool:
         talk, deadline = self._lines.talk, self._turn.deadline
@@ -111,7 +116,7 @@ class Transacting:
         try:
             talk.commands(commands[-1:], deadline.within(6 * PARTING_SECONDS if moving else None))
         except Failure as failure:
-            if failure.kind in _ANSWERED:
+            if failure.kind in ANSWERED:
                 raise self._undo(failure) from None
             cut = isinstance(failure, ConnectionLost) or failure.kind is Kind.TIMEOUT
             if cut and self._turn.parting is not Parting.STAYS:
@@ -140,11 +145,11 @@ class Transacting:
         declared, effect = self._declared, self._turn.effect
         # The step's own time may be up, and an undo is worth a little more.
         deadline = Deadline.after(max(self._turn.deadline.remaining, PARTING_SECONDS))
-        undone = failure if failure.kind in _ANSWERED else Undone(failure.kind, failure.reason)
+        undone = failure if failure.kind in ANSWERED else Undone(failure.kind, failure.reason)
         if isinstance(failure, ConnectionLost):
             undone = NotSent(failure.reason)
         effect.note = "undone: no line was applied"
-        if failure.kind in _ANSWERED and declared.undo:
+        if failure.kind in ANSWERED and declared.undo:
             with suppress(Failure):
                 self._lines.talk.commands(declared.undo, deadline)
                 return undone

@@ -5,13 +5,14 @@ from contextlib import ExitStack
 from xml.etree.ElementTree import Element
 
 from bootstrapper._deadline import Deadline
-from bootstrapper._driver.contract import NotSent, Parting, Reply, Session, Turn, Undone
+from bootstrapper._driver.contract import ANSWERED, NotSent, Parting, Reply, Session, Turn, Undone
 from bootstrapper._driver.netconf.client import Client, Refusal
 from bootstrapper._driver.netconf.datastores import locked, read, tidy
 from bootstrapper._driver.netconf.difference import difference, outline
 from bootstrapper._driver.netconf.markup import inside
 from bootstrapper._driver.netconf.operations import Config
-from bootstrapper._driver.netconf.timer import ANSWERED, UNDONE, Timer
+from bootstrapper._driver.netconf.timer import UNDONE, Timer
+from bootstrapper._driver.parting import is_announced
 from bootstrapper._errors import Failure, Kind
 from bootstrapper._transport.contract import ConnectionLost
 
@@ -119,10 +120,7 @@ class Edit:
         try:
             self._client.ask(request, deadline.within(_PARTING_SECONDS if parting is Parting.MOVES else None))
         except Failure as failure:
-            silent = (
-                parting is Parting.MOVES and failure.kind is Kind.TIMEOUT and self._turn.deadline.remaining
-            )
-            if parting is Parting.STAYS or not (silent or isinstance(failure, ConnectionLost)):
+            if not is_announced(failure, self._turn):
                 raise
         if parting is not Parting.STAYS:
             self._turn.effect.note = "not read back, because the connection was cut"

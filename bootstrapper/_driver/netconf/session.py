@@ -9,8 +9,8 @@ from bootstrapper._driver.netconf.difference import difference, outline, replace
 from bootstrapper._driver.netconf.edit import Edit
 from bootstrapper._driver.netconf.markup import inside, without_declaration
 from bootstrapper._driver.netconf.operations import Config, Get, Rpc, Save
-from bootstrapper._errors import Failure, Kind
-from bootstrapper._transport.contract import ConnectionLost
+from bootstrapper._driver.parting import is_announced
+from bootstrapper._errors import Failure
 
 _PARTING_SECONDS = 5
 
@@ -71,8 +71,7 @@ class Netconf(Session):
             limit = turn.deadline.within(_PARTING_SECONDS if moves else None)
             return Reply(self.client.ask(without_declaration(rpc.xml).strip(), limit))
         except Failure as failure:
-            silent = moves and failure.kind is Kind.TIMEOUT and turn.deadline.remaining
-            if turn.parting is Parting.STAYS or not (silent or isinstance(failure, ConnectionLost)):
+            if not is_announced(failure, turn):
                 raise
         return Reply()
 

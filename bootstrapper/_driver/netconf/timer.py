@@ -7,18 +7,13 @@ from contextlib import closing
 from xml.etree.ElementTree import Element
 
 from bootstrapper._deadline import Deadline
-from bootstrapper._driver.contract import Parting, Session, Turn, Undone
+from bootstrapper._driver.contract import TIMER_SECONDS, TIMER_USABLE_PART, Parting, Session, Turn, Undone
 from bootstrapper._driver.netconf.client import Client, Refusal
 from bootstrapper._driver.netconf.datastores import locked, read
 from bootstrapper._driver.netconf.difference import outline
 from bootstrapper._errors import Failure, Kind
 
-ANSWERED = (Kind.REJECTED, Kind.BUSY)
 UNDONE = "undone: nothing was applied"
-
-_USUAL_SECONDS = 120
-# A confirmation is not begun in the last part of the timer: one that came late might seem to work.
-_USABLE_PART = 0.8
 
 ReadBack = Callable[[Client, Deadline], list[Element]]
 
@@ -30,8 +25,8 @@ class Timer:
         self._old = client
         self._turn = turn
         self._client_of = client_of
-        self._seconds = math.ceil(seconds or _USUAL_SECONDS)
-        self.expiry = turn.deadline.within(self._seconds * _USABLE_PART)
+        self._seconds = math.ceil(seconds or TIMER_SECONDS)
+        self.expiry = turn.deadline.within(self._seconds * TIMER_USABLE_PART)
         self._token = secrets.token_hex(8) if client.can_persist else None
         persist = f"<persist>{self._token}</persist>" if self._token else ""
         self.arguments = f"<confirmed/><confirm-timeout>{self._seconds}</confirm-timeout>{persist}"

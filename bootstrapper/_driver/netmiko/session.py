@@ -9,15 +9,13 @@ from bootstrapper._driver.command_line import operations
 from bootstrapper._driver.command_line.blocks import units_of
 from bootstrapper._driver.command_line.lines import PARTING_SECONDS, Lines
 from bootstrapper._driver.command_line.session import CommandLine
-from bootstrapper._driver.contract import NotSent, Operation, Parting, Reply, Session, Turn
+from bootstrapper._driver.contract import ANSWERED, NotSent, Operation, Parting, Reply, Session, Turn
 from bootstrapper._driver.link import Link
 from bootstrapper._driver.netmiko.conversation import NetmikoConversation
 from bootstrapper._driver.netmiko.device import Device
 from bootstrapper._driver.netmiko.spec import CONFIG, EXEC, Spec
+from bootstrapper._driver.parting import is_announced
 from bootstrapper._errors import Failure, Kind
-from bootstrapper._transport.contract import ConnectionLost
-
-_ANSWERED = (Kind.REJECTED, Kind.BUSY)
 
 
 def open_session(link: Link, deadline: Deadline) -> Session:
@@ -75,7 +73,7 @@ class Netmiko(Session):
             sent = lines.send(turn.deadline)
             connected = self._commit(turn)
         except Failure as failure:
-            if failure.kind in _ANSWERED or not sent:
+            if failure.kind in ANSWERED or not sent:
                 self._discard(lines, failure, turn)
             raise
         if turn.parting is Parting.STAYS:
@@ -91,8 +89,7 @@ class Netmiko(Session):
             limit = turn.deadline.within(6 * PARTING_SECONDS if moves else None)
             self._slow_call("the commit", self._device.netmiko.commit, replace(turn, deadline=limit))
         except Failure as failure:
-            silent = moves and failure.kind is Kind.TIMEOUT and turn.deadline.remaining
-            if turn.parting is Parting.STAYS or not (silent or isinstance(failure, ConnectionLost)):
+            if not is_announced(failure, turn):
                 raise
             return False
         return True
@@ -101,7 +98,7 @@ class Netmiko(Session):
         """A candidate may be shared, and then the next commit of any user would take these lines along."""
         talk, effect, command = self._talk, turn.effect, self._spec.platform.discard
         applied, words = lines.applied()
-        if command and failure.kind in _ANSWERED:
+        if command and failure.kind in ANSWERED:
             deadline = Deadline.after(max(turn.deadline.remaining, PARTING_SECONDS))
             try:
                 talk.find_prompt(deadline)
