@@ -67,6 +67,8 @@ def listed_rows(tree: Any, job: Job) -> list[dict[str, Any]]:
         row.line = getattr(written, "line", 0)
         for name in [name for name, value in row.items() if _is_null(value)]:
             del row[name]
+        if "" in row:
+            raise Mistake(f"row {len(rows) + 1} has a value whose key is empty", written)
         rows.append(row)
     return rows
 

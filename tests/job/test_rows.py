@@ -88,3 +88,8 @@ def test_a_fault_is_named_with_its_line(data, words):
     with pytest.raises(Mistake) as caught:
         inputs_of(data)
     assert words in str(caught.value)
+
+
+def test_a_value_under_an_empty_key_is_named():
+    with pytest.raises(Mistake, match="row 1 has a value whose key is empty"):
+        inputs_of('[{"address": "a", "host_name": "b", "": "c"}]', ".json")
