@@ -1,5 +1,7 @@
 """What a transport is given, and what it offers."""
 
+import sys
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -10,6 +12,8 @@ from bootstrapper._errors import Failure, Kind, Passing
 
 # A silent link gets a packet this often, so that an appliance which has rebooted resets it.
 KEEPALIVE_SECONDS = 5
+
+_importing = threading.Lock()
 
 
 class ConnectionLost(Passing):
@@ -60,5 +64,19 @@ class Transport(Protocol):
 
 def open_transport(name: str, endpoint: Endpoint, deadline: Deadline) -> Transport:
     """Imports only the transport that is asked for; paramiko alone takes seconds in an emulated VM."""
+    if name == "ssh":
+        _import_paramiko()
     transport: Transport = import_module(f"bootstrapper._transport.{name}").connect(endpoint, deadline)
     return transport
+
+
+def _import_paramiko() -> None:
+    """Without invoke, which is optional, serves only ssh_config files, and is two fifths of the time."""
+    with _importing:
+        if "paramiko" in sys.modules or "invoke" in sys.modules:
+            return
+        sys.modules["invoke"] = None  # type: ignore[assignment]
+        try:
+            import_module("paramiko")
+        finally:
+            del sys.modules["invoke"]
