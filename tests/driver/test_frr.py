@@ -84,7 +84,7 @@ def test_a_rejected_line_stops_the_job_and_is_named(cli, router, way, line, word
     steps = (
         f"- name: base\n  config: [router bgp 65000, {line}, ip prefix-list LATE permit any]\n- save: true\n"
     )
-    outcome = cli.run(job(*way), steps)
+    outcome = cli.take(job(*way), steps)
     reason = outcome.failed("rejected")
     assert f"router, step 'base': line 2 `{line}`" in reason
     assert words in reason
@@ -94,14 +94,14 @@ def test_a_rejected_line_stops_the_job_and_is_named(cli, router, way, line, word
 
 
 def test_a_notice_is_no_error_and_a_daemon_that_is_not_running_is_one(cli, router):
-    cli.run(job(*SSH), "- config: [router bgp 65000, bgp graceful-restart]").succeeded()
+    cli.take(job(*SSH), "- config: [router bgp 65000, bgp graceful-restart]").succeeded()
     assert "bgp graceful-restart" in router.running()
-    assert "ospfd is not running" in cli.run(job(*SSH), "- config: router ospf").failed("rejected")
+    assert "ospfd is not running" in cli.take(job(*SSH), "- config: router ospf").failed("rejected")
 
 
 def test_a_save_that_fails_is_no_success(cli, router):
     (router.folder / "frr").chmod(0o555)
-    assert "write memory" in cli.run(job(*SSH), "- save: true").failed("rejected")
+    assert "write memory" in cli.take(job(*SSH), "- save: true").failed("rejected")
     assert router.saved() == ""
 
 
@@ -120,33 +120,33 @@ def test_it_waits_for_sshd_and_then_for_the_daemons(cli, router):
 
 def test_a_wrong_password_is_tried_twice_and_no_more(cli, router):
     cli.environment["ROUTER_PASSWORD"] = "not-the-right-one"
-    assert "netops" in cli.run(job(*SSH), BGP).failed("login_refused")
+    assert "netops" in cli.take(job(*SSH), BGP).failed("login_refused")
     assert router.sshd_log().count("Failed password") == 2
 
 
 @pytest.mark.parametrize(("variable", "words"), [("VTY_PASSWORD", "password"), ("ENABLE_PASSWORD", "enable")])
 def test_a_wrong_telnet_password_is_refused(cli, router, variable, words):
     cli.environment[variable] = "not-the-right-one"
-    assert words in cli.run(job(*TELNET), BGP).failed("login_refused")
+    assert words in cli.take(job(*TELNET), BGP).failed("login_refused")
     assert "router bgp" not in router.running()
 
 
 def test_a_missing_enable_password_is_named(cli, router):
-    assert "'enable_password'" in cli.run(job(*TELNET[:3]), BGP).failed("login_refused")
+    assert "'enable_password'" in cli.take(job(*TELNET[:3]), BGP).failed("login_refused")
 
 
 def test_a_key_that_is_unknown_locked_or_no_key_is_explained(cli, router):
     make_key(cli.folder / "key", "ecdsa")
-    assert "refused the key" in cli.run(job(*KEY), BGP).failed("login_refused")
+    assert "refused the key" in cli.take(job(*KEY), BGP).failed("login_refused")
     make_key(cli.folder / "key", "ed25519", "-N", "locked away")
-    assert "passphrase" in cli.run(job(*KEY), BGP).failed("invalid_job")
+    assert "passphrase" in cli.take(job(*KEY), BGP).failed("invalid_job")
     (cli.folder / "key").write_text(router.key.with_suffix(".pub").read_text())
-    assert "private_key is not" in cli.run(job(*KEY), BGP).failed("invalid_job")
+    assert "private_key is not" in cli.take(job(*KEY), BGP).failed("invalid_job")
 
 
 def test_keyboard_interactive_serves_where_passwords_are_off(cli, router):
     router.start_sshd("PasswordAuthentication no", "KbdInteractiveAuthentication yes")
-    cli.run(job(*SSH), BGP).succeeded()
+    cli.take(job(*SSH), BGP).succeeded()
     assert "Accepted keyboard-interactive" in router.sshd_log()
 
 
@@ -156,22 +156,22 @@ def test_an_expired_factory_password_is_replaced(cli, router, interactive):
     router.start_sshd(f"KbdInteractiveAuthentication {interactive}", f"PasswordAuthentication {by_password}")
     router.inside("chage", "-d", "0", router.username)
     cli.environment |= {"ROUTER_PASSWORD": "Ch0sen-for-this-test", "VTY_PASSWORD": router.password}
-    cli.run(job(*SSH, 'factory_password: "{{ secrets.vty }}"'), BGP).succeeded()
-    cli.run(job(*SSH), "- save: true").succeeded()
+    cli.take(job(*SSH, 'factory_password: "{{ secrets.vty }}"'), BGP).succeeded()
+    cli.take(job(*SSH), "- save: true").succeeded()
     assert "router bgp 65000" in router.saved()
 
 
 def test_the_wrong_protocol_or_algorithms_fail_without_waiting(cli, router):
-    assert "speaks SSH" in cli.run(job("transport: telnet", "port: 2222"), BGP).failed("incompatible")
-    assert "speaks telnet" in cli.run(job("port: 2605", *SSH[1:]), BGP).failed("incompatible")
+    assert "speaks SSH" in cli.take(job("transport: telnet", "port: 2222"), BGP).failed("incompatible")
+    assert "speaks telnet" in cli.take(job("port: 2605", *SSH[1:]), BGP).failed("incompatible")
     router.start_sshd("KexAlgorithms sntrup761x25519-sha512@openssh.com")
-    assert "algorithm" in cli.run(job(*SSH), BGP).failed("incompatible")
+    assert "algorithm" in cli.take(job(*SSH), BGP).failed("incompatible")
 
 
 def test_what_a_vty_would_drop_is_refused_before_the_launch(cli, router):
     steps = "- config: [interface lo, description café]"
-    assert "line 2 holds 'é'" in cli.run(job(*TELNET), steps).failed("invalid_job", 2)
-    cli.run(job(*SSH), steps).succeeded()
+    assert "line 2 holds 'é'" in cli.take(job(*TELNET), steps).failed("invalid_job", 2)
+    cli.take(job(*SSH), steps).succeeded()
     assert "description café" in router.running()
 
 
@@ -180,12 +180,12 @@ def test_what_a_vty_would_drop_is_refused_before_the_launch(cli, router):
 def test_a_pinned_host_key_of_any_type_is_accepted(cli, router, kind, form):
     key = router.host_keys[kind]
     pin = fingerprint_line(key).split()[1] if form == "fingerprint" else key.with_suffix(".pub").read_text()
-    result = cli.run(job(*SSH, f"host_key: {pin.strip()}"), BGP).succeeded().json
+    result = cli.take(job(*SSH, f"host_key: {pin.strip()}"), BGP).succeeded().json
     assert result["host_keys"] == {"127.0.0.1:2222": fingerprint_line(key).split()[1]}
 
 
 def test_another_host_key_than_the_pinned_one_gets_no_password(cli, router):
-    cli.run(job(*SSH, f"host_key: {fingerprint_line(router.key)}"), BGP).failed("host_key_mismatch")
+    cli.take(job(*SSH, f"host_key: {fingerprint_line(router.key)}"), BGP).failed("host_key_mismatch")
     assert "netops" not in router.sshd_log()
 
 
@@ -217,7 +217,7 @@ def test_a_rotated_password_is_promoted_only_once_it_opens_the_router(cli, route
 
 def test_a_step_that_cuts_the_connection_goes_on_in_a_new_one(cli, router):
     steps = "- run: exit\n  reconnect: true\n" + BGP
-    cli.run(job(*SSH), steps).succeeded()
+    cli.take(job(*SSH), steps).succeeded()
     assert router.sshd_log().count("Accepted password") == 2
     assert "router bgp 65000" in router.running()
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -88,6 +89,18 @@ class Command:
 
     def run(self, *parts, options=()):
         return self("run", self.write(*parts), "--json", *options)
+
+    def take(self, *parts, options=()):
+        """As `run`, but in this process, and so without a ledger. It knows -i, --action, env: and file:."""
+        from tests.lab.direct import Direct
+
+        direct, pairs = Direct(self.folder), list(zip(options[::2], options[1::2], strict=True))
+        for name, store, path in re.findall(r"(\w+): (env|file):(\w+)", "".join(parts)):
+            direct.secrets[name] = (
+                self.environment[path] if store == "env" else (self.folder / path).read_text()
+            )
+        inputs = dict(value.split("=", 1) for option, value in pairs if option == "-i")
+        return direct(*parts, inputs=inputs, action=dict(pairs).get("--action", "CREATE").upper())
 
     def workers(self):
         return sorted((self.home / "workers").glob("*"))

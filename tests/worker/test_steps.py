@@ -13,7 +13,7 @@ def replies(*texts):
 def test_a_job_runs_only_the_steps_of_its_action(cli, fake):
     steps = "- run: default {{ action }}\n- {run: 'only {{ action }}', actions: [suspend, Delete]}"
     for action in ("create", "UPDATE", "suspend", "RESUME", "delete"):
-        cli.run(fake.job(), steps, options=["--action", action]).succeeded()
+        cli.take(fake.job(), steps, options=["--action", action]).succeeded()
     assert fake.commands == ["default CREATE", "default UPDATE", "only SUSPEND", "only DELETE"]
     assert len(fake.lines) == 4
 
@@ -33,7 +33,7 @@ def test_when_for_each_unless_and_an_empty_config(cli, fake):
         - {for_each: [], run: never}
         - save: false
     """
-    outcome = cli.run(fake.job(head=head), steps, options=["-i", "vlans=[1, 10, 20, 30]"]).succeeded()
+    outcome = cli.take(fake.job(head=head), steps, options=["-i", "vlans=[1, 10, 20, 30]"]).succeeded()
     assert [command for command in fake.commands if "show" not in command] == ["vlan 10", "vlan 30"]
     assert [step["name"] for step in outcome.json["steps"][1:5]] == [f"vlan [{n}]" for n in (1, 10, 20, 30)]
     assert outcome.statuses == ["skipped", "skipped", "done", "skipped", "done"] + ["skipped"] * 3
@@ -52,7 +52,7 @@ def test_captures_are_data_and_keep_their_type(cli, fake):
         - config: name {{ captured.name }}
         - {run: x, actions: DELETE, capture: {never: x}}
     """
-    outputs = cli.run(fake.job(head=head), steps).succeeded().json["outputs"]
+    outputs = cli.take(fake.job(head=head), steps).succeeded().json["outputs"]
     assert outputs == {"peers": [1, 2], "text": "is {{ 7*7 }}", "later": None, "plain": {"a": ["no"]}}
     assert fake.commands[-1] == "name {{ 7*7 }}"
 
@@ -63,45 +63,45 @@ def test_a_capture_cannot_start_a_second_command(cli, fake):
         - {run: show name, capture: {name: '{{ reply.text }}'}}
         - config: ['first', 'name {{ captured.name }}']
     """
-    assert "captured.name spans lines" in cli.run(fake.job(), steps).failed("invalid_job")
+    assert "captured.name spans lines" in cli.take(fake.job(), steps).failed("invalid_job")
     assert fake.commands == ["show name"]
 
 
 def test_an_unmet_expectation_quotes_the_reply(cli, fake):
     fake.on("show licence", "Licence: Expired")
     for check in ("expect: Valid", "capture: {x: Valid}", "expect: \"{{ 'Valid' in reply.text }}\""):
-        outcome = cli.run(fake.job(), f"- run: show licence\n  {check}\n- run: next")
+        outcome = cli.take(fake.job(), f"- run: show licence\n  {check}\n- run: next")
         assert "Licence: Expired" in outcome.failed("expectation_failed")
     assert "next" not in fake.commands
 
 
 def test_until_polls_and_gives_up_at_the_steps_timeout(cli, fake):
     fake.on("show peer", replies("Idle", "Active", "Established"))
-    cli.run(fake.job(), "- {run: show peer, until: Established}").succeeded()
+    cli.take(fake.job(), "- {run: show peer, until: Established}").succeeded()
     assert fake.commands == ["show peer"] * 3
-    outcome = cli.run(fake.job(), "- {run: show peer, until: Never, timeout: 2s}")
+    outcome = cli.take(fake.job(), "- {run: show peer, until: Never, timeout: 2s}")
     assert "Established" in outcome.failed("expectation_failed")
 
 
 def test_retries_are_counted_and_a_lock_is_waited_out(cli, fake):
     fake.on("flaky", "% Not now")
-    cli.run(fake.job(), "- {run: flaky, retries: 2}").failed("rejected")
+    cli.take(fake.job(), "- {run: flaky, retries: 2}").failed("rejected")
     assert fake.commands == ["flaky"] * 3
     fake.on("locked", replies("% Configuration is locked by other client", ""))
-    cli.run(fake.job(), "- config: locked").succeeded()
+    cli.take(fake.job(), "- config: locked").succeeded()
 
 
 def test_a_command_of_unknown_outcome_is_not_retried_but_configuration_is(cli, fake):
     fake.on("cut", lambda line: len(fake.commands) < 3 and line.connection.close())
-    cli.run(fake.job(), "- {run: cut, retries: 3}").failed("outcome_unknown")
+    cli.take(fake.job(), "- {run: cut, retries: 3}").failed("outcome_unknown")
     assert fake.commands == ["cut"]
-    cli.run(fake.job(), "- config: cut").succeeded()
+    cli.take(fake.job(), "- config: cut").succeeded()
     assert fake.commands == ["cut"] * 3
 
 
 def test_a_step_that_gets_no_prompt_times_out(cli, fake):
     fake.on("stall", lambda line: (line.send("Working..."), line.hang()))
-    outcome = cli.run(fake.job(), "- {run: stall, timeout: 1}")
+    outcome = cli.take(fake.job(), "- {run: stall, timeout: 1}")
     assert "Working..." in outcome.failed("timeout", 3)
     assert outcome.statuses == ["outcome_unknown"]
 
@@ -115,22 +115,22 @@ def test_reconnect_follows_the_appliance_to_a_captured_address(cli, fake):
             - {config: [prepare, move], reconnect: {host: localhost, port: "{{ captured.port }}"}}
             - run: after
         """
-        cli.run(fake.job(), steps).succeeded()
+        cli.take(fake.job(), steps).succeeded()
     assert (fake.commands[1:], moved.commands) == (["prepare", "move"], ["after"])
 
 
 def test_reconnect_does_not_excuse_an_early_cut_or_an_error(cli, fake):
     fake.on("cut", lambda line: line.connection.close())
     fake.on("refuse", lambda line: (line.send("% Not allowed\n"), line.connection.close()))
-    cli.run(fake.job(), "- {config: [cut, unsent], reconnect: true}").failed("outcome_unknown")
-    cli.run(fake.job(), "- {run: refuse, reconnect: true}").failed("rejected")
+    cli.take(fake.job(), "- {config: [cut, unsent], reconnect: true}").failed("outcome_unknown")
+    cli.take(fake.job(), "- {run: refuse, reconnect: true}").failed("rejected")
 
 
 def test_reconnect_still_saves_and_does_not_take_an_earlier_hang_up_for_its_own(cli, fake):
-    cli.run(fake.job(), "- {save: true, reconnect: {host: localhost}}").succeeded()
+    cli.take(fake.job(), "- {save: true, reconnect: {host: localhost}}").succeeded()
     assert fake.commands == ["write memory"]
     fake.on("configure terminal", lambda line: line.connection.close())
-    cli.run(fake.job(), "- {config: unsent, reconnect: true}").failed("outcome_unknown")
+    cli.take(fake.job(), "- {config: unsent, reconnect: true}").failed("outcome_unknown")
 
 
 def test_delete_goes_on_past_a_failed_appliance_and_create_does_not(cli, fake):
@@ -145,8 +145,8 @@ def test_delete_goes_on_past_a_failed_appliance_and_create_does_not(cli, fake):
           - {{appliance: one, run: same, actions: *both}}
           - {{appliance: two, run: other, actions: *both}}
     """
-    assert cli.run(job).statuses == ["failed", "not_run", "not_run"]
-    outcome = cli.run(job, options=["--action", "DELETE"])
+    assert cli.take(job).statuses == ["failed", "not_run", "not_run"]
+    outcome = cli.take(job, options=["--action", "DELETE"])
     assert outcome.failed("rejected").startswith("one, ")
     assert outcome.statuses == ["failed", "not_run", "done"]
 
@@ -169,7 +169,7 @@ def test_previous_and_captures_pass_to_the_next_action(cli, fake):
 
 def test_a_long_line_leaves_room_for_the_devices_words(cli, fake):
     fake.on("description", "% Too long a description")
-    assert "Too long a description" in cli.run(fake.job(), f"- config: description {'x' * 900}").failed(
+    assert "Too long a description" in cli.take(fake.job(), f"- config: description {'x' * 900}").failed(
         "rejected"
     )
 
