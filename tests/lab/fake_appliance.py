@@ -80,6 +80,7 @@ class FakeAppliance(socketserver.ThreadingTCPServer):
         self.bytewise = False
         self.commands = []  # all but those of logging in and changing mode
         self.lines = []
+        self.configuration = []
         self.handlers = {}
         self.greet = lambda line: None
         self.echo = lambda line, command: line.send(command + "\n")
@@ -141,5 +142,9 @@ class FakeAppliance(socketserver.ThreadingTCPServer):
             line.send(VERSION + "\n")
         elif command == "write memory":
             line.send("Configuration saved to memory\n")
+        elif command == "show running-config":
+            line.send(*(f"{each}\n" for each in self.configuration))
         elif command.startswith("hostname "):
             self.hostname = command.split()[1]
+        elif line.mode and command:
+            self.configuration.append(command)
