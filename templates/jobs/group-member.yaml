@@ -2,7 +2,7 @@ version: 1
 description: >
   A Linux server joins a Salt master with a key of its own, and then HAProxy's pool. On DELETE it leaves
   both, the pool first. DELETE does not connect to the server, which may be dead by then.
-timeout: 10m
+timeout: 20m
 
 inputs:
   name: {type: string, identity: true, description: Its name in the pool and on the master.}

@@ -23,7 +23,7 @@ from tests.lab.openstack import control, layout
 from tests.lab.salt import Master, member_script
 from tests.lab.waiting import wait_until
 
-pytestmark = [pytest.mark.cloud, pytest.mark.timeout(2000)]
+pytestmark = [pytest.mark.cloud, pytest.mark.timeout(2500)]
 
 # A reply takes a while, so that a member which is removed without a drain has one to lose.
 BOOT = """#!/bin/sh -e
@@ -77,7 +77,7 @@ class Group(Stack):
         template = shipped("templates") / "heat/scaling-group.yaml"
         command = ["openstack", "stack", "create", "-f", "json", "-t", template, "-e", environment, self.name]
         self.path += "/" + json.loads(subprocess.check_output(command))["id"]
-        self.ends("CREATE_COMPLETE", 900)
+        self.ends("CREATE_COMPLETE", 1500)
 
     def user_data(self, release):
         minion = member_script("/tmp/salt", "/tmp/bin", "nobody")

@@ -1,6 +1,7 @@
 """The salt driver and templates/jobs/group-member.yaml, on a real master and real minions."""
 
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
@@ -10,6 +11,7 @@ from bootstrapper._errors import Failure, Kind
 from bootstrapper._paths import shipped
 from bootstrapper._run.memory import for_next_action, remember
 from bootstrapper._run.order import Memory
+from tests.lab.direct import Direct
 from tests.lab.haproxy import Haproxy
 from tests.lab.machine import Machine, sockets
 from tests.lab.network import isolated_network
@@ -105,10 +107,13 @@ class Member:
 
 
 @pytest.fixture
-def members(master, direct):
+def members(master, tmp_path_factory):
     with ExitStack() as machines:
         yield lambda count: [
-            Member(machines.enter_context(Machine()), master, direct, number) for number in range(count)
+            Member(
+                machines.enter_context(Machine()), master, Direct(tmp_path_factory.mktemp("member")), number
+            )
+            for number in range(count)
         ]
 
 
@@ -232,6 +237,23 @@ def test_enrolling_goes_on_after_a_crash_at_each_point_where_something_has_chang
     assert "key.delete_dict" not in again.log
     assert master.keys()["crashing"] == member.key() == key
     assert master.answering("crashing") == {"crashing"}
+
+
+def test_twenty_members_that_join_at_once_all_arrive_and_all_leave(master, members):
+    group = {f"many-{number}": member for number, member in enumerate(members(20))}
+
+    def until_done(name, action):
+        """`direct` ends a run after 100 s, which a busy machine may need twice."""
+        done = group[name].run(name, action)
+        return (group[name].run(name, action) if done.json["error"] == "timeout" else done).succeeded()
+
+    with ThreadPoolExecutor(20) as threads:
+        list(threads.map(until_done, group, ["CREATE"] * 20))
+        assert master.answering("many-*", 60) == group.keys()
+        assert master.keys().items() >= {name: member.key() for name, member in group.items()}.items()
+        assert all(master.haproxy.pool()[name].startswith(f"{each.address}:") for name, each in group.items())
+        list(threads.map(until_done, group, ["DELETE"] * 20))
+    assert not group.keys() & {*master.keys(), *master.haproxy.pool()}
 
 
 def test_another_pending_key_of_the_name_is_never_left_accepted(master, ask, monkeypatch):
