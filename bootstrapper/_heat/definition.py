@@ -128,9 +128,14 @@ def _read_rows(job: Job, each: Any, common: Mapping[str, Any]) -> list[RowDefini
             )
         if name := next((name for row in rows for name in row if job.inputs[name].secret), None):
             raise Mistake(f"input '{name}' is secret, so a row cannot give it; use a secret's reference")
+        checked = check_rows(job, rows, common)
+        # An update runs only some rows, and a new value would lock the operator out of the others.
+        for name, secret in job.secrets.items():
+            if secret.rotate and len({row.references[name] for row in checked}) < len(checked):
+                raise Mistake(f"rows cannot share rotated secret '{name}'; put an input in its reference")
         return [
             RowDefinition(row.name, _public(job, row.inputs), row.references, _identity(job, row.inputs))
-            for row in check_rows(job, rows, common)
+            for row in checked
         ]
 
 

@@ -63,3 +63,10 @@ def test_after_a_failure_only_the_failed_rows_go_on_and_one_that_is_dropped_is_d
 def test_more_rows_than_one_resource_takes_are_refused():
     with pytest.raises(Mistake, match="ResourceGroup"):
         wanted([{"name": number} for number in range(201)])
+
+
+def test_rows_cannot_share_a_rotated_secret():
+    job = JOB + "secrets: {admin: {from: 'barbican:admin', rotate: true}}"
+    with pytest.raises(Mistake, match="cannot share"):
+        wanted("name\na\nb", job)
+    assert len(wanted("name\na\nb", job.replace(":admin", ":admin-{{ inputs.name }}")).rows) == 2
