@@ -54,6 +54,7 @@ def test_a_rerun_finds_an_appliance_that_a_step_has_moved(direct, move):
         for appliance in (old, new):
             appliance.handlers.clear()
             appliance.commands.clear()
+            appliance.configuration.clear()  # It has restarted, too.
         if "never" not in move:
             old.__exit__()
         direct(old.job(head="timeout: 20s"), steps, memory=remember(Memory(), first.events)).succeeded()
@@ -66,6 +67,7 @@ def test_a_rerun_finds_an_appliance_that_a_step_has_moved(direct, move):
 def test_what_a_restart_has_lost_is_repeated_after_a_step_that_timed_out(direct, fake):
     def silent_once(line):
         del fake.handlers["show slow"]
+        fake.configuration.clear()
         line.hang()
 
     fake.on("show slow", silent_once)
@@ -77,6 +79,7 @@ def test_what_a_restart_has_lost_is_repeated_after_a_step_that_timed_out(direct,
 def test_a_rerun_does_not_trust_a_configuration_that_was_read_after_a_restart(direct, fake):
     def restart(line):
         fake.handlers = {"unsaved": "% Still starting"}
+        fake.configuration.clear()
         hang_up(line)
 
     fake.on("show restart", restart)
