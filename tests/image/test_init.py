@@ -88,7 +88,10 @@ def test_a_broken_metadata_service_is_given_up_with_its_status(capsys):
 
 @pytest.mark.parametrize(
     ("data", "reason"),
-    [(b"#cloud-config\n", "runs only scripts"), (gzip.compress(b"#!/bin/sh\n", mtime=0)[:-6], "damaged gzip")],
+    [
+        (b"#cloud-config\n", "runs only scripts"),
+        (gzip.compress(b"#!/bin/sh\n", mtime=0)[:-6], "damaged gzip"),
+    ],
 )
 def test_user_data_that_is_no_script_is_refused_with_the_reason(data, reason):
     with pytest.raises(ValueError, match=reason):
