@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # The tests start the command hundreds of times, and it would be compiled anew for each.
 unexport CMD PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench demo test test-vm test-install test-cloud faults lab lint lock vault pythons tools
+.PHONY: bench demo test test-vm test-install test-cloud test-crowd faults lab lint lock vault pythons tools
 
 demo: .venv/installed
 	@$(BIN)/bootstrapper demo
@@ -14,7 +14,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest -m "not vm and not cloud and not install" --numprocesses 4 --dist worksteal
 
 test-vm: .venv/installed-dev
-	$(BIN)/pytest -m vm
+	$(BIN)/pytest -m vm --numprocesses 2 --dist worksteal --durations 10
 
 test-install: .venv/installed-dev
 	$(BIN)/pytest -m install --numprocesses 2
@@ -22,8 +22,12 @@ test-install: .venv/installed-dev
 # Each of pytest's workers runs in a lab of its own, so a test can stop a service or count every server.
 LABS ?= 3
 test-cloud: .venv/installed-dev
-	$(BIN)/pytest -m cloud --dist load --maxschedchunk 1 --durations 10 \
+	$(BIN)/pytest -m "cloud and not crowd" --dist load --maxschedchunk 1 --durations 10 \
 		--tx '$(LABS)*popen//python=$(BIN)/python -m tests.lab.openstack python' $(TESTS)
+
+# Not in CI, which has no time for it.
+test-crowd: .venv/installed-dev
+	$(BIN)/python -m tests.lab.openstack -- $(BIN)/pytest -m crowd --durations 1
 
 SEED ?= 1
 RUNS ?= 300

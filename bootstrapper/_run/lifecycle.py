@@ -106,7 +106,7 @@ class Lifecycle:
         return self.record.append(event, signal.number)
 
     def poll(self) -> bool:
-        """True once the attempt has its result, and and its credentials and any worker not kept are gone.
+        """True once the attempt has its result, and its credentials and any worker not kept are gone.
 
         Raises only if they cannot be removed. A later call, from any process, tries again.
         """

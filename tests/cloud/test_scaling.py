@@ -196,6 +196,7 @@ def test_a_group_scales_and_is_updated_under_traffic_and_no_request_fails(group)
     assert group.members() == {}
 
 
+@pytest.mark.crowd
 def test_twenty_members_that_join_at_once_all_arrive(group):
     group.launch(20)
     members = group.members()

@@ -55,11 +55,12 @@ def _fresh(name, build):
     require_tools()
     image, stamp = parts.CACHE / name, parts.CACHE / f"{name}.sources"
     sources = _sources()
-    if not (image.exists() and stamp.exists() and stamp.read_text() == sources):
-        stamp.unlink(missing_ok=True)
-        with patch.dict(os.environ, XDG_CACHE_HOME=str(parts.CACHE)):
-            build(image)
-        stamp.write_text(sources)
+    with parts.in_turn(name):
+        if not (image.exists() and stamp.exists() and stamp.read_text() == sources):
+            stamp.unlink(missing_ok=True)
+            with patch.dict(os.environ, XDG_CACHE_HOME=str(parts.CACHE)):
+                build(image)
+            stamp.write_text(sources)
     return image
 
 

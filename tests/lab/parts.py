@@ -1,13 +1,24 @@
 """What to do about a real part that is not on this machine: fail in CI, skip elsewhere."""
 
+import fcntl
 import os
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 CHECKOUT = Path(__file__).parents[2]
 CACHE = CHECKOUT / ".cache"
+
+
+@contextmanager
+def in_turn(doing):
+    """Processes that start together share the cache, so they take turns to fill it."""
+    CACHE.mkdir(exist_ok=True)
+    with (CACHE / f"{doing}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def missing(advice):

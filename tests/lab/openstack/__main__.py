@@ -21,7 +21,7 @@ def main(command):
     install.debian_packages()
     install.services()
     # Standard output belongs to the command.
-    with install.only_one_lab("image"), redirect_stdout(sys.stderr):
+    with redirect_stdout(sys.stderr):
         image = worker_image()
     with tempfile.TemporaryDirectory(prefix="openstack-lab-") as folder:
         start = [sys.executable, "-m", "tests.lab.openstack.startup", folder, str(image), str(Path.cwd())]

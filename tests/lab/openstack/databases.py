@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.lab.openstack import configuration, identity, layout, services
-from tests.lab.openstack.install import only_one_lab
 from tests.lab.openstack.layout import CACHE, COMPUTE_HOST, DATA, LOCK_FILE, LOGS, PASSWORD, REGION, VENV, url
+from tests.lab.parts import in_turn
 
 SCHEMAS = {
     "keystone": ["keystone"],
@@ -58,7 +58,7 @@ def dump(project):
 
 def start():
     cached = CACHE / f"databases-{_key()}"
-    with only_one_lab("databases"):
+    with in_turn("lab-databases"):
         if cached.exists():
             shutil.copytree(cached, DATA / "mariadb")
         else:

@@ -1,6 +1,5 @@
 """Installs what the lab needs and does not have: Debian's packages, and the services from PyPI."""
 
-import fcntl
 import hashlib
 import os
 import shutil
@@ -10,7 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bootstrapper._image import tools
-from tests.lab.openstack.layout import CACHE, CHECKOUT, LOCK_FILE, SYSTEM_PATH, VENV
+from tests.lab.openstack.layout import CHECKOUT, LOCK_FILE, SYSTEM_PATH, VENV
+from tests.lab.parts import in_turn
 
 PROGRAMS = tools.DEBIAN_PACKAGES | {
     "genisoimage": "genisoimage",
@@ -22,15 +22,6 @@ PROGRAMS = tools.DEBIAN_PACKAGES | {
     "redis-server": "redis-server",
 }
 FILES = {tools.BOOT_CODE: "syslinux-common", tools.KEYRING: "debian-archive-keyring"}
-
-
-@contextmanager
-def only_one_lab(doing):
-    """Labs that start together share the cache, so they take turns to fill it."""
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / f"{doing}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
 
 
 def _run(*command, **options):
@@ -52,7 +43,7 @@ def _no_service_starts():
 
 
 def debian_packages():
-    with only_one_lab("install"):
+    with in_turn("lab-install"):
         missing = [package for name, package in PROGRAMS.items() if not shutil.which(name, path=SYSTEM_PATH)]
         missing += [package for file, package in FILES.items() if not file.exists()]
         if not missing:
@@ -69,7 +60,7 @@ def services():
     inputs = [LOCK_FILE.read_text(), Path(__file__).read_text(), str(CHECKOUT), sys.version]
     wanted = hashlib.sha256("\0".join(inputs).encode()).hexdigest()
     stamp = VENV / "installed"
-    with only_one_lab("install"):
+    with in_turn("lab-install"):
         if stamp.exists() and stamp.read_text() == wanted:
             return
         print("lab: installing OpenStack", file=sys.stderr)
