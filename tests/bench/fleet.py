@@ -97,13 +97,14 @@ def fleet(bench):
     steps, port = start.config_step(community_lists(10, "{{ inputs.address }}-")), Fleet.ssh_port
     with Fleet(work) as routers:
         contenders = [
-            Contender(OURS, start.ours(port, steps, "--parallel", AT_A_TIME, addresses=work), routers),
-            Contender(NORNIR, start.nornir(port, work, AT_A_TIME), routers),
-            Contender(BARE, start.bare(port, work, AT_A_TIME), routers, samples=1),
+            Contender(OURS, start.ours(port, steps, "--parallel", AT_A_TIME, addresses=work), routers, 5),
+            Contender(NORNIR, start.nornir(port, work, AT_A_TIME), routers, 5),
+            Contender(BARE, start.bare(port, work, AT_A_TIME), routers, 5),
         ]
         results = bench.race(contenders, watched=True)
     columns = {
         "Its own processor time, s": lambda samples: f"{median(samples, 'processor'):.1f}",
+        "The machine's, s": lambda samples: f"{median(samples, 'machine'):.1f}",
         "Peak memory, MB": _memory,
     }
     report.times(results, OURS, extra=columns)

@@ -35,6 +35,8 @@ class Contender:
 class Sample:
     seconds: float = 0
     processor: float = 0
+    # The processor time of the whole machine, so with the appliances'.
+    machine: float = 0
     code: int = 0
     output: str = ""
     # Peaks of resident memory in MB, of the process itself and of our worker.
@@ -60,7 +62,7 @@ def run_once(contender, *, watched=False):
             "BOOTSTRAPPER_HOME": str(folder / "home"),
             "ROUTER_PASSWORD": contender.appliance.password,
         }
-        start = time.perf_counter()
+        busy, start = _busy_seconds(), time.perf_counter()
         with subprocess.Popen(
             command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
         ) as process:
@@ -71,7 +73,7 @@ def run_once(contender, *, watched=False):
                 helper.start()
             try:
                 _, status, usage = os.wait4(process.pid, 0)
-                sample.seconds = time.perf_counter() - start
+                sample.seconds, sample.machine = time.perf_counter() - start, _busy_seconds() - busy
                 sample.code = process.returncode = os.waitstatus_to_exitcode(status)
             finally:
                 helpers[0].cancel()
@@ -84,6 +86,11 @@ def run_once(contender, *, watched=False):
         if list(folder.glob("home/workers/*")):
             raise Spoiled("the worker was not reaped")
         return sample
+
+
+def _busy_seconds():
+    user, nice, system, _idle, _waiting, hard, soft = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + hard + soft) / os.sysconf("SC_CLK_TCK")
 
 
 def _watch(pid, folder, sample, ended):
