@@ -11,7 +11,7 @@ demo: .venv/installed
 	@$(BIN)/bootstrapper demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -m "not vm and not cloud and not install" --numprocesses 4 --dist worksteal
+	$(BIN)/pytest -m "not vm and not cloud and not install" --numprocesses 6 --dist worksteal
 
 test-vm: .venv/installed-dev
 	$(BIN)/pytest -m vm --numprocesses 2 --dist worksteal --durations 10
@@ -20,14 +20,14 @@ test-install: .venv/installed-dev
 	$(BIN)/pytest -m install --numprocesses 2
 
 # Each of pytest's workers runs in a lab of its own, so a test can stop a service or count every server.
-LABS ?= 3
+LABS ?= 2
 test-cloud: .venv/installed-dev
 	$(BIN)/pytest -m "cloud and not crowd" --dist load --maxschedchunk 1 --durations 10 \
 		--tx '$(LABS)*popen//python=$(BIN)/python -m tests.lab.openstack python' $(TESTS)
 
 # Not in CI, which has no time for it.
 test-crowd: .venv/installed-dev
-	$(BIN)/python -m tests.lab.openstack -- $(BIN)/pytest -m crowd --durations 1
+	$(BIN)/python -m tests.lab.openstack -- $(BIN)/pytest -m crowd --durations 2 --capture no
 
 SEED ?= 1
 RUNS ?= 300

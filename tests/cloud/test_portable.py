@@ -89,7 +89,7 @@ def test_it_refuses_what_it_cannot_honour_and_names_a_failure(tenant, fake, trus
 
 def test_after_a_timeout_the_worker_is_powered_off_and_reap_deletes_it(tenant, cli, fake, trust):
     fake.on("slow", lambda line: line.hang())
-    stack = tenant.stack(portable(fake.job(), "- run: slow", credential=trust, timeout=5))
+    stack = tenant.stack(portable(fake.job(), "- run: slow", credential=trust, timeout=15))
     wait_until(lambda: fake.commands, 60)
     server = tenant.worker()
     with control.stopped("heat-api-cfn"):

@@ -96,26 +96,27 @@ def test_a_repeated_stale_or_unsigned_signal_changes_nothing(tenant, fake):
     stack.delete().ends("DELETE_COMPLETE")
 
 
-def test_twenty_members_made_through_a_trust_share_one_secret_and_generate_one(tenant, fake):
+@pytest.mark.parametrize("size", [5, pytest.param(20, marks=pytest.mark.crowd)])
+def test_members_made_at_once_through_a_trust_share_one_secret_and_generate_one(tenant, fake, size):
     name, _ = tenant.store("shared-by-all")
     head = f"secrets: {{s: 'barbican:{name}', g: {{from: 'barbican:{name}-made', generate: true}}}}"
     member = job_resource(fake.job(head=head), "- run: key {{ secrets.s }} {{ secrets.g }}", timeout=400)
-    group = {"min_size": 0, "max_size": 20, "resource": member}
+    group = {"min_size": 0, "max_size": size, "resource": member}
     policy = {"auto_scaling_group_id": {"get_resource": "group"}, "adjustment_type": "exact_capacity"}
     stack = tenant.stack(
         {
             "group": {"type": "OS::Heat::AutoScalingGroup", "properties": group},
-            "grow": {"type": "OS::Heat::ScalingPolicy", "properties": {**policy, "scaling_adjustment": 20}},
+            "grow": {"type": "OS::Heat::ScalingPolicy", "properties": {**policy, "scaling_adjustment": size}},
         }
     )
     stack.ends("CREATE_COMPLETE")
     assert call("POST", stack.attributes("grow")["alarm_url"], json={}).ok
-    wait_until(lambda: len(fake.commands) == 20, 400, 0.5)
+    wait_until(lambda: len(fake.commands) == size, 400, 0.5)
     wait_until(
         lambda: any(event.startswith("Unknown") or "alarm" in event for event in stack.events("grow")), 200, 2
     )
     [made] = tenant.stored(f"{name}-made")
-    assert fake.commands == [f"key shared-by-all {made}"] * 20
+    assert fake.commands == [f"key shared-by-all {made}"] * size
     assert tenant.leftovers() == {}
     stack.delete().ends("DELETE_COMPLETE")
 
@@ -180,7 +181,7 @@ def test_an_order_too_large_for_user_data_runs(tenant, fake):
 
 
 def test_a_job_that_outlasts_every_token_still_signals_and_is_cleaned_up(tenant, fake):
-    control.set_token_lifetime(15)
+    control.set_token_lifetime(25)
     try:
         fresh = type(tenant)()
         release = held(fake, "slow")

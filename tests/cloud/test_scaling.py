@@ -8,6 +8,7 @@ import socket
 import ssl
 import subprocess
 import threading
+import time
 import urllib.request
 from collections import Counter
 from contextlib import contextmanager
@@ -198,7 +199,9 @@ def test_a_group_scales_and_is_updated_under_traffic_and_no_request_fails(group)
 
 @pytest.mark.crowd
 def test_twenty_members_that_join_at_once_all_arrive(group):
+    began = time.monotonic()
     group.launch(20)
+    print(f"they joined in {time.monotonic() - began:.0f} s")
     members = group.members()
     assert len(members) == 20
     assert group.master.answering(timeout=60) == members.keys()
