@@ -148,4 +148,6 @@ class Login:
         ):
             reason += "; an old device takes an RSA key only with 'legacy_ssh: true'"
         # A hang-up after a password may be a refusal as well, and must count towards the few tries.
+        if not session.is_active():
+            reason += "; it hung up, so the link may be at fault instead"
         return LoginRefused(reason)

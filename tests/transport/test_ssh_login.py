@@ -36,6 +36,14 @@ def test_a_password_logs_in_where_a_single_try_is_allowed(machine, user):
     assert whoami(endpoint(machine.sshd("MaxAuthTries 1").port, user)) == user.name
 
 
+def test_a_hang_up_after_the_password_counts_as_a_refusal_and_says_that_it_may_be_none(machine, sshd, user):
+    def reason(server):
+        return failure(Kind.LOGIN_REFUSED, whoami, endpoint(server.port, user, password="wrong")).reason
+
+    assert "the link may be at fault" in reason(machine.sshd("MaxAuthTries 1"))
+    assert "the link" not in reason(sshd)
+
+
 def test_a_refused_key_is_followed_by_the_password(sshd, user, tmp_path):
     stranger = make_key(tmp_path / "key", "ecdsa").read_text()
     assert whoami(endpoint(sshd.port, user, private_key=stranger)) == user.name
