@@ -181,9 +181,11 @@ def test_a_killed_watch_loses_nothing_and_a_vanished_instance_is_found(moto, hoo
     release = threading.Event()
     fake.on(f"add {spot_at}$", lambda line: release.wait(100))
     group.fire("join", stays)
-    group.send(through_sns(hooks.fire("join", group.name, spot)))
 
     watching = cli.start("watch", "watch.yaml")
+    # The two runs take turns at the one appliance, so the one that is held must be the second.
+    wait_until(lambda: fake.commands, 90)
+    group.send(through_sns(hooks.fire("join", group.name, spot)))
     # More heartbeats than the message was first hidden for.
     wait_until(
         lambda: len(fake.commands) == 2 and hooks.answers and hooks.heartbeats.count(spot) > 3, 90, 0.2
@@ -208,6 +210,5 @@ def test_a_killed_watch_loses_nothing_and_a_vanished_instance_is_found(moto, hoo
 
     cli.write(watch, 'reconcile: {job: all, inputs: {members: "{{ members }}"}}', name="watch.yaml")
     cli("watch", "watch.yaml", "--once").succeeded()
-    assert set(fake.commands[:2]) == {f"add {stays_at}", f"add {spot_at}"}
-    assert fake.commands[2:] == [f"remove {spot_at}", f"set {stays_at}"]
+    assert fake.commands == [f"add {stays_at}", f"add {spot_at}", f"remove {spot_at}", f"set {stays_at}"]
     assert "the-operators-secret-key" not in cli.everything_written()
