@@ -177,19 +177,20 @@ def test_a_killed_watch_loses_nothing_and_a_vanished_instance_is_found(moto, hoo
         inputs: {{at: "{{{{ member.address }}}}"}}
     """
     cli.write(watch, name="watch.yaml")
-    (stays, stays_at), (spot, spot_at) = group.members().items()
+    first, second = members = group.members()
     release = threading.Event()
-    fake.on(f"add {spot_at}$", lambda line: release.wait(100))
-    group.fire("join", stays)
+    # The two runs take turns at the one appliance, in either order. The later one is held.
+    fake.on("add", lambda line: len(fake.commands) == 2 and release.wait(100))
+    group.fire("join", first)
+    group.send(through_sns(hooks.fire("join", group.name, second)))
 
     watching = cli.start("watch", "watch.yaml")
-    # The two runs take turns at the one appliance, so the one that is held must be the second.
-    wait_until(lambda: fake.commands, 90)
-    group.send(through_sns(hooks.fire("join", group.name, spot)))
-    # More heartbeats than the message was first hidden for.
-    wait_until(
-        lambda: len(fake.commands) == 2 and hooks.answers and hooks.heartbeats.count(spot) > 3, 90, 0.2
+    wait_until(lambda: len(fake.commands) == 2, 90)
+    (stays, stays_at), (spot, spot_at) = sorted(
+        members.items(), key=lambda m: fake.commands.index(f"add {m[1]}")
     )
+    # More heartbeats than the message was first hidden for.
+    wait_until(lambda: hooks.answers and hooks.heartbeats.count(spot) > 3, 90, 0.2)
     assert hooks.answers == [("join", stays, "CONTINUE")]
     assert sum(group.queued()) == 1
     watching.kill()
