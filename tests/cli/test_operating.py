@@ -144,6 +144,9 @@ def test_a_full_disk_stops_the_run_and_leaves_the_ledger_readable(cli, fake):
 
 
 def test_the_configuration_file_gives_defaults_that_options_replace(cli, fake):
+    # The image is looked for once QEMU has been found, and before it is started.
+    (cli.folder / "qemu-system-x86_64").touch(0o755)
+    cli.environment["PATH"] = str(cli.folder)
     (cli.folder / "config/bootstrapper").mkdir(parents=True)
     name = "config/bootstrapper/config.yaml"
     cli.write("version: 1\non: qemu\nqemu: {image: /absent.qcow2}\nopenstack: {flavor: tiny}\n", name=name)
