@@ -27,7 +27,7 @@ from bootstrapper._cli.fleets import History, Table, make_fleet_request
 from bootstrapper._cli.request import Source, parse_assignments, validate
 from bootstrapper._cli.watching import _check_workers
 from bootstrapper._driver.catalog import built_in
-from bootstrapper._driver.command_line import spec
+from bootstrapper._driver.command_line import config_spec, spec
 from bootstrapper._driver.spec import load_spec
 from bootstrapper._errors import Kind, Mistake
 from bootstrapper._heat.definition import read_definition, read_settings
@@ -400,8 +400,8 @@ def listed(page, after):
         ("heat.md", "| Attribute ", heat_schema()["ATTRIBUTES"]),
         ("command-line-drivers.md", "## Keys", set(keys_of(spec.Spec)) - {"kind"}),
         ("command-line-drivers.md", "### Modes", keys_of(spec.Mode)),
-        ("command-line-drivers.md", "### Configuration", keys_of(spec.Config)),
-        ("command-line-drivers.md", "| Key of `transaction`", keys_of(spec.Transaction)),
+        ("command-line-drivers.md", "### Configuration", keys_of(config_spec.Config)),
+        ("command-line-drivers.md", "| Key of `transaction`", keys_of(config_spec.Transaction)),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from bootstrapper._deadline import Deadline
+from bootstrapper._driver.command_line.config_spec import Command
 from bootstrapper._driver.command_line.dialog import Answer, Answerer, Dialog
 from bootstrapper._driver.command_line.login import enable_answer
 from bootstrapper._driver.command_line.prompts import compile_all, first_match
 from bootstrapper._driver.command_line.reading import last_words
-from bootstrapper._driver.command_line.spec import Command, Spec
-from bootstrapper._driver.contract import BadStatus
+from bootstrapper._driver.command_line.spec import Spec
+from bootstrapper._driver.contract import BadStatus, Parting, Turn
 from bootstrapper._driver.link import Link
 from bootstrapper._errors import Failure, Kind
 
@@ -99,6 +100,12 @@ class Conversation:
                 reason = f'{quoted(line)} did not leave mode {here}: "{words}"'
                 raise Failure(Kind.REJECTED, reason)
         raise Failure(Kind.UNEXPECTED_PROMPT, f"the driver's commands do not lead to mode {goal}")
+
+    def end_step(self, turn: Turn) -> None:
+        if turn.parting is Parting.RETURNS:
+            self.dialog.wait_for_hang_up(turn.deadline)
+        elif turn.parting is Parting.STAYS:
+            self.enter(self.spec.mode, turn.deadline)
 
     def answerer(
         self, declared: Mapping[str, str], *, own: Mapping[str, str] | None = None, enabling: bool = False

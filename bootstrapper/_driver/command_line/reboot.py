@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable
 
 from bootstrapper._deadline import Deadline
+from bootstrapper._driver.command_line.config_spec import Command
 from bootstrapper._driver.command_line.conversation import Conversation, quoted
 from bootstrapper._driver.command_line.login import Login
-from bootstrapper._driver.command_line.spec import Command, Reboot
+from bootstrapper._driver.command_line.spec import Reboot
 from bootstrapper._driver.contract import Parting, Session, Turn
 from bootstrapper._driver.spec import CONSOLES
 from bootstrapper._errors import Failure, Kind, Passing

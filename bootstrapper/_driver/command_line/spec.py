@@ -9,6 +9,7 @@ from msgspec import Meta, field
 from bootstrapper._driver import quoting, spec
 from bootstrapper._driver.command_line import operations
 from bootstrapper._driver.command_line.blocks import units_of
+from bootstrapper._driver.command_line.config_spec import Command, Config, Transaction
 from bootstrapper._driver.command_line.operations import Config as ConfigOperation
 from bootstrapper._driver.contract import Operation
 from bootstrapper._driver.quoting import Piece
@@ -31,58 +32,6 @@ class Mode(Model, frozen=True, kw_only=True):
     at_login: bool = False
     # A step's own lines open and close it, so it has no `enter`. `leave` abandons it.
     nested: bool = False
-
-
-class Command(Model, frozen=True, kw_only=True):
-    shorthand: ClassVar[str | None] = "command"
-
-    command: str
-    expect: Pattern | None = None
-    mode: str | None = None
-    answers: dict[Pattern, str] = {}
-    # Among a transaction's commands, one whose rejection does not matter.
-    optional: bool = False
-
-
-class Timer(Model, frozen=True, kw_only=True):
-    """The transaction's commands, where a timer changes them."""
-
-    confirm: tuple[Command, ...]
-    begin: tuple[Command, ...] | None = None
-    commit: tuple[Command, ...] | None = None
-    by_default: bool = True
-
-
-class Transaction(Model, frozen=True, kw_only=True):
-    begin: tuple[Command, ...] = ()
-    commit: tuple[Command, ...] = ()
-    undo: tuple[Command, ...] = ()
-    mode: str | None = None
-    timer: Timer | None = None
-    # Lines have no effect without it.
-    required: bool = False
-    ends_with_session: bool = False
-    # False for an appliance that loses what is typed ahead.
-    pipeline: bool = True
-    unavailable: Pattern | None = None
-    reserved: Pattern | None = None
-    most_lines: Annotated[int, Meta(ge=1, le=10**9)] | None = None
-
-
-class Config(Model, frozen=True, kw_only=True):
-    mode: str
-    # An accepted line prints nothing but one of the notices.
-    silent: bool = False
-    notices: tuple[Pattern, ...] = ()
-    # False where lines are commands, which may do more when they are sent twice.
-    idempotent: bool = True
-    transaction: Transaction | None = None
-    show: Command | None = None
-    # Lines of `show` that differ from one time to the next.
-    ignore: tuple[Pattern, ...] = ()
-    # A part of a line that the appliance fills in, and that a job need not write.
-    implied: Pattern | None = None
-    negation: str = "no"
 
 
 class Values(Model, frozen=True, kw_only=True):

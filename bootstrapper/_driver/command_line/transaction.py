@@ -8,9 +8,9 @@ from contextlib import suppress
 
 from bootstrapper._deadline import Deadline
 from bootstrapper._driver.command_line import operations
+from bootstrapper._driver.command_line.config_spec import Command, Transaction
 from bootstrapper._driver.command_line.conversation import Conversation
 from bootstrapper._driver.command_line.lines import PARTING_SECONDS, Lines
-from bootstrapper._driver.command_line.spec import Command, Transaction
 from bootstrapper._driver.contract import (
     ANSWERED,
     TIMER_SECONDS,

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from bootstrapper._driver import spec
 from bootstrapper._driver.command_line import operations
 from bootstrapper._driver.command_line import spec as command_line
+from bootstrapper._driver.command_line.config_spec import Command, Config
 from bootstrapper._driver.contract import Operation
 from bootstrapper._driver.netmiko.device_types import check_known, installed
 from bootstrapper._driver.quoting import Piece
@@ -78,7 +79,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
     def dialect(self, errors: tuple[str, ...] = ()) -> command_line.Spec:
         """The same as a command-line driver, but for its prompts, which are learned at the login."""
         platform = self.platform
-        show = command_line.Command(command=platform.show) if platform.show else None
+        show = Command(command=platform.show) if platform.show else None
         return command_line.Spec(
             version=self.version,
             transports=self.transports,
@@ -93,7 +94,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
             unsendable=None if platform.shell else r"\?",
             longest_line=_LONGEST_SHELL_LINE if platform.shell else None,
             values=command_line.Values(shell=platform.shell, refuse=platform.refuse),
-            config=command_line.Config(
+            config=Config(
                 mode=CONFIG, idempotent=not platform.shell, show=show, ignore=(_CHANGES_BY_ITSELF,)
             ),
         )
