@@ -1,7 +1,6 @@
 """Renders a step's operation, each argument in its own style, and checks all of it before any is sent."""
 
 import json
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -10,28 +9,31 @@ from bootstrapper._driver.catalog import Driver
 from bootstrapper._driver.contract import Operation, Style
 from bootstrapper._errors import Mistake
 from bootstrapper._job.binding import bind, under
+from bootstrapper._job.filters import typed
 from bootstrapper._job.model import Call
 from bootstrapper._job.templates import Piece, Scope, uses_in
-
-_JSON_SCALAR = re.compile(r"true|false|null|-?(0|[1-9][0-9]{0,39})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+from bootstrapper._job.unquoted import JSON_NUMBER
 
 
 def prepare(call: Call, scope: Scope, driver: Driver, transport: str) -> Operation:
+    with under(call.operation, call.arguments):
+        given = render_arguments(call, scope, driver)
+        return checked(bind(given, driver.operations[call.operation]), driver, transport)
+
+
+def render_arguments(call: Call, scope: Scope, driver: Driver) -> Any:
     kind, written = driver.operations[call.operation], call.arguments
 
     def style_of(key: str | None) -> Style:
         return kind.styles.get(key or "", "text")
 
-    with under(call.operation, written):
-        if isinstance(written, dict):
-            given = {key: _render(value, style_of(key), scope, driver) for key, value in written.items()}
-        elif isinstance(written, str) and (whole := scope.lone_map(written)):
-            if "public" in map(style_of, whole):
-                _refuse_secrets(written, scope)
-            given = {key: _as_data(value, style_of(key), scope, driver) for key, value in whole.items()}
-        else:
-            given = _render(written, style_of(kind.shorthand), scope, driver)
-        return checked(bind(given, kind), driver, transport)
+    if isinstance(written, dict):
+        return {key: _render(value, style_of(key), scope, driver) for key, value in written.items()}
+    if isinstance(written, str) and (whole := scope.lone_map(written)):
+        if "public" in map(style_of, whole):
+            _refuse_secrets(written, scope)
+        return {key: _as_data(value, style_of(key), scope, driver) for key, value in whole.items()}
+    return _render(written, style_of(kind.shorthand), scope, driver)
 
 
 def checked(operation: Operation, driver: Driver, transport: str) -> Operation:
@@ -69,7 +71,9 @@ def _as_data(value: Any, style: Style, scope: Scope, driver: Driver) -> Any:
     """An argument of a map that one template gave whole."""
     if isinstance(style, dict):
         return _each(value, style, lambda member, its: _as_data(member, its, scope, driver))
-    return value if style in ("data", "json") else scope.quote(value, _quoter(style, driver))
+    if style == "json":
+        return typed(value)
+    return value if style == "data" else scope.quote(value, _quoter(style, driver))
 
 
 def _each(tree: Any, styles: dict[str, Style], render: Callable[[Any, Style], Any]) -> Any:
@@ -84,6 +88,8 @@ def as_json(tree: Any) -> Any:
         return {key: as_json(value) for key, value in tree.items()}
     if isinstance(tree, list):
         return [as_json(member) for member in tree]
-    if getattr(tree, "plain", False) and (not tree or _JSON_SCALAR.fullmatch(tree)):
+    if getattr(tree, "plain", False) and (
+        tree in ("", "true", "false", "null") or JSON_NUMBER.fullmatch(tree)
+    ):
         return json.loads(tree or "null")
     return tree

@@ -11,10 +11,11 @@ from bootstrapper._errors import Mistake, unknown
 from bootstrapper._job import references
 from bootstrapper._job.carried import carried_drivers
 from bootstrapper._job.document import in_file
-from bootstrapper._job.inputs import convert_inputs
+from bootstrapper._job.inputs import convert_inputs, is_unchanged
 from bootstrapper._job.load import load_job
 from bootstrapper._job.model import Job
 from bootstrapper._job.rows import DEFAULT_PARALLEL, check_rows, listed_rows, read_rows
+from bootstrapper._job.unquoted import spellings
 from bootstrapper._job.values import Action, to_action
 from bootstrapper._openstack.placement import Network, Placement
 
@@ -43,13 +44,21 @@ class Definition(Struct, frozen=True):
     actions: list[Action]
     drivers: dict[str, str] = {}
     rows: list[RowDefinition] | None = None
+    # In format 1, every member of a list or map that had no declared type was stored as text.
+    format: int = 1
 
     def differs_from(self, other: "Definition") -> bool:
-        return replace(self, actions=other.actions) != other
+        if other.format > 1 and self.inputs != other.inputs:
+            return True
+        if not is_unchanged(self.inputs, other.inputs):
+            return True
+        rest = replace(self, inputs=other.inputs, identity=other.identity, format=other.format)
+        return replace(rest, actions=other.actions) != other
 
     def names_another_thing_than(self, other: "Definition") -> bool:
         """An input that has only now been marked as an identity names the same thing as before."""
-        return any(other.inputs.get(name, value) != value for name, value in self.identity.items())
+        before = {name: other.inputs.get(name, value) for name, value in self.identity.items()}
+        return before != self.identity and spellings(before) != spellings(self.identity)
 
 
 class Settings(Struct, frozen=True):
@@ -114,6 +123,7 @@ def read_definition(properties: Mapping[str, Any]) -> Definition:
         actions=[action for action in Action if action in wanted],
         drivers=carried_drivers(properties.get("drivers")),
         rows=rows,
+        format=2,
     )
 
 

@@ -1,9 +1,9 @@
 """Reads a YAML file, however it was saved, into text, lists and maps that know their line."""
 
-import codecs
+import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,18 +11,13 @@ from typing import Any
 import yaml
 
 from bootstrapper._errors import Mistake
+from bootstrapper._job.unquoted import Unquoted
 
 MAX_BYTES = 16 * 2**20
 MAX_DEPTH = 50
 MAX_VALUES = 500_000
 
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 _ODD_INDENT = re.compile("^ *(?:- +)?([\t\xa0\u2000-\u200b\u3000])|^[ -]*[\\w-]+:(\xa0)")
 
@@ -73,13 +68,11 @@ def read_text(path: Path) -> str:
 def decode(data: bytes) -> str:
     if len(data) > MAX_BYTES:
         raise Mistake(f"the file is larger than the limit of {MAX_BYTES >> 20} MiB")
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
-    if encoding == "utf-8-sig" and data[:4].count(0) == 2:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    encoding = json.detect_encoding(data)
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
-        name = "UTF-8" if encoding == "utf-8-sig" else encoding.upper()
+        name = encoding.removesuffix("-sig").upper()
         line = data.count(b"\n", 0, error.start) + 1
         raise Mistake(f"the text is not valid {name}; save the file as UTF-8", line=line) from None
 
@@ -104,6 +97,37 @@ def parse(text: str) -> Any:
     if len(documents) > 1:
         raise Mistake("a second YAML document starts here; a file holds one", documents[1])
     return documents[0]
+
+
+def parse_data(text: str) -> Any:
+    """A list or map in JSON or YAML. Only in JSON is 1.10 sure to be a number, so that is tried first."""
+    if len(text) <= MAX_BYTES and text.lstrip().startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            return _with_lines(_JSON.decode(text), text)
+    return parse(text)
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> Keys:
+    keys = Keys(pairs)
+    if len(keys) < len(pairs):
+        raise ValueError("a duplicate key, whose line the YAML reader will name")
+    return keys
+
+
+_JSON = json.JSONDecoder(
+    object_pairs_hook=_unique_keys, parse_int=Unquoted, parse_float=Unquoted, parse_constant=str
+)
+
+
+def _with_lines(tree: Any, text: str) -> Any:
+    """Gives each map of a list of maps its line."""
+    if isinstance(tree, list) and all(isinstance(member, Keys) for member in tree):
+        line, start, end = 1, 0, 0
+        for member in tree:
+            before, start = start, text.index("{", end)
+            member.line = line = line + text.count("\n", before, start)
+            end = _JSON.raw_decode(text, start)[1]
+    return tree
 
 
 def _syntax(error: yaml.MarkedYAMLError, lines: list[str]) -> Mistake:

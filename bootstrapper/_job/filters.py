@@ -10,6 +10,7 @@ from jinja2 import Undefined
 from jinja2.filters import FILTERS as JINJA_FILTERS
 
 from bootstrapper._errors import Mistake
+from bootstrapper._job.unquoted import Unquoted, meaning_of, spellings
 from bootstrapper._job.values import describe, to_boolean, to_number, to_text
 
 MAX_SIZE = 32 * 2**20
@@ -53,12 +54,27 @@ def _indent(value: Any, width: int = 4) -> str:
 
 
 def _difference(members: Iterable[Any], others: Iterable[Any]) -> list[Any]:
-    unwanted = {_tojson(other) for other in others}
-    return [member for member in members if _tojson(member) not in unwanted]
+    unwanted = {_tojson(spellings(other)) for other in others}
+    return [member for member in members if _tojson(spellings(member)) not in unwanted]
+
+
+def typed(value: Any) -> Any:
+    """With JSON's types in place of members as they were written."""
+    if isinstance(value, dict):
+        return {key: typed(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [typed(member) for member in value]
+    return meaning_of(value)
 
 
 def _tojson(value: Any) -> str:
-    return json.dumps(value, sort_keys=True, default=printed)
+    return json.dumps(typed(value), sort_keys=True, default=printed)
+
+
+def _bool(value: Any) -> bool:
+    if isinstance(value, Unquoted) and not value:
+        return False
+    return to_boolean(printed(value))
 
 
 def _sum(members: Iterable[Any]) -> float:
@@ -66,13 +82,14 @@ def _sum(members: Iterable[Any]) -> float:
 
 
 _FROM_JINJA = (
-    *("abs", "default", "dictsort", "first", "last", "length", "list", "map", "max", "min"),
+    *("default", "dictsort", "first", "last", "length", "list", "map", "max", "min"),
     *("reject", "rejectattr", "select", "selectattr", "sort", "unique", "urlencode"),
 )
 FILTERS: dict[str, Callable[..., Any]] = {
     **{name: JINJA_FILTERS[name] for name in _FROM_JINJA},
+    "abs": lambda value: abs(meaning_of(value)),
     "b64encode": lambda value: base64.b64encode(printed(value).encode()).decode(),
-    "bool": lambda value: to_boolean(printed(value)),
+    "bool": _bool,
     "difference": _difference,
     "float": lambda value: float(to_number(printed(value))),
     "format": format,

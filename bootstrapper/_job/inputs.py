@@ -6,9 +6,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from bootstrapper._errors import Mistake, unknown
-from bootstrapper._job import document, values
+from bootstrapper._job import document, unquoted, values
 from bootstrapper._job.binding import bind, keys_of, under
 from bootstrapper._job.model import Input, Job, Shape
+from bootstrapper._job.unquoted import Unquoted
 
 
 def check_declarations(job: Job) -> None:
@@ -44,11 +45,44 @@ def defaults_of(job: Job) -> dict[str, Any]:
     return convert_inputs(replace(job, inputs=optional), {})
 
 
+def for_templates(job: Job, inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """Converted inputs, with each member that has no declared type as it was written."""
+    return {name: _as_written(value, job.inputs.get(name)) for name, value in inputs.items()}
+
+
+def _as_written(value: Any, shape: Shape | None) -> Any:
+    if shape is not None and isinstance(value, str | int | float):
+        return value
+    if shape is None or shape.items is None or unquoted.is_null(value):
+        return unquoted.read_all(value)
+    members = _members(shape)
+    if isinstance(value, list):
+        return [_as_written(member, members if isinstance(members, Shape) else None) for member in value]
+    return {
+        key: _as_written(member, members if isinstance(members, Shape) else members.get(key))
+        for key, member in value.items()
+    }
+
+
+def is_unchanged(value: Any, stored: Any) -> bool:
+    """Whether inputs are those that a run stored, even one whose release kept their members as text."""
+    member = unquoted.read(value)
+    if isinstance(member, dict) and isinstance(stored, dict):
+        return member.keys() == stored.keys() and all(
+            is_unchanged(member[key], stored[key]) for key in member
+        )
+    if isinstance(member, list) and isinstance(stored, list):
+        return len(member) == len(stored) and all(map(is_unchanged, member, stored))
+    if isinstance(stored, str):
+        return bool(member == stored)
+    return bool(value == stored) and isinstance(value, bool) == isinstance(stored, bool)
+
+
 def _given(name: str, declared: Input, given: Mapping[str, Any]) -> Any:
     value = given.get(name, declared.default)
     if name in given and declared.type in ("list", "map") and isinstance(value, str):
         try:
-            return document.parse(value) if value.strip() else None
+            return document.parse_data(value) if value.strip() else None
         except Mistake as mistake:
             raise mistake.within(f"input '{name}'") from None
     return value
@@ -70,7 +104,8 @@ class _Converter:
         if shape.default is not None:
             self.convert(shape.default, shape, path)
 
-    def convert(self, value: Any, shape: Shape, path: str, depth: int = 0) -> Any:
+    def convert(self, value: Any, shape: Shape | None, path: str, depth: int = 0) -> Any:
+        """Without a shape, a value keeps its structure and JSON's types."""
         self._values += 1
         self._characters += len(value) if isinstance(value, str) else 0
         if self._values > document.MAX_VALUES or self._characters > document.MAX_BYTES:
@@ -78,8 +113,16 @@ class _Converter:
             raise Mistake(f"the inputs, with their defaults, are over the limit of {limits}")
         if depth > document.MAX_DEPTH:
             raise Mistake(f"an input is nested deeper than the limit of {document.MAX_DEPTH} levels")
+        member = unquoted.read(value)
+        if shape is None and isinstance(member, Unquoted):
+            return unquoted.to_stored(member)
+        shape = shape or _guess(value)
         if shape.type in ("list", "map"):
             return self._collection(value, shape, path, depth + 1)
+        if depth and shape.type in ("string", "text") and _is_null(value):
+            return unquoted.to_stored(member)
+        if isinstance(value, dict):
+            value = member
         try:
             if shape.type == "number":
                 return values.to_number(value)
@@ -101,11 +144,9 @@ class _Converter:
         if isinstance(members, dict):
             return self._record(value, members, path, depth)
         if isinstance(value, list):
-            return [self.convert(v, members or _guess(v), f"{path}[{i}]", depth) for i, v in enumerate(value)]
+            return [self.convert(v, members, f"{path}[{i}]", depth) for i, v in enumerate(value)]
         return {
-            self.convert(key, Shape(), path): self.convert(
-                v, members or _guess(v), f"{path}.{key!s:.40}", depth
-            )
+            self.convert(key, Shape(), path): self.convert(v, members, f"{path}.{key!s:.40}", depth)
             for key, v in value.items()
         }
 
@@ -113,13 +154,20 @@ class _Converter:
         for key in value:
             if key not in members:
                 raise unknown("key", values.to_text(key), members).within(f"input '{path}'")
+        record = {}
         for key, member in members.items():
             if key not in value and member.default is None:
                 raise Mistake(f"input '{path}': the key '{key}' is missing", value)
-        return {
-            str(key): self.convert(value.get(key, member.default), member, f"{path}.{key:.40}", depth)
-            for key, member in members.items()
-        }
+            given = value.get(key)
+            if _is_null(given) and member.default is not None:
+                given = member.default
+            record[str(key)] = self.convert(given, member, f"{path}.{key:.40}", depth)
+        return record
+
+
+def _is_null(value: Any) -> bool:
+    """Where a type is declared, a blank is empty text."""
+    return unquoted.is_null(value) and value != ""
 
 
 def _members(shape: Shape) -> Shape | dict[str, Shape]:
@@ -147,5 +195,4 @@ def _checked(text: str, may_span_lines: bool, at: object) -> str:
 
 
 def _guess(value: object) -> Shape:
-    """A member without a declared type keeps its structure, and its scalars are strings."""
     return Shape(type="list" if isinstance(value, list) else "map" if isinstance(value, dict) else "string")

@@ -17,6 +17,7 @@ from jinja2.visitor import NodeTransformer
 from bootstrapper._errors import Mistake, unknown
 from bootstrapper._job import filters
 from bootstrapper._job.filters import MAX_SIZE, fits
+from bootstrapper._job.unquoted import meaning_of, operands
 
 MAX_OPERATIONS = 2_000_000
 MAX_SECONDS = 20
@@ -28,6 +29,10 @@ _METHODS: dict[type, set[str]] = {
     dict: {"items", "keys", "values", "get"},
     LoopContext: {"index", "index0", "first", "last", "length", "revindex", "revindex0"},
 }
+_TESTS_OF_MEANING = (
+    *("none", "boolean", "true", "false", "sameas", "string", "sequence", "iterable"),
+    *("number", "integer", "float", "odd", "even", "divisibleby"),
+)
 _STATEMENTS = (nodes.Output, nodes.For, nodes.If, nodes.Assign)
 _COSTLY = (nodes.List, nodes.Tuple, nodes.Dict, nodes.Compare, nodes.Test, nodes.Filter, nodes.Call)
 
@@ -110,7 +115,8 @@ class _Undefined(jinja2.StrictUndefined):
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset(("+", "*", "**", "%"))
+    intercepted_binops = frozenset(("+", "-", "*", "/", "//", "**", "%"))
+    intercepted_unops = frozenset(("+", "-"))
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         # A key wins over a method, so that an input may be called `items` or `values`.
@@ -128,9 +134,13 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         except (TypeError, LookupError):
             return self.undefined(f"{argument!r:.80} is undefined")
 
+    def call_unop(self, context: Context, operator: str, arg: Any) -> Any:
+        return super().call_unop(context, operator, meaning_of(arg))
+
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        if operator == "%" and isinstance(left, str):
+        if operator == "%" and isinstance(meaning_of(left), str):
             return _weighed(filters.format(left, *(right if isinstance(right, tuple) else [right])))
+        left, right = operands(left, right) if operator == "+" else (meaning_of(left), meaning_of(right))
         if operator == "*":
             for sequence, times in ((left, right), (right, left)):
                 if isinstance(sequence, str | list | tuple) and isinstance(times, int):
@@ -152,6 +162,13 @@ _environment.filters = {
     ".concat": filters.join,
     ".weave": _weave,
 }
+
+
+def _of_meaning(test: Any) -> Callable[..., bool]:
+    return lambda *values: test(*map(meaning_of, values))
+
+
+_environment.tests.update({name: _of_meaning(_environment.tests[name]) for name in _TESTS_OF_MEANING})
 
 
 class _Meter(NodeTransformer):

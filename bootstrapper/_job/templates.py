@@ -10,9 +10,11 @@ import jinja2
 
 from bootstrapper._errors import Mistake
 from bootstrapper._job.document import Scalar
-from bootstrapper._job.filters import fits, printed
+from bootstrapper._job.filters import fits, printed, typed
+from bootstrapper._job.inputs import for_templates
 from bootstrapper._job.model import Job
 from bootstrapper._job.sandbox import MAX_EXPRESSIONS, Budget, Compiled, Use, budget, compile_template
+from bootstrapper._job.unquoted import Unquoted, read_all
 from bootstrapper._job.values import BOOLEANS, CONTROL_IN_TEXT, to_pattern
 
 # Stands on each side of a value in rendered text, until the value is quoted.
@@ -118,8 +120,8 @@ class Scope:
         return self._walk(tree, lambda text: self._render(text, printed, _plain))
 
     def plain(self, tree: Any) -> Any:
-        """As `value`, for what is to be stored: text from the file no longer knows its line."""
-        return _plain(self.value(tree))
+        """As `value`, with only JSON's own types, for what is to be stored or sent as JSON."""
+        return _plain(typed(self.value(tree)))
 
     def commands(self, tree: Any, quote: Quote) -> Any:
         """As `value`, for what is sent to an appliance, where data must not start a second command."""
@@ -130,13 +132,14 @@ class Scope:
         pieces = [piece for _, piece in _pieces(text)] if is_template(text) else []
         if [getattr(piece, "is_expression", False) for piece in pieces] != [True]:
             return None
-        return (
-            self._command(text, lambda parts: parts[0].text) if isinstance(self.value(text), dict) else None
-        )
+        if not isinstance(whole := self.value(text), dict):
+            return None
+        self._command(text, lambda parts: "")
+        return whole
 
     def quote(self, value: Any, quote: Quote) -> Any:
         """Quote each string in a value as if it stood alone."""
-        return self._walk(value, lambda text: quote([self._piece(text)]))
+        return self._walk(value, lambda text: quote([self._piece(printed(text))]))
 
     def is_secret(self, use: Use) -> bool:
         if use.root in ("inputs", "previous"):
@@ -152,9 +155,9 @@ class Scope:
     def pattern(self, text: str, *, lone_is_value: bool = False) -> "re.Pattern[str] | Any":
         """A regular expression, in which values match as they are; or an expression's value."""
         if is_template(text) and any(use.root == "reply" for use in uses_in(text)):
-            return self.value(text)
+            return self.plain(text)
         if lone_is_value and [getattr(piece, "is_expression", False) for _, piece in _pieces(text)] == [True]:
-            return self.value(text)
+            return self.plain(text)
         found = self._render(text, lambda value: re.escape(printed(value)), _pattern_or_truth)
         return found if isinstance(found, bool) else re.compile(to_pattern(found), re.MULTILINE)
 
@@ -227,7 +230,7 @@ class Scope:
 
     def each(self, tree: Any) -> list["Scope"]:
         """`for_each`: a scope for each item."""
-        items = self.value(tree)
+        items = self.value(read_all(tree))
         if not isinstance(items, list):
             raise Mistake("'for_each' needs a list; for a map, use '| dictsort'", tree)
         suspect = any(self._spans_lines(use) for use in uses_in(tree))
@@ -237,6 +240,7 @@ class Scope:
 
 def scope_of(job: Job, action: str, inputs: dict[str, Any], previous: dict[str, Any], **names: Any) -> Scope:
     """`names` are `secrets` and `captured`, which the caller may go on adding to."""
+    inputs, previous = for_templates(job, inputs), for_templates(job, previous)
     return Scope(
         {"inputs": inputs, "previous": inputs | previous, "action": action, **names},
         frozenset(name for name, secret in job.secrets.items() if secret.type == "text"),
@@ -251,7 +255,7 @@ def as_expression(text: str) -> str:
 
 def is_true(value: Any) -> bool:
     """Text that spells false is false: an undeclared `no` stays text, and must not pass for true."""
-    if isinstance(value, str):
+    if isinstance(value, str) and value:
         return BOOLEANS.get(value.strip().lower(), bool(value.strip()))
     return bool(value)
 
@@ -266,6 +270,6 @@ def _plain(value: Any) -> Any:
         return {printed(key): _plain(member) for key, member in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(member) for member in value]
-    if value is None or isinstance(value, int | float):
+    if value is None or isinstance(value, int | float | Unquoted):
         return value
     return printed(value).encode(errors="replace").decode()

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from bootstrapper._errors import Mistake, unknown
+from bootstrapper._job.unquoted import Unquoted
 
 MAX_DURATION = 7 * 86400
 
@@ -44,6 +45,8 @@ def describe(value: object) -> str:
 
 
 def to_text(value: object) -> str:
+    if isinstance(value, Unquoted):
+        return str(value)
     if isinstance(value, str):
         return value
     if isinstance(value, bool):

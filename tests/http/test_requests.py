@@ -43,6 +43,19 @@ def test_values_stay_data_in_every_part_of_a_request(run, server):
     assert (ElementTree.fromstring(xml.body).text, xml.headers.get_all("Content-Type")) == (ODD, ["text/xml"])
 
 
+def test_a_map_that_is_an_input_keeps_its_types_in_a_body(run, server):
+    server.answer = lambda _: 200
+    body = '{"mtu": 9000, "up": false, "vlan": "10", "note": null, "w": [1.50]}'
+    steps = """
+        - request: {method: PUT, path: /a, json: '{{ inputs.body }}', query: {v: '{{ inputs.body.w[0] }}'}}
+        - request: {method: PUT, path: /b, body: '{{ inputs.body | tojson }}'}
+        - {request: '{{ item }}', for_each: [{method: PUT, path: /c, json: '{{ inputs.body }}'}]}
+    """
+    run(steps, job="inputs: {body: map}", inputs={"body": body}).succeeded()
+    assert [seen.json for seen in server.seen] == [json.loads(body)] * 3
+    assert server.seen[0].target == "/a?v=1.50"
+
+
 def test_bytes_and_files_are_uploaded_and_not_logged(run, server):
     server.answer = lambda _: (200, b"\xff\xfe not text")
     steps = """

@@ -1,0 +1,146 @@
+"""Members of a list or map that have no declared type, and were written without quotes.
+
+Such a member has a spelling and a meaning: `1.50` prints as 1.50, and is a number in a sum or in JSON.
+It is stored as its meaning where that gives the spelling back, and otherwise as `{"$unquoted": SPELLING}`.
+"""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,39})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
+
+_KEY = "$unquoted"
+_WORDS = {
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+    **dict.fromkeys(("null", "Null", "NULL", "~", ""), None),
+}
+# Appliances take these as words, so they stay text. But `shut: no` must not shut a port.
+_DENIALS = ("no", "No", "NO", "off", "Off", "OFF")
+# Not every reader of JSON keeps a longer number exact.
+_LONGEST_STORED = 18
+
+
+class Unquoted(str):
+    """It is text, so that it equals the same member in inputs that were stored as text."""
+
+    __slots__ = ()
+    __hash__ = str.__hash__
+
+    @property
+    def meaning(self) -> Any:
+        text = str(self)
+        return json.loads(text) if JSON_NUMBER.fullmatch(text) else _WORDS.get(text, text)
+
+    def __bool__(self) -> bool:
+        return bool(self.meaning) and self not in _DENIALS
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, str):
+            return str(self) == str(other)
+        return bool(self.meaning == other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __lt__(self, other: Any) -> bool:
+        mine, theirs = operands(self, other)
+        return bool(mine < theirs)
+
+    def __gt__(self, other: Any) -> bool:
+        mine, theirs = operands(self, other)
+        return bool(mine > theirs)
+
+    def __le__(self, other: Any) -> bool:
+        return not self > other
+
+    def __ge__(self, other: Any) -> bool:
+        return not self < other
+
+    def __index__(self) -> Any:
+        return self.meaning
+
+    def __int__(self) -> int:
+        return int(self.meaning)
+
+    def __float__(self) -> float:
+        return float(self.meaning)
+
+    def lower(self) -> str:
+        # Jinja sorts text by its lower case, which would put 10 before 9.
+        lowered = super().lower()
+        return self if self == lowered else lowered
+
+
+def meaning_of(value: Any) -> Any:
+    return value.meaning if isinstance(value, Unquoted) else value
+
+
+def operands(left: Any, right: Any) -> tuple[Any, Any]:
+    """For `+` and `<`: beside text a member is text, and otherwise it is its meaning."""
+    pair = (left, right)
+    if all(isinstance(each, str) for each in pair) and not all(map(_is_number, pair)):
+        return str(left), str(right)
+    return meaning_of(left), meaning_of(right)
+
+
+def _is_number(value: str) -> bool:
+    return isinstance(value, Unquoted) and bool(JSON_NUMBER.fullmatch(value))
+
+
+def read(value: Any) -> Any:
+    """A member from JSON, YAML, Heat or the ledger, as `Unquoted` if it is one. Others are unchanged."""
+    if isinstance(value, dict):
+        spelling = value.get(_KEY) if len(value) == 1 else None
+        return Unquoted(spelling) if isinstance(spelling, str) and _has_meaning(spelling) else value
+    if value is None or isinstance(value, int | float):
+        spelling = json.dumps(value)
+        return Unquoted(spelling) if _has_meaning(spelling) else str(value)
+    if getattr(value, "plain", False) and _has_meaning(value):
+        member = Unquoted(value)
+        # In YAML, 1.10 may be a version and 1e3 a name.
+        if not _is_number(member) or json.dumps(member.meaning) == member:
+            return member
+    return value
+
+
+def _has_meaning(spelling: str) -> bool:
+    return spelling in _WORDS or spelling in _DENIALS or bool(JSON_NUMBER.fullmatch(spelling))
+
+
+def is_null(value: Any) -> bool:
+    member = read(value)
+    return isinstance(member, Unquoted) and member.meaning is None
+
+
+def to_stored(member: Unquoted) -> Any:
+    if not _has_meaning(member):  # JSON allows numbers of any size.
+        return str(member)
+    if len(member) <= _LONGEST_STORED and json.dumps(member.meaning) == member:
+        return member.meaning
+    return {_KEY: str(member)}
+
+
+def read_all(tree: Any) -> Any:
+    return _each(tree, lambda member: member)
+
+
+def meanings(stored: Any) -> Any:
+    """Stored inputs with JSON's types alone, for a driver."""
+    return _each(stored, lambda member: member.meaning)
+
+
+def spellings(tree: Any) -> Any:
+    """With text alone."""
+    return _each(tree, str)
+
+
+def _each(tree: Any, change: Callable[[Unquoted], Any]) -> Any:
+    member = read(tree)
+    if isinstance(member, dict):
+        return {key: _each(value, change) for key, value in member.items()}
+    if isinstance(member, list | tuple):
+        return [_each(value, change) for value in member]
+    return change(member) if isinstance(member, Unquoted) else member
