@@ -8,11 +8,13 @@ from typing import Any, TypeVar
 import click
 from msgspec.structs import replace
 
+from bootstrapper._cli import terminal
 from bootstrapper._cli.request import Request, Source
 from bootstrapper._errors import Mistake, unknown
 from bootstrapper._job.check import check_job
 from bootstrapper._job.claims import early_addresses
 from bootstrapper._job.document import in_file, read_text
+from bootstrapper._job.inputs import is_unchanged
 from bootstrapper._job.rehearsal import rehearse
 from bootstrapper._job.rows import DEFAULT_PARALLEL, check_rows, read_rows
 from bootstrapper._job.values import Action
@@ -53,9 +55,14 @@ class Table:
         with in_file(str(file)):
             if file.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
                 raise Mistake("this is a workbook; save the sheet as CSV")
-            rows = read_rows(read_text(file), source.job, file.suffix)
+            skipped: list[int] = []
+            rows = read_rows(read_text(file), source.job, file.suffix, skipped.append)
             if not rows:
                 raise Mistake("the file has no rows")
+        if skipped:
+            lines = ", ".join(f"line {line}" for line in skipped[:20])
+            more = f" and {len(skipped) - 20} more" if len(skipped) > 20 else ""
+            terminal.progress(f"{file}: skipped as a title or a comment: {lines}{more}")
         return cls(str(file), rows)
 
 
@@ -96,7 +103,7 @@ def make_fleet_request(
         memory = replace(memory, proved=sorted(proved.intersection(each.references.values())))
         inputs = {key: value for key, value in each.inputs.items() if not job.inputs[key].secret}
         rows.append(Row(number, name, inputs, each.references, memory))
-        if history.succeeded.get(name) == inputs:
+        if is_unchanged(inputs, history.succeeded.get(name)):
             continue
         due.add(number)
         if secret := {key: value for key, value in each.inputs.items() if key not in inputs}:

@@ -65,6 +65,25 @@ def test_every_row_is_checked_before_any_is_run(cli, fake):
     assert fake.lines == []
 
 
+def test_false_and_null_in_a_row_shut_no_port_in_a_run_or_its_rerun(cli, fake):
+    ports = '[{"shut": false, "note": null, "v": 1.10}, {"shut": true, "note": "x", "v": 2}]'
+    rows = cli.write(f'[{{"name": "a", "ports": {ports}}}]', name="rows.json")
+    steps = """\
+        - run: "port {{ item.v }} {{ item.shut }}{{ ' down' if item.shut else '' }} {{ item.note or '-' }}"
+          for_each: "{{ inputs.ports }}"
+    """
+    job = fake.job(head="inputs: {name: string, ports: list}")
+    run = cli.run(job, steps, options=["--each", rows]).succeeded().json["run"]
+    cli("rerun", run, "--from-start").succeeded()
+    assert fake.commands == ["port 1.10 false -", "port 2 true down x"] * 2
+
+
+def test_a_row_that_is_commented_out_is_reported(cli, fake):
+    job = cli.write(fake.job(head=HEAD), STEPS)
+    outcome = cli("plan", job, *each(cli, "a", "#b", "# a remark")).succeeded()
+    assert outcome.err == "rows.csv: skipped as a title or a comment: line 3\n"
+
+
 def test_each_row_has_its_own_time_secrets_and_previous_run(cli, fake):
     fake.on("set stuck", lambda line: line.hang())
     for name in ("stuck", "a"):

@@ -184,3 +184,8 @@ def test_heat_runs_nothing_for_members_that_it_stored_as_text(identity):
 @pytest.mark.parametrize(("before", "after"), [("10", 10), (1, True)])
 def test_heat_updates_when_only_a_type_changes(before, after):
     assert actions(definition({"a": before}, False), definition({"a": after}, False)) == ["UPDATE"]
+
+
+def test_a_row_that_a_list_names_keeps_the_name_that_heat_stored():
+    job = job_with("{type: list, identity: true}")
+    assert check_rows(job, [{"x": [10, False]}], {})[0].name == "['10', 'false']"
