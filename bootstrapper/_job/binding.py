@@ -14,6 +14,7 @@ from msgspec.structs import FieldInfo
 
 from bootstrapper._errors import Mistake, unknown
 from bootstrapper._job import values
+from bootstrapper._job.unknowns import Unknown
 
 T = TypeVar("T")
 
@@ -51,6 +52,8 @@ def bind(value: object, kind: type[T]) -> T:
 
 
 def _bind(value: Any, kind: Any) -> Any:
+    if isinstance(value, Unknown):
+        return value
     origin, arguments = get_origin(kind), get_args(kind)
     if origin is Annotated:
         return _bind_annotated(value, arguments[0], arguments[1:])

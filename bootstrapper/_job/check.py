@@ -13,14 +13,14 @@ from bootstrapper._job.model import Appliance, Call, Job, Step
 from bootstrapper._job.sandbox import Use
 from bootstrapper._job.target import Target, written_keys
 from bootstrapper._job.templates import as_expression, is_template, strings_in, uses_in
+from bootstrapper._job.unknowns import Unknown, as_far_as_known
 from bootstrapper._job.values import BOOLEANS, to_pattern
 
 _ALWAYS = ("inputs", "previous", "secrets", "captured", "action")
-# For the keys of an appliance whose templates are not rendered yet.
+# For the keys that an appliance may need, while their templates are not rendered yet.
 _STAND_INS = {
-    **dict.fromkeys(("host", "username", "password", "private_key", "token", "ca_cert", "command"), "later"),
+    **dict.fromkeys(("host", "username", "password", "private_key", "token", "command"), "later"),
     "port": "1",
-    "host_key": "first_seen",
 }
 
 
@@ -93,10 +93,14 @@ def _check_appliance(appliance: Appliance, driver: Driver, names: _Names) -> Non
     if use := next(filter(names.is_secret, uses_in(appliance.command)), None):
         raise Mistake("a secret cannot stand in 'command', where other programs could see it", line=use.line)
     plain = {key: value for key, value in written.items() if not _has_templates(value)}
-    target = bind({key: _STAND_INS[key] for key in written if key in _STAND_INS} | plain, Target)
+    target = bind(stand_ins_for(written) | plain, Target)
     _check_arguments(appliance.options, driver.options)
     if not is_template(appliance.transport):
         check_target(target, driver)
+
+
+def stand_ins_for(keys: Iterable[str]) -> dict[str, Any]:
+    return {key: _STAND_INS[key] for key in keys if key in _STAND_INS}
 
 
 def check_target(target: Target, driver: Driver) -> str:
@@ -135,8 +139,8 @@ def _check_step(step: Step, driver: Driver, names: _Names) -> None:
     _check_call(step, driver, names, item)
     if step.unless and not _check_call(step.unless, driver, names, item).can_read:
         raise Mistake("'unless' takes an operation that only reads, such as 'run'", step.unless.operation)
-    if step.unless and (probe := _as_far_as_known(step.unless, driver)):
-        driver.spec.check_read(probe)
+    if step.unless:
+        _check_read(step.unless, driver)
     if step.when is not None and step.when.lower() not in BOOLEANS:
         names.check(as_expression(step.when), *item)
     names.check(step.for_each)
@@ -147,14 +151,11 @@ def _check_step(step: Step, driver: Driver, names: _Names) -> None:
     _check_patterns([*step.until, *step.capture.values()], names, item)
 
 
-def _as_far_as_known(call: Call, driver: Driver) -> Operation | None:
-    """With its templates still as text. None if a template stands where text cannot."""
-    if not isinstance(call.arguments, dict):
-        return None
-    try:
-        return bind(call.arguments, driver.operations[call.operation])
-    except Mistake:
-        return None
+def _check_read(call: Call, driver: Driver) -> None:
+    if isinstance(call.arguments, dict):
+        given = {key: Unknown() if _has_templates(value) else value for key, value in call.arguments.items()}
+        with under(call.operation), as_far_as_known():
+            driver.spec.check_read(bind(given, driver.operations[call.operation]))
 
 
 def _check_call(call: Call, driver: Driver, names: _Names, item: tuple[str, ...]) -> type[Operation]:

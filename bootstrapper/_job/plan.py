@@ -81,11 +81,12 @@ class _Planner:
         return PlannedStep(name.name, name.appliance, str(step.operation), lines, "; ".join(notes))
 
     def _lines(self, call: Call, scope: Scope, driver: Driver, appliance: str) -> list[str]:
+        written = self._job.appliances[appliance].transport
         try:
-            transport = driver.spec.transport(scope.value(self._job.appliances[appliance].transport))
+            transport = driver.spec.transport(scope.value(written))
             operation = prepare(call, scope, driver, transport)
         except Mistake:
-            if not self._is_unknown(call.arguments):
+            if not self._is_unknown([call.arguments, written]):
                 raise
             return _as_written(call)  # A stand-in is not the number or the map that it needs.
         lines = [] if operation.is_empty() else driver.spec.describe(operation)
