@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -41,9 +42,14 @@ class _Record:
     text: str
     follows_blank: bool
 
-    @property
+    @cached_property
     def filled(self) -> list[str]:
         return [cell for cell in self.cells if cell]
+
+    @cached_property
+    def plain(self) -> list[str]:
+        """The cells as headings are compared, without the empty ones at the end."""
+        return "\n".join(map(plain_name, self.cells)).rstrip("\n").split("\n")
 
     @property
     def has_hash(self) -> bool:
@@ -151,7 +157,7 @@ def _check_title(above: list[_Record], header: _Record, names: set[str]) -> None
         named = _count_named(record.cells, names)
         if named > 1 or (named and not is_last and plain_name(first) in map(plain_name, header.filled[:1])):
             raise _changed_headings(header, record)
-        is_as_wide = len(record.cells) == len(header.cells) and len(record.filled) > 1
+        is_as_wide = len(record.filled) == len(header.filled) > 1
         if (
             is_last
             and is_as_wide
@@ -175,7 +181,7 @@ class _Table:
         self._header = header
         self._names = names
         self._columns = inputs_named(header.cells, job, header.line)
-        self._headings = _plain_cells(header)
+        self._headings = header.plain
         self._first = header.cells.index(header.filled[0])
         self._width = len(header.filled)
         # Where the comma is the decimal mark, spreadsheets separate cells by something else.
@@ -183,7 +189,7 @@ class _Table:
 
     def repeats_header(self, record: _Record) -> bool:
         """Sheets that were put together do."""
-        return _plain_cells(record) == self._headings
+        return record.plain == self._headings
 
     def has_shape_of_row(self, record: _Record) -> bool:
         if self._width > 1:
@@ -208,7 +214,7 @@ class _Table:
 
     def rows(self, records: list[_Record]) -> list[dict[str, Any]]:
         rows: list[dict[str, Any]] = []
-        # Whether every row so far has begun with a single word, as names and addresses are.
+        # Whether every row so far has had a single word in the first column, as names and addresses are.
         has_names = True
         for record in records:
             if self._is_heading(record):
@@ -221,16 +227,16 @@ class _Table:
             is_summary = _SUMMARY.match(first) or (first.endswith(":") and not first.endswith("::"))
             if is_summary or (rows and has_names and self._is_note(record, is_last=record is records[-1])):
                 raise record.mistake(f"this line looks like a total or a note, and not a row; {_OR_COMMENT}")
-            has_names = has_names and " " not in first
+            has_names = has_names and " " not in first and self._starts_in_first_column(record)
             rows.append(self._row(record, len(rows) + 1))
         return rows
 
     def _is_heading(self, record: _Record) -> bool:
-        first, cells = plain_name(record.filled[0]), _plain_cells(record)
+        first = plain_name(record.filled[0])
         if first in self._names:
             return first == self._headings[self._first] or _count_named(record.cells, self._names) > 1
         # Some of its headings are new. A password may well be "password".
-        named = [cell for cell in cells if cell and cell in self._headings and cell != "password"]
+        named = [cell for cell in record.plain if cell and cell in self._headings and cell != "password"]
         return len(named) * 2 >= self._width and not re.search("[0-9]", first)
 
     def _is_note(self, record: _Record, *, is_last: bool) -> bool:
@@ -244,7 +250,10 @@ class _Table:
             return words > 2 or stands_apart
         if not is_last or self._width == 1:
             return False
-        return record.cells.index(first) != self._first or (record.follows_blank and first.isalpha())
+        return not self._starts_in_first_column(record) or (record.follows_blank and first.isalpha())
+
+    def _starts_in_first_column(self, record: _Record) -> bool:
+        return record.cells.index(record.filled[0]) == self._first
 
     def _row(self, record: _Record, number: int) -> Keys:
         names = dict(enumerate(self._columns))
@@ -276,8 +285,3 @@ class _Table:
         # A row's name is kept from run to run, so a cell that gives it is not tidied.
         names_row = declared.identity or place == self._first
         return int(number) if number == int(number) and not names_row else number
-
-
-def _plain_cells(record: _Record) -> list[str]:
-    """Without the empty ones at its end."""
-    return "\n".join(map(plain_name, record.cells)).rstrip("\n").split("\n")

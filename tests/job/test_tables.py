@@ -43,6 +43,8 @@ def read(text):
         ("name,note / total-1,a / Total Energies,b / e3,note", ["total-1", "Total Energies", "e3"], []),
         ("Name:,Routers / Exported,today /  / name,note / e1,a", ["e1"], [1, 2]),
         ("| name | note | / |------|:----:| / | e1 | a |", ["e1"], []),
+        ("note,name / ,e1 / ,e2", ["e1", "e2"], []),
+        ("Routers,2026, / name,note,mtu / e1,a", ["e1"], [1]),
         ("name; / e1; / e2;", ["e1", "e2"], []),
         ("name:note / sw1:cisco", ["sw1"], []),
         ("name / 2001:db8:: / 2001:db8::1", ["2001:db8::", "2001:db8::1"], []),
