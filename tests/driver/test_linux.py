@@ -2,6 +2,7 @@
 
 import subprocess
 import uuid
+from dataclasses import replace
 
 import pytest
 
@@ -82,6 +83,50 @@ def test_a_script_of_several_lines_runs_with_its_values_as_data(direct, sshd, us
         "file": f"# {value}\n\n  indented\n".encode(),
         value: b"\0\xff",
     }
+
+
+@pytest.mark.parametrize(
+    ("driver", "shell"), [("linux", "/bin/sh"), ("netmiko:linux", "/bin/sh"), ("netmiko:linux", "/bin/bash")]
+)
+def test_a_secret_stays_text_and_a_script_stops_inside_an_if(direct, machine, user, driver, shell):
+    machine.inside("usermod", "--non-unique", "--uid", "0", "--shell", shell, user.name)
+    direct.secrets["key"] = secret = "s3cr3t-w0rd's $(touch RAN) !! \\"
+    steps = """\
+        - config: |
+            sed s#OLD#NEW# > out <<EOF
+            name={{ secrets.key }}
+            EOF
+            if true; then
+              echo '{{ secrets.key }}!' | cat > /dev/null
+              cp /absent x
+              touch copied
+            fi
+    """
+    text = job(machine.sshd("PermitRootLogin yes"), user, head="secrets: {admin: env:A, key: env:K}")
+    done = direct(text.replace("driver: linux", f"driver: {driver}"), steps)
+    assert "ended with exit code 1: \"cp: cannot stat '/absent'" in done.failed("rejected")
+    assert {file.name: file.read_text() for file in user.home.glob("[!.]*")} == {"out": f"name={secret}\n"}
+    assert "name=" in done.log
+    assert "s3cr3t" not in done.log + done.out
+
+
+def test_a_script_may_end_in_a_command_that_cuts_the_connection(direct, sshd, user):
+    steps = """\
+        - {config: ["if true; then", "  echo $$ > old; kill -9 $PPID; sleep 9", fi], reconnect: true}
+        - run: test "$(cat old)" != $$
+    """
+    direct(job(sshd, user), steps).succeeded()
+
+
+def test_a_user_name_is_data_when_its_password_is_set(direct, machine, user):
+    other, name = machine.user(), "a$(>RAN)"
+    machine.inside("sed", "-i", f"s/^{other.name}:/{name}:/", "/etc/passwd", "/etc/shadow")
+    machine.inside("usermod", "--non-unique", "--uid", "0", user.name)
+    direct.secrets["new"] = NEW
+    text = job(machine.sshd("PermitRootLogin yes"), user, head="secrets: {admin: env:A, new: env:N}")
+    direct(text, f"- set_password: {{username: '{name}', password: '{{{{ secrets.new }}}}'}}").succeeded()
+    assert opens(machine, replace(other, name=name), NEW)
+    assert not (user.home / "RAN").exists()
 
 
 def test_the_example_runs(direct, sshd, user):

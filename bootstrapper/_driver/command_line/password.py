@@ -11,6 +11,7 @@ from bootstrapper._driver.command_line.login import PASSWORD_QUESTIONS
 from bootstrapper._driver.command_line.spec import SetPassword
 from bootstrapper._driver.contract import Turn
 from bootstrapper._driver.quoting import Piece
+from bootstrapper._driver.shell.values import ValueSender
 from bootstrapper._driver.spec import CONSOLES
 from bootstrapper._errors import Failure, Kind, Mistake
 
@@ -31,7 +32,7 @@ def set_password(
         usual = declared.own if own and declared.own else declared.lines
         if not (written := declared.users.get(username or "", usual)):
             raise Mistake("this driver can set only the password of the user who is logged in")
-        lines = [_filled(line, names, talk) for line in written]
+        lines = _sendable([_pieces(line, names) for line in written], declared, talk, turn)
         talk.names["<new_password>"] = password
         apply(lines, declared.mode, lambda: talk.answerer({}, own=declared.answers | PASSWORD_QUESTIONS))
         if own:
@@ -64,17 +65,27 @@ def set_password(
     save()
 
 
-def _filled(line: str, names: dict[str, str | None], talk: Conversation) -> str:
+def _pieces(line: str, names: dict[str, str | None]) -> list[Piece]:
     pieces = []
     for index, part in enumerate(re.split("(" + "|".join(names) + ")", line)):
         if (text := names[part] if index % 2 else part) is None:
             raise Mistake(f"setting the password needs the appliance's '{part.strip('<>')}'")
         pieces.append(Piece(text, is_value=bool(index % 2)))
+    return pieces
+
+
+def _sendable(written: list[list[Piece]], declared: SetPassword, talk: Conversation, turn: Turn) -> list[str]:
+    spec = talk.spec
     try:
-        filled = talk.spec.quote(pieces)
-        talk.spec.check_sendable([(1, filled)], "line", talk.link.transport)
+        lines = [spec.quote(pieces) for pieces in written]
+        spec.check_sendable(enumerate(lines, 1), "line", talk.link.transport)
+        spec.check_shell_values(lines)
+        if spec.takes_scripts:
+            mode = declared.mode or (spec.config.mode if spec.config else spec.mode)
+            units = ValueSender(talk, "bootstrapper_login").units(lines, mode, turn.deadline)
+            lines = [unit.line for unit in units]
     except Mistake:  # Its reason would give a character of the password away.
         raise Mistake(
             "the password or user name holds a character that this appliance cannot be sent"
         ) from None
-    return filled
+    return lines

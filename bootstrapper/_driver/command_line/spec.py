@@ -1,7 +1,7 @@
 """The driver.yaml of a command language."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, field
@@ -13,7 +13,9 @@ from bootstrapper._driver.command_line.config_spec import Command, Config, Trans
 from bootstrapper._driver.command_line.operations import Config as ConfigOperation
 from bootstrapper._driver.contract import Operation
 from bootstrapper._driver.quoting import Piece
-from bootstrapper._driver.shell_quoting import for_shell
+from bootstrapper._driver.shell import words
+from bootstrapper._driver.shell.hazards import check_values
+from bootstrapper._driver.shell.template import Template
 from bootstrapper._errors import Mistake, unknown
 from bootstrapper._job.binding import Model
 from bootstrapper._job.values import CONTROL, Pattern
@@ -106,6 +108,11 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
         }
         return [name for name, declared in able.items() if declared]
 
+    @property
+    def takes_scripts(self) -> bool:
+        """A transaction's lines are configuration, even where a shell reads them, and are sent as written."""
+        return self.values.shell and not (self.config and self.config.transaction)
+
     def path_to(self, mode: str) -> list[str]:
         """From the root of the tree down to `mode`."""
         path = [mode]
@@ -155,6 +162,9 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
         match operation:
             case operations.Run():
                 return [operation.command.strip()]
+            case operations.Config() if self.takes_scripts:
+                script = words.shown(Template.of_lines(operation.lines))
+                return [line for line in script.split("\n") if line.strip()]
             case operations.Config():
                 units = units_of(operation.each_line(), self.blocks)
                 return [line for unit in units if unit.line.strip() for line in (unit.line, *unit.body)]
@@ -166,7 +176,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
 
     def quote(self, pieces: list[Piece]) -> str:
         if self.values.shell:
-            return for_shell(pieces)
+            return words.render(pieces)
         text = quoting.for_command(pieces, self.values.refuse, self.values.escape)
         if self.blocks and "\n" in text:
             self._check_values_in_blocks(pieces)
@@ -193,8 +203,10 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
     def check_operation(self, operation: Operation, transport: str) -> None:
         if isinstance(operation, operations.Run):
             self.check_sendable([(1, operation.command.strip())], "line", transport)
+            self.check_shell_values([operation.command])
         if isinstance(operation, operations.Config):
             self._check_config(operation, transport)
+            self.check_shell_values(operation.lines)
         if isinstance(operation, operations.Dialog | operations.Config):
             self.check_sendable(enumerate(operation.answers.values(), 1), "answer", transport)
         if isinstance(operation, operations.Put):
@@ -203,6 +215,18 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
                 raise Mistake("'put' needs 'transport: ssh'")
         if isinstance(operation, operations.SetPassword) and not self.sets_password_over(transport):
             raise Mistake(f"this driver cannot set a password over {transport}")
+
+    def check_shell_values(self, members: Sequence[str]) -> None:
+        """Refuse what can be refused without asking the appliance's shell."""
+        if not self.values.shell:
+            return
+        template = Template.of_lines(members)
+        check_values(template)
+        forms = words.literal_forms(template)
+        as_written = "\n".join(member.removesuffix("\n") for member in members)
+        if not self.takes_scripts and (forms is None or template.filled(forms) != as_written):
+            allowed = "it holds only letters, digits and _@%+=:,./-"
+            raise Mistake(f"a value may follow only words and quotes in these lines, unless {allowed}")
 
     def sets_password_over(self, transport: str) -> bool:
         return bool(self.set_password and transport in (self.set_password.transports or [transport]))
@@ -236,8 +260,11 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
             for pattern in (CONTROL, *patterns):
                 if found := pattern.search(line):
                     raise Mistake(f"{what} {number} holds {found[0]!r}, which this appliance cannot be sent")
-            if self.longest_line and len(line.encode()) > self.longest_line:
-                raise Mistake(f"{what} {number} is longer than the {self.longest_line} bytes that it takes")
+            self.check_length(f"{what} {number}", line)
+
+    def check_length(self, what: str, line: str) -> None:
+        if self.longest_line and len(line.encode()) > self.longest_line:
+            raise Mistake(f"{what} is longer than the {self.longest_line} bytes that it takes")
 
 
 def _check_fits(transaction: Transaction, lines: list[tuple[int, str]]) -> None:

@@ -33,8 +33,12 @@ def _prompts(base: str, *, shell: bool) -> dict[str, Mode]:
 
 class _ShellDialog(Dialog):
     def send(self, command: str, answer: Answerer, deadline: Deadline) -> list[str]:
+        was_idle = self.prompt.mode != CONTINUATION
         reply = super().send(command, answer, deadline)
-        if self.prompt.mode == CONTINUATION or not command.isprintable() or not command:
+        if self.prompt.mode == CONTINUATION:
+            return reply
+        if command == "\x03" or (was_idle and not command):
+            self.prompt = replace(self.prompt, status=0)
             return reply
         last = self.prompt.text
         with self._transcript.paused():

@@ -1,0 +1,85 @@
+"""Refuses values that no quoting would keep from being run, since the shell reads them a second time."""
+
+import re
+
+from bootstrapper._driver.quoting import refused
+from bootstrapper._driver.shell.template import SPECIAL, SPECIAL_BUT_SPACE, VALUE, Template
+
+_SUBSTITUTION = r"(\$[({]|`|[<>]\()"
+_ARITHMETIC = (
+    r"\(\(|\$\[|\w\[|\$\{!|\$\{\w+:[^-=+?]|\[\[(?s:.*?)\s-(?:eq|ne|lt|le|gt|ge)\s"
+    r"|\b(?:let|declare|typeset|local|readonly|read|unset|OPTIND|RANDOM)\b"
+    rf"""|(?:\[|\btest|\bprintf|!|&&|\|\|) +-v|\bprintf +['"]?{VALUE}"""
+)
+# What a script may have, and what a value then may not. Bash runs the command in `a[$(command)]` wherever
+# it takes that for a number or for a variable's name, and that in `($(command))` where it declares an array.
+_EVALUATIONS = [
+    (re.compile(script), re.compile(value))
+    for script, value in (
+        (_ARITHMETIC, rf"\w\[.*{_SUBSTITUTION}"),
+        (rf"(?<![{{\w])[\w{VALUE}]+\[[^\]\n]*[${VALUE}]", _SUBSTITUTION),
+        (r"\b(?:declare|typeset|local|readonly|export) +-\w*[aA]|\w=\(", rf"\A.\(.*{_SUBSTITUTION}"),
+    )
+]
+
+_SHELL = r"(?<![\w.-])(?:ba|da|a|k|z)?sh(?: +-\w*o +\w+| +-[\w-]+)*"
+_WORD = r"""(?:[^\s'"\\;&|]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")++"""
+_CODE = re.compile(
+    rf"(?:{_SHELL}|\b(?:su|runuser)(?: +[\w{VALUE}/.-]+)*?) +-[a-z]*c +{_WORD}"
+    rf"|(?:^|[;&|({{]|\b(?:then|else|do) ) *(?:eval|trap)(?: +{_WORD})+"
+    rf"|>& *{_WORD}",
+    re.DOTALL | re.MULTILINE,
+)
+_READS_COMMANDS = re.compile(rf"{_SHELL}(?: +-s .*| *)<<|\| *(?:sudo +)?{_SHELL} *$")
+
+
+def check_values(template: Template) -> None:
+    _check_document_ends(template)
+    _check_subscripts(template)
+    _check_second_shells(template)
+
+
+def _check_document_ends(template: Template) -> None:
+    """What follows the end of a here-document is a command."""
+    if not template.documents:
+        return
+    forms = [VALUE + value.text.replace("\n", "\n" + VALUE) for value in template.values]
+    lines = (line for line in template.filled(forms).split("\n") if VALUE in line)
+    owners = (index for index, form in enumerate(forms) for _ in range(form.count(VALUE)))
+    for marked in lines:
+        line = marked.replace(VALUE, "").strip()
+        indexes = [next(owners) for _ in range(marked.count(VALUE))]
+        for document in template.documents_around(indexes[0]):
+            # Inside `$(...)`, bash also ends it at a line that starts with the delimiter and has a bracket.
+            may_close = ")" in line and re.search(r"[$<>]\(", template.outline[: document.start])
+            for delimiter in document.delimiters:
+                if line == delimiter.strip() or (may_close and line.startswith(delimiter)):
+                    raise refused(delimiter, " in this here-document")
+
+
+def _check_subscripts(template: Template) -> None:
+    """A value may get there through any number of variables, so the whole script counts."""
+    dangers = [danger for evaluates, danger in _EVALUATIONS if evaluates.search(template.outline)]
+    word = ""
+    for index, value in enumerate(template.values):
+        if value.is_trusted and template.is_alone(index):
+            continue
+        word = (template.texts[index][-1:] or word) + value.text
+        for danger in dangers:
+            if found := danger.search(word):
+                raise refused(found[1], " in a script that may take it for a number or for a variable's name")
+
+
+def _check_second_shells(template: Template) -> None:
+    spans = [range(*found.span()) for found in _CODE.finditer(template.outline)]
+    spans += [
+        range(each.start, each.end) for each in template.documents if _READS_COMMANDS.search(each.opener)
+    ]
+    for index, value in enumerate(template.values):
+        if value.is_trusted or not any(template.positions[index] in span for span in spans):
+            continue
+        # What follows a space in an assignment is a command.
+        is_assigned = re.search(r"=\S*\Z", template.texts[index])
+        if found := (SPECIAL if is_assigned else SPECIAL_BUT_SPACE).search(value.text):
+            advice = """pass it as an argument, as in `sh -c 'echo "$1"' sh VALUE`"""
+            raise refused(found[0], f" in text that a shell reads again; {advice}")
