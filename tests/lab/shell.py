@@ -20,7 +20,7 @@ class Shell:
         # The driver takes bash if it finds one.
         links = {program: program for program in (*PROGRAMS, name)} | {"sh": "dash"}
         for link, program in links.items():
-            (self._programs / link).symlink_to(parts.program(program, f"needs a POSIX system's {program}"))
+            (self._programs / link).symlink_to(parts.program(program, "apt-get install bash dash coreutils"))
         self.name = name
         self.driver = "linux"
 

@@ -117,8 +117,10 @@ class Script:
 
     def _judge(self, reply: list[str]) -> None:
         dialog = self._talk.dialog
-        reports = list(filter(None, map(trap.report_in, reply)))[self._excused :]
-        said = [line for line in reply if not trap.report_in(line)]
+        reports, said = [], reply
+        if self._is_trapped:
+            reports = list(filter(None, map(trap.report_in, reply)))[self._excused :]
+            said = [line for line in reply if not trap.report_in(line)]
         heard = [line for line in said if line.strip() and not first_match(self._accepted, line)]
         if not reports:
             self._talk.check(self._locate(""), heard, any_status=self._is_accepted(said))
