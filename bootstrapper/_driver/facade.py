@@ -3,10 +3,11 @@
 import socket
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from bootstrapper._deadline import Deadline
+from bootstrapper._driver.catalog import Driver
 from bootstrapper._driver.contract import NotSent, Operation, Parting, Reply, Session, Turn
 from bootstrapper._driver.link import Link
 from bootstrapper._driver.preparing import checked
@@ -15,6 +16,13 @@ from bootstrapper._job.binding import bind
 from bootstrapper._transport.contract import ConnectionLost
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class PartialReply(Reply):
+    """No `expect`, `until` or `capture` may read its text."""
+
+    why: str = ""
 
 
 class Appliance:
@@ -41,6 +49,8 @@ class Appliance:
         self.action: str = link.setting.action
         # Without those that are secret.
         self.inputs: Mapping[str, Any] = link.setting.inputs
+        # The driver's own, for what must outlast a session. It ends with the attempt.
+        self.memory: dict[str, Any] = link.setting.learned.setdefault("driver.py", {})
 
     @property
     def remaining(self) -> float:
@@ -95,6 +105,18 @@ class Appliance:
         """Say, in the step's result, what was done."""
         self._in_turn().effect.note = text
 
+    def mark_unsaved(self) -> None:
+        """The operation has made a change that a restart would lose."""
+        self._in_turn().effect.unsaved = True
+
+    def mark_saved(self) -> None:
+        """The operation has made all the changes so far last through a restart."""
+        self._in_turn().effect.saved = True
+
+    def partial_reply(self, why: str, status: int | None = None) -> Reply:
+        """For a reply whose text is not whole. `why` completes "it cannot be judged, because"."""
+        return PartialReply(status=status, why=why)
+
     def conceal(self, secret: str) -> None:
         """Have a secret that the job does not know, such as a session's token, redacted."""
         self._link.setting.conceal(secret)
@@ -106,6 +128,24 @@ class Appliance:
 
 
 def perform(session: Session, operation: Operation, turn: Turn) -> Reply:
+    reply = _perform(session, operation, turn)
+    if turn.parting is Parting.STAYS:
+        track(session, operation, turn)
+    return reply
+
+
+def is_tracking(driver: Driver) -> bool:
+    """Whether its driver.py follows what the steps have changed and not saved."""
+    return hasattr(driver.module, "track")
+
+
+def track(session: Session, operation: Operation, turn: Turn) -> None:
+    """For an operation that has been performed, in this attempt or an earlier one."""
+    if hook := getattr(session.link.setting.driver.module, "track", None):
+        hook(Appliance(session.link, turn.deadline, turn), operation)
+
+
+def _perform(session: Session, operation: Operation, turn: Turn) -> Reply:
     if type(operation).perform is Operation.perform:
         return session.perform(operation, turn)
     try:
@@ -121,6 +161,11 @@ def perform(session: Session, operation: Operation, turn: Turn) -> Reply:
 
 
 def preview(session: Session, operation: Operation, turn: Turn) -> list[str] | None:
+    if hook := getattr(session.link.setting.driver.module, "missing", None):
+        with _sockets_explained():
+            lines: list[str] | None = hook(Appliance(session.link, turn.deadline, turn), operation)
+        if lines is not None:
+            return lines
     if type(operation).perform is Operation.perform:
         return session.preview(operation, turn)
     with _sockets_explained():

@@ -5,8 +5,9 @@ import hashlib
 import json
 import re
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
-from urllib.parse import quote
+from urllib.parse import quote, unquote, urlsplit
 
 from bootstrapper.driver import Appliance, Failure, Kind, Mistake, Model, NotSent, Operation, Passing, Reply
 
@@ -14,6 +15,9 @@ _UPLOADS = "/var/config/rest/downloads"
 # It refuses a request of more than 1 MiB.
 _CHUNK = 512 * 1024
 _ENDED = ("COMPLETED", "FAILED")
+# What is changed under these paths lasts only once it is saved.
+_CONFIGURATION = re.compile(r"/mgmt/tm/(?!util/|task/|transaction|asm/|sys/config)")
+_SAVE: dict[str, Any] = {"method": "POST", "path": "/mgmt/tm/sys/config", "json": {"command": "save"}}
 
 
 def _field(reply: Reply, key: str) -> str:
@@ -207,6 +211,7 @@ class Save(Operation, frozen=True, kw_only=True):
 
     shorthand: ClassVar[str | None] = "enabled"
     idempotent: ClassVar[bool] = True
+    saves: ClassVar[bool] = True
 
     enabled: bool = True
 
@@ -214,7 +219,16 @@ class Save(Operation, frozen=True, kw_only=True):
         return not self.enabled
 
     def perform(self, appliance: Appliance) -> Reply:
-        return appliance.call("request", method="POST", path="/mgmt/tm/sys/config", json={"command": "save"})
+        unsaved = _unsaved(appliance)
+        if (lost := unsaved.lost(appliance)) and not unsaved.has_asked_to_repeat:
+            # A restart between two requests cuts no connection. After this the worker repeats what is lost.
+            unsaved.has_asked_to_repeat = True
+            raise NotSent(f"the BIG-IP has lost the change to {lost[0]}")
+        if lost:
+            raise Failure(Kind.REJECTED, f"nothing was saved, because the change to {lost[0]} is lost")
+        reply = appliance.call("request", **_SAVE)
+        _confirm_saved(appliance)
+        return reply
 
 
 class SetPassword(Operation, frozen=True, kw_only=True):
@@ -222,6 +236,7 @@ class SetPassword(Operation, frozen=True, kw_only=True):
 
     shorthand: ClassVar[str | None] = "password"
     idempotent: ClassVar[bool] = True
+    saves: ClassVar[bool] = True
 
     password: str
     username: str | None = None
@@ -244,6 +259,201 @@ class SetPassword(Operation, frozen=True, kw_only=True):
             appliance.prove_password(username, self.password)
         Save().perform(appliance)
         return Reply(changed=old != self.password)
+
+
+def _changes_of(operation: Any) -> list[Change]:
+    """What a step does to the configuration. A body with a `command` asks for an action instead."""
+    if isinstance(operation, Transaction):
+        changes = list(operation.requests)
+    elif isinstance(operation, Certificate):
+        place = f"~{operation.partition}~{operation.name}"
+        paths = (f"/mgmt/tm/sys/file/ssl-key/{place}.key", f"/mgmt/tm/sys/file/ssl-cert/{place}.crt")
+        changes = [Change(method="put", path=path) for path in paths]
+    elif hasattr(operation, "method") and not operation.only_reads:
+        changes = [Change(method=operation.method.lower(), path=operation.path, json=operation.json)]
+    else:
+        return []
+    return [
+        Change(method=each.method, path=path, json=body)
+        for each in changes
+        for path, body in [(urlsplit(each.path).path.rstrip("/"), _as_map(each.json))]
+        if _CONFIGURATION.match(path) and "command" not in body
+    ]
+
+
+def _as_map(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _get(appliance: Appliance, path: str, *, whole: bool = False) -> dict[str, Any] | None:
+    query = {"expandSubcollections": "true"} if whole else {}
+    reply = appliance.call("request", path=path, query=query, accept=404)
+    if reply.status == 404:
+        return None
+    with suppress(ValueError):
+        return _as_map(json.loads(reply.text))
+    return {}
+
+
+def _path_of(change: Change) -> str | None:
+    """That of the object which it makes or changes. None if it names none."""
+    if change.method != "post":
+        return change.path
+    if not (name := str(change.json.get("name", ""))):
+        return None
+    folders = ["", change.json.get("partition", "Common"), *filter(None, [change.json.get("subPath")])]
+    full_name = name if name.startswith("/") else "/".join(map(str, [*folders, name]))
+    return f"{change.path}/{quote(full_name.replace('/', '~'), safe='~:')}"
+
+
+def _find(appliance: Appliance, change: Change) -> str | None:
+    """The path of the object that a POST asks for, if it is there. Not every kind lies in a partition."""
+    if (path := _path_of(change)) and _get(appliance, path) is not None:
+        return path
+    partition = change.json.get("partition")
+    for item in (_get(appliance, change.path) or {}).get("items", []):
+        if item.get("name") == change.json["name"] and partition in (None, item.get("partition", partition)):
+            return urlsplit(item.get("selfLink", "")).path or None
+    return None
+
+
+def _shown(appliance: Appliance, path: str, sent: dict[str, Any]) -> dict[str, Any] | None:
+    """The keys that were sent, as the BIG-IP spells their values. None if there is no such object."""
+    found = _get(appliance, path, whole=any(isinstance(value, list) for value in sent.values()))
+    if found is None:
+        return None
+    shown = {key: found.get(key) for key in (*sent, "checksum")}
+    for key in sent:
+        if f"{key}Reference" in found and key not in found:
+            shown[key] = sorted(item.get("name", "") for item in found[f"{key}Reference"].get("items", []))
+        elif key in ("state", "session") and shown[key] not in ("user-down", "user-disabled", "disabled"):
+            shown[key] = "up to its monitor"
+    return shown
+
+
+def _key_of(path: str) -> str:
+    """One for each object, however its path is spelled. It starts with that of any object that holds it."""
+    return unquote(path).replace("/~Common~", "/") + "/"
+
+
+@dataclass
+class _Object:
+    path: str
+    sent: dict[str, Any]
+    # As this run left it; None if it is deleted.
+    shown: dict[str, Any] | None
+
+    def is_as_left(self, appliance: Appliance) -> bool:
+        now = _shown(appliance, self.path, self.sent)
+        if now is None or self.shown is None:
+            return now is self.shown
+        return all(now.get(key) == value for key, value in self.shown.items())
+
+
+@dataclass
+class _Unsaved:
+    """What the steps have changed since the last save."""
+
+    objects: dict[str, _Object] = field(default_factory=dict)
+    # The keys of each operation's objects, by its repr. None if not all that it did can be read back.
+    operations: dict[str, set[str] | None] = field(default_factory=dict)
+    # The path of a lost object, for each operation that is yet to be repeated.
+    due: dict[str, str] = field(default_factory=dict)
+    has_asked_to_repeat: bool = False
+
+    def add(self, appliance: Appliance, operation: Operation, changes: list[Change]) -> None:
+        may_be_refused = appliance.judges_status or bool(getattr(operation, "accept", ()))
+        keys = {self._note(appliance, change, may_be_refused) for change in changes}
+        self.operations[repr(operation)] = None if "" in keys else keys
+        self.due.pop(repr(operation), None)
+
+    def lost(self, appliance: Appliance, keys: set[str] | None = None) -> list[str]:
+        """The paths of lost objects. All the operations on one are then due, even once the first is done."""
+        for key, each in self.objects.items():
+            if (keys is None or key in keys) and not each.is_as_left(appliance):
+                self.due |= {name: each.path for name, its in self.operations.items() if its and key in its}
+        return list(self.due.values())
+
+    def _note(self, appliance: Appliance, change: Change, may_be_refused: bool) -> str:
+        if not (path := _path_of(change)):
+            return ""
+        # The change has been made, so a failure to read it must not have it sent again.
+        shown: dict[str, Any] | None = None if change.method == "delete" else {}
+        with suppress(Failure):
+            path = (change.method == "post" and _find(appliance, change)) or path
+            found = _shown(appliance, path, change.json)
+            if may_be_refused or (found is not None and shown is not None):
+                shown = found
+        key, sent = _key_of(path), change.json
+        earlier = self.objects.get(key)
+        if change.method == "patch" and earlier and earlier.shown and shown is not None:
+            sent, shown = earlier.sent | sent, earlier.shown | shown
+        self._forget_overlaps(key, change)
+        self.objects[key] = _Object(path, sent, shown)
+        return key
+
+    def _forget_overlaps(self, key: str, change: Change) -> None:
+        """A pool and its members, say, are each changed through the other."""
+        for other, each in list(self.objects.items()):
+            if other != key and other.startswith(key):
+                if change.method != "patch" or other.removeprefix(key).partition("/")[0] in change.json:
+                    del self.objects[other]
+            elif key.startswith(other) and each.shown:
+                each.shown.pop(key.removeprefix(other).partition("/")[0], None)
+
+
+def _unsaved(appliance: Appliance) -> _Unsaved:
+    unsaved: _Unsaved = appliance.memory.setdefault("unsaved", _Unsaved())
+    return unsaved
+
+
+def _confirm_saved(appliance: Appliance) -> None:
+    if lost := _unsaved(appliance).lost(appliance):
+        raise Failure(Kind.REJECTED, f"it has saved without the change to {lost[0]}, which is lost")
+    del appliance.memory["unsaved"]
+    appliance.mark_saved()
+
+
+def track(appliance: Appliance, operation: Any) -> None:
+    if changes := _changes_of(operation):
+        appliance.mark_unsaved()
+        _unsaved(appliance).add(appliance, operation, changes)
+    elif getattr(operation, "path", None) == _SAVE["path"] and operation.json == _SAVE["json"]:
+        _confirm_saved(appliance)
+
+
+def missing(appliance: Appliance, operation: Any) -> list[str] | None:
+    unsaved, name = _unsaved(appliance), repr(operation)
+    if name not in unsaved.operations:
+        return _preview(appliance, operation)
+    if (keys := unsaved.operations[name]) is None:
+        reason = (
+            "the BIG-IP may have restarted, and what this step did cannot be read back or safely repeated"
+        )
+        raise Failure(Kind.OUTCOME_UNKNOWN, reason)
+    unsaved.lost(appliance, keys)
+    return [f"+ {unsaved.due[name]}"] if name in unsaved.due else []
+
+
+def _preview(appliance: Appliance, operation: Any) -> list[str] | None:
+    """For what the http kind cannot tell: a transaction, and a POST."""
+    changes, lines = _changes_of(operation), []
+    if not (isinstance(operation, Transaction) or any(each.method == "post" for each in changes)):
+        return None
+    try:
+        for change in changes:
+            if not (path := _path_of(change)) or (change.method == "post" and _find(appliance, change)):
+                return None
+            found = _get(appliance, path)
+            if change.method == "delete":
+                lines += [] if found is None else [f"- {path}"]
+            elif found is None or any(found.get(key) != value for key, value in change.json.items()):
+                lines.append(f"+ {path}")
+    except Failure as failure:
+        if failure.kind is not Kind.REJECTED:
+            raise
+        return None
+    return lines or None
 
 
 OPERATIONS = {

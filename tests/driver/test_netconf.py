@@ -12,6 +12,7 @@ from bootstrapper._driver.netconf.difference import difference
 from bootstrapper._driver.netconf.framing import Framing
 from bootstrapper._driver.netconf.markup import elements
 from bootstrapper._paths import shipped
+from bootstrapper._run.memory import remember
 from bootstrapper._run.order import Memory
 from tests.lab.machine import Machine
 from tests.lab.netconfd import INTERFACES, Netconfd
@@ -266,7 +267,8 @@ def test_a_server_without_a_timer_says_so(job, server):
 def test_a_server_without_a_candidate_is_edited_directly(job, plain_server):
     server = plain_server
     done = job(server, config(entry("one"), arguments="transaction: true"), "save: true").succeeded()
-    assert "no startup datastore" in note(done)
+    assert note(done).startswith("nothing was saved")
+    assert remember(Memory(), done.events).unsaved
     done = job(server, config(entry("two"), entry("three", more="<enabled>perhaps</enabled>")))
     assert "invalid value" in done.failed("rejected")
     assert "nothing was applied" in note(done)
@@ -340,3 +342,50 @@ def test_an_edit_is_compared_by_key_and_by_meaning(wanted, lines):
 def test_a_message_may_be_split_anywhere(chunked, stream):
     framing = Framing(lambda: chunked)
     assert [text for byte in stream for text in framing.feed(bytes([byte]))] == ["<a>ü</a>", "<b/>"]
+
+
+def test_a_save_that_leaves_an_edit_out_of_startup_is_rejected(job, server):
+    ignored = ("request", "<copy-config>.*</copy-config>", "<discard-changes/>")
+    with server.tampered(ignored):
+        done = job(server, config(entry("unsaved"), arguments="confirm: false"), "save: true")
+    assert "the startup configuration lacks `/interfaces/interface[unsaved]" in done.failed("rejected")
+    assert "unsaved" not in server.saved()
+
+
+def test_a_later_edit_may_replace_an_earlier_one_before_a_save(job, server):
+    steps = [config(entry("twice", word), arguments="confirm: false") for word in ("first", "second")]
+    job(server, *steps, "save: true").succeeded()
+    assert server.saved()["twice"] == "second"
+
+
+def test_an_edit_that_somebody_has_undone_is_never_taken_for_saved(job, server):
+    """The tamperer makes a removal of the read, as if another user had come in between."""
+    removal = f'<interfaces {INTERFACES}><interface nc:operation="delete"><name>undone</name></interface>'
+    edit = f"<edit-config><target><candidate/></target><config>{removal}</interfaces></config></edit-config>"
+    with server.tampered(("request", "<get-one/>", edit), ("request", "<get-two/>", "<commit/>")):
+        steps = config(entry("undone"), arguments="confirm: false"), "rpc: <get-one/>", "rpc: <get-two/>"
+        done = job(server, *steps, "save: true")
+    assert "nothing was saved, because the running configuration lacks" in done.failed("rejected")
+    assert "undone" not in server.saved()
+
+
+@pytest.mark.parametrize(
+    ("capability", "request_name"),
+    [
+        ("http://cisco.com/yang/cisco-ia?module=cisco-ia", "save-config"),
+        ("http://cisco.com/ns/yang/cisco-nx-os-device?module=Cisco-NX-OS-device", "copy_running_config_src"),
+    ],
+)
+def test_a_server_without_startup_is_saved_in_its_own_way(job, server, capability, request_name):
+    """A fake of the vendor's request: the tamperer turns it into netconfd's."""
+    hello = ("reply", "urn:ietf:params:netconf:capability:startup:1.0", capability)
+    copy = "<copy-config><target><startup/></target><source><running/></source></copy-config>"
+    with server.tampered(hello, ("request", f"<{request_name} .*</rpc>", f"{copy}</rpc>")):
+        done = job(server, config(entry(request_name), arguments="confirm: false"), "save: true").succeeded()
+    assert request_name in server.saved()
+    assert f"<{request_name} " in done.log
+    refusal = ("reply", "<ok/>", '<result xmlns="urn:x">Save running-config failed</result>')
+    with server.tampered(
+        hello, ("request", f"<{request_name} .*</rpc>", "<discard-changes/></rpc>"), refusal
+    ):
+        assert "Save running-config failed" in job(server, "save: true").failed("rejected")

@@ -27,6 +27,12 @@ class FakeBigIp(Server):
         self.running, self.saved = {}, None
         self.unready = 0
 
+    def restart(self, *, keeping_tokens=False):
+        """When only mcpd restarts, the tokens stay."""
+        self.running = copy.deepcopy(self.saved or {})
+        if not keeping_tokens:
+            self.tokens.clear()
+
     def answer(self, request):
         return (
             super().answer(request)

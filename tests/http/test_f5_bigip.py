@@ -6,6 +6,8 @@ import re
 
 import pytest
 
+from bootstrapper._run.memory import remember
+from bootstrapper._run.order import Memory
 from tests.http.fake_bigip import UPLOADS, FakeBigIp, error
 from tests.http.server import HANG_UP, Certificate
 from tests.lab.parts import CHECKOUT
@@ -152,3 +154,47 @@ def test_passwords_are_set_and_the_job_goes_on(steps, direct, configured):
     steps(text).succeeded()
     assert set(configured.passwords.values()) == {"Blu3-heron&desk"}
     assert configured.saved is not None
+
+
+RESTART = "- request: /restart\n"
+POOL = f"{POOLS}/~Common~a"
+
+
+def restarting(bigip, **how):
+    bigip.routes["GET /restart"] = lambda _: bigip.restart(**how) or 200
+
+
+@pytest.mark.parametrize("keeping_tokens", [False, True])
+def test_a_change_that_a_restart_has_undone_is_repeated_before_the_save(steps, configured, keeping_tokens):
+    configured.running, configured.saved = {POOL: {"description": "old"}}, {POOL: {"description": "old"}}
+    restarting(configured, keeping_tokens=keeping_tokens)
+    change = f"- request: {{method: PUT, path: {POOL}, json: {{description: new}}}}\n"
+    done = steps(change + RESTART + "- save: true").succeeded()
+    assert configured.saved[POOL]["description"] == "new"
+    assert any("repeating" in note for note in done.notes)
+
+
+def test_a_lost_transaction_is_never_taken_for_saved_and_a_rerun_sends_it_again(steps, configured):
+    restarting(configured)
+    make = f"- transaction: [{{method: POST, path: {POOLS}, json: {{name: a}}}}]\n"
+    save = "- request: {method: POST, path: /mgmt/tm/sys/config, json: {command: save}}\n"
+    first = steps(make + RESTART + save)
+    assert "~Common~a, which is lost" in first.failed("rejected")
+    second = steps(make + RESTART + save, memory=remember(Memory(), first.events)).succeeded()
+    assert "has lost it" in second.json["steps"][0]["note"]
+    assert list(configured.saved) == [POOL]
+
+
+def test_what_is_still_there_is_not_sent_again_and_a_step_may_undo_an_earlier_one(steps, configured):
+    text = f"""
+        - request: {{method: POST, path: {POOLS}, json: {{name: a, description: one}}}}
+        - request: {{method: POST, path: {POOLS}, json: {{name: b}}}}
+        - request: {{method: PUT, path: {POOL}, json: {{description: two}}}}
+        - request: {{method: DELETE, path: {POOLS}/~Common~b}}
+        - request: /cut
+        - save: true
+    """
+    configured.routes["GET /cut"] = [HANG_UP, HANG_UP, 200]
+    assert any("connecting again" in note for note in steps(text).succeeded().notes)
+    assert configured.saved == {POOL: {"name": "a", "description": "two"}}
+    assert configured.lines.count(f"POST {POOLS}") == 2

@@ -130,7 +130,10 @@ class Client:
 
     def has(self, capability: str) -> bool:
         """`capability` is a pattern for the start of its name, such as "candidate:"."""
-        return any(re.search(f":netconf:capability:{capability}", each) for each in self._capabilities)
+        return self.announces(f":netconf:capability:{capability}")
+
+    def announces(self, pattern: str) -> bool:
+        return any(re.search(pattern, each) for each in self._capabilities)
 
     @property
     def can_persist(self) -> bool:

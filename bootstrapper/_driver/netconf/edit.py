@@ -11,6 +11,7 @@ from bootstrapper._driver.netconf.datastores import locked, read, tidy
 from bootstrapper._driver.netconf.difference import difference, outline
 from bootstrapper._driver.netconf.markup import inside
 from bootstrapper._driver.netconf.operations import Config
+from bootstrapper._driver.netconf.saving import Edits
 from bootstrapper._driver.netconf.timer import UNDONE, Timer
 from bootstrapper._driver.parting import is_announced
 from bootstrapper._errors import Failure, Kind
@@ -22,23 +23,25 @@ _PARTING_SECONDS = 30
 
 class Edit:
     def __init__(
-        self, client: Client, config: Config, turn: Turn, client_of: Callable[[Session], Client]
+        self, client: Client, config: Config, turn: Turn, edits: Edits, client_of: Callable[[Session], Client]
     ) -> None:
         self._client = client
         self._config = config
         self._turn = turn
+        self._edits = edits
         self._client_of = client_of
         self._wanted = config.wanted()
-        self._before: list[str] = []
-        self._staged: list[str] | None = None
+        self._before: list[Element] = []
+        self._has_staged_change = False
 
     def perform(self) -> Reply:
         client, config = self._client, self._config
         direct = not client.has("candidate:") or (config.transaction is False and client.has("writable-run"))
         timed = self._is_timed(direct)
         after = self._in_running() if direct else self._in_candidate(timed)
-        self._turn.effect.unsaved = client.has("startup:")
-        changed = None if after is None else outline(after) != self._before
+        self._turn.effect.unsaved = True
+        self._edits.add(config, self._before, after)
+        changed = None if after is None else not self._is_as_before(after)
         return Reply(changed=changed if config.read_back else changed or None)
 
     def _is_timed(self, direct: bool) -> bool:
@@ -65,22 +68,21 @@ class Edit:
             raise Failure(Kind.INCOMPATIBLE, f"{reason}, so it has no transactions; nothing was sent")
         effect.note = effect.note if whole else "no transaction"
         with locked(client, "running", deadline):
-            before = self._read(client, "running")
-            self._before = outline(before)
+            self._before = self._read(client, "running")
             try:
                 if not self._apply(self._request("running", rolls_back=whole), deadline):
                     return None
                 return self._read_back(client, deadline)
             except Failure as failure:
                 if failure.kind in ANSWERED:
-                    self._tell_what_stayed(before)
+                    self._tell_what_stayed()
                 raise
 
-    def _tell_what_stayed(self, before: list[Element]) -> None:
+    def _tell_what_stayed(self) -> None:
         effect, after = self._turn.effect, self._read(self._client, "running")
         missing = set(self._missing(after))
-        effect.applied = [line for line in self._missing(before) if line not in missing]
-        effect.note = "nothing was applied" if outline(after) == self._before else "a part was applied"
+        effect.applied = [line for line in self._missing(self._before) if line not in missing]
+        effect.note = "nothing was applied" if self._is_as_before(after) else "a part was applied"
 
     def _in_candidate(self, timed: bool) -> list[Element] | None:
         client, deadline = self._client, self._turn.deadline
@@ -100,13 +102,13 @@ class Edit:
     def _stage(self) -> None:
         """There is no <validate>: a commit validates too, and netconfd commits nothing after one."""
         try:
-            self._before = outline(self._read(self._client, "running"))
+            self._before = self._read(self._client, "running")
             self._client.ask(self._request("candidate"), self._turn.deadline)
             staged = self._read(self._client, "candidate")
             self._verify(staged, "the candidate")
         except Failure as failure:
             raise self._discard(failure) from None
-        self._staged = outline(staged)
+        self._has_staged_change = not self._is_as_before(staged)
 
     def _commit(self, arguments: str, deadline: Deadline) -> bool:
         try:
@@ -150,12 +152,15 @@ class Edit:
         tops = None if self._config.default_operation == "replace" else self._wanted
         return read(client, source, tops, deadline or self._turn.deadline)
 
+    def _is_as_before(self, held: list[Element]) -> bool:
+        return outline(held) == outline(self._before)
+
     def _missing(self, held: list[Element]) -> list[str]:
         return difference(self._wanted, held, self._config.default_operation)
 
     def _read_back(self, client: Client, deadline: Deadline) -> list[Element]:
         after = self._read(client, "running", deadline)
-        if outline(after) == self._before and self._staged not in (None, self._before):
+        if self._has_staged_change and self._is_as_before(after):
             raise Failure(
                 Kind.REJECTED, "it said OK to the commit, but the running configuration is as before"
             )

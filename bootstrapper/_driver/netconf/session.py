@@ -9,6 +9,7 @@ from bootstrapper._driver.netconf.difference import difference, outline, replace
 from bootstrapper._driver.netconf.edit import Edit
 from bootstrapper._driver.netconf.markup import inside, without_declaration
 from bootstrapper._driver.netconf.operations import Config, Get, Rpc, Save
+from bootstrapper._driver.netconf.saving import Edits, save
 from bootstrapper._driver.parting import is_announced
 from bootstrapper._errors import Failure
 
@@ -28,19 +29,20 @@ class Netconf(Session):
     def __init__(self, link: Link, client: Client) -> None:
         super().__init__(link)
         self.client = client
+        self._edits: Edits = link.setting.learned.setdefault("netconf", Edits())
 
     def perform(self, operation: Operation, turn: Turn) -> Reply:
         if self.client.is_lost:
             raise NotSent("the appliance has closed the connection")
         match operation:
             case Config():
-                reply = Edit(self.client, operation, turn, _client_of).perform()
+                reply = Edit(self.client, operation, turn, self._edits, _client_of).perform()
             case Get():
                 reply = self._get(operation, turn)
             case Rpc():
                 reply = self._rpc(operation, turn)
             case _:
-                reply = self._save(turn)
+                reply = save(self.client, self._edits, turn)
         if turn.parting is Parting.RETURNS:
             self.client.wait_for_hang_up(turn.deadline)
         return reply
@@ -66,6 +68,8 @@ class Netconf(Session):
         return Reply(text, changed=False)
 
     def _rpc(self, rpc: Rpc, turn: Turn) -> Reply:
+        if turn.parting is Parting.STAYS and not self.link.setting.driver.spec.only_reads(rpc):
+            self._edits.lose_sight()
         moves = turn.parting is Parting.MOVES
         try:
             limit = turn.deadline.within(_PARTING_SECONDS if moves else None)
@@ -73,13 +77,4 @@ class Netconf(Session):
         except Failure as failure:
             if not is_announced(failure, turn):
                 raise
-        return Reply()
-
-    def _save(self, turn: Turn) -> Reply:
-        if self.client.has("startup:"):
-            request = "<copy-config><target><startup/></target><source><running/></source></copy-config>"
-            self.client.ask(request, turn.deadline)
-        else:
-            turn.effect.note = "nothing to do: it has no startup datastore"
-        turn.effect.saved = True
         return Reply()

@@ -73,8 +73,14 @@ requests:
     json: {command: run, utilCmdArgs: /var/config/rest/downloads/bootstrapper__www.key}
   - request: POST /mgmt/tm/util/unix-rm
     json: {command: run, utilCmdArgs: /var/config/rest/downloads/bootstrapper__www.crt}
+  - &key {request: GET /mgmt/tm/sys/file/ssl-key/~Common~www.key, reply: {checksum: "SHA1:26:0a1b"}}
+  - &crt {request: GET /mgmt/tm/sys/file/ssl-cert/~Common~www.crt, reply: {checksum: "SHA1:35:2c3d"}}
+  - *key
+  - *crt
   - request: POST /mgmt/tm/sys/config
     json: {command: save}
+  - *key
+  - *crt
   - request: DELETE /mgmt/shared/authz/tokens/MADEUPTOKEN
 result:
   status: SUCCESS
