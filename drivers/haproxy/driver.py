@@ -104,10 +104,20 @@ def _ask(appliance: Appliance, command: str) -> str:
     """A connection for each command: HAProxy serves ten at a time, so a long drain must not hold one."""
     with appliance.dial() as connection, connection.makefile("rb") as replies:
         connection.sendall(f"{command}\n".encode())
-        reply = replies.read(_LONGEST_REPLY).decode(errors="replace")
-    if not reply.endswith("\n"):
+        reply = replies.read(_LONGEST_REPLY + 1)
+    if len(reply) > _LONGEST_REPLY:
+        limit = f"the limit of {_LONGEST_REPLY >> 20} MiB"
+        raise Failure(Kind.INCOMPATIBLE, f"the reply to `{command}` is over {limit}")
+    if not reply.endswith(b"\n"):
         raise EOFError("HAProxy hung up without a whole reply")
-    return reply
+    return reply.decode(errors="replace")
+
+
+def _table(reply: str) -> list[str]:
+    """An empty line ends it."""
+    if not reply.endswith("\n\n"):
+        raise EOFError("HAProxy hung up in the middle of a table")
+    return reply.splitlines()
 
 
 def connect(appliance: Appliance) -> None:
@@ -142,15 +152,13 @@ class _Backend:
         reply = _ask(self.appliance, f"show servers state {self.name}")
         if not reply.startswith("1\n# "):
             raise _rejected(f"backend '{self.name}'", reply)
-        if not reply.endswith("\n\n"):
-            raise EOFError("HAProxy hung up in the middle of a table")
-        rows = csv.DictReader(reply.removeprefix("1\n# ").splitlines(), delimiter=" ")
+        rows = csv.DictReader(_table(reply.removeprefix("1\n# ")), delimiter=" ")
         return {row["srv_name"]: _Server.read(row) for row in rows}
 
     def sessions(self) -> Counter[str]:
         """Those in progress or queued, by member."""
         # Asking for one proxy by name could give a frontend of that name.
-        rows = csv.DictReader(_ask(self.appliance, "show stat -1 4 -1").removeprefix("# ").splitlines())
+        rows = csv.DictReader(_table(_ask(self.appliance, "show stat -1 4 -1").removeprefix("# ")))
         ours = (row for row in rows if row.get("pxname") == self.name)
         return Counter({row["svname"]: int(row["scur"] or 0) + int(row["qcur"] or 0) for row in ours})
 

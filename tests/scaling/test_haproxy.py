@@ -19,6 +19,7 @@ from bootstrapper._driver.link import Setting
 from bootstrapper._job.binding import bind
 from bootstrapper._job.target import Target
 from bootstrapper._paths import shipped
+from bootstrapper._transport.contract import ConnectionLost
 from tests.lab.haproxy import Haproxy, get
 from tests.lab.network import isolated_network
 from tests.lab.waiting import wait_until
@@ -344,3 +345,18 @@ def test_a_refusal_is_quoted(haproxy, direct, port, more, error, words):
     step = f"- add_member: {{name: a, address: 127.0.0.2, port: 80, {more}}}"
     assert words in direct(JOB, step, inputs={"port": str(haproxy.ports[port])}).failed(error)
     assert haproxy.pool() == {}
+
+
+def test_a_table_of_sessions_that_is_cut_short_does_not_end_a_drain(haproxy, monkeypatch):
+    do("add_member", **member("a", "127.0.0.2"))
+    driver = find_driver("haproxy", {}).module
+    whole = driver._ask
+
+    def cut_after_the_headings(appliance, command):
+        reply = whole(appliance, command)
+        return reply.partition("\n")[0] + "\n" if command.startswith("show stat") else reply
+
+    monkeypatch.setattr(driver, "_ask", cut_after_the_headings)
+    with pytest.raises(ConnectionLost, match="middle of a table"):
+        do("remove_member", name="a")
+    assert "a" in haproxy.pool()
