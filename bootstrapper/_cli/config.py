@@ -46,11 +46,15 @@ class Config(Model, frozen=True, kw_only=True):
     ec2: Ec2 = Ec2()
 
 
+def config_folder() -> Path:
+    folder = Path(os.environ.get("XDG_CONFIG_HOME", ""))
+    return (folder if folder.is_absolute() else Path.home() / ".config") / "bootstrapper"
+
+
 def config_file() -> Path:
     if chosen := os.environ.get("BOOTSTRAPPER_CONFIG"):
         return Path(chosen).expanduser()
-    folder = Path(os.environ.get("XDG_CONFIG_HOME", ""))
-    return (folder if folder.is_absolute() else Path.home() / ".config") / "bootstrapper/config.yaml"
+    return config_folder() / "config.yaml"
 
 
 def read_config() -> Config:

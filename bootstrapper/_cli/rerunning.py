@@ -64,7 +64,7 @@ def rerun(
     run = ledger.find(run).attempt.run
     with tending.turn_at(ledger, run) as waited:
         last = ledger.find(run)
-        has_news = from_start or any(changes[key] for key in ("assignments", "job", "each"))
+        has_news = from_start or any(changes[key] for key in ("assignments", "job", "each", "driver_folders"))
         if (waited or last.result().status == SUCCESS) and not has_news:
             terminal.progress(f"run {run} has its result; --from-start would take every step again")
             return tending.conclude(last.result(), as_json)
@@ -104,8 +104,8 @@ def _again(
             if name in declared and (defaults.get(name) != value or declared[name].default is None)
         }
 
-    # Once every row has succeeded, a corrected job is meant for them all.
-    all_rows = from_start or bool(job and last.result().status == SUCCESS)
+    # Once every row has succeeded, a corrected job or driver is meant for them all.
+    all_rows = from_start or bool((job or driver_folders) and last.result().status == SUCCESS)
     known, rows = history.after_attempt(last, adjust, all_rows=all_rows)
     if not attempt.rows:
         if each or parallel or max_failures is not None:

@@ -9,7 +9,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from bootstrapper._cli import terminal
+from bootstrapper._cli import fingerprint_key, terminal
 from bootstrapper._cli.placing import Place
 from bootstrapper._cli.progress import Progress
 from bootstrapper._cli.request import Request
@@ -49,6 +49,7 @@ def attempt(
 ) -> Result:
     # A transcript holds what the steps send, and nothing else.
     work = replace(request.work, survey="record" not in place.settings)
+    has_secret_inputs = bool(request.secret_inputs or request.row_inputs)
     due = {row.number for row in work.fleet.rows} if work.fleet else set()
     with _claimed(ledger, [] if work.check else request.appliances), _interruptions() as interrupted:
         number = len(ledger.attempts(run_id)) + 1
@@ -61,7 +62,10 @@ def attempt(
         try:
             with Progress(made) as progress, ExitStack() as grants:
                 secrets, grant = request.secret_inputs, partial(grant_vault, grants)
-                lifecycle.start(Dispatch(request.job, work, signing_key, secrets, grant, request.row_inputs))
+                key = fingerprint_key.key_for(run_id) if request.job.secrets or has_secret_inputs else b""
+                lifecycle.start(
+                    Dispatch(request.job, work, signing_key, secrets, grant, request.row_inputs, key)
+                )
                 _follow(lifecycle, record, progress, interrupted)
         except BaseException:
             # The ledger has failed, most likely. The worker must go all the same.

@@ -11,7 +11,7 @@ import click
 import msgspec
 
 from bootstrapper._errors import Failure, Kind, Mistake
-from bootstrapper._run.events import Status
+from bootstrapper._run.events import Finding, Status
 from bootstrapper._run.result import FAILURE, SUCCESS, Result, StepResult
 
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -98,7 +98,7 @@ def show_result(result: Result, *, as_json: bool, with_steps: bool = False) -> N
         say(f"{result.error}: {result.reason}" if result.error else result.reason)
     _show_details(result, with_steps, "")
     for each in result.rows or []:
-        if with_steps or each.outputs or (result.check and each.changed):
+        if with_steps or each.outputs or (result.check and each.changed is not False):
             detail = f"{each.error}: {each.reason}" if each.error else _change(each)
             say(f"  {each.row:>4}  {each.status:<11}  {each.name}  {detail}".rstrip(), status=each.status)
             _show_details(each, False, " " * 8)
@@ -106,7 +106,7 @@ def show_result(result: Result, *, as_json: bool, with_steps: bool = False) -> N
 
 def _show_details(result: Result, with_steps: bool, indent: str) -> None:
     for step in result.steps:
-        if with_steps or step.diff:
+        if with_steps or step.diff or step.finding is Finding.WOULD_FAIL:
             _show_step(step, indent)
     for name, value in result.outputs.items():
         say(f"{indent}{name}: {value if isinstance(value, str) else msgspec.json.encode(value).decode()}")
@@ -126,9 +126,26 @@ def _count(result: Result) -> str:
 
 
 def _change(result: Result) -> str:
-    words = ("nothing would change", "would change") if result.check else ("unchanged", "changed")
-    unknown = "not all of it can be checked" if result.check else ""
-    return "" if result.status != SUCCESS else unknown if result.changed is None else words[result.changed]
+    if result.check:
+        return _forecast(result)
+    if result.status != SUCCESS or result.changed is None:
+        return ""
+    return "changed" if result.changed else "unchanged"
+
+
+def _forecast(result: Result) -> str:
+    parts = ["would change"] if result.changed else []
+    if result.would_fail:
+        parts.append(f"{_steps(result.would_fail)} would fail")
+    if result.unchecked:
+        parts.append(f"not all of it can be checked ({_steps(result.unchecked)})")
+    if parts or result.status != SUCCESS:
+        return ", ".join(parts)
+    return "not all of it can be checked" if result.changed is None else "nothing would change"
+
+
+def _steps(count: int) -> str:
+    return "1 step" if count == 1 else f"{count} steps"
 
 
 def advice(result: Result, run: str) -> str:

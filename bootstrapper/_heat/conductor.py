@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 from msgspec.structs import replace
+from oslo_config import cfg
 
 from bootstrapper._errors import Failure, Kind, Mistake
 from bootstrapper._heat.agenda import Agenda, Task
@@ -19,6 +20,7 @@ from bootstrapper._job.values import Action
 from bootstrapper._launcher.nova import NovaLauncher, placement_setting
 from bootstrapper._openstack.cloud import Cloud
 from bootstrapper._run.events import Event, RowEnded, StepEnded, StepStarted, one_sentence, unpacked
+from bootstrapper._run.fingerprints import derive_key
 from bootstrapper._run.lifecycle import Dispatch, Lifecycle
 from bootstrapper._run.memory import decided, from_start
 from bootstrapper._run.narration import narrate
@@ -32,6 +34,7 @@ from bootstrapper._secrets.store import unavailable
 # Set by a signal, apart from the state, which only the engine that holds the resource may write.
 _CONTINUE = "continue_on_delete_failure"
 _CHOICE = "choice_for_rerun"
+_PUBLISHED_KEY = "notgood but just long enough i t"
 
 Owed = Agenda | FleetAgenda
 
@@ -165,8 +168,15 @@ class Conductor:
         state = self._save(replace(state.owing(state.owed.begun(attempt.run)), attempt=attempt))
         self._announce_text(f"run {attempt.run}, attempt {attempt.number}: {task.action} on {attempt.worker}")
         lifecycle = self._lifecycle(attempt)
-        lifecycle.start(Dispatch(job, work, signing_key, secret_inputs, _refuse_vault))
+        key = self._fingerprint_key if job.secrets or secret_inputs else b""
+        lifecycle.start(Dispatch(job, work, signing_key, secret_inputs, _refuse_vault, fingerprint_key=key))
         return state, lifecycle
+
+    @property
+    def _fingerprint_key(self) -> bytes:
+        """From the key that Heat keeps out of its database, unless that is the one which everybody has."""
+        key = cfg.CONF.auth_encryption_key
+        return b"" if key == _PUBLISHED_KEY else derive_key(key.encode(), self._resource.uuid)
 
     def _see_through(self, state: State, lifecycle: Lifecycle) -> Generator[None, None, State]:
         yield from paced(lifecycle.poll)

@@ -26,7 +26,7 @@ class Naming:
         return StepName(index, str(name), str(self._job.appliance_of(step)))
 
     def taken(self, index: int, step: Step, names: Mapping[str, Any]) -> StepName:
-        """The key is IDENTITY/CONTENT: which step it is, and what it would send."""
+        """The key is IDENTITY/TEXT: which step it is, and how it is written, with the inputs it names."""
         planned = self.planned(index, step)
         name, item = planned.name, self._redactor.value(names.get("item"))
         if "item" in names:

@@ -31,6 +31,8 @@ _MIGRATIONS = (
             PRIMARY KEY (run, attempt, number),
             FOREIGN KEY (run, attempt) REFERENCES attempts ON DELETE CASCADE)""",
     ),
+    # The tables stay. An earlier release must not open a row's memory, which has fields that it refuses.
+    (),
 )
 FORMAT = len(_MIGRATIONS)
 

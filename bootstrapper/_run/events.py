@@ -22,6 +22,13 @@ class Status(StrEnum):
     OUTCOME_UNKNOWN = "outcome_unknown"
 
 
+class Finding(StrEnum):
+    """What a check has to say of a step, beside its difference."""
+
+    WOULD_FAIL = "would_fail"
+    UNCHECKED = "unchecked"
+
+
 class _Event(Struct, frozen=True, omit_defaults=True, tag_field="event", tag=str.lower, kw_only=True):
     # The number of a fleet's row, or 0 for the run itself.
     row: int = 0
@@ -32,13 +39,22 @@ class StepName(Struct, frozen=True):
     index: int
     name: str
     appliance: str
-    # What a later attempt knows it by.
+    # What a later attempt knows it by: IDENTITY/TEXT, and /FINGERPRINT once the step has been rendered.
     key: str = ""
 
 
 def identity_of(key: str) -> str:
     """The part of a key that stays the same when the step's text or inputs are corrected."""
     return key.partition("/")[0]
+
+
+def text_of(key: str) -> str:
+    """The digest of the step as it is written, and of the inputs that it names."""
+    return "".join(key.split("/")[1:2])
+
+
+def fingerprint_of(key: str) -> str:
+    return "".join(key.split("/")[2:])
 
 
 class Planned(_Event, frozen=True):
@@ -73,8 +89,11 @@ class StepEnded(_Event, frozen=True):
     diff: list[str] = []
     # A restart would lose what it did.
     unsaved: bool = False
-    # The appliance's earlier steps are now saved, or were given up by a restart that the job asked for.
+    # The appliance's earlier steps are now saved.
     settles: bool = False
+    finding: Finding | None = None
+    # The job's outputs that have a new value.
+    outputs: dict[str, Any] = {}
 
 
 class Surveyed(_Event, frozen=True):

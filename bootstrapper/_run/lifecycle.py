@@ -46,6 +46,8 @@ class Dispatch:
     grant_vault: Callable[[float], VaultAccess]
     # The secret inputs of each row of a fleet.
     row_inputs: dict[int, dict[str, str]] = field(default_factory=dict)
+    # The same in every attempt at the run.
+    fingerprint_key: bytes = b""
 
 
 @dataclass
@@ -200,6 +202,7 @@ class Lifecycle:
                         missing[key] = failure.reason
         found = {key: each for key, each in held.items() if each}
         handover = Handover(secrets.token_bytes(32), {} if fleet else found, dispatch.secret_inputs, vault)
+        handover = replace(handover, fingerprint_key=dispatch.fingerprint_key)
         if fleet:
             return replace(handover, by_reference=found, unavailable=missing, row_inputs=dispatch.row_inputs)
         return handover

@@ -23,7 +23,9 @@ def remember(memory: Memory, events: list[Event]) -> Memory:
     unsaved, digests = dict(memory.unsaved), dict(memory.digests)
     states = {identity_of(key): (key, Status.DONE) for key in memory.done}
     states |= {identity_of(key): (key, Status.OUTCOME_UNKNOWN) for key in memory.unknown}
-    sent = set()
+    captured_by, inherited = dict(memory.captured_by), dict(memory.inherited)
+    made = {name for values in captured_by.values() for name in values}
+    waived, sent = set(memory.waived), set()
     for event in events:
         if isinstance(event, HostKeySeen):
             host_keys[event.address] = event.fingerprint
@@ -32,20 +34,39 @@ def remember(memory: Memory, events: list[Event]) -> Memory:
         elif isinstance(event, StepStarted):
             states[identity_of(event.step.key)] = (event.step.key, Status.OUTCOME_UNKNOWN)
             sent.add(event.step.key)
+            waived.discard(identity_of(event.step.key))
             digests.pop(event.step.appliance, None)
         elif isinstance(event, StepEnded):
+            identity = identity_of(event.step.key)
+            inherited |= {name: captured[name] for name in event.captured.keys() - made if name in captured}
+            made |= event.captured.keys()
             captured |= event.captured
+            was_performed = event.step.key in sent and event.status is Status.DONE
+            if event.captured or (was_performed and identity in captured_by):
+                captured_by[identity] = event.captured
             # A step that failed before it was sent leaves what an earlier attempt knew as it was.
             if event.step.key in sent or event.status is not Status.FAILED:
-                states[identity_of(event.step.key)] = (event.step.key, event.status)
+                states[identity] = (event.step.key, event.status)
             if event.settles:
                 unsaved = {step: where for step, where in unsaved.items() if where != event.step.appliance}
             if event.unsaved:
-                unsaved[identity_of(event.step.key)] = event.step.appliance
+                unsaved[identity] = event.step.appliance
     done = [key for key, status in states.values() if status is Status.DONE]
     unknown = [key for key, status in states.values() if status is Status.OUTCOME_UNKNOWN]
     proved = {*memory.proved, *(event.reference for event in events if isinstance(event, SecretProved))}
-    return Memory(memory.previous, captured, host_keys, done, unknown, unsaved, digests, sorted(proved))
+    return Memory(
+        previous=memory.previous,
+        captured=captured,
+        host_keys=host_keys,
+        done=done,
+        unknown=unknown,
+        unsaved=unsaved,
+        digests=digests,
+        proved=sorted(proved),
+        captured_by=captured_by,
+        inherited=inherited,
+        waived=sorted(waived),
+    )
 
 
 def from_start(memory: Memory) -> Memory:
@@ -56,7 +77,9 @@ def decided(memory: Memory, unknown: str | None) -> Memory:
     """With the operator's choice, "repeat" or "skip", for the steps whose outcome is unknown."""
     if unknown is None:
         return memory
-    return replace(memory, done=memory.done + (memory.unknown if unknown == "skip" else []), unknown=[])
+    skipped = memory.unknown if unknown == "skip" else []
+    waived = [*memory.waived, *map(identity_of, skipped)]
+    return replace(memory, done=memory.done + skipped, unknown=[], waived=waived)
 
 
 def for_next_action(memory: Memory, inputs: dict[str, Any], succeeded: bool) -> Memory:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from bootstrapper import __version__
 from bootstrapper._errors import Failure, Kind, Mistake
 from bootstrapper._job.values import Action
+from bootstrapper._run.fingerprints import derive_key
 
 FORMAT = 1
 
@@ -48,6 +49,12 @@ class Memory(_Strict, frozen=True):
     digests: dict[str, str] = {}
     # The references of the secrets whose new value this run has put in force.
     proved: list[str] = []
+    # What each step of this run has captured, by its identity.
+    captured_by: dict[str, dict[str, Any]] = {}
+    # The captures of earlier actions that those have replaced.
+    inherited: dict[str, Any] = {}
+    # The identities of the steps that the operator has said to take for done.
+    waived: list[str] = []
 
 
 class Row(_Strict, frozen=True):
@@ -149,10 +156,14 @@ class Handover(_Strict, frozen=True):
     by_reference: dict[str, Held] = {}
     unavailable: dict[str, str] = {}
     row_inputs: dict[int, dict[str, str]] = {}
+    fingerprint_key: bytes = b""
 
     def of(self, row: Row) -> "Handover":
         held = {name: self.by_reference[at] for name, at in row.references.items() if at in self.by_reference}
-        return replace(self, secrets=held, inputs=self.inputs | self.row_inputs.get(row.number, {}))
+        inputs = self.inputs | self.row_inputs.get(row.number, {})
+        # Otherwise the record would show which rows have the same secret.
+        key = derive_key(self.fingerprint_key, row.name)
+        return replace(self, secrets=held, inputs=inputs, fingerprint_key=key)
 
 
 def share_inputs(rows: list[Row]) -> tuple[dict[str, Any], list[Row]]:

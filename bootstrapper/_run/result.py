@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from bootstrapper._errors import Kind
 from bootstrapper._run.events import (
     Event,
+    Finding,
     Finished,
     HostKeySeen,
     Planned,
@@ -17,6 +18,7 @@ from bootstrapper._run.events import (
     StepEnded,
     StepStarted,
     by_row,
+    one_sentence,
 )
 from bootstrapper._run.record import Attempt
 
@@ -31,6 +33,7 @@ class StepResult(Struct, frozen=True, omit_defaults=True):
     note: str = ""
     applied: list[str] = []
     diff: list[str] = []
+    finding: Finding | None = None
 
 
 class Result(Struct, frozen=True):
@@ -48,6 +51,9 @@ class Result(Struct, frozen=True):
     # None where a driver cannot tell. After a check: whether a run would change anything.
     changed: bool | None = None
     check: bool | UnsetType = UNSET
+    # After a check: how many steps have each finding.
+    would_fail: int | UnsetType = UNSET
+    unchecked: int | UnsetType = UNSET
     rows: "list[Result] | UnsetType" = UNSET
     # Of a row.
     row: int | UnsetType = UNSET
@@ -60,7 +66,7 @@ def result_of(attempt: Attempt, events: list[Event], earlier: Result | None = No
     ending = next((event for event in events[-1:] if isinstance(event, Finished)), None)
     result = _result(attempt, grouped.get(0, []), ending)
     if not attempt.rows:
-        return result
+        return _with_findings(result)
     before = {row.name: row for row in (earlier and earlier.rows) or ()}
     rows = []
     for number, row in enumerate(attempt.rows, 1):
@@ -68,9 +74,24 @@ def result_of(attempt: Attempt, events: list[Event], earlier: Result | None = No
         ended = next((event for event in own[-1:] if isinstance(event, RowEnded)), None)
         found = before.get(row.name) if row.kept else None
         found = found or _result(attempt, own, ended or (ending and _cut_short(ending, started=bool(own))))
-        rows.append(replace(found, row=number, name=row.name))
+        rows.append(_with_findings(replace(found, row=number, name=row.name)))
     taken = [result.changed for result, row in zip(rows, attempt.rows, strict=True) if not row.kept]
-    return replace(result, rows=rows, changed=any_changed(taken))
+    return _with_findings(replace(result, rows=rows, changed=any_changed(taken)))
+
+
+def _with_findings(result: Result) -> Result:
+    """Sums up a check. Its reason names the first step that would fail."""
+    if not result.check:
+        return result
+    found = [(each, step) for each in result.rows or [result] for step in each.steps]
+    failing = [(each, step) for each, step in found if step.finding is Finding.WOULD_FAIL]
+    unchecked = sum(step.finding is Finding.UNCHECKED for _, step in found)
+    reason = result.reason
+    if failing and result.status == SUCCESS:
+        each, step = failing[0]
+        row = f"row {each.row} ({each.name}): " if result.rows else ""
+        reason = one_sentence(f"{row}{step.appliance}, step '{step.name}' would fail: {step.note}")
+    return replace(result, reason=reason, would_fail=len(failing), unchecked=unchecked)
 
 
 def any_changed(answers: list[bool | None]) -> bool | None:
@@ -90,7 +111,7 @@ def _result(attempt: Attempt, events: list[Event], ending: Finished | RowEnded |
         action=attempt.action.value,
         error=ending.error if ending else None,
         reason=ending.reason if ending else "",
-        outputs=ending.outputs if ending else {},
+        outputs=(ending.outputs or _outputs_so_far(events)) if ending else {},
         steps=_steps(events, Status.OUTCOME_UNKNOWN if ending else Status.RUNNING),
         job=attempt.job,
         attempt=attempt.number,
@@ -101,6 +122,12 @@ def _result(attempt: Attempt, events: list[Event], ending: Finished | RowEnded |
     )
 
 
+def _outputs_so_far(events: list[Event]) -> dict[str, Any]:
+    """For a run whose worker did not live to give its result."""
+    ended = (event for event in events if isinstance(event, StepEnded))
+    return {name: value for event in ended for name, value in event.outputs.items()}
+
+
 def _steps(events: list[Event], unconfirmed: Status) -> list[StepResult]:
     planned = next((event.steps for event in events if isinstance(event, Planned)), [])
     seen: dict[int, dict[str, StepResult]] = {}
@@ -109,7 +136,7 @@ def _steps(events: list[Event], unconfirmed: Status) -> list[StepResult]:
             step = event.step
             result = StepResult(step.name, step.appliance, unconfirmed)
             if isinstance(event, StepEnded):
-                ended = (event.status, event.seconds, event.note, event.applied, event.diff)
+                ended = (event.status, event.seconds, event.note, event.applied, event.diff, event.finding)
                 result = StepResult(step.name, step.appliance, *ended)
             seen.setdefault(step.index, {})[step.key] = result
     return [

@@ -46,7 +46,7 @@ class Appliance:
         self._claimed: set[str] = set()
         # Where the step in hand says that the appliance will be, until it has been found there.
         self.destination: model.Reconnect | None = None
-        self._written = self._first = written
+        self._written = self.as_written = written
         # Where it is instead, if a step that an earlier attempt has sent took effect.
         self._perhaps: model.Appliance | None = None
         self._scope = scope
@@ -69,6 +69,14 @@ class Appliance:
     def prepare(self, call: model.Call, scope: Scope) -> Operation:
         driver = self.setting.driver
         return prepare(call, scope, driver, driver.spec.transport(self._scope.value(self._written.transport)))
+
+    def implied_by(self, operation: Operation) -> object:
+        """What the driver's code sends with an operation, beyond its arguments."""
+        implied = getattr(operation, "implied", None)
+        if implied is None:
+            return None
+        link = Link(self.setting, target := self._target(self.as_written), target.password)
+        return implied(facade.Appliance(link, Deadline.after(0)))
 
     def session(self, deadline: Deadline) -> Session:
         if self._perhaps:
@@ -160,7 +168,7 @@ class Appliance:
         target = self._target(written)
         if self._look_only:  # The factory's password leads to a forced change.
             target = replace(target, factory_password=None)
-        elif not is_known_early(written, self._scope) or written is not self._first:
+        elif not is_known_early(written, self._scope) or written is not self.as_written:
             address = address_of(target, self.setting.driver)
             if address and address not in self._claimed:
                 self.claim(address)

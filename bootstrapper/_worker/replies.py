@@ -7,12 +7,22 @@ from typing import Any
 
 from bootstrapper._driver.command_line.reading import last_words
 from bootstrapper._driver.contract import Reply
+from bootstrapper._driver.facade import PartialReply
 from bootstrapper._errors import Failure, Kind, Mistake
-from bootstrapper._job.templates import Scope, is_template, is_true
+from bootstrapper._job.templates import Scope, is_template, is_true, uses_in
+
+
+def _reads_text(condition: str) -> bool:
+    """A regular expression does, and it names no part of the reply."""
+    parts = {use.key for use in uses_in(condition) if use.root == "reply"}
+    return not parts or not parts <= {"status", "headers"}
 
 
 class Judge:
-    def __init__(self, reply: Reply, scope: Scope, *, may_quote: bool) -> None:
+    def __init__(self, reply: Reply, conditions: Iterable[str], scope: Scope, *, may_quote: bool) -> None:
+        """`conditions` are all that it will be asked, so that it refuses before `until` begins to wait."""
+        if isinstance(reply, PartialReply) and any(map(_reads_text, conditions)):
+            raise Failure(Kind.INCOMPATIBLE, f"its reply cannot be judged, because {reply.why}")
         self._text = reply.text
         self._given = reply
         self._scope = scope

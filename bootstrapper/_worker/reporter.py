@@ -78,11 +78,15 @@ class Reporter:
                 captured=self._kept(event.captured),
                 applied=self._lines(event.applied),
                 diff=self._lines(event.diff),
+                outputs=self._outputs(event.outputs),
             )
         if isinstance(event, Finished | RowEnded):
-            outputs = {name: self.redactor.value(value) for name, value in event.outputs.items()}
-            return replace(event, reason=one_sentence(text(event.reason)), outputs=outputs)
+            reason = one_sentence(text(event.reason))
+            return replace(event, reason=reason, outputs=self._outputs(event.outputs))
         return event
+
+    def _outputs(self, outputs: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.redactor.value(value) for name, value in outputs.items()}
 
     def _lines(self, lines: list[str]) -> list[str]:
         return self.redactor.text("\n".join(lines)).split("\n") if lines else []

@@ -4,22 +4,32 @@ import traceback
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
 
 from bootstrapper._deadline import Deadline
 from bootstrapper._driver.catalog import find_driver
 from bootstrapper._driver.link import HostKeys, Setting
 from bootstrapper._errors import Failure, Kind
-from bootstrapper._job.binding import under
 from bootstrapper._job.model import Job, Step
 from bootstrapper._job.naming import Naming
-from bootstrapper._job.templates import Scope, scope_of, uses_in
+from bootstrapper._job.templates import scope_of
 from bootstrapper._job.values import Action
-from bootstrapper._run.events import Claimed, Finished, HostKeySeen, Planned, Status, StepEnded, Surveyed
+from bootstrapper._run.events import (
+    Claimed,
+    Finding,
+    Finished,
+    HostKeySeen,
+    Planned,
+    Status,
+    StepEnded,
+    Surveyed,
+)
 from bootstrapper._run.order import Work
 from bootstrapper._run.result import any_changed
 from bootstrapper._worker.appliance import Appliance
+from bootstrapper._worker.captures import Captures
+from bootstrapper._worker.fingerprinting import Fingerprinter
 from bootstrapper._worker.outbox import Dismissed
+from bootstrapper._worker.outputs import Outputs
 from bootstrapper._worker.redoing import Past
 from bootstrapper._worker.reporter import Reporter
 from bootstrapper._worker.secrets import Secrets
@@ -28,16 +38,7 @@ from bootstrapper._worker.survey import Survey
 
 
 def take_steps(job: Job, work: Work, secrets: Secrets, reporter: Reporter, deadline: Deadline) -> Finished:
-    run = Surroundings(
-        reporter,
-        secrets,
-        frozenset(name for name, secret in job.secrets.items() if secret.captured),
-        dict(work.memory.captured),
-        Past(work.memory, secrets, deadline),
-        deadline,
-        work.check,
-    )
-    return _Runner(job, work, run).run()
+    return _Runner(job, work, secrets, reporter, deadline).run()
 
 
 def result_of(do: Callable[[], Finished]) -> Finished:
@@ -54,23 +55,38 @@ def result_of(do: Callable[[], Finished]) -> Finished:
 
 
 class _Runner:
-    def __init__(self, job: Job, work: Work, run: Surroundings) -> None:
+    def __init__(
+        self, job: Job, work: Work, secrets: Secrets, reporter: Reporter, deadline: Deadline
+    ) -> None:
         self._job = job
         self._action = work.action
         self._inputs = work.inputs
-        self._run = run
-        self._naming = Naming(job, work.inputs, run.reporter.redactor)
+        self._naming = Naming(job, work.inputs, reporter.redactor)
+        captures = Captures(work.memory, reporter.redactor)
         self._scope = scope_of(
             job,
             work.action.value,
-            work.inputs | run.secrets.inputs,
+            work.inputs | secrets.inputs,
             work.memory.previous,
-            secrets=run.secrets.values,
-            captured=run.captured,
+            secrets=secrets.values,
+            captured=captures.latest,
+        )
+        rotates = work.action in (Action.CREATE, Action.UPDATE)
+        self._run = Surroundings(
+            reporter=reporter,
+            secrets=secrets,
+            captured_secrets=frozenset(name for name, secret in job.secrets.items() if secret.captured),
+            rotated_secrets=frozenset(name for name, each in job.secrets.items() if each.rotate and rotates),
+            captures=captures,
+            outputs=Outputs(job.outputs, self._scope, captures),
+            fingerprinter=Fingerprinter(secrets.fingerprint_key, work.drivers, captures),
+            past=Past(work.memory, secrets, captures, deadline),
+            deadline=deadline,
+            check=work.check,
         )
         self._appliances = {name: self._appliance(str(name), work) for name in job.appliances}
         self._surveys = {
-            name: Survey(appliance, run.reporter.redactor.text, enabled=work.survey and not work.check)
+            name: Survey(appliance, reporter.redactor.text, enabled=work.survey and not work.check)
             for name, appliance in self._appliances.items()
         }
 
@@ -108,9 +124,11 @@ class _Runner:
                 changed = self._conclude(failed=False)
                 if not self._run.check:
                     self._settle_passwords({self._job.appliance_of(step) for step in steps})
-            return Finished(outputs=self._outputs(), changed=any_changed(changed))
+            return Finished(outputs=self._run.outputs.complete(), changed=any_changed(changed))
         except Failure as failure:
-            return Finished(failure.kind.value, str(failure), changed=any_changed(changed))
+            return Finished(
+                failure.kind.value, str(failure), self._run.outputs.so_far(), any_changed(changed)
+            )
 
     def _follow_moves(self, steps: list[Step]) -> None:
         """Those of earlier attempts, first of all: a step before a move may need the appliance again."""
@@ -123,7 +141,7 @@ class _Runner:
                     name, move = naming.taken(index, step, scope.names), step.reconnect
                     was_sent = past.is_done(name) or past.is_unknown(name)
                     if was_sent and move and move.enabled and (move.host or move.port):
-                        self._appliances[name.appliance].has_moved(move, surely=past.is_unchanged(name))
+                        self._appliances[name.appliance].has_moved(move, surely=past.has_same_text(name))
 
     def _conclude(self, *, failed: bool) -> list[bool | None]:
         answers = []
@@ -151,15 +169,16 @@ class _Runner:
             raise next(iter(failures.values()))
 
     def _take(self, index: int, step: Step, appliance: Appliance) -> None:
-        scopes: list[Scope] = [self._scope]
+        scopes = [self._scope.with_names(captured=self._run.captures.so_far)]
         if step.for_each is not None:
             planned = self._naming.planned(index, step)
             try:
-                scopes = self._scope.each(step.for_each)
+                scopes = scopes[0].each(step.for_each)
             except Failure as failure:
                 if self._run.check and self._run.lacks_capture(step.for_each):
                     self._surveys[appliance.name].foresee(None)
-                    self._run.reporter.report(StepEnded(planned, Status.SKIPPED, note=NEEDS_CAPTURE))
+                    ended = StepEnded(planned, Status.SKIPPED, note=NEEDS_CAPTURE, finding=Finding.UNCHECKED)
+                    self._run.reporter.report(ended)
                     return
                 self._run.reporter.report(StepEnded(planned, Status.FAILED))
                 raise in_step(planned, failure) from None
@@ -175,17 +194,3 @@ class _Runner:
             self._appliances[name].prove_password(pending, self._run.deadline)
         if used:
             self._run.secrets.promote_own()
-
-    def _outputs(self) -> dict[str, Any]:
-        """An output is null if it needs a capture that no step of this action, or an earlier one, made."""
-        outputs = {}
-        for name, written in self._job.outputs.items():
-            needs = {use.key for use in uses_in(written) if use.root == "captured" and use.key}
-            try:
-                with under(name):
-                    outputs[str(name)] = self._scope.plain(written)
-            except Failure as failure:
-                if needs <= set(self._run.captured):
-                    raise failure.within(f"output '{name}'") from None
-                outputs[str(name)] = None
-        return outputs

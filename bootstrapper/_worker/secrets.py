@@ -54,6 +54,7 @@ class Secrets:
         self._lock = stores.one_at_a_time
         self._held: dict[str, Held] = {}
         self.inputs = handover.inputs
+        self.fingerprint_key = handover.fingerprint_key
         # What templates see as `secrets`.
         self.values: dict[str, str] = {}
 

@@ -4,14 +4,19 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec.structs import replace
+
 from bootstrapper._deadline import Deadline
 from bootstrapper._driver import facade
 from bootstrapper._driver.contract import Operation, Turn
 from bootstrapper._errors import Failure, Kind
 from bootstrapper._job.model import Step
 from bootstrapper._job.templates import Scope, as_expression, uses_in
-from bootstrapper._run.events import Status, StepEnded, StepName, StepStarted
+from bootstrapper._run.events import Finding, Status, StepEnded, StepName, StepStarted
 from bootstrapper._worker.appliance import Appliance
+from bootstrapper._worker.captures import Captures
+from bootstrapper._worker.fingerprinting import Fingerprinter
+from bootstrapper._worker.outputs import Outputs
 from bootstrapper._worker.performance import Performance
 from bootstrapper._worker.redoing import Past
 from bootstrapper._worker.replies import Judge
@@ -20,6 +25,10 @@ from bootstrapper._worker.secrets import Secrets
 from bootstrapper._worker.survey import Survey
 
 NEEDS_CAPTURE = "it cannot be checked without a capture that only a run makes"
+_IN_DOUBT = (
+    "it is done, but a secret that it reads may have changed since, and it is not safe to repeat; "
+    "rerun with '--unknown repeat' or '--unknown skip'"
+)
 
 # What a signal has room for, of the lines that a step has applied or would change.
 _APPLIED_CHARACTERS = 8000
@@ -33,7 +42,11 @@ class Surroundings:
     reporter: Reporter
     secrets: Secrets
     captured_secrets: frozenset[str]
-    captured: dict[str, Any]
+    # Those to which a run of this action gives a new value.
+    rotated_secrets: frozenset[str]
+    captures: Captures
+    outputs: Outputs
+    fingerprinter: Fingerprinter
     past: Past
     deadline: Deadline
     # Only show what would change.
@@ -43,7 +56,7 @@ class Surroundings:
         needed = {
             use.key for use in uses_in(tree) if use.root == "captured" or use.key in self.captured_secrets
         }
-        return not needed <= {None, *self.captured, *self.secrets.values}
+        return not needed <= {None, *self.captures.so_far, *self.secrets.values}
 
 
 def in_step(name: StepName, failure: Failure) -> Failure:
@@ -61,15 +74,22 @@ class StepRun:
     _started: bool = False
     _diff: list[str] = field(default_factory=list)
     _captured: dict[str, Any] = field(default_factory=dict)
+    _finding: Finding | None = None
+    # An earlier attempt has done it, perhaps with a secret that has changed since.
+    _is_in_doubt: bool = False
 
     def __post_init__(self) -> None:
+        step = self.step
+        self._performance = self._performance_for((*step.expect, *step.until, *step.capture.values()))
+
+    def _performance_for(self, conditions: tuple[str, ...]) -> Performance:
         may_quote = not self._captures_secret
-        self._performance = Performance(
+        return Performance(
             self.step,
             self.name,
             self.appliance,
             self.run.deadline,
-            lambda reply: Judge(reply, self.scope, may_quote=may_quote),
+            lambda reply: Judge(reply, conditions, self.scope, may_quote=may_quote),
             self._start,
             may_quote,
         )
@@ -79,8 +99,11 @@ class StepRun:
         try:
             status, note = self._check() if self.run.check else self._take()
         except Failure as failure:
-            self._end(Status.OUTCOME_UNKNOWN if self._performance.unconfirmed else Status.FAILED, "", began)
+            is_unknown = self._performance.unconfirmed or self._is_in_doubt
+            self._end(Status.OUTCOME_UNKNOWN if is_unknown else Status.FAILED, "", began)
             raise in_step(self.name, failure) from None
+        if status is Status.SKIPPED:
+            self.run.captures.fall_back_on(self.run.past.captured_by(self.step, self.name))
         self._end(status, note, began)
 
     def _start(self) -> None:
@@ -105,7 +128,9 @@ class StepRun:
             applied=_last_of(effect.applied, _APPLIED_CHARACTERS),
             diff=_last_of(self._diff, _DIFF_CHARACTERS),
             unsaved=effect.unsaved and not self.step.reconnect,
-            settles=effect.saved or effect.rebooted,
+            settles=effect.saved,
+            finding=self._finding,
+            outputs=self.run.outputs.news(has_captured=bool(self.step.capture)),
         )
         self.run.reporter.report(ended)
 
@@ -118,12 +143,19 @@ class StepRun:
         if step.when is not None and not self.scope.condition(step.when):
             return Status.SKIPPED, "'when' is false"
         operation = appliance.prepare(step, self.scope)
+        fingerprint = self.run.fingerprinter.of(step, operation, appliance, self.scope)
+        self.name = replace(self.name, key=f"{self.name.key}/{fingerprint}")
         if past.is_done(self.name):
-            why = past.why_again(step, self.name, operation, appliance, self.survey, set(self.run.captured))
-            if not why:
+            if why := past.why_again(step, self.name, operation, appliance, self.survey):
+                note = f"repeated, because {why}"
+            elif not past.may_be_stale(self.name):
                 self._pass_over(operation)
                 return Status.DONE, "in an earlier attempt"
-            note = f"repeated, because {why}"
+            elif step.unless:
+                note = "repeated, because a secret that it reads may have changed"
+            else:
+                self._is_in_doubt = True
+                raise Failure(Kind.OUTCOME_UNKNOWN, _IN_DOUBT)
         if operation.is_empty():
             return Status.SKIPPED, "there is nothing to send"
         if past.is_unknown(self.name):
@@ -145,14 +177,19 @@ class StepRun:
         return Status.DONE, note
 
     def _pass_over(self, operation: Operation) -> None:
+        self._captured = self.run.past.captured_by(self.step, self.name)
+        self.run.captures.restore(self._captured)
         if self.run.past.is_unsaved(self.name):
+            if facade.is_tracking(self.appliance.setting.driver):
+                turn = Turn(self.run.deadline, self.appliance)
+                facade.track(self.appliance.session(turn.deadline), operation, turn)
             self.appliance.unsaved.add(self.name.name, operation)
 
     def _is_needless(self) -> bool:
-        unless = self.step.unless
-        return bool(
-            unless and self._performance.probe(self.appliance.prepare(unless, self.scope), unless.expect)
-        )
+        if not (unless := self.step.unless):
+            return False
+        operation = self.appliance.prepare(unless, self.scope)
+        return self._performance_for(unless.expect).probe(operation, unless.expect)
 
     def _check(self) -> tuple[Status, str]:
         """Sends only what the driver knows to be a read, and `unless`."""
@@ -161,8 +198,7 @@ class StepRun:
         if self.run.lacks_capture(
             [step.when and as_expression(step.when), step.arguments, unless, appliance.keys]
         ):
-            self.survey.foresee(None)
-            return Status.SKIPPED, NEEDS_CAPTURE
+            return Status.SKIPPED, self._found(Finding.UNCHECKED, NEEDS_CAPTURE)
         if step.when is not None and not self.scope.condition(step.when):
             return Status.SKIPPED, "'when' is false"
         if (operation := appliance.prepare(step, self.scope)).is_empty():
@@ -176,28 +212,52 @@ class StepRun:
         diff = facade.preview(
             appliance.session(self.run.deadline), operation, Turn(self.run.deadline, appliance)
         )
-        self.survey.foresee(None if diff is None else bool(diff))
-        self._diff = diff or []
-        if diff is None:
-            return Status.CHECKED, "it would be sent; the driver cannot tell what that would change"
-        return Status.CHECKED, "it would change the appliance" if diff else "no change"
+        if diff:
+            self.survey.foresee(True)
+            self._diff = diff
+            return Status.CHECKED, "it would change the appliance"
+        if diff is None or only_reads:
+            note = "it would be sent; the driver cannot tell what that would change"
+        elif self._reads_rotated_secret():
+            note = "it would be sent with a new secret, so a check cannot tell what that would change"
+        elif step.expect or step.until:
+            note = "it would change nothing, but a check cannot tell whether its reply would be as expected"
+        else:
+            return Status.CHECKED, "no change"
+        return Status.CHECKED, self._found(Finding.UNCHECKED, note)
+
+    def _reads_rotated_secret(self) -> bool:
+        rotated = self.run.rotated_secrets
+        uses = uses_in([self.step.arguments, self.step.for_each])
+        return bool(rotated) and any(use.root == "secrets" and use.key in {None, *rotated} for use in uses)
+
+    def _found(self, finding: Finding, note: str) -> str:
+        """After either finding, nobody knows that a run would change nothing."""
+        self._finding = finding
+        self.survey.foresee(None)
+        return note
 
     def _look(self, operation: Operation) -> tuple[Status, str]:
         """What it looks for may be what an earlier step would have made, so its absence is no failure."""
+        step = self.step
+        if self.run.lacks_capture([step.expect, step.until]):
+            return Status.SKIPPED, self._found(Finding.UNCHECKED, NEEDS_CAPTURE)
         try:
-            judge = self._performance.look(operation, (*self.step.expect, *self.step.until))
-            judge.require("expect", (*self.step.expect, *self.step.until))
+            judge = self._performance.look(operation, (*step.expect, *step.until))
+            judge.require("until", step.until)
+            judge.require("expect", step.expect)
             self._capture(judge)
         except Failure as failure:
             if failure.kind not in (Kind.REJECTED, Kind.EXPECTATION_FAILED):
                 raise
-            return Status.CHECKED, f"as things are, {failure}"
+            return Status.CHECKED, self._found(Finding.WOULD_FAIL, f"as things are, {failure}")
         return Status.DONE, ""
 
     def _capture(self, judge: Judge) -> None:
         for name, value in judge.capture(self.step.capture).items():
             if name not in self.run.captured_secrets:
-                self._captured[name] = self.run.captured[name] = value
+                self._captured[name] = value
+                self.run.captures.add(name, value)
             elif isinstance(value, str) and value:
                 # If the store fails, the step has had its effect all the same, and is not repeated unasked.
                 self._performance.unconfirmed = True

@@ -7,8 +7,9 @@ import selectors
 import shutil
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, ClassVar
 
@@ -16,9 +17,12 @@ from bootstrapper.driver import Appliance, BadStatus, Failure, Kind, Mistake, Op
 
 # No more of the worker's environment than this, since a cloud's or a store's credentials may be in it.
 _PASSED_ON = ("PATH", "HOME", "LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH", "SSL_CERT_FILE", "SSL_CERT_DIR")
-_KEPT_BYTES = 2**20
+_LARGEST_REPLY = 16 * 2**20
+_LOGGED_BYTES = 2**20
 _LONGEST_QUOTE = 1000
 _LOOK_SECONDS = 0.05
+# How long a child that outlives the program, such as a `tee`, has to finish the output.
+_LINGERING_SECONDS = 1
 
 # A killed worker can clean nothing up, so this does, when its standard input closes. SIGTERM comes first,
 # since Ansible puts its children into sessions of their own, and ends them only if it is given the chance.
@@ -63,8 +67,16 @@ class Run(Operation, frozen=True, kw_only=True):
                     f"a file's name is a path inside the step's folder, and not {name[:80]!r}", name
                 )
 
+    def implied(self, appliance: Appliance) -> dict[str, str]:
+        """The variables that the program names. Any other is no reason for a rerun to repeat it."""
+        texts = [*self.command, *self.env.values(), *self.files.values(), *map(_text_of_file, self.command)]
+        named = set(re.findall(r"BOOTSTRAPPER_\w*", "\n".join(texts)))
+        stems = tuple(name for name in named if name.endswith("_"))
+        variables = _variables(appliance) | {"BOOTSTRAPPER_PRIVATE_KEY_FILE": appliance.private_key or ""}
+        return {name: value for name, value in variables.items() if name in named or name.startswith(stems)}
+
     def perform(self, appliance: Appliance) -> Reply:
-        output, errors = _Tail(), _Tail()
+        output, errors = _Tail(_LARGEST_REPLY), _Tail(_LOGGED_BYTES)
         appliance.log(f"$ {' '.join(self.command)}")
         try:
             with _guarded_folder() as (folder, lifeline):
@@ -76,13 +88,16 @@ class Run(Operation, frozen=True, kw_only=True):
                     process.wait()
         except OSError as error:
             raise Failure(Kind.INVALID_JOB, f"the worker cannot run `{self.command[0]}`: {error}") from None
-        for text in filter(None, (output.text, errors.text and f"[standard error]\n{errors.text}")):
+        for text in filter(None, (output.end, errors.end and f"[standard error]\n{errors.end}")):
             appliance.log(text)
-        words = _last_words(output.text, errors.text)
+        words = _last_words(output.end, errors.end)
         if status is None:
             raise Failure(Kind.TIMEOUT, f"`{self.command[0]}` was ended, because the time ran out{words}")
         if status and not appliance.judges_status:
             raise BadStatus(f"`{self.command[0]}` ended with exit code {status}{words}")
+        if output.is_cut:
+            why = f"the output of `{self.command[0]}` is over the limit of {_LARGEST_REPLY >> 20} MiB"
+            return appliance.partial_reply(why, status)
         return Reply(output.text, status)
 
     def _start(self, appliance: Appliance, folder: Path, lifeline: IO[bytes]) -> subprocess.Popen[bytes]:
@@ -106,7 +121,17 @@ class Run(Operation, frozen=True, kw_only=True):
         )
 
 
-def _environment(appliance: Appliance, folder: Path) -> dict[str, str]:
+def _text_of_file(word: str) -> str:
+    """The start of the program, or of the file on the worker, that a word of the command names."""
+    file = Path(shutil.which(word) or word)
+    with suppress(OSError):
+        if file.is_absolute() and file.is_file():
+            with file.open(encoding="utf-8", errors="replace") as opened:
+                return opened.read(_LOGGED_BYTES)
+    return ""
+
+
+def _variables(appliance: Appliance) -> dict[str, str]:
     ours: dict[str, object] = {
         "ACTION": appliance.action,
         "INPUTS": dict(appliance.inputs),
@@ -119,18 +144,24 @@ def _environment(appliance: Appliance, folder: Path) -> dict[str, str]:
         "TOKEN": appliance.token,
         "HOST_KEY": appliance.host_key,
     }
+    return {
+        f"BOOTSTRAPPER_{name}": value if isinstance(value, str) else json.dumps(value)
+        for name, value in ours.items()
+        if value is not None
+    }
+
+
+def _environment(appliance: Appliance, folder: Path) -> dict[str, str]:
+    variables = _variables(appliance)
     if appliance.private_key:
         # OpenSSH refuses a key whose last line is unfinished.
-        ours["PRIVATE_KEY_FILE"] = str(_write(folder / "key", appliance.private_key.rstrip() + "\n"))
+        file = _write(folder / "key", appliance.private_key.rstrip() + "\n")
+        variables["BOOTSTRAPPER_PRIVATE_KEY_FILE"] = str(file)
     return {
         "LANG": "C.UTF-8",
         **{name: os.environ[name] for name in _PASSED_ON if name in os.environ},
         "TMPDIR": str(folder),
-        **{
-            f"BOOTSTRAPPER_{name}": value if isinstance(value, str) else json.dumps(value)
-            for name, value in ours.items()
-            if value is not None
-        },
+        **variables,
     }
 
 
@@ -157,21 +188,30 @@ def _guarded_folder() -> Iterator[tuple[Path, IO[bytes]]]:
 
 
 class _Tail:
-    """The end of a stream, in whole lines: a piece of a secret might be too short to be recognised."""
+    """A stream, or only its end once it is over the limit."""
 
-    def __init__(self) -> None:
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
         self._data = bytearray()
-        self._is_cut = False
+        self.is_cut = False
 
     def add(self, data: bytes) -> None:
         self._data += data
-        self._is_cut |= len(self._data) > _KEPT_BYTES
-        del self._data[:-_KEPT_BYTES]
+        self.is_cut |= len(self._data) > self._limit
+        if self.is_cut:
+            del self._data[:-_LOGGED_BYTES]
 
     @property
     def text(self) -> str:
-        text = self._data.decode(errors="replace").rstrip("\n")
-        return "[earlier output is not kept]\n" + text.partition("\n")[2] if self._is_cut else text
+        return self._data.decode(errors="replace").rstrip("\n")
+
+    @property
+    def end(self) -> str:
+        """In whole lines: a piece of a secret might be too short to be recognised."""
+        if not self.is_cut and len(self._data) <= _LOGGED_BYTES:
+            return self.text
+        lines = self._data[-_LOGGED_BYTES:].partition(b"\n")[2]
+        return "[earlier output is not kept]\n" + lines.decode(errors="replace").rstrip("\n")
 
 
 def _follow(
@@ -183,18 +223,22 @@ def _follow(
     with selectors.DefaultSelector() as pipes, process.stdout, process.stderr:
         pipes.register(process.stdout, selectors.EVENT_READ, output)
         pipes.register(process.stderr, selectors.EVENT_READ, errors)
-        while True:
-            code = process.poll()
-            for pipe, _ in pipes.select(_LOOK_SECONDS if code is None else 0):
-                # One read takes all that a pipe can hold.
-                if data := os.read(pipe.fd, _KEPT_BYTES):
-                    pipe.data.add(data)
-                else:
-                    pipes.unregister(pipe.fd)
-            if code is not None:
-                return code if code >= 0 else 128 - code
+        while (code := process.poll()) is None:
             if not appliance.remaining:
                 return None
+            _read(pipes)
+        end = time.monotonic() + _LINGERING_SECONDS
+        while pipes.get_map() and time.monotonic() < end:
+            _read(pipes)
+    return code if code >= 0 else 128 - code
+
+
+def _read(pipes: selectors.BaseSelector) -> None:
+    for pipe, _ in pipes.select(_LOOK_SECONDS):
+        if data := os.read(pipe.fd, _LOGGED_BYTES):
+            pipe.data.add(data)
+        else:
+            pipes.unregister(pipe.fd)
 
 
 def _last_words(output: str, errors: str) -> str:

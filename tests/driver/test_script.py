@@ -101,9 +101,9 @@ def test_an_exit_code_is_a_rejection_unless_the_step_reads_it(job):
     assert done.succeeded().statuses == ["skipped", "done"]
 
 
-def test_a_flood_of_output_is_bounded_and_its_end_is_kept(job):
+def test_a_flood_of_output_is_judged_whole_and_its_end_is_logged(job):
     flood = "yes 0123456789012345678901234567890123456789 | head -n 200000; printf 'the end \\377'"
-    done = job(script(flood, expect=["the end", "{{ reply.text | length < 1100000 }}"])).succeeded()
+    done = job(script(flood, expect=["the end", "{{ reply.text | length > 8000000 }}"])).succeeded()
     assert len(done.log) < 40_000
     assert "the end" in done.log
 
@@ -167,3 +167,18 @@ def test_the_example_runs_an_existing_playbook(direct, tmp_path, monkeypatch):
         assert done.succeeded().json["outputs"] == {"changed": "1"}
         assert (user.home / "greeting").read_text() == "CREATE it's {{ 6 * 7 }}\n"
         assert "PLAY RECAP" in done.log
+
+
+def test_an_output_over_the_limit_is_never_judged_in_part(job, tmp_path):
+    flood = f"echo ran >> {tmp_path}/ran; echo ERROR; head -c 17000000 /dev/zero | tr '\\0' x; echo; echo end"
+    no_error = "{{ 'ERROR' not in reply.text }}"
+    for keys in ({"expect": no_error}, {"until": no_error}, {"capture": {"first": ".+"}}):
+        assert "over the limit of 16 MiB" in job(script(flood, **keys)).failed("incompatible")
+    assert (tmp_path / "ran").read_text() == "ran\n" * 3
+    job(script("true", unless={"run": ["sh", "-c", flood], "expect": no_error})).failed("incompatible")
+    job(script(flood, expect="{{ reply.status == 0 }}")).succeeded()
+
+
+def test_what_a_child_writes_just_after_the_program_has_ended_is_part_of_the_reply(job):
+    late = "(while kill -0 $$ 2>/dev/null; do sleep 0.1; done; echo ERROR) & echo fine"
+    job(script(late, expect="{{ 'ERROR' not in reply.text }}")).failed("expectation_failed")
