@@ -13,7 +13,7 @@ from bootstrapper._cli.options import drivers_option, inputs_option, json_option
 from bootstrapper._cli.placing import Place, cloud_option
 from bootstrapper._cli.request import Source, make_request, parse_assignments
 from bootstrapper._errors import Failure, Kind, Mistake
-from bootstrapper._job.inputs import defaults_of
+from bootstrapper._job.inputs import defaults_of, is_unchanged
 from bootstrapper._ledger.ledger import Ledger
 from bootstrapper._ledger.record import LedgerRecord
 from bootstrapper._paths import home
@@ -101,7 +101,8 @@ def _again(
         return {
             name: value
             for name, value in inputs.items()
-            if name in declared and (defaults.get(name) != value or declared[name].default is None)
+            if name in declared
+            and (not is_unchanged(defaults.get(name), value) or declared[name].default is None)
         }
 
     # Once every row has succeeded, a corrected job or driver is meant for them all.

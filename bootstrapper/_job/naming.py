@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from bootstrapper._job.inputs import for_templates
 from bootstrapper._job.model import Job, Step
 from bootstrapper._job.templates import strings_in, uses_in
 from bootstrapper._run.events import StepName, one_sentence
@@ -15,7 +16,7 @@ from bootstrapper._secrets.redactor import Redactor
 class Naming:
     def __init__(self, job: Job, public_inputs: Mapping[str, Any], redactor: Redactor) -> None:
         self._job = job
-        self._inputs = public_inputs
+        self._inputs = for_templates(job, public_inputs)
         self._redactor = redactor
         self._occurrences: Counter[str] = Counter()
 

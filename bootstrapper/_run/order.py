@@ -169,8 +169,12 @@ class Handover(_Strict, frozen=True):
 def share_inputs(rows: list[Row]) -> tuple[dict[str, Any], list[Row]]:
     """The inputs that are the same in every row, and the rows without them."""
     first = rows[0].inputs if rows else {}
+    # As JSON, because to Python [1] is [True].
+    encode = msgspec.json.encode
     common = {
-        name: value for name, value in first.items() if all(row.inputs.get(name) == value for row in rows)
+        name: value
+        for name, value in first.items()
+        if all(encode(row.inputs.get(name)) == encode(value) for row in rows)
     }
     return common, [
         replace(row, inputs={k: v for k, v in row.inputs.items() if k not in common}) for row in rows

@@ -14,6 +14,7 @@ from bootstrapper._job.binding import Model, bind
 from bootstrapper._job.load import check_version, load_job
 from bootstrapper._job.model import Job
 from bootstrapper._job.templates import Scope, uses_in
+from bootstrapper._job.unquoted import read_all
 from bootstrapper._job.values import CONTROL, Duration, reads, to_text
 from bootstrapper._watch.source import JOIN, LEAVE, Member
 
@@ -65,7 +66,9 @@ class Reconcile(Model, frozen=True, kw_only=True):
     )
 
     def inputs_for(self, members: list[Member]) -> dict[str, Any]:
-        return dict(Scope({"members": [_render(self.member, each) for each in members]}).plain(self.inputs))
+        return dict(
+            Scope({"members": [_render(self.member, each) for each in members]}).plain(_typed(self.inputs))
+        )
 
 
 class Watch(Model, frozen=True, kw_only=True):
@@ -81,7 +84,11 @@ class Watch(Model, frozen=True, kw_only=True):
     reconcile: Reconcile = Reconcile()
 
     def inputs_for(self, member: Member) -> dict[str, Any]:
-        return dict(_render(self.inputs, member))
+        return dict(_render(_typed(self.inputs), member))
+
+
+def _typed(inputs: dict[str, Any]) -> dict[str, Any]:
+    return {name: read_all(v) if isinstance(v, list | dict) else v for name, v in inputs.items()}
 
 
 def _render(tree: Any, member: Member) -> Any:

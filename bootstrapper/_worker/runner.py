@@ -12,6 +12,7 @@ from bootstrapper._errors import Failure, Kind
 from bootstrapper._job.model import Job, Step
 from bootstrapper._job.naming import Naming
 from bootstrapper._job.templates import scope_of
+from bootstrapper._job.unquoted import meanings
 from bootstrapper._job.values import Action
 from bootstrapper._run.events import (
     Claimed,
@@ -100,7 +101,7 @@ class _Runner:
             tell=lambda text: reporter.note(f"{name}: {text}"),
             conceal=reporter.redactor.conceal,
             action=work.action.value,
-            inputs=work.inputs,
+            inputs=meanings(work.inputs),
         )
         appliance = Appliance(name, written, setting, self._scope, self._run.secrets, look_only=work.check)
         appliance.claim = lambda address: reporter.report(Claimed(address))
