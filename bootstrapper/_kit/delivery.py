@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from random import Random
 
-# The engine knows this form for every driver.
+# The engine knows this form for every driver but a shell's.
 _LOG = b"*Mar  1 00:04:%02d.114: %%LINK-3-UPDOWN: Interface Noise0, changed state to up\r\n"
 _ESCAPES = (b"\x1b[0m", b"\x1b[1;32m", b"\x1b[?25h", b"\x1b]0;noise\x07", b"\x00")
 # A whole escape sequence or character, so that noise never lands inside one.

@@ -6,17 +6,32 @@ from collections.abc import Iterable
 from typing import Any
 
 from bootstrapper._deadline import Deadline
+from bootstrapper._driver.command_line.logs import shows_text
+from bootstrapper._driver.command_line.screen import draw
 from bootstrapper._kit.stage import Stage
 from bootstrapper._kit.stand_ins import TRANSACTION, as_text
 from bootstrapper._kit.transcript import Exchange
 from bootstrapper._transport.contract import ConnectionLost
 
 
+def _last_line(exchange: Exchange) -> str:
+    return "".join(exchange.read or ()).rpartition("\n")[2]
+
+
 class Playback:
-    """A transport. `enter` is the Enter key of a terminal, and None for a bare socket."""
+    """A transport. `enter` is the Enter key of a terminal, and None for a bare socket.
+
+    `logs` is whether the appliance may print the usual log messages.
+    """
 
     def __init__(
-        self, dialog: Iterable[tuple[Exchange, Any]], stage: Stage, enter: bytes | None, authenticated: bool
+        self,
+        dialog: Iterable[tuple[Exchange, Any]],
+        stage: Stage,
+        enter: bytes | None,
+        authenticated: bool,
+        *,
+        logs: bool = True,
     ) -> None:
         self.authenticated = authenticated
         # Each with what was parsed, which knows its line.
@@ -34,6 +49,8 @@ class Playback:
         self._question: str | None = None
         self._is_at_prompt = False
         self._has_ended = False
+        self._logs = logs
+        # Whether a log message would be taken for a part of this reply.
         self._keeps_logs = False
         self._say_unasked()
 
@@ -61,9 +78,7 @@ class Playback:
             expected = self._expected() if self.left else None
             if expected and self._unmatched.startswith(expected):
                 self._sent, self._unmatched = expected, self._unmatched[len(expected) :]
-                self._keeps_logs = bool(re.match(rb"sh\w* log", expected)) or (
-                    self._keeps_logs and expected == b" "
-                )
+                self._keeps_logs = shows_text(as_text(expected)) or (self._keeps_logs and expected == b" ")
                 self._take()
                 self._say_unasked()
             elif self._unmatched == self._enter and self._is_at_prompt:
@@ -73,12 +88,10 @@ class Playback:
                 # How often a login presses Enter depends on where its output is split.
                 self._unmatched = b""
                 self._say("".join(self._last.read), None)
-            elif (
-                expected
-                and expected == self._enter == self._sent
-                and self.left[0][0].read == self._last.read
-                and self._last.read
-            ):
+            elif self._unmatched == self._enter and self._last.read and not self._last.then:
+                self._unmatched = b""
+                self._say(f"\r\n{_last_line(self._last)}", None)
+            elif self._is_spare_enter():
                 self.left.popleft()
             elif expected and self._may_come_in_parts() and expected.startswith(self._unmatched):
                 return
@@ -88,6 +101,18 @@ class Playback:
     def close(self) -> None:
         if self._unmatched and self.left and self._stage.is_open(self.left[0][0].write):
             self._end_write()
+        while self._is_spare_enter():
+            self.left.popleft()
+
+    def _is_spare_enter(self) -> bool:
+        """Whether a recorded Enter comes next that only brought the prompt again."""
+        if not (self.left and self._last.read and self._enter):
+            return False
+        exchange = self.left[0][0]
+        if not exchange.read or exchange.then or exchange.write != as_text(self._enter):
+            return False
+        shown = {draw(line).strip() for line in "".join(exchange.read).split("\n")} - {""}
+        return exchange.read == self._last.read or shown == {draw(_last_line(self._last)).strip()}
 
     def _may_come_in_parts(self) -> bool:
         return self._enter is None or self.left[0][0].write is not None
@@ -163,7 +188,9 @@ class Playback:
     def _say(self, text: str, after: float | None) -> None:
         stage, due = self._stage, self._next_time() + (after or 0)
         data = stage.stand_ins.filled(text)
-        pieces = stage.delivery.pieces(data, terminal=bool(self._enter), logs=not self._keeps_logs)
+        self._keeps_logs = self._keeps_logs or "\nbanner " in f"\n{text}"
+        logs = self._logs and not self._keeps_logs
+        pieces = stage.delivery.pieces(data, terminal=bool(self._enter), logs=logs)
         self._coming.extend((due, piece) for piece in pieces or ([b""] if after else []))
 
     def _next_time(self) -> float:

@@ -48,6 +48,7 @@ class Replay:
             exchange = self.exchanges.pop(0)
             assert exchange["send"].encode() == data
             self.pending += exchange["reply"].encode()
+            self.prompt = re.split("[\r\n]", exchange["reply"])[-1]
 
 
 def replies(driver, size):

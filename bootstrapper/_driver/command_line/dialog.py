@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from bootstrapper._deadline import Deadline
+from bootstrapper._driver.command_line.doubt import DOUBT_SECONDS, Doubt, after_block, after_command, is_key
+from bootstrapper._driver.command_line.early_prompt import EarlyPrompts
 from bootstrapper._driver.command_line.prompts import (
     CONTINUATION,
     Prompt,
@@ -13,21 +15,22 @@ from bootstrapper._driver.command_line.prompts import (
     is_question,
     may_be_question,
 )
-from bootstrapper._driver.command_line.reading import BlockReading, Reading, last_words
+from bootstrapper._driver.command_line.reading import BlockReading, Reading
 from bootstrapper._driver.command_line.screen import Screen
 from bootstrapper._driver.command_line.spec import Spec
+from bootstrapper._driver.command_line.terminal import Terminal
 from bootstrapper._driver.transcript import Transcript
 from bootstrapper._errors import Failure, Kind
 from bootstrapper._transport.contract import ConnectionLost, Transport
 
 MAX_REPLY = 64 * 2**20
 
-# Output can pause anywhere, so text that only looks like the end of it is believed after a silence.
+# Output can pause anywhere, so a question or a pager is believed only after a silence.
 _SETTLE_SECONDS = 0.05
-_DOUBT_SECONDS = 1.0
 _QUESTION_SECONDS = 2.0
 _WEAK_QUESTION_SECONDS = 10.0
 _OPENING_SECONDS = 0.5
+_PAGER_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -45,26 +48,25 @@ Answerer = Callable[[str, list[str]], Answer | None]
 class _Turn:
     reading: Reading
     answer: Answerer
-    # The silence that must follow a prompt before it is believed; None if it cannot be yet.
-    doubt: Callable[[Prompt], float | None]
+    doubt: Doubt
     deadline: Deadline
     # A console says nothing until Enter is pressed.
     wake: bool = False
-
-
-def _is_key(command: str) -> bool:
-    return len(command) == 1 and command < " "
+    # Whether the prompt could be drawn before the reply.
+    may_be_early: bool = False
 
 
 class Dialog:
     def __init__(self, transport: Transport, spec: Spec, transcript: Transcript, *, cr: bool = False) -> None:
-        self._enter_key = b"\r" if cr else b"\n"
-        self._transport = transport
         self._transcript = transcript
         self._screen = Screen()
+        self._terminal = Terminal(transport, self._screen, "\r" if cr else "\n", MAX_REPLY)
         self.prompts = Prompts(spec)
+        self._early = EarlyPrompts(self._terminal, self.prompts.logs)
+        self._is_shell = spec.values.shell
+        # For each pager that has been answered, whether its marker had text ahead of it.
+        self._pagers: set[bool] = set()
         self._errors = compile_all((*spec.errors, *spec.busy))
-        self._names: set[str] = set()
         self._busy = compile_all(spec.busy)
         self.echoes: bool | None = None
         self.prompt = Prompt("", "", "")
@@ -89,16 +91,18 @@ class Dialog:
         """
 
         def doubt(prompt: Prompt) -> float:
-            return _DOUBT_SECONDS if expects_question() and prompt != self.prompt else 0
+            return DOUBT_SECONDS if expects_question() and prompt != self.prompt else 0
 
         before = None
         self._read(_Turn(self._reading(""), answer, doubt, deadline, wake))
         while self.prompt != before:
             before = self.prompt
             self._type("", deadline)
-            self._read(_Turn(self._reading(""), answer, doubt, deadline))
+            reading = self._reading("")
+            self._read(_Turn(reading, answer, doubt, deadline))
+            self._early.reply_to_enter = {line.strip() for line in reading.lines} - {self.prompt.text}
         # A prompt without a name, such as one that the driver has set, is never in doubt.
-        self._names = {self.prompt.name, ""}
+        self.prompts.names = {self.prompt.name, ""}
 
     def end_login(self) -> None:
         self.prompts.end_login()
@@ -107,9 +111,9 @@ class Dialog:
         """Whether the appliance has hung up since its last prompt."""
         try:
             for _ in range(100):
-                if not (data := self._transport.read(0)):
+                if (lines := self._terminal.read(0)) is None:
                     break
-                self._screen.feed(data)
+                self._early.unread += lines
         except ConnectionLost:
             self.is_at_prompt = False
             return True
@@ -120,35 +124,35 @@ class Dialog:
 
         A lone control character is a key, which has no echo and needs no Enter.
         """
-        is_key = _is_key(command)
-        reading = self._reading("" if is_key else command)
-        self._transcript.add(f"{self.prompt.text} {f'^{chr(ord(command) + 64)}' if is_key else command}")
-        self._type(command, deadline, enter=not is_key)
+        line = "" if is_key(command) else command
+        shown = f"^{chr(ord(command) + 64)}" if is_key(command) else command
+        reading = self._reading(line)
+        self._transcript.add(f"{self.prompt.text} {shown}")
+        self._type(command, deadline, enter=not is_key(command))
         self.await_reply(reading, command, answer, deadline)
         return reading.lines
 
     def await_reply(self, reading: Reading, command: str, answer: Answerer, deadline: Deadline) -> None:
-        self._read(_Turn(reading, answer, self._doubt(reading, command), deadline))
+        doubt = after_command(command, reading, self.prompt, self.prompts)
+        self._read(_Turn(reading, answer, doubt, deadline, may_be_early=self._may_be_early(reading)))
         self.echoes = self.echoes or reading.echoed
 
     def type_ahead(self, lines: list[str], deadline: Deadline) -> None:
-        self._type(self._enter_key.decode().join(lines), deadline, keep_line=not self.is_at_prompt)
+        self._type(self._terminal.enter.join(lines), deadline, keep_line=not self.is_at_prompt)
 
     def begin_reply(self, command: str) -> Reading:
         self._transcript.add(f"{self.prompt.text} {command}")
         return self._reading(command)
 
     def end_reply(self, reading: Reading, prompt: Prompt) -> None:
-        reading.drop_trailing(prompt.text)
+        self._early.check_late_reply(reading, self.prompt)
+        self._arrive(reading, prompt)
         self._transcript.extend(reading.lines)
-        self.prompt = prompt
-        self._names.add(prompt.name)
 
     def receive(self, reading: Reading, seconds: float, deadline: Deadline) -> list[str] | None:
         """The lines that one read completes, for the caller to sort. None after a silence."""
-        self._check_limits(reading, deadline)
-        data = self._transport.read(min(seconds, deadline.remaining))
-        return self._screen.feed(data) if data else None
+        self._terminal.check_limits(reading, deadline)
+        return self._terminal.read(min(seconds, deadline.remaining))
 
     def waiting_at(self, reading: Reading) -> str:
         return reading.waiting_at(self._screen.tail)
@@ -164,7 +168,7 @@ class Dialog:
     ) -> tuple[list[str], bool]:
         """The reply, and whether `first` opened a block. If not, the body would be taken for commands."""
         reading = self._reading(first)
-        turn = _Turn(reading, answer, self._doubt(reading, first), deadline)
+        turn = _Turn(reading, answer, after_command(first, reading, self.prompt, self.prompts), deadline)
         self._transcript.add(f"{self.prompt.text} {first}")
         self._type(first, deadline)
         while deadline.remaining:
@@ -176,38 +180,22 @@ class Dialog:
                 break
         self._transcript.extend([*reading.lines, *body])
         rest = BlockReading(body, self.prompts, self._errors)
-
-        def doubt(prompt: Prompt) -> float | None:
-            if prompt.mode == CONTINUATION:
-                return None
-            return 0 if rest.is_all_echoed and prompt.name in self._names else _DOUBT_SECONDS
-
         for line in body:
             self._type(line, deadline, keep_line=True)
-        self._read(_Turn(rest, answer, doubt, deadline))
+        self._read(_Turn(rest, answer, after_block(rest, self.prompts), deadline))
         return rest.lines, True
 
-    def _doubt(self, reading: Reading, command: str) -> Callable[[Prompt], float | None]:
-        def doubt(prompt: Prompt) -> float | None:
-            # Before the echo, it is a prompt left over from earlier, unless the appliance has no echo.
-            if not reading.echoed and self.echoes is None:
-                return _DOUBT_SECONDS
-            if not reading.echoed and self.echoes:
-                return 3 * _DOUBT_SECONDS if reading.size else None
-            if prompt.mode == CONTINUATION and any(line.strip() for line in reading.lines):
-                return _DOUBT_SECONDS
-            if _is_key(command) and prompt == self.prompt:  # It may redraw the prompt before it acts.
-                return _DOUBT_SECONDS
-            named = prompt.name in (word.strip("\"'") for word in command.split()[1:])
-            return 0 if named or prompt.name in self._names else _DOUBT_SECONDS
-
-        return doubt
+    def _may_be_early(self, reading: Reading) -> bool:
+        if not reading.command.strip() or self._is_shell or self.prompt.status is not None:
+            return False
+        # After a command that restarts the appliance, Enter could interrupt its boot.
+        return self._early.seen or not self.until
 
     def wait_for_hang_up(self, deadline: Deadline) -> None:
         self.is_at_prompt = False
         try:
             while deadline.remaining:
-                lines = self._screen.feed(self._transport.read(deadline.remaining))
+                lines = self._terminal.read(deadline.remaining) or []
                 if self.until and any(self.until(text.strip()) for text in (*lines, self._screen.tail)):
                     return
         except ConnectionLost:
@@ -215,60 +203,69 @@ class Dialog:
         raise Failure(Kind.TIMEOUT, "the connection was never cut, though the step waits for that")
 
     def close(self) -> None:
-        self._transport.close()
+        self._terminal.transport.close()
 
     def _reading(self, command: str) -> Reading:
-        return Reading(command, self.prompts, self._errors)
+        return Reading(command, self.prompts, self._errors, expects_echo=self.echoes)
 
     def _type(self, line: str, deadline: Deadline, *, enter: bool = True, keep_line: bool = False) -> None:
         self.is_at_prompt = False
         if not keep_line:
             self._screen.restart_line()
-        self._transport.write(line.encode() + (self._enter_key if enter else b""), deadline)
+        self._terminal.write(line + (self._terminal.enter if enter else ""), deadline)
 
     def _read(self, turn: _Turn) -> None:
-        reading = turn.reading
+        reading, before = turn.reading, self.prompt
         try:
-            while not self._advance(turn):
-                self._check_limits(reading, turn.deadline)
+            prompt = self._await_prompt(turn)
+            self._early.check_late_reply(reading, before)
+            if turn.may_be_early and CONTINUATION not in (before.mode, prompt.mode):
+                prompt = self._early.last_prompt(
+                    reading, before, prompt, lambda: self._await_prompt(turn), turn.deadline
+                )
+            self._arrive(reading, prompt)
+            self._screen.forget_erased()
+            self.is_at_prompt = True
         except ConnectionLost as lost:
-            lost.reason += self._quote(reading)
+            lost.reason += self._terminal.quote(reading)
             lost.said = reading.lines
             raise
         finally:
             self._transcript.extend(reading.lines)
 
-    def _check_limits(self, reading: Reading, deadline: Deadline) -> None:
-        if reading.size + self._screen.tail_size > MAX_REPLY:
-            raise Failure(Kind.OUTCOME_UNKNOWN, f"the reply is longer than {MAX_REPLY >> 20} MiB")
-        if not deadline.remaining:
-            raise Failure(Kind.TIMEOUT, "no prompt came in time" + self._quote(reading))
+    def _arrive(self, reading: Reading, prompt: Prompt) -> None:
+        reading.drop_trailing(prompt.text)
+        self.prompt = prompt
+        self.prompts.names.add(prompt.name)
 
-    def _quote(self, reading: Reading) -> str:
-        words = last_words([*reading.lines[-20:], self._screen.tail]) if reading.echoed else ""
-        return f'; it last said "{words}"' if words else ""
+    def _await_prompt(self, turn: _Turn) -> Prompt:
+        while not (prompt := self._advance(turn)):
+            self._terminal.check_limits(turn.reading, turn.deadline)
+        return prompt
 
-    def _advance(self, turn: _Turn) -> bool:
-        """Act on what is on the screen, or else read more. True once a prompt has ended the reply."""
+    def _advance(self, turn: _Turn) -> Prompt | None:
+        """Act on what is on the screen, or else read more. The prompt, once one is believed."""
         reading, tail = turn.reading, self._screen.tail
         text = reading.waiting_at(tail)
         if (prompt := self.prompts.prompt(text)) and (silence := turn.doubt(prompt)) is not None:
-            if silence and not self._is_silent(turn, silence):
-                return False
-            reading.drop_trailing(prompt.text)
-            self.prompt, self.is_at_prompt = prompt, True
-            self._names.add(prompt.name)
-            return True
+            return prompt if not silence or self._is_silent(turn, silence) else None
         if (kept := self.prompts.before_pager(tail)) is not None:
-            if kept:
-                reading.add(kept)
-            self._screen.restart_line()
-            self._transport.write(b" ", turn.deadline)
+            self._turn_page(kept, turn)
         elif self.echoes and not (reading.echoed or reading.size):
             self._is_silent(turn, turn.deadline.remaining)
-        elif self._is_silent(turn, _SETTLE_SECONDS if text else _DOUBT_SECONDS / 2):
+        elif self._is_silent(turn, _SETTLE_SECONDS if text else DOUBT_SECONDS / 2):
             self._face(text or reading.last_line() + "\n", turn)
-        return False
+        return None
+
+    def _turn_page(self, kept: str, turn: _Turn) -> None:
+        """Output may hold a pager's marker too, but only a pager waits at it."""
+        if not self._is_silent(turn, 0 if bool(kept) in self._pagers else _PAGER_SECONDS):
+            return
+        self._pagers.add(bool(kept))
+        if kept:
+            turn.reading.add(kept)
+        self._screen.restart_line()
+        self._terminal.write(" ", turn.deadline)
 
     def _face(self, question: str, turn: _Turn) -> None:
         """Answer a known question, and fail if an unknown one stays on the screen."""
@@ -293,9 +290,4 @@ class Dialog:
             raise Failure(Kind.UNEXPECTED_PROMPT, f'it asked "{question.strip()}", and no answer is declared')
 
     def _is_silent(self, turn: _Turn, seconds: float) -> bool:
-        """Read once. True if nothing came for all of `seconds`."""
-        remaining = turn.deadline.remaining
-        data = self._transport.read(min(seconds, remaining))
-        for line in self._screen.feed(data):
-            turn.reading.add(line)
-        return not data and seconds < remaining
+        return self._terminal.is_silent(turn.reading, seconds, turn.deadline)

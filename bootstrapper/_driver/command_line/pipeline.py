@@ -93,7 +93,7 @@ class Pipeline:
         if not reading.echoed or len(self.in_flight) == 1:
             return
         prompt, rest = self._dialog.prompts.leading(line)
-        is_other_command = prompt and rest and self._dialog.prompts.before_log(line) is None
+        is_other_command = prompt and rest and not self._dialog.prompts.logs.find(line)
         following = self.in_flight[1].line
         if is_other_command or (line.endswith(following) and is_question(line[: -len(following)].strip())):
             raise OutOfStep(last_words([*reading.lines, line]))

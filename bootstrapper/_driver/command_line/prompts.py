@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from bootstrapper._driver.command_line.logs import Logs
 from bootstrapper._driver.command_line.spec import Spec
 
 # The mode of a prompt for the rest of an unfinished command.
@@ -12,12 +13,6 @@ CONTINUATION = "..."
 _PAGERS = (
     r"<?-{2,} ?\(?[Mm]ore(?: \d+%)?\)? ?-{2,}>?(?: ?\(\d+%\))?",
     r"Press any key to continue \(Q to quit\)",
-)
-_TIME = r"\d\d:\d\d:\d\d(?:\.\d+)?"
-_MNEMONIC = r"%[A-Z][A-Z0-9_]*(?:-[A-Z][A-Z0-9_]*)*-[0-7]-[A-Z0-9_]+ ?:"
-_LOGS = (
-    rf"(?:\d{{6}}: )?[*.]?(?:\d{{4}} )?[A-Z][a-z]{{2}} +\d+ (?:\d{{4}} )?{_TIME}[^%]{{0,60}}{_MNEMONIC}",
-    rf"(?:{_TIME}: )?{_MNEMONIC}",
 )
 _CHOICE = r"\[confirm\]|[\[(](?:y|yes)[/|,] ?(?:n|no)\b[^\])]{0,20}[\])]"
 _DEFAULT = r"(?: ?[\[(][^\[\]()]{0,80}[\])])?[ :?]*"
@@ -53,8 +48,9 @@ class Prompts:
         self._later_modes = self._modes
         self._modes = self._modes | {n: re.compile(m.prompt) for n, m in spec.modes.items() if m.at_login}
         self._pagers = compile_all((*spec.pagers, *_PAGERS))
-        self._driver_logs = compile_all(spec.logs)
-        self._logs = compile_all(_LOGS)
+        self.logs = Logs(spec)
+        # Those that the appliance's prompts have had since the login.
+        self.names: set[str] = set()
 
     def end_login(self) -> None:
         self._modes = self._later_modes
@@ -70,6 +66,10 @@ class Prompts:
                 )
         return None
 
+    def is_known(self, text: str) -> bool:
+        prompt = self.prompt(text)
+        return bool(prompt and prompt.name in self.names)
+
     def leading(self, line: str) -> tuple[Prompt | None, str]:
         """The prompt that `line` starts with, and what follows it."""
         for mode, pattern in self._modes.items():
@@ -81,12 +81,6 @@ class Prompts:
         """What stands ahead of the pager's marker, if `text` ends in one."""
         found = first_match(self._pagers, text)
         return text[: found.start()].rstrip() if found and found.end() == len(text) else None
-
-    def before_log(self, text: str) -> str | None:
-        """What stands ahead of a log message, if `text` has one."""
-        # Every usual log line has a '%', and this runs for each line of output.
-        found = first_match(self._driver_logs + self._logs if "%" in text else self._driver_logs, text)
-        return text[: found.start()] if found else None
 
 
 def is_question(text: str) -> bool:

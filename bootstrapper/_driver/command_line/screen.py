@@ -14,19 +14,29 @@ _CONTROL = r"[\x00-\x08\x0a-\x1f\x7f-\x9f]"
 _TOKEN = re.compile(f"({_ESCAPE}|{_CONTROL})")
 _ANY_CONTROL = re.compile(_CONTROL)
 _MOVE = re.compile(r"\x1b\[(\d{0,4})([CDGKP])")
+_GOES_BACK = re.compile(r"[\r\x08]|\x1b\[\d*[DG]|\x1b\[[12]K")
 
 # No prompt or question is longer, and drawing a longer line at every read would take quadratic time.
 _LONGEST_TAIL = 8192
+_LONGEST_PROMPT = 256
 
 
 def draw(raw: str) -> str:
     """One line, after carriage returns, backspaces and escape sequences have had their effect."""
+    return _draw(raw)[0]
+
+
+def _draw(raw: str) -> tuple[str, str]:
+    """The line; and the text that stood on it when the cursor first went back, if that was then erased."""
     raw = raw.rstrip("\r")
     if not _ANY_CONTROL.search(raw):
-        return raw.rstrip()
+        return raw.rstrip(), ""
     cells: list[str] = []
-    cursor = 0
+    first: list[str] = []
+    cursor, is_erased = 0, False
     for index, token in enumerate(_TOKEN.split(raw)):
+        if not first and index % 2 and _GOES_BACK.fullmatch(token):
+            first = list("".join(cells[:_LONGEST_PROMPT]).rstrip())
         if index % 2 == 0:
             cells[cursor : cursor + len(token)] = token
             cursor += len(token)
@@ -36,7 +46,11 @@ def draw(raw: str) -> str:
             cursor = max(cursor - 1, 0)
         elif move := _MOVE.fullmatch(token):
             cursor = _move(cells, cursor, move[2], int(move[1] or 0))
-    return "".join(cells).rstrip()
+        is_erased = is_erased or cells[: len(first)] != first
+    line, erased = "".join(cells).rstrip(), "".join(first)
+    # A line editor draws the prompt again with what has been typed.
+    is_edited = line.startswith(erased) and line != erased
+    return line, erased.strip() if is_erased and not is_edited else ""
 
 
 def _move(cells: list[str], cursor: int, command: str, count: int) -> int:
@@ -60,6 +74,9 @@ class Screen:
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._pieces: list[str] = []
         self.tail_size = 0
+        # What `restart_line` has left out, though it still stands at the start of the unfinished line.
+        self._left_out = ""
+        self._erased: set[str] = set()
 
     def feed(self, data: bytes) -> list[str]:
         """The lines that `data` completes."""
@@ -69,17 +86,35 @@ class Screen:
             self._pieces, self.tail_size = [], 0
         self._pieces.append(rest)
         self.tail_size += len(rest)
-        return [draw(line) for line in complete]
+        if complete and self._left_out:
+            self._erased.add(_draw(self._left_out + complete[0])[1])
+            self._left_out = ""
+        drawn = [_draw(line) for line in complete]
+        self._erased.update(erased for _, erased in drawn)
+        return [line for line, _ in drawn]
 
     @property
     def tail(self) -> str:
         """The unfinished line, where a prompt would stand."""
+        return draw(self._raw_tail)
+
+    @property
+    def _raw_tail(self) -> str:
         if self.tail_size > _LONGEST_TAIL:
             return "..."
-        return draw(_UNFINISHED.sub("", "".join(self._pieces)))
+        return _UNFINISHED.sub("", "".join(self._pieces))
+
+    def has_erased(self, text: str) -> bool:
+        """Whether `text` has stood on a line and been erased, since `forget_erased`."""
+        return text in self._erased or text == _draw(self._left_out + self._raw_tail)[1]
+
+    def forget_erased(self) -> None:
+        self._erased.clear()
+        self._left_out = ""
 
     def restart_line(self) -> None:
         """Forget the unfinished line, but for the start of an escape sequence."""
+        self._left_out = self._raw_tail
         unfinished = _UNFINISHED.search("".join(self._pieces)[-_LONGEST_TAIL:])
         self._pieces = [unfinished[0] if unfinished else ""]
         self.tail_size = len(self._pieces[0])
