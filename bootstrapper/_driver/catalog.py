@@ -118,6 +118,8 @@ def find_driver(written: str, brought: Mapping[str, str]) -> Driver:
 def _load(name: str, data: str, source: str | None, place: str, package: str | None) -> Driver:
     with in_file(f"{place}/driver.yaml"):
         spec = load_spec(data)
+        if Path(place).parent != shipped("drivers"):
+            spec.check_rules()
         if source is None and spec.kind == "python":
             raise Mistake("a driver of kind 'python' needs a driver.py beside its driver.yaml")
     with in_file(place + _CODE):

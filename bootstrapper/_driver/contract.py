@@ -1,6 +1,6 @@
 """What every kind of driver is asked, and what it answers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING, ClassVar, Literal, Protocol
@@ -47,6 +47,8 @@ class Operation(Model, frozen=True, kw_only=True):
     can_read: ClassVar[bool] = False
     # It only looks, whatever its arguments, so a check performs it.
     never_changes: ClassVar[bool] = False
+    # It saves the configuration, so what the run has changed must be there first.
+    saves: ClassVar[bool] = False
     # How a template's values are put into each argument; "text" if it is not named.
     styles: ClassVar[dict[str, Style]] = {}
 
@@ -99,6 +101,8 @@ class Effect:
     applied: list[str] = field(default_factory=list)
     # It made a change that a reboot would lose.
     unsaved: bool = False
+    # Of an operation that has cut the connection, the part that can be sent again without a cut.
+    repeatable: Operation | None = None
     saved: bool = False
     rebooted: bool = False
 
@@ -150,6 +154,20 @@ class Session:
     def preview(self, operation: Operation, turn: Turn) -> list[str] | None:
         """What `operation` would change, as lines that start with + or -. None if that cannot be told."""
         return None
+
+    def net_change(self) -> bool | None:
+        """Whether the operations that were previewed would, taken together, change its snapshot."""
+        return True
+
+    def holds(self, sent: Sequence[Operation], turn: Turn) -> list[bool | None] | None:
+        """For each, whether the appliance has what the later ones have left of it, or None if in doubt.
+
+        With None for the whole, each one's preview has to tell.
+        """
+        return None
+
+    def check_saved(self, sent: Sequence[Operation], turn: Turn) -> None:
+        """After a save: fail if the saved configuration can be read, and lacks any of these."""
 
     def snapshot(self, turn: Turn) -> str | None:
         """Text that differs exactly when the configuration does. None if the driver has no such thing."""

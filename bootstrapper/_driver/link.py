@@ -67,6 +67,12 @@ class Link:
     used_password: bool = True
     # How many passwords there are to try, this one included.
     candidates: int = 1
+    # The session sets this when the appliance says that a part of it, such as a daemon, has restarted.
+    has_restarted: bool = False
+
+    @property
+    def reads_back(self) -> bool:
+        return WIRE.get().reads_back
 
     @property
     def is_fallback(self) -> bool:
@@ -175,6 +181,9 @@ class HttpWire(Protocol):
 
 class Wire:
     """A link's way to the network. The vendor's kit puts a recorder or a transcript in its place."""
+
+    # False for a transcript that leaves out the readings by which lines and saves are checked.
+    reads_back = True
 
     def open(self, link: Link, endpoint: Endpoint, deadline: Deadline) -> Transport:
         return open_transport(link.transport, endpoint, deadline)

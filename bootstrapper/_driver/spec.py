@@ -74,6 +74,9 @@ class Spec(Model, frozen=True, kw_only=True):
             if name not in self.ports:
                 raise unknown("transport", name, self.ports)
 
+    def check_rules(self) -> None:
+        """The checks that take too long for each start of a built-in driver."""
+
     def check_target(self, target: Target, transport: str) -> None:
         """Before the launch, a value that is not known yet has a stand-in."""
         if transport == "ssh" and not target.username:

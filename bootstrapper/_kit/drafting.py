@@ -20,10 +20,16 @@ _LONGEST_TEXT = 4000
 # They differ with the release or the address, and say nothing about the driver.
 _UNCHECKED = ("host", "user-agent", "accept")
 _LIKELY_SECRET = r"(?i:[\w-]*(?:token|secret|password|session|api.?key)[\w-]*)"
+_CONFIGURED_SECRET = re.compile(
+    r"(?i)(?:password|passwd|secret|key|key-string|md5|snmp\S* community|phash|ascii-text)"
+    r"(?: (?:\d+|ENC|sha\d*|md5|encrypted|level))* [\"']?([^\s\"']{6,})"
+)
 
 
 def likely_secrets(recorder: Recorder) -> Iterator[str]:
-    """What an API hands out that neither the job nor the driver has named."""
+    """What an API hands out, or a configuration holds, that neither the job nor the driver has named."""
+    for call in recorder.calls:
+        yield from _secrets_in_readings(call)
     for response in (each.response for each in recorder.requests if each.response):
         yield from re.findall(rf'"{_LIKELY_SECRET}"\s*:\s*"([^"\\\s/][^"\\\s]{{11,}})"', response.text)
         for name, value in response.headers:
@@ -31,6 +37,24 @@ def likely_secrets(recorder: Recorder) -> Iterator[str]:
                 yield from re.findall(r"^[^=]*= *([^;]{8,})", value)
             elif re.fullmatch(_LIKELY_SECRET, name) and len(value) >= 8:
                 yield value
+
+
+def _secrets_in_readings(call: Call) -> Iterator[str]:
+    """The worker reads the configuration unasked, so the author does not expect its keys here."""
+    config = call.terminal.config if isinstance(call.terminal, Spec) else None
+    if config is None:
+        return
+    commands = [command.command for command in (config.show, config.show_saved) if command]
+    in_transaction = config.transaction.show_inside if config.transaction else None
+    commands += filter(None, (config.show_inside, in_transaction))
+    sent = b"".join(spoken.sent for spoken in call.dialog).decode(errors="replace")
+    is_reading = False
+    for spoken in call.dialog:
+        # A pager's key goes on with the same reply.
+        if line := spoken.sent.decode(errors="replace").strip():
+            is_reading = line in commands
+        found = _CONFIGURED_SECRET.findall(spoken.came.decode(errors="replace")) if is_reading else []
+        yield from (value for value in found if value not in sent)
 
 
 def draft(recorder: Recorder, masking: Masking) -> Entry:

@@ -31,7 +31,7 @@ class Playback:
         enter: bytes | None,
         authenticated: bool,
         *,
-        logs: bool = True,
+        logs: bool,
     ) -> None:
         self.authenticated = authenticated
         # Each with what was parsed, which knows its line.

@@ -6,6 +6,8 @@ from collections import deque
 from typing import Any
 
 from bootstrapper._deadline import Deadline
+from bootstrapper._driver.command_line.logs import Logs
+from bootstrapper._driver.command_line.spec import Spec
 from bootstrapper._driver.link import HttpWire, Link, Upload, Wire
 from bootstrapper._errors import Failure, Kind, Mistake, Passing
 from bootstrapper._kit.playback import Playback
@@ -19,6 +21,7 @@ from bootstrapper._transport.contract import Endpoint, LoginRefused, Transport
 class Player(Wire):
     def __init__(self, loaded: Loaded, stage: Stage) -> None:
         transcript, tree = loaded.transcript, loaded.tree
+        self.reads_back = transcript.read_back
         self._stage = stage
         self._connections = deque(zip(transcript.connections, members(tree.get("connections")), strict=True))
         self._uploads = deque(zip(transcript.uploads, members(tree.get("uploads")), strict=True))
@@ -29,11 +32,13 @@ class Player(Wire):
         self._down_until = 0.0
 
     def open(self, link: Link, endpoint: Endpoint, deadline: Deadline) -> Transport:
-        newline = getattr(link.setting.driver.spec.over(link.transport), "newline", "lf")
-        return self._play(endpoint, b"\r" if newline == "cr" else b"\n", link.transport == "ssh")
+        spec = link.setting.driver.spec
+        newline = getattr(spec.over(link.transport), "newline", "lf")
+        logs = not isinstance(spec, Spec) or Logs(spec).are_usual
+        return self._play(endpoint, b"\r" if newline == "cr" else b"\n", link.transport == "ssh", logs)
 
     def dial(self, link: Link, deadline: Deadline) -> socket.socket:
-        return Relay(self._play(link.endpoint(), None, authenticated=False))
+        return Relay(self._play(link.endpoint(), None, authenticated=False, logs=False))
 
     def http(self, link: Link) -> HttpWire:
         return self.api
@@ -63,10 +68,10 @@ class Player(Wire):
         left += [(f"uploaded {upload.path!r}", at) for upload, at in self._uploads]
         return Mistake(f"the worker never {left[0][0]}", left[0][1]) if left else None
 
-    def _play(self, endpoint: Endpoint, enter: bytes | None, authenticated: bool) -> Playback:
+    def _play(self, endpoint: Endpoint, enter: bytes | None, authenticated: bool, logs: bool) -> Playback:
         connection, at = self._connect(endpoint)
         dialog = zip(connection.dialog, members(at["dialog"]), strict=True)
-        self.opened.append(Playback(dialog, self._stage, enter, authenticated))
+        self.opened.append(Playback(dialog, self._stage, enter, authenticated, logs=logs))
         return self.opened[-1]
 
     def _connect(self, endpoint: Endpoint) -> tuple[Connection, Any]:

@@ -65,6 +65,7 @@ class Recording:
             "inputs": _masked(work.inputs, masking),
             "action": work.action.value,
             "secrets": masking.made_up,
+            "read_back": True,
         }
         head = {key: value for key, value in head.items() if value}
         expected: dict[str, Any] = {"error": result.error} if result.error else {"status": result.status}

@@ -111,6 +111,8 @@ class Transcript(Model, frozen=True, kw_only=True):
     captured: dict[str, Any] = {}
     # Made-up values, for secrets that must have a certain form.
     secrets: dict[str, str] = {}
+    # It has the readings of the configuration by which the worker checks a line or a save.
+    read_back: bool = False
     connections: tuple[Connection, ...] = ()
     requests: tuple[Request, ...] = ()
     uploads: tuple[Upload, ...] = ()

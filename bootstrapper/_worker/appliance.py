@@ -36,7 +36,7 @@ class Appliance:
     ) -> None:
         self.name = name
         self.setting = setting
-        self.unsaved = Unsaved(setting.tell)
+        self.unsaved = Unsaved(setting)
         # A step that is not a mere read has been sent.
         self.was_changed = False
         self.has_changed_password = False

@@ -62,7 +62,8 @@ class Performance:
 
         return self.judge(
             self.deadline.retry(
-                lambda: self._reconnecting(once, idempotent=True), when=lambda f: f.kind is Kind.BUSY
+                lambda: self._reconnecting(operation, once, idempotent=True),
+                when=lambda f: f.kind is Kind.BUSY,
             )
         )
 
@@ -95,7 +96,9 @@ class Performance:
             return awaited or isinstance(failure, _NotYet) or failure.kind is Kind.BUSY
 
         def once() -> Judge:
-            judge = self.judge(self._reconnecting(lambda: self._send(operation), idempotent=idempotent))
+            judge = self.judge(
+                self._reconnecting(operation, lambda: self._send(operation), idempotent=idempotent)
+            )
             try:
                 judge.require("until", self.step.until)
             except Failure as failure:
@@ -106,11 +109,11 @@ class Performance:
         judge.require("expect", self.step.expect)
         return judge
 
-    def _reconnecting(self, attempt: Callable[[], Reply], *, idempotent: bool) -> Reply:
+    def _reconnecting(self, operation: Operation, attempt: Callable[[], Reply], *, idempotent: bool) -> Reply:
         """An appliance may restart by itself. What is safe to send again is sent once it is back."""
         while True:
             try:
-                self.appliance.unsaved.restore(self.appliance, self.deadline)
+                self.appliance.unsaved.before(operation, self.appliance, self.deadline)
                 reply = attempt()
                 self._reconnections = 0
                 return reply
@@ -165,7 +168,7 @@ class Performance:
             self.unconfirmed = True
             appliance.afresh(deadline)
         self.unconfirmed, self.changed = False, self.changed or reply.changed
-        appliance.unsaved.after(self.name.name, operation, self.effect, turn.parting)
+        appliance.unsaved.after(self.name.name, operation, turn)
         return reply
 
     @contextmanager

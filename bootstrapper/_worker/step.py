@@ -209,11 +209,12 @@ class StepRun:
         only_reads = operation.never_changes or appliance.setting.driver.spec.only_reads(operation)
         if only_reads and not step.reconnect:
             return self._look(operation)
+        session = appliance.session(self.run.deadline)
         diff = facade.preview(
-            appliance.session(self.run.deadline), operation, Turn(self.run.deadline, appliance)
+            session, operation, Turn(self.run.deadline, appliance, self._performance.effect)
         )
         if diff:
-            self.survey.foresee(True)
+            self.survey.foresee_change(operation, session)
             self._diff = diff
             return Status.CHECKED, "it would change the appliance"
         if diff is None or only_reads:

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 
 from bootstrapper._deadline import Deadline
-from bootstrapper._driver.contract import Operation, Turn
+from bootstrapper._driver.contract import Operation, Session, Turn
 from bootstrapper._errors import Failure, Kind
 from bootstrapper._run.result import any_changed
 from bootstrapper._worker.appliance import Appliance
@@ -22,6 +22,8 @@ class Survey:
         self._has_looked = False
         self._answers: list[bool | None] = []
         self._depends_on_snapshot = False
+        # The sessions in which a check has previewed a change of the configuration.
+        self._previewed_in: set[Session] = set()
 
     def before(self, operation: Operation, deadline: Deadline) -> None:
         if self._appliance.setting.driver.spec.is_in_snapshot(operation):
@@ -39,6 +41,13 @@ class Survey:
         """In a check."""
         self._answers.append(changed)
 
+    def foresee_change(self, operation: Operation, session: Session) -> None:
+        """In a check. A later step may take a change of the configuration back."""
+        if self._appliance.setting.driver.spec.is_in_snapshot(operation):
+            self._previewed_in.add(session)
+        else:
+            self._answers.append(True)
+
     def is_as_left(self, digest: str | None, deadline: Deadline) -> bool:
         """Whether the configuration was, when this attempt came, as the one before had left it."""
         return bool(digest) and self._digest(self._first_look(deadline)) == digest
@@ -48,10 +57,11 @@ class Survey:
         wanted = self._before is not None and self._appliance.is_connected
         now = self._snapshot(deadline) if wanted and self._depends_on_snapshot else None
         answers = [*self._answers, self._appliance.has_changed_password]
+        answers += [session.net_change() for session in self._previewed_in]
         if self._depends_on_snapshot:
             answers.append(None if now is None else now != self._before)
         # If a restart may have cost it a step, a rerun has to look for each one.
-        return any_changed(answers), None if self._appliance.unsaved.in_doubt else self._digest(now)
+        return any_changed(answers), None if self._appliance.unsaved.may_be_lost else self._digest(now)
 
     def _first_look(self, deadline: Deadline) -> str | None:
         if self._enabled and not self._has_looked:
@@ -62,7 +72,10 @@ class Survey:
     def _snapshot(self, deadline: Deadline) -> str | None:
         try:
             limit = deadline.within(_SECONDS)
-            return self._appliance.session(limit).snapshot(Turn(limit, self._appliance, patient=True))
+            session = self._appliance.session(limit)
+            snapshot = session.snapshot(Turn(limit, self._appliance, patient=True))
+            self._appliance.unsaved.in_doubt |= session.link.has_restarted
+            return snapshot
         except Failure as failure:  # A user may be allowed to configure, and not to see it all.
             if failure.kind not in (Kind.REJECTED, Kind.BUSY):
                 self._appliance.hang_up()

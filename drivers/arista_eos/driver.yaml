@@ -48,13 +48,36 @@ blocks:
 
 config:
   mode: configure
+  notices: '^(! Access VLAN does not exist\. Creating|Enter TEXT message)'
   show: 'show running-config | no-more | exclude ! Time:'
+  show_inside: show running-config | no-more
+  show_saved: show startup-config | no-more
+  implied: '^\d+ (?=permit|deny|remark)| seq \d+'
+  rules:
+    verbatim:
+      - 'hostname \S+|ip routing|ntp server [\w.-]+|router (bgp|ospf) \d+|vrf instance \S+|ip access-list \S+'
+      - 'ip route \S+/\d+ [\d.]+|route-map \S+ (permit|deny) \d+|interface (Loopback|Vlan|Port-Channel)\d+'
+    defaults: 'no (ip prefix-list|route-map) \S+'
+    single: hostname
+    sections:
+      'interface \S+':
+        verbatim: 'description .+|shutdown|ip address [\d.]+/\d+|switchport (mode trunk|access vlan (?!1$)\d+)'
+        defaults: switchport mode access
+        single: 'description|mtu|switchport (mode|access vlan)'
+      'vlan \d+': {verbatim: 'name \S+', single: name}
+      'router bgp .*':
+        verbatim: 'router-id [\d.]+|neighbor \S+ (remote-as \d+|description .+|shutdown)|network \S+/\d+'
+        defaults: 'no neighbor \S+'
+        single: 'router-id|neighbor \S+ (remote-as|description)'
+        sections: {'(address-family|vrf) .*': {}}
+      '(router|route-map|vrf instance|ip access-list|management) .*': {}
   transaction:
     mode: session
+    show_inside: show session-config | no-more
     # The name of a finished session cannot be used again until that is removed.
     begin: {command: no configure session <name>, optional: true}
     commit: configure session <name> commit
-    undo: configure session <name> abort
+    undo: {command: configure session <name> abort, notices: []}
     timer:
       commit: configure session <name> commit timer <hh:mm:ss>
       confirm: configure session <name> commit

@@ -48,8 +48,27 @@ blocks:
 
 config:
   mode: configure
+  notices: '^(INFO: |Keypair generation process|Trustpoint CA certificate accepted|% Certificate successfully)'
   show: show running-config
+  show_inside: show running-config
+  show_saved: show startup-config
   ignore: '^(:|Cryptochecksum:)'
+  rules:
+    verbatim: 'hostname \S+|(object|object-group) network \S+|ntp server [\d.]+'
+    defaults: 'no (object|object-group) \w+ \S+'
+    single: hostname
+    ordered: 'access-list .*'
+    sections:
+      'interface \S+':
+        verbatim: 'description .+|nameif \S+|security-level \d+|shutdown|ip address [\d.]+ [\d.]+'
+        single: 'description|nameif|security-level|ip address'
+      'object network \S+':
+        verbatim: 'description .+|host [\d.]+|subnet [\d.]+ [\d.]+'
+        single: 'description|host|subnet'
+      'object-group .*':
+        verbatim: 'description .+|network-object (host [\d.]+|object \S+|[\d.]+ [\d.]+)'
+        single: description
+      '(object|router|class-map|policy-map|tunnel-group|group-policy \S+) .*': {}
 
 save: {command: write memory, expect: '\[OK\]'}
 set_password:

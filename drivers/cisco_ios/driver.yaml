@@ -42,16 +42,16 @@ setup: [terminal length 0, terminal width 0]
 ready: {command: show version, expect: (?i)cisco}
 
 errors:
-  # Whatever starts with '%' is an error, but for log messages and these notices.
+  # After a command, whatever starts with '%' is an error, but for log messages and these notices.
   - >-
     (?x) ^\s*%(?! [A-Z0-9_-]+-[0-7]-\w+ | \s*(
       (?i:warning|note|portfast|please\ note)
       | Generating\  | The\ key\ modulus | The\ subject\ name | Include\ the | Key\ pair\ was
       | You\ already\ have | They\ will\ be\ replaced | Certificate\ successfully | Router\ Certificate\ successfully
-      | Applying\ VLAN | .*VLAN\ does\ not\ exist\.\ Creating | Default\ route\ without | Interface\ .*\ removed\ due\ to
+      | Applying\ VLAN | Error\ opening\ tftp://255\.255\.255\.255/
     ))
-  - '(?i)^Command (rejected|authorization failed)'
-  - '^(ERROR:|Bad mask|Rollback aborted)'
+  - &command '(?i)^Command (rejected|authorization failed)'
+  - &error '^(ERROR:|Bad mask|Rollback aborted)'
 busy:
   - '(?i)^%? ?Configuration mode (is )?locked'
   - '^%Rollback Confirmed Change is already'
@@ -65,19 +65,66 @@ blocks:
 
 config:
   mode: configure
+  refusals:
+    - '^% ?(Invalid|Incomplete|Ambiguous|Unknown|Unrecognized|Bad |Failed to (create|commit))'
+    - *command
+    - *error
+  # Others are read back. These come with lines that are not shown, or not yet.
+  notices:
+    - '^% ?(Generating |The key modulus|The subject name|Include the|Key pair was|You already have|They will be)'
+    - '^(The name for the keys will be|Choose the size of the key|\s*General Purpose Keys|\s*a few minutes)'
+    - '^(Certificate has the following|\s*Fingerprint |Trustpoint CA certificate accepted|% ?(Router )?Certificate succ)'
+    - '^(\[OK\]|Building configuration|% ?Applying VLAN|% ?Access VLAN does not exist\. Creating)'
+    - '^\s*(WARNING: Command has been added to the configuration using a type|Interface \S+ set to default)'
+    - '^(Enter (TEXT message|macro commands|configuration commands)|%Error opening tftp://255\.255\.255\.255/)'
   show: show running-config
+  show_inside: do show running-config
+  show_saved: show startup-config
   ignore: '^(Building configuration|Current configuration ?:|! (Last|NVRAM|No) config|ntp clock-period)'
   transaction:
     begin:
       - &archive {command: show archive, expect: next archive file}
       - configure terminal revert timer idle <minutes>
     commit: configure confirm
-    undo: configure revert now
+    undo: {command: configure revert now, expect: Rollback Done}
     timer:
       begin: [*archive, configure terminal revert timer <minutes>]
       commit: []
       confirm: configure confirm
     unavailable: '`show archive`|config archive on|Invalid input'
+  implied: '^\d+ (?=permit|deny|remark)| seq \d+'
+  rules:
+    verbatim:
+      - 'hostname \S+|ntp server [\w.:-]+|logging host [\d.]+|ip (domain name|name-server) \S+'
+      - 'ip route [\d.]+ [\d.]+ [\d.]+|router (bgp|ospf) \d+|route-map \S+ (permit|deny) \d+'
+      - 'ip prefix-list \S+ (seq \d+ )?(permit|deny) \S+( ge \d+)?( le \d+)?'
+      - 'ip access-list (standard|extended) \S+|vrf definition \S+|interface (Loopback|Vlan|Tunnel|Port-channel)\d+'
+      - 'snmp-server (location|contact) .+'
+    defaults:
+      - 'line (con|vty) .*|no (ip prefix-list|route-map|access-list) \S+'
+    single: 'hostname|snmp-server (location|contact)|ip prefix-list \S+ seq \d+'
+    ordered: 'access-list \d+ .*'
+    sections:
+      'interface (?!range )\S+':
+        verbatim:
+          - 'description .+|shutdown|ip address \d[\d.]+ [\d.]+( secondary)?|ip helper-address [\d.]+'
+          - 'switchport (mode (access|trunk)|access vlan (?!1$)\d+)|ip access-group \S+ (in|out)|vrf forwarding \S+'
+        defaults: 'no ip address'
+        single: 'description|switchport (mode|access vlan)|ip address(?= \S+ \S+$)'
+      'router bgp .*':
+        verbatim: 'bgp router-id [\d.]+|neighbor \S+ (remote-as \d+|description .+|shutdown|peer-group( \S+)?)'
+        defaults: 'address-family .*|no neighbor \S+'
+        single: 'bgp router-id|neighbor \S+ (remote-as|description)'
+        membership: 'neighbor (\S+) peer-group (\S+)'
+        forms:
+          'address-family ipv4': address-family ipv4 unicast
+          'address-family ipv4 unicast': address-family ipv4
+          '(network|aggregate-address|redistribute|neighbor \S+ (?!remote-as|description|shutdown|peer-group)).*':
+            [address-family ipv4, '\g<0>']
+        sections: {'address-family .*': {}}
+      'ip(v6)? access-list .*': {ordered: '(permit|deny|remark) .*'}
+      'vlan [\d,-]+': {single: name}
+      '(interface range|router|route-map|line|vrf definition|class-map|policy-map|ip dhcp pool) .*': {}
 
 save:
   command: write memory

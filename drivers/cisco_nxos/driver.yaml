@@ -35,9 +35,9 @@ logs: '\d{4} [A-Z][a-z]{2} +\d+ \d\d:\d\d:\d\d(\.\d+)? \S+ %\$ VDC-\d+ %\$ '
 
 errors:
   - '(?i)^\s*%(?! ?(warning|note)\b)'
-  - '(?i)^(error\b|syntax error|invalid (value|range|interface)|command rejected)'
-  - '(?i)^(wrong password|password is weak|rollback failed)'
-  - '(?i)^(duplicate sequence number|cannot apply )'
+  - &error '(?i)^(error\b|syntax error|invalid (value|range|interface)|command rejected)'
+  - &password '(?i)^(wrong password|password is weak|rollback failed)'
+  - &list '(?i)^(duplicate sequence number|cannot apply )'
 busy: '^Configuration update aborted'
 
 blocks:
@@ -46,8 +46,34 @@ blocks:
 
 config:
   mode: configure
+  refusals:
+    - '(?i)^\s*% ?(invalid|incomplete|ambiguous|permission denied)'
+    - *error
+    - *password
+    - *list
+  notices: '^Enter (TEXT message|configuration commands)'
   show: show running-config
+  show_inside: show running-config
+  show_saved: show startup-config
   ignore: '^!'
+  implied: '^\d+ (?=permit|deny|remark)| seq \d+'
+  rules:
+    verbatim:
+      - 'hostname \S+|feature (bgp|ospf|lacp|vpc|interface-vlan)|router (bgp|ospf) \d+|vrf context \S+'
+      - 'ip route \S+/\d+ [\d.]+|ip access-list \S+|route-map \S+ (permit|deny) \d+'
+      - 'ip prefix-list \S+ (seq \d+ )?(permit|deny) \S+'
+    defaults: 'no (ip prefix-list|route-map) \S+'
+    single: 'hostname|ip prefix-list \S+ seq \d+'
+    sections:
+      'interface \S+':
+        verbatim: 'description .+|ip address [\d.]+/\d+|switchport (mode trunk|access vlan (?!1$)\d+)'
+        single: 'description|mtu|speed|switchport (mode|access vlan)'
+      'vlan \d+': {verbatim: 'name \S+', single: name}
+      'router bgp .*':
+        sections:
+          'neighbor .*': {verbatim: 'remote-as \d+|description .+', single: 'remote-as|description'}
+          '(address-family|vrf) .*': {}
+      '(router|route-map|vrf context|ip access-list|line) .*': {}
   transaction:
     begin:
       # One that a killed worker has left.

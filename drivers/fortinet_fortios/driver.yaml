@@ -48,7 +48,17 @@ config:
   show: show | grep .
   # Secrets and private keys are encrypted anew each time they are shown.
   ignore: ['^#', ' ENC ', '^(?!end$)[A-Za-z0-9+/=]+$']
+  # Within an entry, it prints that entry with the way to it.
+  show_inside: show
+  style: edit
   negation: unset
+  # A setting at its default is not shown, so only one that is shown with another value surely differs.
+  rules:
+    inherited: true
+    sections: {'(config|edit) .*': {}}
+    verbatim: 'edit .*|set (name|comments?|description|alias|hostname) .+'
+    defaults: 'config .*'
+    single: 'set \S+'
   transaction:
     begin: execute config-transaction start
     commit: execute config-transaction commit

@@ -45,8 +45,15 @@ busy: '^error: configuration database (locked|modified)'
 
 config:
   mode: configure
+  notices: '^(\[edit.*\]|load complete|warning: (statement not found|already at top.*))$'
   show: show configuration | display set | no-more
+  show_inside: top show | display set | no-more
+  style: set
   negation: delete
+  rules:
+    # A secret is shown encrypted, and a name, such as that of an interface with its unit, spelt out.
+    verbatim: 'set (?!.*(password|secret|-key|ascii-text|/\d+\.\d)).*'
+    single: 'set system host-name|set interfaces \S+( unit \d+)? (description|mtu)'
   transaction:
     required: true
     # It takes the lock before any line, so that being refused leaves nothing to undo.
@@ -55,7 +62,7 @@ config:
     commit: &commit {command: commit and-quit, mode: configure, expect: commit complete}
     undo:
       - *top
-      - {command: rollback 0, mode: configure, expect: load complete}
+      - {command: rollback 0, mode: configure, expect: '^load complete$'}
       - {command: exit configuration-mode, mode: configure}
     timer:
       commit: {<<: *commit, command: commit confirmed <minutes> and-quit}

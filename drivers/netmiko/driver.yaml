@@ -18,20 +18,24 @@ errors:
   - '(?i)^\W*command (rejected|fail|authorization failed|not found)'
   - '(?i)^\s*(set|delete|commit|save) failed'
   - '(?i)^\s*(missing (mandatory )?argument|no such item|expected end of command|permission denied)'
+  - '^\s*Traceback \(most recent call last\)'
   - '(?i)^\s*(\S+ is ambiguous\.|configuration path: .* is not valid|can(no|'')t )'
 busy:
   - '(?i)^\W*(error: )?(vty )?config\w* (database |mode )?(is )?(currently )?locked'
 blocks:
   '^banner \S+ (\^C|[^\w\s])': <1>
 
-# For each device type, the first pattern that matches.
+# For each device type, the first pattern that matches. `like` names the driver that can read its configuration.
 platforms:
   '^((ovs|f5|cumulus|corelight|opengear)_)?linux$|^edgecore_sonic$': {shell: true}
-  '^(cisco_(ios|xe|nxos)|arista_eos)$': {show: show running-config}
+  '^cisco_(ios|xe)$': {like: cisco_ios}
+  '^cisco_nxos$': {like: cisco_nxos}
+  '^cisco_asa$': {like: cisco_asa}
+  '^arista_eos$': {like: arista_eos}
   '^cisco_xr$': {discard: clear}
-  '^juniper(_junos)?$': {discard: rollback 0}
+  '^juniper(_junos)?$': {discard: rollback 0, like: juniper_junos}
   '^paloalto_panos$': {discard: revert config}
   '^nokia_srl$': {discard: discard stay}
   # Their command lines are a shell, or a language with substitutions.
-  'vyos$|^ubiquiti_edgerouter$': {discard: discard, refuse: '[^\w@%+=:,./ -]'}
+  'vyos$|^ubiquiti_edgerouter$': {discard: discard, like: vyos, refuse: '[^\w@%+=:,./ -]'}
   '^mikrotik_|^f5_|^checkpoint_': {refuse: '[^\w@%+=:,./ -]'}

@@ -49,8 +49,14 @@ blocks:
 
 config:
   mode: configure
+  notices: '^\[edit.*\]$'
   show: {command: show, mode: configure}
+  style: set
   negation: delete
+  rules:
+    # A secret is shown encrypted.
+    verbatim: 'set (?!.*(password|secret|key)).*'
+    single: set deviceconfig system hostname
   transaction:
     required: true
     commit:
@@ -58,7 +64,7 @@ config:
       - command: commit
         mode: configure
         expect: Configuration committed successfully|no changes to commit
-    undo: [*top, {command: revert config, mode: configure}]
+    undo: [*top, {command: revert config, mode: configure, notices: '^\[edit\]$|(?i:were reverted|no changes)'}]
     reserved: '^commit\b'
 
 saves_itself: true

@@ -18,5 +18,9 @@ mode: main
 ready: {command: show version, expect: Practice appliance}
 errors: '^% '
 reads: '^show '
-config: {mode: configure, silent: true, show: show running-config}
+config:
+  mode: configure
+  show: show running-config
+  show_saved: show startup-config
+  rules: {verbatim: '.*', single: hostname}
 save: {command: save, expect: ^Saved}

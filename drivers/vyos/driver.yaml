@@ -32,25 +32,35 @@ errors:
   - '^\s*(Set|Delete|Commit|Edit|Copy|Rename|Comment|Value validation) failed'
   - '^\s*(Invalid|Incomplete|Ambiguous) command'
   - '^\s*Configuration path: .* is (not valid|ambiguous)'
-  - '^\s*(Error:|ERROR:|Cannot (load|use the)|Failed to generate committed config|-?vbash: )'
+  - '^\s*(Error:|ERROR:|Cannot (load|use the)|Failed to generate committed config|-?vbash: |Traceback \(most recent)'
   - '^\[\[.*\]\] failed'
 busy: '^\s*(Configuration system temporarily locked|Another confirm is pending)'
 
 config:
   mode: configure
+  notices: '^\s*(\[edit.*\]$|Nothing to delete|Configuration path: .* already exists|Already at the top)'
   show: show configuration commands | no-more
+  show_inside: show | commands | no-more
+  style: set
   negation: delete
+  rules:
+    verbatim: 'set (?!.*plaintext-password).*'
+    single: 'set system (host-name|time-zone)|set interfaces \S+ \S+ (description|mtu)'
   transaction:
     required: true
     # A commit that fails keeps the parts that it had applied, so the undo needs a copy.
-    begin: {command: save /tmp/bootstrapper-undo.boot, mode: configure}
+    begin:
+      command: save /tmp/bootstrapper-undo.boot
+      mode: configure
+      # Its script reports a failure in Python's words, or the system's.
+      notices: &saving '^(\[edit.*\]$|Saving configuration to |Done$|Warning: you have uncommitted changes)'
     commit:
       - &top {command: top, mode: configure}
       - &commit {command: commit, mode: configure}
     undo:
       - *top
-      - {command: discard, mode: configure}
-      - {command: load /tmp/bootstrapper-undo.boot, mode: configure}
+      - {command: discard, mode: configure, expect: (?i)changes have been discarded}
+      - {command: load /tmp/bootstrapper-undo.boot, mode: configure, expect: Load complete|No configuration changes}
       - *commit
     timer:
       # When it runs out, the router reboots.
@@ -62,7 +72,7 @@ config:
     ends_with_session: true
     reserved: '^(commit|save|exit)\b'
 
-save: {command: save, mode: configure}
+save: {command: save, mode: configure, notices: *saving}
 set_password:
   lines: set system login user <username> authentication plaintext-password <new_password>
 put: sftp

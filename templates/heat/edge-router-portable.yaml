@@ -8,7 +8,6 @@ description: >
 parameters:
   address: {type: string}
   port: {type: number, default: 22}
-  hostname: {type: string, default: edge1}
   credential: {type: string, hidden: true}
   image: {type: string, default: bootstrapper-worker}
   flavor: {type: string, default: worker}
@@ -24,7 +23,6 @@ resources:
       input_values:
         address: {get_param: address}
         port: {get_param: port}
-        hostname: {get_param: hostname}
       credential: {get_param: credential}
       image: {get_param: image}
       flavor: {get_param: flavor}

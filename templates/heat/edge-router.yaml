@@ -5,7 +5,6 @@ description: An FRR router that exists already gets a BGP session for as long as
 parameters:
   address: {type: string}
   port: {type: number, default: 22}
-  hostname: {type: string, default: edge1}
   password_secret:
     type: string
     description: The name of the Barbican secret that holds the password of the router's user netops.
@@ -21,7 +20,6 @@ resources:
       input_values:
         address: {get_param: address}
         port: {get_param: port}
-        hostname: {get_param: hostname}
       secrets:
         admin: {list_join: ['', ['barbican:', {get_param: password_secret}]]}
       image: {get_param: image}

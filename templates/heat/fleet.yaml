@@ -8,7 +8,7 @@ parameters:
   shares:
     type: json
     description: >
-      A list of shares. Each is a list of up to 200 rows, such as {address: 192.0.2.1, hostname: edge1}.
+      A list of shares. Each is a list of up to 200 rows, such as {address: 192.0.2.1, asn: 65010}.
       Keep a row in its share: to Heat, a row that moves is one that leaves and another that joins.
   password:
     type: string

@@ -1,4 +1,4 @@
-# An FRR router gets a name and a BGP session. DELETE takes the session away again.
+# An FRR router gets a BGP session. DELETE takes the session away again.
 #
 #   export ROUTER_PASSWORD=...
 #   bootstrapper run edge-router.yaml -i address=192.0.2.1
@@ -9,7 +9,6 @@ timeout: 10m
 inputs:
   address: {type: string, identity: true}
   port: {type: number, default: 22}
-  hostname: {type: string, default: edge1}
   asn: {type: number, default: 65000}
   peers:
     type: list
@@ -30,9 +29,7 @@ appliances:
 
 steps:
   - name: base
-    config: |
-      hostname {{ inputs.hostname }}
-      router bgp {{ inputs.asn }}
+    config: router bgp {{ inputs.asn }}
   - name: old peers
     for_each: "{{ previous.peers | map(attribute='address') | difference(inputs.peers | map(attribute='address')) }}"
     actions: [UPDATE]

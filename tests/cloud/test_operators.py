@@ -92,13 +92,13 @@ def test_the_example_spreads_a_fleet_over_a_resource_group(tenant, address):
     with ExitStack() as stack_of_routers:
         hosts = [str(ip_address(address) + offset) for offset in (200, 201, 202)]
         routers = [stack_of_routers.enter_context(_router_at(host, password)) for host in hosts]
-        rows = [{"address": host, "hostname": f"edge{n}"} for n, host in enumerate(hosts)]
+        rows = [{"address": host, "asn": 65010 + n} for n, host in enumerate(hosts)]
         shares, secret = json.dumps([rows[:2], rows[2:]]), "barbican:" + tenant.store(password)[0]
         stack = launch(tenant, "fleet.yaml", shares=shares, password=secret, image=PROCESS)
         assert [(row["name"], row["status"]) for row in stack.output("rows")] == [
             (h, "SUCCESS") for h in hosts
         ]
         assert len({row["run"] for row in stack.output("rows")}) == 2
-        assert all(f"hostname edge{n}" in router.saved() for n, router in enumerate(routers))
+        assert all(f"router bgp {65010 + n}" in router.saved() for n, router in enumerate(routers))
         stack.delete().ends("DELETE_COMPLETE")
         assert not any("router bgp" in router.saved() for router in routers)

@@ -39,7 +39,7 @@ def test_an_uploaded_image_configures_a_real_router_with_clouds_yaml(tenant, cli
     result = cli("run", job, *inputs, "--on", "openstack", "--image", "mine", "--json").succeeded().json
     assert result["outputs"]["release"] in router.vtysh("show version")
     assert "router bgp 65000" in router.saved()
-    assert "edge1(config)# router bgp 65000" in cli("logs", result["run"]).out
+    assert "(config)# router bgp 65000" in cli("logs", result["run"]).out
     assert router.password not in cli.everything_written()
     tenant.connection.image.delete_image(image.strip())
 

@@ -57,7 +57,9 @@ def test_no_reply_of_real_bird_is_lost():
             assert perform(session, "show route where 1 = 2") == ""
             assert "syntax error" in failure_of(perform, session, "show static absent")[1]
             assert "No such command" in failure_of(perform, session, "bogus")[1]
-        ahead = Config(lines=tuple(f"eval {number}" for number in range(50)), pipeline=True)
+        ahead = Config(
+            lines=tuple(f"eval {number}" for number in range(50)), pipeline=True, accept=(r"^\d+$",)
+        )
         assert perform(session, ahead).split() == [str(number) for number in range(50)]
         session.close()
 

@@ -70,7 +70,7 @@ def test_text_inside_a_line_is_no_log_message(box):
 
 
 def test_a_banner_keeps_its_lines_and_a_log_message_after_it_is_dropped(box):
-    banner = ["banner motd ^C", LOGS[0], LOGS[2], "^ up", "^C", "banner exec ^C Hello ^C"]
+    banner = ["banner motd ^C", *LOGS, "^ up", "^C", "banner exec ^C Hello ^C"]
     box.configuration = [LOGS[0], *banner, LOGS[0], LOGS[1], "end"]
     assert perform(connect(box), "show running-config").split("\n") == [*banner, "end"]
 

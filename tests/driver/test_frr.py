@@ -47,7 +47,7 @@ def test_the_example_is_created_updated_and_deleted(cli, router):
     created = cli("run", EXAMPLE, *ADDRESS).succeeded().json
     assert created["outputs"]["release"] in router.vtysh("show version")
     assert "neighbor 198.51.100.1 remote-as 65001" in router.running()
-    assert "hostname edge1" in router.saved()
+    assert cli("run", EXAMPLE, *ADDRESS).succeeded().json["changed"] is False
 
     peers = "peers=[{address: 198.51.100.2, asn: 65002}]"
     cli("run", EXAMPLE, *ADDRESS, "-i", peers, "--action", "update", "--previous", created["run"]).succeeded()

@@ -76,7 +76,9 @@ def test_a_difference_is_named_with_its_line(acme, old, new, words):
 
 
 def test_a_prompt_that_output_can_start_like_fails_only_a_byte_at_a_time(acme):
-    change(acme / "transcripts/by-hand.yaml", "reply: Version 1.0", "reply: 'router#1 has Version 1.0'")
+    change(
+        acme / "transcripts/by-hand.yaml", "reply: Version 1.0", 'reply: "Hello\\nrouter#1 has Version 1.0"'
+    )
     assert "(replayed a byte at a time)" in complaint(acme)
 
 

@@ -93,7 +93,7 @@ def test_a_key_that_is_sent_a_line_at_a_time_becomes_as_many_made_up_lines(recor
 def test_a_recorded_enter_may_come_more_or_less_often(record, fake, tmp_path):
     text = record("frr", fake.job(), "- run: x")
     enter = '      - write: "\\n"\n        read:\n          - "\\r\\n"\n          - "fake# "\n'
-    assert text.count(enter) == 1
+    assert enter in text
     for changed in (text.replace(enter, enter * 2), text.replace('read: "fake# "', 'read: "other# "')):
         assert changed != text
         (tmp_path / "frr/transcripts/a.yaml").write_text(changed)
@@ -148,3 +148,11 @@ def test_an_api_keeps_no_password_token_or_cookie(record):
         )
     record.outcome.succeeded()
     assert (cookie in text, spare in text, "body: password=<secret:s>" in text) == (False, False, True)
+
+
+def test_the_keys_in_a_configuration_that_was_read_back_are_made_up(record, fake):
+    fake.configuration += ["enable password 8 Zq7xK2m9aa", "neighbor 192.0.2.1 password not-the-jobs"]
+    text = record("frr", fake.job(), "- config: ip router-id 192.0.2.1\n- save: true")
+    assert "neighbor 192.0.2.1 password " in text
+    assert "Zq7xK2m9aa" not in text
+    assert "not-the-jobs" not in text

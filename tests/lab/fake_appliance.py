@@ -132,6 +132,7 @@ class FakeAppliance(socketserver.ThreadingTCPServer):
             "terminal length 0",
             "show version",
             "show running-config",
+            "do show running-config",
         ):
             self.commands.append(command)
         if handler is not None:
@@ -142,7 +143,7 @@ class FakeAppliance(socketserver.ThreadingTCPServer):
             line.send(VERSION + "\n")
         elif command == "write memory":
             line.send("Configuration saved to memory\n")
-        elif command == "show running-config":
+        elif command in ("show running-config", "do show running-config"):
             line.send(*(f"{each}\n" for each in self.configuration))
         elif command.startswith("hostname "):
             self.hostname = command.split()[1]

@@ -16,6 +16,7 @@ from tests.lab import parts
 from tests.lab.waiting import wait_until
 
 DAEMONS = {"zebra": 2601, "staticd": 2616, "bgpd": 2605}
+ROUTING_DAEMONS = {"ospfd": 2604, "ospf6d": 2606, "pimd": 2611}
 INSTALL = "apt-get install frr openssh-server"
 
 PREPARE = """
@@ -46,7 +47,8 @@ def listening(port, address="127.0.0.1"):
 
 def make_key(path, kind="ed25519", *options):
     path.unlink(missing_ok=True)
-    subprocess.run(["ssh-keygen", "-q", "-t", kind, "-N", "", "-f", path, *options], check=True)
+    keygen = parts.program("ssh-keygen", "apt-get install openssh-client")
+    subprocess.run([keygen, "-q", "-t", kind, "-N", "", "-f", path, *options], check=True)
     return path
 
 
@@ -54,11 +56,12 @@ class Router:
     username = "netops"
     ssh_port = 2222
 
-    def __init__(self, ssh_address="127.0.0.1", vty_address="127.0.0.1"):
+    def __init__(self, ssh_address="127.0.0.1", vty_address="127.0.0.1", daemons=DAEMONS):
+        self.daemons = daemons
         self.vty_address = vty_address
         self.ssh_address = ssh_address
         self.sshd = parts.program("sshd", INSTALL)
-        self.programs = {name: parts.program(name, INSTALL) for name in DAEMONS}
+        self.programs = {name: parts.program(name, INSTALL) for name in daemons}
         self.password, self.vty_password, self.enable_password = (secrets.token_hex(9) for _ in range(3))
         self.folder = Path(tempfile.mkdtemp(prefix="frr-lab-"))
         self.folder.chmod(0o755)
@@ -109,21 +112,27 @@ class Router:
 
     def start_frr(self):
         """Start the daemons with a configuration that holds nothing but the VTY passwords."""
-        self.stop(*DAEMONS)
+        self.stop(*self.daemons)
         etc = self.folder / "frr"
         for old in etc.iterdir():
             old.unlink()
         (etc / "vtysh.conf").write_text("service integrated-vtysh-config\n")
         shutil.chown(etc / "vtysh.conf", "frr", "frrvty")
-        for name in DAEMONS:
+        for name in self.daemons:
             first = etc / f"{name}.conf"
             first.write_text(
                 f"hostname lab\npassword {self.vty_password}\nenable password {self.enable_password}\n"
             )
             shutil.chown(first, "frr", "frr")
+        self.restart(*self.daemons)
+
+    def restart(self, *names):
+        """Kill daemons, and start each from its own file."""
+        self.stop(*names)
+        for name in names:
             options = ["-A", self.vty_address, "-f", f"/etc/frr/{name}.conf"]
             self._start(name, self.programs[name], *options, *(["-p", "0"] if name == "bgpd" else []))
-        wait_until(lambda: all(listening(port, self.vty_address) for port in DAEMONS.values()))
+        wait_until(lambda: all(listening(self.daemons[name], self.vty_address) for name in names))
 
     def new_host_keys(self):
         self.host_keys = {kind: make_key(self.folder / f"host_{kind}", kind) for kind in ("ed25519", "ecdsa")}

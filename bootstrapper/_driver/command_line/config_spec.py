@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
+from bootstrapper._driver.configuration.rules import Syntax
 from bootstrapper._job.binding import Model
 from bootstrapper._job.values import Pattern
 
@@ -15,6 +16,8 @@ class Command(Model, frozen=True, kw_only=True):
     expect: Pattern | None = None
     mode: str | None = None
     answers: dict[Pattern, str] = {}
+    # If given, any other message means that it has failed.
+    notices: tuple[Pattern, ...] | None = None
     # Among a transaction's commands, one whose rejection does not matter.
     optional: bool = False
 
@@ -33,6 +36,8 @@ class Transaction(Model, frozen=True, kw_only=True):
     commit: tuple[Command, ...] = ()
     undo: tuple[Command, ...] = ()
     mode: str | None = None
+    # Prints the candidate from within its mode, where the `show_inside` of `config` does not.
+    show_inside: str | None = None
     timer: Timer | None = None
     # Lines have no effect without it.
     required: bool = False
@@ -44,17 +49,28 @@ class Transaction(Model, frozen=True, kw_only=True):
     most_lines: Annotated[int, Meta(ge=1, le=10**9)] | None = None
 
 
-class Config(Model, frozen=True, kw_only=True):
+class Config(Syntax, frozen=True, kw_only=True):
     mode: str
-    # An accepted line prints nothing but one of the notices.
-    silent: bool = False
+    # Messages that surely refuse a line; the driver's `errors` by default.
+    refusals: tuple[Pattern, ...] | None = None
+    # Messages that are surely harmless. Any other is settled by reading the line back.
     notices: tuple[Pattern, ...] = ()
+    # Any message but the notices refuses a line.
+    silent: bool = False
+    # What the appliance would take otherwise in a line of configuration, though a command may hold it.
+    unsendable: Pattern | None = None
+    # As in a file that the appliance loads: comments are not sent, and a tab is a space.
+    as_file: bool = False
     # False where lines are commands, which may do more when they are sent twice.
     idempotent: bool = True
     transaction: Transaction | None = None
     show: Command | None = None
+    # The same from within any section, without leaving it.
+    show_inside: str | None = None
+    show_saved: Command | None = None
     # Lines of `show` that differ from one time to the next.
     ignore: tuple[Pattern, ...] = ()
-    # A part of a line that the appliance fills in, and that a job need not write.
-    implied: Pattern | None = None
-    negation: str = "no"
+    # By transport, lines that change the session and not the appliance.
+    session_only: dict[str, Pattern] = {}
+    # A message by which the appliance says that a part of it has restarted.
+    restarted: Pattern | None = None

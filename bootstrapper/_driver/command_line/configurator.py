@@ -1,4 +1,4 @@
-"""Changes, reads and saves the configuration of a command line."""
+"""Changes and saves the configuration of a command line."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,87 +6,98 @@ from dataclasses import replace
 import msgspec
 
 from bootstrapper._driver.command_line import operations
-from bootstrapper._driver.command_line.blocks import units_of
-from bootstrapper._driver.command_line.config_spec import Config
 from bootstrapper._driver.command_line.conversation import Conversation
 from bootstrapper._driver.command_line.dialog import Answerer
-from bootstrapper._driver.command_line.difference import difference
 from bootstrapper._driver.command_line.lines import Lines
 from bootstrapper._driver.command_line.password import set_password
 from bootstrapper._driver.command_line.pipeline import MOST_LINES, OutOfStep
-from bootstrapper._driver.command_line.prompts import compile_all, first_match
+from bootstrapper._driver.command_line.read_back import ReadBack
+from bootstrapper._driver.command_line.reader import Reader
 from bootstrapper._driver.command_line.transaction import Transacting
-from bootstrapper._driver.contract import Operation, Parting, Reply, Session, Turn, Undone
+from bootstrapper._driver.contract import Parting, Reply, Session, Turn, Undone
 from bootstrapper._driver.spec import CONSOLES
 from bootstrapper._errors import Failure
 
 
 class Configurator:
     def __init__(self, talk: Conversation, talk_of: Callable[[Session], Conversation]) -> None:
-        self.talk = talk
-        self.link = talk.link
+        self._talk = talk
         self._talk_of = talk_of
-        self._spec = talk.spec
-        self._config = talk.spec.config or Config(mode=talk.spec.mode)
-
-    def preview(self, operation: Operation, turn: Turn) -> list[str] | None:
-        if isinstance(operation, operations.Save):
-            return []
-        if not isinstance(operation, operations.Config) or (shown := self.snapshot(turn)) is None:
-            return None
-        return difference(
-            operation.each_line(), shown.split("\n"), self._config.negation, self._config.implied
-        )
-
-    def snapshot(self, turn: Turn) -> str | None:
-        if not self._config.show:
-            return None
-        ignored = compile_all(self._config.ignore)
-        shown = self.talk.show(self._config.show, turn.deadline)
-        return "\n".join(line for line in shown if not first_match(ignored, line))
+        self._config = talk.config
+        self._reader = Reader(talk)
 
     def configure(self, config: operations.Config, turn: Turn) -> Reply:
-        return self._configure(config, turn, lambda: self.talk.answerer(config.answers))
+        lines = self.lines_of(config)
+        if not any(unit.line.strip() for unit in lines.units):  # They are all comments.
+            return Reply()
+        turn.effect.note = turn.effect.note or self._note_on_session_lines(lines)
+        reply = self._send(config, lines, turn)
+        transaction = self._config.transaction
+        if turn.parting is not Parting.STAYS and not (transaction and transaction.required):
+            before_cut = config.each_line()[: lines.taken[-1].number - 1] if lines.taken else []
+            turn.effect.repeatable = msgspec.structs.replace(config, lines=tuple(before_cut))
+        return reply
 
-    def save(self, turn: Turn) -> Reply:
-        return Reply("\n".join(self._save(turn)))
-
-    def _configure(
-        self, config: operations.Config, turn: Turn, answerer: Callable[[], Answerer], mode: str | None = None
-    ) -> Reply:
-        declared = self._config
-        lines = Lines(
-            self.talk,
-            list(units_of(config.each_line(), self._spec.blocks)),
-            mode or declared.mode,
-            answerer,
+    def lines_of(self, config: operations.Config) -> Lines:
+        talk = self._talk
+        return Lines(
+            talk,
+            talk.spec.units(config),
+            self._config.mode,
+            lambda: talk.answerer(config.answers),
             accept=config.accept,
-            notices=declared.notices if declared.silent and not mode else None,
+            config=self._config,
+            read_back=ReadBack(self._reader) if talk.link.reads_back else None,
             pipeline=bool(config.pipeline),
         )
-        volatile = self._spec.save is not None
-        if declared.transaction and config.transaction is not False and not mode:
-            transaction = Transacting(declared.transaction, config, lines, turn, self._talk_of)
+
+    def save(self, turn: Turn) -> Reply:
+        said, spec = [], self._talk.spec
+        if spec.save:
+            said = self._talk.command(spec.save, turn.deadline)
+            self._talk.enter(spec.mode, turn.deadline)
+        turn.effect.saved, turn.effect.unsaved = True, False
+        return Reply("\n".join(said))
+
+    def set_password(self, wanted: operations.SetPassword, turn: Turn) -> None:
+        staying = replace(turn, parting=Parting.STAYS)
+
+        def apply(texts: list[str], mode: str | None, answerer: Callable[[], Answerer]) -> None:
+            # A timer's fresh login would not know which password to use.
+            required = not mode and self._config.transaction and self._config.transaction.required
+            config = operations.Config(lines=tuple(texts), confirm=0, transaction=bool(required))
+            # A password cannot be read back. The login that follows is its proof.
+            lines = replace(self.lines_of(config), answerer=answerer, read_back=None)
+            if mode:
+                lines = replace(lines, mode=mode, config=None)
+            self._send(config, lines, staying)
+
+        set_password(self._talk, wanted, turn, apply, lambda: self.save(turn))
+
+    def _send(self, config: operations.Config, lines: Lines, turn: Turn) -> Reply:
+        declared = self._config.transaction
+        if declared and config.transaction is not False:
+            transaction = Transacting(declared, config, lines, turn, self._talk_of)
             if transaction.begin():
-                lines.mode = declared.transaction.mode or lines.mode
-                is_worth_it = len(lines.units) > MOST_LINES and self.link.transport not in CONSOLES
+                lines.enter_transaction(declared)
+                is_worth_it = len(lines.units) > MOST_LINES and self._talk.link.transport not in CONSOLES
                 if config.pipeline is None and not config.answers:
-                    lines.pipeline = is_worth_it and declared.transaction.pipeline
+                    lines.pipeline = is_worth_it and declared.pipeline
                 try:
                     connected = transaction.complete()
                 except Undone as undone:
                     if config.pipeline or not isinstance(undone.__context__, OutOfStep):
                         raise
                     return self._without_pipeline(config, turn)
-                turn.effect.unsaved = volatile
                 return self._reply(lines, turn, connected)
         try:
             connected = lines.send(turn.deadline, turn.parting)
+            if turn.parting is Parting.STAYS:
+                lines.leave(self._talk.spec.mode, turn.deadline)
         except Failure:
             turn.effect.applied, words = lines.applied()
             turn.effect.note = "; ".join(filter(None, (words, turn.effect.note)))
             raise
-        turn.effect.unsaved = volatile
         return self._reply(lines, turn, connected)
 
     def _without_pipeline(self, config: operations.Config, turn: Turn) -> Reply:
@@ -97,23 +108,14 @@ class Configurator:
         )
 
     def _reply(self, lines: Lines, turn: Turn, connected: bool) -> Reply:
+        turn.effect.unsaved = self._talk.spec.save is not None
         if connected:
-            self.talk.end_step(turn)
+            self._talk.end_step(turn)
         return Reply("\n".join(lines.said))
 
-    def _save(self, turn: Turn) -> list[str]:
-        said = []
-        if self._spec.save:
-            said = self.talk.command(self._spec.save, turn.deadline)
-            self.talk.enter(self._spec.mode, turn.deadline)
-        turn.effect.saved, turn.effect.unsaved = True, False
-        return said
-
-    def set_password(self, wanted: operations.SetPassword, turn: Turn) -> None:
-        def apply(lines: list[str], mode: str | None, answerer: Callable[[], Answerer]) -> None:
-            # A timer's fresh login would not know which password to use.
-            required = self._config.transaction and self._config.transaction.required
-            config = operations.Config(lines=tuple(lines), confirm=0, transaction=bool(required))
-            self._configure(config, replace(turn, parting=Parting.STAYS), answerer, mode)
-
-        set_password(self.talk, wanted, turn, apply, lambda: self._save(turn))
+    def _note_on_session_lines(self, lines: Lines) -> str:
+        numbers = [str(unit.number) for unit in lines.units if self._reader.is_for_the_session(unit.line)]
+        if not numbers:
+            return ""
+        which = f"line {numbers[0]}" if len(numbers) == 1 else f"lines {', '.join(numbers[:10])}"
+        return f"{which} changed only this session, and not the appliance"

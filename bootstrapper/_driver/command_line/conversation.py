@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from bootstrapper._deadline import Deadline
-from bootstrapper._driver.command_line.config_spec import Command
+from bootstrapper._driver.command_line.config_spec import Command, Config
 from bootstrapper._driver.command_line.dialog import Answer, Answerer, Dialog
 from bootstrapper._driver.command_line.login import enable_answer
 from bootstrapper._driver.command_line.prompts import compile_all, first_match
@@ -33,10 +33,21 @@ class Conversation:
         self.password = link.password_in_force
         self._errors = compile_all(spec.errors)
         self._busy = compile_all(spec.busy)
+        self.config = config = spec.config or Config(mode=spec.mode)
+        self._refusals = self._errors if config.refusals is None else compile_all(config.refusals)
+        self._restarted = compile_all([config.restarted] if config.restarted else [])
+        # What the appliance said as `enter` last left a mode.
+        self.said_on_leaving: list[str] = []
 
     def send(self, line: str, what: str, deadline: Deadline, answerer: Answerer | None = None) -> list[str]:
         with about(what):
-            return self.dialog.send(line, answerer or self.answerer({}), deadline)
+            reply = self.dialog.send(line, answerer or self.answerer({}), deadline)
+        self._look_for_restart(reply)
+        return reply
+
+    def _look_for_restart(self, reply: list[str]) -> None:
+        if self._restarted and any(first_match(self._restarted, line) for line in reply):
+            self.link.has_restarted = True
 
     def command(self, command: Command, deadline: Deadline) -> list[str]:
         """One of the driver's own."""
@@ -44,20 +55,24 @@ class Conversation:
         line = self._filled(command.command)
         reply = self.send(line, quoted(line), deadline, self.answerer({}, own=command.answers))
         self.check(quoted(line), reply)
+        if command.notices is not None and (odd := other_than(compile_all(command.notices), reply)):
+            raise rejected(Kind.REJECTED, quoted(line), odd)
         if command.expect and not re.search(self._filled(command.expect), "\n".join(reply), re.MULTILINE):
             raise Failure(Kind.REJECTED, f'{quoted(line)} did not succeed: "{last_words(reply)}"')
         return reply
 
-    def show(self, command: Command, deadline: Deadline) -> list[str]:
+    def show(self, command: str, deadline: Deadline) -> list[str]:
         """A configuration may hold what looks like an error, so only the start of the reply is checked.
 
         It may hold passwords too, so it is kept out of the log.
         """
-        self.enter(command.mode or self.spec.mode, deadline)
         with self.link.setting.transcript.paused():
-            reply = self.send(command.command, quoted(command.command), deadline)
-        self.check(quoted(command.command), reply[:3])
-        self.enter(self.spec.mode, deadline)
+            reply = self.send(command, quoted(command), deadline)
+            if any(first_match(self._restarted, line) for line in reply):  # That reading lacks a part.
+                reply = self.send(command, quoted(command), deadline)
+        if command:
+            restarts = [line for line in reply if first_match(self._restarted, line)]
+            self.check(quoted(command), [*restarts, *reply[:3]])
         return reply
 
     def commands(self, commands: Iterable[Command], deadline: Deadline) -> None:
@@ -69,12 +84,20 @@ class Conversation:
                     raise
 
     def check(self, what: str, reply: list[str], *, any_status: bool = False) -> None:
+        self._check(what, reply, self._errors, any_status)
+
+    def check_setting(self, what: str, reply: list[str], *, any_status: bool = False) -> None:
+        """Only a sure refusal counts, since a line of configuration can be read back."""
+        self._check(what, reply, self._refusals, any_status)
+
+    def _check(self, what: str, reply: list[str], errors: list[re.Pattern[str]], any_status: bool) -> None:
+        self._look_for_restart(reply)
         status = self.dialog.prompt.status
         if status == 0 and not self._errors:  # Output may quote a marker.
             return
-        for kind, markers in ((Kind.BUSY, self._busy), (Kind.REJECTED, self._errors)):
+        for kind, markers in ((Kind.BUSY, self._busy), (Kind.REJECTED, errors)):
             for index, line in enumerate(reply):
-                if first_match(markers, line):
+                if first_match(markers, line) and not self.dialog.prompts.logs.is_message(line):
                     raise rejected(kind, what, reply[index:])
         if status and not any_status:
             raise BadStatus(f'{what} ended with exit code {status}: "{last_words(reply)}"')
@@ -83,6 +106,7 @@ class Conversation:
         if self.dialog.prompt.mode == goal:
             return
         path, modes = self.spec.path_to(goal), self.spec.modes
+        self.said_on_leaving = []
         for _ in range(2 * len(modes) + _DEEPEST):
             here = self.dialog.prompt.mode
             if here == goal:
@@ -99,6 +123,8 @@ class Conversation:
                 self.check(quoted(line), reply)
                 reason = f'{quoted(line)} did not leave mode {here}: "{words}"'
                 raise Failure(Kind.REJECTED, reason)
+            if here not in path:
+                self.said_on_leaving += reply
         raise Failure(Kind.UNEXPECTED_PROMPT, f"the driver's commands do not lead to mode {goal}")
 
     def end_step(self, turn: Turn) -> None:
@@ -149,6 +175,10 @@ def about(what: str) -> Iterator[None]:
     except Failure as failure:
         failure.within(f"after {what}")
         raise
+
+
+def other_than(patterns: list[re.Pattern[str]], reply: list[str]) -> list[str]:
+    return [line for line in reply if line.strip() and not first_match(patterns, line)]
 
 
 def quoted(line: str) -> str:

@@ -6,10 +6,12 @@ from itertools import groupby
 
 from bootstrapper._deadline import Deadline
 from bootstrapper._driver.command_line.blocks import Unit
-from bootstrapper._driver.command_line.conversation import Conversation, about, quoted, rejected
+from bootstrapper._driver.command_line.config_spec import Config, Transaction
+from bootstrapper._driver.command_line.conversation import Conversation, about, other_than, quoted, rejected
 from bootstrapper._driver.command_line.dialog import Answerer
 from bootstrapper._driver.command_line.pipeline import Pipeline
-from bootstrapper._driver.command_line.prompts import CONTINUATION, compile_all, first_match
+from bootstrapper._driver.command_line.prompts import CONTINUATION, compile_all
+from bootstrapper._driver.command_line.read_back import NotShown, ReadBack, UnknownReply
 from bootstrapper._driver.contract import Parting
 from bootstrapper._errors import Failure, Kind
 from bootstrapper._transport.contract import ConnectionLost
@@ -29,8 +31,9 @@ class Lines:
     answerer: Callable[[], Answerer]
     numbered: bool = True
     accept: Iterable[str] = ()
-    # If given, any message but these rejects a line.
-    notices: Iterable[str] | None = None
+    # For lines of configuration. Those of a command may print anything.
+    config: Config | None = None
+    read_back: ReadBack | None = None
     any_status: bool = False
     taken: list[Unit] = field(default_factory=list)
     said: list[str] = field(default_factory=list)
@@ -42,7 +45,13 @@ class Lines:
 
     def __post_init__(self) -> None:
         self._accepted = compile_all(self.accept)
-        self._notices = None if self.notices is None else compile_all(self.notices)
+        self._notices = compile_all(self.config.notices if self.config else ())
+        self._doubts: list[UnknownReply] = []
+
+    def enter_transaction(self, transaction: Transaction) -> None:
+        self.mode = transaction.mode or self.mode
+        if self.read_back:
+            self.read_back.transaction = transaction
 
     def send(self, deadline: Deadline, parting: Parting = Parting.STAYS) -> bool:
         """False if the last line has cut the connection, as `parting` allows."""
@@ -52,17 +61,17 @@ class Lines:
             # A connection that is lost before the line is sent must not pass for the line's effect.
             self.talk.dialog.send("", self.answerer(), deadline)
             self._enter(deadline)
+        limit = deadline.within(PARTING_SECONDS if parting is Parting.MOVES else None)
         try:
-            self._send(last, deadline.within(PARTING_SECONDS if parting is Parting.MOVES else None))
-        except ConnectionLost as lost:
-            if parting is Parting.STAYS:
-                raise
-            self._take(last, "the last line", lost.said)
-            return False
+            self._send(last, limit)
+            self._settle(limit, stay=False)
         except Failure as failure:
-            if not (parting is Parting.MOVES and failure.kind is Kind.TIMEOUT and deadline.remaining):
+            is_lost = isinstance(failure, ConnectionLost)
+            is_silent = parting is Parting.MOVES and failure.kind is Kind.TIMEOUT and deadline.remaining
+            if parting is Parting.STAYS or not (is_lost or is_silent):
                 raise
-            self._take(last, "the last line", [])
+            if self.open:
+                self._take(last, "the last line", getattr(failure, "said", []))
             return False
         if self.talk.dialog.prompt.mode == CONTINUATION:
             self.talk.dialog.send("\x03", self.answerer(), deadline)
@@ -72,6 +81,16 @@ class Lines:
             self.talk.enter(self.mode, deadline)
             raise Failure(Kind.REJECTED, f'the lines end in a section that they do not close, at "{inside}"')
         return True
+
+    def leave(self, mode: str, deadline: Deadline) -> None:
+        """Some settings, such as a VLAN's, take effect only as their mode is left, and are refused then."""
+        self.talk.said_on_leaving = []
+        self.talk.enter(mode, deadline)
+        if self.config and self.read_back:
+            end = Unit(self.units[-1].number + 1, "exit")
+            self._judge(end, "the last section", self.talk.said_on_leaving)
+            doubts, self._doubts = self._doubts, []
+            self.read_back.settle(doubts, [*self.taken, end], self.mode, deadline, stay=False)
 
     def _send_all(self, units: Sequence[Unit], deadline: Deadline) -> None:
         dialog, leaving = (
@@ -91,15 +110,20 @@ class Lines:
             if ahead and len(filled) > 1 and dialog.prompt.mode != CONTINUATION:
                 self._enter(deadline)
                 if dialog.echoes:  # Only the echo tells where one reply ends.
-                    self._send_ahead(filled, deadline)
+                    while filled:
+                        filled = self._send_ahead(filled, deadline)
                     continue
             for unit in run:
                 self._send(unit, deadline)
+                self._settle(deadline, stay=True)
 
-    def _send_ahead(self, units: list[Unit], deadline: Deadline) -> None:
+    def _send_ahead(self, units: list[Unit], deadline: Deadline) -> list[Unit]:
+        """Stops at a line that is refused or in doubt. Returns those that are yet to be sent."""
         pipeline, first = Pipeline(self.talk.dialog, units, self.answerer(), deadline), None
+        answered: list[Unit] = []
         try:
             for unit, reply in pipeline.replies():
+                answered.append(unit)
                 try:
                     self._take(unit, f"line {unit.number} {quoted(unit.line)}", reply)
                     if pipeline.in_flight and not (
@@ -109,13 +133,17 @@ class Lines:
                         raise Failure(Kind.REJECTED, f"{reason}, with lines sent behind it")
                 except Failure as failure:
                     first = first or failure
+                if first or self._doubts:
                     pipeline.stop()
-                self.overrun += [unit] if first else []
+                    self.overrun.append(unit)
         except Failure as failure:
             self.open = list(pipeline.in_flight)
             raise failure.within(f"after line {self.open[0].number} {quoted(self.open[0].line)}") from None
+        self._settle(deadline, stay=not first)
         if first:
             raise first
+        self.overrun = []
+        return units[len(answered) :]
 
     def _is_nested(self) -> bool:
         mode = self.talk.spec.modes.get(self.talk.dialog.prompt.mode)
@@ -144,15 +172,38 @@ class Lines:
 
     def _take(self, unit: Unit, what: str, reply: list[str], *, opened: bool = True) -> None:
         self.open = []
-        heard = [text for text in reply if text.strip() and not first_match(self._accepted, text)]
-        excused = len(heard) < sum(1 for text in reply if text.strip())
-        self.talk.check(what, heard, any_status=self.any_status or excused)
-        if self._notices is not None and (odd := [t for t in heard if not first_match(self._notices, t)]):
-            raise rejected(Kind.REJECTED, what, odd)
+        self._judge(unit, what, reply)
         if not opened:
             raise Failure(Kind.REJECTED, f"{what} did not open a block, so the rest of it was not sent")
         self.taken.append(unit)
         self.said += reply
+
+    def _judge(self, unit: Unit, what: str, reply: list[str]) -> None:
+        heard = other_than(self._accepted, reply)
+        any_status = self.any_status or len(heard) < len(other_than([], reply))
+        if self.config is None:
+            self.talk.check(what, heard, any_status=any_status)
+            return
+        self.talk.check_setting(what, heard, any_status=any_status)
+        unknown = other_than(self._notices, heard)
+        if unknown and self.config.silent:
+            raise rejected(Kind.REJECTED, what, unknown)
+        # An exit code has said all that there is to say.
+        if unknown and self.read_back and self.talk.dialog.prompt.status is None:
+            self._doubts.append(UnknownReply(unit, what, unknown))
+
+    def _settle(self, deadline: Deadline, *, stay: bool) -> None:
+        """Nothing can be read in the middle of a command, so its doubts wait for its end."""
+        if not (self._doubts and self.read_back) or self.talk.dialog.prompt.mode == CONTINUATION:
+            return
+        doubts, self._doubts = self._doubts, []
+        try:
+            self.read_back.settle(doubts, self.taken, self.mode, deadline, stay=stay)
+        except NotShown as refusal:
+            self.taken.remove(refusal.unit)
+            self.overrun = [unit for unit in self.overrun if unit.number >= refusal.unit.number]
+            self.open = [] if refusal.is_sure else [refusal.unit]
+            raise
 
     def applied(self) -> tuple[list[str], str]:
         """The lines that the appliance took, and the same in a few words."""

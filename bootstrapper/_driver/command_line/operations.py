@@ -81,6 +81,7 @@ class Save(_Switch, frozen=True, kw_only=True):
     """Make the running configuration last through a reboot."""
 
     idempotent: ClassVar[bool] = True
+    saves: ClassVar[bool] = True
 
 
 class Reboot(_Switch, frozen=True, kw_only=True):
@@ -92,6 +93,7 @@ class SetPassword(Operation, frozen=True, kw_only=True):
 
     shorthand: ClassVar[str | None] = "password"
     idempotent: ClassVar[bool] = True
+    saves: ClassVar[bool] = True
 
     password: str
     username: Annotated[str | None, doc("By default the user who is logged in.")] = None

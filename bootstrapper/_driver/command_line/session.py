@@ -1,5 +1,6 @@
 """Logs in to a command line, and performs its operations."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
@@ -11,6 +12,7 @@ from bootstrapper._driver.command_line.blocks import Unit
 from bootstrapper._driver.command_line.configurator import Configurator
 from bootstrapper._driver.command_line.conversation import Conversation
 from bootstrapper._driver.command_line.dialog import Dialog
+from bootstrapper._driver.command_line.inspector import Inspector
 from bootstrapper._driver.command_line.lines import Lines
 from bootstrapper._driver.command_line.login import Login
 from bootstrapper._driver.command_line.reboot import farewell, reboot
@@ -62,6 +64,7 @@ class CommandLine(Session):
         self.talk = talk
         self._spec = talk.spec
         self._configurator = Configurator(talk, _talk_of)
+        self._inspector = Inspector(talk)
         self._shell_values = ValueSender(talk, "bootstrapper_value")
         self._shell_functions: set[str] = set()
 
@@ -86,6 +89,8 @@ class CommandLine(Session):
             raise NotSent("the appliance has closed the connection")
         dialog.patient = turn.patient or turn.parting is not Parting.STAYS
         dialog.until = farewell(self.talk) if turn.parting is Parting.RETURNS else None
+        if not isinstance(operation, operations.Run):
+            self._inspector.forget_previews()
         match operation:
             case operations.Run():
                 return self._run(operation, turn)
@@ -104,10 +109,19 @@ class CommandLine(Session):
         return Reply()
 
     def preview(self, operation: Operation, turn: Turn) -> list[str] | None:
-        return self._configurator.preview(operation, turn)
+        return self._inspector.preview(operation, turn)
 
     def snapshot(self, turn: Turn) -> str | None:
-        return self._configurator.snapshot(turn)
+        return self._inspector.snapshot(turn.deadline)
+
+    def net_change(self) -> bool | None:
+        return self._inspector.net_change()
+
+    def holds(self, sent: Sequence[Operation], turn: Turn) -> list[bool | None] | None:
+        return self._inspector.holds(sent, turn.deadline)
+
+    def check_saved(self, sent: Sequence[Operation], turn: Turn) -> None:
+        self._inspector.check_saved(sent, turn.deadline)
 
     def close(self) -> None:
         dialog = self.talk.dialog

@@ -8,7 +8,7 @@ from msgspec import Meta, field
 
 from bootstrapper._driver import quoting, spec
 from bootstrapper._driver.command_line import operations
-from bootstrapper._driver.command_line.blocks import units_of
+from bootstrapper._driver.command_line.blocks import Unit, units_of
 from bootstrapper._driver.command_line.config_spec import Command, Config, Transaction
 from bootstrapper._driver.command_line.operations import Config as ConfigOperation
 from bootstrapper._driver.contract import Operation
@@ -104,7 +104,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
         able = {
             "transaction": transaction,
             "confirm timer": transaction and transaction.timer,
-            "check": self.config and self.config.show,
+            "check": self.config and self.config.show and self.config.idempotent,
         }
         return [name for name, declared in able.items() if declared]
 
@@ -141,6 +141,10 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
             if re.fullmatch(r"<\w+>", answer) and answer not in CREDENTIALS:
                 raise unknown("credential", answer, CREDENTIALS)
 
+    def check_rules(self) -> None:
+        if self.config:
+            self.config.rules.check()
+
     def is_idempotent(self, operation: Operation) -> bool:
         if isinstance(operation, operations.Config) and self.config:
             return self.config.idempotent
@@ -158,6 +162,12 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
             operation, ConfigOperation | operations.Save
         )
 
+    def units(self, config: ConfigOperation) -> list[Unit]:
+        lines = config.each_line()
+        if self.config and self.config.as_file:
+            lines = ["" if line.lstrip().startswith(("!", "#")) else line.expandtabs(1) for line in lines]
+        return list(units_of(lines, self.blocks))
+
     def describe(self, operation: Operation) -> list[str] | None:
         match operation:
             case operations.Run():
@@ -166,7 +176,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
                 script = words.shown(Template.of_lines(operation.lines))
                 return [line for line in script.split("\n") if line.strip()]
             case operations.Config():
-                units = units_of(operation.each_line(), self.blocks)
+                units = self.units(operation)
                 return [line for unit in units if unit.line.strip() for line in (unit.line, *unit.body)]
             case operations.Save():
                 return [self.save.command] if self.save else []
@@ -232,8 +242,9 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
         return bool(self.set_password and transport in (self.set_password.transports or [transport]))
 
     def _check_config(self, config: ConfigOperation, transport: str) -> None:
-        units = list(units_of(config.each_line(), self.blocks))
-        self.check_sendable(((unit.number, unit.line.strip()) for unit in units), "line", transport)
+        units = self.units(config)
+        numbered = [(unit.number, unit.line.strip()) for unit in units if unit.line.strip()]
+        self.check_sendable(numbered, "line", transport, self.config.unsendable if self.config else None)
         for unit in units:
             if any(map(CONTROL.search, unit.body)):
                 raise Mistake(f"the block at line {unit.number} holds a tab or another control character")
@@ -248,14 +259,15 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
             if config.transaction:
                 raise Mistake("this driver has no transactions")
         elif config.transaction is not False:
-            _check_fits(
-                transaction, [(unit.number, unit.line.strip()) for unit in units if unit.line.strip()]
-            )
+            _check_fits(transaction, numbered)
         elif transaction.required:
             raise Mistake("this appliance takes configuration only in a transaction")
 
-    def check_sendable(self, lines: Iterable[tuple[int, str]], what: str, transport: str) -> None:
-        patterns = [re.compile(each) for each in (self.unsendable, self.over(transport).unsendable) if each]
+    def check_sendable(
+        self, lines: Iterable[tuple[int, str]], what: str, transport: str, also: str | None = None
+    ) -> None:
+        written = (self.unsendable, self.over(transport).unsendable, also)
+        patterns = [re.compile(each) for each in written if each]
         for number, line in lines:
             for pattern in (CONTROL, *patterns):
                 if found := pattern.search(line):

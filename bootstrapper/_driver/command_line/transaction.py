@@ -4,7 +4,6 @@ import hashlib
 import math
 import re
 from collections.abc import Callable
-from contextlib import suppress
 
 from bootstrapper._deadline import Deadline
 from bootstrapper._driver.command_line import operations
@@ -87,17 +86,26 @@ class Transacting:
         try:
             # Where lines act at once, the last may cut the connection. Otherwise only the commit can.
             connected = self._lines.send(self._limit(), Parting.STAYS if commit else self._turn.parting)
+            if commit:
+                self._lines.leave(commit[0].mode or self._lines.talk.spec.mode, self._limit())
+            elif connected and self._timer and not moving:
+                self._leave()
         except Failure as failure:
             raise self._undo(failure) from None
         if self._timer and self._timer.begin is None:
             self._start_timer()
         connected = connected and self._commit(commit, moving)
-        if self._timer and connected and not (commit or moving):
-            with suppress(Failure):  # Some settings, such as a VLAN's, take effect as their mode is left.
-                self._lines.talk.enter(self._lines.talk.spec.mode, self._expiry.within(PARTING_SECONDS))
         if self._timer:
             self._confirm(self._timer.confirm)
         return connected and not self._timer
+
+    def _leave(self) -> None:
+        """If the lines have cut the worker off, the fresh login will show it."""
+        try:
+            self._lines.leave(self._lines.talk.spec.mode, self._expiry.within(PARTING_SECONDS))
+        except Failure as failure:
+            if failure.kind in ANSWERED:
+                raise
 
     def _limit(self) -> Deadline:
         return self._expiry if self._timer and self._timer.begin is not None else self._turn.deadline
@@ -117,7 +125,7 @@ class Transacting:
             talk.commands(commands[-1:], deadline.within(6 * PARTING_SECONDS if moving else None))
         except Failure as failure:
             if failure.kind in ANSWERED:
-                raise self._undo(failure) from None
+                raise self._undo(failure, after_commit=True) from None
             cut = isinstance(failure, ConnectionLost) or failure.kind is Kind.TIMEOUT
             if cut and self._turn.parting is not Parting.STAYS:
                 return False
@@ -140,8 +148,8 @@ class Transacting:
         kind = Kind.UNREACHABLE if failure.kind is Kind.TIMEOUT else failure.kind
         return Undone(kind, f"the change undoes itself within {self._minutes} min; {failure}")
 
-    def _undo(self, failure: Failure) -> Failure:
-        """Returns the failure to raise."""
+    def _undo(self, failure: Failure, *, after_commit: bool = False) -> Failure:
+        """Returns the failure to raise. A commit that has failed may have kept a part of the lines."""
         declared, effect = self._declared, self._turn.effect
         # The step's own time may be up, and an undo is worth a little more.
         deadline = Deadline.after(max(self._turn.deadline.remaining, PARTING_SECONDS))
@@ -150,9 +158,12 @@ class Transacting:
             undone = NotSent(failure.reason)
         effect.note = "undone: no line was applied"
         if failure.kind in ANSWERED and declared.undo:
-            with suppress(Failure):
+            try:
                 self._lines.talk.commands(declared.undo, deadline)
                 return undone
+            except Failure as obstacle:
+                if after_commit and declared.ends_with_session:
+                    return self._not_undone(failure, obstacle)
         if declared.ends_with_session:
             self._turn.logins.hang_up()
             return undone
@@ -163,7 +174,11 @@ class Transacting:
         except Failure as obstacle:
             if self._timer and self._timer.begin is not None:
                 return self._left_to_timer(failure)
-            effect.applied, words = self._lines.applied()
-            effect.note = f"not undone ({obstacle}); in the transaction, {words}"
-            return Failure(Kind.OUTCOME_UNKNOWN, f"{failure}; and it could not be undone")
+            return self._not_undone(failure, obstacle)
         return undone
+
+    def _not_undone(self, failure: Failure, obstacle: Failure) -> Failure:
+        effect = self._turn.effect
+        effect.applied, words = self._lines.applied()
+        effect.note = f"not undone ({obstacle}); in the transaction, {words}"
+        return Failure(Kind.OUTCOME_UNKNOWN, f"{failure}; and it could not be undone")

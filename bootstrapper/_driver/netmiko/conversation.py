@@ -6,9 +6,9 @@ from dataclasses import replace
 import msgspec
 
 from bootstrapper._deadline import Deadline
-from bootstrapper._driver.command_line.conversation import Conversation
+from bootstrapper._driver.command_line.conversation import Conversation, other_than
 from bootstrapper._driver.command_line.dialog import Answerer, Dialog
-from bootstrapper._driver.command_line.prompts import CONTINUATION, compile_all, first_match
+from bootstrapper._driver.command_line.prompts import CONTINUATION, compile_all
 from bootstrapper._driver.command_line.spec import Mode
 from bootstrapper._driver.link import Link
 from bootstrapper._driver.netmiko.device import Device
@@ -63,7 +63,7 @@ class NetmikoConversation(Conversation):
         self._mode = EXEC
         self._exec_prompt = ""
         modes = _prompts(device.netmiko.base_prompt, shell=self._shell)
-        dialect = msgspec.structs.replace(spec.dialect(options.errors), modes=modes)
+        dialect = msgspec.structs.replace(spec.dialect(options), modes=modes)
         dialog = (_ShellDialog if self._shell else Dialog)(device.wire, dialect, link.setting.transcript)
         super().__init__(dialog, dialect, link)
 
@@ -75,9 +75,8 @@ class NetmikoConversation(Conversation):
         self.dialog.greet(self.answerer({}), lambda: False, deadline)
         self.find_prompt(deadline)
 
-    def check(self, what: str, reply: list[str], *, any_status: bool = False) -> None:
-        heard = [line for line in reply if not first_match(self._accepted, line)]
-        super().check(what, heard, any_status=any_status)
+    def _check(self, what: str, reply: list[str], errors: list[re.Pattern[str]], any_status: bool) -> None:
+        super()._check(what, other_than(self._accepted, reply), errors, any_status)
 
     def enter(self, goal: str, deadline: Deadline) -> None:
         if goal == self._mode == CONFIG and self.dialog.prompt.text == self._exec_prompt:

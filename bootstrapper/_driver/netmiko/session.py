@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from bootstrapper._deadline import Deadline
 from bootstrapper._driver.command_line import operations
-from bootstrapper._driver.command_line.blocks import units_of
+from bootstrapper._driver.command_line.config_spec import Transaction
 from bootstrapper._driver.command_line.lines import PARTING_SECONDS, Lines
 from bootstrapper._driver.command_line.session import CommandLine
 from bootstrapper._driver.contract import ANSWERED, NotSent, Operation, Parting, Reply, Session, Turn
@@ -31,13 +31,12 @@ def open_session(link: Link, deadline: Deadline) -> Session:
     return Netmiko(device, talk, spec)
 
 
-class Netmiko(Session):
+class Netmiko(CommandLine):
     def __init__(self, device: Device, talk: NetmikoConversation, spec: Spec) -> None:
-        super().__init__(talk.link)
+        super().__init__(talk)
         self._device = device
         self._talk = talk
-        self._spec = spec
-        self._command_line = CommandLine(talk)
+        self._netmiko_spec = spec
 
     def perform(self, operation: Operation, turn: Turn) -> Reply:
         if self._talk.dialog.is_lost():
@@ -45,19 +44,14 @@ class Netmiko(Session):
         if isinstance(operation, operations.Save):
             return self._save(turn)
         if not isinstance(operation, operations.Config):
-            return self._command_line.perform(operation, turn)
+            return super().perform(operation, turn)
         if self._device.commits:
+            self._inspector.forget_previews()
             reply = self._configure_candidate(operation, turn)
         else:
-            reply = self._command_line.perform(operation, turn)
-        turn.effect.unsaved = not self._spec.platform.shell
+            reply = super().perform(operation, turn)
+        turn.effect.unsaved = not self._netmiko_spec.platform.shell
         return reply
-
-    def preview(self, operation: Operation, turn: Turn) -> list[str] | None:
-        return self._command_line.preview(operation, turn)
-
-    def snapshot(self, turn: Turn) -> str | None:
-        return self._command_line.snapshot(turn)
 
     def close(self) -> None:
         self._device.wire.close()
@@ -65,8 +59,8 @@ class Netmiko(Session):
     def _configure_candidate(self, config: operations.Config, turn: Turn) -> Reply:
         talk = self._talk
         talk.dialog.patient = turn.patient
-        units = list(units_of(config.each_line(), talk.spec.blocks))
-        lines = Lines(talk, units, CONFIG, lambda: talk.answerer(config.answers), accept=config.accept)
+        lines = self._configurator.lines_of(config)
+        lines.enter_transaction(Transaction(required=True))
         talk.enter(CONFIG, turn.deadline)
         sent = False
         try:
@@ -96,7 +90,7 @@ class Netmiko(Session):
 
     def _discard(self, lines: Lines, failure: Failure, turn: Turn) -> None:
         """A candidate may be shared, and then the next commit of any user would take these lines along."""
-        talk, effect, command = self._talk, turn.effect, self._spec.platform.discard
+        talk, effect, command = self._talk, turn.effect, self._netmiko_spec.platform.discard
         applied, words = lines.applied()
         if command and failure.kind in ANSWERED:
             deadline = Deadline.after(max(turn.deadline.remaining, PARTING_SECONDS))
@@ -118,8 +112,10 @@ class Netmiko(Session):
         try:
             said = self._slow_call("saving", self._device.netmiko.save_config, turn)
         except NotImplementedError:
-            if not (self._device.commits or self._spec.platform.shell):
-                reason = f"netmiko cannot save on {self._spec.device_type}; if it needs that, use 'run'"
+            if not (self._device.commits or self._netmiko_spec.platform.shell):
+                reason = (
+                    f"netmiko cannot save on {self._netmiko_spec.device_type}; if it needs that, use 'run'"
+                )
                 raise Failure(Kind.INCOMPATIBLE, reason) from None
             turn.effect.note = "nothing to do: netmiko has no save for this platform"
         turn.effect.saved = True

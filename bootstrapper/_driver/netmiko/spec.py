@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Self
 from msgspec.structs import replace
 
 from bootstrapper._driver import spec
+from bootstrapper._driver.catalog import find_driver
 from bootstrapper._driver.command_line import operations
 from bootstrapper._driver.command_line import spec as command_line
 from bootstrapper._driver.command_line.config_spec import Command, Config
@@ -30,11 +31,16 @@ class Options(Model, frozen=True, kw_only=True):
     accept: Annotated[tuple[Pattern, ...], doc("Messages that only look like errors.")] = ()
 
 
+_NO_OPTIONS = Options()
+
+
 class Platform(Model, frozen=True, kw_only=True):
     # A POSIX shell, whose commands are judged by their exit codes.
     shell: bool = False
     # Empties the candidate, and stays in configuration mode.
     discard: str | None = None
+    # The built-in driver whose way of reading the configuration serves here too.
+    like: str | None = None
     show: str | None = None
     refuse: Pattern = r'[;|"`]|\$[({]'
 
@@ -76,16 +82,15 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
     def device_type_over(self, transport: str) -> str:
         return f"{self.device_type}_telnet" if transport == "telnet" else self.device_type
 
-    def dialect(self, errors: tuple[str, ...] = ()) -> command_line.Spec:
+    def dialect(self, options: Options = _NO_OPTIONS) -> command_line.Spec:
         """The same as a command-line driver, but for its prompts, which are learned at the login."""
         platform = self.platform
-        show = Command(command=platform.show) if platform.show else None
         return command_line.Spec(
             version=self.version,
             transports=self.transports,
             modes={},
             mode=EXEC,
-            errors=errors if platform.shell else (*self.errors, *errors),
+            errors=options.errors if platform.shell else (*self.errors, *options.errors),
             busy=self.busy,
             continuation=">" if platform.shell else None,
             blocks={} if platform.shell else self.blocks,
@@ -94,10 +99,23 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
             unsendable=None if platform.shell else r"\?",
             longest_line=_LONGEST_SHELL_LINE if platform.shell else None,
             values=command_line.Values(shell=platform.shell, refuse=platform.refuse),
-            config=Config(
-                mode=CONFIG, idempotent=not platform.shell, show=show, ignore=(_CHANGES_BY_ITSELF,)
-            ),
+            config=self._config(options),
         )
+
+    def _config(self, options: Options) -> Config:
+        platform = self.platform
+        if platform.like:
+            other = find_driver(platform.like, {}).spec
+            if not (isinstance(other, command_line.Spec) and other.config):
+                raise Mistake(f"driver '{platform.like}' has no command line to configure", platform.like)
+            config = replace(other.config, mode=CONFIG, transaction=None)
+        else:
+            show = Command(command=platform.show) if platform.show else None
+            config = Config(
+                mode=CONFIG, idempotent=not platform.shell, show=show, ignore=(_CHANGES_BY_ITSELF,)
+            )
+        refusals = config.refusals and (*config.refusals, *options.errors)
+        return replace(config, refusals=refusals, notices=(*config.notices, *options.accept))
 
     def check_target(self, target: Target, transport: str) -> None:
         super().check_target(target, transport)
