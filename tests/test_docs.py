@@ -28,6 +28,7 @@ from bootstrapper._cli.request import Source, parse_assignments, validate
 from bootstrapper._cli.watching import _check_workers
 from bootstrapper._driver.catalog import built_in
 from bootstrapper._driver.command_line import config_spec, spec
+from bootstrapper._driver.configuration.rules import Rules
 from bootstrapper._driver.spec import load_spec
 from bootstrapper._errors import Kind, Mistake
 from bootstrapper._heat.definition import read_definition, read_settings
@@ -401,6 +402,7 @@ def listed(page, after):
         ("command-line-drivers.md", "## Keys", set(keys_of(spec.Spec)) - {"kind"}),
         ("command-line-drivers.md", "### Modes", keys_of(spec.Mode)),
         ("command-line-drivers.md", "### Configuration", keys_of(config_spec.Config)),
+        ("command-line-drivers.md", "| Key of `rules`", keys_of(Rules)),
         ("command-line-drivers.md", "| Key of `transaction`", keys_of(config_spec.Transaction)),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

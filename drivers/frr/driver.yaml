@@ -144,7 +144,7 @@ config:
         verbatim:
           - 'bgp (router-id|cluster-id) \d+\.[\d.]+|bgp (graceful-restart|bestpath as-path multipath-relax)'
           - 'bgp listen range \S+ peer-group \S+|neighbor \S+ (peer-group|description .+|shutdown|password \S+)'
-          - 'neighbor \S+ (interface )?(remote-as (\d+|internal|external)|peer-group \S+)'
+          - 'neighbor \S+ (interface (v6only )?)?(remote-as (\d+|internal|external)|peer-group \S+)'
           - 'neighbor \S+ (update-source \S+|passive|bfd)'
         defaults:
           - 'bgp (default ipv4-unicast|client-to-client reflection|fast-external-failover)'
@@ -156,11 +156,11 @@ config:
         forms:
           'address-family (ipv[46])( uni?c?a?s?)?': 'address-family \1 unicast'
           'neighbor (\S+) ((?:remote-as|peer-group) \S+)': 'neighbor \1 interface \2'
-          'neighbor (\S+) interface ((?:remote-as|peer-group) \S+)': 'neighbor \1 \2'
+          'neighbor (\S+) interface ((?:remote-as|peer-group) \S+)': 'neighbor \1 interface v6only \2'
           '(?:network|aggregate-address|redistribute|maximum-paths|distance|table-map|bgp dampening)\b.*':
             &ipv4 [address-family ipv4 unicast, '\g<0>']
           'neighbor \S+ (?:activate|route-|(?:prefix|filter|distribute)-list|next-hop-self|soft-rec|send-community|default-orig|allowas-in|maximum-prefix|remove-private|as-override|weight|addpath|attribute-unch|unsuppress|advertise-map).*': *ipv4
-        membership: 'neighbor (\S+) (?:interface )?peer-group (\S+)'
+        membership: 'neighbor (\S+) (?:interface (?:v6only )?)?peer-group (\S+)'
         sections:
           'address-family (ipv[46] (unicast|multicast|labeled-unicast|vpn|flowspec)|l2vpn evpn)':
             verbatim:
@@ -168,8 +168,11 @@ config:
               - 'redistribute (connected|static|kernel|ospf6?|rip|ripng|isis)( route-map \S+)?|advertise-all-vni'
               - 'neighbor \S+ ((route-map|prefix-list|filter-list) \S+ (in|out)|soft-reconfiguration inbound)'
               - 'neighbor \S+ (next-hop-self|route-reflector-client|default-originate|maximum-prefix \d+)'
-            defaults: 'neighbor \S+ send-community'
             single: 'network \S+|redistribute (connected|static|kernel|rip|ripng|isis)|neighbor \S+ maximum-prefix'
+            # Old files have these lines without indentation, and a member's group among them.
+            forms:
+              'neighbor \S+ (activate|send-community.*|route-server-client|next-hop-self .*|allowas-in.*)': '\g<0>'
+              'neighbor \S+ peer-group \S+': [.., '\g<0>']
             sections: {'vni \d+': {}}
       'router ospf( .*)?':
         verbatim: 'ospf router-id \S+|network \S+/\d+ area \S+|passive-interface default|redistribute [a-z]+'

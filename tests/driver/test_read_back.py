@@ -13,7 +13,7 @@ READY = "Cisco IOS, NX-OS, Adaptive Security Appliance, Junos, VyOS"
 
 
 class FakeSwitch:
-    """Has sections, as IOS does. `says` has a message for a line, and `refuses` the lines that are dropped."""
+    """Has sections, as IOS does. `says` has a message for a line, and `refuses` those to be dropped."""
 
     def __init__(self, fake, *, has_do=True):
         self.running, self.saved = {"hostname fake": []}, {}

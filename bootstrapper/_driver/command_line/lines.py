@@ -86,8 +86,9 @@ class Lines:
         """Some settings, such as a VLAN's, take effect only as their mode is left, and are refused then."""
         self.talk.said_on_leaving = []
         self.talk.enter(mode, deadline)
-        if self.config and self.read_back:
-            end = Unit(self.units[-1].number + 1, "exit")
+        # Without rules, an appliance's usual farewell and one unshown default would make a refusal.
+        if self.config and self.config.rules.verbatim and self.read_back:
+            end = Unit(self.units[-1].number + 1, "end")
             self._judge(end, "the last section", self.talk.said_on_leaving)
             doubts, self._doubts = self._doubts, []
             self.read_back.settle(doubts, [*self.taken, end], self.mode, deadline, stay=False)

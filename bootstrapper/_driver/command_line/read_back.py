@@ -60,7 +60,8 @@ class ReadBack:
             talk.link.setting.transcript.add(f"[read back: {doubt.what} holds]")
         if stay and talk.dialog.prompt != prompt:
             talk.enter(mode, deadline)
-            self._return(statements[-1], prompt.text, deadline)
+            if statements:
+                self._return(statements[-1], prompt.text, deadline)
 
     def _messages_among(self, doubts: list[UnknownReply], deadline: Deadline) -> list[UnknownReply]:
         """What Enter alone brings too is a part of the prompt."""
@@ -109,6 +110,12 @@ def _verdict(unit: Unit, statements: list[Statement], shown: Configuration) -> V
     if index is None:  # A comment or a line for the session alone, which is never shown.
         return Verdict.UNKNOWN if unit.line.strip()[0] not in "!#" else Verdict.HOLDS
     statement = statements[index]
+    section = shown.section(statement.section)
+    is_opened = unit in statement.way_in and not (
+        section.find(statement.text) or section.alike(statement.text)
+    )
+    if is_opened and section.rules.is_default(statement.text):
+        return Verdict.UNKNOWN  # An empty section is not shown, and nor is one that was refused.
     if statement.text:
         return verdict_on(statement, shown)
     # A section may take effect only as it is left, so what is said then concerns all of its lines.

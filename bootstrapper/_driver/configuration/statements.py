@@ -124,19 +124,29 @@ class _Walk:
             return True
         return section.alike(text) is not None
 
-    def _as_shown(self, path: Path, text: str) -> tuple[Path, str]:
+    def _as_shown(self, path: Path, typed: str) -> tuple[Path, str]:
         """Each form is tried once, in turn, until the appliance shows the line."""
-        section = self._shown.section(path)
+        section, text = self._shown.section(path), typed
         for pattern, form in section.rules.forms.items():
             if text in section.lines:
                 break
             if found := re.fullmatch(pattern, text):
                 *moves, text = (found.expand(part) for part in form)
-                for move in moves:
-                    path = () if move == "/" else (*path, self._as_shown(path, move)[1])
                 if moves:
-                    return self._as_shown(path, text)
+                    return self._as_shown(self._moved(path, moves), text)
+        if text != typed and text not in section.lines and section.rules.is_verbatim(typed):
+            return path, typed
         return path, text
+
+    def _moved(self, path: Path, moves: list[str]) -> Path:
+        for move in moves:
+            if move == "/":
+                path = ()
+            elif move == "..":
+                path = path[:-1]
+            else:
+                path = (*path, self._as_shown(path, move)[1])
+        return path
 
     def _enter(self, unit: Unit, path: Path, text: str, following: Unit | None, is_sibling: bool) -> None:
         section = self._shown.section(path)
