@@ -20,6 +20,9 @@ errors:
   - '(?i)^\s*(missing (mandatory )?argument|no such item|expected end of command|permission denied)'
   - '^\s*Traceback \(most recent call last\)'
   - '(?i)^\s*(\S+ is ambiguous\.|configuration path: .* is not valid|can(no|'')t )'
+# FRR is often reached as cisco_ios, and shows the lines that get these in forms of its own.
+notices:
+  - '^This command is deprecated, because|^Please, use ".*" on an interface instead|^No Path to RP address'
 busy:
   - '(?i)^\W*(error: )?(vty )?config\w* (database |mode )?(is )?(currently )?locked'
 blocks:

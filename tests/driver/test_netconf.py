@@ -3,7 +3,7 @@
 import select
 import socket
 import threading
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, suppress, nullcontext
 from xml.etree.ElementTree import fromstring
 
 import pytest
@@ -221,7 +221,7 @@ def old_address(server):
     """A relay for one connection, whose end the server never hears of."""
 
     def relay():
-        with listener.accept()[0] as near:
+        with listener.accept()[0] as near, suppress(ConnectionError):
             while data := (source := select.select([near, far], [], [], 60)[0][0]).recv(65536):
                 (far if source is near else near).sendall(data)
 

@@ -225,6 +225,11 @@ def test_reboot_waits_for_a_new_boot_and_tells_of_unsaved_steps(run, device):
     assert device.running == []
 
 
+def test_a_save_after_a_reboot_has_what_the_reboot_lost(run, device):
+    run("- config: set a\n- reboot: true\n- config: set b\n- save: true").succeeded()
+    assert {"set a", "set b"} == set(device.saved)
+
+
 @pytest.mark.parametrize("moment", ["set c", "show slowly", "write memory"])
 def test_a_restart_in_mid_job_is_followed_and_what_it_lost_is_repeated(run, device, fake, moment):
     usual = fake.handlers[moment.split()[0]]

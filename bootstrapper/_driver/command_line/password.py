@@ -11,7 +11,6 @@ from bootstrapper._driver.command_line.login import PASSWORD_QUESTIONS
 from bootstrapper._driver.command_line.spec import SetPassword
 from bootstrapper._driver.contract import Turn
 from bootstrapper._driver.quoting import Piece
-from bootstrapper._driver.shell.values import ValueSender
 from bootstrapper._driver.spec import CONSOLES
 from bootstrapper._errors import Failure, Kind, Mistake
 
@@ -81,6 +80,8 @@ def _sendable(written: list[list[Piece]], declared: SetPassword, talk: Conversat
         spec.check_sendable(enumerate(lines, 1), "line", talk.link.transport)
         spec.check_shell_values(lines)
         if spec.takes_scripts:
+            from bootstrapper._driver.shell.values import ValueSender
+
             mode = declared.mode or (spec.config.mode if spec.config else spec.mode)
             units = ValueSender(talk, "bootstrapper_login").units(lines, mode, turn.deadline)
             lines = [unit.line for unit in units]

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
-import msgspec
-
 from bootstrapper._deadline import Deadline
 from bootstrapper._driver.command_line import operations
 from bootstrapper._driver.command_line.blocks import Unit
@@ -19,9 +17,6 @@ from bootstrapper._driver.command_line.reboot import farewell, reboot
 from bootstrapper._driver.command_line.spec import Spec
 from bootstrapper._driver.contract import NotSent, Operation, Parting, Reply, Session, Turn
 from bootstrapper._driver.link import Link
-from bootstrapper._driver.shell.script import Script
-from bootstrapper._driver.shell.trap import functions_in
-from bootstrapper._driver.shell.values import ValueSender
 from bootstrapper._driver.spec import CONSOLES
 from bootstrapper._errors import Failure, Kind, Passing
 from bootstrapper._transport.contract import ConnectionLost, LoginRefused
@@ -65,8 +60,11 @@ class CommandLine(Session):
         self._spec = talk.spec
         self._configurator = Configurator(talk, _talk_of)
         self._inspector = Inspector(talk)
-        self._shell_values = ValueSender(talk, "bootstrapper_value")
-        self._shell_functions: set[str] = set()
+        self._shell = None
+        if talk.spec.takes_scripts:  # Imported only then, since it would slow the start of every other run.
+            from bootstrapper._driver.shell.commands import Shell
+
+            self._shell = Shell(talk, self._configurator)
 
     def settle(self, deadline: Deadline) -> None:
         """Make a new session ready for work. Raises Passing while the appliance is still booting."""
@@ -94,8 +92,8 @@ class CommandLine(Session):
         match operation:
             case operations.Run():
                 return self._run(operation, turn)
-            case operations.Config() if self._spec.takes_scripts:
-                return self._run_script(operation, turn)
+            case operations.Config() if self._shell:
+                return self._shell.run_script(operation, turn)
             case operations.Config():
                 return self._configurator.configure(operation, turn)
             case operations.Save():
@@ -138,9 +136,8 @@ class CommandLine(Session):
     def _run(self, run: operations.Run, turn: Turn) -> Reply:
         answers = run.answers if isinstance(run, operations.Dialog) else {}
         units = [Unit(1, run.command)]
-        if self._spec.takes_scripts:
-            units = self._shell_values.units([run.command], self._spec.mode, turn.deadline)
-            self._shell_functions |= functions_in(run.command)
+        if self._shell:
+            units = self._shell.units_of(run.command, turn.deadline)
         lines = Lines(
             self.talk,
             units,
@@ -153,19 +150,6 @@ class CommandLine(Session):
         reply = Reply("\n".join(lines.said), self.talk.dialog.prompt.status if connected else None)
         if connected:
             self.talk.end_step(turn)
-        return reply
-
-    def _run_script(self, config: operations.Config, turn: Turn) -> Reply:
-        declared = self._spec.config
-        assert declared
-        self.talk.enter(declared.mode, turn.deadline)
-        units = self._shell_values.units(config.lines, declared.mode, turn.deadline)
-        if self.talk.dialog.prompt.status is None or declared.silent or self._spec.blocks:
-            # This driver reads replies by rules of its own, and not by exit codes alone.
-            lines = tuple(unit.line for unit in units)
-            return self._configurator.configure(msgspec.structs.replace(config, lines=lines), turn)
-        reply = Script(self.talk, config, declared.mode, self._shell_functions).perform(units, turn)
-        turn.effect.unsaved = self._spec.save is not None
         return reply
 
     def _put(self, put: operations.Put, turn: Turn) -> None:

@@ -13,9 +13,6 @@ from bootstrapper._driver.command_line.config_spec import Command, Config, Trans
 from bootstrapper._driver.command_line.operations import Config as ConfigOperation
 from bootstrapper._driver.contract import Operation
 from bootstrapper._driver.quoting import Piece
-from bootstrapper._driver.shell import words
-from bootstrapper._driver.shell.hazards import check_values
-from bootstrapper._driver.shell.template import Template
 from bootstrapper._errors import Mistake, unknown
 from bootstrapper._job.binding import Model
 from bootstrapper._job.values import CONTROL, Pattern
@@ -173,8 +170,9 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
             case operations.Run():
                 return [operation.command.strip()]
             case operations.Config() if self.takes_scripts:
-                script = words.shown(Template.of_lines(operation.lines))
-                return [line for line in script.split("\n") if line.strip()]
+                from bootstrapper._driver.shell.words import described
+
+                return described(operation.lines)
             case operations.Config():
                 units = self.units(operation)
                 return [line for unit in units if unit.line.strip() for line in (unit.line, *unit.body)]
@@ -186,7 +184,9 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
 
     def quote(self, pieces: list[Piece]) -> str:
         if self.values.shell:
-            return words.render(pieces)
+            from bootstrapper._driver.shell.words import render
+
+            return render(pieces)
         text = quoting.for_command(pieces, self.values.refuse, self.values.escape)
         if self.blocks and "\n" in text:
             self._check_values_in_blocks(pieces)
@@ -228,15 +228,10 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
 
     def check_shell_values(self, members: Sequence[str]) -> None:
         """Refuse what can be refused without asking the appliance's shell."""
-        if not self.values.shell:
-            return
-        template = Template.of_lines(members)
-        check_values(template)
-        forms = words.literal_forms(template)
-        as_written = "\n".join(member.removesuffix("\n") for member in members)
-        if not self.takes_scripts and (forms is None or template.filled(forms) != as_written):
-            allowed = "it holds only letters, digits and _@%+=:,./-"
-            raise Mistake(f"a value may follow only words and quotes in these lines, unless {allowed}")
+        if self.values.shell:
+            from bootstrapper._driver.shell.hazards import check_lines
+
+            check_lines(members, as_written=not self.takes_scripts)
 
     def sets_password_over(self, transport: str) -> bool:
         return bool(self.set_password and transport in (self.set_password.transports or [transport]))

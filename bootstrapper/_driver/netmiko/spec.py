@@ -50,6 +50,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
     options: ClassVar[type[Model]] = Options
 
     errors: tuple[Pattern, ...]
+    notices: tuple[Pattern, ...] = ()
     busy: tuple[Pattern, ...] = ()
     blocks: dict[Pattern, Pattern] = {}
     platforms: dict[Pattern, Platform] = {}
@@ -115,7 +116,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
                 mode=CONFIG, idempotent=not platform.shell, show=show, ignore=(_CHANGES_BY_ITSELF,)
             )
         refusals = config.refusals and (*config.refusals, *options.errors)
-        return replace(config, refusals=refusals, notices=(*config.notices, *options.accept))
+        return replace(config, refusals=refusals, notices=(*config.notices, *self.notices, *options.accept))
 
     def check_target(self, target: Target, transport: str) -> None:
         super().check_target(target, transport)

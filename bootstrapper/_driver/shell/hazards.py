@@ -1,9 +1,12 @@
 """Refuses values that no quoting would keep from being run, since the shell reads them a second time."""
 
 import re
+from collections.abc import Sequence
 
 from bootstrapper._driver.quoting import refused
 from bootstrapper._driver.shell.template import SPECIAL, SPECIAL_BUT_SPACE, VALUE, Template
+from bootstrapper._driver.shell.words import literal_forms
+from bootstrapper._errors import Mistake
 
 _SUBSTITUTION = r"(\$[({]|`|[<>]\()"
 _ARITHMETIC = (
@@ -31,6 +34,18 @@ _CODE = re.compile(
     re.DOTALL | re.MULTILINE,
 )
 _READS_COMMANDS = re.compile(rf"{_SHELL}(?: +-s .*| *)<<|\| *(?:sudo +)?{_SHELL} *$")
+
+
+def check_lines(members: Sequence[str], *, as_written: bool) -> None:
+    """With `as_written`, the shell will not be asked where a value stands."""
+    template = Template.of_lines(members)
+    check_values(template)
+    if not as_written:
+        return
+    forms = literal_forms(template)
+    if forms is None or template.filled(forms) != "\n".join(member.removesuffix("\n") for member in members):
+        allowed = "it holds only letters, digits and _@%+=:,./-"
+        raise Mistake(f"a value may follow only words and quotes in these lines, unless {allowed}")
 
 
 def check_values(template: Template) -> None:

@@ -5,6 +5,7 @@ The patterns list what is allowed. Text that has anything else is not interprete
 
 import re
 import shlex
+from collections.abc import Iterable
 from contextlib import suppress
 
 from bootstrapper._driver.quoting import Piece
@@ -49,6 +50,10 @@ def shown(template: Template) -> str:
         if (forms := literal_forms(template)) is not None:
             return template.filled(forms)
     return template.filled(_likely_form(template, index) for index in range(len(template.values)))
+
+
+def described(members: Iterable[str]) -> list[str]:
+    return [line for line in shown(Template.of_lines(members)).split("\n") if line.strip()]
 
 
 def render(pieces: list[Piece]) -> Rendered:

@@ -26,5 +26,6 @@ ready: {command: show version, expect: Version}
 # A line of a reply that matches rejects the command.
 errors: '^% '
 
-config: {mode: configure}
+# After a message that is no known error, `show` tells whether the appliance has taken the line.
+config: {mode: configure, show: show running-config}
 save: {command: write memory, expect: OK}
