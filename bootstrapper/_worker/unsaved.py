@@ -2,8 +2,8 @@
 
 from bootstrapper._deadline import Deadline
 from bootstrapper._driver import facade
-from bootstrapper._driver.contract import Logins, Operation, Parting, Session, Turn
-from bootstrapper._driver.link import Setting
+from bootstrapper._driver.contract import Logins, Operation, Parting, Turn
+from bootstrapper._driver.link import WIRE, Setting
 from bootstrapper._errors import Failure, Kind
 
 
@@ -13,7 +13,7 @@ class Unsaved:
         self._steps: list[tuple[str, Operation]] = []
         # The connection was lost when no step had said that it would be.
         self.in_doubt = False
-        # A step has cut the connection or rebooted the appliance. That matters only to a save.
+        # A step may have restarted the appliance. That matters only to a save.
         self._was_cut = False
 
     @property
@@ -35,12 +35,12 @@ class Unsaved:
         if effect.rebooted and self._steps:
             effect.note = f"'{self._steps[0][0]}' was not saved before it"
         if effect.saved:
-            if self._steps:
+            if self._steps and WIRE.get().reads_back:
                 turn.logins.session(turn.deadline).check_saved(self._operations(), turn)
             self._steps.clear()
         elif effect.unsaved:
             self.add(name, effect.repeatable or operation)
-        is_cut = effect.rebooted or turn.parting is not Parting.STAYS
+        is_cut = effect.rebooted or turn.parting is Parting.RETURNS
         self._was_cut = bool(self._steps) and (self._was_cut or is_cut)
 
     def _operations(self) -> list[Operation]:
@@ -67,14 +67,12 @@ class Unsaved:
         answers = session.holds(self._operations(), turn)
         if session.link.has_restarted:  # Another of its parts may show a line that this one has lost.
             return 0
+        must_ask = self.in_doubt or (self._was_cut and WIRE.get().reads_back)
         for index, operation in enumerate(self._operations()):
             if answers is None:
-                is_lost = self._must_ask(session) and facade.preview(session, operation, turn) != []
+                is_lost = must_ask and facade.preview(session, operation, turn) != []
             else:
                 is_lost = answers[index] is False or (answers[index] is None and self.may_be_lost)
             if is_lost:
                 return index
         return len(self._steps)
-
-    def _must_ask(self, session: Session) -> bool:
-        return self.in_doubt or (self._was_cut and session.link.reads_back)

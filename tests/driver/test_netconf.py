@@ -3,7 +3,7 @@
 import select
 import socket
 import threading
-from contextlib import contextmanager, suppress, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from xml.etree.ElementTree import fromstring
 
 import pytest

@@ -154,6 +154,14 @@ def test_in_a_pipeline_noise_is_passed_and_a_refusal_names_what_was_sent_behind_
     assert "lines 1 to 50 were applied; lines 52 to " in done.json["steps"][0]["note"]
 
 
+def test_a_pipelined_line_is_looked_for_in_its_own_section(direct, fake, switch):
+    switch.running["ip access-group A in"] = []
+    switch.says["ip access-group A in"] = "Not on this port"
+    switch.refuses.add("ip access-group A in")
+    lines = ["vlan 20", " name a", " ip access-group A in", " name b"]
+    direct(job(fake, "cisco_ios"), f"- config: {{pipeline: true, lines: {lines}}}").failed("rejected")
+
+
 def test_a_save_that_only_says_so_is_rejected(direct, fake, switch):
     direct(job(fake, "cisco_ios"), "- config: ntp server a\n- save: true").succeeded()
     switch.saves = False

@@ -71,7 +71,8 @@ class Lines:
             if parting is Parting.STAYS or not (is_lost or is_silent):
                 raise
             if self.open:
-                self._take(last, "the last line", getattr(failure, "said", []))
+                said = failure.said if isinstance(failure, ConnectionLost) else []
+                self._take(last, "the last line", said)
             return False
         if self.talk.dialog.prompt.mode == CONTINUATION:
             self.talk.dialog.send("\x03", self.answerer(), deadline)
@@ -91,7 +92,7 @@ class Lines:
             end = Unit(self.units[-1].number + 1, "end")
             self._judge(end, "the last section", self.talk.said_on_leaving)
             doubts, self._doubts = self._doubts, []
-            self.read_back.settle(doubts, [*self.taken, end], self.mode, deadline, stay=False)
+            self.read_back.settle(doubts, [*self._taken_as_written(), end], self.mode, deadline, stay=False)
 
     def _send_all(self, units: Sequence[Unit], deadline: Deadline) -> None:
         dialog, leaving = (
@@ -199,12 +200,17 @@ class Lines:
             return
         doubts, self._doubts = self._doubts, []
         try:
-            self.read_back.settle(doubts, self.taken, self.mode, deadline, stay=stay)
+            self.read_back.settle(doubts, self._taken_as_written(), self.mode, deadline, stay=stay)
         except NotShown as refusal:
             self.taken.remove(refusal.unit)
             self.overrun = [unit for unit in self.overrun if unit.number >= refusal.unit.number]
             self.open = [] if refusal.is_sure else [refusal.unit]
             raise
+
+    def _taken_as_written(self) -> list[Unit]:
+        """A pipeline strips the indentation, which tells a line's section."""
+        numbers = {unit.number for unit in self.taken}
+        return [unit for unit in self.units if unit.number in numbers]
 
     def applied(self) -> tuple[list[str], str]:
         """The lines that the appliance took, and the same in a few words."""

@@ -9,7 +9,7 @@ from bootstrapper._driver.command_line.config_spec import Transaction
 from bootstrapper._driver.command_line.conversation import quoted, rejected
 from bootstrapper._driver.command_line.reader import Reader
 from bootstrapper._driver.configuration.forecast import Forecast
-from bootstrapper._driver.configuration.shown import Configuration
+from bootstrapper._driver.configuration.shown import Configuration, is_comment
 from bootstrapper._driver.configuration.statements import Statement
 from bootstrapper._driver.configuration.verdict import Verdict, verdict_on
 from bootstrapper._errors import Failure, Kind
@@ -106,15 +106,13 @@ class ReadBack:
 
 
 def _verdict(unit: Unit, statements: list[Statement], shown: Configuration) -> Verdict:
-    index = next((index for index, each in enumerate(statements) if each.unit == unit), None)
-    if index is None:  # A comment or a line for the session alone, which is never shown.
-        return Verdict.UNKNOWN if unit.line.strip()[0] not in "!#" else Verdict.HOLDS
+    index = next((index for index, each in enumerate(statements) if each.unit.number == unit.number), None)
+    if index is None:  # A comment sets nothing, and a line for the session alone is never shown.
+        return Verdict.HOLDS if is_comment(unit.line.strip()) else Verdict.UNKNOWN
     statement = statements[index]
     section = shown.section(statement.section)
-    is_opened = unit in statement.way_in and not (
-        section.find(statement.text) or section.alike(statement.text)
-    )
-    if is_opened and section.rules.is_default(statement.text):
+    is_shown = section.find(statement.text) or section.alike(statement.text)
+    if statement.unit in statement.way_in and not is_shown and section.rules.is_default(statement.text):
         return Verdict.UNKNOWN  # An empty section is not shown, and nor is one that was refused.
     if statement.text:
         return verdict_on(statement, shown)
