@@ -52,6 +52,10 @@ class Setting:
     # What one session leaves for the next, by kind of driver.
     learned: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def reads_back(self) -> bool:
+        return WIRE.get().reads_back
+
 
 @dataclass
 class Link:
@@ -69,10 +73,6 @@ class Link:
     candidates: int = 1
     # The session sets this when the appliance says that a part of it, such as a daemon, has restarted.
     has_restarted: bool = False
-
-    @property
-    def reads_back(self) -> bool:
-        return WIRE.get().reads_back
 
     @property
     def is_fallback(self) -> bool:

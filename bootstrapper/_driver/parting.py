@@ -1,12 +1,13 @@
 """Tells the cut that a step's `reconnect` announces from a failure."""
 
-from bootstrapper._driver.contract import Parting, Turn
+from bootstrapper._deadline import Deadline
+from bootstrapper._driver.contract import Parting
 from bootstrapper._errors import Failure, Kind
 from bootstrapper._transport.contract import ConnectionLost
 
 
-def is_announced(failure: Failure, turn: Turn) -> bool:
+def is_announced(failure: Failure, parting: Parting, deadline: Deadline) -> bool:
     """An appliance that moves does not hang up: it falls silent, while the step still has time."""
     if isinstance(failure, ConnectionLost):
-        return turn.parting is not Parting.STAYS
-    return turn.parting is Parting.MOVES and failure.kind is Kind.TIMEOUT and bool(turn.deadline.remaining)
+        return parting is not Parting.STAYS
+    return parting is Parting.MOVES and failure.kind is Kind.TIMEOUT and bool(deadline.remaining)

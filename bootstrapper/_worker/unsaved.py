@@ -3,7 +3,7 @@
 from bootstrapper._deadline import Deadline
 from bootstrapper._driver import facade
 from bootstrapper._driver.contract import Logins, Operation, Parting, Turn
-from bootstrapper._driver.link import WIRE, Setting
+from bootstrapper._driver.link import Setting
 from bootstrapper._errors import Failure, Kind
 
 
@@ -35,7 +35,7 @@ class Unsaved:
         if effect.rebooted and self._steps:
             effect.note = f"'{self._steps[0][0]}' was not saved before it"
         if effect.saved:
-            if self._steps and WIRE.get().reads_back:
+            if self._steps and self._setting.reads_back:
                 turn.logins.session(turn.deadline).check_saved(self._operations(), turn)
             self._steps.clear()
         elif effect.unsaved:
@@ -67,7 +67,7 @@ class Unsaved:
         answers = session.holds(self._operations(), turn)
         if session.link.has_restarted:  # Another of its parts may show a line that this one has lost.
             return 0
-        must_ask = self.in_doubt or (self._was_cut and WIRE.get().reads_back)
+        must_ask = self.in_doubt or (self._was_cut and self._setting.reads_back)
         for index, operation in enumerate(self._operations()):
             if answers is None:
                 is_lost = must_ask and facade.preview(session, operation, turn) != []

@@ -22,14 +22,6 @@ LOGS = [
 ]
 
 
-@pytest.fixture(params=[False, True], ids=["whole", "bytewise"])
-def box(fake, request):
-    fake.bytewise = request.param
-    fake.on("show a", "alpha")
-    fake.on("show b", "beta")
-    return fake
-
-
 def connect(fake, seconds=30, fallbacks=(), **credentials):
     target = Target(driver="frr", host="127.0.0.1", port=fake.port, transport="telnet", **credentials)
     return log_in(Setting(find_driver("frr", {})), target, fallbacks, Deadline.after(seconds))

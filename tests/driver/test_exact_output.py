@@ -29,14 +29,6 @@ OTHER_LOGS = [
 ]
 
 
-@pytest.fixture(params=[False, True], ids=["whole", "bytewise"])
-def box(fake, request):
-    fake.bytewise = request.param
-    fake.on("show a", "alpha")
-    fake.on("show b", "beta")
-    return fake
-
-
 def ssh(driver, port, username, password):
     target = Target(driver=driver, host="127.0.0.1", port=port, username=username, password=password)
     return log_in(Setting(find_driver(driver, {})), target, (), Deadline.after(30))

@@ -15,19 +15,26 @@ class Unit(NamedTuple):
 
 
 def units_of(lines: list[str], blocks: Mapping[str, str]) -> Iterator[Unit]:
-    """`blocks` maps a pattern for a first line to one for the last, in which <1> is the first's group."""
-    starts = [(re.compile(start), end) for start, end in blocks.items()]
     index = 0
     while index < len(lines):
-        line, last = lines[index], index
-        for start, written in starts:
-            if found := start.search(line.strip()):
-                end = re.compile(written.replace("<1>", re.escape(found[1] or "") if start.groups else ""))
-                if not ((rest := line.strip()[found.end() :]) and end.search(rest)):
-                    last = _end_of(lines, index, end)
-                break
-        yield Unit(index + 1, line, tuple(lines[index + 1 : last + 1]))
+        end = end_of_block(lines[index].strip(), blocks)
+        last = _end_of(lines, index, end) if end else index
+        yield Unit(index + 1, lines[index], tuple(lines[index + 1 : last + 1]))
         index = last + 1
+
+
+def end_of_block(line: str, blocks: Mapping[str, str]) -> re.Pattern[str] | None:
+    """The pattern for the last line of the block that `line` opens, and does not itself end.
+
+    `blocks` maps a pattern for a first line to one for the last, in which <1> is the first's group.
+    """
+    for start, written in blocks.items():
+        if found := re.search(start, line):
+            delimiter = found[1] if found.re.groups else None
+            end = re.compile(written.replace("<1>", re.escape(delimiter or "")))
+            rest = line[found.end() :]
+            return None if rest and end.search(rest) else end
+    return None
 
 
 def _end_of(lines: list[str], first: int, end: re.Pattern[str]) -> int:

@@ -47,7 +47,7 @@ class Configurator:
             lambda: talk.answerer(config.answers),
             accept=config.accept,
             config=self._config,
-            read_back=ReadBack(self._reader) if talk.link.reads_back else None,
+            read_back=ReadBack(self._reader) if talk.link.setting.reads_back else None,
             pipeline=bool(config.pipeline),
         )
 

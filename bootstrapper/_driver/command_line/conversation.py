@@ -35,9 +35,7 @@ class Conversation:
         self._busy = compile_all(spec.busy)
         self.config = config = spec.config or Config(mode=spec.mode)
         self._refusals = self._errors if config.refusals is None else compile_all(config.refusals)
-        self._restarted = compile_all([config.restarted] if config.restarted else [])
-        # What the appliance said as `enter` last left a mode.
-        self.said_on_leaving: list[str] = []
+        self._restarted = re.compile(config.restarted) if config.restarted else None
 
     def send(self, line: str, what: str, deadline: Deadline, answerer: Answerer | None = None) -> list[str]:
         with about(what):
@@ -46,8 +44,11 @@ class Conversation:
         return reply
 
     def _look_for_restart(self, reply: list[str]) -> None:
-        if self._restarted and any(first_match(self._restarted, line) for line in reply):
+        if self._restarts_in(reply):
             self.link.has_restarted = True
+
+    def _restarts_in(self, reply: list[str]) -> list[str]:
+        return list(filter(self._restarted.search, reply)) if self._restarted else []
 
     def command(self, command: Command, deadline: Deadline) -> list[str]:
         """One of the driver's own."""
@@ -68,11 +69,9 @@ class Conversation:
         """
         with self.link.setting.transcript.paused():
             reply = self.send(command, quoted(command), deadline)
-            if any(first_match(self._restarted, line) for line in reply):  # That reading lacks a part.
+            if self._restarts_in(reply):  # That reading lacks a part.
                 reply = self.send(command, quoted(command), deadline)
-        if command:
-            restarts = [line for line in reply if first_match(self._restarted, line)]
-            self.check(quoted(command), [*restarts, *reply[:3]])
+        self.check(quoted(command), [*self._restarts_in(reply), *reply[:3]])
         return reply
 
     def commands(self, commands: Iterable[Command], deadline: Deadline) -> None:
@@ -102,15 +101,16 @@ class Conversation:
         if status and not any_status:
             raise BadStatus(f'{what} ended with exit code {status}: "{last_words(reply)}"')
 
-    def enter(self, goal: str, deadline: Deadline) -> None:
+    def enter(self, goal: str, deadline: Deadline) -> list[str]:
+        """Returns what the appliance said as it left modes on the way."""
         if self.dialog.prompt.mode == goal:
-            return
+            return []
         path, modes = self.spec.path_to(goal), self.spec.modes
-        self.said_on_leaving = []
+        said: list[str] = []
         for _ in range(2 * len(modes) + _DEEPEST):
             here = self.dialog.prompt.mode
             if here == goal:
-                return
+                return said
             if here not in modes:
                 raise Failure(Kind.UNEXPECTED_PROMPT, "it is waiting for the rest of a command")
             line = modes[path[path.index(here) + 1]].enter if here in path else modes[here].leave or "exit"
@@ -124,7 +124,7 @@ class Conversation:
                 reason = f'{quoted(line)} did not leave mode {here}: "{words}"'
                 raise Failure(Kind.REJECTED, reason)
             if here not in path:
-                self.said_on_leaving += reply
+                said += reply
         raise Failure(Kind.UNEXPECTED_PROMPT, f"the driver's commands do not lead to mode {goal}")
 
     def end_step(self, turn: Turn) -> None:

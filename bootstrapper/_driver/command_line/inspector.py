@@ -39,7 +39,7 @@ class Inspector:
             return None
         if self._foreseen is None:
             self._present = self._foreseen = self._reader.read(self._config.show, turn.deadline)
-        forecast = Forecast(self._foreseen, self._statements([operation], self._foreseen))
+        forecast = self._forecast([operation], self._foreseen)
         self._foreseen = forecast.outcome()
         self._previewed.append(operation)
         if forecast.unsure:
@@ -49,7 +49,7 @@ class Inspector:
     def net_change(self) -> bool | None:
         if self._present is None:
             return None
-        forecast = Forecast(self._present, self._statements(self._previewed, self._present))
+        forecast = self._forecast(self._previewed, self._present)
         if forecast.changes:
             return True
         return None if forecast.unsure else False
@@ -101,20 +101,19 @@ class Inspector:
 
     def _comparable(self, sent: Sequence[Operation]) -> list[operations.Config]:
         configs = [operation for operation in sent if isinstance(operation, operations.Config)]
-        can_tell = self._talk.link.reads_back and self._config.idempotent and len(configs) == len(sent)
+        can_tell = (
+            self._talk.link.setting.reads_back and self._config.idempotent and len(configs) == len(sent)
+        )
         return configs if can_tell else []
 
     def _forecast(self, configs: Sequence[operations.Config], shown: Configuration) -> Forecast:
-        return Forecast(shown, self._statements(configs, shown))
-
-    def _statements(self, configs: Sequence[operations.Config], shown: Configuration) -> list[Statement]:
         """Each step starts at the top. Its lines are numbered on from those of the step before."""
         statements, offset = [], 0
         for config in configs:
             units = [unit._replace(number=unit.number + offset) for unit in self._talk.spec.units(config)]
             statements += self._reader.statements(units, shown)
             offset += len(config.each_line())
-        return statements
+        return Forecast(shown, statements)
 
 
 def _named(statements: list[Statement]) -> str:

@@ -13,6 +13,7 @@ from bootstrapper._driver.command_line.pipeline import Pipeline
 from bootstrapper._driver.command_line.prompts import CONTINUATION, compile_all
 from bootstrapper._driver.command_line.read_back import NotShown, ReadBack, UnknownReply
 from bootstrapper._driver.contract import Parting
+from bootstrapper._driver.parting import is_announced
 from bootstrapper._errors import Failure, Kind
 from bootstrapper._transport.contract import ConnectionLost
 
@@ -66,9 +67,7 @@ class Lines:
             self._send(last, limit)
             self._settle(limit, stay=False)
         except Failure as failure:
-            is_lost = isinstance(failure, ConnectionLost)
-            is_silent = parting is Parting.MOVES and failure.kind is Kind.TIMEOUT and deadline.remaining
-            if parting is Parting.STAYS or not (is_lost or is_silent):
+            if not is_announced(failure, parting, deadline):
                 raise
             if self.open:
                 said = failure.said if isinstance(failure, ConnectionLost) else []
@@ -85,12 +84,11 @@ class Lines:
 
     def leave(self, mode: str, deadline: Deadline) -> None:
         """Some settings, such as a VLAN's, take effect only as their mode is left, and are refused then."""
-        self.talk.said_on_leaving = []
-        self.talk.enter(mode, deadline)
+        said = self.talk.enter(mode, deadline)
         # Without rules, an appliance's usual farewell and one unshown default would make a refusal.
         if self.config and self.config.rules.verbatim and self.read_back:
             end = Unit(self.units[-1].number + 1, "end")
-            self._judge(end, "the last section", self.talk.said_on_leaving)
+            self._judge(end, "the last section", said)
             doubts, self._doubts = self._doubts, []
             self.read_back.settle(doubts, [*self._taken_as_written(), end], self.mode, deadline, stay=False)
 
@@ -218,17 +216,19 @@ class Lines:
         ahead = {unit.number for unit in self.overrun}
         before = [unit for unit in self.taken if unit.number not in ahead]
         last = before[-1].number + len(before[-1].body) if before else 0
-        words = f"{_span(1, last)} {'were' if last > 1 else 'was'} applied" if last else "no line was applied"
+        words = (
+            f"{line_span(1, last)} {'were' if last > 1 else 'was'} applied" if last else "no line was applied"
+        )
         if len(self.overrun) > 1:
             taken = {unit.number for unit in self.taken}
             refused = ", ".join(str(unit.number) for unit in self.overrun[1:] if unit.number not in taken)
-            span = _span(self.overrun[1].number, self.overrun[-1].number)
+            span = line_span(self.overrun[1].number, self.overrun[-1].number)
             words = f"{words + '; ' if last else ''}{span} had been sent ahead, and took effect"
             words += f", except for {refused}" if refused else ""
         if self.open:
-            words += f", and {_span(self.open[0].number, self.open[-1].number)} may have been"
+            words += f", and {line_span(self.open[0].number, self.open[-1].number)} may have been"
         return lines, words
 
 
-def _span(first: int, last: int) -> str:
+def line_span(first: int, last: int) -> str:
     return f"line {first}" if first == last else f"lines {first} to {last}"

@@ -2,6 +2,7 @@
 
 import re
 
+from bootstrapper._driver.command_line.blocks import end_of_block
 from bootstrapper._driver.command_line.spec import Spec
 
 _TIME = r"\d\d:\d\d:\d\d(?:\.\d+)?"
@@ -68,11 +69,4 @@ class Logs:
 
     def end_of_banner(self, line: str) -> re.Pattern[str] | None:
         """The pattern for the last line of the banner that `line` opens in a configuration."""
-        if not line.startswith("banner "):
-            return None
-        for start, written in self._blocks.items():
-            if found := re.search(start, line):
-                delimiter = found[1] if found.lastindex else ""
-                end = re.compile(written.replace("<1>", re.escape(delimiter or "")))
-                return None if end.search(line[found.end() :]) else end
-        return None
+        return end_of_block(line, self._blocks) if line.startswith("banner ") else None

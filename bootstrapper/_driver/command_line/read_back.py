@@ -70,7 +70,9 @@ class ReadBack:
             return not self._above_prompt.issuperset(doubt.message)
 
         if any(map(is_message, doubts)):
-            self._above_prompt.update(self.reader.talk.show("", deadline))
+            talk = self.reader.talk
+            with talk.link.setting.transcript.paused():
+                self._above_prompt.update(talk.send("", "an empty line", deadline))
         return list(filter(is_message, doubts))
 
     def _read(self, deadline: Deadline) -> Configuration | None:

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from bootstrapper._deadline import Deadline
 from bootstrapper._driver.command_line.blocks import Unit, units_of
-from bootstrapper._driver.command_line.config_spec import Command, Config
+from bootstrapper._driver.command_line.config_spec import Command
 from bootstrapper._driver.command_line.conversation import Conversation
 from bootstrapper._driver.command_line.prompts import compile_all, first_match
 from bootstrapper._driver.configuration.shown import Configuration
@@ -15,13 +14,11 @@ from bootstrapper._driver.configuration.statements import Statement, statements_
 from bootstrapper._errors import Failure, Kind, Mistake
 
 
-@dataclass
 class Reader:
-    talk: Conversation
-
-    @property
-    def config(self) -> Config:
-        return self.talk.config
+    def __init__(self, talk: Conversation) -> None:
+        self.talk = talk
+        self.config = talk.config
+        self._session_only = talk.config.session_only.get(talk.link.transport)
 
     def text(self, command: Command, deadline: Deadline) -> list[str]:
         """Without the lines that differ from one time, or one session, to the next."""
@@ -50,8 +47,7 @@ class Reader:
         return statements_of([unit for unit in units if not self.is_for_the_session(unit.line)], shown)
 
     def is_for_the_session(self, line: str) -> bool:
-        pattern = self.config.session_only.get(self.talk.link.transport)
-        return bool(pattern and re.fullmatch(pattern, line.strip()))
+        return bool(self._session_only and re.fullmatch(self._session_only, line.strip()))
 
     def _ask(self, command: str, deadline: Deadline) -> list[str]:
         ignored = compile_all(self.config.ignore)

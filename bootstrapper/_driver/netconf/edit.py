@@ -122,7 +122,7 @@ class Edit:
         try:
             self._client.ask(request, deadline.within(_PARTING_SECONDS if parting is Parting.MOVES else None))
         except Failure as failure:
-            if not is_announced(failure, self._turn):
+            if not is_announced(failure, self._turn.parting, self._turn.deadline):
                 raise
         if parting is not Parting.STAYS:
             self._turn.effect.note = "not read back, because the connection was cut"

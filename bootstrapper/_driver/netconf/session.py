@@ -75,6 +75,6 @@ class Netconf(Session):
             limit = turn.deadline.within(_PARTING_SECONDS if moves else None)
             return Reply(self.client.ask(without_declaration(rpc.xml).strip(), limit))
         except Failure as failure:
-            if not is_announced(failure, turn):
+            if not is_announced(failure, turn.parting, turn.deadline):
                 raise
         return Reply()

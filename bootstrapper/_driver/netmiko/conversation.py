@@ -78,13 +78,14 @@ class NetmikoConversation(Conversation):
     def _check(self, what: str, reply: list[str], errors: list[re.Pattern[str]], any_status: bool) -> None:
         super()._check(what, other_than(self._accepted, reply), errors, any_status)
 
-    def enter(self, goal: str, deadline: Deadline) -> None:
+    def enter(self, goal: str, deadline: Deadline) -> list[str]:
+        """netmiko reads the replies itself, so there are none to return."""
         if goal == self._mode == CONFIG and self.dialog.prompt.text == self._exec_prompt:
             self._mode = EXEC  # A line such as `end` has left it.
         # A root shell is its own configuration mode, and netmiko would leave it by logging out.
         is_root = self._shell and self._mode == EXEC and self.dialog.prompt.text.endswith("#")
         if goal == self._mode or is_root or not self._device.has_config_mode:
-            return
+            return []
         self.follow_name()
         if goal == CONFIG:
             self._configure(deadline)
@@ -92,6 +93,7 @@ class NetmikoConversation(Conversation):
             self._device.call("leaving configuration mode", self._device.netmiko.exit_config_mode, deadline)
             self._mode = EXEC
             self.find_prompt(deadline)
+        return []
 
     def follow_name(self) -> None:
         """netmiko would wait for the name that the appliance had at the login."""

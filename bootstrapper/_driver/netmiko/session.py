@@ -83,7 +83,7 @@ class Netmiko(CommandLine):
             limit = turn.deadline.within(6 * PARTING_SECONDS if moves else None)
             self._slow_call("the commit", self._device.netmiko.commit, replace(turn, deadline=limit))
         except Failure as failure:
-            if not is_announced(failure, turn):
+            if not is_announced(failure, turn.parting, turn.deadline):
                 raise
             return False
         return True

@@ -1,6 +1,7 @@
 """The driver.yaml of netmiko's platforms: what netmiko does not know of them."""
 
 import re
+from functools import cache
 from typing import Annotated, ClassVar, Self
 
 from msgspec.structs import replace
@@ -106,10 +107,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
     def _config(self, options: Options) -> Config:
         platform = self.platform
         if platform.like:
-            other = find_driver(platform.like, {}).spec
-            if not (isinstance(other, command_line.Spec) and other.config):
-                raise Mistake(f"driver '{platform.like}' has no command line to configure", platform.like)
-            config = replace(other.config, mode=CONFIG, transaction=None)
+            config = _config_like(platform.like)
         else:
             show = Command(command=platform.show) if platform.show else None
             config = Config(
@@ -143,3 +141,12 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
 
     def quote(self, pieces: list[Piece]) -> str:
         return self.dialect().quote(pieces)
+
+
+@cache
+def _config_like(driver: str) -> Config:
+    """A dialect is made for each question to the spec, and finding a driver reads its file."""
+    other = find_driver(driver, {}).spec
+    if not (isinstance(other, command_line.Spec) and other.config):
+        raise Mistake(f"driver '{driver}' has no command line to configure", driver)
+    return replace(other.config, mode=CONFIG, transaction=None)

@@ -5,12 +5,13 @@ from dataclasses import replace
 from bootstrapper._deadline import Deadline
 from bootstrapper._driver.command_line import operations
 from bootstrapper._driver.command_line.blocks import Unit
-from bootstrapper._driver.command_line.conversation import Conversation, quoted
+from bootstrapper._driver.command_line.conversation import Conversation, other_than, quoted
 from bootstrapper._driver.command_line.dialog import Answer
-from bootstrapper._driver.command_line.lines import PARTING_SECONDS
+from bootstrapper._driver.command_line.lines import PARTING_SECONDS, line_span
 from bootstrapper._driver.command_line.prompts import CONTINUATION, compile_all, first_match
 from bootstrapper._driver.command_line.reading import last_words
 from bootstrapper._driver.contract import ANSWERED, Parting, Reply, Turn
+from bootstrapper._driver.parting import is_announced
 from bootstrapper._driver.shell import trap
 from bootstrapper._driver.shell.template import Template
 from bootstrapper._driver.shell.words import shown
@@ -62,15 +63,12 @@ class Script:
             self._prepare(unit, turn.deadline)
         try:
             self._send(unit, turn.deadline.within(PARTING_SECONDS if moves else None))
-        except ConnectionLost as lost:
-            if turn.parting is Parting.STAYS:
-                raise
-            dialog.prompt = replace(dialog.prompt, status=None)
-            self._judge(lost.said)
-            return False
         except Failure as failure:
-            if not (moves and failure.kind is Kind.TIMEOUT and turn.deadline.remaining):
+            if not is_announced(failure, turn.parting, turn.deadline):
                 raise
+            if isinstance(failure, ConnectionLost):
+                dialog.prompt = replace(dialog.prompt, status=None)
+                self._judge(failure.said)
             return False
         if self._open:
             self._open = []
@@ -121,7 +119,7 @@ class Script:
         if self._is_trapped:
             reports = list(filter(None, map(trap.report_in, reply)))[self._excused :]
             said = [line for line in reply if not trap.report_in(line)]
-        heard = [line for line in said if line.strip() and not first_match(self._accepted, line)]
+        heard = other_than(self._accepted, said)
         if not reports:
             self._talk.check(self._locate(""), heard, any_status=self._is_accepted(said))
         else:
@@ -153,7 +151,7 @@ class Script:
         first, last = self._open[0], self._open[-1]
         if first == last:
             return self._name(first)
-        lines = f"{_span(first.number, last.number)}, from {quoted(self._text(first))},"
+        lines = f"{line_span(first.number, last.number)}, from {quoted(self._text(first))},"
         return f"{quoted(command)} in {lines}" if command else lines
 
     def _name(self, unit: Unit) -> str:
@@ -175,13 +173,9 @@ class Script:
     def _tell_applied(self, turn: Turn, failure: Failure) -> None:
         turn.effect.applied = [self._text(unit) for unit in self._done]
         last = self._done[-1].number if self._done else 0
-        notes = [f"{_span(1, last)} {'were' if last > 1 else 'was'} applied"] if last else []
+        notes = [f"{line_span(1, last)} {'were' if last > 1 else 'was'} applied"] if last else []
         if self._open and failure.kind not in ANSWERED:
-            notes.append(f"{_span(self._open[0].number, self._open[-1].number)} may have been applied")
+            notes.append(f"{line_span(self._open[0].number, self._open[-1].number)} may have been applied")
         elif self._open and self._is_trapped:
-            notes.append(f"{_span(self._open[0].number, self._open[-1].number)} ran up to the failure")
+            notes.append(f"{line_span(self._open[0].number, self._open[-1].number)} ran up to the failure")
         turn.effect.note = ", and ".join(notes) or "no line was applied"
-
-
-def _span(first: int, last: int) -> str:
-    return f"line {first}" if first == last else f"lines {first} to {last}"
