@@ -32,7 +32,7 @@ test-crowd: .venv/installed-dev
 SEED ?= 1
 RUNS ?= 300
 faults: .venv/installed-dev
-	$(BIN)/python -m tests.faults --seed $(SEED) --runs $(RUNS) $(if $(ONLY),--only $(ONLY))
+	$(BIN)/python -m tests.system.faults --seed $(SEED) --runs $(RUNS) $(if $(ONLY),--only $(ONLY))
 
 # CMD goes through the environment, so that it reaches the lab's shell as it was typed.
 lab: export LAB_COMMAND := $(value CMD)

@@ -1,12 +1,10 @@
 """For a driver's driver.py. docs/python-drivers.md is the reference."""
 
-from bootstrapper._driver.contract import BadStatus, NotSent, Operation, Reply, Style
-from bootstrapper._driver.facade import Appliance
-from bootstrapper._driver.meter import Meter
-from bootstrapper._errors import Failure, Kind, Mistake, Passing
-from bootstrapper._job.binding import Model
-from bootstrapper._job.values import Duration
-from bootstrapper._transport.contract import LoginRefused
+from bootstrapper._shared.drivers.api import Appliance, BadStatus, NotSent, Operation, Reply, Style
+from bootstrapper._shared.drivers.meter import Meter
+from bootstrapper._shared.errors import Failure, Kind, LoginRefused, Mistake, Passing
+from bootstrapper._shared.job.binding import Model
+from bootstrapper._shared.job.values import Duration
 
 __all__ = [
     "Appliance",

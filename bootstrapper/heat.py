@@ -3,6 +3,6 @@
 from bootstrapper.heat import resource_mapping
 """
 
-from bootstrapper._heat.plugin import resource_mapping
+from bootstrapper._control.heat.plugin import resource_mapping
 
 __all__ = ["resource_mapping"]

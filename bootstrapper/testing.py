@@ -3,8 +3,8 @@
 from os import PathLike
 from pathlib import Path
 
-from bootstrapper._errors import Mistake
 from bootstrapper._kit.check import check
+from bootstrapper._shared.errors import Mistake
 
 __all__ = ["check_driver"]
 

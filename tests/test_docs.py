@@ -1,6 +1,6 @@
 """Every example, command, link and list of keys in README.md and docs/, taken from the pages themselves.
 
-tests/job/test_files.py checks the files in templates/jobs.
+tests/shared/job/test_files.py checks the files in templates/jobs.
 """
 
 import ast
@@ -21,28 +21,28 @@ import msgspec
 import pytest
 import yaml
 
-from bootstrapper._cli.commands import bootstrapper
-from bootstrapper._cli.config import read_config
-from bootstrapper._cli.fleets import Table, make_fleet_request
-from bootstrapper._cli.history import History
-from bootstrapper._cli.request import Source, parse_assignments, validate
-from bootstrapper._cli.watching import _check_workers
-from bootstrapper._driver.catalog import built_in
-from bootstrapper._driver.command_line import config_spec, spec
-from bootstrapper._driver.configuration.rules import Rules
-from bootstrapper._driver.spec import load_spec
-from bootstrapper._errors import Kind, Mistake
-from bootstrapper._heat.definition import read_definition, read_settings
-from bootstrapper._job import model
-from bootstrapper._job.binding import keys_of
-from bootstrapper._job.filters import FILTERS
-from bootstrapper._job.schema import job_schema
-from bootstrapper._job.values import Action, to_action
+from bootstrapper._control.cli.commands import bootstrapper
+from bootstrapper._control.cli.config import read_config
+from bootstrapper._control.cli.fleets import Table, make_fleet_request
+from bootstrapper._control.cli.history import History
+from bootstrapper._control.cli.request import Source, parse_assignments, validate
+from bootstrapper._control.cli.watch import _check_workers
+from bootstrapper._control.heat.properties import read_definition, read_settings
+from bootstrapper._control.ledger.ledger import Ledger
+from bootstrapper._control.watch.config import load_watch
 from bootstrapper._kit import transcript
-from bootstrapper._ledger.ledger import Ledger
-from bootstrapper._run.result import Result
-from bootstrapper._watch.file import load_watch
-from tests.aws import wire
+from bootstrapper._shared.drivers.catalog import built_in
+from bootstrapper._shared.drivers.command_line import config_spec, spec
+from bootstrapper._shared.drivers.configuration.rules import Rules
+from bootstrapper._shared.drivers.spec import load_spec
+from bootstrapper._shared.errors import Kind, Mistake
+from bootstrapper._shared.job import model
+from bootstrapper._shared.job.binding import keys_of
+from bootstrapper._shared.job.values import Action, to_action
+from bootstrapper._shared.preflight.json_schema import job_schema
+from bootstrapper._shared.protocol.result import Result
+from bootstrapper._shared.rendering.filters import FILTERS
+from tests.control.aws import wire
 from tests.kit.vendor import blocks_of
 from tests.lab import parts, salt
 from tests.lab.frr import Router
@@ -173,7 +173,7 @@ def check_transcript(text):
 @cache
 def heat_schema():
     """The names in the plugin's schemas, read from their source, which only Heat can import."""
-    module = ast.parse((CHECKOUT / "bootstrapper/_heat/schema.py").read_text())
+    module = ast.parse((CHECKOUT / "bootstrapper/_control/heat/schema.py").read_text())
     values = {each.targets[0].id: each.value for each in module.body if isinstance(each, ast.Assign)}
     names = {name: {key.value for key in values[name].keys} for name in ("PROPERTIES", "_NETWORK")}
     return names | {"ATTRIBUTES": {row.elts[0].value for row in values["ATTRIBUTES"].generators[0].iter.elts}}
@@ -220,7 +220,7 @@ def check_json(text):
     match value := json.loads(text):
         case {"run": _}:
             assert msgspec.json.decode(msgspec.json.encode(msgspec.convert(value, Result))) == value
-        case {"Statement": statements}:  # tests/aws holds every call that it sees to this policy.
+        case {"Statement": statements}:  # tests/control/aws holds every call that it sees to this policy.
             assert statements == wire.POLICY
         case [{"sessions": _} as member]:
             source = ast.parse((CHECKOUT / "drivers/haproxy/driver.py").read_text())

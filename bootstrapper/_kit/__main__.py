@@ -11,11 +11,11 @@ from pathlib import Path
 import msgspec
 
 from bootstrapper._kit.check import check, check_file
-from bootstrapper._kit.verdict import one_driver
+from bootstrapper._shared.drivers.verdict import one_driver
 
 verb, paths, out = sys.argv[1], [Path(each) for each in sys.argv[2:]], sys.stdout
 if verb == "record":
-    from bootstrapper._kit.record import Recording
+    from bootstrapper._kit.record_worker import Recording
     from bootstrapper._worker.main import work
 
     sys.exit(work(Recording(one_driver(paths[0]), paths[1], paths[2]).carry_out))

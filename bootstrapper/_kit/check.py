@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from bootstrapper._driver.catalog import Folder, folders_in
-from bootstrapper._errors import Mistake
 from bootstrapper._kit import transcript
 from bootstrapper._kit.delivery import WAYS
 from bootstrapper._kit.replay import Replay
-from bootstrapper._kit.verdict import Verdict, as_installed, why_no_replay
+from bootstrapper._shared.drivers.catalog import Folder, folders_in
+from bootstrapper._shared.drivers.verdict import Verdict, as_installed, why_no_replay
+from bootstrapper._shared.errors import Mistake
 
 
 def check(place: Path) -> Iterator[Verdict]:

@@ -4,12 +4,12 @@ import hashlib
 import re
 from collections.abc import Mapping
 
-from bootstrapper._driver.command_line.prompts import Prompts, compile_all
-from bootstrapper._driver.command_line.reading import Reading
-from bootstrapper._driver.command_line.screen import draw
-from bootstrapper._driver.command_line.spec import Spec
-from bootstrapper._kit.stand_ins import as_text
-from bootstrapper._secrets.redactor import MASK, Redactor
+from bootstrapper._kit.placeholders import as_text
+from bootstrapper._shared.drivers.command_line.spec import Spec
+from bootstrapper._shared.redaction.redactor import MASK, Redactor
+from bootstrapper._worker.sessions.command_line.prompts import Prompts, compile_all
+from bootstrapper._worker.sessions.command_line.reply_parser import Reading
+from bootstrapper._worker.sessions.command_line.screen import draw
 
 # While it is masked, a text has one private character for each secret, which no redactor takes for another.
 _FIRST_MARK = 0x10F000

@@ -5,13 +5,13 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
-from bootstrapper._deadline import Deadline
-from bootstrapper._driver.command_line.logs import shows_text
-from bootstrapper._driver.command_line.screen import draw
-from bootstrapper._kit.stage import Stage
-from bootstrapper._kit.stand_ins import TRANSACTION, as_text
+from bootstrapper._kit.placeholders import TRANSACTION, as_text
+from bootstrapper._kit.replay_state import Stage
 from bootstrapper._kit.transcript import Exchange
-from bootstrapper._transport.contract import ConnectionLost
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.errors import ConnectionLost
+from bootstrapper._worker.sessions.command_line.log_messages import shows_text
+from bootstrapper._worker.sessions.command_line.screen import draw
 
 
 def _last_line(exchange: Exchange) -> str:

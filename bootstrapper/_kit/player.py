@@ -3,19 +3,20 @@
 import hashlib
 import socket
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
-from bootstrapper._deadline import Deadline
-from bootstrapper._driver.command_line.logs import Logs
-from bootstrapper._driver.command_line.spec import Spec
-from bootstrapper._driver.link import HttpWire, Link, Upload, Wire
-from bootstrapper._errors import Failure, Kind, Mistake, Passing
 from bootstrapper._kit.playback import Playback
 from bootstrapper._kit.relay import Relay
+from bootstrapper._kit.replay_state import Stage
 from bootstrapper._kit.requests import Api
-from bootstrapper._kit.stage import Stage
 from bootstrapper._kit.transcript import Connection, Loaded, members
-from bootstrapper._transport.contract import Endpoint, LoginRefused, Transport
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.drivers.command_line.spec import Spec
+from bootstrapper._shared.errors import Failure, Kind, LoginRefused, Mistake, Passing
+from bootstrapper._worker.sessions.command_line.log_messages import Logs
+from bootstrapper._worker.sessions.link import HttpWire, Link, Upload, Wire
+from bootstrapper._worker.transports.base import Endpoint, Transport
 
 
 class Player(Wire):
@@ -40,7 +41,7 @@ class Player(Wire):
     def dial(self, link: Link, deadline: Deadline) -> socket.socket:
         return Relay(self._play(link.endpoint(), None, authenticated=False, logs=False))
 
-    def http(self, link: Link) -> HttpWire:
+    def http(self, link: Link, real: Callable[[Link], HttpWire]) -> HttpWire:
         return self.api
 
     def upload(self, endpoint: Endpoint, file: Upload, deadline: Deadline) -> None:

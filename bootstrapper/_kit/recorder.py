@@ -2,18 +2,18 @@
 
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from bootstrapper._deadline import Deadline
-from bootstrapper._driver.contract import NotSent
-from bootstrapper._driver.http.messages import Outgoing, Response
-from bootstrapper._driver.link import HttpWire, Link, Upload, Wire
-from bootstrapper._driver.spec import Spec
-from bootstrapper._errors import Failure, Kind
 from bootstrapper._kit.relay import OverSocket, Relay
-from bootstrapper._transport.contract import ConnectionLost, Endpoint, Transport
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.drivers.api import NotSent
+from bootstrapper._shared.drivers.http.messages import Outgoing, Response
+from bootstrapper._shared.drivers.spec import Spec
+from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
+from bootstrapper._worker.sessions.link import HttpWire, Link, Upload, Wire
+from bootstrapper._worker.transports.base import Endpoint, Transport
 
 
 @dataclass
@@ -81,8 +81,8 @@ class Recorder(Wire):
             raise
         self.uploads.append((file, None))
 
-    def http(self, link: Link) -> HttpWire:
-        return _HttpTap(super().http(link), self.requests)
+    def http(self, link: Link, real: Callable[[Link], HttpWire]) -> HttpWire:
+        return _HttpTap(super().http(link, real), self.requests)
 
     @contextmanager
     def _calling(self, call: Call) -> Iterator[None]:

@@ -4,8 +4,9 @@ import os
 import socket
 from typing import Any
 
-from bootstrapper._deadline import Deadline
-from bootstrapper._transport.contract import ConnectionLost, Transport
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.errors import ConnectionLost
+from bootstrapper._worker.transports.base import Transport
 
 _FOR_EVER = 7 * 86400
 

@@ -12,29 +12,29 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bootstrapper._cli.request import Request, Source, make_request
-from bootstrapper._deadline import CLOCK, Deadline
-from bootstrapper._driver.catalog import Folder, brought_from, find_driver
-from bootstrapper._driver.link import WIRE
-from bootstrapper._errors import Failure, Kind, Mistake
-from bootstrapper._job.document import in_file
-from bootstrapper._job.inputs import convert_inputs
-from bootstrapper._job.load import load_job
-from bootstrapper._job.values import Action, to_text
+from bootstrapper._control.cli.request import Request, Source, make_request
 from bootstrapper._kit.delivery import Delivery, Way
+from bootstrapper._kit.placeholders import StandIns
 from bootstrapper._kit.player import Player
-from bootstrapper._kit.stage import Departure, Stage
-from bootstrapper._kit.stand_ins import StandIns
+from bootstrapper._kit.replay_state import Departure, Stage
 from bootstrapper._kit.transcript import Expected, Loaded, line_of
-from bootstrapper._kit.verdict import why_no_replay
-from bootstrapper._run.events import Event, Finished, SecretCaptured
-from bootstrapper._run.order import Handover, Memory, Work
-from bootstrapper._run.record import Attempt
-from bootstrapper._run.result import Result, result_of
-from bootstrapper._run.signals import Receipt, Signal, unseal
-from bootstrapper._secrets.redactor import Redactor
-from bootstrapper._worker.reporter import Reporter
-from bootstrapper._worker.work import carry_out
+from bootstrapper._shared.deadline import CLOCK, Deadline
+from bootstrapper._shared.drivers.catalog import Folder, brought_from, find_driver
+from bootstrapper._shared.drivers.verdict import why_no_replay
+from bootstrapper._shared.errors import Failure, Kind, Mistake
+from bootstrapper._shared.job.inputs import convert_inputs
+from bootstrapper._shared.job.load import load_job
+from bootstrapper._shared.job.values import Action, to_text
+from bootstrapper._shared.job.yaml_loader import in_file
+from bootstrapper._shared.protocol.attempt import Attempt
+from bootstrapper._shared.protocol.events import Event, Finished, SecretCaptured
+from bootstrapper._shared.protocol.order import Handover, Memory, Work
+from bootstrapper._shared.protocol.result import Result, result_of
+from bootstrapper._shared.protocol.signals import Receipt, Signal, unseal
+from bootstrapper._shared.redaction.redactor import Redactor
+from bootstrapper._worker.reporting.reporter import Reporter
+from bootstrapper._worker.sessions.link import WIRE
+from bootstrapper._worker.steps.work import carry_out
 
 _SEAL = bytes(32)
 _OUTSIDE = frozenset(

@@ -8,14 +8,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from bootstrapper._deadline import Deadline
-from bootstrapper._driver.contract import NotSent
-from bootstrapper._driver.http.messages import Outgoing, Response
-from bootstrapper._driver.preparing import as_json
-from bootstrapper._errors import Failure, Kind
-from bootstrapper._kit.stage import Stage
+from bootstrapper._kit.replay_state import Stage
 from bootstrapper._kit.transcript import Request
-from bootstrapper._transport.contract import ConnectionLost
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.drivers.api import NotSent
+from bootstrapper._shared.drivers.http.messages import Outgoing, Response
+from bootstrapper._shared.drivers.render import as_json
+from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
 
 
 class Api:

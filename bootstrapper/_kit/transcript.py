@@ -8,12 +8,12 @@ from typing import Annotated, Any, ClassVar, Literal
 from msgspec import Meta, field
 from msgspec.structs import replace
 
-from bootstrapper._errors import Kind, Mistake, unknown
-from bootstrapper._job import document
-from bootstrapper._job.binding import Model, bind
-from bootstrapper._job.load import check_version
-from bootstrapper._job.values import Action, Duration, Pattern
-from bootstrapper._run.events import Status
+from bootstrapper._shared.errors import Kind, Mistake, unknown
+from bootstrapper._shared.job import yaml_loader
+from bootstrapper._shared.job.binding import Model, bind
+from bootstrapper._shared.job.load import check_version
+from bootstrapper._shared.job.values import Action, Duration, Pattern
+from bootstrapper._shared.protocol.events import Status
 
 FORMAT = 1
 FOLDER = "transcripts"
@@ -134,9 +134,9 @@ def files_of(driver: Path) -> list[Path]:
 
 
 def load(file: Path, text: str | None = None) -> Loaded:
-    text = document.read_text(file) if text is None else text
-    with document.in_file(str(file)):
-        tree = document.parse(text)
+    text = yaml_loader.read_text(file) if text is None else text
+    with yaml_loader.in_file(str(file)):
+        tree = yaml_loader.parse(text)
         check_version(tree, "transcript", FORMAT)
         transcript = bind(tree, Transcript)
         _check(transcript, tree)
@@ -186,7 +186,7 @@ def _job(file: Path, text: str, tree: dict[str, Any]) -> tuple[Path, str]:
         return file, "\n" * ((line_of(job) or 1) - 1) + job
     if isinstance(job, str) and job:
         try:
-            return file.parent / job, document.read_text(file.parent / job)
+            return file.parent / job, yaml_loader.read_text(file.parent / job)
         except Mistake as mistake:
             raise Mistake(f"job {job!r}: {mistake.reason}", job) from None
     starts = {key: line_of(key) or 1 for key in tree}

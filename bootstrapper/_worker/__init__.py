@@ -1,1 +1,1 @@
-"""The worker: reads its order, does the job, reports, and ends."""
+"""The worker: reads its order, does the job, reports, and ends. No other code reaches an appliance."""

@@ -8,12 +8,11 @@ from collections.abc import Callable
 import msgspec
 
 from bootstrapper import __version__
-from bootstrapper._channel.contract import handover_channel, signal_channel
-from bootstrapper._deadline import Deadline
-from bootstrapper._driver.meter import HOLD
-from bootstrapper._errors import Failure, Kind, Mistake
-from bootstrapper._run.events import Finished
-from bootstrapper._run.order import (
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.drivers.meter import HOLD
+from bootstrapper._shared.errors import Failure, Kind, Mistake
+from bootstrapper._shared.protocol.events import Finished
+from bootstrapper._shared.protocol.order import (
     WATCHDOG_SECONDS,
     Handover,
     Order,
@@ -21,15 +20,16 @@ from bootstrapper._run.order import (
     read_order,
     too_old,
 )
-from bootstrapper._run.portable import PortableOrder
-from bootstrapper._secrets.redactor import Redactor
-from bootstrapper._worker.budget import require_room
-from bootstrapper._worker.capacity import reply_bytes
+from bootstrapper._shared.protocol.portable import PortableOrder
+from bootstrapper._shared.redaction.redactor import Redactor
+from bootstrapper._worker.exchanges.base import handover_channel, signal_channel
 from bootstrapper._worker.loopback import redirect_loopback
-from bootstrapper._worker.outbox import Dismissed
-from bootstrapper._worker.reporter import Reporter
-from bootstrapper._worker.runner import result_of
-from bootstrapper._worker.work import Unreadable, carry_out
+from bootstrapper._worker.reporting.outbox import Dismissed
+from bootstrapper._worker.reporting.reporter import Reporter
+from bootstrapper._worker.steps.capacity import reply_bytes
+from bootstrapper._worker.steps.memory_budget import require_room
+from bootstrapper._worker.steps.runner import result_of
+from bootstrapper._worker.steps.work import Unreadable, carry_out
 
 
 def work(carry_out: Callable[..., Finished] = carry_out) -> int:
@@ -81,7 +81,7 @@ def _follow_order(text: bytes, redactor: Redactor, carry_out: Callable[..., Fini
 
 
 def _follow_template(order: PortableOrder, redactor: Redactor) -> None:
-    from bootstrapper._worker.portable import Portable
+    from bootstrapper._worker.portable_job import Portable
 
     portable = Portable(order)
     reporter = Reporter(portable, redactor, Deadline.after(WATCHDOG_SECONDS))

@@ -15,7 +15,7 @@ from typing import IO, ClassVar
 
 from msgspec import field
 
-from bootstrapper._driver import verbs
+from bootstrapper._shared.drivers import verbs
 from bootstrapper.driver import Appliance, BadStatus, Failure, Kind, Meter, Mistake, Operation, Reply, Style
 
 # No more of the worker's environment than this, since a cloud's or a store's credentials may be in it.

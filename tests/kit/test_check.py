@@ -5,8 +5,8 @@ import textwrap
 
 import pytest
 
-from bootstrapper._errors import Mistake
-from bootstrapper._kit.starter import write_starter
+from bootstrapper._control.cli.driver_starter import write_starter
+from bootstrapper._shared.errors import Mistake
 from bootstrapper.testing import check_driver
 from tests.kit.vendor import write_package
 

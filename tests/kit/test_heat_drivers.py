@@ -1,11 +1,11 @@
-"""The `drivers` property, as the engine sees it. tests/cloud/test_drivers.py has the worker's side."""
+"""The `drivers` property, as the engine sees it. tests/system/cloud/test_drivers.py has the worker's side."""
 
 import pytest
 
-from bootstrapper._errors import Mistake
-from bootstrapper._heat.agenda import Agenda
-from bootstrapper._heat.definition import read_definition
-from bootstrapper._job.values import Action
+from bootstrapper._control.heat.action_queue import Agenda
+from bootstrapper._control.heat.properties import read_definition
+from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job.values import Action
 
 JOB = "{version: 1, appliances: {a: {driver: acme, host: h}}, steps: [{run: x}]}"
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from bootstrapper._errors import Mistake
-from bootstrapper._image.build import build_image
+from bootstrapper._control.image.build import build_image
+from bootstrapper._shared.errors import Mistake
 from tests.kit.vendor import fake_lamp, install, write_package
 from tests.lab import images, parts
 from tests.lab.network import isolated_network

@@ -6,10 +6,10 @@ import shutil
 
 import pytest
 
-from bootstrapper._driver.catalog import Folder, built_in
-from bootstrapper._kit.record import Recording
+from bootstrapper._kit.record_worker import Recording
+from bootstrapper._shared.drivers.catalog import Folder, built_in
 from bootstrapper.testing import check_driver
-from tests.http.server import HANG_UP, Server
+from tests.lab.http_server import HANG_UP, Server
 
 SECRET = "Xk9$wq-Lm2 'pz\"Rt5+Vb8/Nj4=Hc6"
 HEAD = "secrets: {s: env:S, made: {from: file:made, captured: true}}"

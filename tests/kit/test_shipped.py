@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from bootstrapper._cli.commands import invoke
-from bootstrapper._driver.catalog import built_in
-from bootstrapper._kit import listing
-from bootstrapper._kit.starter import write_starter
+from bootstrapper._control.cli import driver_table
+from bootstrapper._control.cli.commands import invoke
+from bootstrapper._control.cli.driver_starter import write_starter
 from bootstrapper._kit.transcript import files_of
+from bootstrapper._shared.drivers.catalog import built_in
 from bootstrapper.testing import check_driver
 from tests.lab.parts import CHECKOUT
 
@@ -21,18 +21,20 @@ def test_a_driver_passes_its_transcripts(name):
 
 
 def test_every_driver_loads_and_says_what_it_is():
-    drivers = [each for each in listing.list_drivers() if each.origin == "built-in"]
+    drivers = [each for each in driver_table.list_drivers() if each.origin == "built-in"]
     assert [each.error for each in drivers if each.error] == []
     assert all(each.description for each in drivers)
 
 
 def test_the_table_of_drivers_is_their_own_data():
     page = (CHECKOUT / "docs/drivers.md").read_text()
-    assert page == listing.with_table(page), "python -m bootstrapper._kit.listing docs/drivers.md"
+    assert page == driver_table.with_table(page), (
+        "python -m bootstrapper._control.cli.driver_table docs/drivers.md"
+    )
 
 
 def test_a_stale_table_is_replaced_and_the_rest_of_its_page_kept():
-    page = listing.with_table(f"before\n{listing.START}\n| stale |\n{listing.END}\nafter\n")
+    page = driver_table.with_table(f"before\n{driver_table.START}\n| stale |\n{driver_table.END}\nafter\n")
     assert (page[:7], page[-6:], "stale" in page) == ("before\n", "after\n", False)
     assert "| `frr` | FRRouting" in page
 

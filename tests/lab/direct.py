@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import msgspec
 
-from bootstrapper._cli.request import Source, make_request
-from bootstrapper._deadline import Deadline
-from bootstrapper._errors import Failure, Mistake
-from bootstrapper._job.values import Action
-from bootstrapper._run.events import Finished, Note, StepEnded
-from bootstrapper._run.order import Handover, Held, Memory
-from bootstrapper._run.record import new_attempt
-from bootstrapper._run.result import result_of
-from bootstrapper._run.signals import Receipt, unseal
-from bootstrapper._secrets.redactor import Redactor
-from bootstrapper._worker.reporter import Reporter
-from bootstrapper._worker.work import carry_out
+from bootstrapper._control.cli.request import Source, make_request
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.errors import Failure, Mistake
+from bootstrapper._shared.job.values import Action
+from bootstrapper._shared.protocol.attempt import new_attempt
+from bootstrapper._shared.protocol.events import Finished, Note, StepEnded
+from bootstrapper._shared.protocol.order import Handover, Held, Memory
+from bootstrapper._shared.protocol.result import result_of
+from bootstrapper._shared.protocol.signals import Receipt, unseal
+from bootstrapper._shared.redaction.redactor import Redactor
+from bootstrapper._worker.reporting.reporter import Reporter
+from bootstrapper._worker.steps.work import carry_out
 from tests.lab.command import Outcome
 
 SEAL = bytes(32)

@@ -7,14 +7,14 @@ import subprocess
 from pathlib import Path
 from unittest.mock import patch
 
-from bootstrapper._errors import Failure
-from bootstrapper._image import disk, tools
-from bootstrapper._image.build import base_layer, build_image
-from bootstrapper._image.cache import open_cache
-from bootstrapper._image.debian import remove
-from bootstrapper._image.dependencies import dependencies_of, own_distribution
-from bootstrapper._image.recipe import load_recipe
-from bootstrapper._image.top import copy_package
+from bootstrapper._control.image import disk, tools
+from bootstrapper._control.image.build import base_layer, build_image
+from bootstrapper._control.image.cache import open_cache
+from bootstrapper._control.image.debian import remove
+from bootstrapper._control.image.dependencies import dependencies_of, own_distribution
+from bootstrapper._control.image.recipe import load_recipe
+from bootstrapper._control.image.top import copy_package
+from bootstrapper._shared.errors import Failure
 from tests.lab import parts
 
 CLOUD_PACKAGES = "cloud-init,dhcpcd-base,e2fsprogs,iproute2,linux-image-cloud-amd64,systemd-sysv,udev,zstd"

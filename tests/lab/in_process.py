@@ -4,14 +4,14 @@ import signal
 import threading
 from contextlib import suppress
 
-from bootstrapper._cli.commands import invoke
-from bootstrapper._launcher import places
-from bootstrapper._launcher.contract import Sighting
-from bootstrapper._run.order import encode_order
-from bootstrapper._secrets.redactor import Redactor
+from bootstrapper._control.cli.commands import invoke
+from bootstrapper._control.launchers.base import Sighting
+from bootstrapper._control.runs import registry
+from bootstrapper._shared.protocol.order import encode_order
+from bootstrapper._shared.redaction.redactor import Redactor
 from bootstrapper._worker import main
-from bootstrapper._worker.outbox import Dismissed
-from bootstrapper._worker.reporter import Reporter
+from bootstrapper._worker.reporting.outbox import Dismissed
+from bootstrapper._worker.reporting.reporter import Reporter
 from tests.lab.command import Command, Outcome
 
 
@@ -42,7 +42,7 @@ class InProcess(Command):
         super().__init__(folder)
         self._monkeypatch, self._capsys = monkeypatch, capsys
         monkeypatch.chdir(folder)
-        monkeypatch.setattr(places, "_process_launcher", lambda place: FakeLauncher())
+        monkeypatch.setattr(registry, "_process_launcher", lambda place: FakeLauncher())
         monkeypatch.setattr(signal, "alarm", lambda seconds: 0)
         monkeypatch.setattr(Reporter, "console", lambda self, text: None)
 

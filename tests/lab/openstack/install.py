@@ -8,7 +8,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-from bootstrapper._image import tools
+from bootstrapper._control.image import tools
 from tests.lab.openstack.layout import CHECKOUT, LOCK_FILE, SYSTEM_PATH, VENV
 from tests.lab.parts import in_turn
 

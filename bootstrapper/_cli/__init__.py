@@ -1,1 +1,0 @@
-"""The `bootstrapper` command."""

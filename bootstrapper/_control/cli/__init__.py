@@ -1,0 +1,1 @@
+"""The `bootstrapper` command, with a file for each subcommand."""

@@ -1,0 +1,110 @@
+"""What each driver can do and what it has been run against, from its own data.
+
+`python -m bootstrapper._control.cli.driver_table docs/drivers.md` rewrites the table in that page.
+"""
+
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec import Struct
+
+from bootstrapper._shared.drivers.catalog import Folder, built_in, folder_of, folders_in, installed
+from bootstrapper._shared.drivers.spec import Evidence
+from bootstrapper._shared.drivers.verdict import as_installed
+from bootstrapper._shared.errors import Mistake
+
+START, END = "<!-- drivers: start of a generated table -->", "<!-- drivers: end -->"
+
+_EVIDENCE = {
+    "real": "Real software",
+    "simulator": "A simulator",
+    "recordings": "Recordings of a real device",
+    "documentation": "Documentation only; never run on the device",
+}
+
+
+class Listed(Struct, frozen=True):
+    name: str
+    # "built-in", the package of an installed one, or its folder.
+    origin: str
+    description: str = ""
+    kind: str | None = None
+    transports: list[str] = []
+    operations: list[str] = []
+    abilities: list[str] = []
+    evidence: Evidence | None = None
+    experimental: bool = True
+    # Why it cannot be loaded.
+    error: str | None = None
+
+    @property
+    def evidence_in_words(self) -> str:
+        if self.evidence is None:
+            return ""
+        words, detail = _EVIDENCE[self.evidence.kind], self.evidence.detail
+        return f"{words} ({detail.removesuffix('.')})" if detail else words
+
+
+def list_drivers(places: Iterable[Path] = ()) -> list[Listed]:
+    """Of two with one name, the one that a job would get."""
+    listed = {name: _listed(folder, "built-in") for name, folder in built_in().items()}
+    for name, package in installed().items():
+        try:
+            listed[name] = _listed(folder_of(name) or built_in()[name], package)
+        except Mistake as mistake:
+            listed[name] = Listed(name, package, error=str(mistake))
+    for place in places:
+        for folder in map(as_installed, folders_in(place).values()):
+            listed[folder.name] = _listed(folder, str(folder.path))
+    return [listed[name] for name in sorted(listed)]
+
+
+def with_table(page: str) -> str:
+    """`page`, with the table of the built-in drivers between its two markers."""
+    before, start, rest = page.partition(START)
+    _, end, after = rest.partition(END)
+    if not (start and end):
+        raise Mistake(f"the page needs a line '{START}', and after it '{END}'")
+    rows = [["Driver", "Appliance", "Transports", "Operations", "Abilities", "Evidence"], ["---"] * 6]
+    for name, folder in sorted(built_in().items()):
+        if (each := _listed(folder, "built-in")).error:
+            raise Mistake(each.error or "")
+        rows.append(
+            [
+                f"`{name}`" + " (experimental)" * each.experimental,
+                each.description,
+                ", ".join(each.transports),
+                ", ".join(f"`{operation}`" for operation in each.operations),
+                ", ".join(each.abilities),
+                each.evidence_in_words,
+            ]
+        )
+    cells = ([re.sub(r"\s+", " ", cell).replace("|", r"\|") for cell in row] for row in rows)
+    table = "".join(f"| {' | '.join(row)} |\n" for row in cells)
+    return f"{before}{START}\n\n{table}\n{END}{after}"
+
+
+def _listed(folder: Folder, origin: str) -> Listed:
+    try:
+        driver = folder.load()
+    except Mistake as mistake:
+        return Listed(folder.name, origin, error=str(mistake))
+    spec = driver.spec
+    return Listed(
+        folder.name,
+        origin,
+        str(spec.description),
+        str(spec.kind),
+        list(dict.fromkeys(map(str, [*spec.transports, *spec.implied]))),
+        list(driver.operations),
+        spec.abilities(),
+        Evidence(kind=spec.evidence.kind, detail=str(spec.evidence.detail)),
+        experimental=spec.evidence.kind == "documentation",
+    )
+
+
+if __name__ == "__main__":
+    file = Path(sys.argv[1])
+    file.write_text(with_table(file.read_text(encoding="utf-8")), encoding="utf-8")

@@ -1,0 +1,157 @@
+"""The commands for those who write a driver, or choose one."""
+
+import json
+import re
+import subprocess
+import sys
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+import click
+import msgspec
+
+from bootstrapper._control.cli import foreground, terminal
+from bootstrapper._control.cli.driver_starter import write_starter
+from bootstrapper._control.cli.driver_table import list_drivers
+from bootstrapper._control.cli.history import History
+from bootstrapper._control.cli.job_folder import check_paths, folder_of
+from bootstrapper._control.cli.launcher_options import Place
+from bootstrapper._control.cli.options import (
+    action_option,
+    drivers_option,
+    inputs_option,
+    job_argument,
+    json_option,
+)
+from bootstrapper._control.cli.request import Source, make_request, parse_assignments
+from bootstrapper._control.ledger.ledger import Ledger
+from bootstrapper._shared.drivers.catalog import find_driver, folders_in
+from bootstrapper._shared.drivers.verdict import Verdict, one_driver, why_no_replay
+from bootstrapper._shared.errors import Failure, Kind, Mistake
+from bootstrapper._shared.job.values import Action, to_action
+from bootstrapper._shared.paths import home
+from bootstrapper._shared.protocol.attempt import new_run_id
+from bootstrapper._shared.protocol.result import FAILURE, SUCCESS
+
+_folder_argument = click.argument(
+    "folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path)
+)
+
+
+@click.group()
+def driver() -> None:
+    """List drivers, and write, record and check your own."""
+
+
+@driver.command("list")
+@drivers_option
+@json_option
+def list_(driver_folders: tuple[Path, ...], as_json: bool) -> None:
+    """Show what each driver can do, and what it has been run against."""
+    drivers = list_drivers(driver_folders)
+    if as_json:
+        terminal.say_json(drivers)
+        return
+    for each in drivers:
+        marks = ["experimental"] * (each.experimental and not each.error) + [each.origin] * (
+            each.origin != "built-in"
+        )
+        terminal.say(
+            each.name
+            + "".join(f" ({mark})" for mark in marks)
+            + (f": {each.description}" if each.description else "")
+        )
+        rows = {
+            "transports": ", ".join(each.transports),
+            "operations": ", ".join(each.operations),
+            "abilities": ", ".join(each.abilities),
+            "evidence": each.evidence_in_words,
+            "error": each.error,
+        }
+        for label, text in rows.items():
+            if text:
+                terminal.say(f"  {label:<11} {text}", status=FAILURE if label == "error" else "")
+
+
+@driver.command()
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+def new(folder: Path) -> None:
+    """Write a driver that works into DIR, with an example job and a transcript. It has DIR's name."""
+    for file in write_starter(folder):
+        terminal.say(str(file))
+    terminal.progress(
+        f"next: edit {folder / 'driver.yaml'}, then 'bootstrapper driver record' and 'driver check'"
+    )
+
+
+@driver.command()
+@_folder_argument
+@job_argument
+@inputs_option
+@action_option
+def record(folder: Path, job: Path, assignments: tuple[str, ...], action: str) -> int:
+    """Run JOB on the real appliance, and write a transcript without its secrets into DIR/transcripts.
+
+    A run that fails is recorded too. The exit code is 0 if the transcript passes 'driver check'.
+    """
+    own = one_driver(folder)
+    source = Source.read(job, [] if own.package else [folder])
+    ledger = Ledger(home())
+    history = History(ledger, str(folder_of(job)), resolves=True)
+    make = partial(make_request, source, parse_assignments(assignments), to_action(action), history)
+    request = make()
+    drivers = [find_driver(each.driver, source.drivers) for each in source.job.appliances.values()]
+    if own.name not in (each.name for each in drivers):
+        raise Mistake(f"no appliance of {job} has 'driver: {own.name}'")
+    for reason in filter(None, map(why_no_replay, drivers)):
+        raise Mistake(reason)
+    check_paths(source.job, request.work, folder_of(job), Path.cwd(), is_local=True)
+    file = _free_name(folder / "transcripts", job.stem, request.work.action)
+    file.parent.mkdir(exist_ok=True)
+    paths = json.dumps([str(each.absolute()) for each in (folder, file, job)])
+    place = Place("local", {"directory": str(folder_of(job)), "record": paths})
+    with foreground.turn_at(ledger, run_id := new_run_id()):
+        terminal.show_result(foreground.attempt(ledger, make, place, run_id, keep=False), as_json=False)
+    if not file.exists():
+        raise Failure(Kind.WORKER_LOST, "no transcript was written")
+    terminal.say(f"wrote {file}; read it before you share it, since only known secrets are taken out")
+    return _report(_replayed(folder, file), as_json=False)
+
+
+def _free_name(folder: Path, job: str, action: Action) -> Path:
+    stem = re.sub(r"[^\w.-]", "_", job if action is Action.CREATE else f"{job}-{action.lower()}")
+    files = (folder / f"{stem}{f'-{number}' if number > 1 else ''}.yaml" for number in count(1))
+    return next(file for file in files if not file.exists())
+
+
+@driver.command()
+@_folder_argument
+@json_option
+def check(folder: Path, as_json: bool) -> int:
+    """Replay the transcripts of the driver in DIR: whole, a byte at a time, and with noise.
+
+    DIR may also hold a folder for each of several drivers. Nothing is contacted.
+    """
+    folders_in(folder)
+    return _report(_replayed(folder), as_json=as_json)
+
+
+def _replayed(*paths: Path) -> list[Verdict]:
+    # In a process of its own, since the control side imports no part of the worker.
+    command = [sys.executable, "-P", "-m", "bootstrapper._kit", "check", *map(str, paths)]
+    ended = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=False)
+    if ended.returncode or not ended.stdout:
+        raise Failure(Kind.WORKER_LOST, f"the replay ended early, with exit code {ended.returncode}")
+    return msgspec.json.Decoder(Verdict).decode_lines(ended.stdout)
+
+
+def _report(verdicts: list[Verdict], *, as_json: bool) -> int:
+    if as_json:
+        terminal.say_json(verdicts)
+    for verdict in () if as_json else verdicts:
+        if verdict.passed:
+            terminal.say(f"passed  {verdict.transcript}", status=SUCCESS)
+        else:
+            terminal.say(f"FAILED  {verdict.reason}", status=FAILURE)
+    return 0 if all(verdict.passed for verdict in verdicts) else 1

@@ -1,0 +1,239 @@
+"""What a run takes over from the ledger: host keys, and the past of the thing that it means."""
+
+import secrets
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec.structs import asdict, replace
+
+from bootstrapper._control.cli.earlier_rows import EarlierRow
+from bootstrapper._control.ledger.finder import Finder, lasting_references
+from bootstrapper._control.ledger.ledger import Ledger
+from bootstrapper._control.ledger.subject import Addresses, LastRun, Subject, overlap
+from bootstrapper._shared.drivers.catalog import Driver
+from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job.model import Job
+from bootstrapper._shared.job.values import Action
+from bootstrapper._shared.preflight.lock_keys import VIA, Location
+from bootstrapper._shared.protocol.checkpoint import for_next_action, without_steps
+from bootstrapper._shared.protocol.events import Leftover, identity_of
+from bootstrapper._shared.protocol.order import Memory
+from bootstrapper._shared.rendering.render import as_expression, scope_of, uses_in
+
+
+@dataclass(frozen=True)
+class History:
+    """Where a request comes from."""
+
+    ledger: Ledger
+    # The folder at which relative paths start.
+    folder: str = ""
+    # The worker will see names as this machine does.
+    resolves: bool = False
+    member: str = ""
+    # By row: those of `--previous`, and those of the attempts that this one goes on from.
+    previous: Mapping[str, EarlierRow] = field(default_factory=dict)
+    attempted: Mapping[str, EarlierRow] = field(default_factory=dict)
+    # The operator's choices about the steps of those attempts.
+    adjust: Callable[[Memory], Memory] = lambda memory: memory
+    # Rows that have succeeded in them are taken again.
+    all_rows: bool = False
+    is_check: bool = False
+
+
+class Recall:
+    """For one request, a row at a time."""
+
+    def __init__(self, history: History, job: Job, drivers: Mapping[str, Driver], action: Action) -> None:
+        self._history, self._job, self._action = history, job, action
+        self._appliances = history.ledger.appliances
+        self._finder = Finder(self._appliances, job, drivers, resolves=history.resolves)
+        self._used = job.appliances_for(action)
+        self._rotated = [name for name, secret in job.secrets.items() if secret.rotate]
+        # Of the rows so far: what they lock, where they are, and the secrets that they would rotate.
+        self.locks: set[str] = set()
+        self._addresses: set[str] = set()
+        self._rotations: dict[str, str] = {}
+        self._has_unknown_address = False
+
+    def row(self, name: str, inputs: dict[str, Any], references: dict[str, str]) -> tuple[Memory, Subject]:
+        finder, earlier = self._finder, self._history.attempted.get(name)
+        scope = scope_of(self._job, self._action.value, inputs, {}, secrets={}, captured={})
+        locations = finder.locate(scope, references)
+        addresses = finder.addresses(locations)
+        found = self._resume(earlier, addresses, inputs) if earlier else None
+        memory, thing, moved = found or (*self._begin(name, addresses, inputs), {})
+        if earlier:
+            memory = replace(memory, proved=self._history.adjust(earlier.memory).proved)
+        if finder.following:
+            scope = scope_of(self._job, self._action.value, inputs, memory.previous, secrets={}, captured={})
+            locations = finder.locate(scope, references)
+            addresses = finder.addresses(locations)
+        last = self._appliances.last_run(thing) if thing else None
+        lasting = lasting_references(references, self._history.folder)
+        logins = finder.logins(self._action, scope, lasting)
+        subject = Subject(thing or secrets.token_hex(8), self._history.member, addresses, moved, logins)
+        self._note(subject, last, locations)
+        self._rotations |= {lasting[secret]: secret for secret in self._rotated}
+        if not moved:  # Another appliance may be at the address that this one has left.
+            memory = replace(memory, host_keys=self._host_keys(memory, last, locations))
+        return memory, subject
+
+    def leave_alone(self, earlier: EarlierRow) -> Subject:
+        """For a row that has succeeded in an earlier attempt."""
+        self._addresses.update(*earlier.subject.addresses.values(), *earlier.moved.values())
+        return earlier.subject
+
+    def _note(self, subject: Subject, last: LastRun | None, locations: Mapping[str, Location]) -> None:
+        self._addresses.update(*subject.addresses.values(), *(last.addresses.values() if last else ()))
+        for name in self._used:
+            own = subject.addresses.get(name, [])
+            self.locks.update(address.partition(VIA)[0] for address in own)
+            self._has_unknown_address |= not own or (locations[name].is_name and len(own) == 1)
+
+    def _begin(self, name: str, addresses: Addresses, inputs: dict[str, Any]) -> tuple[Memory, str]:
+        """The memory, and the id of the thing that the run means, if there is one yet."""
+        history = self._history
+        last = None
+        if history.member:
+            last = next(iter(self._appliances.last_runs_of_member(str(self._job.name), history.member)), None)
+        if (previous := history.previous.get(name)) and not last:
+            return self._after(previous, addresses)
+        if not history.member:
+            last, possible = self._finder.match(addresses, inputs, self._action)
+            if possible and _reads_past(self._job, self._action):
+                raise _ambiguous(possible, has_identity=self._finder.has_identity)
+        if last is None:
+            return Memory(), ""
+        return (Memory() if self._action is Action.CREATE else Memory(last.previous, last.captured)), last.id
+
+    def _after(self, previous: EarlierRow, addresses: Addresses) -> tuple[Memory, str]:
+        last = self._appliances.last_run(previous.subject.thing)
+        last = last or self._finder.match(previous.subject.addresses, previous.inputs, Action.CREATE).last
+        memory = for_next_action(previous.memory, previous.inputs, previous.succeeded)
+        # A later run that has only done the same again has left the same past.
+        is_stale = last and (last.previous, last.captured) != (memory.previous, memory.captured)
+        if last and not self._history.member and _is_later(last, previous) and (is_stale or last.is_deleted):
+            raise Mistake(f"{_superseded(previous, last)}; leave out --previous, or name that run")
+        if last is None or last.forgotten:
+            memory = replace(memory, host_keys={})
+        # A CREATE elsewhere may borrow another thing's captures, and does not replace it.
+        is_same = (
+            self._action is not Action.CREATE
+            or last == self._finder.match(addresses, previous.inputs, Action.CREATE).last
+        )
+        return memory, last.id if last and is_same else ""
+
+    def _resume(
+        self, earlier: EarlierRow, addresses: Addresses, inputs: dict[str, Any]
+    ) -> tuple[Memory, str, Addresses] | None:
+        """None if nothing that the run has done is on the appliances that it now means."""
+        history, thing = self._history, earlier.subject.thing
+        last = self._appliances.last_run(thing)
+        before = earlier.subject.addresses
+        other = {
+            name
+            for name in (addresses.keys() & before.keys()) - self._finder.following
+            if not overlap(addresses[name], [*before[name], *earlier.moved.get(name, [])])
+        }
+        is_elsewhere = bool(other) and other == addresses.keys() & before.keys()
+        is_same = not is_elsewhere and self._finder.has_same_identity(inputs, earlier.inputs)
+        if not history.is_check:
+            self._require_latest(earlier, last if is_same else None, addresses, inputs)
+        if is_elsewhere or (thing and last is None and not history.is_check):
+            return None
+        other.update(last.forgotten if last else ())
+        memory = history.adjust(earlier.memory)
+        if other:
+            steps = {identity for identity, name in earlier.sent.items() if name in other}
+            memory = replace(without_steps(memory, steps), host_keys={})
+        if not is_same:
+            past, thing = self._begin("", addresses, inputs)
+            memory = replace(
+                memory, previous=past.previous, captured=past.captured, captured_by={}, inherited={}
+            )
+        return memory, thing, {name: at for name, at in earlier.moved.items() if name not in other}
+
+    def _require_latest(
+        self, earlier: EarlierRow, own: LastRun | None, addresses: Addresses, inputs: dict[str, Any]
+    ) -> None:
+        if earlier.subject.member:
+            rivals = self._appliances.last_runs_of_member(str(self._job.name), earlier.subject.member)
+        else:
+            rivals = self._finder.rivals(addresses | earlier.moved, inputs)
+        for rival in filter(None, (own, *rivals)):
+            if _is_later(rival, earlier):
+                raise Mistake(
+                    f"{_superseded(earlier, rival)}, so going on would put old configuration back; "
+                    "if that is what you want, start a new run"
+                )
+
+    def _host_keys(
+        self, memory: Memory, last: LastRun | None, locations: Mapping[str, Location]
+    ) -> dict[str, str]:
+        """For an address that is known now, the record has the last word, unless a member has its own key."""
+        keys: dict[str, str | None] = dict(memory.host_keys)
+        has_joined = self._history.member and self._action is not Action.CREATE
+        for name, location in locations.items():
+            for each in filter(None, (location, location.jump)):
+                addresses = self._finder.addresses_of(each)
+                keys[each.endpoint] = self._appliances.host_key(addresses, each.port or 0)
+            if last and has_joined and name not in last.forgotten:
+                keys[location.endpoint] = last.host_keys.get(location.endpoint) or keys[location.endpoint]
+        return {endpoint: key for endpoint, key in keys.items() if key}
+
+    def check_rotations(self) -> None:
+        """Once every row is known."""
+        if self._action not in (Action.CREATE, Action.UPDATE) or not self._used:
+            return
+        for reference, name in self._rotations.items():
+            if others := sorted(set(self._appliances.users_of(reference)) - self._addresses):
+                raise Mistake(
+                    f"secret '{name}' is also the password on {_some(others)}, which this rotation would "
+                    "lock you out of; rotate them together with --each, give each its own secret, "
+                    "or run 'bootstrapper forget ADDRESS' for those that are gone"
+                )
+
+    def leftovers(self) -> dict[str, list[Leftover]]:
+        """A step of this run finishes what it has left, however it was corrected."""
+        run = next((row.run for row in self._history.attempted.values()), None)
+        return {
+            address: [replace(each, key=identity_of(each.key)) if each.run == run else each for each in own]
+            for address, own in self._appliances.leftovers().items()
+            if address in self._addresses or self._has_unknown_address
+        }
+
+
+def _is_later(last: LastRun, earlier: EarlierRow) -> bool:
+    return last.run != earlier.run and last.started > earlier.started
+
+
+def _superseded(earlier: EarlierRow, last: LastRun) -> str:
+    return f"run {earlier.run} is superseded by run {last.run} of the same job, on the same appliance"
+
+
+def _ambiguous(possible: Iterable[LastRun], *, has_identity: bool) -> Mistake:
+    runs = _some(list(dict.fromkeys(each.run for each in possible)))
+    advice = "" if has_identity else "mark the input that names the thing with 'identity: true', or "
+    return Mistake(
+        f"the job reads `previous` or `captured`, and neither its identity nor its inputs tell whose past "
+        f"to take (see {runs}); {advice}give --previous RUN"
+    )
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+
+
+def _reads_past(job: Job, action: Action) -> bool:
+    """Whether a step needs `previous`, or a capture that no step before it makes."""
+    made: set[str | None] = set()
+    for step in job.steps_for(action):
+        parts = [step, step.unless, step.reconnect, job.appliances[job.appliance_of(step)]]
+        written = [step.when and as_expression(step.when), *(asdict(part) for part in parts if part)]
+        for use in uses_in(written):
+            if use.root == "previous" or (use.root == "captured" and use.key not in made):
+                return True
+        made.update(step.capture)
+    return any(use.root == "previous" for use in uses_in(job.outputs))

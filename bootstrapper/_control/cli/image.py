@@ -1,0 +1,55 @@
+"""The commands for the worker image."""
+
+from pathlib import Path
+
+import click
+
+from bootstrapper._control.cli import terminal
+from bootstrapper._control.cli.config import chosen_cloud
+from bootstrapper._control.cli.launcher_options import cloud_option
+from bootstrapper._control.launchers.openstack.placement import DEFAULT_IMAGE
+from bootstrapper._control.runs.registry import operators_cloud
+from bootstrapper._shared.paths import default_image, home
+
+
+@click.group()
+def image() -> None:
+    """Build and upload the disk image that a worker VM boots."""
+
+
+@image.command()
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Where to put it; by default where '--on qemu' looks.",
+)
+@click.option(
+    "--with",
+    "packages",
+    multiple=True,
+    metavar="PACKAGE",
+    help="Add a Python package, such as a driver's: a requirement, a wheel or a folder.",
+)
+def build(output: Path | None, packages: tuple[str, ...]) -> None:
+    """Build the worker image, with this release of bootstrapper in it, and print its path."""
+    from bootstrapper._control.image.build import build_image
+
+    if output is None:
+        home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    target = (output or default_image()).absolute()
+    build_image(target, terminal.progress, packages)
+    terminal.say(str(target))
+
+
+@image.command()
+@click.argument("file", required=False, type=click.Path(path_type=Path))
+@click.option("--name", default=DEFAULT_IMAGE, show_default=True, help="The image's name in Glance.")
+@cloud_option
+def upload(file: Path | None, name: str, cloud: str | None) -> None:
+    """Upload FILE, by default the image that was built last, to Glance, and print its id."""
+    from bootstrapper._control.image.upload import upload_image
+
+    terminal.say(
+        upload_image(operators_cloud(chosen_cloud(cloud)), file or default_image(), name, terminal.progress)
+    )

@@ -1,0 +1,61 @@
+"""The folder at which a job's relative paths start."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job import secret_refs
+from bootstrapper._shared.job.model import Job
+from bootstrapper._shared.protocol.order import Work
+from bootstrapper._shared.rendering.render import scope_of, strings_in
+from bootstrapper._shared.rendering.target import written_keys
+
+
+def folder_of(job: Path) -> Path:
+    """Behind any links, so that one job has one set of secrets. A job from a pipe has the current folder."""
+    file = job.resolve()
+    return file.parent if file.is_file() else Path.cwd()
+
+
+def check_paths(job: Job, work: Work, folder: Path, other: Path, *, is_local: bool) -> None:
+    """Refuse a path that names a file in `other` too, where it may be meant to start."""
+    if folder == other:
+        return
+    for each in [work.of(row) for row in work.fleet.rows] if work.fleet else [work]:
+        paths = [*_secret_files(job, each.inputs), *(_worker_files(job, each) if is_local else ())]
+        for what, path in paths:
+            meant, stray = os.path.realpath(folder / path), os.path.realpath(other / path)
+            if not path.startswith("~") and meant != stray and os.path.exists(stray):  # noqa: PTH110 (never raises)
+                raise Mistake(
+                    f"{what} is {folder / path}, since a job's paths start at its folder, but there is "
+                    f"{other / path}; move that file there, or give the one that you mean by its whole path"
+                )
+
+
+def _secret_files(job: Job, inputs: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for name, secret in job.secrets.items():
+        alone = replace(job, secrets={name: secret})
+        if secret_refs.inputs_used(alone) <= inputs.keys():
+            store, path = secret_refs.split(secret_refs.resolve(alone, inputs)[name])
+            if store == "file":
+                yield f"secret '{name}'", path
+
+
+def _worker_files(job: Job, work: Work) -> Iterator[tuple[str, str]]:
+    scope = scope_of(job, work.action.value, work.inputs, work.memory.previous, secrets={}, captured={})
+    for name, appliance in job.appliances.items():
+        with suppress(Mistake):  # Only the worker can render what has a secret or a capture.
+            path = str(scope.value(appliance.ca_cert or ""))
+            if path and "-----BEGIN" not in path:
+                yield f"the 'ca_cert' of {name}", path
+        for index, written in enumerate(strings_in(written_keys(appliance).get("command"))):
+            with suppress(Mistake):
+                for word in strings_in(scope.value(written)):
+                    # A program's bare name is sought on PATH, and a bare argument is more often no path.
+                    if "/" in word or (index and "." in word.strip(".")):
+                        yield f"a path in the 'command' of {name}", word

@@ -1,0 +1,88 @@
+"""Shows a run as it happens: plain lines, and on a terminal a last line that is kept up to date."""
+
+import os
+import sys
+import time
+from contextlib import AbstractContextManager, suppress
+
+from bootstrapper._control.cli import terminal
+from bootstrapper._shared.protocol.attempt import Attempt
+from bootstrapper._shared.protocol.event_text import narrate
+from bootstrapper._shared.protocol.events import (
+    Event,
+    Finished,
+    Note,
+    RowEnded,
+    StepEnded,
+    StepStarted,
+    unpacked,
+)
+from bootstrapper._shared.protocol.result import FAILURE, SUCCESS
+
+_SPINNER = "|/-\\"
+
+
+class Progress(AbstractContextManager["Progress"]):
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt = attempt
+        self._is_live = sys.stderr.isatty() and os.environ.get("TERM", "dumb") != "dumb"
+        self._doing, self._since = "starting the worker", time.monotonic()
+        self._due = sum(not row.kept for row in attempt.rows)
+        self._begun: set[int] = set()
+        self._ended = self._failed = 0
+        again = f", attempt {attempt.number}" if attempt.number > 1 else ""
+        rows = f" for {self._due} of {len(attempt.rows)} rows" if attempt.rows else ""
+        what = f"{'check of ' if attempt.check else ''}{attempt.action} of {attempt.job}{rows}"
+        terminal.progress(f"run {attempt.run}{again}: {what}, worker on {attempt.launcher}")
+
+    def __exit__(self, *_: object) -> None:
+        self._draw("")
+
+    def show(self, stored: Event) -> None:
+        for event in unpacked([stored]):
+            if event.row:
+                self._show_row(event)
+            elif isinstance(event, StepStarted) and self._is_live:
+                self._doing, self._since = narrate(event), time.monotonic()
+            else:
+                self._doing = "removing the worker" if isinstance(event, Finished) else "working"
+                if not isinstance(event, Finished):
+                    self._line(narrate(event), event.status if isinstance(event, StepEnded) else "")
+
+    def _show_row(self, event: Event) -> None:
+        self._begun.add(event.row)
+        name = self._attempt.rows[event.row - 1].name
+        if isinstance(event, RowEnded):
+            self._ended, self._failed = self._ended + 1, self._failed + bool(event.error)
+            text = narrate(event) if event.error else "done"
+            self._line(f"[{self._ended}/{self._due}] {name}: {text}", FAILURE if event.error else SUCCESS)
+        elif isinstance(event, Note):
+            self._line(f"{name}: {event.text}", "")
+        running = len(self._begun) - self._ended
+        self._doing = f"{self._ended} of {self._due} rows ended, {self._failed} failed, {running} running"
+
+    def tick(self) -> None:
+        seconds = time.monotonic() - self._since
+        self._draw(f"{_SPINNER[int(seconds * 5) % len(_SPINNER)]} {self._doing} {seconds:.0f} s")
+
+    def end(self, *, kept: bool) -> None:
+        if not kept:
+            self._line("the worker is reaped", "")
+            return
+        until = time.strftime("%H:%M:%S", time.localtime(self._attempt.deadline))
+        run, worker = self._attempt.run, self._attempt.worker
+        self._line(f"worker {worker} is kept until {until}; 'bootstrapper cancel {run}' removes it now", "")
+
+    def _line(self, text: str, status: str) -> None:
+        if text:
+            self._draw("")
+            terminal.progress(f"  {text}", status=status)
+
+    def _draw(self, text: str) -> None:
+        if self._is_live:
+            with suppress(OSError):
+                width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
+                # A line that wraps cannot be taken back, and a character may be two cells wide.
+                shown = terminal.harmless(text)[: width - 1 if text.isascii() else width // 2 - 1]
+                sys.stderr.write(f"\r\x1b[K{shown}")
+                sys.stderr.flush()

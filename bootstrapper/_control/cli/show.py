@@ -1,0 +1,172 @@
+"""The commands that read and prune the ledger."""
+
+import re
+import time
+
+import click
+from msgspec.structs import replace
+
+from bootstrapper._control.cli import terminal
+from bootstrapper._control.cli.launcher_options import cloud_option
+from bootstrapper._control.cli.options import json_option, run_argument
+from bootstrapper._control.ledger.event_log import LedgerRecord
+from bootstrapper._control.ledger.ledger import Ledger
+from bootstrapper._shared.errors import Mistake, unknown
+from bootstrapper._shared.job.values import to_duration
+from bootstrapper._shared.paths import home
+from bootstrapper._shared.protocol.attempt import Attempt
+from bootstrapper._shared.protocol.event_text import narrate
+from bootstrapper._shared.protocol.events import Event, Status, StepEnded, unpacked
+from bootstrapper._shared.protocol.result import IN_PROGRESS, Result
+
+_FOLLOW_SECONDS = 0.1
+_ABANDONED = "its launcher is gone; 'bootstrapper reap' closes it"
+
+
+@click.command("list", epilog="\b\nExamples:\n  bootstrapper list\n  bootstrapper list edge-stack")
+@click.argument("stack", required=False)
+@cloud_option
+@json_option
+def list_runs(stack: str | None, cloud: str | None, as_json: bool) -> None:
+    """List the runs, newest first; or the jobs of a Heat STACK, each with its last run."""
+    if stack is None:
+        ledger = Ledger(home())
+        results = [_result(ledger, record) for record in ledger.runs()]
+    else:
+        from bootstrapper._control.cli import stacks
+
+        results = stacks.results(stack, cloud)
+    if as_json:
+        terminal.say_json(results)
+    elif results:
+        terminal.show_table(results)
+    else:
+        terminal.progress(
+            "the stack has no job" if stack else "there are no runs yet; try 'bootstrapper demo'"
+        )
+
+
+@click.command(epilog="\b\nExamples:\n  bootstrapper show 3f9c\n  bootstrapper show edge-stack/bootstrap")
+@run_argument
+@click.option("--row", metavar="ROW", help="One row of a fleet, by number or name.")
+@cloud_option
+@json_option
+def show(run: str, row: str | None, cloud: str | None, as_json: bool) -> None:
+    """Show the result of RUN, its steps, and the conversation around a failure.
+
+    The start of its id is enough. RUN may be a Heat resource, as STACK/RESOURCE.
+    """
+    if "/" in run:
+        from bootstrapper._control.cli import stacks
+
+        result, log = stacks.last_run(run, cloud)
+    else:
+        ledger = Ledger(home())
+        record = ledger.find(run)
+        result, run = _result(ledger, record), record.attempt.run
+        number = _row_number([each.name for each in record.attempt.rows], row)
+        ended = [
+            each for each in unpacked(record.events()) if isinstance(each, StepEnded) and each.row == number
+        ]
+        log = next((each.log for each in ended if each.status in (Status.FAILED, Status.OUTCOME_UNKNOWN)), "")
+    if row is not None:
+        rows = result.rows or []
+        result = rows[_row_number([str(each.name) for each in rows], row) - 1]
+    terminal.show_result(result, as_json=as_json, with_steps=True)
+    if result.error and not as_json:
+        if log:
+            terminal.say("the conversation ended:")
+            terminal.show_log("\n".join(log.split("\n")[-15:]))
+        terminal.progress(terminal.advice(result, run))
+
+
+@click.command(
+    epilog="\b\nExamples:\n  bootstrapper logs 3f9c --follow\n  bootstrapper logs edge-stack/bootstrap"
+)
+@run_argument
+@click.option("-f", "--follow", is_flag=True, help="Go on until the run has its result.")
+@click.option("--row", metavar="ROW", help="One row of a fleet, by number or name.")
+@cloud_option
+def logs(run: str, follow: bool, row: str | None, cloud: str | None) -> None:
+    """Show RUN's events and its redacted conversation. RUN may be STACK/RESOURCE."""
+    if "/" in run:
+        from bootstrapper._control.cli import stacks
+
+        if row is not None:
+            raise Mistake("Heat keeps the conversation of the first failed row alone, so --row cannot choose")
+        stacks.logs(run, cloud, follow=follow)
+        return
+    ledger = Ledger(home())
+    last = ledger.find(run).attempt
+    name = None if row is None else last.rows[_row_number([each.name for each in last.rows], row) - 1].name
+    for record in ledger.attempts(last.run):
+        terminal.say(f"attempt {record.attempt.number}, {terminal.local_time(record.attempt.started)}")
+        shown = 0
+        while True:
+            waiting = follow and not record.position()[1] and not _is_abandoned(ledger, record)
+            for at, stored in record.timed_events(shown):
+                shown += 1
+                for event in unpacked([stored]):
+                    _show_event(record.attempt, at, event, name)
+            if not waiting:
+                break
+            time.sleep(_FOLLOW_SECONDS)
+        if _is_abandoned(ledger, record):
+            terminal.say(_ABANDONED)
+
+
+def _show_event(attempt: Attempt, at: float, event: Event, only: str | None) -> None:
+    name = attempt.rows[event.row - 1].name if event.row else None
+    if only is not None and name != only:
+        return
+    if isinstance(event, StepEnded) and event.log:
+        terminal.show_log(event.log)
+    if text := narrate(event):
+        line = f"{time.strftime('%H:%M:%S', time.localtime(at))}  {f'{name}: ' if name else ''}{text}"
+        terminal.say(line, status=event.status if isinstance(event, StepEnded) else "")
+
+
+def _row_number(names: list[str], row: str | None) -> int:
+    if row is None:
+        return 0
+    if not names:
+        raise Mistake("--row is for a run with --each")
+    if row in names:
+        return names.index(row) + 1
+    if row.isdecimal() and len(row) < 9 and 1 <= int(row) <= len(names):
+        return int(row)
+    raise unknown("row", row, names)
+
+
+@click.command(epilog="\b\nExample:\n  bootstrapper prune --older-than 30d")
+@click.option("--older-than", required=True, metavar="AGE", help="Such as 30d or 12h; 0 for all.")
+@click.option("--dry-run", is_flag=True, help="Name the runs, and leave them.")
+@json_option
+def prune(older_than: str, dry_run: bool, as_json: bool) -> None:
+    """Drop old runs. One that still has a worker stays, as does the record of each appliance."""
+    days = re.fullmatch(r"\s*(?:([0-9]{1,5}) ?d(?:ays?)?|0+[smh]?)\s*", older_than.lower())
+    before = time.time() - (int(days[1] or 0) * 86400 if days else to_duration(older_than))
+    ledger = Ledger(home())
+    busy = {record.attempt.run for record in ledger.unreaped()}
+    old = [r.attempt.run for r in ledger.runs() if r.attempt.started < before and r.attempt.run not in busy]
+    gone = old if dry_run else ledger.prune(old)
+    if as_json:
+        terminal.say_json(gone)
+    else:
+        terminal.say(
+            "\n".join(
+                [*gone[: len(gone) * dry_run], f"{'would prune' if dry_run else 'pruned'} {len(gone)} runs"]
+            )
+        )
+
+
+def _is_abandoned(ledger: Ledger, record: LedgerRecord) -> bool:
+    if record.position()[1]:
+        return False
+    with ledger.locks.tending(record.attempt.run, wait=False) as free:
+        return free and not record.position()[1]
+
+
+def _result(ledger: Ledger, record: LedgerRecord) -> Result:
+    abandoned, result = _is_abandoned(ledger, record), record.result()
+    return replace(result, reason=_ABANDONED) if abandoned and result.status == IN_PROGRESS else result

@@ -1,0 +1,1 @@
+"""Clients for the operator's clouds, on their SDKs."""

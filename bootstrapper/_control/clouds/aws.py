@@ -1,0 +1,100 @@
+"""Clients for the operator's AWS account, whose every failure is one of ours and names its cause."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from bootstrapper._shared.errors import Failure, Kind, Mistake, Passing
+
+_CONNECT_SECONDS = 10
+# Longer than SQS's longest poll.
+_READ_SECONDS = 30
+_THROTTLED = ("Throttling", "ThrottlingException", "RequestThrottled", "RequestLimitExceeded", "SlowDown")
+
+
+class Refused(Failure):
+    """AWS has answered no, and `code` is its word for why."""
+
+    def __init__(self, kind: Kind, reason: str, code: str) -> None:
+        super().__init__(kind, reason)
+        self.code = code
+
+
+class Account:
+    """From the AWS_* variables and the files in ~/.aws. Raises Mistake if they are of no use."""
+
+    def __init__(self, region: str | None = None, profile: str | None = None) -> None:
+        try:
+            import boto3
+        except ImportError:
+            raise Mistake('AWS needs its library: pip install "bootstrapper[aws]"') from None
+        with _settings():
+            # The AWS command reads AWS_REGION, and boto3 does not.
+            region = region or os.environ.get("AWS_REGION") or None
+            self._session = boto3.Session(region_name=region, profile_name=profile)
+            self.region: str = self._session.region_name
+        if not self.region:
+            raise Mistake("no AWS region is set; set AWS_REGION, or give the profile one")
+        self._clients: dict[str, Any] = {}
+        # A client may be shared by threads, and the session that makes it may not.
+        self._making = threading.Lock()
+
+    def client(self, service: str) -> Any:
+        """Call it within `attempting`. It tries each call three times."""
+        if service not in self._clients:
+            from botocore.config import Config
+
+            config = Config(
+                connect_timeout=_CONNECT_SECONDS,
+                read_timeout=_READ_SECONDS,
+                retries={"mode": "standard"},
+                # In the older regions, boto3 would sign URLs in a way that newer buckets refuse.
+                signature_version="s3v4" if service == "s3" else None,
+                # Otherwise a signed URL names S3's global host, which does not serve every region.
+                s3={"addressing_style": "path"},
+            )
+            with self._making, _settings():
+                self._clients[service] = self._session.client(service, config=config)
+        return self._clients[service]
+
+
+@contextmanager
+def attempting(purpose: str, kind: Kind = Kind.LAUNCH_FAILED) -> Iterator[None]:
+    """Turn the library's errors into "cannot PURPOSE: why": Passing, Refused, or a plain Failure."""
+    from botocore import exceptions, parsers
+
+    try:
+        yield
+    except exceptions.ClientError as error:
+        said = error.response.get("Error", {})
+        code, status = str(said.get("Code")), error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+        reason = f"cannot {purpose}: {code}: {said.get('Message') or 'no reason given'}"
+        if code in _THROTTLED or status == 429 or (status or 0) >= 500:
+            raise Passing(kind, reason) from None
+        raise Refused(kind, reason, code) from None
+    except exceptions.SSLError as error:
+        raise Failure(kind, f"cannot {purpose}: {error}") from None
+    except (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError) as error:
+        raise Passing(kind, f"cannot {purpose}: {error}") from None
+    except exceptions.NoCredentialsError:
+        advice = "set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+        raise Failure(kind, f"cannot {purpose}: there are no AWS credentials; {advice}") from None
+    except (exceptions.ParamValidationError, UnicodeError):
+        # Its text quotes the value, which may be a secret.
+        raise Failure(kind, f"cannot {purpose}: a name or value is not one that AWS takes") from None
+    except parsers.ResponseParserError:
+        raise Passing(kind, f"cannot {purpose}: the answer is not from AWS") from None
+    except exceptions.BotoCoreError as error:
+        raise Failure(kind, f"cannot {purpose}: {error}") from None
+
+
+@contextmanager
+def _settings() -> Iterator[None]:
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    try:
+        yield
+    except (BotoCoreError, ClientError, ValueError, OSError) as error:
+        raise Mistake(f"no usable AWS settings: {error}") from None

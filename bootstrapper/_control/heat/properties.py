@@ -1,0 +1,199 @@
+"""What a template asks of the resource, checked for its shape."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bootstrapper._control.launchers.openstack.placement import Network, Placement
+from bootstrapper._shared.errors import Mistake, unknown
+from bootstrapper._shared.job import secret_refs
+from bootstrapper._shared.job.inline_drivers import carried_drivers
+from bootstrapper._shared.job.inputs import convert_inputs, is_unchanged
+from bootstrapper._shared.job.load import load_job
+from bootstrapper._shared.job.model import Job
+from bootstrapper._shared.job.rows import DEFAULT_PARALLEL, check_rows, listed_rows, read_rows
+from bootstrapper._shared.job.unquoted import spellings
+from bootstrapper._shared.job.values import Action, to_action
+from bootstrapper._shared.job.yaml_loader import in_file
+
+# Heat's own limit for a whole template. It bounds the time that the engine spends on a job.
+MAX_JOB = 512 * 1024
+
+# The engine reads each row's secrets, and stores its events. A ResourceGroup spreads a larger fleet.
+MAX_ROWS = 200
+
+
+class RowDefinition(Struct, frozen=True):
+    name: str
+    inputs: dict[str, Any]
+    references: dict[str, str]
+    identity: dict[str, Any]
+
+
+class Definition(Struct, frozen=True):
+    """What is configured, and how. A change to any of it but `actions` is an UPDATE."""
+
+    job: str
+    inputs: dict[str, Any]
+    references: dict[str, str]
+    rerun: str
+    identity: dict[str, Any]
+    actions: list[Action]
+    drivers: dict[str, str] = {}
+    rows: list[RowDefinition] | None = None
+    # In format 1, every member of a list or map that had no declared type was stored as text.
+    format: int = 1
+
+    def differs_from(self, other: "Definition") -> bool:
+        if other.format > 1 and self.inputs != other.inputs:
+            return True
+        if not is_unchanged(self.inputs, other.inputs):
+            return True
+        rest = replace(self, inputs=other.inputs, identity=other.identity, format=other.format)
+        return replace(rest, actions=other.actions) != other
+
+    def names_another_thing_than(self, other: "Definition") -> bool:
+        """An input that has only now been marked as an identity names the same thing as before."""
+        before = {name: other.inputs.get(name, value) for name, value in self.identity.items()}
+        return before != self.identity and spellings(before) != spellings(self.identity)
+
+
+class Settings(Struct, frozen=True):
+    """How workers are launched. A change applies to later workers, and runs nothing."""
+
+    placement: Placement
+    timeout: float | None
+    continue_on_delete_failure: bool
+    parallel: int = DEFAULT_PARALLEL
+    max_failures: int | None = None
+
+
+def read_job(text: str) -> Job:
+    with in_file("job"):
+        if len(text) > MAX_JOB:
+            raise Mistake(f"it is larger than the limit of {MAX_JOB >> 10} KiB")
+        return load_job(text, stores_inputs=True)
+
+
+def check_names(job: Job, properties: Mapping[str, Any]) -> None:
+    """All that can be checked before other resources have given their values."""
+    for name in properties["input_values"] or {}:
+        if name not in job.inputs:
+            raise unknown("input", str(name), job.inputs)
+    for name in properties["secrets"] or {}:
+        if name not in job.secrets:
+            raise unknown("secret", str(name), job.secrets)
+    for action in filter(None, properties["actions"] or []):
+        to_action(action)
+    carried_drivers({name: text or "to come" for name, text in (properties.get("drivers") or {}).items()})
+
+
+def refuse_secret_inputs(job: Job) -> None:
+    """Heat keeps every property in its database, and shows it with the resource and its events."""
+    for name, declared in job.inputs.items():
+        if declared.secret:
+            raise Mistake(
+                f"Heat would store secret input '{name}' in clear; put it in Barbican, "
+                f"and declare it under the job's 'secrets', as {name}: barbican:NAME"
+            )
+
+
+def check_stores(job: Job, replaced: Mapping[str, Any] | None) -> None:
+    for name, secret in job.secrets.items():
+        if name not in (replaced or {}) and (store := secret_refs.split(secret.reference)[0]) != "barbican":
+            raise Mistake(
+                f"Heat cannot read secret '{name}' from {store}:; give a Barbican one under 'secrets'"
+            )
+
+
+def read_definition(properties: Mapping[str, Any]) -> Definition:
+    job = read_job(properties["job"])
+    check_names(job, properties)
+    check_stores(job, properties["secrets"])
+    secrets = dict(job.secrets)
+    for name, given in (properties["secrets"] or {}).items():
+        secrets[name] = replace(secrets[name], reference=_barbican_reference(name, given))
+        secret_refs.check_secret(name, secrets[name], job)
+    job, given = replace(job, secrets=secrets), properties["input_values"] or {}
+    rows = None if (each := properties.get("each")) is None else _read_rows(job, each, given)
+    with in_file("job"):
+        inputs = _public(job, convert_inputs(job, given)) if rows is None else {}
+        resolved = secret_refs.resolve(job, inputs) if rows is None else {}
+    named = properties["actions"]
+    wanted = job.actions if named is None else set(map(to_action, named))
+    return Definition(
+        job=str(properties["job"]),
+        inputs=inputs,
+        references=resolved,
+        rerun=str(properties["rerun"] or ""),
+        identity=_identity(job, inputs),
+        actions=[action for action in Action if action in wanted],
+        drivers=carried_drivers(properties.get("drivers")),
+        rows=rows,
+        format=2,
+    )
+
+
+def _read_rows(job: Job, each: Any, common: Mapping[str, Any]) -> list[RowDefinition]:
+    with in_file("each"):
+        if isinstance(each, str) and len(each) > MAX_JOB:
+            raise Mistake(f"it is larger than the limit of {MAX_JOB >> 10} KiB")
+        rows = read_rows(each.lstrip("\ufeff"), job) if isinstance(each, str) else listed_rows(each, job)
+        if len(rows) > MAX_ROWS:
+            raise Mistake(
+                f"one resource takes {MAX_ROWS} rows; spread these {len(rows)} over a ResourceGroup"
+            )
+        if name := next((name for row in rows for name in row if job.inputs[name].secret), None):
+            raise Mistake(f"input '{name}' is secret, so a row cannot give it; use a secret's reference")
+        checked = check_rows(job, rows, common)
+        # An update runs only some rows, and a new value would lock the operator out of the others.
+        for name, secret in job.secrets.items():
+            if secret.rotate and len({row.references[name] for row in checked}) < len(checked):
+                raise Mistake(f"rows cannot share rotated secret '{name}'; put an input in its reference")
+        return [
+            RowDefinition(row.name, _public(job, row.inputs), row.references, _identity(job, row.inputs))
+            for row in checked
+        ]
+
+
+def _public(job: Job, inputs: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in inputs.items() if not job.inputs[name].secret}
+
+
+def _identity(job: Job, inputs: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in inputs.items() if job.inputs[name].identity}
+
+
+def read_settings(properties: Mapping[str, Any]) -> Settings:
+    networks = [msgspec.convert(dict(each), Network) for each in properties["networks"] or []]
+    for each in networks:
+        if [each.network or each.port, each.allocate_network].count(None) != 1:
+            raise Mistake("each of 'networks' gives a 'network' or a 'port', or else 'allocate_network'")
+        if each.allocate_network and len(networks) > 1:
+            raise Mistake("'allocate_network' cannot be combined with other networks")
+    placement = Placement(
+        properties["image"],
+        properties["flavor"],
+        networks,
+        list(properties["security_groups"] or []),
+        properties["availability_zone"],
+    )
+    return Settings(
+        placement,
+        properties["timeout"],
+        properties["on_delete_failure"] == "continue",
+        properties["parallel"],
+        properties["max_failures"],
+    )
+
+
+def _barbican_reference(name: str, given: object) -> str:
+    if isinstance(given, str) and (secret_id := secret_refs.barbican_id(given)):
+        return f"barbican:{secret_id}"
+    if isinstance(given, str) and given.startswith("barbican:"):
+        return given
+    # The text is not quoted, because it may be the secret itself.
+    raise Mistake(f"secret '{name}' must be a Barbican secret's href or id, or barbican:NAME")

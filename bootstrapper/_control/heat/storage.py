@@ -1,0 +1,91 @@
+"""The resource's own data in Heat's database, format version 1."""
+
+import base64
+import secrets
+import zlib
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bootstrapper._control.heat.action_queue import Agenda
+from bootstrapper._control.heat.fleet import FleetAgenda
+from bootstrapper._control.heat.properties import Settings
+from bootstrapper._shared.errors import Failure, Kind
+from bootstrapper._shared.protocol.attempt import Attempt
+from bootstrapper._shared.protocol.result import Result
+
+T = TypeVar("T")
+
+FORMAT = 1
+STATE = "state"
+
+# A value holds 64 KiB. A longer one is kept in parts, and its key points to them.
+_PART = 60_000
+
+
+class State(Struct, frozen=True):
+    """One value, so that a crash leaves either the old state or the new."""
+
+    settings: Settings
+    agenda: Agenda = Agenda()
+    # The attempt whose worker or credentials may exist.
+    attempt: Attempt | None = None
+    result: Result | None = None
+    outputs: dict[str, Any] = {}
+    # The end of the last attempt's conversation.
+    log: str = ""
+    # With `each`, in place of `agenda`.
+    fleet: FleetAgenda | None = None
+
+    @property
+    def owed(self) -> Agenda | FleetAgenda:
+        return self.agenda if self.fleet is None else self.fleet
+
+    def owing(self, agenda: Agenda | FleetAgenda) -> "State":
+        return replace(self, agenda=agenda) if isinstance(agenda, Agenda) else replace(self, fleet=agenda)
+
+
+class Storage:
+    def __init__(self, resource: Any) -> None:
+        self._resource = resource
+
+    def refresh(self) -> None:
+        """Signals are stored by other threads and other engines, and Heat caches what it has read."""
+        self._resource._data = None
+
+    def keys(self, prefix: str) -> list[str]:
+        return [key for key in self._resource.data() if key.startswith(prefix) and "#" not in key]
+
+    def get(self, key: str, kind: type[T]) -> T | None:
+        data = self._resource.data()
+        if key not in data:
+            return None
+        version, _, text = data[key].partition(":")
+        if int(version) > FORMAT:
+            reason = f"this resource's data has format {version}, from a later release; upgrade the plugin"
+            raise Failure(Kind.INCOMPATIBLE, reason)
+        text = "".join(data[part] for part in _parts(text)) or text
+        return msgspec.json.decode(zlib.decompress(base64.b64decode(text)), type=kind)
+
+    def set(self, key: str, value: object) -> None:
+        text = base64.b64encode(zlib.compress(msgspec.json.encode(value))).decode()
+        if len(text) > _PART:
+            stem = f"{key}#{secrets.token_hex(4)}"
+            parts = {f"{stem}.{at}": text[at : at + _PART] for at in range(0, len(text), _PART)}
+            for name, part in parts.items():
+                self._resource.data_set(name, part)
+            text = " ".join(parts)
+        before = self._resource.data().get(key, "")
+        self._resource.data_set(key, f"{FORMAT}:{text}")
+        for part in _parts(before.partition(":")[2]):
+            self._resource.data_delete(part)
+
+    def delete(self, prefix: str) -> None:
+        for key in [key for key in self._resource.data() if key.startswith(prefix)]:
+            self._resource.data_delete(key)
+
+
+def _parts(text: str) -> list[str]:
+    return text.split() if "#" in text else []

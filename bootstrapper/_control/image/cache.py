@@ -1,0 +1,66 @@
+"""Base layers kept from one build to the next."""
+
+import fcntl
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from bootstrapper._control.image.debian import remove
+
+# The longest that a new image can lag behind Debian's security updates.
+MAX_AGE = 7 * 24 * 3600
+MAX_LAYERS = 3
+
+
+@dataclass(frozen=True)
+class Cache:
+    folder: Path
+
+    @property
+    def scratch(self) -> Path:
+        return self.folder / "scratch"
+
+    def layer(self, key: str, build: Callable[[Path], None]) -> Path:
+        """The folder of a layer. A missing one is built elsewhere, so that only whole layers get a name."""
+        layer = self.folder / f"base-{key}"
+        if not layer.exists():
+            unfinished = self.scratch / "base"
+            unfinished.mkdir()
+            build(unfinished)
+            self.discard(self.newest_first()[MAX_LAYERS - 1 :])
+            unfinished.rename(layer)
+        return layer
+
+    def newest_first(self) -> list[Path]:
+        return sorted(self.folder.glob("base-*"), key=lambda layer: -layer.stat().st_mtime)
+
+    def discard(self, layers: list[Path]) -> None:
+        """A rename cannot be interrupted halfway, as a removal can."""
+        for layer in layers:
+            layer.rename(self.scratch / layer.name)
+
+
+@contextmanager
+def open_cache(progress: Callable[[str], None]) -> Iterator[Cache]:
+    """One build at a time has the cache, so it can clear what a killed build left there."""
+    chosen = Path(os.environ.get("XDG_CACHE_HOME", ""))
+    cache = Cache((chosen if chosen.is_absolute() else Path.home() / ".cache") / "bootstrapper/image")
+    cache.folder.mkdir(parents=True, exist_ok=True)
+    with (cache.folder / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            progress("Waiting for another build to finish")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        remove(cache.folder.glob(cache.scratch.name))
+        cache.scratch.mkdir()
+        try:
+            cache.discard(
+                [old for old in cache.newest_first() if time.time() - old.stat().st_mtime > MAX_AGE]
+            )
+            yield cache
+        finally:
+            remove([cache.scratch])

@@ -1,0 +1,42 @@
+"""The few kernel modules that a virtual machine needs, out of Debian's thousands."""
+
+import lzma
+import re
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from bootstrapper._control.image.debian import Tree
+from bootstrapper._shared.errors import Failure, Kind
+
+
+def copy_kernel(source: Tree, destination: Path) -> None:
+    shutil.copyfile(source.root / f"boot/vmlinuz-{_modules(source).name}", destination)
+
+
+def copy_modules(source: Tree, names: Iterable[str], root: Path) -> None:
+    """Copy modules with their dependencies to root/lib/modules, unpacked: xz is slow under emulation."""
+    modules = _modules(source)
+    available = {_name(path.name): path for path in modules.rglob("*.ko.xz")}
+    built_in = {_name(Path(line).name) for line in (modules / "modules.builtin").read_text().splitlines()}
+    target = root / "lib/modules" / modules.name
+    target.mkdir(parents=True)
+    wanted, done = {_name(name) for name in names}, built_in
+    while wanted := wanted - done:
+        name = wanted.pop()
+        if name not in available:
+            raise Failure(Kind.LAUNCH_FAILED, f"Debian's kernel {modules.name} has no module {name}")
+        code = lzma.decompress(available[name].read_bytes())
+        (target / f"{name}.ko").write_bytes(code)
+        done.add(name)
+        for needed in re.findall(rb"\0depends=([\w,-]+)\0", code):
+            wanted |= {_name(each) for each in needed.decode().split(",")}
+    source.run("usr/sbin/depmod", "--basedir", root, "--config", "/dev/null", modules.name, name="depmod")
+
+
+def _modules(source: Tree) -> Path:
+    return next((source.root / "usr/lib/modules").iterdir())
+
+
+def _name(file: str) -> str:
+    return file.partition(".")[0].replace("-", "_")

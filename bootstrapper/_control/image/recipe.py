@@ -1,0 +1,19 @@
+"""images/recipe.toml, as a value."""
+
+import msgspec
+
+from bootstrapper._shared.paths import shipped
+
+
+class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    suite: str
+    packages: tuple[str, ...]
+    build_packages: tuple[str, ...]
+    keep_in_etc: tuple[str, ...]
+    remove: tuple[str, ...]
+    disk_modules: tuple[str, ...]
+    other_modules: tuple[str, ...]
+
+
+def load_recipe() -> Recipe:
+    return msgspec.toml.decode((shipped("images") / "recipe.toml").read_bytes(), type=Recipe)

@@ -1,0 +1,122 @@
+"""The exchange for workers on this machine: a small HTTP server on loopback, for one attempt."""
+
+import hmac
+import secrets
+import socket
+import socketserver
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler
+from typing import Any
+
+import msgspec
+
+from bootstrapper._shared.errors import Failure, Kind
+from bootstrapper._shared.protocol.attempt import Attempt
+from bootstrapper._shared.protocol.order import Address, Handover, Work
+from bootstrapper._shared.protocol.signals import MAX_SIGNAL, Receipt
+
+
+class Receiver:
+    """It keeps the handover in memory alone, and gives it out only until the worker's first signal."""
+
+    def __init__(self, accept: Callable[[str], Receipt]) -> None:
+        self._accept = accept
+        self._one_at_a_time = threading.Lock()
+        self._server: _Server | None = None
+        self._handover = Handover()
+        self._token = secrets.token_urlsafe(32)
+        self._collected = False
+
+    def open(self, attempt: Attempt, handover: Handover, work: Work) -> tuple[Address, Address, Work]:
+        self._handover = handover
+        try:
+            self._server = server = _Server(self)
+        except OSError as error:
+            raise Failure(Kind.LAUNCH_FAILED, f"cannot listen on loopback: {error.strerror}") from None
+        threading.Thread(target=server.serve, daemon=True).start()
+        url, options = f"http://127.0.0.1:{server.server_address[1]}", {"token": self._token}
+        return Address("http", f"{url}/signal", options), Address("http", f"{url}/handover", options), work
+
+    def handover(self, attempt: Attempt) -> Handover:
+        return self._handover
+
+    def acknowledge(self, attempt: Attempt, count: int) -> None:
+        """Each signal has had its answer."""
+
+    def close(self, attempt: Attempt) -> None:
+        self._handover, self._collected = Handover(), True
+        if server := self._server:
+            self._server = None
+            with suppress(OSError):
+                server.socket.shutdown(socket.SHUT_RDWR)
+            server.server_close()
+
+    def admits(self, authorization: str) -> bool:
+        return hmac.compare_digest(authorization.encode(), f"Bearer {self._token}".encode())
+
+    def give_handover(self) -> tuple[int, bytes]:
+        return (410, b"") if self._collected else (200, msgspec.json.encode(self._handover))
+
+    def take_signal(self, body: bytes) -> tuple[int, bytes]:
+        with self._one_at_a_time:
+            try:
+                receipt = self._accept(body.decode(errors="replace"))
+            except Failure:  # The ledger cannot be written; the worker tries again.
+                return 503, b""
+        self._collected = self._collected or receipt is not Receipt.FORGED
+        return 403 if receipt is Receipt.FORGED else 200, receipt.value.encode()
+
+
+class _Server(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+    block_on_close = False
+
+    def __init__(self, receiver: Receiver) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.receiver = receiver
+
+    def serve(self) -> None:
+        """Until the socket is closed. `serve_forever` would poll, and keep the command from exiting."""
+        with suppress(OSError):
+            while True:
+                connection, address = self.get_request()
+                try:
+                    self.process_request(connection, address)
+                except RuntimeError:  # No thread is to be had just now; the worker tries again.
+                    connection.close()
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        """A worker that is killed in mid-request is no error of ours."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    timeout = 60
+
+    def do_GET(self) -> None:
+        admitted = self._is_admitted("/handover")
+        self._reply(*(self.server.receiver.give_handover() if admitted else (403, b"")))
+
+    def do_POST(self) -> None:
+        length = self.headers.get("Content-Length", "")
+        if self._is_admitted("/signal") and length.isdecimal() and int(length) <= MAX_SIGNAL:
+            self._reply(*self.server.receiver.take_signal(self.rfile.read(int(length))))
+        else:
+            self.close_connection = True
+            self._reply(403, b"")
+
+    def _is_admitted(self, path: str) -> bool:
+        return self.path == path and self.server.receiver.admits(self.headers.get("Authorization", ""))
+
+    def _reply(self, status: int, body: bytes) -> None:
+        self.send_response_only(status)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass

@@ -1,0 +1,1 @@
+"""Workers that are Nova servers."""

@@ -1,0 +1,45 @@
+"""The exchange for `--on openstack`. All of it goes through the cloud, so no route leads back to us.
+
+Signals come out on the worker's console. The handover, and the count of signals stored, go in
+through the run's copy in Barbican.
+"""
+
+from collections.abc import Callable
+
+from bootstrapper._control.clouds.openstack import Cloud
+from bootstrapper._control.launchers.openstack import credentials
+from bootstrapper._control.launchers.openstack.handover import Copy, split_work
+from bootstrapper._shared.protocol.attempt import Attempt
+from bootstrapper._shared.protocol.order import WATCHDOG_SECONDS, Address, Handover, Work
+
+
+class ConsoleExchange:
+    def __init__(self, cloud: Callable[[], Cloud]) -> None:
+        self._cloud = cloud
+        self._first_part = ""
+        self._acknowledged = 0
+
+    def open(self, attempt: Attempt, handover: Handover, work: Work) -> tuple[Address, Address, Work | None]:
+        cloud = self._cloud()
+        handover, inline = split_work(handover, work)
+        parts = Copy(cloud, attempt.worker).store(handover, [], attempt.deadline)
+        self._first_part = parts[0]
+        payloads, receipts = [f"{part}/payload" for part in parts], f"{parts[0]}/metadata"
+        until = attempt.deadline + WATCHDOG_SECONDS
+        options = (
+            credentials.create_reader(cloud, attempt.worker, [*payloads, receipts], until) | cloud.trust()
+        )
+        return Address("console", receipts, options), Address("barbican", " ".join(payloads), options), inline
+
+    def handover(self, attempt: Attempt) -> Handover:
+        return Copy(self._cloud(), attempt.worker).load()
+
+    def acknowledge(self, attempt: Attempt, count: int) -> None:
+        """Only the process that opened the exchange does, so an abandoned worker takes no further step."""
+        if self._first_part and count > self._acknowledged:
+            Copy(self._cloud(), attempt.worker).acknowledge(self._first_part, count)
+            self._acknowledged = count
+
+    def close(self, attempt: Attempt) -> None:
+        Copy(self._cloud(), attempt.worker).delete()
+        credentials.delete_reader(self._cloud(), attempt.worker)

@@ -1,0 +1,77 @@
+"""The run's own copy of its handover: an expiring entry in Barbican, in parts if it is large.
+
+Writing an ACL replaces its list of users, so runs that shared an original would erase each
+other's grants. A copy for each run needs no change to the job's secrets at all.
+"""
+
+import base64
+import zlib
+
+import msgspec
+
+from bootstrapper._control.clouds.openstack import KEY_MANAGER, Cloud
+from bootstrapper._control.stores.barbican import Barbican, expiry, id_of
+from bootstrapper._shared.protocol.order import Handover, Work
+from bootstrapper._shared.secrets.store import unavailable
+
+# Barbican takes 20,000 bytes by default, after base64.
+_PART_BYTES = 14_000
+# Nova takes 49,149 bytes of user-data, after one base64 of ours, and certificates need room too.
+_WORK_IN_USER_DATA = 16_000
+# Barbican cannot delete a secret that has expired, so the reaper gets a few sweeps before it does.
+_LINGERING_SECONDS = 900
+_PART = "bootstrapper-part:"
+_BINARY = "application/octet-stream"
+
+
+def split_work(handover: Handover, work: Work) -> tuple[Handover, Work | None]:
+    """Move work that is too large for user-data into the handover."""
+    if len(zlib.compress(msgspec.json.encode(work))) <= _WORK_IN_USER_DATA:
+        return handover, work
+    return msgspec.structs.replace(handover, work=work), None
+
+
+class Copy:
+    def __init__(self, cloud: Cloud, worker: str) -> None:
+        self._cloud = cloud
+        self._barbican = Barbican(cloud)
+        self._name = worker
+
+    def store(self, handover: Handover, readers: list[str], deadline: float) -> list[str]:
+        """The URL of each part. Only its maker and `readers` can read it, not the whole project."""
+        data = zlib.compress(msgspec.json.encode(handover))
+        base = self._cloud.public_url(KEY_MANAGER)
+        urls, until = [], expiry(deadline + _LINGERING_SECONDS)
+        for number, start in enumerate(range(0, len(data), _PART_BYTES)):
+            part = self._barbican.add(self._name, expiration=until, mode=f"{_PART}{number}")
+            acl = {"read": {"users": readers, "project-access": False}}
+            self._barbican.call("PUT", f"/secrets/{part}/acl", "protect the run's secrets", json=acl)
+            self._barbican.call(
+                "PUT",
+                f"/secrets/{part}",
+                "store the run's secrets",
+                data=base64.b64encode(data[start : start + _PART_BYTES]),
+                headers={"Content-Type": _BINARY, "Content-Encoding": "base64"},
+            )
+            urls.append(f"{base}/v1/secrets/{part}")
+        return urls
+
+    def load(self) -> Handover:
+        data = b"".join(self._barbican.payload(part, _BINARY) or b"" for part in self._parts())
+        try:
+            return msgspec.json.decode(zlib.decompress(data), type=Handover)
+        except (zlib.error, msgspec.DecodeError):
+            raise unavailable("the run's copy of its secrets is gone from Barbican") from None
+
+    def acknowledge(self, first_url: str, count: int) -> None:
+        path = f"/secrets/{first_url.rpartition('/')[2]}/metadata"
+        self._barbican.call("PUT", path, "acknowledge signals", json={"metadata": {"stored": str(count)}})
+
+    def delete(self) -> None:
+        # Another member of the project may not delete it, and it expires in any case.
+        for part in self._parts():
+            self._barbican.call("DELETE", f"/secrets/{part}", "delete the run's secrets", allow=(403, 404))
+
+    def _parts(self) -> list[str]:
+        parts = [part for part in self._barbican.named(self._name) if (part["mode"] or "").startswith(_PART)]
+        return [id_of(part) for part in sorted(parts, key=lambda p: (len(p["mode"]), p["mode"]))]

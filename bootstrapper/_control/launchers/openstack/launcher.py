@@ -1,0 +1,107 @@
+"""`--on openstack`, and the Heat plugin: the worker is a Nova server."""
+
+import base64
+import math
+import time
+from collections.abc import Callable
+
+import msgspec
+
+from bootstrapper._control.clouds.openstack import COMPUTE, Cloud
+from bootstrapper._control.launchers.base import Sighting
+from bootstrapper._control.launchers.openstack import servers
+from bootstrapper._control.launchers.openstack.placement import Placement, server_fields
+from bootstrapper._shared.errors import Failure, Kind, Passing
+from bootstrapper._shared.protocol import console_lines
+from bootstrapper._shared.protocol.attempt import Attempt
+from bootstrapper._shared.protocol.order import Order, user_data
+
+_MAX_USER_DATA = 49_149
+# Signals reach Heat without Nova, which need only be asked now and then whether the worker lives.
+_LOOK_SECONDS = 4
+# And less often when it is slow, or a scaling group's jobs would keep it so.
+_REST_FOR_EACH_SECOND, _LONGEST_REST_SECONDS = 25, 60
+
+
+def placement_setting(placement: Placement) -> dict[str, str]:
+    return {"placement": msgspec.json.encode(placement).decode()}
+
+
+class NovaLauncher:
+    poll_seconds = 0.5
+
+    def __init__(self, cloud: Callable[[], Cloud], *, reads_signals: bool) -> None:
+        self._cloud = cloud
+        self._reads_signals = reads_signals
+        self._next_look = 0.0
+
+    def launch(self, attempt: Attempt, order: Order) -> None:
+        script = user_data(order)
+        if len(script) > _MAX_USER_DATA:
+            raise Failure(Kind.LAUNCH_FAILED, "the cloud's CA certificates leave no room in user-data")
+        placement = msgspec.json.decode(attempt.settings["placement"], type=Placement)
+        server = {
+            **server_fields(self._cloud(), placement),
+            "name": attempt.worker,
+            "user_data": base64.b64encode(script).decode(),
+            "config_drive": True,
+            "tags": [servers.TAG],
+            "metadata": {servers.LIFETIME: str(max(math.ceil(attempt.deadline - time.time()), 0))},
+        }
+        self._cloud().call(COMPUTE, "POST", "/servers", "create the worker", json={"server": server})
+
+    def look(self, attempt: Attempt) -> Sighting:
+        if not self._reads_signals and time.monotonic() < self._next_look:
+            return Sighting()
+        began = time.monotonic()
+        try:
+            server = self._find(attempt)
+            # The status comes first, so that a worker which has ended has printed all that it will.
+            console = self._console(server) if server and self._reads_signals else ""
+        except Passing:
+            return Sighting()  # No news. The deadline still holds.
+        finally:
+            rest = min((time.monotonic() - began) * _REST_FOR_EACH_SECOND, _LONGEST_REST_SECONDS)
+            self._next_look = began + max(rest, _LOOK_SECONDS)
+        return Sighting(_why_ended(server), console_lines.signals_in(console))
+
+    def console(self, attempt: Attempt) -> str:
+        try:
+            server = self._find(attempt)
+            return console_lines.words_in(self._console(server)) if server else ""
+        except Failure:
+            return ""
+
+    def remove(self, attempt: Attempt) -> bool:
+        server = self._find(attempt)
+        if server and not server.is_deleting:
+            servers.delete(self._cloud(), server)
+        return server is None
+
+    def _find(self, attempt: Attempt) -> servers.Server | None:
+        return next(servers.workers(self._cloud(), name=attempt.worker), None)
+
+    def _console(self, server: servers.Server) -> str:
+        if server.status in ("BUILD", "ERROR"):
+            return ""
+        response = self._cloud().call(
+            COMPUTE,
+            "POST",
+            f"/servers/{server.id}/action",
+            "read the worker's console",
+            json={"os-getConsoleOutput": {"length": console_lines.WINDOW}},
+            allow=(404, 409),
+        )
+        return str(response.json()["output"] or "") if response.ok else ""
+
+
+def _why_ended(server: servers.Server | None) -> Failure | None:
+    if server is None:
+        return Failure(Kind.WORKER_LOST, "the worker's server is gone, and left no result")
+    if server.status == "ERROR":
+        return Failure(
+            Kind.LAUNCH_FAILED, f"Nova could not run the worker: {server.fault or 'no reason given'}"
+        )
+    if server.status == "SHUTOFF":
+        return Failure(Kind.WORKER_LOST, "the worker powered off without a result")
+    return None

@@ -1,0 +1,63 @@
+"""Worker servers in Nova, which are known by the tag and metadata of the call that created them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from bootstrapper._control.clouds.openstack import COMPUTE, Cloud
+from bootstrapper._shared.protocol.order import WATCHDOG_SECONDS
+
+TAG = "bootstrapper-worker"
+# How long the worker may live, from its creation. A template cannot work out a time of day.
+LIFETIME = "bootstrapper:seconds"
+
+
+@dataclass(frozen=True)
+class Server:
+    id: str
+    name: str
+    status: str
+    is_deleting: bool
+    fault: str
+    is_expired: bool
+
+
+def workers(cloud: Cloud, *, name: str | None = None, all_projects: bool = False) -> Iterator[Server]:
+    query: dict[str, Any] = {"tags": TAG}
+    if name:
+        query["name"] = f"^{name}$"
+    if all_projects:
+        query["all_tenants"] = True
+    while True:
+        response = cloud.call(COMPUTE, "GET", "/servers/detail", "list the workers", params=query)
+        # By the cloud's clock, since ours may be ahead, and would then condemn a live worker.
+        now = parsedate_to_datetime(response.headers["Date"])
+        page = response.json()
+        yield from (_server(each, now) for each in page["servers"] if _is_ours(each))
+        if not page["servers"] or not page.get("servers_links"):
+            return
+        query["marker"] = page["servers"][-1]["id"]
+
+
+def delete(cloud: Cloud, server: Server) -> None:
+    cloud.call(COMPUTE, "DELETE", f"/servers/{server.id}", f"delete {server.name}", allow=(404,))
+
+
+def _is_ours(server: dict[str, Any]) -> bool:
+    lifetime = (server.get("metadata") or {}).get(LIFETIME, "")
+    return TAG in (server.get("tags") or []) and bool(re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", lifetime))
+
+
+def _server(server: dict[str, Any], now: datetime) -> Server:
+    age = (now - datetime.fromisoformat(server["created"])).total_seconds()
+    return Server(
+        id=server["id"],
+        name=server["name"],
+        status=server["status"],
+        is_deleting=server.get("OS-EXT-STS:task_state") == "deleting",
+        fault=(server.get("fault") or {}).get("message", ""),
+        is_expired=age > float(server["metadata"][LIFETIME]) + WATCHDOG_SECONDS,
+    )

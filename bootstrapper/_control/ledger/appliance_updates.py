@@ -1,0 +1,110 @@
+"""Keeps the record of each appliance up to date with an attempt's events."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from bootstrapper._control.ledger.appliances import Appliances
+from bootstrapper._control.ledger.subject import Addresses, LastRun, Subject, overlap
+from bootstrapper._shared.errors import Failure
+from bootstrapper._shared.job.values import Action
+from bootstrapper._shared.protocol.attempt import Attempt
+from bootstrapper._shared.protocol.checkpoint import remember
+from bootstrapper._shared.protocol.events import (
+    Event,
+    Finished,
+    HostKeySeen,
+    LeftUnsaved,
+    Located,
+    RowEnded,
+    StepEnded,
+    StepStarted,
+    changed_host_key,
+)
+from bootstrapper._shared.protocol.order import Memory
+
+
+class StoredRow(NamedTuple):
+    # All of them, also those that a fleet's rows share.
+    inputs: dict[str, Any]
+    # As the attempt began.
+    memory: Memory
+    subject: Subject
+
+
+def objection_to(appliances: Appliances, event: Event) -> Failure | None:
+    """A worker that has only now learned an address was given no key for it. It waits for this answer."""
+    if isinstance(event, HostKeySeen) and event.is_first:
+        known = appliances.host_key(event.addresses, event.port)
+        if known not in (None, event.fingerprint):
+            return changed_host_key("host key", event.fingerprint, known, event.addresses[0])
+    return None
+
+
+def learn(appliances: Appliances, run: str, event: Event) -> None:
+    """What holds at once, however the attempt ends."""
+    if isinstance(event, HostKeySeen):
+        appliances.set_host_key(event.addresses, event.port, event.fingerprint)
+    elif isinstance(event, Located):
+        appliances.set_addresses(event.addresses[0], event.addresses[1:])
+        appliances.vacate(event.former, event.addresses)
+    elif isinstance(event, LeftUnsaved) and event.is_gone:
+        appliances.drop_leftover(event.leftover.id)
+    elif isinstance(event, LeftUnsaved):
+        appliances.set_leftover(event.addresses, replace(event.leftover, run=event.leftover.run or run))
+
+
+def has_succeeded(events: Sequence[Event]) -> bool:
+    """By the events of one row."""
+    return any(isinstance(event, Finished | RowEnded) and not event.error for event in events[-1:])
+
+
+def moves_in(subject: Subject, events: Sequence[Event]) -> Addresses:
+    """Where appliances were found that are not, or not known to be, at the subject's addresses."""
+    found = {event.appliance: event.addresses for event in events if isinstance(event, Located)}
+    known = subject.addresses
+    return subject.moved | {name: at for name, at in found.items() if not overlap(at, known.get(name, ()))}
+
+
+def conclude(appliances: Appliances, attempt: Attempt, row: StoredRow, events: list[Event]) -> None:
+    """For a row of an attempt that has ended. One that has failed before any step leaves no trace."""
+    succeeded = has_succeeded(events)
+    reached = {event.step.appliance for event in events if isinstance(event, StepStarted)}
+    if attempt.check or not row.subject.thing or not (succeeded or reached):
+        return
+    memory = remember(row.memory, events)
+    addresses = row.subject.addresses | row.subject.moved
+    addresses |= {event.appliance: event.addresses for event in events if isinstance(event, Located)}
+    for login in row.subject.logins:
+        if login.appliance in reached and login.appliance in addresses:
+            at = addresses[login.appliance]
+            appliances.add_login(at, login.username, login.reference, replaces=succeeded)
+    last = LastRun(
+        id=row.subject.thing,
+        job=attempt.job,
+        run=attempt.run,
+        created=attempt.started,
+        started=attempt.started,
+        inputs=row.inputs,
+        addresses=addresses,
+        member=row.subject.member,
+        previous=row.inputs if succeeded else memory.previous,
+        captured=memory.captured,
+        host_keys=memory.host_keys if row.subject.member else {},
+    )
+    earlier = appliances.last_run(last.id)
+    if earlier and not earlier.is_deleted:
+        unkept = {name for event in events if isinstance(event, StepEnded) for name in event.unkept}
+        captured = {name: value for name, value in earlier.captured.items() if name not in unkept}
+        last = replace(
+            last,
+            created=earlier.created,
+            member=last.member or earlier.member,
+            addresses=earlier.addresses | last.addresses,
+            previous=last.previous or earlier.previous,
+            captured=captured | last.captured,
+        )
+    if attempt.action is Action.DELETE and (succeeded or (earlier and earlier.is_deleted)):
+        last = replace(last, previous={}, captured={}, is_deleted=True)
+    appliances.set_last_run(last)

@@ -1,0 +1,127 @@
+"""The record of one attempt, in the ledger."""
+
+import sqlite3
+import threading
+import time
+from typing import Any
+
+from msgspec import json
+
+from bootstrapper._control.ledger import appliance_updates
+from bootstrapper._control.ledger.appliance_updates import StoredRow
+from bootstrapper._control.ledger.appliances import Appliances, as_text
+from bootstrapper._control.ledger.database import Database
+from bootstrapper._control.ledger.subject import Subject
+from bootstrapper._shared.errors import Failure
+from bootstrapper._shared.protocol.attempt import Attempt, receipt_for
+from bootstrapper._shared.protocol.events import Event, Finished, by_row, failed, unpacked
+from bootstrapper._shared.protocol.order import Memory, Work
+from bootstrapper._shared.protocol.result import Result, result_of
+from bootstrapper._shared.protocol.signals import Receipt
+
+_EVENT: json.Decoder[Event] = json.Decoder(Event)
+_THIS = "WHERE run = ? AND number = ?"
+
+
+class LedgerRecord:
+    def __init__(self, database: Database, attempt: Attempt) -> None:
+        self._database = database
+        self.attempt = attempt
+        self._key = (attempt.run, attempt.number)
+        # Set when this process stores an event, so that a follower need not wait for its next look.
+        self.changed = threading.Event()
+        # Why the last event could not be stored.
+        self.obstacle: Failure | None = None
+
+    def events(self, after: int = 0) -> list[Event]:
+        return [event for _, event in self.timed_events(after)]
+
+    def timed_events(self, after: int = 0) -> list[tuple[float, Event]]:
+        query = "SELECT time, event FROM events WHERE run = ? AND attempt = ? AND number > ? ORDER BY number"
+        with self._database.reading() as connection:
+            return [(at, _EVENT.decode(text)) for at, text in connection.execute(query, (*self._key, after))]
+
+    def position(self) -> tuple[int, bool]:
+        count, finished = self._one(
+            "SELECT (SELECT max(number) FROM events WHERE run = a.run AND attempt = a.number), finished "
+            f"FROM attempts a {_THIS}"
+        )
+        return count or 0, bool(finished)
+
+    def append(self, event: Event, number: int | None = None) -> Receipt:
+        try:
+            with self._database.writing() as connection:
+                count, finished = self.position()
+                if receipt := receipt_for(number, count, finished):
+                    return receipt
+                receipt = self._store(connection, event, count + 1)
+        except Failure as failure:
+            self.obstacle = failure
+            raise
+        self.obstacle = None
+        self.changed.set()
+        return receipt
+
+    def _store(self, connection: sqlite3.Connection, event: Event, number: int) -> Receipt:
+        """The record of each appliance changes in the same transaction."""
+        appliances = Appliances(self._database)
+        insert = "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)"
+        connection.execute(insert, (*self._key, number, event.row, time.time(), as_text(event)))
+        for each in unpacked([event]):
+            if objection := appliance_updates.objection_to(appliances, each):
+                self._store(connection, failed(objection), number + 1)
+                return Receipt.CLOSED
+            appliance_updates.learn(appliances, self.attempt.run, each)
+        if isinstance(event, Finished):
+            connection.execute(f"UPDATE attempts SET finished = 1 {_THIS}", self._key)
+            events = by_row(self.events())
+            for row, stored in self.stored_rows().items():
+                appliance_updates.conclude(appliances, self.attempt, stored, events.get(row, []))
+        return Receipt.STORED
+
+    def is_reaped(self) -> bool:
+        return bool(self._one(f"SELECT reaped FROM attempts {_THIS}")[0])
+
+    def mark_reaped(self) -> None:
+        with self._database.writing() as connection:
+            connection.execute(f"UPDATE attempts SET reaped = 1 {_THIS}", self._key)
+
+    def work(self) -> Work:
+        """Without a fleet's rows."""
+        job, drivers = self._one(f"SELECT job, drivers FROM attempts {_THIS}")
+        [(inputs, memory, _)] = self._rows("row = 0")
+        attempt = self.attempt
+        return Work(
+            job, attempt.action, inputs, attempt.references, json.decode(drivers), memory, check=attempt.check
+        )
+
+    def stored_rows(self) -> dict[int, StoredRow]:
+        """By number. A run that is no fleet has row 0 alone."""
+        whole, *rows = self._rows("true")
+        if not self.attempt.rows:
+            return {0: whole}
+        return {number: row._replace(inputs=whole.inputs | row.inputs) for number, row in enumerate(rows, 1)}
+
+    def result(self) -> Result:
+        earlier = None
+        if any(row.kept for row in self.attempt.rows):
+            text = self._one("SELECT attempt FROM attempts WHERE run = ? AND number = ? - 1")[0]
+            earlier = LedgerRecord(self._database, json.decode(text, type=Attempt)).result()
+        return result_of(self.attempt, self.events(), earlier)
+
+    def _rows(self, which: str) -> list[StoredRow]:
+        query = (
+            f"SELECT inputs, memory, subject FROM rows WHERE run = ? AND attempt = ? AND {which} ORDER BY row"
+        )
+        with self._database.reading() as connection:
+            found = connection.execute(query, self._key).fetchall()
+        return [
+            StoredRow(
+                json.decode(inputs), json.decode(memory, type=Memory), json.decode(subject, type=Subject)
+            )
+            for inputs, memory, subject in found
+        ]
+
+    def _one(self, query: str) -> Any:
+        with self._database.reading() as connection:
+            return connection.execute(query, self._key).fetchone()

@@ -1,0 +1,1 @@
+"""Starts runs, finds the launcher of each, and sweeps up after them."""

@@ -1,0 +1,96 @@
+"""A job's resource in a Heat stack, as an operator reaches it through Heat's API."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from bootstrapper._control.clouds.openstack import Cloud
+from bootstrapper._shared.errors import Mistake, unknown
+
+HEAT = "orchestration"
+TYPES = ("Bootstrapper::Job", "Bootstrapper::PortableJob")
+# Heat lowers it to its own limit.
+_DEPTH = 20
+
+
+@dataclass(frozen=True)
+class Stack:
+    cloud: Cloud
+    name: str
+    path: str
+
+    @classmethod
+    def find(cls, cloud: Cloud, name: str) -> "Stack":
+        params = {"resolve_outputs": False}
+        found = cloud.call(
+            HEAT, "GET", f"/stacks/{quote(name, safe='')}", "find the stack", allow=(404,), params=params
+        )
+        if found.status_code == 404 or "stack" not in found.json():
+            raise Mistake(f"there is no stack {name!r} in this project; 'openstack stack list' shows them")
+        stack = found.json()["stack"]
+        return cls(cloud, stack["stack_name"], f"/stacks/{stack['stack_name']}/{stack['id']}")
+
+    def call(self, method: str, path: str, purpose: str, **options: Any) -> Any:
+        return self.cloud.call(HEAT, method, self.path + path, purpose, **options)
+
+    def state(self) -> tuple[str, str]:
+        """Its status, and the reason for it."""
+        stack = self.call("GET", "", "read the stack", params={"resolve_outputs": False}).json()["stack"]
+        return stack["stack_status"], stack["stack_status_reason"]
+
+    def events(self, resource: str) -> list[dict[str, Any]]:
+        params = {"resource_name": resource, "sort_dir": "asc"}
+        found = self.call("GET", "/events", "read the stack's events", params=params, allow=(404,))
+        return [] if found.status_code == 404 else list(found.json()["events"])
+
+    def jobs(self) -> list["JobResource"]:
+        """Those of nested stacks too, each named by the resources that lead to it."""
+        listed = self.call("GET", "/resources", "list the resources", params={"nested_depth": _DEPTH})
+        resources = listed.json()["resources"]
+        parents = {path: each for each in resources if (path := _stack_path(each, "nested"))}
+
+        def name_of(resource: dict[str, Any]) -> str:
+            parent = parents.get(_stack_path(resource, "stack"))
+            return f"{name_of(parent) if parent else self.name}/{resource['resource_name']}"
+
+        return [
+            JobResource(
+                name_of(each), self, Stack(self.cloud, "", _stack_path(each, "stack")), each["resource_name"]
+            )
+            for each in resources
+            if each["resource_type"] in TYPES
+        ]
+
+
+@dataclass(frozen=True)
+class JobResource:
+    title: str
+    top: Stack
+    # The stack that holds it, which may be a nested one.
+    stack: Stack
+    name: str
+
+    def call(self, method: str, path: str, purpose: str, **options: Any) -> Any:
+        return self.stack.call(method, f"/resources/{quote(self.name, safe='')}{path}", purpose, **options)
+
+    def read(self) -> dict[str, Any] | None:
+        """None once it is deleted."""
+        found = self.call("GET", "", "read the resource", allow=(404,))
+        return None if found.status_code == 404 else dict(found.json()["resource"])
+
+
+def jobs_under(cloud: Cloud, title: str) -> list[JobResource]:
+    """`title` is a stack, and may go on to a resource that is a job or holds some."""
+    stack, _, rest = title.strip("/").partition("/")
+    jobs = Stack.find(cloud, stack).jobs()
+    found = [job for job in jobs if f"{job.title.partition('/')[2]}/".startswith(f"{rest}/" if rest else "")]
+    if rest and not found:
+        raise unknown("job resource", title, [job.title for job in jobs])
+    return found
+
+
+def _stack_path(resource: dict[str, Any], relation: str) -> str:
+    href = next((link["href"] for link in resource["links"] if link["rel"] == relation), "")
+    found = re.search(r"/stacks/[^/]+/[^/]+$", href)
+    return found[0] if found else ""

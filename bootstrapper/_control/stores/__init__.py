@@ -1,0 +1,1 @@
+"""The secret stores that the control side reads. It hands their values over to the worker."""

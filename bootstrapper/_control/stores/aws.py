@@ -1,0 +1,166 @@
+"""`aws:NAME` and `aws:NAME#KEY`, in Secrets Manager. The control side reads it, and hands the value over."""
+
+import re
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import msgspec
+
+from bootstrapper._control.clouds.aws import Account, Refused, attempting
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.errors import Kind, Passing
+from bootstrapper._shared.secrets.store import PENDING, PREVIOUS, SecretStore, from_stored_bytes, unavailable
+
+T = TypeVar("T")
+
+_PATIENCE_SECONDS = 30
+_CURRENT = "AWSCURRENT"
+# A secret of its own could not be made again while its deletion is under way. AWSPENDING is Lambda's.
+_PENDING = "BOOTSTRAPPER_PENDING"
+_MISSING, _TAKEN = "ResourceNotFoundException", "ResourceExistsException"
+
+
+@dataclass(frozen=True)
+class _Version:
+    id: str = ""
+    labels: tuple[str, ...] = ()
+    text: str | None = None
+    is_binary: bool = False
+
+
+class SecretsManager(SecretStore):
+    def __init__(self, account_in: Callable[[str | None], Account]) -> None:
+        """`account_in` is given the region of an ARN, or None."""
+        self._account_in = account_in
+
+    def read(self, path: str) -> str | None:
+        name, label, key = _locate(path)
+        return _value(_patiently(lambda: self._get(name, VersionStage=label)).text, key)
+
+    def create(self, path: str, value: str) -> str:
+        return str(self._change(path, lambda present: value if present is None else present))
+
+    def write(self, path: str, value: str | None) -> None:
+        self._change(path, lambda _: value)
+
+    def supersede(self, path: str, value: str) -> None:
+        """In one version, since a secret may have only 100. With no key, AWSPREVIOUS has the value before."""
+        self._change(path, lambda _: value, keeps=True)
+
+    def _change(
+        self, path: str, change: Callable[[str | None], str | None], *, keeps: bool = False
+    ) -> str | None:
+        """A new version's id is derived from the one it follows, so of two concurrent writers one fails."""
+        name, label, key = _locate(path)
+        spent: set[str] = set()
+
+        def once() -> str | None:
+            current = self._get(name, VersionStage=_CURRENT)
+            old = current if label == _CURRENT else self._get(name, VersionStage=label)
+            present = _value(old.text, key)
+            if (value := change(present)) == present:
+                return value
+            text = _with_key(old.text, key, value) if key else value
+            if key and keeps:
+                text = _with_key(text, key + PREVIOUS, present) if present else text
+                if _value(text, key + PENDING) == value:
+                    text = _with_key(text, key + PENDING, None)
+            if text is None:
+                self._call(
+                    name, "update_secret_version_stage", VersionStage=label, RemoveFromVersionId=old.id
+                )
+                return None
+            successor = _after(current.id + label)
+            while successor in spent:
+                successor = _after(successor)
+            if self._put(name, _Version(successor, (label,), text, current.is_binary)):
+                return value
+            # The id may be that of a version which someone has rolled back.
+            if (winner := self._get(name, VersionId=successor)).id and label not in winner.labels:
+                spent.add(successor)
+            raise Passing(Kind.SECRET_UNAVAILABLE, "others keep changing it")
+
+        return _patiently(once)
+
+    def _get(self, name: str, **which: str) -> _Version:
+        try:
+            reply = self._call(name, "get_secret_value", **which)
+        except Refused as refusal:
+            if refusal.code != _MISSING:
+                raise
+            return _Version()
+        is_binary = "SecretString" not in reply
+        data = reply["SecretBinary"] if is_binary else reply["SecretString"].encode(errors="surrogatepass")
+        return _Version(
+            reply["VersionId"], tuple(reply.get("VersionStages", ())), from_stored_bytes(data), is_binary
+        )
+
+    def _put(self, name: str, version: _Version) -> bool:
+        """Whether the version now has its label. A template may have made the secret, with no value."""
+        fields = {
+            "ClientRequestToken": version.id,
+            "SecretBinary" if version.is_binary else "SecretString": version.text,
+        }
+        try:
+            try:
+                reply = self._call(name, "put_secret_value", VersionStages=list(version.labels), **fields)
+                return set(version.labels) <= set(reply.get("VersionStages", ()))
+            except Refused as refusal:
+                if refusal.code != _MISSING or name.startswith("arn:") or _CURRENT not in version.labels:
+                    raise
+            self._call(name, "create_secret", **fields)
+        except Refused as refusal:
+            if refusal.code != _TAKEN:
+                raise
+            return False
+        return True
+
+    def _call(self, name: str, method: str, **fields: Any) -> Any:
+        arn = re.match(r"arn:[^:]+:secretsmanager:([^:]+):", name)
+        client = self._account_in(arn[1] if arn else None).client("secretsmanager")
+        with attempting("read it" if method.startswith("get") else "store it", Kind.SECRET_UNAVAILABLE):
+            return getattr(client, method)(
+                **{"Name" if method == "create_secret" else "SecretId": name}, **fields
+            )
+
+
+def _patiently(attempt: Callable[[], T]) -> T:
+    return Deadline.after(_PATIENCE_SECONDS).retry(attempt)
+
+
+def _locate(path: str) -> tuple[str, str, str]:
+    """The secret, the label of its version, and the key. A key's pending value is another key."""
+    name, _, key = path.partition("#")
+    if not key and name.endswith(PENDING):
+        return name.removesuffix(PENDING), _PENDING, ""
+    return name, _CURRENT, key
+
+
+def _after(version: str) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, version))
+
+
+def _members(text: str | None) -> dict[str, msgspec.Raw]:
+    """Raw, so that the other keys' values are written back to the letter."""
+    try:
+        return msgspec.json.decode("{}" if text is None else text, type=dict[str, msgspec.Raw])
+    except (msgspec.DecodeError, RecursionError):
+        raise unavailable("it is not a JSON object, so it has no keys") from None
+
+
+def _value(text: str | None, key: str) -> str | None:
+    if not key:
+        return text
+    raw = bytes(_members(text).get(key, b"null"))
+    if raw == b"null":
+        return None
+    return msgspec.json.decode(raw, type=str) if raw.startswith(b'"') else raw.decode()
+
+
+def _with_key(text: str | None, key: str, value: str | None) -> str:
+    members: dict[str, object] = {**_members(text), key: value}
+    if value is None:
+        del members[key]
+    return msgspec.json.encode(members).decode()

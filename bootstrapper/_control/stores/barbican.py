@@ -1,0 +1,153 @@
+"""`barbican:NAME`, or a secret's id or href. The control side reads it, and hands the value over."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+from tenacity import Retrying, retry_if_result, stop_after_delay, wait_random_exponential
+
+from bootstrapper._control.clouds.openstack import KEY_MANAGER, Cloud
+from bootstrapper._shared.errors import Failure, Kind
+from bootstrapper._shared.job.secret_refs import barbican_id
+from bootstrapper._shared.secrets.store import SecretStore, from_stored_bytes, unavailable
+
+_PAGE = 100
+_CLAIM = ".claim"
+_CLAIM_SECONDS = 60
+# A secret cannot be changed, so a new one takes its name, and says in its `mode` which it replaces.
+_REPLACES = "replaces:"
+
+
+def id_of(secret: dict[str, Any]) -> str:
+    return str(secret["secret_ref"]).rpartition("/")[2]
+
+
+def expiry(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%dT%H:%M:%S")
+
+
+class Barbican(SecretStore):
+    def __init__(self, cloud: Cloud) -> None:
+        self._cloud = cloud
+
+    def read(self, path: str) -> str | None:
+        secret = self.find(path)
+        if secret is None or not secret.get("content_types"):
+            return None
+        data = self.payload(id_of(secret), secret["content_types"]["default"])
+        # It may have been replaced since it was found.
+        return (
+            self.read(path) if data is None and self.find(path) != secret else from_stored_bytes(data or b"")
+        )
+
+    def create(self, path: str, value: str) -> str:
+        """Names are not unique, so concurrent runs take turns by a claim that expires."""
+        stored: str | None = Retrying(
+            retry=retry_if_result(lambda result: result is None),
+            stop=stop_after_delay(2 * _CLAIM_SECONDS),
+            wait=wait_random_exponential(0.5, max=8),
+            retry_error_callback=lambda _: None,
+        )(self._try_to_create, path, value)
+        if stored is None:
+            raise unavailable("other runs keep claiming it, and none has made it")
+        return stored
+
+    def write(self, path: str, value: str | None) -> None:
+        present = self.find(path)
+        if value is not None and present and not present.get("content_types"):
+            self._fill(present, value)
+            return
+        if barbican_id(path):
+            raise unavailable("a secret that has a value cannot be changed by id; refer to it by name")
+        obsolete = self.named(path)
+        if value is not None:
+            self.add(path, **_text(value), mode=_REPLACES + id_of(present) if present else None)
+        for secret in obsolete:
+            self.delete(id_of(secret))
+
+    def supersede(self, path: str, value: str) -> None:
+        if barbican_id(path):  # It takes only a first value.
+            self.write(path, value)
+        else:
+            super().supersede(path, value)
+
+    def find(self, path: str) -> dict[str, Any] | None:
+        if secret_id := barbican_id(path):
+            response = self.call("GET", f"/secrets/{secret_id}", "read it", allow=(404,))
+            return response.json() if response.ok else None
+        secrets = self.named(path)
+        replaced = {secret.get("mode") for secret in secrets}
+        current = [secret for secret in secrets if _REPLACES + id_of(secret) not in replaced]
+        if len(current) > 1:
+            raise unavailable(f"{len(current)} secrets have this name; delete the others, or give an id")
+        return current[0] if current else None
+
+    def named(self, name: str) -> list[dict[str, Any]]:
+        """Barbican matches a name with SQL's LIKE, and in any letter case."""
+        pattern = re.sub(r"[%\\]", "_", name)
+        found: list[dict[str, Any]] = []
+        while True:
+            query = {"name": pattern, "limit": _PAGE, "offset": len(found)}
+            page = self.call("GET", "/secrets", "look for it", params=query).json()
+            found += page["secrets"]
+            if not page["secrets"] or len(found) >= page["total"]:
+                return [secret for secret in found if secret["name"] == name]
+
+    def payload(self, secret_id: str, content_type: str) -> bytes | None:
+        headers = {"Accept": content_type}
+        response = self.call("GET", f"/secrets/{secret_id}/payload", "read it", headers=headers, allow=(404,))
+        return response.content if response.ok else None
+
+    def add(self, name: str, **fields: Any) -> str:
+        body = {"name": name, **{key: value for key, value in fields.items() if value is not None}}
+        return id_of(self.call("POST", "/secrets", "store a secret in Barbican", json=body).json())
+
+    def delete(self, secret_id: str) -> None:
+        self.call("DELETE", f"/secrets/{secret_id}", "delete a secret in Barbican", allow=(404,))
+
+    def call(self, method: str, path: str, purpose: str, **options: Any) -> Any:
+        try:
+            return self._cloud.call(KEY_MANAGER, method, path, purpose, **options)
+        except Failure as failure:
+            failure.kind = Kind.SECRET_UNAVAILABLE
+            raise
+
+    def _try_to_create(self, path: str, value: str) -> str | None:
+        present = self.find(path)
+        if present is None and barbican_id(path):
+            raise unavailable("it does not exist")
+        if present is None:
+            with self._claim(path) as alone:
+                if not alone:
+                    return None
+                if not self.find(path):
+                    self.add(path, **_text(value))
+        elif not present.get("content_types"):
+            with self._claim(id_of(present)) as alone:
+                if alone and self.read(path) is None:
+                    self._fill(present, value)
+        return self.read(path)
+
+    @contextmanager
+    def _claim(self, name: str) -> Iterator[bool]:
+        """Of two who claim at once, at least one sees the other."""
+        if self.named(name + _CLAIM):
+            yield False
+            return
+        mine = self.add(name + _CLAIM, expiration=expiry(time.time() + _CLAIM_SECONDS))
+        try:
+            yield [id_of(claim) for claim in self.named(name + _CLAIM)] == [mine]
+        finally:
+            self.delete(mine)
+
+    def _fill(self, secret: dict[str, Any], value: str) -> None:
+        """A secret that was made without a payload, as by a template, takes one once."""
+        headers = {"Content-Type": "text/plain"}
+        self.call("PUT", f"/secrets/{id_of(secret)}", "store it", data=value.encode(), headers=headers)
+
+
+def _text(value: str) -> dict[str, str]:
+    return {"payload": value, "payload_content_type": "text/plain"}

@@ -1,0 +1,19 @@
+"""`env:NAME`, the operator's environment."""
+
+import os
+
+from bootstrapper._shared.secrets.store import SecretStore, unavailable
+
+
+class Environment(SecretStore):
+    def read(self, path: str) -> str | None:
+        value = os.environ.get(path)
+        if value and value.encode(errors="replace").decode() != value:
+            raise unavailable("it is not valid UTF-8")
+        return value
+
+    def create(self, path: str, value: str) -> str:
+        raise unavailable("an environment variable cannot be stored")
+
+    def write(self, path: str, value: str | None) -> None:
+        raise unavailable("an environment variable cannot be stored")

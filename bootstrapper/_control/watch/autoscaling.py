@@ -1,0 +1,195 @@
+"""EC2 Auto Scaling's lifecycle hooks as events, from an SQS queue."""
+
+import math
+import time
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from bootstrapper._control.clouds.aws import Account, Refused, attempting
+from bootstrapper._control.watch.config import AutoScaling
+from bootstrapper._control.watch.notices import Notice, NotOurs, read_notice
+from bootstrapper._control.watch.source import LEAVE, Census, Event, Member, Tell
+from bootstrapper._shared.errors import Failure, Kind, Passing
+
+_BATCH = 10
+_MOST_AT_ONCE = 100
+_HIDDEN_BEATS = 6
+_LONGEST_HIDING = 12 * 3600
+# EC2's listings are eventually consistent.
+_LISTING_LAG_SECONDS = 300
+_FILTER_VALUES = 200
+_OUT = ("Terminated", "Detached", "Standby")
+
+
+@dataclass
+class _Held:
+    notice: Notice
+    receipts: dict[str, str] = field(default_factory=dict)  # by message id, for a notice may come twice
+    next_beat: float = 0.0
+    is_awaited: bool = True
+
+
+class LifecycleHooks:
+    def __init__(self, settings: AutoScaling, tell: Tell) -> None:
+        self._settings, self._tell = settings, tell
+        self._client = Account().client
+        self._hidden_seconds = min(math.ceil(_HIDDEN_BEATS * settings.heartbeat), _LONGEST_HIDING)
+        self._url = settings.queue if "://" in settings.queue else None
+        self._held: dict[str, _Held] = {}
+        self._reported: deque[str] = deque(maxlen=1000)
+
+    def pending(self, patience: float) -> list[Event]:
+        for held in self._held.values():
+            if time.monotonic() >= held.next_beat:
+                self._beat(held)
+        # Without a wait, SQS asks only some of its servers, and may miss a message.
+        seconds = max(1, int(min(patience, self._settings.heartbeat)))
+        for _ in range(_MOST_AT_ONCE // _BATCH):
+            messages = self._sqs(
+                "receive_message",
+                "read the queue",
+                MaxNumberOfMessages=_BATCH,
+                WaitTimeSeconds=seconds,
+                VisibilityTimeout=self._hidden_seconds,
+                AttributeNames=["SentTimestamp"],
+            ).get("Messages", [])
+            for message in messages:
+                self._take(message)
+            if not messages:
+                break
+            seconds = 1
+        return [held.notice.event for held in self._held.values()]
+
+    def _take(self, message: dict[str, Any]) -> None:
+        name, receipt = message["MessageId"], message["ReceiptHandle"]
+        sent = int(message["Attributes"]["SentTimestamp"]) / 1000
+        try:
+            notice = read_notice(message["Body"], self._settings.group, sent)
+        except NotOurs as why:
+            if name not in self._reported:
+                self._reported.append(name)
+                self._tell(f"message {name} is left in the queue: {why}")
+            return
+        if notice and notice.concerns_service:
+            self._held.setdefault(notice.event.id, _Held(notice)).receipts[name] = receipt
+            return
+        try:
+            if notice:
+                self._answer(notice, "complete_lifecycle_action", LifecycleActionResult="CONTINUE")
+            self._delete(receipt)
+        except Failure as failure:  # It will come again.
+            self._tell(f"message {name}: {failure}")
+
+    def _beat(self, held: _Held) -> None:
+        try:
+            self._hide(held, self._hidden_seconds)
+        except Failure as failure:
+            self._tell(f"{held.notice.event.member}: {failure}")
+        try:
+            held.is_awaited = held.is_awaited and self._answer(
+                held.notice, "record_lifecycle_action_heartbeat"
+            )
+        except Failure as failure:
+            self._tell(f"{held.notice.event.member}: {failure}")
+        held.next_beat = time.monotonic() + self._settings.heartbeat
+
+    def describe(self, event: Event) -> Member | None:
+        found = self._instances([event.member])
+        if member := found.get(event.member):
+            return member
+        if event.action == LEAVE:
+            return Member(event.member, event.member)
+        if (
+            event.member not in found
+            and time.time() < self._held[event.id].notice.time + _LISTING_LAG_SECONDS
+        ):
+            raise Passing(Kind.LAUNCH_FAILED, "EC2 does not list the instance yet")
+        return None
+
+    def finish(self, event: Event, *, go_on: bool) -> None:
+        if not (held := self._held.get(event.id)):
+            return
+        result = "CONTINUE" if go_on else "ABANDON"
+        if self._answer(held.notice, "complete_lifecycle_action", LifecycleActionResult=result) and not go_on:
+            self._tell(f"{event.member}: answered ABANDON, so Auto Scaling terminates it")
+        del self._held[event.id]
+        for receipt in held.receipts.values():
+            self._delete(receipt)
+
+    def census(self) -> Census:
+        name = self._settings.group
+        with attempting("list the group"):
+            found = self._client("autoscaling").describe_auto_scaling_groups(AutoScalingGroupNames=[name])
+        if not found["AutoScalingGroups"]:
+            raise Failure(Kind.LAUNCH_FAILED, f"there is no Auto Scaling group {name!r}")
+        listed = found["AutoScalingGroups"][0].get("Instances", [])
+        states = {each["InstanceId"]: each["LifecycleState"] for each in listed}
+        members = self._instances([each for each, state in states.items() if state not in _OUT])
+        settled = [member for member in members.values() if member and states[member.id] == "InService"]
+        # The group goes on listing a reclaimed spot instance until its next health check.
+        present = {each for each, state in states.items() if state not in _OUT and members.get(each, True)}
+        return Census(settled, frozenset(present - {member.id for member in settled}))
+
+    def close(self) -> None:
+        for held in self._held.values():
+            with suppress(Failure):  # The message shows itself again in any case.
+                self._hide(held, 0)
+
+    def _instances(self, ids: list[str]) -> dict[str, Member | None]:
+        """None for one that has ended. A filter passes over an unknown id, where InstanceIds would fail."""
+        instances = []
+        with attempting("describe the members"):
+            listing = self._client("ec2").get_paginator("describe_instances")
+            for start in range(0, len(ids), _FILTER_VALUES):
+                chosen = [{"Name": "instance-id", "Values": ids[start : start + _FILTER_VALUES]}]
+                instances += listing.paginate(Filters=chosen).search("Reservations[].Instances[]")
+        return {instance["InstanceId"]: _member(instance) for instance in instances}
+
+    def _answer(self, notice: Notice, operation: str, **more: str) -> bool:
+        """Whether Auto Scaling was still waiting for an answer."""
+        try:
+            with attempting(operation.replace("_", " ")):
+                getattr(self._client("autoscaling"), operation)(
+                    AutoScalingGroupName=self._settings.group,
+                    LifecycleHookName=notice.hook,
+                    LifecycleActionToken=notice.token,
+                    InstanceId=notice.event.member,
+                    **more,
+                )
+        except Failure as failure:
+            # It has been answered or has timed out, or its hook or group is gone. All have this one code.
+            if isinstance(failure, Refused) and failure.code == "ValidationError":
+                return False
+            failure.reason = failure.reason.replace(notice.token, "...")
+            raise
+        return True
+
+    def _hide(self, held: _Held, seconds: int) -> None:
+        for receipt in held.receipts.values():
+            self._sqs(
+                "change_message_visibility",
+                "keep a message",
+                ReceiptHandle=receipt,
+                VisibilityTimeout=seconds,
+            )
+
+    def _delete(self, receipt: str) -> None:
+        self._sqs("delete_message", "delete a message", ReceiptHandle=receipt)
+
+    def _sqs(self, operation: str, purpose: str, **arguments: Any) -> Any:
+        with attempting(purpose):
+            sqs = self._client("sqs")
+            self._url = self._url or sqs.get_queue_url(QueueName=self._settings.queue)["QueueUrl"]
+            return getattr(sqs, operation)(QueueUrl=self._url, **arguments)
+
+
+def _member(instance: dict[str, Any]) -> Member | None:
+    if instance["State"]["Name"] not in ("pending", "running"):
+        return None
+    keys = ("PrivateIpAddress", "Ipv6Address", "PublicIpAddress")
+    addresses = [instance[key] for key in keys if instance.get(key)]
+    tags = {tag["Key"]: tag["Value"] for tag in instance.get("Tags", [])}
+    # The Name tag is the same for a whole group.
+    return Member(instance["InstanceId"], instance["InstanceId"], next(iter(addresses), ""), addresses, tags)

@@ -1,0 +1,147 @@
+"""A watch file, format version 1."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, field
+from msgspec.structs import replace
+
+from bootstrapper._control.watch.source import JOIN, LEAVE, Member
+from bootstrapper._shared.errors import Mistake, unknown
+from bootstrapper._shared.job import yaml_loader
+from bootstrapper._shared.job.binding import Model, bind
+from bootstrapper._shared.job.load import check_version, load_job
+from bootstrapper._shared.job.model import Job
+from bootstrapper._shared.job.unquoted import read_all
+from bootstrapper._shared.job.values import CONTROL, Duration, reads, to_text
+from bootstrapper._shared.rendering.render import Scope, uses_in
+
+FORMAT = 1
+
+
+def _to_line(value: object) -> str:
+    if not (text := to_text(value)) or CONTROL.search(text):
+        raise Mistake("expected one line of text", value)
+    return text
+
+
+Line = Annotated[str, reads(_to_line)]
+
+
+class Heat(Model, frozen=True, kw_only=True):
+    stack: Line
+    resource: Line
+    cloud: Line | None = None
+    zaqar: Line | None = None
+    poll: Duration = 10.0
+
+
+class AutoScaling(Model, frozen=True, kw_only=True):
+    group: Line
+    queue: Line
+    # A lifecycle hook's shortest timeout is 30 s.
+    heartbeat: Duration = 10.0
+
+
+class Sources(Model, frozen=True, kw_only=True):
+    heat: Heat | None = None
+    autoscaling: AutoScaling | None = None
+
+    @property
+    def group(self) -> str:
+        if self.heat:
+            return f"{self.heat.resource} in the stack {self.heat.stack}"
+        assert self.autoscaling
+        return f"the group {self.autoscaling.group}"
+
+
+class Reconcile(Model, frozen=True, kw_only=True):
+    every: Duration = 300.0
+    job: Line | None = None
+    inputs: dict[str, Any] = {}
+    member: Any = field(
+        default_factory=lambda: {"name": "{{ member.name }}", "address": "{{ member.address }}"}
+    )
+
+    def inputs_for(self, members: list[Member]) -> dict[str, Any]:
+        return dict(
+            Scope({"members": [_render(self.member, each) for each in members]}).plain(_typed(self.inputs))
+        )
+
+
+class Watch(Model, frozen=True, kw_only=True):
+    version: int
+    source: Sources
+    job: Line
+    name: str = ""
+    inputs: dict[str, Any] = {}
+    workers: dict[str, tuple[Line, ...]] = {}
+    parallel: Annotated[int, Meta(ge=1, le=100)] = 4
+    attempts: Annotated[int, Meta(ge=1, le=1000)] = 3
+    on_failure: Literal["fail", "continue"] = "fail"
+    reconcile: Reconcile = Reconcile()
+
+    def inputs_for(self, member: Member) -> dict[str, Any]:
+        return dict(_render(_typed(self.inputs), member))
+
+
+def _typed(inputs: dict[str, Any]) -> dict[str, Any]:
+    return {name: read_all(v) if isinstance(v, list | dict) else v for name, v in inputs.items()}
+
+
+def _render(tree: Any, member: Member) -> Any:
+    return Scope({"member": msgspec.to_builtins(member)}).plain(tree)
+
+
+def load_watch(file: Path) -> tuple[Watch, Job]:
+    """The watch, and the job of its members."""
+    with yaml_loader.in_file(str(file)):
+        tree = yaml_loader.parse(yaml_loader.read_text(file))
+        check_version(tree, "watch", FORMAT)
+        watch = bind(tree, Watch)
+        watch = replace(watch, name=watch.name or yaml_loader.Scalar.at(file.stem, tree))
+        if not re.fullmatch(r"\w[\w.@ -]{0,59}", watch.name):
+            raise Mistake("a watch needs a 'name' of up to 60 letters, digits, '.', '_' and '-'", watch.name)
+        if sum(each is not None for each in msgspec.structs.astuple(watch.source)) != 1:
+            raise Mistake("'source' has one key: 'heat' or 'autoscaling'", tree["source"])
+        job = _check_job(file.parent, watch.job, watch.inputs, "member")
+        if not job.actions & {JOIN, LEAVE}:
+            raise Mistake(f"{watch.job} has no step for {JOIN} or {LEAVE}, so it would never run", watch.job)
+        _check_reconcile(file.parent, watch.reconcile)
+    return watch, job
+
+
+def _check_reconcile(folder: Path, reconcile: Reconcile) -> None:
+    _check_names(reconcile.member, "member")
+    if reconcile.job:
+        if JOIN not in _check_job(folder, reconcile.job, reconcile.inputs, "members").actions:
+            raise Mistake(f"{reconcile.job} has no step for {JOIN}, so it would do nothing", reconcile.job)
+    elif reconcile.inputs:
+        raise Mistake("'reconcile' has inputs, but no 'job'", next(iter(reconcile.inputs)))
+
+
+def _check_job(folder: Path, name: str, inputs: dict[str, Any], root: str) -> Job:
+    if not (folder / name).exists():
+        raise Mistake(f"there is no job file {folder / name}", name)
+    with yaml_loader.in_file(str(folder / name)):
+        job = load_job(yaml_loader.read_text(folder / name), stores_inputs=True)
+    _check_names(inputs, root)
+    for key in inputs:
+        if key not in job.inputs:
+            raise unknown("input", key, job.inputs)
+    for key, declared in job.inputs.items():
+        if declared.secret:
+            raise Mistake(f"the input '{key}' of {name} is secret; declare it under 'secrets' instead", name)
+        if declared.default is None and key not in inputs:
+            raise Mistake(f"{name} needs the input '{key}'; give it under 'inputs'", name)
+    return job
+
+
+def _check_names(tree: Any, root: str) -> None:
+    for use in uses_in(tree):
+        if use.root != root:
+            raise Mistake(unknown("name", use.root, [root]).reason, line=use.line)
+        if root == "member" and use.key not in (None, *Member.__struct_fields__):
+            raise Mistake(unknown("fact", str(use.key), Member.__struct_fields__).reason, line=use.line)

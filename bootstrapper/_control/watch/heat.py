@@ -1,0 +1,153 @@
+"""Heat's hooks as events. No call lists the hooks that wait, so they are read from the stack's history."""
+
+import re
+import time
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from bootstrapper._control.clouds.openstack import COMPUTE, Cloud
+from bootstrapper._control.watch.config import Heat
+from bootstrapper._control.watch.source import FINAL, JOIN, LEAVE, Census, Event, Member, Tell
+from bootstrapper._control.watch.zaqar import Bell
+from bootstrapper._shared.errors import Failure, Kind
+from bootstrapper._shared.job.values import to_text
+
+_HEAT = "orchestration"
+_SERVER = "OS::Nova::Server"
+_HOOKS = {"post-create": (JOIN, 1.0), "pre-delete": (LEAVE, FINAL)}
+_PAUSED = re.compile(r"\w+ paused until Hook (\S+) is cleared")
+_OVER = re.compile(r"Hook \S+ is cleared|Failure occurred while waiting\.")
+# Heat lowers it to its own limit.
+_DEPTH = 20
+
+
+@dataclass(frozen=True)
+class _Hook:
+    event: Event
+    name: str
+    resource: dict[str, Any]
+
+
+class HeatHooks:
+    def __init__(self, settings: Heat, tell: Tell) -> None:
+        self._settings, self._tell = settings, tell
+        self._cloud = Cloud.of_operator(settings.cloud)
+        self._bell = Bell(self._cloud, settings.zaqar, tell) if settings.zaqar else None
+        self._hooks: dict[str, _Hook] = {}
+        # Heat may write that a hook is cleared some time after it has agreed to clear it.
+        self._cleared: set[str] = set()
+        self._next_look = 0.0
+        self._is_missing = False
+
+    def pending(self, patience: float) -> list[Event]:
+        patience = min(patience, self._next_look - time.monotonic())
+        if patience > 0 and self._bell and self._bell.rings_within(patience):
+            self._next_look = 0.0
+        elif patience > 0 and not self._bell:
+            time.sleep(patience)
+        if time.monotonic() >= self._next_look:
+            self._hooks = self._look()
+            self._next_look = time.monotonic() + self._settings.poll
+        return [hook.event for hook in self._hooks.values()]
+
+    def _look(self) -> dict[str, _Hook]:
+        history = self._list("events", resource_name=self._settings.resource, sort_dir="asc")
+        if history is None and not self._is_missing:
+            self._tell(f"there is no stack {self._settings.stack!r}; waiting for it")
+        self._is_missing = history is None
+        waiting: dict[str, tuple[str, str]] = {}
+        for line in history or []:
+            reason = line["resource_status_reason"] or ""
+            if paused := _PAUSED.fullmatch(reason):
+                waiting[_path(line, "resource")] = line["id"], paused[1]
+            elif _OVER.fullmatch(reason):
+                waiting.pop(_path(line, "resource"), None)
+        self._cleared &= {event for event, _ in waiting.values()}
+        return {
+            event: hook
+            for path, (event, name) in waiting.items()
+            if name in _HOOKS and event not in self._cleared
+            if (hook := self._hooks.get(event) or self._hook(event, name, path))
+        }
+
+    def _hook(self, event: str, name: str, path: str) -> _Hook | None:
+        resource = self._read(path, "resource")
+        return _Hook(Event(event, _id(resource), *_HOOKS[name]), name, resource) if resource else None
+
+    def describe(self, event: Event) -> Member | None:
+        return self._member(self._hooks[event.id].resource)
+
+    def finish(self, event: Event, *, go_on: bool) -> None:
+        if not go_on or not (hook := self._hooks.get(event.id)):
+            return
+        path, purpose = _path(hook.resource, "self") + "/signal", f"clear the {hook.name} hook"
+        try:
+            self._cloud.call(_HEAT, "POST", path, purpose, allow=(404,), json={"unset_hook": hook.name})
+        except Failure as failure:
+            if "hook is not defined" not in failure.reason:  # Someone else has cleared it.
+                raise
+        self._cleared.add(event.id)
+        del self._hooks[event.id]
+
+    def census(self) -> Census:
+        if (resources := self._list("resources", name=self._settings.resource)) is None:
+            raise Failure(Kind.LAUNCH_FAILED, f"there is no stack {self._settings.stack!r}")
+        paused = {hook.event.member for hook in self._look().values()}
+        settled, in_transit = [], set()
+        for resource in resources:
+            status = resource["resource_status"]
+            if status in ("INIT_COMPLETE", "DELETE_COMPLETE") or not (member := self._member(resource)):
+                continue
+            if status.endswith("_COMPLETE") and member.id not in paused:
+                settled.append(member)
+            else:
+                in_transit.add(member.id)
+        return Census(settled, frozenset(in_transit))
+
+    def close(self) -> None:
+        """A hook stays until it is cleared."""
+
+    def _list(self, what: str, **query: str) -> list[dict[str, Any]] | None:
+        path = f"/stacks/{quote(self._settings.stack, safe='')}/{what}"
+        params = {"nested_depth": _DEPTH, **query}
+        found = self._cloud.call(_HEAT, "GET", path, f"list the stack's {what}", allow=(404,), params=params)
+        return None if found.status_code == 404 else list(found.json()[what])
+
+    def _read(self, path: str, what: str) -> dict[str, Any] | None:
+        found = self._cloud.call(_HEAT, "GET", path, f"read a member's {what}", allow=(404,))
+        return None if found.status_code == 404 else dict(found.json()[what] or {})
+
+    def _member(self, resource: dict[str, Any]) -> Member | None:
+        if resource["resource_type"] == _SERVER:
+            return self._server(resource["physical_resource_id"])
+        if (metadata := self._read(_path(resource, "self") + "/metadata", "metadata")) is None:
+            return None
+        tags = {
+            key: to_text(value) for key, value in metadata.items() if isinstance(value, str | int | float)
+        }
+        name, address = tags.get("name") or _path(resource, "self").split("/")[2], tags.get("address", "")
+        return Member(_id(resource), name, address, [address] if address else [], tags)
+
+    def _server(self, server_id: str) -> Member | None:
+        """From Nova, because Heat neither notices a deleted server nor tells one from an outage."""
+        if not server_id:
+            return None
+        found = self._cloud.call(COMPUTE, "GET", f"/servers/{server_id}", "read a member", allow=(404,))
+        if found.status_code == 404 or "DELETED" in (server := found.json()["server"])["status"]:
+            return None
+        listed = [address for _, network in sorted(server["addresses"].items()) for address in network]
+        listed.sort(key=lambda each: (each.get("OS-EXT-IPS:type") == "floating", each["version"]))
+        addresses = [each["addr"] for each in listed]
+        return Member(server_id, server["name"], next(iter(addresses), ""), addresses, server["metadata"])
+
+
+def _path(linked: dict[str, Any], relation: str) -> str:
+    """/stacks/NAME/ID/resources/NAME. Behind a proxy, the link's own host may be wrong."""
+    href = next(link["href"] for link in linked["links"] if link["rel"] == relation)
+    return "/" + "/".join(urlsplit(href).path.split("/")[-5:])
+
+
+def _id(resource: dict[str, Any]) -> str:
+    is_server = resource["resource_type"] == _SERVER
+    return (is_server and resource["physical_resource_id"]) or _path(resource, "self").split("/")[3]

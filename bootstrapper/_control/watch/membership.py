@@ -1,0 +1,186 @@
+"""Takes each member through joining and leaving: note it, run the job, and only then answer the cloud."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO
+
+from msgspec.structs import replace
+
+from bootstrapper._control.ledger.ledger import Ledger
+from bootstrapper._control.watch.backoff import Pauses
+from bootstrapper._control.watch.config import Watch
+from bootstrapper._control.watch.roster import Entry, Roster
+from bootstrapper._control.watch.source import JOIN, LEAVE, Event, Member, Source, Tell
+from bootstrapper._control.watch.subprocesses import Child, Commands, Outcome
+from bootstrapper._shared.errors import Failure
+from bootstrapper._shared.job.values import Action
+from bootstrapper._shared.paths import home
+from bootstrapper._shared.preflight.lock_keys import Location
+
+
+@dataclass(frozen=True)
+class Change:
+    """A member's event, or else a difference that reconciling has found."""
+
+    member: str
+    action: Action
+    event: Event | None = None
+    facts: Member | None = None
+
+
+def _forget_machines(ledger: Ledger, member: Member) -> None:
+    """A cloud gives a new member the address of one that has gone."""
+    with ledger.transaction():
+        for address in filter(None, {member.address, *member.addresses}):
+            ledger.appliances.forget_machine(Location(address, 22).address)
+
+
+class Changes:
+    def __init__(
+        self,
+        watch: Watch,
+        actions: set[Action],
+        source: Source,
+        roster: Roster,
+        commands: Commands,
+        pauses: Pauses,
+        tell: Tell,
+    ) -> None:
+        self._watch, self._actions, self._source, self._roster = watch, actions, source, roster
+        self._commands, self._pauses, self._tell = commands, pauses, tell
+        self.running: dict[str, tuple[Change, Child]] = {}
+        self.found: dict[str, Change] = {}
+        self.has_failed = False
+        self._ledger = Ledger(home())
+
+    def due(self, events: list[Event]) -> list[Change]:
+        """What needs a job now. An event that needs none is finished here."""
+        due = []
+        latest = {event.member: event for event in sorted(events, key=lambda e: (e.rank, e.action == LEAVE))}
+        for event in events:
+            self.found.pop(event.member, None)
+            if event.member in self.running or self._pauses.holds(event.id):
+                continue
+            change = Change(event.member, event.action, event)
+            with self._trying(change):
+                if latest[event.member].id != event.id or self._is_outdated(event):
+                    self._pass_over(event, "a later event has overtaken it")
+                elif (entry := self._roster.entries.get(event.member)) and entry.has_done(event.action):
+                    self._roster.put(event.member, replace(entry, rank=event.rank))
+                    self._pass_over(event, "it is done already")
+                else:
+                    due.append(change)
+        return sorted(
+            [*due, *self.found.values()], key=lambda each: (self._can_wait(each), each.action == JOIN)
+        )
+
+    def _is_outdated(self, event: Event) -> bool:
+        if not (entry := self._roster.entries.get(event.member)):
+            return False
+        return event.rank < entry.rank or (event.rank, event.action, entry.action) == (
+            entry.rank,
+            JOIN,
+            LEAVE,
+        )
+
+    def _pass_over(self, event: Event, why: str) -> None:
+        self._source.finish(event, go_on=True)
+        self._tell(f"{self._name(event.member)}: {event.action} is passed over: {why}")
+
+    def _can_wait(self, change: Change) -> bool:
+        entry = self._roster.entries.get(change.member)
+        return not change.event or bool(entry and entry.action == change.action and entry.failures)
+
+    def begin(self, change: Change) -> None:
+        """Start its job, if there is room. One place is kept for events that have not failed yet."""
+        room = max(1, self._watch.parallel - self._can_wait(change))
+        if len(self.running) >= room or not (locks := self._roster.turn_at(change.member)):
+            return
+        self.found.pop(change.member, None)
+        try:
+            with self._trying(change):
+                self._begin(change, locks)
+        finally:
+            for lock in locks:
+                lock.close()
+
+    def _begin(self, change: Change, locks: list[IO[bytes]]) -> None:
+        entry = self._entry_for(change)
+        if not entry.facts:
+            # If an earlier attempt has left something behind, reconciling runs its DELETE.
+            if change.event:
+                self._pass_over(change.event, "the member is gone")
+            return
+        if change.action == JOIN and not entry.failures:
+            _forget_machines(self._ledger, entry.facts)
+        self._roster.put(change.member, entry)
+        if change.action not in self._actions:
+            self._end(change, Outcome(True))
+            return
+        options = [f"--action={change.action}", f"--request-id={self._watch.name}:{entry.request}"]
+        options.append(f"--member={self._watch.name}:{change.member}")
+        if change.action == LEAVE and entry.joined_by:
+            options.append(f"--previous={entry.joined_by}")
+        try:
+            child = self._commands.run(self._watch.job, self._watch.inputs_for(entry.facts), options, locks)
+        except Failure as failure:
+            self._end(change, Outcome(False, reason=str(failure)))
+            return
+        self.running[change.member] = change, child
+        why = "" if change.event else ", since reconciling found no event for it"
+        self._tell(f"{entry.facts.name}: {change.action} begins{why}")
+
+    def _entry_for(self, change: Change) -> Entry:
+        entry = self._roster.entries.get(change.member) or Entry(LEAVE, done=True)
+        if entry.done or entry.action != change.action:
+            entry = replace(entry, action=change.action, done=False, request=secrets.token_hex(8), failures=0)
+        if not change.event:
+            return replace(entry, facts=change.facts or entry.facts)
+        # A member leaves under the facts with which it joined.
+        facts = (entry.facts if change.action == LEAVE else None) or self._source.describe(change.event)
+        return replace(entry, facts=facts, request=change.event.id, rank=change.event.rank)
+
+    def collect(self) -> None:
+        for member, (change, child) in list(self.running.items()):
+            if child.has_ended():
+                del self.running[member]
+                outcome = child.outcome()
+                # An operator's interruption is no reason to abandon a member.
+                if outcome.succeeded or not child.cancelled:
+                    with self._trying(change):
+                        self._end(change, outcome)
+
+    def _end(self, change: Change, outcome: Outcome) -> None:
+        entry = self._roster.entries[change.member]
+        failures = 0 if outcome.succeeded else entry.failures + 1
+        joined_by = (outcome.run if change.action == JOIN else None) or entry.joined_by
+        self._roster.put(
+            change.member, replace(entry, done=outcome.succeeded, failures=failures, joined_by=joined_by)
+        )
+        self._tell(f"{self._name(change.member)}: {change.action} {outcome}")
+        self.has_failed |= not outcome.succeeded
+        if not change.event:
+            return
+        if outcome.succeeded:
+            self._source.finish(change.event, go_on=True)
+            return
+        self._pauses.add(change.event.id)
+        if failures >= self._watch.attempts:
+            self._source.finish(change.event, go_on=self._watch.on_failure == "continue")
+
+    @contextmanager
+    def _trying(self, change: Change) -> Iterator[None]:
+        """The cloud's trouble is not the job's, so it uses up no attempt."""
+        try:
+            yield
+        except Failure as failure:
+            self._tell(f"{self._name(change.member)}: {change.action} waits: {failure}")
+            self.has_failed = True
+            if change.event:
+                self._pauses.add(change.event.id)
+
+    def _name(self, member: str) -> str:
+        entry = self._roster.entries.get(member)
+        return entry.facts.name if entry and entry.facts else member

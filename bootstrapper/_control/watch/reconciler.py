@@ -1,0 +1,78 @@
+"""Compares the roster with the group's real members, and runs the job that sets them all."""
+
+from contextlib import ExitStack
+
+from bootstrapper._control.watch.config import Reconcile
+from bootstrapper._control.watch.membership import Change
+from bootstrapper._control.watch.roster import Roster
+from bootstrapper._control.watch.source import FINAL, JOIN, LEAVE, Census, Member, Source, Tell
+from bootstrapper._control.watch.subprocesses import Child, Commands
+from bootstrapper._shared.errors import Failure
+
+
+class Reconciler:
+    def __init__(
+        self, settings: Reconcile, source: Source, roster: Roster, commands: Commands, tell: Tell
+    ) -> None:
+        self._settings, self._source, self._roster = settings, source, roster
+        self._commands, self._tell = commands, tell
+        self.child: Child | None = None
+        self.owes_job = False
+        self.has_failed = False
+
+    def differences(self) -> list[Change]:
+        """Members that came or went without an event, or whose job was given up."""
+        try:
+            census = self._source.census()
+        except Failure as failure:
+            self._fail(str(failure))
+            return []
+        self.owes_job = bool(self._settings.job) and not self.child
+        present = {member.id for member in census.settled} | census.in_transit
+        gone = [
+            Change(member, LEAVE)
+            for member, entry in self._roster.entries.items()
+            if not entry.has_done(LEAVE) and (member not in present or entry.rank == FINAL)
+        ]
+        new = [member for member in self._staying(census) if not self._roster.joined(member.id)]
+        return gone + [Change(member.id, JOIN, facts=member) for member in new]
+
+    def _staying(self, census: Census) -> list[Member]:
+        """A listing may lag behind an event."""
+        left = {member for member, entry in self._roster.entries.items() if entry.rank == FINAL}
+        return [member for member in census.settled if member.id not in left]
+
+    def begin(self) -> None:
+        """Only while no member's job runs, whose work a list from before it would undo."""
+        if not self._settings.job or not (locks := self._roster.turn_at(None)):
+            return
+        self.owes_job = False
+        with ExitStack() as held:
+            for lock in locks:
+                held.enter_context(lock)
+            try:
+                census = self._source.census()
+                members = [*self._staying(census), *filter(None, map(self._roster.joined, census.in_transit))]
+                inputs = self._settings.inputs_for(sorted(members, key=lambda member: member.id))
+                self.child = self._commands.run(self._settings.job, inputs, [], locks)
+            except Failure as failure:
+                self._fail(str(failure))
+
+    def give_way(self) -> None:
+        """A member waits, and this job can be run again afterwards."""
+        if self.child:
+            self.child.cancel()
+
+    def collect(self) -> None:
+        if self.child and self.child.has_ended():
+            child, self.child = self.child, None
+            outcome = child.outcome()
+            if child.cancelled and not outcome.succeeded:
+                self.owes_job = True
+            else:
+                self._tell(f"reconciling {outcome}")
+                self.has_failed |= not outcome.succeeded
+
+    def _fail(self, reason: str) -> None:
+        self._tell(f"reconciling failed: {reason}")
+        self.has_failed = True

@@ -1,0 +1,105 @@
+"""Runs `bootstrapper` itself, so that a watch's runs are like any others, and outlive it."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from bootstrapper._shared.errors import Failure, Kind, Mistake
+from bootstrapper._shared.paths import home
+
+
+@dataclass(frozen=True)
+class Outcome:
+    succeeded: bool
+    run: str | None = None
+    reason: str = ""
+    reaped: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        run = f" in run {self.run}" if self.run else ""
+        return f"succeeded{run}" if self.succeeded else f"failed{run}: {self.reason}"
+
+
+class Child:
+    def __init__(self, arguments: list[str], folder: Path, locks: Iterable[IO[bytes]] = ()) -> None:
+        # Files, because nobody would read a pipe once the watch is killed.
+        self._out, self._err = tempfile.TemporaryFile(), tempfile.TemporaryFile()  # noqa: SIM115
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "bootstrapper", *arguments],
+                cwd=folder,
+                env=os.environ | {"BOOTSTRAPPER_HOME": str(home())},
+                stdin=subprocess.DEVNULL,
+                stdout=self._out,
+                stderr=self._err,
+                pass_fds=[lock.fileno() for lock in locks],
+                start_new_session=True,  # Ctrl-C is for the watch, which lets its jobs end.
+            )
+        except (OSError, ValueError) as error:
+            self._out.close()
+            self._err.close()
+            raise Failure(
+                Kind.LAUNCH_FAILED, f"cannot start 'bootstrapper {arguments[0]}': {error}"
+            ) from None
+        self.cancelled = False
+
+    def cancel(self) -> None:
+        if not self.cancelled:
+            self.cancelled = True
+            self._process.terminate()
+
+    def has_ended(self) -> bool:
+        return self._process.poll() is not None
+
+    def outcome(self) -> Outcome:
+        code = self._process.wait()
+        try:
+            said = json.loads(_text(self._out))
+        except ValueError:
+            said = None
+        last_words = _text(self._err).strip().rpartition("\n")[2].removeprefix("error: ")
+        if isinstance(said, dict):
+            return Outcome(code == 0, said.get("run"), f"{said.get('error')}: {said.get('reason')}")
+        reason = f"it was ended by signal {-code}" if code < 0 else last_words or f"exit code {code}"
+        return Outcome(code == 0, reason=reason, reaped=tuple(said or ()))
+
+
+def _text(file: IO[bytes]) -> str:
+    with file:
+        file.seek(0)
+        return file.read().decode(errors="replace")
+
+
+@dataclass(frozen=True)
+class Commands:
+    folder: Path
+    workers: Mapping[str, tuple[str, ...]]  # options of `run`
+
+    def validate(self, *jobs: str | None) -> None:
+        options = self._options("drivers")
+        children = [Child(["validate", "--json", *options, "--", job], self.folder) for job in jobs if job]
+        for outcome in [child.outcome() for child in children]:
+            if not outcome.succeeded:
+                raise Mistake(outcome.reason.removeprefix(f"{Kind.INVALID_JOB}: "))
+
+    def run(self, job: str, inputs: Mapping[str, Any], options: list[str], locks: list[IO[bytes]]) -> Child:
+        given = [
+            f"--input={name}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+            for name, value in inputs.items()
+            if value is not None
+        ]
+        arguments = ["run", "--json", *self._options(*self.workers), *options, *given, "--", job]
+        return Child(arguments, self.folder, locks)
+
+    def reap(self) -> Child:
+        cloud = ["cloud"] if self.workers.get("on") == ("openstack",) else []
+        return Child(["reap", "--json", *self._options("on", *cloud)], self.folder)
+
+    def _options(self, *names: str) -> list[str]:
+        return [f"--{name}={value}" for name in names for value in self.workers.get(name, ())]

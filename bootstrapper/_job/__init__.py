@@ -1,1 +1,0 @@
-"""The job model, shared by the control side and the worker."""

@@ -1,0 +1,65 @@
+"""What a transcript has in place of secrets, transaction names, and bytes that are not text."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+
+from bootstrapper._shared.errors import unknown
+from bootstrapper._shared.job.model import Job
+from bootstrapper._shared.protocol.order import Held
+
+TRANSACTION = "<transaction:name>"
+TRANSACTION_NAME = re.compile(rb"\bbs[0-9a-f]{10}\b")
+MARK = re.compile(rf"<(secret|old):(\w+)>|<byte:([0-9a-f]{{2}})>|{TRANSACTION}")
+
+
+class StandIns:
+    def __init__(self, job: Job, made_up: Mapping[str, str]) -> None:
+        self._job = job
+        names = [*job.secrets, *(name for name, declared in job.inputs.items() if declared.secret)]
+        for name in made_up:
+            if name not in names:
+                raise unknown("secret", name, names)
+        self.values = {str(name): str(made_up.get(name) or _made_for(name)) for name in names}
+        self._old = {str(name): _made_for(f"old {name}") for name, each in job.secrets.items() if each.rotate}
+        # The one that the worker sent last.
+        self.transaction = b"bs0000000000"
+
+    def held(self, *, rotating: bool, captured: frozenset[str]) -> dict[str, Held]:
+        """What the stores hold before a run that will capture `captured`."""
+        return {
+            name: Held(value, self._old[name], True, True) if rotating and name in self._old else Held(value)
+            for name, value in self.values.items()
+            if name in self._job.secrets and name not in captured
+        }
+
+    def filled(self, text: str) -> bytes:
+        def value(found: re.Match[str]) -> str:
+            if found[3]:
+                return bytes.fromhex(found[3]).decode(errors="surrogateescape")
+            if not found[1]:
+                return self.transaction.decode()
+            known = self.values if found[1] == "secret" else self._old
+            if found[2] not in known:
+                raise unknown("secret" if found[1] == "secret" else "rotated secret", found[2], known, text)
+            return known[found[2]]
+
+        return MARK.sub(value, text).encode(errors="surrogateescape")
+
+    def marked(self, data: bytes) -> str:
+        """The reverse of `filled`."""
+        text = as_text(data)
+        for kind, values in (("secret", self.values), ("old", self._old)):
+            for name, value in values.items():
+                text = text.replace(value, f"<{kind}:{name}>")
+        return text.replace(self.transaction.decode(), TRANSACTION)
+
+
+def as_text(data: bytes) -> str:
+    text = MARK.sub(lambda found: "<byte:3c>" + found[0][1:], data.decode(errors="surrogateescape"))
+    return re.sub("[\udc80-\udcff]", lambda found: f"<byte:{ord(found[0]) & 0xFF:02x}>", text)
+
+
+def _made_for(name: str) -> str:
+    """Part of the format, since transcripts hold these encoded. No two are alike in any part."""
+    return f"Zq7{hashlib.sha256(name.encode()).hexdigest()[:13]}"

@@ -1,0 +1,157 @@
+"""A worker that also writes a transcript of its run."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, cast
+
+import yaml
+
+from bootstrapper._kit import transcript, transcript_builder
+from bootstrapper._kit.delivery import WAYS
+from bootstrapper._kit.masking import Masking
+from bootstrapper._kit.player import Player
+from bootstrapper._kit.recorder import Recorder
+from bootstrapper._kit.replay import Replay, summed_up
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.drivers.catalog import Folder
+from bootstrapper._shared.errors import Failure, Mistake
+from bootstrapper._shared.job.load import load_job
+from bootstrapper._shared.protocol.events import Event, Finished, Status, StepEnded, StepStarted
+from bootstrapper._shared.protocol.order import Handover, Work
+from bootstrapper._shared.redaction.redactor import Redactor
+from bootstrapper._worker.reporting.reporter import Reporter, given_and_withheld
+from bootstrapper._worker.sessions.link import WIRE
+from bootstrapper._worker.steps.work import carry_out
+
+
+class Recording:
+    def __init__(self, driver: Folder, file: Path, job_file: Path) -> None:
+        self._driver = driver
+        self._file = file
+        self._job_file = job_file
+
+    def carry_out(self, work: Work, handover: Handover, reporter: Reporter, deadline: Deadline) -> Finished:
+        """The transcript is written before the result is signalled, since the worker is killed on that."""
+        WIRE.set(recorder := Recorder())
+        heard = _Heard(reporter)
+        try:
+            ending = carry_out(work, handover, cast(Reporter, heard), deadline)
+        except Failure as failure:
+            ending = Finished(failure.kind.value, str(failure))
+        try:
+            self._write(self._transcript(work, recorder, reporter.redactor, [*heard.events, ending]))
+        except (Failure, OSError) as obstacle:
+            reporter.note(f"no transcript: {obstacle}")
+        except Exception as error:  # The run has had its effect, so its result must stand.
+            reporter.note(f"no transcript: the recorder crashed with {type(error).__name__}")
+        return ending
+
+    def _transcript(self, work: Work, recorder: Recorder, redactor: Redactor, events: list[Event]) -> str:
+        _check_captures(work, events)
+        # A replay takes a password that is written in the job from there.
+        names = {secret: name for secret, name in redactor.names.items() if name or secret not in work.job}
+        masking = Masking(
+            dict.fromkeys(transcript_builder.likely_secrets(recorder, redactor, work.job), "") | names
+        )
+        entries = transcript_builder.draft(recorder, masking)
+        if not entries:
+            raise Mistake("the run did not try to reach an appliance")
+        result, folder = summed_up(work, events), self._driver.path.resolve()
+        is_kept = self._job_file.resolve().is_relative_to(folder)
+        head = {
+            "version": transcript.FORMAT,
+            "source": "recorded",
+            "job": os.path.relpath(self._job_file.resolve(), folder / transcript.FOLDER)
+            if is_kept
+            else _Block(work.job),
+            "inputs": _masked(work.inputs, masking),
+            "action": work.action.value,
+            "secrets": masking.made_up,
+            "read_back": True,
+        }
+        head = {key: value for key, value in head.items() if value}
+        expected: dict[str, Any] = {"error": result.error} if result.error else {"status": result.status}
+        expected["steps"] = [step.status.value for step in result.steps]
+        given, withheld = given_and_withheld(result.outputs)
+        if outputs := _masked({name: given[name] for name in given if name not in withheld}, masking):
+            expected["outputs"] = outputs
+        # A transcript that cannot be completed still has no secret, and `driver check` says what is wrong.
+        with suppress(Mistake):
+            loaded = transcript.load(self._file, _dump(head | entries | {"result": expected}))
+            replay = Replay(loaded, self._driver)
+            stage = replay.stage(WAYS[0])
+            stage.is_learning, player = True, Player(loaded, stage)
+            try:
+                if captured := replay.run(player, stage)[1]:
+                    expected["secrets"] = list(captured)
+            finally:
+                transcript_builder.complete(entries, player, stage.stand_ins)
+        return _dump(head | entries | {"result": expected})
+
+    def _write(self, text: str) -> None:
+        self._file.parent.mkdir(exist_ok=True)
+        with self._file.open("x", encoding="utf-8") as file:
+            file.write(text)
+
+
+class _Heard:
+    """A reporter that keeps what it passes on."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        self.events: list[Event] = []
+        self._reporter = reporter
+
+    def report(self, event: Event) -> None:
+        self.events.append(event)
+        self._reporter.report(event)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._reporter, name)
+
+
+def _check_captures(work: Work, events: list[Event]) -> None:
+    """Until it is captured, a secret that the appliance has made cannot be told from other text."""
+    job = load_job(work.job)
+    steps, secrets = job.steps_for(work.action), {name for name, each in job.secrets.items() if each.captured}
+    done = {each.step.key for each in events if isinstance(each, StepEnded) and each.status is Status.DONE}
+    for step in (each.step for each in events if isinstance(each, StepStarted)):
+        if step.key not in done and secrets & set(steps[step.index].capture):
+            raise Mistake(
+                f"step '{step.name}' failed, and its reply may hold the secret that it was to capture"
+            )
+
+
+def _masked(value: Any, masking: Masking) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _masked(member, masking) for key, member in value.items()}
+    if isinstance(value, list):
+        return [_masked(member, masking) for member in value]
+    return masking.text(value) if isinstance(value, str) else value
+
+
+class _Block(str):
+    __slots__ = ()
+
+
+class _Dumper(yaml.SafeDumper):
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)
+
+    def represent_data(self, data: Any) -> yaml.Node:
+        if isinstance(data, _Block):
+            return self.represent_scalar(
+                "tag:yaml.org,2002:str", re.sub("\r+\n?", "\n", data) + "\n" * (data[-1] != "\n"), "|"
+            )
+        if isinstance(data, str):
+            style = None if data.isprintable() and data == data.strip() else '"'
+            return self.represent_scalar("tag:yaml.org,2002:str", str(data), style)
+        return super().represent_data(data)
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _dump(tree: dict[str, Any]) -> str:
+    return yaml.dump(tree, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)

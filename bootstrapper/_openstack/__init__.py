@@ -1,1 +1,0 @@
-"""The control side's calls to an OpenStack cloud, all through openstacksdk."""

@@ -1,0 +1,1 @@
+"""Models and checks that both sides use. Nothing here imports either side."""

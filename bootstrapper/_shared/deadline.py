@@ -1,0 +1,67 @@
+"""The one deadline that every wait draws from."""
+
+import time
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponential
+
+from bootstrapper._shared.errors import Failure, Passing
+
+T = TypeVar("T")
+
+# An attempt with less time than this would fail for want of time, and hide the real cause.
+_LAST_CHANCE = 0.25
+
+
+class Clock(Protocol):
+    def monotonic(self) -> float: ...
+
+    def sleep(self, seconds: float, /) -> None: ...
+
+
+# A replay has a clock of its own, on which a wait takes no time.
+CLOCK: ContextVar[Clock] = ContextVar("clock", default=time)
+
+
+@dataclass(frozen=True)
+class Deadline:
+    at: float
+
+    @classmethod
+    def after(cls, seconds: float) -> "Deadline":
+        return cls(CLOCK.get().monotonic() + seconds)
+
+    @property
+    def remaining(self) -> float:
+        return max(0.0, self.at - CLOCK.get().monotonic())
+
+    def within(self, seconds: float | None) -> "Deadline":
+        return self if seconds is None else Deadline(min(self.at, CLOCK.get().monotonic() + seconds))
+
+    def retry(
+        self,
+        attempt: Callable[[], T],
+        *,
+        when: Callable[[Failure], bool] = lambda failure: isinstance(failure, Passing),
+        tell: Callable[[Failure], None] = lambda _: None,
+        first_pause: float = 0.1,
+        longest_pause: float = 3,
+    ) -> T:
+        """Try until `attempt` returns, `when` declines its failure, or time is up; then raise it."""
+        growing = wait_exponential(multiplier=first_pause, max=longest_pause)
+
+        def before_sleep(state: RetryCallState) -> None:
+            if state.outcome and isinstance(failure := state.outcome.exception(), Failure):
+                tell(failure)
+
+        return Retrying(
+            retry=retry_if_exception(lambda error: isinstance(error, Failure) and when(error)),
+            wait=lambda state: min(growing(state), max(0.0, self.remaining - _LAST_CHANCE)),
+            stop=lambda _: self.remaining <= _LAST_CHANCE,
+            before_sleep=before_sleep,
+            sleep=CLOCK.get().sleep,
+            reraise=True,
+        )(attempt)

@@ -1,0 +1,129 @@
+"""Finds drivers by name: those that a job brings, then installed ones, then the built-in ones."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+
+from bootstrapper._shared.drivers import loader
+from bootstrapper._shared.drivers.api import Operation
+from bootstrapper._shared.drivers.spec import Spec, load_spec
+from bootstrapper._shared.errors import Mistake, unknown
+from bootstrapper._shared.job.binding import Model, under
+from bootstrapper._shared.job.yaml_loader import in_file, read_text
+from bootstrapper._shared.paths import shipped
+
+GROUP = "bootstrapper.drivers"
+# Among the texts that travel, a driver's code stands under its name and this.
+_CODE = "/driver.py"
+
+
+@dataclass(frozen=True)
+class Driver:
+    name: str
+    spec: Spec
+    # Its driver.py.
+    module: ModuleType | None = None
+
+    @property
+    def operations(self) -> dict[str, type[Operation]]:
+        return self.spec.operations() | getattr(self.module, "OPERATIONS", {})
+
+    @property
+    def options(self) -> type[Model]:
+        return getattr(self.module, "Options", self.spec.options)
+
+
+@dataclass(frozen=True)
+class Folder:
+    """Where a driver is. An installed one's driver.py is imported from `package`."""
+
+    name: str
+    path: Path
+    package: str | None = None
+
+    @property
+    def has_code(self) -> bool:
+        return (self.path / "driver.py").exists()
+
+    def texts(self) -> dict[str, str]:
+        texts = {self.name: read_text(self.path / "driver.yaml")}
+        return texts | ({self.name + _CODE: read_text(self.path / "driver.py")} if self.has_code else {})
+
+    def load(self) -> Driver:
+        texts = self.texts()
+        return _load(self.name, texts[self.name], texts.get(self.name + _CODE), str(self.path), self.package)
+
+
+def folders_in(folder: Path) -> dict[str, Folder]:
+    """`folder` is one driver, or holds a folder for each."""
+    files = [*folder.glob("driver.yaml"), *sorted(folder.glob("*/driver.yaml"))]
+    if not files:
+        raise Mistake(f"there is no driver.yaml in {folder}, or in the folders that it holds")
+    return {(name := file.resolve().parent.name): Folder(name, file.parent) for file in files}
+
+
+@cache
+def built_in() -> dict[str, Folder]:
+    return folders_in(shipped("drivers"))
+
+
+@cache
+def installed() -> dict[str, str]:
+    """The package that each entry point names."""
+    # Importing importlib.metadata costs more than a short job does, and most users have no such driver.
+    files = (file for place in sys.path for file in Path(place).glob("*-info/entry_points.txt"))
+    if not any(GROUP.encode() in file.read_bytes() for file in files):
+        return {}
+    from importlib.metadata import entry_points
+
+    return {entry.name: entry.module for entry in entry_points(group=GROUP)}
+
+
+def folder_of(name: str) -> Folder | None:
+    """An installed driver wins, so that a new built-in one never displaces a vendor's."""
+    if package := installed().get(name):
+        return Folder(name, loader.folder_of_package(package), package)
+    return built_in().get(name)
+
+
+def brought_from(folders: Iterable[Path], names: Iterable[str]) -> dict[str, str]:
+    """The texts of those named drivers that travel to the worker with the job."""
+    given = {name: each for folder in folders for name, each in folders_in(folder).items()}
+    texts: dict[str, str] = {}
+    for name in {str(name).partition(":")[0] for name in names}:
+        folder = given.get(name) or (folder_of(name) if name in installed() else None)
+        if folder and not (folder.package and folder.has_code):
+            folder.load()
+            texts |= folder.texts()
+    return texts
+
+
+def find_driver(written: str, brought: Mapping[str, str], *, runs_code: bool = True) -> Driver:
+    """Without `runs_code`, a brought driver is its driver.yaml alone."""
+    name, colon, variant = written.partition(":")
+    if name in brought and not runs_code:
+        driver = Driver(name, load_spec(brought[name]))
+    elif name in brought:
+        driver = _load(name, brought[name], brought.get(name + _CODE), name, None)
+    elif folder := folder_of(name):
+        driver = folder.load()
+    else:
+        known = [*built_in(), *installed(), *(each for each in brought if _CODE not in each)]
+        raise unknown("driver", name, known, written)
+    with under("driver", written):
+        return replace(driver, spec=driver.spec.variant(variant if colon else None))
+
+
+@cache
+def _load(name: str, data: str, source: str | None, place: str, package: str | None) -> Driver:
+    with in_file(f"{place}/driver.yaml"):
+        spec = load_spec(data)
+        if Path(place).parent != shipped("drivers"):
+            spec.check_rules()
+        if source is None and spec.kind == "python":
+            raise Mistake("a driver of kind 'python' needs a driver.py beside its driver.yaml")
+    with in_file(place + _CODE):
+        return Driver(name, spec, None if source is None else loader.load(source, place + _CODE, package))

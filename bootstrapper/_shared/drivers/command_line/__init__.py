@@ -1,0 +1,1 @@
+"""The driver.yaml and the operations of a command language."""

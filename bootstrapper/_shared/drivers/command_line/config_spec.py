@@ -1,0 +1,95 @@
+"""The part of a driver.yaml that says how configuration is sent, committed and read."""
+
+from typing import Annotated, ClassVar
+
+from msgspec import Meta
+
+from bootstrapper._shared.drivers.configuration.rules import Syntax
+from bootstrapper._shared.job.binding import Model
+from bootstrapper._shared.job.values import Pattern
+
+
+class Command(Model, frozen=True, kw_only=True):
+    shorthand: ClassVar[str | None] = "command"
+
+    command: str
+    expect: Pattern | None = None
+    mode: str | None = None
+    answers: dict[Pattern, str] = {}
+    # If given, any other message means that it has failed.
+    notices: tuple[Pattern, ...] | None = None
+    # Among a transaction's commands, one whose rejection does not matter.
+    optional: bool = False
+
+
+class Timer(Model, frozen=True, kw_only=True):
+    """The transaction's commands, where a timer changes them."""
+
+    confirm: tuple[Command, ...]
+    begin: tuple[Command, ...] | None = None
+    commit: tuple[Command, ...] | None = None
+    by_default: bool = True
+
+
+class Others(Model, frozen=True, kw_only=True):
+    """How to keep a commit and an undo from taking another administrator's changes along."""
+
+    # What `pending` or `history` prints for a change.
+    change: Pattern
+    # Print the uncommitted changes in a candidate that all share.
+    pending: tuple[Command, ...] = ()
+    # The line by which a step may drop them, if that is its first.
+    discard: str | None = None
+    # Print who has changed the configuration of late, where the undo goes back to a copy of it.
+    history: tuple[Command, ...] = ()
+    # The transaction's commands, where they can be held to one account's changes.
+    commit: tuple[Command, ...] | None = None
+    undo: tuple[Command, ...] | None = None
+
+
+class Transaction(Model, frozen=True, kw_only=True):
+    begin: tuple[Command, ...] = ()
+    commit: tuple[Command, ...] = ()
+    undo: tuple[Command, ...] = ()
+    mode: str | None = None
+    # Prints the candidate from within its mode, where the `show_inside` of `config` does not.
+    show_inside: str | None = None
+    timer: Timer | None = None
+    others: Others | None = None
+    # Lines have no effect without it.
+    required: bool = False
+    ends_with_session: bool = False
+    # False for an appliance that loses what is typed ahead.
+    pipeline: bool = True
+    unavailable: Pattern | None = None
+    reserved: Pattern | None = None
+    most_lines: Annotated[int, Meta(ge=1, le=10**9)] | None = None
+
+
+class Config(Syntax, frozen=True, kw_only=True):
+    mode: str
+    # Messages that surely refuse a line; the driver's `errors` by default.
+    refusals: tuple[Pattern, ...] | None = None
+    # Messages that are surely harmless. Any other is settled by reading the line back.
+    notices: tuple[Pattern, ...] = ()
+    # Any message but the notices refuses a line.
+    silent: bool = False
+    # What the appliance would take otherwise in a line of configuration, though a command may hold it.
+    unsendable: Pattern | None = None
+    # As in a file that the appliance loads: comments are not sent, and a tab is a space.
+    as_file: bool = False
+    # False where lines are commands, which may do more when they are sent twice.
+    idempotent: bool = True
+    # The same for just these lines.
+    adds_again: Pattern | None = None
+    transaction: Transaction | None = None
+    show: Command | None = None
+    # The same from within any section, without leaving it.
+    show_inside: str | None = None
+    show_saved: Command | None = None
+    # Lines of `show` that differ from one time to the next.
+    ignore: tuple[Pattern, ...] = ()
+    # By transport, lines that change the session and not the appliance.
+    session_only: dict[str, Pattern] = {}
+    # A message by which the appliance says that a part of it has restarted.
+    restarted: Pattern | None = None

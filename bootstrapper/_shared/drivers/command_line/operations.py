@@ -1,0 +1,149 @@
+"""The operations that a command-line driver offers, and their arguments."""
+
+import base64
+import binascii
+import re
+from typing import Annotated, ClassVar
+
+from msgspec import field
+
+from bootstrapper._shared.drivers import verbs
+from bootstrapper._shared.drivers.api import TIMER_SECONDS, Operation, Style
+from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job.model import doc
+from bootstrapper._shared.job.values import CONTROL, Pattern, reads, to_duration, to_text
+
+_Answers = Annotated[dict[Pattern, str], doc("For each question, a regular expression, and what to answer.")]
+
+
+def _to_confirm(value: object) -> float:
+    word = to_text(value).strip().lower()
+    if word in ("true", "yes", "on"):
+        return TIMER_SECONDS
+    return 0 if word in ("false", "no", "off") else to_duration(value)
+
+
+Confirm = Annotated[float, reads(_to_confirm), doc("The confirm timer's time, or false for none.")]
+
+
+class Run(Operation, frozen=True, kw_only=True):
+    """Send one command, and take its reply."""
+
+    shorthand: ClassVar[str | None] = "command"
+    can_read: ClassVar[bool] = True
+    styles: ClassVar[dict[str, Style]] = {"command": "command"}
+
+    command: str
+    repeatable: Annotated[bool | None, doc("Whether it is safe to send twice.")] = field(
+        default=None, name="idempotent"
+    )
+
+    def can_poll(self) -> bool:
+        return self.can_read and self.repeatable is None and not verbs.acts(self.command)
+
+    def check(self) -> None:
+        if "\n" in self.command.strip():
+            raise Mistake("this operation takes one command; use a step for each, or 'config'", self.command)
+        if not self.command.strip():
+            raise Mistake("the command is empty", self.command)
+
+
+class Dialog(Run, frozen=True, kw_only=True):
+    """Send one command, and answer the questions that it asks."""
+
+    can_read: ClassVar[bool] = False
+
+    answers: _Answers = {}
+
+
+class Config(Operation, frozen=True, kw_only=True):
+    """Send configuration, a line at a time, and stop at the first line that is rejected."""
+
+    shorthand: ClassVar[str | None] = "lines"
+    idempotent: ClassVar[bool] = True
+    styles: ClassVar[dict[str, Style]] = {"lines": "command"}
+
+    lines: tuple[str, ...] = ()
+    answers: _Answers = {}
+    accept: Annotated[tuple[Pattern, ...], doc("Messages that are not errors in this step.")] = ()
+    transaction: Annotated[bool | None, doc("true insists on all or nothing; false goes without.")] = None
+    pipeline: Annotated[bool | None, doc("Send lines ahead of their replies.")] = None
+    confirm: Confirm | None = None
+
+    def each_line(self) -> list[str]:
+        """Blank lines are kept, so that line numbers are the author's."""
+        return [line for text in self.lines for line in text.removesuffix("\n").split("\n")]
+
+    def is_empty(self) -> bool:
+        return not any(text.strip() for text in self.lines)
+
+
+class _Switch(Operation, frozen=True, kw_only=True):
+    shorthand: ClassVar[str | None] = "enabled"
+
+    enabled: bool = True
+
+    def is_empty(self) -> bool:
+        return not self.enabled
+
+
+class Save(_Switch, frozen=True, kw_only=True):
+    """Make the running configuration last through a reboot."""
+
+    idempotent: ClassVar[bool] = True
+    saves: ClassVar[bool] = True
+
+
+class Reboot(_Switch, frozen=True, kw_only=True):
+    """Restart the appliance, and wait until it has gone and is ready again."""
+
+
+class SetPassword(Operation, frozen=True, kw_only=True):
+    """Set a password, prove it by a fresh login, and save it."""
+
+    shorthand: ClassVar[str | None] = "password"
+    idempotent: ClassVar[bool] = True
+    saves: ClassVar[bool] = True
+
+    password: str
+    username: Annotated[str | None, doc("By default the user who is logged in.")] = None
+
+    def check(self) -> None:
+        if not self.password or CONTROL.search(self.password + (self.username or "")):
+            raise Mistake("a password is one line, and not empty")
+
+
+class Put(Operation, frozen=True, kw_only=True):
+    """Upload a file, such as a licence or a certificate."""
+
+    idempotent: ClassVar[bool] = True
+    styles: ClassVar[dict[str, Style]] = {"content": "data", "base64": "data"}
+    # What stays of an old file's mode.
+    keeps: ClassVar[int] = 0o7777
+
+    path: str
+    content: Annotated[str | None, doc("The file's text.")] = None
+    base64: Annotated[str | None, doc("The file's bytes, in base64.")] = None
+    mode: Annotated[str | None, doc("In octal. By default the old file's, or else 0600.")] = None
+
+    def check(self) -> None:
+        if (self.content is None) == (self.base64 is None):
+            raise Mistake("'put' takes either 'content' or 'base64'")
+        if not self.path or CONTROL.search(self.path):
+            raise Mistake("the path is one line, and not empty", self.path)
+        if self.mode is not None and not re.fullmatch("[0-7]{3,4}", self.mode):
+            raise Mistake("expected a mode in octal, such as 0644", self.mode)
+
+    def data(self) -> bytes:
+        if self.content is not None:
+            return self.content.encode()
+        try:
+            return base64.b64decode("".join((self.base64 or "").split()), validate=True)
+        except (binascii.Error, ValueError):
+            raise Mistake("'base64' is not valid base64") from None
+
+
+class PrivatePut(Put, frozen=True, kw_only=True):
+    """A `put` of what is made from a secret."""
+
+    keeps: ClassVar[int] = 0o700

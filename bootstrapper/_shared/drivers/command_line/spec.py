@@ -1,0 +1,279 @@
+"""The driver.yaml of a command language."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Annotated, ClassVar, Literal
+
+from msgspec import Meta, field
+
+from bootstrapper._shared.drivers import quoting, spec
+from bootstrapper._shared.drivers.api import Operation
+from bootstrapper._shared.drivers.command_line import operations
+from bootstrapper._shared.drivers.command_line.blocks import Unit, units_of
+from bootstrapper._shared.drivers.command_line.config_spec import Command, Config, Transaction
+from bootstrapper._shared.drivers.command_line.operations import Config as ConfigOperation
+from bootstrapper._shared.drivers.command_line.value_lines import Quoted, check_values
+from bootstrapper._shared.drivers.quoting import Piece
+from bootstrapper._shared.errors import Mistake, unknown
+from bootstrapper._shared.job.binding import Model
+from bootstrapper._shared.job.values import CONTROL, Pattern
+
+CREDENTIALS = ("<username>", "<password>", "<new_password>", "<enable_password>")
+
+
+class Mode(Model, frozen=True, kw_only=True):
+    """Modes form a tree: `enter` comes here from the parent, and `leave` goes back."""
+
+    prompt: Pattern
+    parent: str | None = field(default=None, name="from")
+    enter: str | None = None
+    leave: str | None = None
+    # Its prompt is too like output to be looked for once the login is over.
+    at_login: bool = False
+    # A step's own lines open and close it, so it has no `enter`. `leave` abandons it.
+    nested: bool = False
+
+
+class Values(Model, frozen=True, kw_only=True):
+    refuse: Pattern | None = None
+    escape: Pattern | None = None
+    shell: bool = False
+
+
+class SetPassword(Model, frozen=True, kw_only=True):
+    lines: tuple[str, ...] = ()
+    # For the user who is logged in, where that differs.
+    own: tuple[str, ...] = ()
+    # For accounts that have commands of their own, such as root.
+    users: dict[str, tuple[str, ...]] = {}
+    answers: dict[Pattern, str] = {}
+    mode: str | None = None
+    transports: tuple[str, ...] = ()
+
+
+class Reboot(Command, frozen=True, kw_only=True):
+    # Its `expect` finds text that is new at each boot.
+    boot_id: Command | None = None
+
+
+class Spec(spec.Spec, frozen=True, kw_only=True):
+    ports: ClassVar[dict[str, int | None]] = {"ssh": 22, "telnet": 23, "console": None, "command": None}
+    implied: ClassVar[tuple[str, ...]] = spec.CONSOLES
+
+    modes: dict[str, Mode]
+    mode: str
+    errors: tuple[Pattern, ...] = ()
+    login: dict[Pattern, str] = {}
+    username_suffix: str = ""
+    logout: str = "exit"
+    setup: tuple[str, ...] = ()
+    ready: Command | None = None
+    busy: tuple[Pattern, ...] = ()
+    questions: dict[Pattern, str] = {}
+    pagers: tuple[Pattern, ...] = ()
+    logs: tuple[Pattern, ...] = ()
+    continuation: Pattern | None = None
+    blocks: dict[Pattern, Pattern] = {}
+    reads: Pattern | None = None
+    unsendable: Pattern | None = None
+    longest_line: Annotated[int, Meta(ge=1, le=10**9)] | None = None
+    values: Values = Values()
+    config: Config | None = None
+    save: Command | None = None
+    saves_itself: bool = False
+    set_password: SetPassword | None = None
+    put: Literal["sftp", "scp"] | None = None
+    reboot: Reboot | None = None
+
+    def operations(self) -> dict[str, type[Operation]]:
+        offered: dict[str, tuple[object, type[Operation]]] = {
+            "run": (True, operations.Run),
+            "dialog": (True, operations.Dialog),
+            "config": (self.config, operations.Config),
+            "save": (self.save or self.saves_itself, operations.Save),
+            "set_password": (self.set_password, operations.SetPassword),
+            "put": (self.put, operations.Put),
+            "reboot": (self.reboot, operations.Reboot),
+        }
+        return {name: operation for name, (declared, operation) in offered.items() if declared}
+
+    def abilities(self) -> list[str]:
+        transaction = self.config and self.config.transaction
+        able = {
+            "transaction": transaction,
+            "confirm timer": transaction and transaction.timer,
+            "check": self.config and self.config.show and self.config.idempotent,
+        }
+        return [name for name, declared in able.items() if declared]
+
+    @property
+    def takes_scripts(self) -> bool:
+        """A transaction's lines are configuration, even where a shell reads them, and are sent as written."""
+        return self.values.shell and not (self.config and self.config.transaction)
+
+    def path_to(self, mode: str) -> list[str]:
+        """From the root of the tree down to `mode`."""
+        path = [mode]
+        while parent := self.modes[path[0]].parent:
+            if parent in path:
+                raise Mistake(f"mode '{mode}' is entered from itself", parent)
+            path.insert(0, parent)
+        return path
+
+    def check(self) -> None:
+        super().check()
+        parts = list(_parts(self))
+        for name in (getattr(part, key, None) for part in parts for key in ("mode", "parent")):
+            if name is not None and name not in self.modes:
+                raise unknown("mode", name, self.modes)
+        for name, mode in self.modes.items():
+            if mode.parent and not (mode.enter or mode.nested):
+                raise Mistake(f"mode '{name}' needs 'enter', the command that leads to it", name)
+            if self.path_to(name)[0] != self.path_to(self.mode)[0]:
+                raise Mistake(f"mode '{name}' needs 'from': every mode but one is entered from another", name)
+        if not self.errors and "(?P<status>" not in self.modes[self.mode].prompt:
+            raise Mistake("the key 'errors' is missing, and the prompt has no group 'status'")
+        asked = [self.login, self.questions]
+        asked += [part.answers for part in parts if isinstance(part, Command | SetPassword)]
+        for answer in (answer for answers in asked for answer in answers.values()):
+            if re.fullmatch(r"<\w+>", answer) and answer not in CREDENTIALS:
+                raise unknown("credential", answer, CREDENTIALS)
+
+    def check_rules(self) -> None:
+        if self.config:
+            self.config.rules.check()
+
+    def is_idempotent(self, operation: Operation) -> bool:
+        if isinstance(operation, operations.Config) and self.config:
+            adds = self.config.adds_again
+            adds_again = adds and any(re.search(adds, line.strip()) for line in operation.each_line())
+            return self.config.idempotent and not adds_again
+        if isinstance(operation, operations.Run) and operation.repeatable is not None:
+            return operation.repeatable
+        return operation.idempotent or self.only_reads(operation)
+
+    def only_reads(self, operation: Operation) -> bool:
+        return bool(
+            type(operation) is operations.Run
+            and operation.repeatable is not False
+            and self.reads
+            and re.search(self.reads, operation.command.strip())
+        )
+
+    def is_in_snapshot(self, operation: Operation) -> bool:
+        return bool(self.config and self.config.show) and isinstance(
+            operation, ConfigOperation | operations.Save
+        )
+
+    def units(self, config: ConfigOperation) -> list[Unit]:
+        lines = config.each_line()
+        if self.config and self.config.as_file:
+            lines = ["" if line.lstrip().startswith(("!", "#")) else line.expandtabs(1) for line in lines]
+        return list(units_of(lines, self.blocks))
+
+    def describe(self, operation: Operation) -> list[str] | None:
+        match operation:
+            case operations.Run():
+                return [operation.command.strip()]
+            case operations.Config() if self.takes_scripts:
+                from bootstrapper._shared.drivers.shell.words import described
+
+                return described(operation.lines)
+            case operations.Config():
+                units = self.units(operation)
+                return [line for unit in units if unit.line.strip() for line in (unit.line, *unit.body)]
+            case operations.Save():
+                return [self.save.command] if self.save else []
+            case operations.Reboot() if self.reboot:
+                return [self.reboot.command]
+        return None
+
+    def quote(self, pieces: list[Piece]) -> str:
+        if self.values.shell:
+            from bootstrapper._shared.drivers.shell.words import render
+
+            return render(pieces)
+        text = Quoted(quoting.for_command(pieces, self.values.refuse, self.values.escape))
+        text.made_of = pieces
+        return text
+
+    def check_operation(self, operation: Operation, transport: str) -> None:
+        if isinstance(operation, operations.Run):
+            self.check_sendable([(1, operation.command.strip())], "line", transport)
+            self.check_shell_values([operation.command])
+        if isinstance(operation, operations.Config):
+            check_values(operation.lines, self.blocks, quotes_span_lines=bool(self.continuation))
+            self._check_config(operation, transport)
+            self.check_shell_values(operation.lines)
+        if isinstance(operation, operations.Dialog | operations.Config):
+            self.check_sendable(enumerate(operation.answers.values(), 1), "answer", transport)
+        if isinstance(operation, operations.Put):
+            operation.data()
+            if transport != "ssh":
+                raise Mistake("'put' needs 'transport: ssh'")
+        if isinstance(operation, operations.SetPassword) and not self.sets_password_over(transport):
+            raise Mistake(f"this driver cannot set a password over {transport}")
+
+    def check_shell_values(self, members: Sequence[str]) -> None:
+        """Refuse what can be refused without asking the appliance's shell."""
+        if self.values.shell:
+            from bootstrapper._shared.drivers.shell.hazards import check_lines
+
+            check_lines(members, as_written=not self.takes_scripts)
+
+    def sets_password_over(self, transport: str) -> bool:
+        return bool(self.set_password and transport in (self.set_password.transports or [transport]))
+
+    def _check_config(self, config: ConfigOperation, transport: str) -> None:
+        units = self.units(config)
+        numbered = [(unit.number, unit.line.strip()) for unit in units if unit.line.strip()]
+        self.check_sendable(numbered, "line", transport, self.config.unsendable if self.config else None)
+        for unit in units:
+            if any(map(CONTROL.search, unit.body)):
+                raise Mistake(f"the block at line {unit.number} holds a tab or another control character")
+        if config.pipeline and (config.answers or not (self.config and self.config.idempotent)):
+            raise Mistake(
+                "'pipeline' cannot be used with 'answers', or where a command may read the next line"
+            )
+        transaction = self.config and self.config.transaction
+        if config.confirm and not (transaction and transaction.timer and config.transaction is not False):
+            raise Mistake("'confirm' needs a transaction with a confirm timer, and there is none here")
+        if not transaction:
+            if config.transaction:
+                raise Mistake("this driver has no transactions")
+        elif config.transaction is not False:
+            _check_fits(transaction, numbered)
+        elif transaction.required:
+            raise Mistake("this appliance takes configuration only in a transaction")
+
+    def check_sendable(
+        self, lines: Iterable[tuple[int, str]], what: str, transport: str, also: str | None = None
+    ) -> None:
+        written = (self.unsendable, self.over(transport).unsendable, also)
+        patterns = [re.compile(each) for each in written if each]
+        for number, line in lines:
+            for pattern in (CONTROL, *patterns):
+                if found := pattern.search(line):
+                    raise Mistake(f"{what} {number} holds {found[0]!r}, which this appliance cannot be sent")
+            self.check_length(f"{what} {number}", line)
+
+    def check_length(self, what: str, line: str) -> None:
+        if self.longest_line and len(line.encode()) > self.longest_line:
+            raise Mistake(f"{what} is longer than the {self.longest_line} bytes that it takes")
+
+
+def _check_fits(transaction: Transaction, lines: list[tuple[int, str]]) -> None:
+    if transaction.most_lines and len(lines) > transaction.most_lines:
+        advice = "divide the step, or give it 'transaction: false'"
+        raise Mistake(f"this appliance can undo only {transaction.most_lines} lines; {advice}")
+    for number, line in lines if transaction.reserved else ():
+        if found := re.search(transaction.reserved or "", line):
+            raise Mistake(f"line {number}: leave out `{found[0]}`, since the step is a transaction already")
+
+
+def _parts(tree: object) -> Iterator[Model]:
+    if isinstance(tree, Model):
+        yield tree
+        tree = [getattr(tree, name) for name in tree.__struct_fields__]
+    for member in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list | tuple) else ():
+        yield from _parts(member)

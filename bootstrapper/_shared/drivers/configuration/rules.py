@@ -1,0 +1,100 @@
+"""What a driver knows of how its appliance shows the lines that it has taken."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job.binding import Model
+from bootstrapper._shared.job.values import Pattern, to_pattern
+
+# The lines that open each section, from the top down.
+Path = tuple[str, ...]
+
+
+class Rules(Model, frozen=True, kw_only=True):
+    """For the lines of one section. Each pattern matches a whole line.
+
+    They are not of type Pattern: most runs need none, and compiling all would slow each start.
+    """
+
+    # Shown as they were typed for as long as they are in force, so their absence is proof.
+    verbatim: tuple[str, ...] = ()
+    # In force unless another line says otherwise, and then not shown.
+    defaults: tuple[str, ...] = ()
+    # The first words of settings that have one value, which a new one replaces.
+    single: tuple[str, ...] = ()
+    # Their order matters, and no number gives it.
+    ordered: tuple[str, ...] = ()
+    # Another way in which a line may be shown: the sections that it moves to, and then the line.
+    forms: dict[str, tuple[str, ...]] = {}
+    # A line that makes its first group a member of its second. A member has its group's lines, unshown.
+    membership: tuple[str, ...] = ()
+    sections: dict[str, "Rules"] = {}
+    # These rules also hold in every section below.
+    inherited: bool = False
+
+    def check(self) -> None:
+        for pattern in (*self.verbatim, *self.defaults, *self.single, *self.ordered, *self.sections):
+            to_pattern(pattern)
+        for pattern in self.membership:
+            if re.compile(to_pattern(pattern)).groups != 2:
+                raise Mistake("'membership' needs two groups: the member's name, and its group's", pattern)
+        for pattern, templates in self.forms.items():
+            if not templates:
+                raise Mistake(f"`{pattern}` needs a line to follow it", pattern)
+            try:
+                for template in templates:
+                    re.sub(to_pattern(pattern), template, "")
+            except (re.error, IndexError) as error:
+                raise Mistake(f"what follows `{pattern}` cannot be made from it: {error}", pattern) from None
+        for rules in self.sections.values():
+            rules.check()
+
+    def under(self, path: Path) -> "Rules":
+        if not path or self.inherited:
+            return self
+        for pattern, rules in self.sections.items():
+            if re.fullmatch(pattern, path[0]):
+                return rules.under(path[1:])
+        return _NONE
+
+    def is_verbatim(self, text: str) -> bool:
+        return matches(self.verbatim, text)
+
+    def is_default(self, text: str) -> bool:
+        return matches(self.defaults, text)
+
+    def is_section(self, text: str) -> bool:
+        return matches(self.sections, text)
+
+    def knows(self, text: str) -> bool:
+        patterns = (*self.verbatim, *self.defaults, *self.forms, *self.sections)
+        return matches(patterns, text) or self.key_of(text) is not None
+
+    def key_of(self, text: str) -> str | None:
+        """The words before the value, of a setting that has only one."""
+        for pattern in self.single:
+            if found := re.match(f"(?:{pattern})(?= |$)", text):
+                return found[0]
+        return None
+
+
+class Syntax(Model, frozen=True, kw_only=True):
+    """The part of a driver's `config` that the model reads."""
+
+    style: Literal["indented", "set", "edit"] = "indented"
+    negation: str = "no"
+    # A part of a line that the appliance fills in, and that a job need not write.
+    implied: Pattern | None = None
+    rules: Rules = Rules()
+
+    def without_implied(self, text: str) -> str:
+        return re.sub(self.implied, "", text) if self.implied else text
+
+
+def matches(patterns: Iterable[str], text: str) -> bool:
+    return any(re.fullmatch(pattern, text) for pattern in patterns)
+
+
+_NONE = Rules()

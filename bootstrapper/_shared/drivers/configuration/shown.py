@@ -1,0 +1,161 @@
+"""A configuration as an appliance shows it: sections, and the lines in each."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from bootstrapper._shared.drivers.command_line.blocks import Unit
+from bootstrapper._shared.drivers.configuration.rules import Path, Syntax
+from bootstrapper._shared.drivers.configuration.spelling import (
+    abbreviates,
+    initials,
+    masked,
+    may_start,
+    normalised,
+)
+
+_CLOSERS = ("end", "exit", "quit", "next", "top", "up")
+
+
+class Section:
+    """It is not changed once it has been searched, since it keeps its indexes."""
+
+    def __init__(self, path: Path, syntax: Syntax, lines: dict[str, str]) -> None:
+        self.path = path
+        # For each normalised line, the line as it is printed.
+        self.lines = lines
+        self._syntax = syntax
+        self.rules = syntax.rules.under(path)
+
+    def find(self, text: str) -> str | None:
+        """The line that is this one, but for what the appliance fills in."""
+        return text if text in self.lines else self._by_bare_text.get(text)
+
+    def alike(self, text: str) -> str | None:
+        """The line that this one is probably another spelling of."""
+        if "/" in text and (found := self.find(masked(text))):
+            return found
+        if self.rules.is_verbatim(text):
+            return None
+        longer = [line for line in self._by_initials.get(initials(text), ()) if abbreviates(text, line)]
+        return longer[0] if len(longer) == 1 else None
+
+    def rival(self, text: str) -> str | None:
+        """The line that gives the same setting another value."""
+        key = self.rules.key_of(text)
+        found = self._by_key.get(key) if key else None
+        return None if found == text else found
+
+    def inherits(self, text: str) -> bool:
+        """Whether it is the line of a member, such as a neighbor, whose group has the same."""
+        return " ".join(self._groups.get(word, word) for word in text.split(" ")) in self.lines
+
+    def starting_with(self, words: str) -> list[str]:
+        whole = _starting_with(self._sorted, words)
+        return whole or [self._by_bare_text[bare] for bare in _starting_with(self._sorted_bare, words)]
+
+    def may_have(self, words: str) -> bool:
+        """Whether a line starts with these words, or with longer ones that they stand for."""
+        found = _starting_with(self._sorted_initials, initials(words))
+        return any(may_start(words, line) for each in found for line in self._by_initials[each])
+
+    def has_words_of(self, text: str) -> bool:
+        """A `set` line with several values is shown as one line for each."""
+        words = [word for word in text.split(" ") if word not in ("[", "]")]
+        return self._words_by_start[tuple(words[:3])].issuperset(words)
+
+    @cached_property
+    def _by_bare_text(self) -> dict[str, str]:
+        return {self._syntax.without_implied(line): line for line in self.lines if self._syntax.implied}
+
+    @cached_property
+    def _groups(self) -> dict[str, str]:
+        found = (re.fullmatch(pattern, line) for pattern in self.rules.membership for line in self.lines)
+        return {match[1]: match[2] for match in found if match}
+
+    @cached_property
+    def _sorted(self) -> list[str]:
+        return sorted(self.lines)
+
+    @cached_property
+    def _sorted_bare(self) -> list[str]:
+        return sorted(self._by_bare_text)
+
+    @cached_property
+    def _sorted_initials(self) -> list[str]:
+        return sorted(self._by_initials)
+
+    @cached_property
+    def _by_key(self) -> dict[str | None, str]:
+        return {self.rules.key_of(line): line for line in self.lines}
+
+    @cached_property
+    def _by_initials(self) -> defaultdict[str, list[str]]:
+        index = defaultdict(list)
+        for line in self.lines:
+            index[initials(line)].append(line)
+        return index
+
+    @cached_property
+    def _words_by_start(self) -> defaultdict[tuple[str, ...], set[str]]:
+        index = defaultdict(set)
+        for line in self.lines:
+            words = line.split(" ")
+            index[tuple(words[:3])].update(words)
+        return index
+
+
+class Configuration:
+    def __init__(self, syntax: Syntax, sections: dict[Path, dict[str, str]]) -> None:
+        self.syntax = syntax
+        self.sections = {path: Section(path, syntax, lines) for path, lines in sections.items() if lines}
+
+    @classmethod
+    def parse(cls, units: Iterable[Unit], syntax: Syntax) -> "Configuration":
+        sections: defaultdict[Path, dict[str, str]] = defaultdict(dict)
+        opened: list[tuple[int, Path]] = [(-1, ())]
+        for unit in units:
+            text = text_of(unit, syntax)
+            if is_comment(text) or is_closer(text):
+                continue
+            indent = indent_of(unit)
+            while opened[-1][0] >= indent:
+                opened.pop()
+            path = opened[-1][1]
+            sections[path][text] = unit.line.strip()
+            opened.append((indent, (*path, text)))
+        return cls(syntax, sections)
+
+    def section(self, path: Path) -> Section:
+        return self.sections.get(path) or Section(path, self.syntax, {})
+
+    def within(self, path: Path) -> Iterator[Section]:
+        """A section, and all that are under it."""
+        if section := self.sections.get(path):
+            yield section
+            for line in section.lines:
+                yield from self.within((*path, line))
+
+
+def text_of(unit: Unit, syntax: Syntax) -> str:
+    """A block, such as a banner, is one line of the model."""
+    return "\n".join([normalised(unit.line, syntax), *unit.body])
+
+
+def indent_of(unit: Unit) -> int:
+    return len(unit.line) - len(unit.line.lstrip())
+
+
+def is_comment(text: str) -> bool:
+    return text[:1] in ("", "!", "#")
+
+
+def is_closer(text: str) -> bool:
+    return text in _CLOSERS or (text.startswith("exit-") and " " not in text)
+
+
+def _starting_with(ordered: list[str], words: str) -> list[str]:
+    """The words alone, or with more after a space. "!" is the character that follows the space."""
+    return ordered[bisect_left(ordered, words) : bisect_left(ordered, words + "!")]

@@ -1,0 +1,163 @@
+"""Finds, for each line of a step, the section that it lands in and the form in which it is shown."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from bootstrapper._shared.drivers.command_line.blocks import Unit
+from bootstrapper._shared.drivers.configuration.rules import Path
+from bootstrapper._shared.drivers.configuration.shown import (
+    Configuration,
+    indent_of,
+    is_closer,
+    is_comment,
+    text_of,
+)
+
+
+@dataclass(frozen=True)
+class Statement:
+    unit: Unit
+    section: Path
+    # The setting, without its negation. It is empty for a line that only leaves `section`.
+    text: str
+    negated: bool = False
+    # The step's lines that lead to where the session stands after this one.
+    way_in: tuple[Unit, ...] = ()
+
+
+@dataclass
+class _Open:
+    """A section that the step has entered."""
+
+    unit: Unit
+    path: Path
+    has_indented_lines: bool = False
+
+
+def statements_of(units: Sequence[Unit], shown: Configuration) -> list[Statement]:
+    lines = [(unit, text_of(unit, shown.syntax)) for unit in units]
+    lines = [(unit, text) for unit, text in lines if not is_comment(text)]
+    if shown.syntax.style == "set":
+        return list(_set_statements(lines, shown.syntax.negation))
+    walk = _Walk(shown)
+    following = [*(unit for unit, _ in lines[1:]), None]
+    return [walk.take(unit, text, after) for (unit, text), after in zip(lines, following, strict=False)]
+
+
+def _set_statements(lines: list[tuple[Unit, str]], negation: str) -> Iterator[Statement]:
+    """There are no sections. `edit` gives words that the lines after it leave out."""
+    edited: list[str] = []
+    for unit, text in lines:
+        verb, _, rest = text.partition(" ")
+        if verb in ("set", negation):
+            yield Statement(unit, (), " ".join(["set", *edited, rest]), negated=verb == negation)
+            continue
+        if verb == "edit":
+            edited.append(rest)
+        elif is_closer(text):
+            del edited[0 if verb == "top" else -1 :]
+        yield Statement(unit, (), "" if verb == "edit" or is_closer(text) else text)
+
+
+class _Walk:
+    """A command line ignores indentation: it tries a line in the present section, and then further out.
+
+    We do not know all its commands, so a line is never sought further out than its indentation allows.
+    """
+
+    def __init__(self, shown: Configuration) -> None:
+        self._shown = shown
+        self._syntax = shown.syntax
+        self._open: list[_Open] = []
+
+    def take(self, unit: Unit, text: str, following: Unit | None) -> Statement:
+        if is_closer(text):
+            return self._close(unit, text)
+        verb, _, rest = text.partition(" ")
+        negated = verb == self._syntax.negation and bool(rest)
+        if negated:
+            text = f"set {rest}" if self._syntax.style == "edit" else rest
+        depth, is_sibling = self._depth_of(unit, text, negated)
+        del self._open[depth:]
+        if self._open and indent_of(unit) > indent_of(self._open[-1].unit):
+            self._open[-1].has_indented_lines = True
+        path, text = self._as_shown(self._path(depth), text)
+        if not negated:
+            self._enter(unit, path, text, following, is_sibling)
+        return Statement(unit, path, text, negated, self._way_in())
+
+    def _path(self, depth: int) -> Path:
+        return self._open[depth - 1].path if depth else ()
+
+    def _way_in(self) -> tuple[Unit, ...]:
+        return tuple(section.unit for section in self._open)
+
+    def _close(self, unit: Unit, text: str) -> Statement:
+        kept = max(len(self._open) - 1, 0)
+        if text == "end" and self._syntax.style == "edit":
+            tables = [depth for depth, each in enumerate(self._open) if each.path[-1].startswith("config ")]
+            kept = max(tables, default=0)
+        elif text in ("end", "top"):
+            kept = 0
+        closed = self._path(min(kept + 1, len(self._open)))
+        del self._open[kept:]
+        return Statement(unit, closed, "", way_in=self._way_in())
+
+    def _depth_of(self, unit: Unit, text: str, negated: bool) -> tuple[int, bool]:
+        """How many of the open sections the line is in, and whether it looks like the one that it ends."""
+        deepest = len(self._open)
+        if self._syntax.style == "edit":  # Only `next` and `end` leave a section.
+            return deepest, False
+        least = sum(1 for section in self._open if indent_of(section.unit) < indent_of(unit))
+        if least == deepest:
+            return deepest, False
+        for depth in range(deepest, least - 1, -1):
+            if self._belongs(self._path(depth), text, negated):
+                return depth, False
+        for depth in range(least, deepest):
+            section = self._open[depth]
+            is_sibling = not negated and section.path[-1].split(" ")[0] == text.split(" ")[0]
+            if section.has_indented_lines or is_sibling:
+                return depth, is_sibling and not section.has_indented_lines
+        return deepest, False
+
+    def _belongs(self, path: Path, text: str, negated: bool) -> bool:
+        section, opposite = self._shown.section(path), f"{self._syntax.negation} {text}"
+        if section.find(text) or opposite in section.lines or section.rules.knows(text):
+            return True
+        if negated and (section.rules.knows(opposite) or section.starting_with(text)):
+            return True
+        return section.alike(text) is not None
+
+    def _as_shown(self, path: Path, typed: str) -> tuple[Path, str]:
+        """Each form is tried once, in turn, until the appliance shows the line."""
+        section, text = self._shown.section(path), typed
+        for pattern, form in section.rules.forms.items():
+            if text in section.lines:
+                break
+            if found := re.fullmatch(pattern, text):
+                *moves, text = (found.expand(part) for part in form)
+                if moves:
+                    return self._as_shown(self._moved(path, moves), text)
+        if text != typed and text not in section.lines and section.rules.is_verbatim(typed):
+            return path, typed
+        return path, text
+
+    def _moved(self, path: Path, moves: list[str]) -> Path:
+        for move in moves:
+            if move == "/":
+                path = ()
+            elif move == "..":
+                path = path[:-1]
+            else:
+                path = (*path, self._as_shown(path, move)[1])
+        return path
+
+    def _enter(self, unit: Unit, path: Path, text: str, following: Unit | None, is_sibling: bool) -> None:
+        section = self._shown.section(path)
+        name = section.find(text) or section.alike(text) or text
+        is_known = (*path, name) in self._shown.sections or section.rules.is_section(name)
+        looks_so = is_sibling or (following is not None and indent_of(following) > indent_of(unit))
+        if is_known or (looks_so and not section.rules.knows(name)):
+            self._open.append(_Open(unit, (*path, name)))

@@ -1,0 +1,70 @@
+"""One request and one response, as they cross the wire."""
+
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from email.utils import mktime_tz, parsedate_tz
+from functools import cached_property
+
+from bootstrapper._shared.drivers.api import Reply
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    method: str
+    # The path and the query, encoded.
+    target: str
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    body: bytes | None = field(default=None, repr=False)
+    only_reads: bool = False
+    # The body was decoded or is a file, so the redactor might not know a secret in it.
+    is_opaque: bool = False
+
+    @property
+    def path(self) -> str:
+        return self.target.partition("?")[0]
+
+    def __str__(self) -> str:
+        return f"{self.method} {self.path}"
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    # With lower-case names.
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    body: bytes = field(default=b"", repr=False)
+
+    @property
+    def is_success(self) -> bool:
+        return 200 <= self.status < 300
+
+    def header(self, name: str) -> str:
+        return ", ".join(value for key, value in self.headers if key == name)
+
+    @cached_property
+    def text(self) -> str:
+        latin = re.search(r'(?i)charset="?(iso-8859-1|latin-?1|windows-1252)\b', self.header("content-type"))
+        try:
+            return self.body.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            return self.body.decode("cp1252" if latin else "utf-8-sig", errors="replace")
+
+    @property
+    def retry_after(self) -> float:
+        """In seconds. A date is read by the appliance's own clock, which is often wrong when it is new."""
+        if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", asked := self.header("retry-after")):
+            return float(asked)
+        then = moment(asked)
+        return 0 if then is None else max(0, then - (moment(self.header("date")) or time.time()))
+
+    def reply(self, *, changed: bool | None) -> Reply:
+        return Reply(self.text, self.status, {name: self.header(name) for name, _ in self.headers}, changed)
+
+
+def moment(date: str) -> float | None:
+    try:
+        return mktime_tz(parts) if (parts := parsedate_tz(date)) else None
+    except (ValueError, OverflowError):
+        return None

@@ -1,0 +1,118 @@
+"""The operation that every HTTP driver offers, and its arguments."""
+
+import base64
+import re
+from typing import Annotated, Any, ClassVar
+
+from msgspec import Meta, field
+
+from bootstrapper._shared.drivers.api import Operation, Style
+from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job.binding import Model
+from bootstrapper._shared.job.model import doc
+from bootstrapper._shared.job.values import CONTROL
+
+Status = Annotated[int, Meta(ge=100, le=599)]
+
+_READS = ("GET", "HEAD", "OPTIONS")
+_IDEMPOTENT = (*_READS, "PUT", "DELETE")
+_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
+
+
+def check_headers(headers: dict[str, str]) -> None:
+    for name, value in headers.items():
+        if not _NAME.fullmatch(name):
+            raise Mistake(f"{name[:60]!r} cannot be the name of a header", name)
+        if name.lower() in ("content-length", "transfer-encoding"):
+            raise Mistake(f"the header '{name}' follows from the body; leave it out", name)
+        if CONTROL.search(value):
+            raise Mistake(f"the header '{name}' holds a line break or a control character", name)
+
+
+def decoded(text: str) -> bytes:
+    try:
+        return base64.b64decode("".join(text.split()), validate=True)
+    except ValueError:
+        raise Mistake("'base64' is not valid base64", text) from None
+
+
+class File(Model, frozen=True, kw_only=True):
+    shorthand: ClassVar[str | None] = "content"
+
+    content: str | None = None
+    base64: str | None = None
+    name: Annotated[str | None, doc("The file's name; by default that of its field.")] = None
+    type: str = "application/octet-stream"
+
+    def data(self) -> bytes:
+        if (self.content is None) == (self.base64 is None):
+            raise Mistake("a file takes either 'content' or 'base64'")
+        return decoded(self.base64 or "") if self.content is None else self.content.encode()
+
+
+class Request(Operation, frozen=True, kw_only=True):
+    """Send one HTTP request, and take its reply."""
+
+    shorthand: ClassVar[str | None] = "path"
+    can_read: ClassVar[bool] = True
+    styles: ClassVar[dict[str, Style]] = {
+        "path": "url",
+        "json": "json",
+        "body": "body",
+        "headers": "header",
+        **dict.fromkeys(("query", "form"), "field"),
+        **dict.fromkeys(("files", "base64"), "data"),
+    }
+
+    path: Annotated[str, doc("A path, or a link that the appliance gave.")]
+    method: str = "GET"
+    query: dict[str, tuple[str, ...]] = {}
+    headers: dict[str, str] = {}
+    json: Any = None
+    form: dict[str, tuple[str, ...]] | None = None
+    files: Annotated[dict[str, File], doc("Sent with `form` as multipart/form-data.")] = {}
+    body: Annotated[str | None, doc("The body's text.")] = None
+    base64: Annotated[str | None, doc("The body's bytes, in base64.")] = None
+    accept: Annotated[tuple[Status, ...], doc("Statuses beyond 2xx that are not errors.")] = ()
+    follow: Annotated[bool | None, doc("false: do not wait for a 202's task. true: take its reply.")] = None
+    read_only: Annotated[bool | None, doc("Whether it changes nothing, if its method misleads.")] = None
+    repeatable: Annotated[bool | None, doc("Whether it is safe to send twice, if its method misleads.")] = (
+        field(default=None, name="idempotent")
+    )
+
+    @property
+    def verb(self) -> str:
+        return self.method.upper()
+
+    @property
+    def only_reads(self) -> bool:
+        by_method = self.verb in _READS and self.repeatable is not False
+        return by_method if self.read_only is None else self.read_only
+
+    @property
+    def is_idempotent(self) -> bool:
+        by_method = self.only_reads or (self.verb in _IDEMPOTENT and self.verb not in _READS)
+        return by_method if self.repeatable is None else self.repeatable
+
+    def can_poll(self) -> bool:
+        return self.only_reads
+
+    def check(self) -> None:
+        if not re.fullmatch(r"[A-Za-z-]{1,20}", self.method) or self.verb == "CONNECT":
+            raise Mistake("expected a method such as GET or POST", self.method)
+        if not self.path or CONTROL.search(self.path):
+            raise Mistake("the path is one line, and not empty", self.path)
+        if found := re.match(r"([A-Za-z]+) +/", self.path):
+            raise Mistake(f"give the method apart: {{method: {found[1]}, path: ...}}", self.path)
+        bodies = [
+            each for each in (self.json, self.files or self.form, self.body, self.base64) if each is not None
+        ]
+        if len(bodies) > 1:
+            raise Mistake("a request has one body: 'json', 'form' and 'files', 'body' or 'base64'", self.path)
+        if bodies and self.verb in ("GET", "HEAD"):
+            raise Mistake(f"a {self.verb} has no body; name a 'method', or use 'query'", self.path)
+        check_headers(self.headers)
+        decoded(self.base64 or "")
+        for file in self.files.values():
+            check_headers({"Content-Type": file.type})
+            file.data()

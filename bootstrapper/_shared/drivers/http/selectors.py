@@ -1,0 +1,82 @@
+"""Where in a response a token or an error's message is."""
+
+import json
+import re
+from typing import Annotated, Any, ClassVar
+
+from bootstrapper._shared.drivers.http.messages import Response
+from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job.binding import Model
+from bootstrapper._shared.job.values import Pattern, describe, reads, to_text
+
+_STEP = re.compile(r"""\[(-?[0-9]{1,9})\]|\["([^"]*)"\]|\['([^']*)'\]|(?:^|\.)([^.\[\]\s{}]+)""")
+_LONGEST_MESSAGE = 1000
+
+
+def _to_path(value: object) -> str:
+    if not (text := to_text(value)) or _STEP.sub("", text):
+        raise Mistake(f"expected a path into JSON, such as data[0].token, not {describe(value)}", value)
+    return text
+
+
+class Place(Model, frozen=True, kw_only=True):
+    shorthand: ClassVar[str | None] = "json"
+
+    json: Annotated[str, reads(_to_path)] | None = None
+    header: str | None = None
+    cookie: str | None = None
+    pattern: Pattern | None = None
+
+    def __post_init__(self) -> None:
+        if sum(each is not None for each in (self.json, self.header, self.cookie, self.pattern)) != 1:
+            raise Mistake("expected one of 'json', 'header', 'cookie' and 'pattern'")
+
+    def __str__(self) -> str:
+        return self.json or self.header or self.cookie or self.pattern or ""
+
+    def find(self, response: Response) -> str:
+        """Empty if it is not there."""
+        if self.header:
+            return response.header(self.header.lower())
+        if self.cookie:
+            pairs = (
+                value.partition(";")[0].partition("=")
+                for name, value in response.headers
+                if name == "set-cookie"
+            )
+            return {name.strip(): value.strip(' "') for name, _, value in pairs}.get(self.cookie, "")
+        if self.pattern:
+            found = re.search(self.pattern, response.text)
+            return next(filter(None, (*found.groups(), found[0])), "") if found else ""
+        value = parsed(response)
+        for index, *keys in _STEP.findall(self.json or ""):
+            try:
+                value = value[int(index) if index and isinstance(value, list) else "".join(keys)]
+            except (LookupError, TypeError):
+                return ""
+        return str(value) if type(value) in (str, int) else ""
+
+
+def parsed(response: Response) -> Any:
+    try:
+        return json.loads(response.text)
+    except (ValueError, RecursionError):
+        return None
+
+
+_USUAL = tuple(
+    Place(json=path)
+    for path in (
+        'error["@Message.ExtendedInfo"][0].Message',
+        "Messages[-1].Message",
+        *("error.message", "message", "error_description", "detail", "errors[0].message", "error"),
+    )
+)
+
+
+def message_of(response: Response, places: tuple[Place, ...]) -> str:
+    """The appliance's own words, on one line."""
+    words = next(filter(None, (place.find(response) for place in (*places, *_USUAL))), "")
+    if not words and (words := response.text[:20_000]).lstrip().startswith("<"):
+        words = re.sub(r"<[^<>]*>", " ", re.split(r"(?i)</head>", words)[-1])
+    return " ".join(words.split())[:_LONGEST_MESSAGE].encode(errors="replace").decode()

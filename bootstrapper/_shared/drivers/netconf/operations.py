@@ -1,0 +1,88 @@
+"""The operations that a NETCONF driver offers, and their arguments."""
+
+from typing import Annotated, ClassVar, Literal
+from xml.etree.ElementTree import Element
+
+from msgspec import field
+
+from bootstrapper._shared.drivers import verbs
+from bootstrapper._shared.drivers.api import Operation, Style
+from bootstrapper._shared.drivers.command_line.operations import Confirm, Save
+from bootstrapper._shared.drivers.netconf.markup import elements, inside, is_inside, name_of
+from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job.model import doc
+
+__all__ = ["Config", "Get", "Rpc", "Save"]
+
+
+def _check(xml: str) -> None:
+    if "]]>]]>" in xml:
+        raise Mistake("the XML holds ']]>]]>', which would end the message")
+    elements(xml)
+
+
+class Config(Operation, frozen=True, kw_only=True):
+    """Edit the configuration under a lock, commit it, and read it back."""
+
+    shorthand: ClassVar[str | None] = "xml"
+    idempotent: ClassVar[bool] = True
+    styles: ClassVar[dict[str, Style]] = {"xml": "xml"}
+
+    xml: str = ""
+    default_operation: Literal["merge", "replace", "none"] = "merge"
+    transaction: Annotated[bool | None, doc("true insists on all or nothing; false goes without.")] = None
+    confirm: Confirm | None = None
+    read_back: Annotated[bool, doc("false for values that the appliance hides or rewrites.")] = True
+
+    def check(self) -> None:
+        _check(self.xml)
+        if self.confirm and self.transaction is False:
+            raise Mistake("'confirm' needs a transaction")
+
+    def is_empty(self) -> bool:
+        return not self.wanted()
+
+    def wanted(self) -> list[Element]:
+        return list(elements(inside(self.xml, "config"))[0])
+
+
+class Get(Operation, frozen=True, kw_only=True):
+    """Read configuration or state."""
+
+    shorthand: ClassVar[str | None] = "filter"
+    idempotent: ClassVar[bool] = True
+    can_read: ClassVar[bool] = True
+    styles: ClassVar[dict[str, Style]] = {"filter": "xml"}
+
+    filter: Annotated[str | None, doc("A subtree filter. Without one, everything is read.")] = None
+    source: Literal["state", "running", "candidate", "startup"] = "state"
+
+    def check(self) -> None:
+        _check(self.filter or "")
+
+
+class Rpc(Operation, frozen=True, kw_only=True):
+    """Send any other request."""
+
+    shorthand: ClassVar[str | None] = "xml"
+    can_read: ClassVar[bool] = True
+    styles: ClassVar[dict[str, Style]] = {"xml": "xml"}
+
+    xml: str
+    repeatable: Annotated[bool | None, doc("Whether it is safe to send twice.")] = field(
+        default=None, name="idempotent"
+    )
+
+    def can_poll(self) -> bool:
+        words = self.name().split("-")
+        if words == ["command"]:  # Junos takes a command line so.
+            words = "".join(elements(self.xml)[0].itertext()).split()[:1]
+        return self.repeatable is None and verbs.only_looks(words)
+
+    def check(self) -> None:
+        _check(self.xml)
+        if len(elements(self.xml)) != 1 or is_inside(self.xml, "rpc"):
+            raise Mistake("'rpc' takes one element, without <rpc> around it", self.xml)
+
+    def name(self) -> str:
+        return name_of(elements(self.xml)[0])

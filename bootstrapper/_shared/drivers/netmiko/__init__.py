@@ -1,0 +1,1 @@
+"""The driver.yaml of netmiko's platforms."""

@@ -1,0 +1,155 @@
+"""The driver.yaml of netmiko's platforms: what netmiko does not know of them."""
+
+import re
+from functools import cache
+from typing import Annotated, ClassVar, Self
+
+from msgspec.structs import replace
+
+from bootstrapper._shared.drivers import spec
+from bootstrapper._shared.drivers.api import Operation
+from bootstrapper._shared.drivers.catalog import find_driver
+from bootstrapper._shared.drivers.command_line import operations
+from bootstrapper._shared.drivers.command_line import spec as command_line
+from bootstrapper._shared.drivers.command_line.config_spec import Command, Config, Others
+from bootstrapper._shared.drivers.netmiko.device_types import check_known, installed
+from bootstrapper._shared.drivers.quoting import Piece
+from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job.binding import Model
+from bootstrapper._shared.job.model import doc
+from bootstrapper._shared.job.values import Pattern
+from bootstrapper._shared.rendering.target import Target
+
+EXEC, CONFIG = "exec", "config"
+
+# A terminal drops the rest of a longer line without a word.
+_LONGEST_SHELL_LINE = 4000
+_CHANGES_BY_ITSELF = r"^(!|Building configuration|Current configuration|ntp clock-period)"
+
+
+class Options(Model, frozen=True, kw_only=True):
+    errors: Annotated[tuple[Pattern, ...], doc("Further messages that reject a line.")] = ()
+    accept: Annotated[tuple[Pattern, ...], doc("Messages that only look like errors.")] = ()
+
+
+_NO_OPTIONS = Options()
+
+
+class Platform(Model, frozen=True, kw_only=True):
+    # A POSIX shell, whose commands are judged by their exit codes.
+    shell: bool = False
+    # Empties the candidate, and stays in configuration mode.
+    discard: str | None = None
+    others: Others | None = None
+    # Enters configuration mode with a lock, which netmiko does not take.
+    exclusive: str | None = None
+    # The built-in driver whose way of reading the configuration serves here too.
+    like: str | None = None
+    show: str | None = None
+    refuse: Pattern = r'[;|"`]|\$[({]'
+
+
+class Spec(spec.Spec, frozen=True, kw_only=True):
+    ports: ClassVar[dict[str, int | None]] = {"ssh": 22, "telnet": 23}
+    options: ClassVar[type[Model]] = Options
+
+    errors: tuple[Pattern, ...]
+    notices: tuple[Pattern, ...] = ()
+    busy: tuple[Pattern, ...] = ()
+    blocks: dict[Pattern, Pattern] = {}
+    platforms: dict[Pattern, Platform] = {}
+    # Without netmiko's suffix for the transport.
+    device_type: str = ""
+
+    def operations(self) -> dict[str, type[Operation]]:
+        return {
+            "run": operations.Run,
+            "dialog": operations.Dialog,
+            "config": operations.Config,
+            "save": operations.Save,
+        }
+
+    def variant(self, name: str | None) -> Self:
+        if not (name := name or self.device_type):
+            raise Mistake("name one of netmiko's device types, as in 'netmiko:cisco_ios'")
+        check_known(name, installed())
+        platform = re.sub("_(ssh|telnet)$", "", name)
+        only = name.removeprefix(platform).removeprefix("_")
+        return replace(
+            self, device_type=platform, transports={only: self.over(only)} if only else self.transports
+        )
+
+    @property
+    def platform(self) -> Platform:
+        found = (each for pattern, each in self.platforms.items() if re.search(pattern, self.device_type))
+        return next(found, Platform())
+
+    def device_type_over(self, transport: str) -> str:
+        return f"{self.device_type}_telnet" if transport == "telnet" else self.device_type
+
+    def dialect(self, options: Options = _NO_OPTIONS) -> command_line.Spec:
+        """The same as a command-line driver, but for its prompts, which are learned at the login."""
+        platform = self.platform
+        return command_line.Spec(
+            version=self.version,
+            transports=self.transports,
+            modes={},
+            mode=EXEC,
+            errors=options.errors if platform.shell else (*self.errors, *options.errors),
+            busy=self.busy,
+            continuation=">" if platform.shell else None,
+            blocks={} if platform.shell else self.blocks,
+            reads=None if platform.shell else r"^(show|display) [^|;>]*$",
+            # A question mark brings up help as soon as it is typed.
+            unsendable=None if platform.shell else r"\?",
+            longest_line=_LONGEST_SHELL_LINE if platform.shell else None,
+            values=command_line.Values(shell=platform.shell, refuse=platform.refuse),
+            config=self._config(options),
+        )
+
+    def _config(self, options: Options) -> Config:
+        platform = self.platform
+        if platform.like:
+            config = _config_like(platform.like)
+        else:
+            show = Command(command=platform.show) if platform.show else None
+            config = Config(
+                mode=CONFIG, idempotent=not platform.shell, show=show, ignore=(_CHANGES_BY_ITSELF,)
+            )
+        refusals = config.refusals and (*config.refusals, *options.errors)
+        return replace(config, refusals=refusals, notices=(*config.notices, *self.notices, *options.accept))
+
+    def check_target(self, target: Target, transport: str) -> None:
+        super().check_target(target, transport)
+        check_known(self.device_type_over(transport), installed())
+
+    def check_operation(self, operation: Operation, transport: str) -> None:
+        if isinstance(operation, operations.Config) and self.platform.discard:
+            if operation.transaction is False:
+                raise Mistake("this appliance takes configuration only in a transaction")
+            operation = replace(operation, transaction=None)
+        self.dialect().check_operation(operation, transport)
+
+    def is_in_snapshot(self, operation: Operation) -> bool:
+        return self.dialect().is_in_snapshot(operation)
+
+    def describe(self, operation: Operation) -> list[str] | None:
+        return None if isinstance(operation, operations.Save) else self.dialect().describe(operation)
+
+    def is_idempotent(self, operation: Operation) -> bool:
+        return self.dialect().is_idempotent(operation)
+
+    def only_reads(self, operation: Operation) -> bool:
+        return self.dialect().only_reads(operation)
+
+    def quote(self, pieces: list[Piece]) -> str:
+        return self.dialect().quote(pieces)
+
+
+@cache
+def _config_like(driver: str) -> Config:
+    """A dialect is made for each question to the spec, and finding a driver reads its file."""
+    other = find_driver(driver, {}).spec
+    if not (isinstance(other, command_line.Spec) and other.config):
+        raise Mistake(f"driver '{driver}' has no command line to configure", driver)
+    return replace(other.config, mode=CONFIG, transaction=None)

@@ -1,0 +1,19 @@
+"""The driver.yaml of a driver that is all in its driver.py."""
+
+from typing import ClassVar
+
+from bootstrapper._shared.drivers import spec
+from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.rendering.target import Target
+
+
+class Spec(spec.Spec, frozen=True, kw_only=True):
+    ports: ClassVar[dict[str, int | None]] = {"tcp": None, "local": None}
+
+    def check_target(self, target: Target, transport: str) -> None:
+        # The program would take its credentials to whoever has that address on the worker's own network.
+        if transport == "local" and target.jump_host:
+            raise Mistake(
+                "a program makes its own connections, and would go past 'jump_host'; "
+                "leave that out, and tell the program, as by ssh's ProxyJump"
+            )

@@ -1,0 +1,165 @@
+"""Renders a step's operation, each argument in its own style, and checks all of it before any is sent."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from bootstrapper._shared.drivers import quoting
+from bootstrapper._shared.drivers.api import Operation, Style
+from bootstrapper._shared.drivers.blanks import Blanks
+from bootstrapper._shared.drivers.catalog import Driver
+from bootstrapper._shared.drivers.command_line.operations import PrivatePut, Put
+from bootstrapper._shared.drivers.http import bodies
+from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job.binding import bind, under
+from bootstrapper._shared.job.model import Call
+from bootstrapper._shared.job.unquoted import JSON_NUMBER
+from bootstrapper._shared.rendering.filters import printed, typed
+from bootstrapper._shared.rendering.render import Quote, Scope, strings_in, uses_in
+
+
+def prepare(call: Call, scope: Scope, driver: Driver, transport: str) -> Operation:
+    with under(call.operation, call.arguments):
+        given = render_arguments(call, scope, driver)
+        kind = driver.operations[call.operation]
+        if kind is Put and _holds_secret(call.arguments, scope):
+            kind = PrivatePut
+        return checked(bind(given, kind), driver, transport)
+
+
+def render_arguments(call: Call, scope: Scope, driver: Driver) -> Any:
+    kind = driver.operations[call.operation]
+    given = _Renderer(call, scope, driver).arguments(kind)
+    is_shell = any(hasattr(text, "pieces") for text in strings_in(given))
+    if is_shell or kind is Put or "public" in kind.styles.values():
+        # Imported only then, since it would slow the start of every other run.
+        from bootstrapper._shared.drivers.shell.steps import check_step
+
+        check_step(call, given, kind, scope)
+    return given
+
+
+def checked(operation: Operation, driver: Driver, transport: str) -> Operation:
+    operation.check()
+    driver.spec.check_operation(operation, transport)
+    return operation
+
+
+@dataclass(frozen=True)
+class _Renderer:
+    call: Call
+    scope: Scope
+    driver: Driver
+
+    def arguments(self, kind: type[Operation]) -> Any:
+        written = self.call.arguments
+
+        def style_of(key: str | None) -> Style:
+            return kind.styles.get(key or "", "text")
+
+        if isinstance(written, dict):
+            return {key: self._render(value, style_of(key)) for key, value in written.items()}
+        if isinstance(written, str) and (whole := self.scope.lone_map(written)):
+            if "public" in map(style_of, whole):
+                _refuse_secrets(written, self.scope)
+            return {key: self._as_data(value, style_of(key)) for key, value in whole.items()}
+        return self._render(written, style_of(kind.shorthand))
+
+    def _render(self, written: Any, style: Style) -> Any:
+        if isinstance(style, dict):
+            if isinstance(written, str):
+                return self._as_data(self.scope.value(written), style)
+            return _each(written, style, self._render)
+        if style == "data":
+            return self.scope.value(written)
+        if style == "json":
+            for text in bodies.commands_in(written):
+                self.scope.commands(text, quoting.for_inner_command)
+            return self.scope.plain(as_json(written))
+        if style in ("field", "header"):
+            return self._member(written, style)
+        if style == "public":
+            _refuse_secrets(written, self.scope)
+        return self.scope.commands(written, self._quoter(style))
+
+    def _member(self, written: Any, style: str) -> Any:
+        """Of a form, a query or the headers. It is plain data, unless its author gave it a structure."""
+        if isinstance(written, dict):
+            return {printed(self.scope.value(k)): self._member(v, style) for k, v in written.items()}
+        if isinstance(written, list):
+            return [self._member(member, style) for member in written]
+        if style == "header" and isinstance(self.scope.value(written), str):
+            return self.scope.commands(written, bodies.for_header)
+        if isinstance(written, str) and bodies.is_document(written):
+            return self.scope.commands(written, bodies.for_body)
+        return self.scope.value(written)
+
+    def _as_data(self, value: Any, style: Style) -> Any:
+        """An argument of a map that one template gave whole."""
+        if isinstance(style, dict):
+            return _each(value, style, self._as_data)
+        if style == "json":
+            return typed(value)
+        if style in ("data", "field", "header"):
+            return value
+        return self.scope.quote(value, self._quoter(style))
+
+    def _quoter(self, style: str) -> Quote:
+        if style == "body":
+            encodes = any("urlencode" in text for text in strings_in(self.call.arguments))
+            return partial(bodies.for_body, content_type=self._content_type(), is_encoded=encodes)
+        if style == "xml":
+            return quoting.for_xml
+        quoters = {"command": self.driver.spec.quote, "url": quoting.for_url}
+        return Blanks(self.call, self.scope).guarding(quoters.get(style, quoting.as_written))
+
+    def _content_type(self) -> str:
+        appliances = self.scope.job.appliances.values() if self.scope.job else ()
+        layers = [each.options.get("headers") for each in appliances if each.driver == self.driver.name]
+        if isinstance(self.call.arguments, dict):
+            layers.insert(0, self.call.arguments.get("headers"))
+        for written in [*layers, getattr(self.driver.spec, "headers", None)]:
+            headers = self.scope.value(written) if isinstance(written, str) else written
+            for name, value in headers.items() if isinstance(headers, dict) else ():
+                if name.lower() == "content-type":
+                    return printed(self.scope.value(value))
+        return ""
+
+
+def _holds_secret(written: Any, scope: Scope) -> bool:
+    if isinstance(written, dict):
+        written = [written.get("content"), written.get("base64")]
+    uses = list(uses_in(written))
+    if any(scope.is_secret(use) or (use.root == "item" and scope.secret_item) for use in uses):
+        return True
+    # A capture may hold one.
+    secrets = [*scope.names["secrets"].values(), *map(scope.names["inputs"].get, scope.secret_inputs)]
+    texts = strings_in(scope.value(written)) if any(use.root in ("captured", "item") for use in uses) else ()
+    return any(secret in text for text in texts for secret in ["PRIVATE KEY-----", *filter(None, secrets)])
+
+
+def _refuse_secrets(written: Any, scope: Scope) -> None:
+    for use in uses_in(written):
+        if scope.is_secret(use) or (use.root == "item" and scope.secret_item):
+            raise Mistake("a secret cannot stand here, where other programs could see it", line=use.line)
+
+
+def _each(tree: Any, styles: dict[str, Style], render: Callable[[Any, Style], Any]) -> Any:
+    if isinstance(tree, dict):
+        return {key: render(value, styles.get(key, "text")) for key, value in tree.items()}
+    return [render(member, styles) for member in tree] if isinstance(tree, list) else tree
+
+
+def as_json(tree: Any) -> Any:
+    """JSON's own rules, for scalars that were written without quotes."""
+    if isinstance(tree, dict):
+        return {key: as_json(value) for key, value in tree.items()}
+    if isinstance(tree, list):
+        return [as_json(member) for member in tree]
+    if getattr(tree, "plain", False) and (
+        tree in ("", "true", "false", "null") or JSON_NUMBER.fullmatch(tree)
+    ):
+        return json.loads(tree or "null")
+    return tree

@@ -1,0 +1,1 @@
+"""Checks that the values in a POSIX shell script stay data."""

@@ -1,0 +1,126 @@
+"""Turns a parsed document into typed values, with mistakes that name the line and the likely word.
+
+A model is a `Model` subclass. Its annotations say how each key is read, and give the JSON Schema.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, cast, get_args, get_origin
+
+import msgspec
+from msgspec.structs import FieldInfo
+
+from bootstrapper._shared.errors import Mistake, unknown
+from bootstrapper._shared.job import values
+from bootstrapper._shared.job.unknowns import Unknown
+
+T = TypeVar("T")
+
+_READERS: dict[Any, Callable[[Any], Any]] = {
+    Any: lambda value: value,
+    str: values.to_text,
+    bool: values.to_boolean,
+    int: values.to_integer,
+    float: lambda value: float(values.to_number(value)),
+    values.Action: values.to_action,
+}
+
+
+class Model(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    # The key that a value which is not a map is short for.
+    shorthand: ClassVar[str | None] = None
+    # The field that collects keys which the model does not know.
+    rest: ClassVar[str | None] = None
+
+
+@contextmanager
+def under(key: str, at: object = None) -> Iterator[None]:
+    """Give a mistake that has no line of its own the line of `at`, or of the key it lies under."""
+    try:
+        yield
+    except Mistake as mistake:
+        mistake.line = mistake.line or getattr(at, "line", None) or getattr(key, "line", None)
+        if mistake.reason.startswith("expected "):
+            mistake.within(key)
+        raise
+
+
+def bind(value: object, kind: type[T]) -> T:
+    return cast(T, _bind(value, kind))
+
+
+def _bind(value: Any, kind: Any) -> Any:
+    if isinstance(value, Unknown):
+        return value
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is Annotated:
+        return _bind_annotated(value, arguments[0], arguments[1:])
+    if origin in (Union, UnionType):
+        [only] = (argument for argument in arguments if argument is not NoneType)
+        return None if _is_blank(value) else _bind(value, only)
+    if origin is Literal:
+        if (word := values.to_text(value).lower()) not in arguments:
+            raise unknown("choice", values.to_text(value), arguments)
+        return word
+    if origin in (tuple, list):
+        members = [] if _is_blank(value) else value if isinstance(value, list | tuple) else [value]
+        return origin(_bind(member, arguments[0]) for member in members)
+    if origin is dict:
+        return {_bind(key, arguments[0]): _bind_key(key, v, arguments[1]) for key, v in _map(value).items()}
+    return _READERS[kind](value) if kind in _READERS else _bind_model(value, kind)
+
+
+def _bind_annotated(value: Any, kind: Any, notes: tuple[msgspec.Meta, ...]) -> Any:
+    reader = next((note.extra["reader"] for note in notes if note.extra), None)
+    bound = reader(value) if reader else _bind(value, kind)
+    for note in notes:
+        if note.ge is not None and not note.ge <= bound <= note.le:
+            raise Mistake(f"expected a number from {note.ge} to {note.le}, not {bound}", value)
+    return bound
+
+
+def _bind_key(key: str, value: object, kind: Any) -> Any:
+    with under(key):
+        return _bind(value, kind)
+
+
+def _bind_model(value: Any, model: type[Model]) -> Model:
+    if model.shorthand and not isinstance(value, dict) and not _is_blank(value):
+        return model(**_bind_fields({model.shorthand: value}, model))
+    return model(**_bind_fields(_map(value), model))
+
+
+def _bind_fields(given: dict[str, Any], model: type[Model]) -> dict[str, Any]:
+    fields = keys_of(model)
+    bound: dict[str, Any] = {model.rest: {}} if model.rest else {}
+    for key, value in given.items():
+        if field := fields.get(key):
+            bound[field.name] = _bind_key(key, value, field.type)
+        elif model.rest:
+            bound[model.rest][key] = value
+        else:
+            raise unknown("key", values.to_text(key), fields)
+    for key, field in fields.items():
+        if field.required and field.name not in bound:
+            raise Mistake(f"the key '{key}' is missing", given)
+    return bound
+
+
+@cache
+def keys_of(model: type[Model]) -> dict[str, FieldInfo]:
+    return {field.encode_name: field for field in msgspec.structs.fields(model) if field.name != model.rest}
+
+
+def _is_blank(value: object) -> bool:
+    return value is None or getattr(value, "blank", False)
+
+
+def _map(value: object) -> dict[str, Any]:
+    if _is_blank(value):
+        return {}
+    if not isinstance(value, dict):
+        hint = "; a colon needs a space after it" if ":" in str(value)[:60] and isinstance(value, str) else ""
+        raise Mistake(f"expected keys and values, not {values.describe(value)}{hint}", value)
+    return value

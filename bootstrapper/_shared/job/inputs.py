@@ -1,0 +1,247 @@
+"""Converts what is given for a job's inputs to their declared types."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from bootstrapper._shared.errors import Mistake, unknown
+from bootstrapper._shared.job import unquoted, values, yaml_loader
+from bootstrapper._shared.job.binding import bind, keys_of, under
+from bootstrapper._shared.job.model import Input, Job, Shape
+from bootstrapper._shared.job.unquoted import Unquoted
+
+# Spaces, and what has no width or shows nothing.
+_BLANK = re.compile(
+    r"[\s\xad\u034f\u061c\u115f\u1160\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\u2800\u3164\ufe00-\ufe0f"
+    r"\ufeff\uffa0]*"
+)
+_KEY = Shape(default="")
+
+
+def is_blank(value: object) -> bool:
+    return isinstance(value, str) and bool(_BLANK.fullmatch(value))
+
+
+def names_that_may_be_blank(shapes: Mapping[str, Shape]) -> Iterator[str]:
+    """Of inputs and of their records' keys. `item` stands for the members of a list."""
+    for name, shape in shapes.items():
+        if shape.type in ("string", "text") and _may_be_blank(shape):
+            yield name
+        if shape.items is not None:
+            members = _members(shape)
+            yield from names_that_may_be_blank(members if isinstance(members, dict) else {"item": members})
+
+
+def _may_be_blank(shape: Shape) -> bool:
+    return shape.default is not None and (
+        is_blank(shape.default) or _is_null(shape.default) or shape.default in ([], {})
+    )
+
+
+def check_declarations(job: Job) -> None:
+    converter = _Converter()
+    for name, declared in job.inputs.items():
+        with under(name):
+            if declared.secret and (declared.default is not None or declared.identity):
+                raise Mistake(f"input '{name}' is secret, so it can have no default and be no identity")
+            if declared.secret and declared.type not in ("string", "text"):
+                raise Mistake(f"input '{name}' is secret, so its type must be string or text")
+            converter.check(declared, name)
+
+
+def convert_inputs(job: Job, given: Mapping[str, Any], *, is_stored: bool = False) -> dict[str, Any]:
+    """Every input's value. A list or map may be given as YAML or JSON text, and null is not given.
+
+    What `is_stored` was accepted once, perhaps by a release that allowed any blank.
+    """
+    given = {name: value for name, value in given.items() if value is not None}
+    for name in given:
+        if name not in job.inputs:
+            raise unknown("input", name, job.inputs, next(iter(job.inputs), ""))
+    converter, converted = _Converter(), {}
+    for name, declared in job.inputs.items():
+        if name not in given and declared.default is None:
+            raise Mistake(f"input '{name}' is missing, and has no default", name)
+        # A default is as its author wants it.
+        converter.allows_blanks = is_stored or name not in given
+        try:
+            converted[str(name)] = converter.convert(_given(name, declared, given), declared, name)
+        except Mistake as mistake:
+            raise Mistake(mistake.reason, name) from None
+    return converted
+
+
+def defaults_of(job: Job) -> dict[str, Any]:
+    optional = {name: declared for name, declared in job.inputs.items() if declared.default is not None}
+    return convert_inputs(replace(job, inputs=optional), {})
+
+
+def for_templates(job: Job, inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """Converted inputs, with each member that has no declared type as it was written."""
+    return {name: _as_written(value, job.inputs.get(name)) for name, value in inputs.items()}
+
+
+def _as_written(value: Any, shape: Shape | None) -> Any:
+    if shape is not None and isinstance(value, str | int | float):
+        return value
+    if shape is None or shape.items is None or unquoted.is_null(value):
+        return unquoted.read_all(value)
+    members = _members(shape)
+    if isinstance(value, list):
+        return [_as_written(member, members if isinstance(members, Shape) else None) for member in value]
+    return {
+        key: _as_written(member, members if isinstance(members, Shape) else members.get(key))
+        for key, member in value.items()
+    }
+
+
+def is_unchanged(value: Any, stored: Any) -> bool:
+    """Whether inputs are those that a run stored, even one whose release kept their members as text."""
+    member = unquoted.read(value)
+    if isinstance(member, dict) and isinstance(stored, dict):
+        return member.keys() == stored.keys() and all(
+            is_unchanged(member[key], stored[key]) for key in member
+        )
+    if isinstance(member, list) and isinstance(stored, list):
+        return len(member) == len(stored) and all(map(is_unchanged, member, stored))
+    if isinstance(stored, str):
+        return bool(member == stored)
+    return bool(value == stored) and isinstance(value, bool) == isinstance(stored, bool)
+
+
+def _given(name: str, declared: Input, given: Mapping[str, Any]) -> Any:
+    value = given.get(name, declared.default)
+    if name in given and declared.type in ("list", "map") and isinstance(value, str):
+        try:
+            return yaml_loader.parse_data(value) if not is_blank(value) else None
+        except Mistake as mistake:
+            raise mistake.within(f"input '{name}'") from None
+    return value
+
+
+class _Converter:
+    """It counts what it makes, because the defaults of a list's records multiply."""
+
+    def __init__(self) -> None:
+        self.allows_blanks = True
+        self._values = self._characters = 0
+
+    def check(self, shape: Shape, path: str) -> None:
+        if shape.items is not None:
+            if shape.type not in ("list", "map"):
+                raise Mistake("only a list or a map has 'items'", shape.items)
+            members = _members(shape)
+            for member in members.values() if isinstance(members, dict) else [members]:
+                self.check(member, path)
+        if shape.default is not None:
+            self.convert(shape.default, shape, path)
+
+    def convert(self, value: Any, shape: Shape | None, path: str, depth: int = 0) -> Any:
+        """Without a shape, a value keeps its structure and JSON's types."""
+        self._values += 1
+        self._characters += len(value) if isinstance(value, str) else 0
+        if self._values > yaml_loader.MAX_VALUES or self._characters > yaml_loader.MAX_BYTES:
+            limits = f"{yaml_loader.MAX_VALUES:,} values or {yaml_loader.MAX_BYTES >> 20} MiB"
+            raise Mistake(f"the inputs, with their defaults, are over the limit of {limits}")
+        if depth > yaml_loader.MAX_DEPTH:
+            raise Mistake(f"an input is nested deeper than the limit of {yaml_loader.MAX_DEPTH} levels")
+        member = unquoted.read(value)
+        if shape is None and isinstance(member, Unquoted):
+            return unquoted.to_stored(member)
+        # As an input's own value, `null` is a word.
+        if shape is not None and (value is None or is_blank(value) or (depth and _is_null(value))):
+            self._check_blank(shape, path)
+        shape = shape or _guess(value)
+        if shape.type in ("list", "map"):
+            return self._collection(value, shape, path, depth + 1)
+        if depth and shape.type in ("string", "text") and _is_null(value):
+            return unquoted.to_stored(member)
+        if isinstance(value, dict):
+            value = member
+        try:
+            if shape.type == "number":
+                return values.to_number(value)
+            if shape.type == "boolean":
+                return values.to_boolean(value)
+            return _checked(str(values.to_text(value)), shape.type == "text", value)
+        except Mistake as mistake:
+            raise mistake.within(f"input '{path}'") from None
+
+    def _check_blank(self, shape: Shape, path: str) -> None:
+        if self.allows_blanks or _may_be_blank(shape) or shape.type in ("number", "boolean"):
+            return
+        advice = """give it a value, or declare it with 'default: ""'"""
+        if shape.type in ("list", "map"):
+            advice = f"an empty {shape.type} is {'[]' if shape.type == 'list' else '{}'}"
+        elif getattr(shape, "secret", False):
+            advice = "give it a value"
+        elif shape.default is not None:
+            advice = """leave it out to get its default. Only one with 'default: ""' may be blank"""
+        raise Mistake(f"input '{path}' is blank; {advice}")
+
+    def _collection(self, value: Any, shape: Shape, path: str, depth: int) -> Any:
+        expected = list if shape.type == "list" else dict
+        if value is None or getattr(value, "blank", False):
+            value = expected()
+        if not isinstance(value, expected):
+            example = "[a, b]" if expected is list else "{a: b}"
+            reason = f"expected a {shape.type} such as {example}, not {values.describe(value)}"
+            raise Mistake(f"input '{path}': {reason}", value)
+        members = None if shape.items is None else _members(shape)
+        if isinstance(members, dict):
+            return self._record(value, members, path, depth)
+        if isinstance(value, list):
+            return [self.convert(v, members, f"{path}[{i}]", depth) for i, v in enumerate(value)]
+        return {
+            self.convert(key, _KEY, path): self.convert(v, members, f"{path}.{key!s:.40}", depth)
+            for key, v in value.items()
+        }
+
+    def _record(self, value: Any, members: dict[str, Shape], path: str, depth: int) -> dict[str, Any]:
+        for key in value:
+            if key not in members:
+                raise unknown("key", values.to_text(key), members).within(f"input '{path}'")
+        record = {}
+        for key, member in members.items():
+            if key not in value and member.default is None:
+                raise Mistake(f"input '{path}': the key '{key}' is missing", value)
+            given = value.get(key)
+            if _is_null(given) and member.default is not None:
+                given = member.default
+            record[str(key)] = self.convert(given, member, f"{path}.{key:.40}", depth)
+        return record
+
+
+def _is_null(value: Any) -> bool:
+    """Where a type is declared, a blank is empty text."""
+    return unquoted.is_null(value) and value != ""
+
+
+def _members(shape: Shape) -> Shape | dict[str, Shape]:
+    """`items` is one shape for all members, or a shape for each key of a record."""
+    items = shape.items
+    if not isinstance(items, dict) or (
+        set(items) <= set(keys_of(Shape)) and isinstance(items.get("type"), str)
+    ):
+        return bind(items, Shape)
+    if shape.type == "list":
+        return Shape(type="map", items=items)
+    return {key: bind(value, Shape) for key, value in items.items()}
+
+
+def _checked(text: str, may_span_lines: bool, at: object) -> str:
+    if may_span_lines:
+        text = text.replace("\r\n", "\n")
+    if found := (values.CONTROL_IN_TEXT if may_span_lines else values.CONTROL).search(text):
+        if found[0] in "\r\n" and not may_span_lines:
+            raise Mistake("it holds a line break, which only 'type: text' may", at)
+        if "\ud800" <= found[0] <= "\udfff":
+            raise Mistake("it is not valid UTF-8", at)
+        raise Mistake(f"it holds the control character U+{ord(found[0]):04X}", at)
+    return text
+
+
+def _guess(value: object) -> Shape:
+    return Shape(type="list" if isinstance(value, list) else "map" if isinstance(value, dict) else "string")

@@ -1,0 +1,114 @@
+"""Checks a job's shape. Nothing here renders a template, loads a driver or reads what the job names."""
+
+import re
+from collections.abc import Iterable
+
+from bootstrapper._shared.errors import Mistake, unknown
+from bootstrapper._shared.job import inputs, yaml_loader
+from bootstrapper._shared.job.binding import bind, keys_of, under
+from bootstrapper._shared.job.model import FORMAT, Appliance, Call, Job, Step
+from bootstrapper._shared.job.passwords import CREDENTIALS, with_secret_inputs
+from bootstrapper._shared.job.secret_refs import check_secret
+from bootstrapper._shared.job.values import CONTROL, to_integer
+
+
+def load_job(text: str, *, stores_inputs: bool = False) -> Job:
+    """`stores_inputs` is for Heat and a watch, which keep what they are given, and take no secret input."""
+    tree = yaml_loader.parse(text)
+    check_version(tree, "job", FORMAT)
+    job = bind(tree, Job)
+    for section in ("appliances", "steps"):
+        if not getattr(job, section):
+            raise Mistake(f"a job needs at least one entry in '{section}'", tree[section])
+    _check_names([*job.inputs, *job.secrets])
+    _check_labels([job.name, *job.appliances, *job.outputs, *(step.name for step in job.steps)])
+    inputs.check_declarations(job)
+    for name, secret in job.secrets.items():
+        with under(name):
+            check_secret(name, secret, job)
+    for appliance in job.appliances.values():
+        for key, value in credentials_of(appliance):
+            if "{" not in value:
+                raise stored_credential(key, value)
+    for step, written in zip(job.steps, _written(tree["steps"]), strict=True):
+        with under("step", written):
+            _check_step(step, job)
+    _check_step_names(job)
+    return with_secret_inputs(job, but_for_factory=stores_inputs)
+
+
+def credentials_of(appliance: Appliance) -> list[tuple[str, str]]:
+    jump = appliance.jump_host if isinstance(appliance.jump_host, dict) else {}
+    pairs = [(key, value) for key in CREDENTIALS for value in (getattr(appliance, key), jump.get(key))]
+    return [(key, value) for key, value in pairs if value and isinstance(value, str)]
+
+
+def stored_credential(key: str, at: object) -> Mistake:
+    return Mistake(f"'{key}' would be stored with the job; declare it under 'secrets', and use that", at)
+
+
+def check_version(tree: object, what: str, newest: int) -> None:
+    """Comes before all else, because a newer file may have keys that this release calls unknown."""
+    if not isinstance(tree, dict):
+        raise Mistake(f"a {what} is a map of keys, starting with 'version: {newest}'", tree)
+    if "version" in tree:
+        with under("version"):
+            version = to_integer(tree["version"])
+        if not 1 <= version <= newest:
+            reason = f"this release reads {what} files of version {newest}, not {version}"
+            raise Mistake(reason + ("; upgrade bootstrapper" if version > newest else ""), tree["version"])
+
+
+def _written(steps: object) -> list[object]:
+    return steps if isinstance(steps, list) else [steps]
+
+
+def _check_names(names: Iterable[str]) -> None:
+    for name in names:
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,99}", name):
+            reason = f"{name[:80]!r} cannot be named in a template; use letters, digits and '_'"
+            raise Mistake(reason, name)
+
+
+def _check_labels(labels: Iterable[str | None]) -> None:
+    for label in labels:
+        if label is not None and (CONTROL.search(label) or not 0 < len(label) <= 200):
+            raise Mistake("a name is one line of 1 to 200 characters", label)
+
+
+def _check_step(step: Step, job: Job) -> None:
+    _check_call(step)
+    if step.unless:
+        _check_call(step.unless)
+    _check_names(step.capture)
+    if not step.actions:
+        raise Mistake("'actions' is empty, so the step would never run")
+    if step.appliance is None and len(job.appliances) > 1:
+        raise Mistake(f"the step must name its appliance: {', '.join(job.appliances)}")
+    if step.appliance is not None and step.appliance not in job.appliances:
+        raise unknown("appliance", step.appliance, job.appliances)
+
+
+def _check_call(call: Call) -> None:
+    if not call.operations:
+        raise Mistake("the step has no operation, such as 'run' or 'config'")
+    if len(call.operations) > 1:
+        from difflib import get_close_matches
+
+        common = keys_of(type(call))
+        for key in call.operations:
+            if get_close_matches(key[:80].lower(), common, cutoff=0.7):
+                raise unknown("key", key, common)
+        first, second, *_ = call.operations
+        reason = f"{first[:80]!r} and {second[:80]!r} are not common keys, and a step has one operation"
+        raise Mistake(reason, second)
+
+
+def _check_step_names(job: Job) -> None:
+    seen: set[tuple[str, str, str]] = set()
+    for step in job.steps:
+        if step.name is not None:
+            mine = {(step.name, job.appliance_of(step), action) for action in step.actions}
+            if seen & mine:
+                raise Mistake(f"duplicate step name {step.name!r}; a rerun tells steps by name", step.name)
+            seen |= mine

@@ -1,0 +1,151 @@
+"""A job file, format version 1. Templates in it are still text."""
+
+from typing import Annotated, Any, ClassVar, Literal
+
+from msgspec import Meta, field
+
+from bootstrapper._shared.job.binding import Model
+from bootstrapper._shared.job.values import Action, Duration
+
+FORMAT = 1
+
+
+def doc(text: str) -> Meta:
+    return Meta(description=text)
+
+
+class Shape(Model, frozen=True, kw_only=True):
+    """The type of an input, or of a member of a list or map."""
+
+    shorthand: ClassVar[str | None] = "type"
+
+    type: Literal["string", "text", "number", "boolean", "list", "map"] = "string"
+    items: Annotated[Any, doc("The type of every member, or for a map the type of each key.")] = None
+    default: Annotated[Any, doc("Without a default, the value is required.")] = None
+    description: str = ""
+
+
+class Input(Shape, frozen=True, kw_only=True):
+    """A value that is given for each run."""
+
+    identity: Annotated[bool, doc("This input names the thing that is configured.")] = False
+    secret: Annotated[bool, doc("Never stored, and redacted wherever it appears.")] = False
+
+
+class Recipe(Model, frozen=True, kw_only=True):
+    """How a secret is made."""
+
+    shorthand: ClassVar[str | None] = "enabled"
+
+    enabled: bool = True
+    length: Annotated[int, Meta(ge=8, le=1024)] = 24
+    symbols: Annotated[str, doc("true, false, or the symbols that may be used.")] = "false"
+
+
+class Secret(Model, frozen=True, kw_only=True):
+    """A reference to a secret: env:NAME, file:PATH, vault:PATH#KEY, barbican:NAME or aws:NAME."""
+
+    shorthand: ClassVar[str | None] = "from"
+
+    reference: str = field(name="from")
+    type: Annotated[Literal["string", "text"], doc("Only text may span lines in a command.")] = "string"
+    generate: Annotated[Recipe | None, doc("Make and store the secret if it is missing.")] = None
+    rotate: Annotated[bool, doc("Make a new value, and promote it after a fresh login with it.")] = False
+    captured: Annotated[bool, doc("The capture of this name goes to the store, and nowhere else.")] = False
+
+
+class Appliance(Model, frozen=True, kw_only=True):
+    """How to reach an appliance and log in. Every value but the driver may be a template."""
+
+    driver: str
+    host: str | None = None
+    transport: Annotated[str | None, doc("The driver has a default.")] = None
+    port: str | None = None
+    username: str | None = None
+    password: str | None = None
+    private_key: Annotated[str | None, doc("The key itself, from a secret.")] = None
+    token: Annotated[str | None, doc("A bearer token for an API, from a secret.")] = None
+    enable_password: str | None = None
+    factory_password: Annotated[str | None, doc("Tried when `password` is refused.")] = None
+    host_key: Annotated[str | None, doc("A fingerprint, a whole SSH public key, or first_seen.")] = None
+    ca_cert: Annotated[str | None, doc("The certificates, in PEM, of the authorities to trust.")] = None
+    legacy_ssh: Annotated[str | None, doc("true allows SHA-1 and other algorithms of old devices.")] = None
+    jump_host: Annotated[Any, doc("user@host:port, or a map with the keys of an appliance.")] = None
+    command: Annotated[Any, doc("For the command transport: a program and its arguments.")] = None
+    options: Annotated[dict[str, Any], doc("Settings of the driver's own.")] = {}
+
+
+class Call(Model, frozen=True, kw_only=True):
+    """One operation of the appliance's driver, and what its reply must show."""
+
+    rest: ClassVar[str | None] = "operations"
+
+    operations: dict[str, Any]
+    expect: Annotated[tuple[str, ...], doc("A regular expression, or an expression on `reply`.")] = ()
+
+    @property
+    def operation(self) -> str:
+        return next(iter(self.operations))
+
+    @property
+    def arguments(self) -> Any:
+        return self.operations[self.operation]
+
+
+class Reconnect(Model, frozen=True, kw_only=True):
+    """The step cuts the connection."""
+
+    shorthand: ClassVar[str | None] = "enabled"
+
+    enabled: bool = True
+    host: Annotated[str | None, doc("The address at which the appliance comes back.")] = None
+    port: str | None = None
+
+
+class Options(Model, frozen=True, kw_only=True):
+    """Kept for keys to come."""
+
+
+class Step(Call, frozen=True, kw_only=True):
+    """One operation of the appliance's driver, with the keys that every step may have."""
+
+    name: str | None = None
+    appliance: Annotated[str | None, doc("Optional when the job has one appliance.")] = None
+    actions: tuple[Action, ...] = (Action.CREATE, Action.UPDATE)
+    when: Annotated[str | None, doc("Skip the step unless this is true.")] = None
+    for_each: Annotated[Any, doc("A list; the step runs once for each `item`.")] = None
+    capture: Annotated[dict[str, str], doc("Values to take from the reply, by name.")] = {}
+    until: Annotated[tuple[str, ...], doc("Repeat the step until its reply shows this.")] = ()
+    unless: Annotated[Call | None, doc("A read-only step that skips this one when it passes.")] = None
+    reconnect: Reconnect | None = None
+    timeout: Duration | None = None
+    retries: Annotated[int, Meta(ge=0, le=1000)] = 0
+    options: Options | None = None
+
+
+class Job(Model, frozen=True, kw_only=True):
+    """A bootstrapper job."""
+
+    version: Annotated[int, doc("The version of this file format.")]
+    appliances: dict[str, Appliance]
+    steps: tuple[Step, ...]
+    name: str | None = None
+    description: str = ""
+    timeout: Annotated[Duration, doc("For the whole run, launch included.")] = 600.0
+    inputs: dict[str, Input] = {}
+    secrets: dict[str, Secret] = {}
+    outputs: dict[str, Any] = {}
+
+    @property
+    def actions(self) -> set[Action]:
+        """Those that the steps name."""
+        return {action for step in self.steps for action in step.actions}
+
+    def appliance_of(self, step: Step) -> str:
+        return step.appliance or next(iter(self.appliances))
+
+    def appliances_for(self, action: Action) -> list[str]:
+        return list(dict.fromkeys(map(self.appliance_of, self.steps_for(action))))
+
+    def steps_for(self, action: Action) -> list[Step]:
+        return [step for step in self.steps if action in step.actions]

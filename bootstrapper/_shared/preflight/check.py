@@ -1,0 +1,178 @@
+"""Checks what `load` may not: the job against its drivers, and the names that its templates read."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from bootstrapper._shared.drivers.api import Operation
+from bootstrapper._shared.drivers.catalog import Driver, find_driver
+from bootstrapper._shared.drivers.spec import WITHOUT_HOST
+from bootstrapper._shared.errors import Mistake, unknown
+from bootstrapper._shared.job.binding import Model, bind, keys_of, under
+from bootstrapper._shared.job.load import credentials_of, stored_credential
+from bootstrapper._shared.job.model import Appliance, Call, Job, Step
+from bootstrapper._shared.job.unknowns import Unknown, as_far_as_known
+from bootstrapper._shared.job.values import BOOLEANS, to_pattern
+from bootstrapper._shared.rendering.render import as_expression, is_template, strings_in, uses_in
+from bootstrapper._shared.rendering.sandbox import Use
+from bootstrapper._shared.rendering.target import Target, written_keys
+
+_ALWAYS = ("inputs", "previous", "secrets", "captured", "action")
+# For the keys that an appliance may need, while their templates are not rendered yet.
+_STAND_INS = {
+    **dict.fromkeys(("host", "username", "password", "private_key", "token", "command"), "later"),
+    "port": "1",
+}
+
+
+def check_job(job: Job, brought: Mapping[str, str]) -> dict[str, Driver]:
+    """Returns each appliance's driver."""
+    names = _Names(job)
+    drivers = {name: find_driver(appliance.driver, brought) for name, appliance in job.appliances.items()}
+    for name, appliance in job.appliances.items():
+        with under(name):
+            _check_appliance(appliance, drivers[name], names)
+    for step in job.steps:
+        with under(step.operation):
+            _check_step(step, drivers[job.appliance_of(step)], names)
+    for use in names.check(job.outputs):
+        if names.is_secret(use):
+            raise Mistake("an output cannot hold a secret; store it with 'captured: true'", line=use.line)
+    return drivers
+
+
+class _Names:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        captures = {name for step in job.steps for name in step.capture}
+        self._captured_secrets = {name for name, secret in job.secrets.items() if secret.captured}
+        self._keys: dict[str, tuple[str, Iterable[str]]] = {
+            "inputs": ("input", job.inputs),
+            "previous": ("input", job.inputs),
+            "secrets": ("secret", job.secrets),
+            "captured": ("capture", captures - self._captured_secrets),
+            "reply": ("part of the reply", ("text", "json", "status", "headers")),
+        }
+
+    def check(self, tree: Any, *also: str) -> list[Use]:
+        uses = list(uses_in(tree))
+        for use in uses:
+            if use.root not in (*_ALWAYS, *also):
+                raise Mistake(self._unknown_root(use.root, (*_ALWAYS, *also)), line=use.line)
+            if use.root == "captured" and use.key in self._captured_secrets:
+                raise Mistake(f"'{use.key}' is a secret; read it as secrets.{use.key}", line=use.line)
+            what, known = self._keys.get(use.root, ("", ()))
+            if what and use.key is not None and use.key not in known:
+                raise Mistake(unknown(what, use.key, known).reason, line=use.line)
+        return uses
+
+    def is_secret(self, use: Use) -> bool:
+        secret_inputs = {name for name, declared in self._job.inputs.items() if declared.secret}
+        if use.root in ("inputs", "previous"):
+            return bool(secret_inputs) if use.key is None else use.key in secret_inputs
+        return use.root == "secrets"
+
+    def _unknown_root(self, root: str, known: Iterable[str]) -> str:
+        if root == "item":
+            return "'item' is only known in a step with 'for_each'"
+        if root == "reply":
+            return "'reply' is only known in 'expect', 'until' and 'capture'"
+        qualified = [f"{space}.{root}" for space, (_, keys) in self._keys.items() if root in keys]
+        return (
+            f"unknown name '{root}'; did you mean '{qualified[0]}'?"
+            if qualified
+            else unknown("name", root, known).reason
+        )
+
+
+def _check_appliance(appliance: Appliance, driver: Driver, names: _Names) -> None:
+    written = written_keys(appliance)
+    for key, value in credentials_of(appliance):
+        if not any(map(names.is_secret, names.check(value))):
+            raise stored_credential(key, value)
+    names.check(list(written.values()))
+    if use := next(filter(names.is_secret, uses_in(appliance.command)), None):
+        raise Mistake("a secret cannot stand in 'command', where other programs could see it", line=use.line)
+    plain = {key: value for key, value in written.items() if not _has_templates(value)}
+    target = bind(stand_ins_for(written) | plain, Target)
+    _check_arguments(appliance.options, driver.options)
+    if not is_template(appliance.transport):
+        check_target(target, driver)
+
+
+def stand_ins_for(keys: Iterable[str]) -> dict[str, Any]:
+    return {key: _STAND_INS[key] for key in keys if key in _STAND_INS}
+
+
+def check_target(target: Target, driver: Driver) -> str:
+    """Returns its transport."""
+    transport = driver.spec.transport(target.transport)
+    if transport not in WITHOUT_HOST and not target.host:
+        raise Mistake("the key 'host' is missing")
+    if transport not in WITHOUT_HOST and not (target.port or driver.spec.port(transport)):
+        raise Mistake(f"the key 'port' is missing; transport '{transport}' has no usual one")
+    if (transport == "command") != bool(target.command):
+        raise Mistake("'transport: command' and the key 'command' go together")
+    driver.spec.check_target(target, transport)
+    return transport
+
+
+def _has_templates(tree: Any) -> bool:
+    return any(map(is_template, strings_in(tree)))
+
+
+def _check_arguments(written: Any, model: type[Model]) -> Model | None:
+    """Returns them bound, if they have no template."""
+    if not _has_templates(written):
+        return bind(written, model)
+    if isinstance(written, dict):
+        for key in written:
+            if key not in keys_of(model):
+                raise unknown("key", key, keys_of(model))
+        for key, field in keys_of(model).items():
+            if field.required and key not in written:
+                raise Mistake(f"the key '{key}' is missing", written)
+    return None
+
+
+def _check_step(step: Step, driver: Driver, names: _Names) -> None:
+    item = () if step.for_each is None else ("item",)
+    _check_call(step, driver, names, item)
+    if step.unless and not _check_call(step.unless, driver, names, item).can_read:
+        raise Mistake("'unless' takes an operation that only reads, such as 'run'", step.unless.operation)
+    if step.unless:
+        _check_read(step.unless, driver)
+    if step.when is not None and step.when.lower() not in BOOLEANS:
+        names.check(as_expression(step.when), *item)
+    names.check(step.for_each)
+    if item and not isinstance(step.for_each, list) and not is_template(step.for_each):
+        raise Mistake("'for_each' is a list, or a template such as \"{{ inputs.NAME }}\"", step.for_each)
+    if step.reconnect:
+        names.check([step.reconnect.host, step.reconnect.port])
+    _check_patterns([*step.until, *step.capture.values()], names, item)
+
+
+def _check_read(call: Call, driver: Driver) -> None:
+    if isinstance(call.arguments, dict):
+        given = {key: Unknown() if _has_templates(value) else value for key, value in call.arguments.items()}
+        with under(call.operation), as_far_as_known():
+            driver.spec.check_read(bind(given, driver.operations[call.operation]))
+
+
+def _check_call(call: Call, driver: Driver, names: _Names, item: tuple[str, ...]) -> type[Operation]:
+    offered = driver.operations
+    if call.operation not in offered:
+        raise unknown("operation", call.operation, offered)
+    operation = offered[call.operation]
+    names.check(call.arguments, *item)
+    with under(call.operation):
+        if isinstance(bound := _check_arguments(call.arguments, operation), Operation):
+            bound.check()
+    _check_patterns(call.expect, names, item)
+    return operation
+
+
+def _check_patterns(patterns: Iterable[str], names: _Names, item: tuple[str, ...]) -> None:
+    for pattern in patterns:
+        names.check(pattern, "reply", *item)
+        if not is_template(pattern):
+            to_pattern(pattern)

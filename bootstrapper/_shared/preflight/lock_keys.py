@@ -1,0 +1,133 @@
+"""The addresses by which two runs, and the ledger, know that they mean the same appliance."""
+
+import ipaddress
+import json
+import shlex
+import socket
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from bootstrapper._shared.drivers.catalog import Driver
+from bootstrapper._shared.job.model import Appliance, Job
+from bootstrapper._shared.job.values import Action
+from bootstrapper._shared.rendering.render import Scope, scope_of, uses_in
+from bootstrapper._shared.rendering.sandbox import Use
+from bootstrapper._shared.rendering.target import Target, render_target, to_host
+
+# These are doors to one appliance. Other ports may lead to several, as on a console server.
+_USUAL_PORTS = (22, 23, 80, 443, 830)
+VIA = " via "
+
+
+class Location(NamedTuple):
+    # Without a port it is no host, but a console's command, or what stands for a secret address.
+    host: str
+    port: int | None = None
+    # The same private address may be another appliance behind each jump host.
+    jump: "Location | None" = None
+
+    @property
+    def endpoint(self) -> str:
+        """What a run knows a host key by."""
+        return self.host if self.port is None else f"{self.host}:{self.port}"
+
+    @property
+    def address(self) -> str:
+        if self.port is None:
+            return self.host
+        address = _literal(self.host) or self.host.lower().rstrip(".")
+        if self.port not in _USUAL_PORTS:
+            address = f"[{address}]:{self.port}" if ":" in address else f"{address}:{self.port}"
+        return address + VIA + self.jump.address if self.jump else address
+
+    @property
+    def is_name(self) -> bool:
+        """Whether this machine can resolve it. Behind a jump host, only that can."""
+        return self.port is not None and not self.jump and _literal(self.host) is None
+
+    def resolved(self) -> list[str]:
+        """The other addresses that it has, if it is a name."""
+        try:
+            found = socket.getaddrinfo(self.host, None, type=socket.SOCK_STREAM) if self.is_name else []
+        except (OSError, UnicodeError):
+            return []
+        return sorted({Location(str(each[4][0]), self.port).address for each in found})
+
+
+@lru_cache(maxsize=64)
+def _literal(host: str) -> str | None:
+    if host.lower().rstrip(".") == "localhost":
+        return "127.0.0.1"
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return None
+    return str(getattr(address, "ipv4_mapped", None) or address)
+
+
+def location_of(target: Target, driver: Driver) -> Location | None:
+    if target.command:
+        return Location(shlex.join(target.command))
+    if not target.host:
+        return None
+    port = target.port or driver.spec.port(driver.spec.transport(target.transport)) or _USUAL_PORTS[0]
+    if jump := target.jump_host:
+        return Location(target.host, port, Location(jump.host, jump.port))
+    return Location(target.host, port)
+
+
+class Locator:
+    """Says where one of a job's appliances is, as far as that is known before a run."""
+
+    def __init__(self, appliance: Appliance, driver: Driver) -> None:
+        jump = appliance.jump_host
+        if isinstance(jump, dict):
+            jump = {key: value for key, value in jump.items() if key in ("host", "port")}
+        keys = {key: getattr(appliance, key) for key in ("host", "port", "transport", "command")}
+        self._written = Appliance(driver=appliance.driver, jump_host=jump, **keys)
+        self._driver = driver
+        self._rest = [appliance.port, appliance.transport, appliance.command, jump]
+        self._found: dict[str, Location | None] = {}
+        self.uses: list[Use] = list(uses_in([*keys.values(), jump]))
+
+    def reads(self, root: str) -> bool:
+        return any(use.root == root for use in self.uses)
+
+    def is_secret(self, scope: Scope) -> bool:
+        return any(map(scope.is_secret, self.uses))
+
+    def locate(self, scope: Scope, references: Mapping[str, str]) -> Location | None:
+        """A secret address is never written down, so the secret's reference stands for it."""
+        if self.reads("captured"):
+            return None
+        if not self.is_secret(scope):
+            return self._render(scope)
+        words = []
+        for use in self.uses:
+            if use.root == "secrets":
+                words.append(references.get(str(use.key), ""))
+            elif scope.is_secret(use):
+                return None
+            elif use.root == "inputs":
+                words.append(str(scope.names["inputs"].get(use.key)))
+        port = self._written.port or ""
+        return Location(" ".join([*words, port] if port.isdecimal() else words))
+
+    def _render(self, scope: Scope) -> Location | None:
+        """A fleet's rows mostly differ in their host alone, and the rest takes far longer to read."""
+        host = scope.value(self._written.host)
+        rest = json.dumps([bool(host), scope.value(self._rest)])
+        if rest not in self._found:
+            self._found[rest] = location_of(render_target(self._written, scope), self._driver)
+        found = self._found[rest]
+        return found._replace(host=to_host(host)) if found and found.port else found
+
+
+def early_addresses(
+    job: Job, drivers: Mapping[str, Driver], action: Action, inputs: dict[str, Any], previous: dict[str, Any]
+) -> set[str]:
+    scope = scope_of(job, action.value, inputs, previous, secrets={}, captured={})
+    locators = [Locator(job.appliances[name], drivers[name]) for name in job.appliances_for(action)]
+    found = [each.locate(scope, {}) for each in locators if not each.is_secret(scope)]
+    return {location.address for location in found if location}

@@ -1,0 +1,119 @@
+"""What a job would send, worked out with stand-ins for its secrets and for captures to come."""
+
+import json
+import re
+from typing import Any
+
+import msgspec
+
+from bootstrapper._shared.drivers.api import Operation
+from bootstrapper._shared.drivers.catalog import Driver, find_driver
+from bootstrapper._shared.drivers.render import prepare
+from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job.model import Call, Job, Step
+from bootstrapper._shared.preflight.step_keys import Naming
+from bootstrapper._shared.protocol.order import Work
+from bootstrapper._shared.redaction.redactor import MASK, Redactor
+from bootstrapper._shared.rendering.render import Scope, as_expression, scope_of, strings_in, uses_in
+
+# Every driver takes these characters as they are.
+_STAND_IN = re.compile(r"xxCAPTUREDxx(\w+?)xxENDxx")
+_SECRET = "xxSECRETxxMASKEDxx"
+
+
+class PlannedStep(msgspec.Struct, frozen=True):
+    name: str
+    appliance: str
+    operation: str
+    lines: list[str]
+    note: str = ""
+
+
+def plan_of(job: Job, work: Work) -> list[PlannedStep]:
+    return _Planner(job, work).plan()
+
+
+class _Planner:
+    def __init__(self, job: Job, work: Work) -> None:
+        self._job, self._work = job, work
+        self._redactor = Redactor()
+        self._redactor.conceal(_SECRET)
+        self._naming = Naming(job, work.inputs, self._redactor)
+        self._to_come = {name for step in job.steps_for(work.action) for name in step.capture}
+        self._to_come |= {name for step in job.steps for name in step.capture} - set(work.memory.captured)
+        inputs = work.inputs | {name: _SECRET for name, declared in job.inputs.items() if declared.secret}
+        self._scope = scope_of(
+            job,
+            work.action.value,
+            inputs,
+            work.memory.previous,
+            self._redactor,
+            secrets=dict.fromkeys(job.secrets, _SECRET),
+            captured=work.memory.captured | {name: f"xxCAPTUREDxx{name}xxENDxx" for name in self._to_come},
+        )
+
+    def plan(self) -> list[PlannedStep]:
+        planned = []
+        for index, step in enumerate(self._job.steps_for(self._work.action)):
+            if step.for_each is not None and self._is_unknown(step.for_each):
+                name = self._naming.planned(index, step)
+                note = f"for each of {step.for_each}, which only a run can tell"
+                planned.append(
+                    PlannedStep(name.name, name.appliance, step.operation, _as_written(step), note)
+                )
+                continue
+            scopes = [self._scope] if step.for_each is None else self._scope.each(step.for_each)
+            planned += [self._step(index, step, scope) for scope in scopes]
+        return planned
+
+    def _step(self, index: int, step: Step, scope: Scope) -> PlannedStep:
+        name, notes = self._naming.taken(index, step, scope.names), []
+        if step.when is not None and self._is_unknown(as_expression(step.when)):
+            notes.append(f"only if {step.when}")
+        elif step.when is not None and not scope.condition(step.when):
+            return PlannedStep(name.name, name.appliance, str(step.operation), [], "skipped: 'when' is false")
+        driver = find_driver(self._job.appliances[name.appliance].driver, self._work.drivers)
+        if step.unless:
+            notes.append(
+                f"unless `{'; '.join(self._lines(step.unless, scope, driver, name.appliance))}` passes"
+            )
+        if not (lines := self._lines(step, scope, driver, name.appliance)):
+            notes.append("there is nothing to send")
+        return PlannedStep(name.name, name.appliance, str(step.operation), lines, "; ".join(notes))
+
+    def _lines(self, call: Call, scope: Scope, driver: Driver, appliance: str) -> list[str]:
+        written = self._job.appliances[appliance].transport
+        try:
+            transport = driver.spec.transport(scope.value(written))
+            operation = prepare(call, scope, driver, transport)
+        except Mistake:
+            if not self._is_unknown([call.arguments, written]):
+                raise
+            return _as_written(call)  # A stand-in is not the number or the map that it needs.
+        lines = [] if operation.is_empty() else driver.spec.describe(operation)
+        text = "\n".join(_arguments(call.operation, operation) if lines is None else lines)
+        text = _STAND_IN.sub(r"<captured.\1>", self._redactor.text(text.replace(_SECRET, MASK)))
+        return text.split("\n") if text else []
+
+    def _is_unknown(self, tree: Any) -> bool:
+        return any(
+            self._scope.is_secret(use) or (use.root == "captured" and use.key in (None, *self._to_come))
+            for use in uses_in(tree)
+        )
+
+
+def _as_written(call: Call) -> list[str]:
+    if isinstance(call.arguments, dict):
+        return [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in call.arguments.items()]
+    return [line for text in strings_in(call.arguments) for line in text.splitlines()]
+
+
+def _arguments(name: str, operation: Operation) -> list[str]:
+    lines = [str(name)]
+    for field in msgspec.structs.fields(operation):
+        value = getattr(operation, field.name)
+        if value not in (None, {}, (), []):
+            shown = msgspec.to_builtins(value, enc_hook=str)
+            text = shown if isinstance(shown, str) else json.dumps(shown, ensure_ascii=False)
+            lines.append(f"  {field.encode_name}: {text}")
+    return lines

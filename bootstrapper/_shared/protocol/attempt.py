@@ -1,0 +1,120 @@
+"""The record of one attempt at a run. It lives outside the worker, and is written before the launch."""
+
+import secrets
+import time
+from typing import Protocol
+
+from msgspec import Struct
+
+from bootstrapper._shared.job.model import Job
+from bootstrapper._shared.job.values import Action
+from bootstrapper._shared.protocol.events import Event
+from bootstrapper._shared.protocol.order import Work
+from bootstrapper._shared.protocol.signals import Receipt, new_keys
+
+# A URL that S3 has signed lasts 7 days, and must outlast the worker.
+_LONGEST_FLEET_SECONDS = 7 * 86400 - 3600
+
+
+class RowName(Struct, frozen=True, omit_defaults=True):
+    name: str
+    references: dict[str, str] = {}
+    # It succeeded in an earlier attempt, and this one leaves it alone.
+    kept: bool = False
+
+
+class Attempt(Struct, frozen=True, omit_defaults=True):
+    run: str
+    number: int
+    job: str
+    action: Action
+    launcher: str
+    started: float
+    deadline: float
+    public_key: bytes
+    # Whatever the launcher needs to find the worker, or to launch one like it.
+    settings: dict[str, str] = {}
+    references: dict[str, str] = {}
+    # The secrets that the worker may have captured or rotated.
+    writable: list[str] = []
+    # Row 1 is the first. Empty unless it is a fleet.
+    rows: list[RowName] = []
+    # How long a fleet's worker may take to give its first signal.
+    row_seconds: float | None = None
+    parallel: int | None = None
+    max_failures: int | None = None
+    check: bool = False
+    keep_worker: bool = False
+    # The addresses that no other run of the ledger may configure meanwhile.
+    appliances: list[str] = []
+    # Their fingerprint, by which a request id tells that it is given others.
+    secret_inputs: str = ""
+
+    def is_kept(self) -> bool:
+        return self.keep_worker and time.time() < self.deadline
+
+    def references_of(self, row: int) -> dict[str, str]:
+        return self.rows[row - 1].references if 0 < row <= len(self.rows) else self.references
+
+    @property
+    def worker(self) -> str:
+        """The tag that the worker gets in the call that creates it."""
+        return f"bootstrapper-{self.run}-{self.number}"
+
+
+class Record(Protocol):
+    attempt: Attempt
+
+    def events(self, after: int = 0) -> list[Event]:
+        """Those numbered above `after`. The first is number 1."""
+
+    def position(self) -> tuple[int, bool]:
+        """How many events there are, and whether the last is the result."""
+
+    def append(self, event: Event, number: int | None = None) -> Receipt:
+        """Store `event` if `number` is the next, or is None, and there is no result yet. Atomic."""
+
+    def is_reaped(self) -> bool: ...
+
+    def mark_reaped(self) -> None: ...
+
+
+def new_run_id() -> str:
+    return secrets.token_hex(6)
+
+
+def new_attempt(
+    run: str, number: int, job: Job, work: Work, launcher: str, settings: dict[str, str]
+) -> tuple[Attempt, bytes]:
+    """The attempt, and the signing key that goes to its worker alone."""
+    signing_key, public_key = new_keys()
+    now, fleet = time.time(), work.fleet
+    # Only the worker knows whether rows are throttled or take turns, so they may all go one by one.
+    seconds = min(job.timeout * len(fleet.rows), _LONGEST_FLEET_SECONDS) if fleet else 0
+    return Attempt(
+        run=run,
+        number=number,
+        job=str(job.name or ""),
+        action=work.action,
+        launcher=launcher,
+        started=now,
+        deadline=now + max(job.timeout, seconds),
+        public_key=public_key,
+        settings=settings,
+        references=work.references,
+        writable=[str(name) for name, secret in job.secrets.items() if secret.captured or secret.rotate],
+        rows=[RowName(row.name, row.references) for row in fleet.rows] if fleet else [],
+        row_seconds=fleet.seconds if fleet else None,
+        parallel=fleet.parallel if fleet else None,
+        max_failures=fleet.max_failures if fleet else None,
+        check=work.check,
+    ), signing_key
+
+
+def receipt_for(number: int | None, count: int, finished: bool) -> Receipt | None:
+    """What to answer without storing anything, or None if the event is to be stored."""
+    if finished:
+        return Receipt.CLOSED
+    if number is None or number == count + 1:
+        return None
+    return Receipt.STORED if number <= count else Receipt.EARLY

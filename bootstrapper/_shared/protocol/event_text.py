@@ -1,0 +1,31 @@
+"""An event as one line for a person, on the operator's terminal and the worker's console alike."""
+
+from bootstrapper._shared.protocol import events
+from bootstrapper._shared.protocol.events import Event, StepName
+
+
+def narrate(event: Event) -> str:
+    """Empty for an event that is not worth a line."""
+    match event:
+        case events.Planned(steps=steps):
+            count = f"{len(steps)} step{'' if len(steps) == 1 else 's'} to take"
+            return count if event.row else f"the worker is up, with {count}"
+        case events.Note(text=text):
+            return text
+        case events.HostKeySeen(address=address, fingerprint=fingerprint):
+            return f"host key of {address}: {fingerprint}"
+        case events.StepStarted(step=step):
+            return f"{_title(step)} ..."
+        case events.StepEnded(step=step, status=status, note=note, seconds=seconds):
+            return f"{_title(step)}: {status.replace('_', ' ')} ({note or f'{seconds:.1f} s'})"
+        case events.SecretCaptured(name=name):
+            return f"secret '{name}' is captured"
+        case events.SecretRotated(name=name):
+            return f"secret '{name}' is rotated"
+        case events.Finished(error=error, reason=reason) | events.RowEnded(error=error, reason=reason):
+            return f"{error}: {reason}" if error else "all steps are taken"
+    return ""
+
+
+def _title(step: StepName) -> str:
+    return f"{step.appliance}: {step.name}"

@@ -1,0 +1,268 @@
+"""What a worker reports. The events of an attempt, in order, are its record; they are stored as they are."""
+
+import re
+import shlex
+from collections.abc import Callable, Iterable, Iterator
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+
+from bootstrapper._shared.errors import Failure, Kind
+
+MAX_REASON = 255
+
+
+class Status(StrEnum):
+    NOT_RUN = "not_run"
+    RUNNING = "running"
+    DONE = "done"
+    SKIPPED = "skipped"
+    CHECKED = "checked"
+    FAILED = "failed"
+    OUTCOME_UNKNOWN = "outcome_unknown"
+
+
+class Finding(StrEnum):
+    """What a check has to say of a step, beside its difference."""
+
+    WOULD_FAIL = "would_fail"
+    UNCHECKED = "unchecked"
+
+
+class _Event(Struct, frozen=True, omit_defaults=True, tag_field="event", tag=str.lower, kw_only=True):
+    # The number of a fleet's row, or 0 for the run itself.
+    row: int = 0
+
+
+class StepName(Struct, frozen=True):
+    # Its place among the steps of the action. The items of a `for_each` share one.
+    index: int
+    name: str
+    appliance: str
+    # What a later attempt knows it by: IDENTITY/TEXT, and /FINGERPRINT once the step has been rendered.
+    key: str = ""
+
+
+def identity_of(key: str) -> str:
+    """The part of a key that stays the same when the step's text or inputs are corrected."""
+    return key.partition("/")[0]
+
+
+def text_of(key: str) -> str:
+    """The digest of the step as it is written, and of the inputs that it names."""
+    return "".join(key.split("/")[1:2])
+
+
+def fingerprint_of(key: str) -> str:
+    return "".join(key.split("/")[2:])
+
+
+class Planned(_Event, frozen=True):
+    steps: list[StepName]
+
+
+class Note(_Event, frozen=True):
+    text: str
+
+
+class HostKeySeen(_Event, frozen=True):
+    """Stored before any credential is sent."""
+
+    address: str
+    fingerprint: str
+    # What the ledger knows the appliance by.
+    addresses: list[str] = []
+    # The worker had no key to compare it with.
+    is_first: bool = False
+
+    @property
+    def port(self) -> int:
+        return port_in(self.address)
+
+
+def port_in(endpoint: str) -> int:
+    """Zero for one that stands for a secret address."""
+    port = endpoint.rpartition(":")[2]
+    return int(port) if port.isdecimal() and len(port) <= 5 else 0
+
+
+def changed_host_key(what: str, shown: str, known: str, address: str | None) -> Failure:
+    """`address` is what the ledger has the known key under, if that is where it comes from."""
+    if address is None:
+        advice = "if it was replaced, set 'host_key' to the new one"
+    else:  # The reason must have room for the command.
+        known, advice = f"{known[:15]}...", f"if it is new: bootstrapper forget {shlex.quote(address)}"
+    reason = f"its {what} is {shown}, not {known}; no password was sent; {advice}"
+    return Failure(Kind.HOST_KEY_MISMATCH, reason)
+
+
+class Located(_Event, frozen=True):
+    """The worker has logged in at an address that only it has learned, or has resolved a name."""
+
+    appliance: str
+    addresses: list[str]
+    # Those from which a step has moved it.
+    former: list[str] = []
+
+
+class Leftover(Struct, frozen=True, omit_defaults=True):
+    """Half a change: what a step that did not end well has left in force, and unsaved."""
+
+    id: str
+    step: str
+    # The start of the key of each step that would finish it.
+    key: str
+    # "+ " and a line that it has applied, or "  " and one that only leads there. None if it is not known.
+    lines: list[str] | None = None
+    # The ledger fills this in.
+    run: str = ""
+
+
+class LeftUnsaved(_Event, frozen=True):
+    addresses: list[str]
+    leftover: Leftover
+    is_gone: bool = False
+
+
+class StepStarted(_Event, frozen=True):
+    """Stored before anything of the step is sent."""
+
+    step: StepName
+
+
+class StepEnded(_Event, frozen=True):
+    step: StepName
+    status: Status
+    seconds: float = 0
+    note: str = ""
+    captured: dict[str, Any] = {}
+    log: str = ""
+    # The lines that are in force, of a step that did not end well.
+    applied: list[str] = []
+    # In a check: what it would change.
+    diff: list[str] = []
+    # A restart would lose what it did.
+    unsaved: bool = False
+    # The appliance's earlier steps are now saved.
+    settles: bool = False
+    finding: Finding | None = None
+    # The job's outputs that have a new value.
+    outputs: dict[str, Any] = {}
+    # Why each of those that are withheld is null.
+    withheld: dict[str, str] = {}
+    # The captures that hold a secret, and so are not among `captured`.
+    unkept: list[str] = []
+
+
+class Surveyed(_Event, frozen=True):
+    """By its digest, a rerun knows whether the appliance's configuration is as it was left."""
+
+    appliance: str
+    digest: str
+
+
+class Claimed(_Event, frozen=True):
+    """An address that only the worker has learned. It is stored once no other run is using it."""
+
+    address: str
+
+
+class SecretCaptured(_Event, frozen=True):
+    """`sealed` is for the control side to put in its store. It is not kept in the record."""
+
+    name: str
+    sealed: str = ""
+
+
+class SecretStaged(_Event, frozen=True):
+    """A rotation's new value is about to be sent. `sealed` is as for a capture."""
+
+    name: str
+    sealed: str = ""
+
+
+class SecretProved(_Event, frozen=True):
+    """The row has its value for this run. Stored before a promotion, so that no rerun makes yet another."""
+
+    reference: str
+
+
+class SecretRotated(_Event, frozen=True):
+    name: str
+
+
+class Finished(_Event, frozen=True):
+    error: str | None = None
+    reason: str = ""
+    outputs: dict[str, Any] = {}
+    changed: bool | None = None
+    withheld: dict[str, str] = {}
+
+
+class RowEnded(_Event, frozen=True):
+    error: str | None = None
+    reason: str = ""
+    outputs: dict[str, Any] = {}
+    changed: bool | None = None
+    withheld: dict[str, str] = {}
+
+
+class Batch(_Event, frozen=True):
+    """Events of several rows, stored as one. It never holds the run's result."""
+
+    events: "list[Event]"
+
+
+Event = (
+    Planned
+    | Note
+    | HostKeySeen
+    | Claimed
+    | Located
+    | LeftUnsaved
+    | StepStarted
+    | StepEnded
+    | Surveyed
+    | SecretCaptured
+    | SecretStaged
+    | SecretProved
+    | SecretRotated
+    | RowEnded
+    | Batch
+    | Finished
+)
+
+
+def unpacked(events: Iterable[Event]) -> Iterator[Event]:
+    for event in events:
+        yield from event.events if isinstance(event, Batch) else [event]
+
+
+def each_changed(event: Event, change: Callable[[Event], Event]) -> Event:
+    return Batch([change(each) for each in event.events]) if isinstance(event, Batch) else change(event)
+
+
+def by_row(events: Iterable[Event]) -> dict[int, list[Event]]:
+    rows: dict[int, list[Event]] = {}
+    for event in unpacked(events):
+        rows.setdefault(event.row, []).append(event)
+    return rows
+
+
+def failed(failure: Failure) -> Finished:
+    return Finished(failure.kind.value, one_sentence(str(failure)))
+
+
+def _shortened(quoted: re.Match[str]) -> str:
+    return quoted[0] if len(quoted[0]) < 66 else f"{quoted[0][:61]}...`"
+
+
+def one_sentence(reason: str) -> str:
+    """Fit Heat's limit, at the cost of the quoted line before the device's own words. Redact first."""
+    reason = " ".join(
+        re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", reason[:1_000_000].encode(errors="replace").decode()).split()
+    )
+    if len(reason) > MAX_REASON:
+        reason = re.sub("`[^`]*`", _shortened, reason)
+    return reason if len(reason) <= MAX_REASON else reason[: MAX_REASON - 3] + "..."

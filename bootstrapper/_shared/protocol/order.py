@@ -1,0 +1,227 @@
+"""The order: what a worker is told, and the user-data that tells it."""
+
+import base64
+import binascii
+import gzip
+import zlib
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bootstrapper import __version__
+from bootstrapper._shared.errors import Failure, Kind, Mistake
+from bootstrapper._shared.job.values import Action
+from bootstrapper._shared.protocol.events import Leftover
+from bootstrapper._shared.protocol.fingerprints import derive_key
+
+FORMAT = 1
+
+# How long past the deadline a worker's own account of the timeout is waited for.
+GRACE_SECONDS = 3
+# How long past the deadline a worker that nobody has deleted ends itself.
+WATCHDOG_SECONDS = 30
+
+_USER_DATA = """\
+#!/bin/sh
+# A bootstrapper worker for run {run}. The order holds no secret of the job.
+timeout -s KILL {seconds} bootstrapper worker <<'ORDER'
+{order}ORDER
+case "$0" in /var/lib/cloud/*) poweroff -f ;; esac
+"""
+
+
+class _Strict(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Defaults are left out, so an older worker refuses only an order that uses something new."""
+
+
+class Memory(_Strict, frozen=True):
+    """What earlier runs and attempts pass on."""
+
+    previous: dict[str, Any] = {}
+    captured: dict[str, Any] = {}
+    host_keys: dict[str, str] = {}
+    done: list[str] = []
+    unknown: list[str] = []
+    # The appliance of each step that is done but not saved, by the step's identity.
+    unsaved: dict[str, str] = {}
+    # Of each appliance's configuration, as the last attempt left it.
+    digests: dict[str, str] = {}
+    # The references of the secrets whose new value this run has put in force.
+    proved: list[str] = []
+    # What each step of this run has captured, by its identity.
+    captured_by: dict[str, dict[str, Any]] = {}
+    # The captures of earlier actions that those have replaced.
+    inherited: dict[str, Any] = {}
+    # The identities of the steps that the operator has said to take for done.
+    waived: list[str] = []
+
+
+class Row(_Strict, frozen=True):
+    number: int
+    name: str
+    # Those that differ from the work's.
+    inputs: dict[str, Any] = {}
+    references: dict[str, str] = {}
+    memory: Memory = Memory()
+
+
+class Fleet(_Strict, frozen=True):
+    rows: list[Row]
+    parallel: int
+    # For each row.
+    seconds: float
+    max_failures: int | None = None
+
+
+class Work(_Strict, frozen=True):
+    job: str
+    action: Action
+    # Without those that are secret.
+    inputs: dict[str, Any] = {}
+    references: dict[str, str] = {}
+    drivers: dict[str, str] = {}
+    memory: Memory = Memory()
+    # False from Heat, which may not render a job or load its drivers: the worker checks it instead.
+    checked: bool = True
+    fleet: Fleet | None = None
+    # Only show what would change.
+    check: bool = False
+    # Read each configuration before and after, to tell whether it has changed.
+    survey: bool = False
+    # By address. The worker keeps them up to date, for the rows that come later. None without a ledger.
+    leftovers: dict[str, list[Leftover]] | None = None
+    # A save may make them last.
+    save_partial: bool = False
+
+    def of(self, row: Row) -> "Work":
+        inputs = self.inputs | row.inputs
+        return replace(self, inputs=inputs, references=row.references, memory=row.memory, fleet=None)
+
+
+class Address(_Strict, frozen=True):
+    """Where to send signals, or to fetch the handover. `kind` names the worker's module for it."""
+
+    kind: str
+    url: str = ""
+    options: dict[str, str] = {}
+
+
+class Envelope(Struct, frozen=True, omit_defaults=True):
+    """The part of an order that no release may change, so that any image can say that it is too old."""
+
+    format: int
+    release: str
+    run: str
+    attempt: int
+    signing_key: bytes
+    signal: Address
+    # The address at which a guest reaches what is loopback to its launcher.
+    loopback: str | None = None
+
+
+class Order(Envelope, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    deadline: float
+    seconds: float
+    handover: Address | None = None
+    # None when it is too large for user-data, and comes with the handover.
+    work: Work | None = None
+    # The worker stays until the deadline, to be looked at.
+    keep: bool = False
+
+
+class Held(_Strict, frozen=True):
+    value: str
+    # The value that a rotation replaces, or that an interrupted one may have put in force.
+    other: str | None = None
+    pending: bool = False
+    # The new value is not in the store yet, and so in force nowhere.
+    unstored: bool = False
+
+
+class VaultAccess(_Strict, frozen=True):
+    address: str
+    wrapped_token: str
+    namespace: str | None = None
+    ca_cert: str | None = None
+    role_id: str | None = None
+    approle_path: str = "approle"
+    # False where the token's policies do not let the launcher wrap it.
+    is_wrapped: bool = True
+    proxy: str | None = None
+
+
+class Handover(_Strict, frozen=True):
+    """What must not be in user-data. The worker fetches it through a private channel."""
+
+    seal: bytes = b""
+    secrets: dict[str, Held] = {}
+    inputs: dict[str, str] = {}
+    vault: VaultAccess | None = None
+    work: Work | None = None
+    # For a fleet: the secrets, and why others could not be read, by reference; and secret inputs by row.
+    by_reference: dict[str, Held] = {}
+    unavailable: dict[str, str] = {}
+    row_inputs: dict[int, dict[str, str]] = {}
+    fingerprint_key: bytes = b""
+
+    def of(self, row: Row) -> "Handover":
+        held = {name: self.by_reference[at] for name, at in row.references.items() if at in self.by_reference}
+        inputs = self.inputs | self.row_inputs.get(row.number, {})
+        # Otherwise the record would show which rows have the same secret.
+        key = derive_key(self.fingerprint_key, row.name)
+        return replace(self, secrets=held, inputs=inputs, fingerprint_key=key)
+
+
+def share_inputs(rows: list[Row]) -> tuple[dict[str, Any], list[Row]]:
+    """The inputs that are the same in every row, and the rows without them."""
+    first = rows[0].inputs if rows else {}
+    # As JSON, because to Python [1] is [True].
+    encode = msgspec.json.encode
+    common = {
+        name: value
+        for name, value in first.items()
+        if all(encode(row.inputs.get(name)) == encode(value) for row in rows)
+    }
+    return common, [
+        replace(row, inputs={k: v for k, v in row.inputs.items() if k not in common}) for row in rows
+    ]
+
+
+def encode_order(order: Order) -> bytes:
+    return base64.encodebytes(gzip.compress(msgspec.json.encode(order), compresslevel=6))
+
+
+def user_data(order: Order) -> bytes:
+    """A script that the worker image's init and stock cloud-init both run."""
+    seconds = int(order.seconds) + WATCHDOG_SECONDS
+    return _USER_DATA.format(run=order.run, seconds=seconds, order=encode_order(order).decode()).encode()
+
+
+def open_envelope(text: bytes) -> tuple[Envelope, bytes]:
+    """The envelope, and the whole order as JSON."""
+    try:
+        data = text if text.lstrip().startswith(b"{") else gzip.decompress(base64.decodebytes(text))
+        return msgspec.json.decode(data, type=Envelope), data
+    except (binascii.Error, OSError, EOFError, zlib.error, msgspec.DecodeError):
+        raise Mistake(
+            "standard input holds no order; 'bootstrapper run' starts this command itself"
+        ) from None
+
+
+def read_order(envelope: Envelope, data: bytes) -> Order:
+    if envelope.format > FORMAT:
+        raise too_old(envelope, f"order format {envelope.format}")
+    try:
+        return msgspec.json.decode(data, type=Order)
+    except msgspec.DecodeError as error:
+        raise too_old(envelope, str(error)) from None
+
+
+def too_old(envelope: Envelope, what: str) -> Failure:
+    return Failure(
+        Kind.INCOMPATIBLE,
+        f"the worker's image (release {__version__}) is too old for this order (release {envelope.release}); "
+        f"build a new one with 'bootstrapper image build' ({what})",
+    )

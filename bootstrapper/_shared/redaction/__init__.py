@@ -1,0 +1,1 @@
+"""Finds secrets in text, however they are encoded, and masks them."""

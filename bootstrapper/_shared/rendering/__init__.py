@@ -1,0 +1,1 @@
+"""Renders a job's templates. All use of Jinja is here."""

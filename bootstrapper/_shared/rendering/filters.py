@@ -1,0 +1,106 @@
+"""The filters that templates may use. Any that can multiply its input checks the size first."""
+
+import base64
+import json
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from jinja2 import Undefined
+from jinja2.filters import FILTERS as JINJA_FILTERS
+
+from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job.unquoted import Unquoted, meaning_of, spellings
+from bootstrapper._shared.job.values import describe, to_boolean, to_number, to_text
+
+MAX_SIZE = 32 * 2**20
+
+
+def fits(size: int) -> None:
+    if size > MAX_SIZE:
+        raise Mistake(f"the template makes more than the limit of {MAX_SIZE >> 20} MiB")
+
+
+def printed(value: Any) -> str:
+    if isinstance(value, Undefined):
+        return str(value)  # raises, naming what is undefined
+    if isinstance(value, list | tuple | dict):
+        raise Mistake(f"{describe(value)} cannot stand in text; use a loop, 'join' or 'tojson'")
+    return to_text(value)
+
+
+def join(members: Iterable[Any], separator: str = "") -> str:
+    texts = [printed(member) for member in members]
+    fits(sum(map(len, texts)) + len(separator) * len(texts))
+    return separator.join(texts)
+
+
+def format(pattern: str, *values: Any) -> str:
+    if re.search(r"%[-#0 +]*[0-9]{0,3}\.?(?:\*|[0-9]{4})|%\(", pattern):
+        raise Mistake("a format takes its values in order, with widths up to 999")
+    fits(len(pattern) + sum(999 + len(printed(value)) for value in values))
+    return pattern % values
+
+
+def _replace(value: Any, old: Any, new: Any) -> str:
+    text, old, new = printed(value), printed(old), printed(new)
+    fits(len(text) + text.count(old) * len(new))
+    return text.replace(old, new)
+
+
+def _indent(value: Any, width: int = 4) -> str:
+    fits(width)
+    return _replace(value, "\n", "\n" + " " * width)
+
+
+def _difference(members: Iterable[Any], others: Iterable[Any]) -> list[Any]:
+    unwanted = {_tojson(spellings(other)) for other in others}
+    return [member for member in members if _tojson(spellings(member)) not in unwanted]
+
+
+def typed(value: Any) -> Any:
+    """With JSON's types in place of members as they were written."""
+    if isinstance(value, dict):
+        return {key: typed(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [typed(member) for member in value]
+    return meaning_of(value)
+
+
+def _tojson(value: Any) -> str:
+    return json.dumps(typed(value), sort_keys=True, default=printed)
+
+
+def _bool(value: Any) -> bool:
+    if isinstance(value, Unquoted) and not value:
+        return False
+    return to_boolean(printed(value))
+
+
+def _sum(members: Iterable[Any]) -> float:
+    return sum(to_number(printed(member)) for member in members)
+
+
+_FROM_JINJA = (
+    *("default", "dictsort", "first", "last", "length", "list", "map", "max", "min"),
+    *("reject", "rejectattr", "select", "selectattr", "sort", "unique", "urlencode"),
+)
+FILTERS: dict[str, Callable[..., Any]] = {
+    **{name: JINJA_FILTERS[name] for name in _FROM_JINJA},
+    "abs": lambda value: abs(meaning_of(value)),
+    "b64encode": lambda value: base64.b64encode(printed(value).encode()).decode(),
+    "bool": _bool,
+    "difference": _difference,
+    "float": lambda value: float(to_number(printed(value))),
+    "format": format,
+    "indent": _indent,
+    "int": lambda value: int(to_number(printed(value))),
+    "join": join,
+    "lower": lambda value: printed(value).lower(),
+    "replace": _replace,
+    "string": printed,
+    "sum": _sum,
+    "tojson": _tojson,
+    "trim": lambda value: printed(value).strip(),
+    "upper": lambda value: printed(value).upper(),
+}

@@ -1,0 +1,322 @@
+"""Renders the values of a job. What a name holds is data: it is never rendered in its turn."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import jinja2
+
+from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job.inputs import for_templates
+from bootstrapper._shared.job.model import Job
+from bootstrapper._shared.job.unquoted import Unquoted, read_all
+from bootstrapper._shared.job.values import BOOLEANS, CONTROL_IN_TEXT, to_pattern
+from bootstrapper._shared.job.yaml_loader import Scalar
+from bootstrapper._shared.redaction.redactor import Redactor, texts_in
+from bootstrapper._shared.rendering.derived_secrets import conceal_made
+from bootstrapper._shared.rendering.filters import fits, printed, typed
+from bootstrapper._shared.rendering.sandbox import (
+    MAX_EXPRESSIONS,
+    Budget,
+    Compiled,
+    Use,
+    budget,
+    compile_template,
+)
+
+# Stands on each side of a value in rendered text, until the value is quoted.
+_FENCE = "\0"
+_MARK = re.compile(r"\{[{%#]")
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)+'|"(?:[^"\\]|\\.)+\"""")
+_SUBSTITUTION = re.compile(r"""(\{\{(?![-+])(?:[^{}\n'"]|'[^{}\n'\\]*'|"[^{}\n"\\]*")*(?<![-+])\}\})""")
+
+
+def is_template(value: object) -> bool:
+    return isinstance(value, str) and bool(_MARK.search(value))
+
+
+def strings_in(tree: Any) -> Iterator[str]:
+    if isinstance(tree, str):
+        yield tree
+    elif isinstance(tree, dict):
+        yield from strings_in(list(tree.items()))
+    elif isinstance(tree, list | tuple):
+        for member in tree:
+            yield from strings_in(member)
+
+
+def uses_in(tree: Any) -> Iterator[Use]:
+    """The names that the templates in `tree` read, each with its line in the file."""
+    for text in filter(is_template, strings_in(tree)):
+        for line, piece in _pieces(text):
+            if isinstance(piece, Compiled):
+                yield from (Use(u.root, u.key, line + u.line - 1, u.is_alone) for u in piece.uses)
+
+
+def _pieces(text: str) -> Iterator[tuple[int, str | Compiled]]:
+    """Text and compiled parts, each with its line.
+
+    Jinja compiles a few thousand tags a second. A long configuration repeats the same few
+    substitutions, so where it has nothing else they are compiled apart, and each only once.
+    """
+    parts = _SUBSTITUTION.split(text)
+    if any(_MARK.search(part) or part.endswith("{") for part in parts[::2]):
+        parts = ["", text]
+    if len(set(parts[1::2])) > MAX_EXPRESSIONS:
+        raise Mistake(
+            f"a template has more than the limit of {MAX_EXPRESSIONS:,} different expressions", text
+        )
+    line: int = getattr(text, "line", 1)
+    for index, part in enumerate(parts):
+        if index % 2:
+            try:
+                yield line, compile_template(str(part))
+            except Mistake as mistake:
+                raise Mistake(mistake.reason, line=line + (mistake.line or 1) - 1) from None
+        elif part:
+            yield line, part
+        line += part.count("\n")
+
+
+@contextmanager
+def _rendering(text: str, show: Callable[[Any], str]) -> Iterator[None]:
+    token = budget.set(Budget(show))
+    try:
+        yield
+    except Mistake as mistake:
+        mistake.line = mistake.line or getattr(text, "line", None)
+        raise
+    except (jinja2.TemplateError, ArithmeticError, TypeError, ValueError, LookupError, AttributeError) as e:
+        raise Mistake(f"the template failed: {e}", text) from None
+    except RecursionError:
+        raise Mistake("the template makes too deeply nested a value", text) from None
+    finally:
+        budget.reset(token)
+
+
+class Piece(NamedTuple):
+    """A stretch of rendered text: the author's own, or a value."""
+
+    text: str
+    is_value: bool = False
+    # It is of `type: text`, and so may hold commands.
+    is_trusted: bool = False
+
+
+Quote = Callable[[list[Piece]], str]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The names that templates see."""
+
+    names: Mapping[str, Any]
+    # The secrets that are declared `type: text`, and so may span lines as text inputs do.
+    text_secrets: frozenset[str] = field(default_factory=frozenset)
+    text_inputs: frozenset[str] = field(default_factory=frozenset)
+    secret_inputs: frozenset[str] = field(default_factory=frozenset)
+    # Whether `item` was taken from a value that spans lines without leave to.
+    suspect_item: bool = False
+    # Whether `item` was taken from a list that holds a secret.
+    secret_item: bool = False
+    # It is told of all that a template makes from a secret.
+    redactor: Redactor | None = None
+    job: Job | None = None
+
+    def with_names(self, **names: Any) -> "Scope":
+        return replace(self, names={**self.names, **names})
+
+    def value(self, tree: Any) -> Any:
+        """Render every string in `tree`. A lone `{{ x }}` keeps its type."""
+        return self._walk(tree, lambda text: self._render(text, printed, _plain))
+
+    def plain(self, tree: Any) -> Any:
+        """As `value`, with only JSON's own types, for what is to be stored or sent as JSON."""
+        return _plain(typed(self.value(tree)))
+
+    def commands(self, tree: Any, quote: Quote) -> Any:
+        """As `value`, for what is sent to an appliance, where data must not start a second command."""
+        return self._walk(tree, lambda text: self._command(text, quote))
+
+    def lone_map(self, text: str) -> Any:
+        """The map that a lone `{{ x }}` gives, checked as for a command. None for anything else."""
+        pieces = [piece for _, piece in _pieces(text)] if is_template(text) else []
+        if [getattr(piece, "is_expression", False) for piece in pieces] != [True]:
+            return None
+        if not isinstance(whole := self.value(text), dict):
+            return None
+        self._command(text, lambda parts: "")
+        return whole
+
+    def quote(self, value: Any, quote: Quote) -> Any:
+        """Quote each string in a value as if it stood alone."""
+        return self._walk(value, lambda text: quote([self._piece(printed(text))]))
+
+    def is_secret(self, use: Use) -> bool:
+        if use.root in ("inputs", "previous"):
+            return bool(self.secret_inputs) if use.key is None else use.key in self.secret_inputs
+        return use.root == "secrets"
+
+    def condition(self, text: str) -> bool:
+        """`when`: a boolean, a template, or an expression without its braces."""
+        if not is_template(text) and text.lower() in BOOLEANS:
+            return BOOLEANS[text.lower()]
+        return is_true(self.value(as_expression(text)))
+
+    def pattern(self, text: str, *, lone_is_value: bool = False) -> "re.Pattern[str] | Any":
+        """A regular expression, in which values match as they are; or an expression's value."""
+        if is_template(text) and any(use.root == "reply" for use in uses_in(text)):
+            return self.plain(text)
+        if lone_is_value and [getattr(piece, "is_expression", False) for _, piece in _pieces(text)] == [True]:
+            return self.plain(text)
+        found = self._render(text, lambda value: re.escape(printed(value)), _pattern_or_truth)
+        return found if isinstance(found, bool) else re.compile(to_pattern(found), re.MULTILINE)
+
+    def _walk(self, tree: Any, render: Callable[[str], Any]) -> Any:
+        if isinstance(tree, dict):
+            return {printed(render(key)): self._walk(value, render) for key, value in tree.items()}
+        if isinstance(tree, list | tuple):
+            return [self._walk(member, render) for member in tree]
+        return render(tree) if isinstance(tree, str) else tree
+
+    def made_by(self, text: str) -> tuple[list[str], str]:
+        """Each value that a template gives, prints or complains of, and its text."""
+        values: list[str] = []
+
+        def show(value: Any) -> str:
+            values.append(printed(value))
+            return values[-1]
+
+        def keep(value: Any) -> str:
+            values.extend(texts_in(_plain(value)))
+            return ""
+
+        try:
+            whole = self._rendered(text, show, keep)
+        except Mistake as mistake:
+            return [*values, *(quoted[1:-1] for quoted in _QUOTED.findall(mistake.reason))], ""
+        return values, whole
+
+    def _render(self, text: str, show: Callable[[Any], str], keep: Callable[[Any], Any]) -> Any:
+        if not is_template(text):
+            return text
+        if self.redactor:
+            conceal_made(text, uses_in(text), self, self.redactor)
+        return self._rendered(text, show, keep)
+
+    def _rendered(self, text: str, show: Callable[[Any], str], keep: Callable[[Any], Any]) -> Any:
+        with _rendering(text, show):
+            pieces = [piece for _, piece in _pieces(text)]
+            match pieces:
+                case [Compiled(is_expression=True) as lone] | [Compiled(is_expression=True) as lone, "\n"]:
+                    return keep(lone.evaluate(self.names))
+            shown: dict[int, str] = {}
+            texts, size = [], 0
+            for piece in pieces:
+                if isinstance(piece, Compiled) and id(piece) not in shown:
+                    result = piece.evaluate(self.names)
+                    shown[id(piece)] = show(result) if piece.is_expression else result
+                texts.append(shown[id(piece)] if isinstance(piece, Compiled) else piece)
+                fits(size := size + len(texts[-1]))
+            return "".join(texts)
+
+    def _command(self, text: str, quote: Quote) -> Any:
+        if not is_template(text):
+            return text
+        if _FENCE in text:
+            raise Mistake("a template holds a control character, which cannot be sent", text)
+        suspect = next((use for use in uses_in(text) if self._spans_lines(use)), None)
+
+        def checked(value: Any) -> Any:
+            for string in strings_in(value):
+                if CONTROL_IN_TEXT.search(string):
+                    raise Mistake("a value holds a control character, which cannot be sent")
+                if suspect and "\n" in string:
+                    name = ".".join(filter(None, (suspect.root, suspect.key)))
+                    reason = f"{name} spans lines, which only a value of 'type: text' may"
+                    raise Mistake(reason, line=suspect.line)
+            return value
+
+        found = self._render(
+            text, lambda value: f"{_FENCE}{checked(printed(value))}{_FENCE}", lambda v: [checked(_plain(v))]
+        )
+        with _rendering(text, printed):
+            if isinstance(found, list):
+                return self.quote(found[0], quote)
+            parts = enumerate(found.split(_FENCE))
+            return quote([self._piece(part) if index % 2 else Piece(part) for index, part in parts])
+
+    def _piece(self, value: str) -> Piece:
+        declared = (("inputs", self.text_inputs), ("secrets", self.text_secrets))
+        is_text = any(self.names[root].get(name) == value for root, names in declared for name in names)
+        return Piece(value, is_value=True, is_trusted=is_text or "\n" in value)
+
+    def _spans_lines(self, use: Use) -> bool:
+        """Inputs were checked against their types when they were given; the rest is checked here."""
+        if use.root == "item":
+            return self.suspect_item
+        if use.root not in ("secrets", "captured"):
+            return False
+        held = self.names[use.root]
+        trusted = self.text_secrets if use.root == "secrets" else frozenset()
+        keys = set(held) if use.key is None else {use.key}
+        return any("\n" in text for key in keys - trusted for text in strings_in(held.get(key)))
+
+    def each(self, tree: Any) -> list["Scope"]:
+        """`for_each`: a scope for each item."""
+        items = self.value(read_all(tree))
+        if not isinstance(items, list):
+            raise Mistake("'for_each' needs a list; for a map, use '| dictsort'", tree)
+        suspect = any(self._spans_lines(use) for use in uses_in(tree))
+        scope = replace(self, suspect_item=suspect, secret_item=any(map(self.is_secret, uses_in(tree))))
+        if self.redactor and not any(use.root == "captured" or self.is_secret(use) for use in uses_in(tree)):
+            self.redactor.public.update(texts_in(items))
+        return [scope.with_names(item=item) for item in items]
+
+
+def scope_of(
+    job: Job,
+    action: str,
+    inputs: dict[str, Any],
+    previous: dict[str, Any],
+    redactor: Redactor | None = None,
+    **names: Any,
+) -> Scope:
+    """`names` are `secrets` and `captured`, which the caller may go on adding to."""
+    inputs, previous = for_templates(job, inputs), for_templates(job, previous)
+    return Scope(
+        {"inputs": inputs, "previous": inputs | previous, "action": action, **names},
+        frozenset(name for name, secret in job.secrets.items() if secret.type == "text"),
+        frozenset(name for name, declared in job.inputs.items() if declared.type == "text"),
+        frozenset(name for name, declared in job.inputs.items() if declared.secret),
+        redactor=redactor,
+        job=job,
+    )
+
+
+def as_expression(text: str) -> str:
+    return text if is_template(text) else Scalar.at(f"{{{{ {text} }}}}", text)
+
+
+def is_true(value: Any) -> bool:
+    """Text that spells false is false: an undeclared `no` stays text, and must not pass for true."""
+    if isinstance(value, str) and value:
+        return BOOLEANS.get(value.strip().lower(), bool(value.strip()))
+    return bool(value)
+
+
+def _pattern_or_truth(value: Any) -> str | bool:
+    return value if isinstance(value, bool) else re.escape(printed(value))
+
+
+def _plain(value: Any) -> Any:
+    """A value made only of what JSON can hold."""
+    if isinstance(value, dict):
+        return {printed(key): _plain(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(member) for member in value]
+    if value is None or isinstance(value, int | float | Unquoted):
+        return value
+    return printed(value).encode(errors="replace").decode()

@@ -1,0 +1,135 @@
+"""An appliance's address and credentials, once its templates are rendered."""
+
+import base64
+import hashlib
+import re
+import shlex
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job.binding import Model, bind
+from bootstrapper._shared.job.model import Appliance
+from bootstrapper._shared.job.values import CONTROL, describe, reads, to_text
+from bootstrapper._shared.job.yaml_loader import Scalar
+from bootstrapper._shared.rendering.render import Scope, is_template
+
+FIRST_SEEN = "first_seen"
+
+_LABEL = r"[A-Za-z0-9_-]{1,63}"
+_HOST = re.compile(rf"{_LABEL}(\.{_LABEL})*\.?|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*(%[\w.-]+)?")
+_JUMP = re.compile(r"(?:(?P<username>\S+)@)?(?P<host>\[[^\]]+\]|[^:@]+)(?::(?P<port>[0-9]+))?")
+
+
+def fingerprint(public_key: bytes) -> str:
+    """Of an SSH key's bytes, or of a certificate in DER."""
+    return _named(hashlib.sha256(public_key).digest())
+
+
+def _named(digest: bytes) -> str:
+    return "SHA256:" + base64.b64encode(digest).decode().rstrip("=")
+
+
+def _to_fingerprint(value: object) -> str:
+    """From `ssh-keygen -l`, a .pub file, a line of `ssh-keyscan` or known_hosts, or `openssl x509`."""
+    text = to_text(value)
+    if text.strip().lower() == FIRST_SEEN:
+        return FIRST_SEEN
+    if found := re.fullmatch(r"(?i)(?:sha-?256(?: fingerprint)?[:=])?((?:[0-9a-f]{2}:?){32})", text.strip()):
+        return _named(bytes.fromhex(found[1].replace(":", "")))
+    if found := re.search(r"SHA256:[A-Za-z0-9+/]{43}(?![A-Za-z0-9+/])", text):
+        return found[0]
+    if (found := re.search(r"(?<!\S)AAAA[A-Za-z0-9+/]{60,}={0,2}(?!\S)", text)) and len(found[0]) % 4 == 0:
+        return fingerprint(base64.b64decode(found[0]))
+    forms = "SHA256:... as 'ssh-keygen -l' prints it, the whole public key, a SHA-256 in hex, or first_seen"
+    raise Mistake(f"expected {forms}", value)
+
+
+def to_host(value: object) -> str:
+    host = to_text(value).strip().removeprefix("[").removesuffix("]")
+    if len(host) > 253 or not _HOST.fullmatch(host):
+        raise Mistake(f"expected a name or an address, without a port, not {describe(value)}", value)
+    return host
+
+
+def _to_line(value: object) -> str:
+    if CONTROL.search(text := to_text(value)):
+        raise Mistake("expected one line, but it holds a line break or a control character", value)
+    return text
+
+
+Port = Annotated[int, Meta(ge=1, le=65535)]
+_Line = Annotated[str, reads(_to_line)]
+
+
+_Host = Annotated[str, reads(to_host)]
+_Fingerprint = Annotated[str, reads(_to_fingerprint)]
+
+
+class JumpTarget(Model, frozen=True, kw_only=True):
+    host: _Host
+    port: Port = 22
+    username: _Line | None = None
+    password: _Line | None = None
+    private_key: str | None = None
+    host_key: _Fingerprint | None = None
+    legacy_ssh: bool = False
+
+    def __repr__(self) -> str:
+        return f"JumpTarget({self.host})"
+
+
+def _to_jump(value: object) -> JumpTarget:
+    if isinstance(value, str) and (found := _JUMP.fullmatch(value.strip())):
+        value = {key: Scalar.at(part, value) for key, part in found.groupdict().items() if part}
+    return bind(value, JumpTarget)
+
+
+class Target(Model, frozen=True, kw_only=True):
+    driver: str
+    host: _Host | None = None
+    transport: str | None = None
+    port: Port | None = None
+    username: _Line | None = None
+    password: _Line | None = None
+    private_key: str | None = None
+    token: _Line | None = None
+    enable_password: _Line | None = None
+    factory_password: _Line | None = None
+    host_key: _Fingerprint | None = None
+    ca_cert: str | None = None
+    legacy_ssh: bool = False
+    jump_host: Annotated[JumpTarget, reads(_to_jump)] | None = None
+    command: tuple[_Line, ...] = ()
+    options: dict[str, Any] = {}
+
+    def __repr__(self) -> str:
+        return f"Target({self.host})"
+
+
+def written_keys(appliance: Appliance) -> dict[str, Any]:
+    keys = {Scalar.at(key, value): value for key, value in msgspec.structs.asdict(appliance).items()}
+    if isinstance(appliance.command, str):
+        keys[Scalar.at("command", appliance.command)] = _words(appliance.command)
+    return {key: value for key, value in keys.items() if value is not None}
+
+
+def render_target(appliance: Appliance, scope: Scope) -> Target:
+    return bind({key: scope.value(written) for key, written in written_keys(appliance).items()}, Target)
+
+
+def _words(command: str) -> list[str] | str:
+    """It is split before it is rendered, so that a value is never more than one argument."""
+    tags = re.findall(r"\{\{.*?\}\}", command)
+    masked = re.sub(r"\{\{.*?\}\}", "\0", command)
+    if masked.strip() == "\0":
+        return command
+    try:
+        if is_template(masked) or masked.count("\0") != len(tags):
+            raise ValueError("it has more than substitutions")
+        words = shlex.split(masked)
+    except ValueError as error:
+        raise Mistake(f"'command' cannot be split into words ({error}); give a list", command) from None
+    return [Scalar.at(re.sub("\0", lambda _: tags.pop(0), word), command) for word in words]

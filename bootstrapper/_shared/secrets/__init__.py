@@ -1,0 +1,1 @@
+"""Reads, makes and rotates a job's secrets, on either side."""

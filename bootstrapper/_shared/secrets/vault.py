@@ -1,0 +1,208 @@
+"""`vault:PATH#KEY`, a key in HashiCorp Vault's KV version 2."""
+
+import json
+import os
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import hvac
+import requests
+from hvac import exceptions
+from msgspec.structs import replace
+
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.errors import Failure, Kind, Passing
+from bootstrapper._shared.protocol.order import VaultAccess
+from bootstrapper._shared.secrets.store import SecretStore, unavailable
+from bootstrapper._shared.secrets.vault_proxy import ProxyAdapter
+
+T = TypeVar("T")
+
+_PATIENCE_SECONDS = 20
+_PASSING = (
+    *(exceptions.VaultDown, exceptions.InternalServerError, exceptions.BadGateway),
+    *(exceptions.RateLimitExceeded, requests.ConnectionError, requests.Timeout),
+)
+
+
+def grant_access(environment: Mapping[str, str], lifetime: float, until: ExitStack) -> VaultAccess:
+    """On the control side: trade the operator's credential for a token that can be unwrapped once.
+
+    It is revoked when `until` closes, since a worker that is killed cannot see to that.
+    """
+    setting = {name[6:]: value for name, value in environment.items() if name.startswith("VAULT_") and value}
+    if "ADDR" not in setting:
+        raise unavailable("the job has a vault: secret, and VAULT_ADDR is not set")
+    try:
+        ca_cert = Path(setting["CACERT"]).read_text() if "CACERT" in setting else None
+    except (OSError, UnicodeError) as error:
+        raise unavailable(f"cannot read VAULT_CACERT: {error}") from None
+    proxy = setting.get("PROXY_ADDR") or setting.get("HTTP_PROXY")
+    place = VaultAccess(setting["ADDR"], "", setting.get("NAMESPACE"), ca_cert, proxy=proxy)
+    mount = setting.get("APPROLE_PATH", "approle")
+    if "WRAPPED_TOKEN" in setting:
+        token, role = setting["WRAPPED_TOKEN"], setting.get("ROLE_ID")
+        return replace(place, wrapped_token=token, role_id=role, approle_path=mount)
+    api = _Api(place, Deadline.after(lifetime))
+    ttl = f"{int(lifetime) + 1}s"
+    if "ROLE_ID" in setting:
+        body = {"role_id": setting["ROLE_ID"], "secret_id": setting.get("SECRET_ID")}
+        reply = api.call("log in with AppRole", "post", f"auth/{mount}/login", json=body)
+    elif "TOKEN" in setting:
+        api.client.token = setting["TOKEN"]
+        child = {"explicit_max_ttl": ttl, "renewable": False, "display_name": "bootstrapper"}
+        reply = api.call("make a child token", "post", "auth/token/create", json=child)
+    else:
+        raise unavailable("set VAULT_ROLE_ID and VAULT_SECRET_ID, or VAULT_WRAPPED_TOKEN, or VAULT_TOKEN")
+    if not reply or not reply.get("auth"):
+        raise unavailable(f"{setting['ADDR']} did not answer as Vault does")
+    api.client.token = token = reply["auth"]["client_token"]
+    until.callback(api.revoke)
+    if reply["auth"].get("renewable"):  # A role's own lifetime may be weeks.
+        api.if_allowed("auth/token/renew-self", json={"increment": ttl})
+    if wrapped := api.if_allowed("sys/wrapping/wrap", json={"token": token}, wrap_ttl=ttl):
+        return replace(place, wrapped_token=wrapped["wrap_info"]["token"])
+    return replace(place, wrapped_token=token, is_wrapped=False)
+
+
+class _Api:
+    def __init__(self, access: VaultAccess, deadline: Deadline) -> None:
+        self._deadline = deadline
+        self._address = access.address
+        verify: str | bool = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE") or True
+        if access.ca_cert:
+            self._ca_file = tempfile.NamedTemporaryFile("w", buffering=1)  # noqa: SIM115 (lives as long as we do)
+            self._ca_file.write(access.ca_cert + "\n")
+            verify = self._ca_file.name
+        self.client = hvac.Client(access.address, "", verify=verify, timeout=10, namespace=access.namespace)
+        session = self.client.adapter.session
+        # Otherwise it would choose a proxy by its own rules, and send a password from ~/.netrc.
+        session.trust_env = False
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, ProxyAdapter(access.proxy))
+
+    def call(self, purpose: str, method: str, path: str, **options: Any) -> Any:
+        """The reply's JSON, or None if there is nothing at `path`."""
+
+        def once() -> Any:
+            try:
+                reply = self.client.adapter.request(method, f"/v1/{quote(path)}", **options)
+            except exceptions.InvalidPath:
+                return None
+            except requests.exceptions.SSLError:
+                raise unavailable(
+                    f"the certificate of {self._address} is not trusted; set VAULT_CACERT"
+                ) from None
+            except requests.exceptions.ProxyError:
+                reason = f"the proxy does not lead to Vault at {self._address}; check it, or set NO_PROXY"
+                raise Passing(Kind.SECRET_UNAVAILABLE, reason) from None
+            except _PASSING as error:
+                cause = "no connection" if isinstance(error, OSError) else _words(error)
+                raise Passing(Kind.SECRET_UNAVAILABLE, f"Vault at {self._address} is down: {cause}") from None
+            except exceptions.VaultError as error:
+                kind = _Changed if "check-and-set" in str(error) else Failure
+                raise kind(Kind.SECRET_UNAVAILABLE, f"Vault refused to {purpose}: {_words(error)}") from None
+            except (requests.RequestException, ValueError):
+                reason = "VAULT_ADDR is not a URL, or its proxy is not, or a VAULT_ variable has a line break"
+                raise unavailable(reason) from None
+            return reply if isinstance(reply, dict) else None
+
+        return self.retry(once, Passing)
+
+    def if_allowed(self, path: str, **options: Any) -> Any:
+        """For what Vault's default policy allows, which a role may have left out."""
+        try:
+            return self.call(path, "post", path, **options)
+        except Passing:
+            raise
+        except Failure:
+            return None
+
+    def revoke(self) -> None:
+        with suppress(exceptions.VaultError, requests.RequestException):  # It expires in any case.
+            self.client.auth.token.revoke_self()
+
+    def retry(self, attempt: Callable[[], T], kind: type[Failure]) -> T:
+        patience = self._deadline.within(_PATIENCE_SECONDS)
+        return patience.retry(attempt, when=lambda failure: isinstance(failure, kind))
+
+
+class _Changed(Failure):
+    """Another writer came between our read and our write."""
+
+
+def _words(error: Exception) -> str:
+    return " ".join(" ".join(getattr(error, "errors", None) or [type(error).__name__]).split())
+
+
+class Vault(SecretStore):
+    """On the worker. Use it in a `with` block, at whose end its token is revoked."""
+
+    def __init__(self, access: VaultAccess, deadline: Deadline, conceal: Callable[[str], None]) -> None:
+        self._api = api = _Api(access, deadline)
+        conceal(access.wrapped_token)
+        api.client.token = access.wrapped_token
+        if not access.is_wrapped:
+            return
+        reply = api.call("unwrap the token (it is used or expired)", "post", "sys/wrapping/unwrap") or {}
+        if secret_id := (reply.get("data") or {}).get("secret_id"):
+            conceal(secret_id)
+            if not access.role_id:
+                raise unavailable("VAULT_WRAPPED_TOKEN wraps a secret id, which needs VAULT_ROLE_ID too")
+            body = {"role_id": access.role_id, "secret_id": secret_id}
+            api.client.token = ""
+            reply = (
+                api.call("log in with AppRole", "post", f"auth/{access.approle_path}/login", json=body) or {}
+            )
+        token = (reply.get("auth") or {}).get("client_token") or (reply.get("data") or {}).get("token")
+        if not isinstance(token, str):
+            raise unavailable("the wrapped token holds neither a token nor an AppRole secret id")
+        api.client.token = token
+        conceal(token)
+
+    def __enter__(self) -> "Vault":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._api.revoke()
+
+    def read(self, path: str) -> str | None:
+        location, key = self._locate(path)
+        value = self._fetch(location)[0].get(key)
+        return value if value is None or isinstance(value, str) else json.dumps(value)
+
+    def create(self, path: str, value: str) -> str:
+        return str(self._change(path, lambda present: value if present is None else present))
+
+    def write(self, path: str, value: str | None) -> None:
+        self._change(path, lambda _: value)
+
+    def _change(self, path: str, change: Callable[[Any], Any]) -> Any:
+        """Check-and-set, so that the secret's other keys survive concurrent runs."""
+        location, key = self._locate(path)
+
+        def once() -> Any:
+            data, version = self._fetch(location)
+            value = change(data.pop(key, None))
+            body = {"options": {"cas": version}, "data": data if value is None else {**data, key: value}}
+            if not self._api.call("write it", "post", location, json=body):
+                raise unavailable("Vault has no KV engine there")
+            return value
+
+        return self._api.retry(once, _Changed)
+
+    def _fetch(self, location: str) -> tuple[dict[str, Any], int]:
+        reply = self._api.call("read it", "get", location)
+        return (reply["data"]["data"], reply["data"]["metadata"]["version"]) if reply else ({}, 0)
+
+    def _locate(self, reference: str) -> tuple[str, str]:
+        """As `vault kv get` does, ask which part of the path is the mount."""
+        path, _, key = reference.strip("/").partition("#")
+        mount = (self._api.call("read it", "get", f"sys/internal/ui/mounts/{path}") or {}).get("data") or {}
+        if (mount.get("options") or {}).get("version") != "2":
+            raise unavailable("the path does not start with the mount of a KV version 2 engine")
+        return f"{mount['path']}data/{path.removeprefix(mount['path']).removeprefix('data/')}", key

@@ -1,0 +1,33 @@
+"""What a channel offers. Each call is one try, and raises Passing if another may do better."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, Protocol
+
+from bootstrapper._shared.protocol.order import Address, Envelope, too_old
+from bootstrapper._shared.protocol.signals import Receipt, Signal
+
+
+class SignalChannel(Protocol):
+    def send(self, signal: Signal) -> Receipt: ...
+
+
+class HandoverChannel(Protocol):
+    def fetch(self) -> bytes: ...
+
+
+def signal_channel(envelope: Envelope) -> SignalChannel:
+    channel: SignalChannel = _open(envelope.signal, envelope)
+    return channel
+
+
+def handover_channel(address: Address, envelope: Envelope) -> HandoverChannel:
+    channel: HandoverChannel = _open(address, envelope)
+    return channel
+
+
+def _open(address: Address, envelope: Envelope) -> Any:
+    module = f"bootstrapper._worker.exchanges.{address.kind}"
+    if not address.kind.isidentifier() or not find_spec(module):
+        raise too_old(envelope, f"channel {address.kind}")
+    return import_module(module).Channel(address, envelope)

@@ -1,0 +1,83 @@
+"""Requests from the worker to a cloud, on the standard library, which an emulated VM imports quickly."""
+
+import json
+import ssl
+from collections.abc import Mapping
+from dataclasses import dataclass
+from email.message import Message
+from functools import cache
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from typing import Any
+from urllib.parse import urlsplit
+
+from bootstrapper._shared.errors import Failure, Kind, Passing
+
+_TIMEOUT_SECONDS = 60
+_CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    headers: Message
+    body: bytes
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self.body)
+        except ValueError:
+            raise Passing(Kind.WORKER_LOST, "the cloud's answer is not JSON") from None
+
+
+@cache
+def _context(ca: str | None, insecure: bool) -> ssl.SSLContext:
+    context = ssl.create_default_context()
+    # Python 3.13 refuses CAs without certain extensions, which the cloud's own clients accept.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    if ca:
+        context.load_verify_locations(cadata=ca)
+    if insecure:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
+
+
+def request(
+    service: str,
+    method: str,
+    url: str,
+    options: Mapping[str, str],
+    *,
+    headers: Mapping[str, str] | None = None,
+    body: Any = None,
+    allow: tuple[int, ...] = (),
+) -> Response:
+    """One try. A failure names the host alone, since a URL may be signed. No redirect is followed."""
+    parts = urlsplit(url)
+    connection = HTTPConnection(parts.netloc, timeout=_CONNECT_SECONDS)
+    if parts.scheme == "https":
+        context = _context(options.get("ca"), "insecure" in options)
+        connection = HTTPSConnection(parts.netloc, timeout=_CONNECT_SECONDS, context=context)
+    sent = {"Content-Type": "application/json"} if body is not None else {}
+    try:
+        connection.connect()
+        connection.sock.settimeout(_TIMEOUT_SECONDS)
+        target = f"{parts.path}?{parts.query}" if parts.query else parts.path
+        connection.request(
+            method, target, None if body is None else json.dumps(body), {**sent, **(headers or {})}
+        )
+        answer = connection.getresponse()
+        response = Response(answer.status, answer.headers, answer.read())
+    except ssl.SSLCertVerificationError as error:
+        reason = f"the certificate of {service} at {parts.netloc} is not trusted: {error.verify_message}"
+        raise Failure(Kind.WORKER_LOST, reason) from None
+    except (OSError, HTTPException) as error:
+        cause = (getattr(error, "strerror", None) or str(error)).lower()
+        raise Passing(Kind.WORKER_LOST, f"cannot reach {service} at {parts.netloc}: {cause}") from None
+    finally:
+        connection.close()
+    if response.status >= 300 and response.status not in allow:
+        kind = Passing if response.status >= 500 or response.status in (408, 409, 429) else Failure
+        raise kind(
+            Kind.WORKER_LOST, f"{service} at {parts.netloc} answered {response.status} {answer.reason}"
+        )
+    return response

@@ -1,0 +1,73 @@
+"""The handover and the signals, at signed URLs in S3. It needs no AWS library and no instance profile."""
+
+import time
+
+from bootstrapper._shared.errors import Failure, Kind, Passing
+from bootstrapper._shared.protocol.events import Note, Planned, StepEnded
+from bootstrapper._shared.protocol.order import Address, Envelope
+from bootstrapper._shared.protocol.signals import Receipt, Signal, sign
+from bootstrapper._worker.exchanges import http_client
+
+_REPEAT_SECONDS = 5
+# Each write carries every signal that is not known to be stored.
+_MOST_UNSTORED = 64_000
+
+
+class Channel:
+    def __init__(self, address: Address, envelope: Envelope) -> None:
+        self._address = address
+        self._key = envelope.signing_key
+        self._unstored: dict[int, str] = {}
+        self._repeat_at = 0.0
+        self._was_open = False
+
+    def fetch(self) -> bytes:
+        from cryptography.fernet import Fernet, InvalidToken
+
+        data = http_client.request("S3", "GET", self._address.url, {}).body
+        try:
+            return Fernet(self._address.options["key"]).decrypt(data)
+        except InvalidToken:
+            raise Failure(Kind.SECRET_UNAVAILABLE, "the handover in S3 is damaged") from None
+
+    def send(self, signal: Signal) -> Receipt:
+        # The receipt comes first, so that nothing is written to a mailbox which has been deleted.
+        stored = self._count_stored()
+        if stored is None:
+            return Receipt.CLOSED
+        self._unstored = {number: text for number, text in self._unstored.items() if number > stored}
+        if signal.number <= stored:
+            return Receipt.STORED
+        if signal.number not in self._unstored:
+            self._unstored[signal.number], self._repeat_at = sign(signal, self._key), 0.0
+        # A write that timed out can still land, on top of a later one.
+        if time.monotonic() >= self._repeat_at:
+            self._request("PUT", self._address.url, body=list(self._unstored.values()))
+            self._repeat_at = time.monotonic() + _REPEAT_SECONDS
+        # Nothing is done on the strength of these, so the next event that matters waits for them too.
+        is_light = sum(map(len, self._unstored.values())) < _MOST_UNSTORED
+        if isinstance(signal.event, Planned | Note | StepEnded) and is_light:
+            return Receipt.STORED
+        raise Passing(Kind.WORKER_LOST, "waiting for the launcher to read the signals")
+
+    def _count_stored(self) -> int | None:
+        """None once the launcher has deleted the receipt. S3 says 403 then, to one who may not list."""
+        gone = (403, 404) if self._was_open else ()
+        reply = self._request("GET", self._address.options["receipt"], allow=gone)
+        if reply.status in gone:
+            return None
+        if not reply.body.isdigit():
+            raise Passing(Kind.WORKER_LOST, "the answer from S3 is not a receipt")
+        self._was_open = True
+        return int(reply.body)
+
+    def _request(
+        self, method: str, url: str, *, body: object = None, allow: tuple[int, ...] = ()
+    ) -> http_client.Response:
+        """S3 says 400 for a stalled upload and for expired credentials alike; only its code tells which."""
+        reply = http_client.request("S3", method, url, {}, body=body, allow=(400, *allow))
+        if reply.status != 400:
+            return reply
+        code = reply.body.partition(b"<Code>")[2].partition(b"<")[0].decode(errors="replace")
+        kind = Passing if code == "RequestTimeout" else Failure
+        raise kind(Kind.WORKER_LOST, f"S3 answered 400 {code}")

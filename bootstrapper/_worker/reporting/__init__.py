@@ -1,0 +1,1 @@
+"""Redacts events, and sees them stored by the control side."""

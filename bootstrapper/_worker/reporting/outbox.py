@@ -1,0 +1,78 @@
+"""Numbers events and sees them stored. Those that several rows have ready go in one signal."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+
+import msgspec
+
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.errors import Failure, Kind, Passing
+from bootstrapper._shared.protocol.events import Batch, Event, Finished
+from bootstrapper._shared.protocol.signals import Receipt, Signal
+from bootstrapper._worker.exchanges.base import SignalChannel
+
+# The narrowest channel, a console, takes this much at a time.
+_BATCH_BYTES = 24_000
+
+
+class Dismissed(Exception):
+    """The run is over, or nobody can be told about it. Either way the worker must do no more."""
+
+
+class Outbox:
+    def __init__(
+        self, channel: SignalChannel, deadline: Deadline, complain: Callable[[Failure], None]
+    ) -> None:
+        self.deadline = deadline
+        # How long one signal is tried, if not until the deadline.
+        self.patience: float | None = None
+        self._channel = channel
+        self._complain = complain
+        self._waiting: deque[Event] = deque()
+        self._adding = threading.Lock()
+        self._sending = threading.Lock()
+        self._added = self._stored = self._signals = 0
+        self._dismissal: Dismissed | None = None
+
+    def add(self, event: Event, *, wait: bool) -> None:
+        """With `wait`, returns once the event is stored. Otherwise it goes with a later one."""
+        with self._adding:
+            self._waiting.append(event)
+            place = self._added = self._added + 1
+        while wait and self._stored < place:
+            with self._sending:
+                if self._stored < place:
+                    self._send(self._take())
+
+    def _take(self) -> list[Event]:
+        events = [self._waiting.popleft()] if self._waiting else []
+        size = len(msgspec.json.encode(events))
+        while self._waiting and not isinstance(self._waiting[0], Finished):
+            if (size := size + len(msgspec.json.encode(self._waiting[0]))) > _BATCH_BYTES:
+                break
+            events.append(self._waiting.popleft())
+        return events
+
+    def _send(self, events: list[Event]) -> None:
+        if self._dismissal:
+            raise self._dismissal
+        self._signals += 1
+        signal = Signal(self._signals, events[0] if len(events) == 1 else Batch(events))
+
+        def once() -> Receipt:
+            if (receipt := self._channel.send(signal)) is Receipt.LATER:
+                raise Passing(Kind.BUSY, "waiting for another run to finish with the appliance")
+            return receipt
+
+        try:
+            receipt = self.deadline.within(self.patience).retry(once, tell=self._complain)
+        except Failure as failure:
+            self._dismissal = Dismissed(f"cannot signal: {failure}")
+            raise self._dismissal from None
+        if receipt is not Receipt.STORED and not (
+            receipt is Receipt.CLOSED and isinstance(events[0], Finished)
+        ):
+            self._dismissal = Dismissed(f"the run takes no more signals ({receipt.value})")
+            raise self._dismissal
+        self._stored += len(events)

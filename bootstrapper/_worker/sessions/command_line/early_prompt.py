@@ -1,0 +1,136 @@
+"""Some command lines, such as BIRD's, draw the prompt at once, and erase it when the reply comes.
+
+Such a prompt looks just like the one after a command that has no reply. But an appliance reads Enter only
+when it has finished, so the prompt that Enter brings proves that the reply is whole. That takes a round
+trip, which an appliance that has never erased its prompt is asked for only a few times in a session.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
+from bootstrapper._worker.sessions.command_line.log_messages import Logs
+from bootstrapper._worker.sessions.command_line.prompts import Prompt, first_match, is_question
+from bootstrapper._worker.sessions.command_line.reply_parser import Reading, last_words
+from bootstrapper._worker.sessions.command_line.terminal import Terminal
+
+# How many first words of commands without a reply are put to the proof in each mode.
+_VERBS = 4
+_SILENCE_SECONDS = 2.0
+# Two prompts are looked for in this many of the last lines.
+_RECENT = 50
+
+
+class EarlyPrompts:
+    def __init__(self, terminal: Terminal, logs: Logs) -> None:
+        self._terminal = terminal
+        self._logs = logs
+        # Whether the appliance has drawn one in this session.
+        self.seen = False
+        # For each mode, the first words of commands that proved to have no reply.
+        self._quiet: defaultdict[str, set[str]] = defaultdict(set)
+        # The last command, for as long as no early prompt has been seen.
+        self._previous: str | None = None
+        # What has come since its prompt.
+        self.unread: list[str] = []
+        # What Enter alone brought at the login, besides the prompt.
+        self.reply_to_enter: set[str] = set()
+
+    def last_prompt(
+        self,
+        reading: Reading,
+        before: Prompt,
+        prompt: Prompt,
+        await_prompt: Callable[[], Prompt],
+        deadline: Deadline,
+    ) -> Prompt:
+        """The prompt that ends the reply to a command that was typed at `before` and led to `prompt`."""
+        verb, quiet = reading.command.split()[0], self._quiet[before.mode]
+        is_bare = prompt == before and reading.is_empty(prompt.text)
+        if self.seen and is_bare and verb not in quiet:
+            # Enter would answer a question, if that is what replaces the prompt.
+            while not self._was_erased(before) and not self._is_silent(reading, deadline):
+                prompt = await_prompt()
+        if self.seen or self._was_erased(before) or (is_bare and verb not in quiet and len(quiet) < _VERBS):
+            prompt = self._prove(reading, prompt, await_prompt, deadline)
+            if not reading.is_empty(prompt.text):
+                self.seen = True
+            elif self._was_erased(before):
+                self.seen = self.seen or not reading.has_logs  # A log message may erase a prompt too.
+            else:
+                quiet.add(verb)
+        if not self.seen:
+            self._previous = reading.command
+        return prompt
+
+    def check_late_reply(self, reading: Reading, before: Prompt) -> None:
+        """Fail if the command before `reading` turns out to have had more to say."""
+        command, self._previous = self._previous, None
+        lines = [*self.unread, *reading.before_echo]
+        self.unread.clear()
+        if command is None or not self._was_erased(before):
+            return
+        if late := [line for line in lines if not reading.is_filler(line, before.text)]:
+            self.seen = True
+            is_refusal = any(first_match(reading.errors, line) for line in late)
+            reason = f'the reply to `{command}`, the line before, came after its prompt: "{last_words(late)}"'
+            raise Failure(Kind.REJECTED if is_refusal else Kind.UNEXPECTED_PROMPT, reason)
+
+    def _was_erased(self, prompt: Prompt) -> bool:
+        return self._terminal.screen.has_erased(prompt.text)
+
+    def _is_silent(self, reading: Reading, deadline: Deadline) -> bool:
+        self._terminal.check_limits(reading, deadline)
+        return self._terminal.is_silent(reading, _SILENCE_SECONDS, deadline)
+
+    def _prove(
+        self, reading: Reading, prompt: Prompt, await_prompt: Callable[[], Prompt], deadline: Deadline
+    ) -> Prompt:
+        """Press Enter, and read on until the prompt has come twice."""
+        first, start = prompt, len(reading.lines)
+        reading.repeated_prompt = prompt.text
+        try:
+            self._terminal.write(self._terminal.enter, deadline)
+            count = start
+            while not self._take_repeat(reading, prompt.text):
+                if not self._is_silent(reading, deadline):
+                    prompt = await_prompt()
+                elif prompt.text in map(str.strip, reading.lines[count:]):
+                    break  # Enter has been read, and a message has come between the prompts.
+                elif len(reading.lines) > count:  # A pager has taken the Enter.
+                    self._terminal.write(self._terminal.enter, deadline)
+                    count = len(reading.lines)
+        except ConnectionLost:
+            # It hung up after a prompt that nothing speaks against. The next command finds that out.
+            if self.seen or self._was_erased(first) or not reading.is_empty(first.text):
+                raise
+        reading.lines[start:] = [line for line in reading.lines[start:] if line.strip() != first.text]
+        for line in reading.lines[start:]:
+            # A route's origin is shown as a lone question mark.
+            if is_question(line) and not line.endswith(" ?") and not reading.is_filler(line, first.text):
+                raise Failure(Kind.UNEXPECTED_PROMPT, f'Enter may have been taken for an answer, at "{line}"')
+        return prompt
+
+    def _take_repeat(self, reading: Reading, prompt: str) -> bool:
+        """If the screen ends in `prompt` twice, take both out of the reply.
+
+        Between them may stand log messages, the reply to Enter, and the upper lines of a longer prompt.
+        """
+        tail = self._terminal.screen.tail
+        if reading.is_doubled(tail):
+            return True
+        start = max(len(reading.lines) - _RECENT, 0)
+        shown = [self._logs.before(line).strip() for line in reading.lines[start:]]
+        shown = ["" if line in self.reply_to_enter else line for line in shown]
+        if self._logs.before(tail).strip():
+            shown.append(reading.waiting_at(tail))
+        places = [index for index, line in enumerate(shown) if line == prompt]
+        if len(places) < 2 or any(shown[places[-1] + 1 :]):
+            return False
+        earlier = [line for line in shown[: places[-2] + 1] if line]
+        later = [line for line in shown[places[-2] + 1 :] if line]
+        if earlier[-len(later) :] != later:
+            return False
+        del reading.lines[start + places[-2] :]
+        return True

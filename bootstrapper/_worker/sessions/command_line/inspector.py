@@ -1,0 +1,159 @@
+"""Compares steps with the configuration that a command line shows: for previews, and for what is lost."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import accumulate
+
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.drivers.api import Operation
+from bootstrapper._shared.drivers.command_line import operations
+from bootstrapper._shared.drivers.configuration.forecast import Forecast
+from bootstrapper._shared.drivers.configuration.shown import Configuration
+from bootstrapper._shared.drivers.configuration.statements import Statement
+from bootstrapper._shared.drivers.configuration.verdict import Verdict, verdict_on
+from bootstrapper._shared.errors import Failure, Kind
+from bootstrapper._worker.sessions.base import Turn
+from bootstrapper._worker.sessions.command_line import leftovers
+from bootstrapper._worker.sessions.command_line.modes import Conversation, quoted
+from bootstrapper._worker.sessions.command_line.reader import Reader
+
+_NAMED_LINES = 10
+# More would hold up the report of a failure, which may come at the deadline.
+_MOST_LEFT_LINES = 5000
+
+
+class Inspector:
+    def __init__(self, talk: Conversation) -> None:
+        self._talk = talk
+        self._config = talk.config
+        self._reader = Reader(talk)
+        # As it was read for the first preview, and as the steps previewed since would leave it.
+        self._present: Configuration | None = None
+        self._foreseen: Configuration | None = None
+        self._previewed: list[operations.Config] = []
+
+    def snapshot(self, deadline: Deadline) -> str | None:
+        if self._config.show is None:
+            return None
+        return "\n".join(self._reader.text(self._config.show, deadline))
+
+    def preview(self, operation: Operation, turn: Turn) -> list[str] | None:
+        if isinstance(operation, operations.Save):
+            return []
+        if not (isinstance(operation, operations.Config) and self._config.show and self._config.idempotent):
+            return None
+        if self._foreseen is None:
+            self._present = self._foreseen = self._reader.read(self._config.show, turn.deadline)
+        forecast = self._forecast([operation], self._foreseen)
+        self._foreseen = forecast.outcome()
+        self._previewed.append(operation)
+        if forecast.unsure:
+            turn.effect.note = f"the appliance may or may not have {_named(forecast.unsure)}"
+        return forecast.diff() or (None if forecast.unsure else [])
+
+    def net_change(self) -> bool | None:
+        if self._present is None:
+            return None
+        forecast = self._forecast(self._previewed, self._present)
+        if forecast.changes:
+            return True
+        return None if forecast.unsure else False
+
+    def forget_previews(self) -> None:
+        self._present, self._foreseen, self._previewed = None, None, []
+
+    def holds(self, sent: Sequence[Operation], deadline: Deadline) -> list[bool | None] | None:
+        configs = self._comparable(sent)
+        if not (configs and self._config.show):
+            return None
+        shown = self._reader.read_if_allowed(self._config.show, deadline)
+        if shown is None:
+            return [None] * len(configs)
+        forecast = self._forecast(configs, shown)
+        last_numbers = list(accumulate(len(config.each_line()) for config in configs))
+        answers: list[bool | None] = [True] * len(configs)
+        for statement in forecast.unsure:
+            answers[bisect_left(last_numbers, statement.unit.number)] = None
+        for change in forecast.changes:
+            answers[bisect_left(last_numbers, change.statement.unit.number)] = False
+        return answers
+
+    def check_saved(self, sent: Sequence[Operation], deadline: Deadline) -> None:
+        """What the running configuration shows of these steps, the saved one must show too."""
+        configs, show, show_saved = self._comparable(sent), self._config.show, self._config.show_saved
+        if not (configs and show):
+            return
+        if show_saved is None:
+            self._check_no_restart(deadline)
+            return
+        saved = self._reader.read_if_allowed(show_saved, deadline)
+        if not (saved and saved.sections and (changes := self._forecast(configs, saved).changes)):
+            return
+        running = self._forecast(configs, self._reader.read(show, deadline))
+        unshown = {change.statement.unit for change in running.changes}
+        unshown |= {statement.unit for statement in running.unsure}
+        for unit in (change.statement.unit for change in changes):
+            if unit not in unshown:
+                reason = f"it said that it had saved, but {quoted(show_saved.command)} lacks"
+                raise Failure(Kind.REJECTED, f"{reason} {quoted(unit.line.strip())}")
+
+    def left_by(
+        self, config: operations.Config, applied: list[str] | None, before: str | None
+    ) -> list[str] | None:
+        units = self._talk.spec.units(config)
+        if applied is not None:
+            taken = set(applied)
+            units = [unit for unit in units if unit.line.strip() in taken]
+        if len(units) > _MOST_LEFT_LINES:
+            return None
+        shown = self._reader.parse((before or "").split("\n"))
+        return leftovers.as_lines(
+            statement
+            for statement in self._reader.statements(units, shown)
+            if statement.text
+            if before is None or verdict_on(statement, shown) in (Verdict.MISSING, Verdict.UNKNOWN)
+        )
+
+    def still_has(
+        self, left: list[str], asked: Sequence[Operation], deadline: Deadline, *, is_sent: bool
+    ) -> list[str]:
+        """Where the configuration cannot be read, each line is taken to be there until a step undoes it."""
+        configs = [operation for operation in asked if isinstance(operation, operations.Config)]
+        shown = self._config.show and self._reader.read_if_allowed(self._config.show, deadline)
+        if not shown:
+            shown, is_sent = self._reader.parse([line[2:] for line in left]), False
+        return leftovers.remaining(left, self._statements(configs, shown), shown, is_sent=is_sent)
+
+    def _check_no_restart(self, deadline: Deadline) -> None:
+        """The lines were there just before the save, so only a restart since can have kept them out."""
+        if self._config.restarted and self._config.show:
+            self._reader.text(self._config.show, deadline)
+        if self._talk.link.has_restarted:
+            raise Failure(Kind.REJECTED, "a part of the appliance restarted during the save")
+
+    def _comparable(self, sent: Sequence[Operation]) -> list[operations.Config]:
+        configs = [operation for operation in sent if isinstance(operation, operations.Config)]
+        can_tell = (
+            self._talk.link.setting.reads_back and self._config.idempotent and len(configs) == len(sent)
+        )
+        return configs if can_tell else []
+
+    def _forecast(self, configs: Sequence[operations.Config], shown: Configuration) -> Forecast:
+        return Forecast(shown, self._statements(configs, shown))
+
+    def _statements(self, configs: Sequence[operations.Config], shown: Configuration) -> list[Statement]:
+        """Each step starts at the top. Its lines are numbered on from those of the step before."""
+        statements, offset = [], 0
+        for config in configs:
+            units = [unit._replace(number=unit.number + offset) for unit in self._talk.spec.units(config)]
+            statements += self._reader.statements(units, shown)
+            offset += len(config.each_line())
+        return statements
+
+
+def _named(statements: list[Statement]) -> str:
+    numbers = [str(statement.unit.number) for statement in statements]
+    if len(numbers) == 1:
+        return f"line {numbers[0]}"
+    more = f" and {len(numbers) - _NAMED_LINES:,} more" if len(numbers) > _NAMED_LINES else ""
+    return f"lines {', '.join(numbers[:_NAMED_LINES])}{more}"

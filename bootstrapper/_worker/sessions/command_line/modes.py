@@ -1,0 +1,191 @@
+"""A logged-in command line: moves between modes, answers declared questions, and checks every reply."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.drivers.api import BadStatus
+from bootstrapper._shared.drivers.command_line.config_spec import Command, Config
+from bootstrapper._shared.drivers.command_line.spec import Spec
+from bootstrapper._shared.errors import Failure, Kind
+from bootstrapper._worker.sessions.base import Parting, Turn
+from bootstrapper._worker.sessions.command_line.channel import Answer, Answerer, Dialog
+from bootstrapper._worker.sessions.command_line.login import enable_answer
+from bootstrapper._worker.sessions.command_line.prompts import compile_all, first_match
+from bootstrapper._worker.sessions.command_line.reply_parser import last_words
+from bootstrapper._worker.sessions.link import Link
+
+# One mode may stand for sections within sections, each of which takes a `leave`.
+_DEEPEST = 8
+# Some appliances refuse an enable password at once, and do not ask again.
+_DENIED = re.compile(r"(?i)access denied|bad (secret|password)|error in authentication")
+
+
+class Conversation:
+    def __init__(self, dialog: Dialog, spec: Spec, link: Link) -> None:
+        self.dialog = dialog
+        self.spec = spec
+        self.link = link
+        # What stands for each <placeholder> in the driver's commands.
+        self.names: dict[str, str] = {}
+        # The password that <password> stands for.
+        self.password = link.password_in_force
+        self._errors = compile_all(spec.errors)
+        self._busy = compile_all(spec.busy)
+        self.config = config = spec.config or Config(mode=spec.mode)
+        self._refusals = self._errors if config.refusals is None else compile_all(config.refusals)
+        self._restarted = re.compile(config.restarted) if config.restarted else None
+
+    def send(self, line: str, what: str, deadline: Deadline, answerer: Answerer | None = None) -> list[str]:
+        with about(what):
+            reply = self.dialog.send(line, answerer or self.answerer({}), deadline)
+        self._look_for_restart(reply)
+        return reply
+
+    def _look_for_restart(self, reply: list[str]) -> None:
+        if self._restarts_in(reply):
+            self.link.has_restarted = True
+
+    def _restarts_in(self, reply: list[str]) -> list[str]:
+        return list(filter(self._restarted.search, reply)) if self._restarted else []
+
+    def command(self, command: Command, deadline: Deadline) -> list[str]:
+        """One of the driver's own."""
+        self.enter(command.mode or self.spec.mode, deadline)
+        line = self._filled(command.command)
+        reply = self.send(line, quoted(line), deadline, self.answerer({}, own=command.answers))
+        self.check(quoted(line), reply)
+        if command.notices is not None and (odd := other_than(compile_all(command.notices), reply)):
+            raise rejected(Kind.REJECTED, quoted(line), odd)
+        if command.expect and not re.search(self._filled(command.expect), "\n".join(reply), re.MULTILINE):
+            raise Failure(Kind.REJECTED, f'{quoted(line)} did not succeed: "{last_words(reply)}"')
+        return reply
+
+    def show(self, command: str, deadline: Deadline) -> list[str]:
+        """A configuration may hold what looks like an error, so only the start of the reply is checked.
+
+        It may hold passwords too, so it is kept out of the log.
+        """
+        with self.link.setting.transcript.paused():
+            reply = self.send(command, quoted(command), deadline)
+            if self._restarts_in(reply):  # That reading lacks a part.
+                reply = self.send(command, quoted(command), deadline)
+        self.check(quoted(command), [*self._restarts_in(reply), *reply[:3]])
+        return reply
+
+    def commands(self, commands: Iterable[Command], deadline: Deadline) -> None:
+        for command in commands:
+            try:
+                self.command(command, deadline)
+            except Failure as failure:
+                if not (command.optional and failure.kind is Kind.REJECTED):
+                    raise
+
+    def check(self, what: str, reply: list[str], *, any_status: bool = False) -> None:
+        self._check(what, reply, self._errors, any_status)
+
+    def check_setting(self, what: str, reply: list[str], *, any_status: bool = False) -> None:
+        """Only a sure refusal counts, since a line of configuration can be read back."""
+        self._check(what, reply, self._refusals, any_status)
+
+    def _check(self, what: str, reply: list[str], errors: list[re.Pattern[str]], any_status: bool) -> None:
+        self._look_for_restart(reply)
+        status = self.dialog.prompt.status
+        if status == 0 and not self._errors:  # Output may quote a marker.
+            return
+        for kind, markers in ((Kind.BUSY, self._busy), (Kind.REJECTED, errors)):
+            for index, line in enumerate(reply):
+                if first_match(markers, line) and not self.dialog.prompts.logs.is_message(line):
+                    raise rejected(kind, what, reply[index:])
+        if status and not any_status:
+            raise BadStatus(f'{what} ended with exit code {status}: "{last_words(reply)}"')
+
+    def enter(self, goal: str, deadline: Deadline) -> list[str]:
+        """Returns what the appliance said as it left modes on the way."""
+        if self.dialog.prompt.mode == goal:
+            return []
+        path, modes = self.spec.path_to(goal), self.spec.modes
+        said: list[str] = []
+        for _ in range(2 * len(modes) + _DEEPEST):
+            here = self.dialog.prompt.mode
+            if here == goal:
+                return said
+            if here not in modes:
+                raise Failure(Kind.UNEXPECTED_PROMPT, "it is waiting for the rest of a command")
+            line = modes[path[path.index(here) + 1]].enter if here in path else modes[here].leave or "exit"
+            line = self._filled(line or "")
+            before = self.dialog.prompt
+            reply = self.send(line, quoted(line), deadline, self.answerer({}, enabling=True))
+            if self.dialog.prompt == before or (here in path and self.dialog.prompt.mode == here):
+                if _DENIED.search(words := last_words(reply)):
+                    raise Failure(Kind.LOGIN_REFUSED, f'it refused {quoted(line)}: "{words}"')
+                self.check(quoted(line), reply)
+                reason = f'{quoted(line)} did not leave mode {here}: "{words}"'
+                raise Failure(Kind.REJECTED, reason)
+            if here not in path:
+                said += reply
+        raise Failure(Kind.UNEXPECTED_PROMPT, f"the driver's commands do not lead to mode {goal}")
+
+    def end_step(self, turn: Turn) -> None:
+        if turn.parting is Parting.RETURNS:
+            self.dialog.wait_for_hang_up(turn.deadline)
+        elif turn.parting is Parting.STAYS:
+            self.enter(self.spec.mode, turn.deadline)
+
+    def answerer(
+        self, declared: Mapping[str, str], *, own: Mapping[str, str] | None = None, enabling: bool = False
+    ) -> Answerer:
+        """The job's answers are only text. The driver's `own` may name a credential."""
+        asked: Counter[str] = Counter()
+        drivers = [*(own or {}).items(), *self.spec.questions.items()]
+
+        def answer(question: str, said: list[str]) -> Answer | None:
+            found = next((Answer(text) for p, text in declared.items() if re.search(p, question)), None)
+            written = next((text for pattern, text in drivers if re.search(pattern, question)), None)
+            if written is None and enabling and re.search(r"(?i)password ?:\Z", question):
+                written = "<enable_password>"
+            if found is None and (written is None or (written.startswith("<") and question.endswith("\n"))):
+                return None
+            asked[question] += 1
+            if found is None and written == "<enable_password>":
+                return enable_answer(self.link.target, again=asked[question] > 1)
+            if asked[question] > 1:
+                reason = f'it asked "{question.strip()}" again, after "{last_words(said)}"'
+                raise Failure(Kind.UNEXPECTED_PROMPT, reason)
+            return found or self._credential(written or "", question)
+
+        return answer
+
+    def _credential(self, written: str, question: str) -> Answer:
+        known = {"<username>": self.link.target.username, "<password>": self.password, **self.names}
+        if (text := known.get(written, written)) is None:
+            reason = f"it asked \"{question.strip()}\", and the job gives no '{written.strip('<>')}'"
+            raise Failure(Kind.LOGIN_REFUSED, reason)
+        return Answer(text, secret=written.endswith("password>"))
+
+    def _filled(self, text: str) -> str:
+        return re.sub(r"<[\w:]+>", lambda found: self.names.get(found[0], found[0]), text)
+
+
+@contextmanager
+def about(what: str) -> Iterator[None]:
+    try:
+        yield
+    except Failure as failure:
+        failure.within(f"after {what}")
+        raise
+
+
+def other_than(patterns: list[re.Pattern[str]], reply: list[str]) -> list[str]:
+    return [line for line in reply if line.strip() and not first_match(patterns, line)]
+
+
+def quoted(line: str) -> str:
+    return f"`{line}`"
+
+
+def rejected(kind: Kind, what: str, words: list[str]) -> Failure:
+    said = " ".join([line.strip() for line in words[:8] if line.strip()][:4])
+    return Failure(kind, f'{what} was {"rejected" if kind is Kind.REJECTED else "put off"}: "{said}"')

@@ -1,0 +1,92 @@
+"""Sets a password so that, whatever fails, a password that the operator has opens the appliance."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+
+from bootstrapper._shared.drivers.command_line import operations
+from bootstrapper._shared.drivers.command_line.spec import SetPassword
+from bootstrapper._shared.drivers.quoting import Piece
+from bootstrapper._shared.drivers.spec import CONSOLES
+from bootstrapper._shared.errors import Failure, Kind, Mistake
+from bootstrapper._worker.sessions.base import Turn
+from bootstrapper._worker.sessions.command_line.channel import Answerer
+from bootstrapper._worker.sessions.command_line.login import PASSWORD_QUESTIONS
+from bootstrapper._worker.sessions.command_line.modes import Conversation
+
+# Given the lines, the mode for them if it is not that of configuration, and an answerer for each.
+Apply = Callable[[list[str], str | None, Callable[[], Answerer]], None]
+
+
+def set_password(
+    talk: Conversation, wanted: operations.SetPassword, turn: Turn, apply: Apply, save: Callable[[], object]
+) -> None:
+    link, declared = talk.link, talk.spec.set_password or SetPassword()
+    username = wanted.username or link.target.username
+    own = username == link.target.username
+    old = talk.password
+
+    def put_in_force(password: str) -> None:
+        names = {"<username>": username, "<password>": talk.password, "<new_password>": password}
+        usual = declared.own if own and declared.own else declared.lines
+        if not (written := declared.users.get(username or "", usual)):
+            raise Mistake("this driver can set only the password of the user who is logged in")
+        lines = _sendable([_pieces(line, names) for line in written], declared, talk, turn)
+        talk.names["<new_password>"] = password
+        apply(lines, declared.mode, lambda: talk.answerer({}, own=declared.answers | PASSWORD_QUESTIONS))
+        if own:
+            talk.password = password
+
+    if own and link.used_password and not link.target.private_key and old == wanted.password:
+        turn.effect.note = "it was in force already"
+        save()
+        return
+    try:
+        put_in_force(wanted.password)
+    except Failure as failure:
+        if failure.kind is Kind.UNEXPECTED_PROMPT and " again, after " in failure.reason:
+            failure.kind = Kind.REJECTED
+            turn.logins.hang_up()
+        raise
+    if link.transport in CONSOLES:  # The proof ends this session, since a console has only one.
+        save()
+        turn.logins.prove(username, wanted.password, turn.deadline)
+        return
+    try:
+        turn.logins.prove(username, wanted.password, turn.deadline)
+    except Failure as failure:
+        failure.within("the new password does not open the appliance")
+        if own and old and failure.kind is Kind.LOGIN_REFUSED:
+            with suppress(Failure):
+                put_in_force(old)
+                turn.effect.note = "the old password is back in force"
+        raise
+    save()
+
+
+def _pieces(line: str, names: dict[str, str | None]) -> list[Piece]:
+    pieces = []
+    for index, part in enumerate(re.split("(" + "|".join(names) + ")", line)):
+        if (text := names[part] if index % 2 else part) is None:
+            raise Mistake(f"setting the password needs the appliance's '{part.strip('<>')}'")
+        pieces.append(Piece(text, is_value=bool(index % 2)))
+    return pieces
+
+
+def _sendable(written: list[list[Piece]], declared: SetPassword, talk: Conversation, turn: Turn) -> list[str]:
+    spec = talk.spec
+    try:
+        lines = [spec.quote(pieces) for pieces in written]
+        spec.check_sendable(enumerate(lines, 1), "line", talk.link.transport)
+        spec.check_shell_values(lines)
+        if spec.takes_scripts:
+            from bootstrapper._worker.sessions.shell.value_sender import ValueSender
+
+            mode = declared.mode or (spec.config.mode if spec.config else spec.mode)
+            units = ValueSender(talk, "bootstrapper_login").units(lines, mode, turn.deadline)
+            lines = [unit.line for unit in units]
+    except Mistake:  # Its reason would give a character of the password away.
+        raise Mistake(
+            "the password or user name holds a character that this appliance cannot be sent"
+        ) from None
+    return lines

@@ -1,0 +1,99 @@
+"""Sends lines ahead of their replies, and ties each reply to its line by the prompt and echo before it."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.drivers.command_line.blocks import Unit
+from bootstrapper._shared.errors import Failure, Kind
+from bootstrapper._worker.sessions.command_line.channel import Answerer, Dialog
+from bootstrapper._worker.sessions.command_line.prompts import Prompt, is_question
+from bootstrapper._worker.sessions.command_line.reply_parser import Reading, last_words
+
+# A terminal holds 4,096 bytes that nobody has read, and drops the rest.
+MOST_LINES, MOST_BYTES = 32, 3000
+_STUCK_SECONDS = 3
+
+
+class OutOfStep(Failure):
+    """A line that was sent ahead was not taken as a command."""
+
+    def __init__(self, words: str) -> None:
+        reason = f'a line that was sent ahead may have been taken for an answer, at "{words}"'
+        super().__init__(Kind.UNEXPECTED_PROMPT, reason)
+
+
+class Pipeline:
+    def __init__(self, dialog: Dialog, units: Iterable[Unit], answerer: Answerer, deadline: Deadline) -> None:
+        self._dialog = dialog
+        self._unsent = deque(units)
+        self._answerer = answerer
+        self._deadline = deadline
+        # Sent, and without a whole reply. The appliance is at work on the first.
+        self.in_flight: deque[Unit] = deque()
+
+    def stop(self) -> None:
+        """Send no more. The replies to those in flight still come."""
+        self._unsent.clear()
+
+    def replies(self) -> Iterator[tuple[Unit, list[str]]]:
+        """`dialog.prompt` is then the prompt that followed each."""
+        self._fill()
+        reading = self._dialog.begin_reply(self.in_flight[0].line)
+        while len(self.in_flight) > 1 or self._unsent:
+            self._fill()
+            for line in self._receive(reading):
+                if len(self.in_flight) > 1 and (prompt := self._starts_next(line, reading)):
+                    self._dialog.end_reply(reading, prompt)
+                    yield self.in_flight.popleft(), reading.lines
+                    reading = self._dialog.begin_reply(self.in_flight[0].line)
+                    reading.add(self.in_flight[0].line)
+                elif not (reading.echoed and self._is_early_echo(line)):
+                    self._check_in_step(line, reading)
+                    reading.add(line)
+        self._dialog.await_reply(reading, self.in_flight[0].line, self._answerer, self._deadline)
+        yield self.in_flight.popleft(), reading.lines
+
+    def _fill(self) -> None:
+        if len(self.in_flight) > MOST_LINES * 3 // 4:
+            return
+        lines, size = [], sum(len(unit.line.encode()) + 1 for unit in self.in_flight)
+        while self._unsent and len(self.in_flight) < MOST_LINES:
+            size += len(self._unsent[0].line.encode()) + 1
+            if size > MOST_BYTES and len(self.in_flight) > 1:
+                break
+            self.in_flight.append(unit := self._unsent.popleft())
+            lines.append(unit.line)
+        if lines:
+            self._dialog.type_ahead(lines, self._deadline)
+
+    def _receive(self, reading: Reading) -> list[str]:
+        lines = self._dialog.receive(reading, _STUCK_SECONDS, self._deadline)
+        waiting = self._dialog.waiting_at(reading) if lines is None else ""
+        # It is waiting, though there are lines that it should have read: something has swallowed them.
+        if waiting and (self._dialog.prompts.prompt(waiting) or is_question(waiting)):
+            raise OutOfStep(last_words([*reading.lines, waiting]))
+        return lines or []
+
+    def _starts_next(self, line: str, reading: Reading) -> Prompt | None:
+        following, prompts = self.in_flight[1].line, self._dialog.prompts
+        if not reading.echoed:
+            return None
+        if line.endswith(following):
+            # A log message may have come between the prompt and the echo.
+            return prompts.prompt(line[: -len(following)].strip() or reading.last_line())
+        prompt, rest = prompts.leading(line)
+        return prompt if prompt and self._dialog.is_echo(rest, following) else None
+
+    def _is_early_echo(self, line: str) -> bool:
+        """A terminal itself echoes what arrives while the program behind it is busy."""
+        return any(unit.line == line.strip() for unit in self.in_flight)
+
+    def _check_in_step(self, line: str, reading: Reading) -> None:
+        if not reading.echoed or len(self.in_flight) == 1:
+            return
+        prompt, rest = self._dialog.prompts.leading(line)
+        is_other_command = prompt and rest and not self._dialog.prompts.logs.find(line)
+        following = self.in_flight[1].line
+        if is_other_command or (line.endswith(following) and is_question(line[: -len(following)].strip())):
+            raise OutOfStep(last_words([*reading.lines, line]))

@@ -1,0 +1,91 @@
+"""Recognises what an appliance shows when it is waiting: a prompt, a pager or a question."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from bootstrapper._shared.drivers.command_line.spec import Spec
+from bootstrapper._worker.sessions.command_line.log_messages import Logs
+
+# The mode of a prompt for the rest of an unfinished command.
+CONTINUATION = "..."
+
+_PAGERS = (
+    r"<?-{2,} ?\(?[Mm]ore(?: \d+%)?\)? ?-{2,}>?(?: ?\(\d+%\))?",
+    r"Press any key to continue \(Q to quit\)",
+)
+_CHOICE = r"\[confirm\]|[\[(](?:y|yes)[/|,] ?(?:n|no)\b[^\])]{0,20}[\])]"
+_DEFAULT = r"(?: ?[\[(][^\[\]()]{0,80}[\])])?[ :?]*"
+# A finished line that merely ends in '?' is more likely output than a question.
+_QUESTION = re.compile(rf"(?i)(?:{_CHOICE}){_DEFAULT}$|(?:\?|password[^:]{{0,30}}:){_DEFAULT}\Z")
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+    mode: str
+    # The part that names the appliance, and so stays the same from mode to mode.
+    name: str
+    # The exit code of the last command, where the prompt shows it.
+    status: int | None = None
+
+
+def first_match(patterns: Iterable[re.Pattern[str]], text: str) -> re.Match[str] | None:
+    return next(filter(None, (pattern.search(text) for pattern in patterns)), None)
+
+
+def compile_all(patterns: Iterable[str]) -> list[re.Pattern[str]]:
+    return [re.compile(pattern) for pattern in patterns]
+
+
+class Prompts:
+    def __init__(self, spec: Spec) -> None:
+        self._modes = {
+            name: re.compile(mode.prompt) for name, mode in spec.modes.items() if not mode.at_login
+        }
+        if spec.continuation:
+            self._modes[CONTINUATION] = re.compile(spec.continuation)
+        self._later_modes = self._modes
+        self._modes = self._modes | {n: re.compile(m.prompt) for n, m in spec.modes.items() if m.at_login}
+        self._pagers = compile_all((*spec.pagers, *_PAGERS))
+        self.logs = Logs(spec)
+        # Those that the appliance's prompts have had since the login.
+        self.names: set[str] = set()
+
+    def end_login(self) -> None:
+        self._modes = self._later_modes
+
+    def prompt(self, text: str) -> Prompt | None:
+        text = text.strip()
+        for mode, pattern in self._modes.items():
+            if found := pattern.fullmatch(text):
+                groups = found.groupdict()
+                status = groups.get("status") or ""
+                return Prompt(
+                    text, mode, groups.get("name") or "", int(status) if status.isdecimal() else None
+                )
+        return None
+
+    def is_known(self, text: str) -> bool:
+        prompt = self.prompt(text)
+        return bool(prompt and prompt.name in self.names)
+
+    def leading(self, line: str) -> tuple[Prompt | None, str]:
+        """The prompt that `line` starts with, and what follows it."""
+        for mode, pattern in self._modes.items():
+            if mode != CONTINUATION and (found := pattern.match(line)):
+                return self.prompt(found[0]), line[found.end() :].strip()
+        return None, ""
+
+    def before_pager(self, text: str) -> str | None:
+        """What stands ahead of the pager's marker, if `text` ends in one."""
+        found = first_match(self._pagers, text)
+        return text[: found.start()].rstrip() if found and found.end() == len(text) else None
+
+
+def is_question(text: str) -> bool:
+    return bool(_QUESTION.search(text[-300:]))
+
+
+def may_be_question(text: str) -> bool:
+    return text.endswith((":", "]", ")", ">", "#", "$"))

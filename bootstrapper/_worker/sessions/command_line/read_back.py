@@ -1,0 +1,128 @@
+"""Settles a message that the driver does not know, by whether the appliance shows the line."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.drivers.command_line.blocks import Unit
+from bootstrapper._shared.drivers.command_line.config_spec import Transaction
+from bootstrapper._shared.drivers.configuration.forecast import Forecast
+from bootstrapper._shared.drivers.configuration.shown import Configuration, is_comment
+from bootstrapper._shared.drivers.configuration.statements import Statement
+from bootstrapper._shared.drivers.configuration.verdict import Verdict, verdict_on
+from bootstrapper._shared.errors import Failure, Kind
+from bootstrapper._worker.sessions.command_line.modes import quoted, rejected
+from bootstrapper._worker.sessions.command_line.reader import Reader
+
+
+@dataclass(frozen=True)
+class UnknownReply:
+    unit: Unit
+    # The line, as a reason names it.
+    what: str
+    message: list[str]
+
+
+class NotShown(Failure):
+    def __init__(self, doubt: UnknownReply, *, is_sure: bool) -> None:
+        super().__init__(Kind.REJECTED, rejected(Kind.REJECTED, doubt.what, doubt.message).reason)
+        self.unit = doubt.unit
+        # Otherwise the line may be in force.
+        self.is_sure = is_sure
+        if not is_sure:
+            self.reason += "; if that is harmless, list it under 'accept'"
+
+
+@dataclass
+class ReadBack:
+    reader: Reader
+    # The transaction that the lines are in.
+    transaction: Transaction | None = None
+    # What the appliance prints above each of its prompts, such as "[edit]".
+    _above_prompt: set[str] = field(default_factory=set)
+
+    def settle(
+        self, doubts: list[UnknownReply], sent: Sequence[Unit], mode: str, deadline: Deadline, *, stay: bool
+    ) -> None:
+        """Raises NotShown for the first line that does not hold. With `stay`, it ends in the same section."""
+        talk = self.reader.talk
+        prompt = talk.dialog.prompt
+        if not (doubts := self._messages_among(doubts, deadline)):
+            return
+        shown = self._read(deadline)
+        if shown is None:
+            raise NotShown(doubts[0], is_sure=False)
+        statements = self.reader.statements(sent, shown)
+        for doubt in doubts:
+            verdict = _verdict(doubt.unit, statements, shown)
+            if verdict not in (Verdict.HOLDS, Verdict.LIKELY):
+                raise NotShown(doubt, is_sure=verdict is Verdict.MISSING)
+            talk.link.setting.transcript.add(f"[read back: {doubt.what} holds]")
+        if stay and talk.dialog.prompt != prompt:
+            talk.enter(mode, deadline)
+            if statements:
+                self._return(statements[-1], prompt.text, deadline)
+
+    def _messages_among(self, doubts: list[UnknownReply], deadline: Deadline) -> list[UnknownReply]:
+        """What Enter alone brings too is a part of the prompt."""
+
+        def is_message(doubt: UnknownReply) -> bool:
+            return not self._above_prompt.issuperset(doubt.message)
+
+        if any(map(is_message, doubts)):
+            talk = self.reader.talk
+            with talk.link.setting.transcript.paused():
+                self._above_prompt.update(talk.send("", "an empty line", deadline))
+        return list(filter(is_message, doubts))
+
+    def _read(self, deadline: Deadline) -> Configuration | None:
+        config, transaction, talk = self.reader.config, self.transaction, self.reader.talk
+        if config.show is None or not config.idempotent:
+            return None
+        mode = talk.dialog.prompt.mode
+        in_place = (transaction and transaction.show_inside) or config.show_inside
+        if in_place is None and config.show.mode == mode:
+            in_place = config.show.command
+        if in_place and (shown := self.reader.read_in_place(in_place, deadline)):
+            return shown
+        # Leaving would give up a candidate or an open section, and `show` would not have its lines.
+        is_nested = mode in talk.spec.modes and talk.spec.modes[mode].nested
+        if is_nested or (transaction and (transaction.required or transaction.mode)):
+            return None
+        return self.reader.read_if_allowed(config.show, deadline)
+
+    def _return(self, last: Statement, prompt: str, deadline: Deadline) -> None:
+        """Enter the section again. The last line may itself have opened one that is still empty."""
+        talk = self.reader.talk
+        for unit in last.way_in:
+            self._repeat(unit, deadline)
+        if talk.dialog.prompt.text != prompt and last.text and last.unit not in last.way_in:
+            self._repeat(last.unit, deadline)
+        if talk.dialog.prompt.text != prompt:
+            reason = f'after line {last.unit.number} was read back, there was no way back to "{prompt}"'
+            raise Failure(Kind.REJECTED, f"{reason}; indent each section's lines, or use 'accept'")
+
+    def _repeat(self, unit: Unit, deadline: Deadline) -> None:
+        line = unit.line.strip()
+        self.reader.talk.send(line, quoted(line), deadline)
+
+
+def _verdict(unit: Unit, statements: list[Statement], shown: Configuration) -> Verdict:
+    index = next((index for index, each in enumerate(statements) if each.unit.number == unit.number), None)
+    if index is None:  # A comment sets nothing, and a line for the session alone is never shown.
+        return Verdict.HOLDS if is_comment(unit.line.strip()) else Verdict.UNKNOWN
+    statement = statements[index]
+    section = shown.section(statement.section)
+    is_shown = section.find(statement.text) or section.alike(statement.text)
+    if statement.unit in statement.way_in and not is_shown and section.rules.is_default(statement.text):
+        return Verdict.UNKNOWN  # An empty section is not shown, and nor is one that was refused.
+    if statement.text:
+        return verdict_on(statement, shown)
+    # A section may take effect only as it is left, so what is said then concerns all of its lines.
+    closed = statement.section
+    inside = [each for each in statements[:index] if (*each.section, each.text)[: len(closed)] == closed]
+    forecast = Forecast(shown, inside)
+    if forecast.changes:
+        return Verdict.MISSING
+    is_unknown = any(verdict_on(each, shown) is Verdict.UNKNOWN for each in forecast.unsure)
+    return Verdict.UNKNOWN if is_unknown else Verdict.HOLDS

@@ -1,0 +1,44 @@
+"""Types on a transport, and puts what comes back on a screen."""
+
+from dataclasses import dataclass
+
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.errors import Failure, Kind
+from bootstrapper._worker.sessions.command_line.reply_parser import Reading, last_words
+from bootstrapper._worker.sessions.command_line.screen import Screen
+from bootstrapper._worker.transports.base import Transport
+
+
+@dataclass(frozen=True)
+class Terminal:
+    transport: Transport
+    screen: Screen
+    enter: str
+    # The most characters in a reply.
+    limit: int
+
+    def write(self, text: str, deadline: Deadline) -> None:
+        self.transport.write(text.encode(), deadline)
+
+    def read(self, seconds: float) -> list[str] | None:
+        """The lines that one read completes. None after a silence."""
+        data = self.transport.read(seconds)
+        return self.screen.feed(data) if data else None
+
+    def is_silent(self, reading: Reading, seconds: float, deadline: Deadline) -> bool:
+        """Read once. True if nothing came for all of `seconds`."""
+        remaining = deadline.remaining
+        lines = self.read(min(seconds, remaining))
+        for line in lines or ():
+            reading.add(line)
+        return lines is None and seconds < remaining
+
+    def check_limits(self, reading: Reading, deadline: Deadline) -> None:
+        if reading.size + self.screen.tail_size > self.limit:
+            raise Failure(Kind.OUTCOME_UNKNOWN, f"the reply is longer than {self.limit >> 20} MiB")
+        if not deadline.remaining:
+            raise Failure(Kind.TIMEOUT, "no prompt came in time" + self.quote(reading))
+
+    def quote(self, reading: Reading) -> str:
+        words = last_words([*reading.lines[-20:], self.screen.tail]) if reading.echoed else ""
+        return f'; it last said "{words}"' if words else ""

@@ -1,0 +1,71 @@
+"""Gets from an address and credentials to a session, waiting for an appliance that is still booting."""
+
+from collections.abc import Iterable
+from importlib import import_module
+
+from bootstrapper._shared.deadline import CLOCK, Deadline
+from bootstrapper._shared.errors import Failure, Kind, LoginRefused, Passing
+from bootstrapper._shared.rendering.target import Target
+from bootstrapper._worker.sessions.base import Session
+from bootstrapper._worker.sessions.link import Link, Setting
+
+# A booting appliance may accept a connection and never speak on it. Each silent try doubles this.
+_FIRST_PATIENCE_SECONDS = 15.0
+_HAS_LOGGED_IN = "has logged in"
+_ALSO_FOR_WANT_OF_TIME = (Kind.TIMEOUT, Kind.UNREACHABLE, Kind.LOGIN_REFUSED)
+
+
+def connect(
+    setting: Setting, target: Target, fallbacks: Iterable[str], deadline: Deadline, *, proving: bool = False
+) -> Session:
+    """`fallbacks` are passwords that may still be in force, tried in turn when the target's is refused."""
+    spec = setting.driver.spec
+    open_session = import_module(f"bootstrapper._worker.sessions.{spec.kind}.session").open_session
+    passwords = list(dict.fromkeys([target.password, *fallbacks]))
+    # An appliance that is being proved has booted, so more tries would only lock the account.
+    tries = min(spec.login_tries, 2) if proving else max(spec.login_tries, len(passwords))
+    # Otherwise a refusal means a wrong password, and many tries would lock the account.
+    may_be_booting = setting.learned.get(_HAS_LOGGED_IN, False) or (
+        target.factory_password is not None and setting.action == "CREATE"
+    )
+    refusals, patience, told = 0, _FIRST_PATIENCE_SECONDS, ""
+
+    def attempt() -> Session:
+        nonlocal refusals, patience
+        link = Link(setting, target, passwords[refusals % len(passwords)], proving, candidates=len(passwords))
+        limit = deadline.within(patience)
+        try:
+            session: Session = open_session(link, limit)
+        except Failure as failure:
+            if not limit.remaining and failure.kind in _ALSO_FOR_WANT_OF_TIME:
+                patience *= 2
+                # A try that the deadline has cut short says less than the one before it.
+                cause = told if told and not deadline.remaining else failure.reason
+                raise Passing(Kind.UNREACHABLE, cause) from None
+            refusals = 0 if link.changed_password else refusals + isinstance(failure, LoginRefused)
+            raise
+        if link.changed_password:
+            setting.tell("changed the password, as the appliance demanded")
+        setting.learned[_HAS_LOGGED_IN] = True
+        return session
+
+    def passes(failure: Failure) -> bool:
+        nonlocal may_be_booting
+        if isinstance(failure, Passing):
+            may_be_booting = True
+            return True
+        most = tries
+        if spec.boot_login_tries and may_be_booting and not proving:
+            most = spec.boot_login_tries
+        return isinstance(failure, LoginRefused) and refusals < most
+
+    def tell(failure: Failure) -> None:
+        nonlocal told
+        pauses = isinstance(failure, LoginRefused) and spec.login_pause and refusals % len(passwords) == 0
+        if (pauses or isinstance(failure, Passing)) and failure.reason != told:
+            setting.tell(f"waiting: {failure.reason}")
+            told = failure.reason
+        if pauses:
+            CLOCK.get().sleep(deadline.within(spec.login_pause).remaining)
+
+    return deadline.retry(attempt, when=passes, tell=tell)

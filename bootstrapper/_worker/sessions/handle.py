@@ -1,0 +1,175 @@
+"""The appliance as a driver.py sees it, and the choice of who performs an operation."""
+
+import socket
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.drivers.api import NotSent, Operation, Reply
+from bootstrapper._shared.drivers.catalog import Driver
+from bootstrapper._shared.drivers.render import checked
+from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Passing, unknown
+from bootstrapper._shared.job.binding import bind
+from bootstrapper._worker.sessions.base import Awaiting, Parting, Session, Turn
+from bootstrapper._worker.sessions.link import Link
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class PartialReply(Reply):
+    """No `expect`, `until` or `capture` may read its text."""
+
+    why: str = ""
+
+
+class ApplianceHandle:
+    """Implements `bootstrapper.driver.Appliance`."""
+
+    def __init__(self, link: Link, deadline: Deadline, turn: Turn | None = None) -> None:
+        self._link = link
+        self._deadline = deadline
+        self._turn = turn
+        self._has_called = False
+        self.host: str | None = link.target.host
+        self.port: int = link.port
+        self.transport: str = link.transport
+        self.username: str | None = link.target.username
+        self.password: str | None = link.password_in_force
+        self.token: str | None = link.target.token
+        self.enable_password: str | None = link.target.enable_password
+        self.private_key: str | None = link.target.private_key
+        self.host_key: str | None = link.target.host_key
+        self.judges_status: bool = bool(turn and turn.judges_status)
+        self.options: Any = link.options
+        self.action: str = link.setting.action
+        self.inputs: Mapping[str, Any] = link.setting.inputs
+        self.memory: dict[str, Any] = link.setting.learned.setdefault("driver.py", {})
+
+    @property
+    def remaining(self) -> float:
+        return self._deadline.remaining
+
+    @property
+    def connection(self) -> Any:
+        return getattr(self._in_turn().logins.session(self._deadline), "connection", None)
+
+    def call(self, operation: str, /, *, any_status: bool = False, **arguments: Any) -> Reply:
+        driver, turn = self._link.setting.driver, self._in_turn()
+        if operation not in (offered := driver.spec.operations()):
+            raise unknown("operation", operation, offered)
+        bound = checked(bind(arguments, offered[operation]), driver, self.transport)
+        turn = replace(turn, parting=Parting.STAYS, judges_status=any_status)
+        turn = replace(turn, awaiting=Awaiting.BY_JOB, until=None)
+        try:
+            # A lock is waited out here, or the worker would send the earlier calls again.
+            reply = self._deadline.retry(
+                lambda: turn.logins.session(self._deadline).perform(bound, turn),
+                when=lambda failure: failure.kind is Kind.BUSY and self._has_called,
+            )
+        except NotSent as failure:
+            raise (ConnectionLost(failure.reason) if self._has_called else failure) from None
+        self._has_called = self._has_called or not driver.spec.only_reads(bound)
+        return reply
+
+    def dial(self) -> socket.socket:
+        connection = self._link.dial(self._deadline)
+        connection.settimeout(max(self.remaining, 0.05))
+        return connection
+
+    def wait_until(self, condition: Callable[[], T], what: str) -> T:
+        not_yet = Failure(Kind.TIMEOUT, f"the time ran out while waiting for {what}")
+
+        def look() -> T:
+            if found := condition():
+                return found
+            raise not_yet
+
+        return self._deadline.retry(look, when=lambda failure: failure is not_yet, longest_pause=1)
+
+    def prove_password(self, username: str | None, password: str) -> None:
+        self._in_turn().logins.prove(username, password, self._deadline)
+
+    def log(self, text: str) -> None:
+        self._link.setting.transcript.extend(text.split("\n"))
+
+    def note(self, text: str) -> None:
+        self._in_turn().effect.note = text
+
+    def mark_unsaved(self) -> None:
+        self._in_turn().effect.unsaved = True
+
+    def mark_saved(self) -> None:
+        self._in_turn().effect.saved = True
+
+    def partial_reply(self, why: str, status: int | None = None) -> Reply:
+        return PartialReply(status=status, why=why)
+
+    def conceal(self, secret: str) -> None:
+        self._link.setting.conceal(secret)
+
+    def _in_turn(self) -> Turn:
+        if self._turn is None:
+            raise Failure(Kind.INCOMPATIBLE, "the driver's 'connect' used what only an operation can")
+        return self._turn
+
+
+def perform(session: Session, operation: Operation, turn: Turn) -> Reply:
+    reply = _perform(session, operation, turn)
+    if turn.parting is Parting.STAYS:
+        track(session, operation, turn)
+    return reply
+
+
+def is_tracking(driver: Driver) -> bool:
+    """Whether its driver.py follows what the steps have changed and not saved."""
+    return hasattr(driver.module, "track")
+
+
+def track(session: Session, operation: Operation, turn: Turn) -> None:
+    """For an operation that has been performed, in this attempt or an earlier one."""
+    if hook := getattr(session.link.setting.driver.module, "track", None):
+        hook(ApplianceHandle(session.link, turn.deadline, turn), operation)
+
+
+def _perform(session: Session, operation: Operation, turn: Turn) -> Reply:
+    if type(operation).perform is Operation.perform:
+        return session.perform(operation, turn)
+    try:
+        with _sockets_explained():
+            reply = operation.perform(ApplianceHandle(session.link, turn.deadline, turn)) or Reply()
+    except ConnectionLost:
+        if turn.parting is Parting.STAYS:
+            raise
+        return Reply()
+    if turn.parting is Parting.RETURNS and not session.link.wait_until_down(turn.deadline):
+        raise Failure(Kind.TIMEOUT, "the appliance never went down, though the step says 'reconnect'")
+    return reply
+
+
+def preview(session: Session, operation: Operation, turn: Turn) -> list[str] | None:
+    if hook := getattr(session.link.setting.driver.module, "missing", None):
+        with _sockets_explained():
+            lines: list[str] | None = hook(ApplianceHandle(session.link, turn.deadline, turn), operation)
+        if lines is not None:
+            return lines
+    if type(operation).perform is Operation.perform:
+        return session.preview(operation, turn)
+    with _sockets_explained():
+        return operation.preview(ApplianceHandle(session.link, turn.deadline, turn))
+
+
+@contextmanager
+def _sockets_explained() -> Iterator[None]:
+    try:
+        yield
+    except TimeoutError:
+        raise Failure(Kind.TIMEOUT, "no reply came in time") from None
+    except (ConnectionError, EOFError) as error:
+        raise ConnectionLost(f"the connection was lost: {error}") from None
+    except Passing as failure:
+        if isinstance(failure, NotSent | ConnectionLost) or failure.kind is not Kind.UNREACHABLE:
+            raise
+        raise ConnectionLost(failure.reason) from None

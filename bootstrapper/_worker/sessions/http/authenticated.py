@@ -1,0 +1,71 @@
+"""Requests as a user who is logged in: a token that runs out, and redirects."""
+
+from dataclasses import replace
+
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.drivers.api import NotSent
+from bootstrapper._shared.drivers.http.messages import Outgoing, Response
+from bootstrapper._shared.drivers.http.operations import Request
+from bootstrapper._shared.errors import Failure, Kind, LoginRefused, Passing
+from bootstrapper._worker.sessions.http.client import Client
+from bootstrapper._worker.sessions.http.login import Login
+
+_MOST_REDIRECTS = 10
+
+
+class Conversation:
+    def __init__(self, client: Client, login: Login) -> None:
+        self._client = client
+        self._login = login
+
+    def ask(self, request: Outgoing, deadline: Deadline, accept: tuple[int, ...] = ()) -> Response:
+        return self.exchange(request, deadline, accept)[1]
+
+    def exchange(
+        self, request: Outgoing, deadline: Deadline, accept: tuple[int, ...] = ()
+    ) -> tuple[Outgoing, Response]:
+        """The last request, and its response. A redirect that may not be followed is given as it came."""
+        has_acted = False
+        for _ in range(_MOST_REDIRECTS):
+            try:
+                response = self._as_user(request, deadline, accept)
+            except Failure as failure:
+                if has_acted:
+                    raise unknown_result(failure) from None
+                raise
+            if response.status in accept or not (onward := self._redirected(request, response)):
+                break
+            has_acted = has_acted or onward.only_reads != request.only_reads
+            request = onward
+        if has_acted and not response.is_success and response.status not in accept:
+            raise unknown_result(Failure(Kind.REJECTED, self._client.described(request, response)))
+        return request, response
+
+    def _as_user(self, request: Outgoing, deadline: Deadline, accept: tuple[int, ...]) -> Response:
+        response = self._client.send(request, self._login.credentials(), deadline, accept=accept)
+        if response.status != 401 or 401 in accept or not self._login.has_request:
+            return response
+        try:
+            self._login.enter(deadline)
+        except (Passing, LoginRefused) as failure:
+            if failure.kind is Kind.BUSY:
+                raise
+            # A new session waits for the appliance, and tries its other passwords.
+            raise NotSent(failure.reason) from None
+        return self._client.send(request, self._login.credentials(), deadline, accept=accept)
+
+    def _redirected(self, request: Outgoing, response: Response) -> Outgoing | None:
+        # After a 301 or 302, nobody can tell whether a change was made or is still to be sent.
+        followed = (301, 302, 303, 307, 308) if request.only_reads else (303, 307, 308)
+        if response.status not in followed or not (location := response.header("location")):
+            return None
+        if (target := self._client.origin.resolve(location, request.target)) is None:
+            return None
+        return self.reading(target) if response.status == 303 else replace(request, target=target)
+
+    def reading(self, target: str) -> Outgoing:
+        return replace(self._client.compose(Request(path="/")), target=target)
+
+
+def unknown_result(failure: Failure) -> Failure:
+    return Failure(Kind.OUTCOME_UNKNOWN, f"it was accepted, but its result could not be read: {failure}")

@@ -1,0 +1,47 @@
+"""Turns a request's arguments into what is sent."""
+
+import json
+from collections.abc import Mapping
+from urllib.parse import quote, urlencode
+
+from urllib3 import encode_multipart_formdata
+
+from bootstrapper._shared.drivers.http.messages import Outgoing
+from bootstrapper._shared.drivers.http.operations import Request, decoded
+from bootstrapper._shared.errors import Mistake
+from bootstrapper._worker.sessions.http.origin import Origin
+
+
+def compose(request: Request, origin: Origin, usual: Mapping[str, str]) -> Outgoing:
+    """`usual` are the headers of every request."""
+    if (target := origin.target_of(request.path)) is None:
+        raise Mistake(f"the link leads away from {origin}, so it was not followed: {request.path}")
+    if query := urlencode(request.query, doseq=True, quote_via=quote):
+        target += ("&" if "?" in target else "?") + query
+    body, kind = _body(request)
+    typed = {"Content-Type": kind} if kind else {}
+    is_raw = request.body is not None or request.base64 is not None
+    headers = merged(*((typed, usual) if is_raw else (usual, typed)), request.headers)
+    is_opaque = request.base64 is not None or bool(request.files)
+    return Outgoing(request.verb, target, headers, body, request.only_reads, is_opaque)
+
+
+def merged(*layers: Mapping[str, str]) -> dict[str, str]:
+    """The last wins, whatever the case of its name. Some appliances mind the case, so it is kept."""
+    return dict({name.lower(): (name, value) for layer in layers for name, value in layer.items()}.values())
+
+
+def _body(request: Request) -> tuple[bytes | None, str | None]:
+    if request.json is not None:
+        return json.dumps(request.json).encode(), "application/json"
+    if request.files:
+        fields = [(name, value) for name, values in (request.form or {}).items() for value in values]
+        files = [(name, (file.name or name, file.data(), file.type)) for name, file in request.files.items()]
+        return encode_multipart_formdata([*fields, *files])
+    if request.form is not None:
+        return urlencode(request.form, doseq=True).encode(), "application/x-www-form-urlencoded"
+    if request.body is not None:
+        return request.body.encode(), "text/plain; charset=utf-8"
+    if request.base64 is not None:
+        return decoded(request.base64), "application/octet-stream"
+    return None, None

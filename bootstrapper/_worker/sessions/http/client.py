@@ -1,0 +1,145 @@
+"""What every request gets: the usual headers, cookies, a place in the log, and patience when it is busy."""
+
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from msgspec import structs
+
+from bootstrapper import __version__
+from bootstrapper._shared.deadline import CLOCK, Deadline
+from bootstrapper._shared.drivers.http.messages import Outgoing, Response, moment
+from bootstrapper._shared.drivers.http.operations import Request
+from bootstrapper._shared.drivers.http.selectors import message_of
+from bootstrapper._shared.drivers.http.spec import Options, Spec
+from bootstrapper._shared.errors import Failure, Kind, Passing
+from bootstrapper._worker.sessions.http.build_request import compose, merged
+from bootstrapper._worker.sessions.http.connection import Wire
+from bootstrapper._worker.sessions.http.origin import Origin
+from bootstrapper._worker.sessions.link import WIRE, Link
+
+_MOST_COOKIES = 50
+
+
+@dataclass
+class Learned:
+    """What outlasts a session."""
+
+    # Basic authentication has no login, so it is the steps that find out which passwords are refused.
+    refused: set[str | None] = field(default_factory=set, repr=False)
+    # Where a password may be proved: the path that last refused one, and the last that took one.
+    paths: dict[str, str] = field(default_factory=dict)
+    # What the last Retry-After was about, and when it ends.
+    delayed: str = ""
+    delayed_by: str = ""
+    not_before: Deadline = field(default_factory=lambda: Deadline(0))
+    # The last request, if no reply to it came.
+    unanswered: Request | None = None
+
+
+class Client:
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        self.api = _api_of(link)
+        self.origin = Origin(link.transport, link.target.host or "", link.port)
+        self.wire = WIRE.get().http(link, Wire)
+        self.cookies: dict[str, str] = {}
+        self.learned: Learned = link.setting.learned.setdefault("http", Learned())
+
+    def compose(self, request: Request) -> Outgoing:
+        usual = {
+            "Host": self.origin.authority,
+            "User-Agent": f"bootstrapper/{__version__}",
+            "Accept": "application/json, */*;q=0.5",
+        }
+        return compose(request, self.origin, merged(usual, self.api.headers))
+
+    def send(
+        self,
+        request: Outgoing,
+        credentials: Mapping[str, str],
+        deadline: Deadline,
+        *,
+        accept: tuple[int, ...] = (),
+        private: bool = False,
+    ) -> Response:
+        """Raises BUSY if it stays so. The bodies of a `private` exchange are not logged."""
+        last = Passing(Kind.BUSY, f"{self.learned.delayed_by}, and its Retry-After outlasts the time")
+
+        def attempt() -> Response:
+            nonlocal last
+            if self.learned.delayed == str(request) and (pause := self.learned.not_before.remaining):
+                if pause >= deadline.remaining:
+                    raise last
+                CLOCK.get().sleep(pause)
+            response = self.once(request, credentials, deadline, private=private)
+            if response.status >= 400 and response.status not in accept and self._is_busy(response):
+                self.learned.delayed_by = self.described(request, response)
+                last = Passing(Kind.BUSY, self.learned.delayed_by)
+                raise last
+            return response
+
+        return deadline.retry(attempt, when=lambda failure: failure is last, first_pause=0.25)
+
+    def once(
+        self, request: Outgoing, credentials: Mapping[str, str], deadline: Deadline, *, private: bool = False
+    ) -> Response:
+        cookies = "; ".join(f"{name}={value}" for name, value in self.cookies.items())
+        headers = merged({"Cookie": cookies} if cookies else {}, credentials, request.headers)
+        shown = f"[{len(request.body or b''):,} bytes]".encode() if request.is_opaque else request.body
+        self._log(
+            ">", f"{request.method} {request.path if private else request.target}", None if private else shown
+        )
+        try:
+            response = self.wire.exchange(replace(request, headers=headers), deadline)
+        except Failure as failure:
+            self._log("<", f"[{failure.reason}]", None)
+            raise
+        self._log("<", str(response.status), None if private else response.body)
+        self._keep_cookies(response)
+        if response.retry_after:
+            self.delay(request, response)
+        return response
+
+    def delay(self, request: Outgoing, response: Response) -> None:
+        self.learned.delayed, self.learned.not_before = str(request), Deadline.after(response.retry_after)
+        self.learned.delayed_by = f"{request} got {response.status}"
+
+    def described(self, request: Outgoing, response: Response) -> str:
+        words = message_of(response, self.api.error)
+        return f"{request} got {response.status}" + (f': "{words}"' if words else "")
+
+    def _is_busy(self, response: Response) -> bool:
+        return self.api.says_busy(response.status, response.text)
+
+    def _keep_cookies(self, response: Response) -> None:
+        """They never leave the one origin, so their domain and path do not matter."""
+        for header, line in response.headers:
+            if header == "set-cookie" and (found := re.match(r"([!-:<>-~]+) *= *([ -:<-~]*)", line)):
+                self.cookies.pop(found[1], None)
+                if not _has_expired(line, response) and len(self.cookies) < _MOST_COOKIES:
+                    self.cookies[found[1]] = found[2].strip()
+
+    def _log(self, direction: str, first: str, body: bytes | None) -> None:
+        try:
+            lines = body.decode().splitlines() if body else []
+        except UnicodeDecodeError:
+            lines = [f"[{len(body or b''):,} bytes]"]
+        self.link.setting.transcript.extend([f"{direction} {first}", *lines])
+
+
+def _has_expired(cookie: str, response: Response) -> bool:
+    if age := re.search(r"(?i); *max-age=(-?[0-9]{1,20})", cookie):
+        return int(age[1]) <= 0
+    ends = moment(found[1]) if (found := re.search(r"(?i); *expires=([^;]+)", cookie)) else None
+    return ends is not None and ends <= (moment(response.header("date")) or time.time())
+
+
+def _api_of(link: Link) -> Spec:
+    spec, options = link.setting.driver.spec, link.options
+    assert isinstance(spec, Spec)
+    if not isinstance(options, Options):
+        return spec
+    given = {key: value for key, value in structs.asdict(options).items() if value is not None}
+    return structs.replace(spec, **given | {"headers": merged(spec.headers, options.headers)})

@@ -1,0 +1,36 @@
+"""What a request would change, from what a GET of the same path shows."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from bootstrapper._shared.drivers.http.messages import Response
+from bootstrapper._shared.drivers.http.operations import Request
+from bootstrapper._shared.drivers.http.selectors import parsed
+
+
+def can_tell(request: Request) -> bool:
+    return request.verb == "DELETE" or (request.verb in ("PUT", "PATCH") and isinstance(request.json, dict))
+
+
+def difference(request: Request, now: Response) -> list[str] | None:
+    if now.status == 404 and request.verb != "PATCH":
+        return [] if request.verb == "DELETE" else [f"+ {request.path}"]
+    if now.status != 200:
+        return None
+    if request.verb == "DELETE":
+        return [f"- {request.path}"]
+    if not isinstance(present := parsed(now), dict):
+        return None
+    lines = list(_changes(f"{request.path} ", present, request.json))
+    # A PUT may also reset what it leaves out.
+    return lines if lines or request.verb == "PATCH" or present == request.json else None
+
+
+def _changes(place: str, present: dict[str, Any], wanted: dict[str, Any]) -> Iterator[str]:
+    for key, value in wanted.items():
+        if isinstance(value, dict) and isinstance(present.get(key), dict):
+            yield from _changes(f"{place}{key}.", present[key], value)
+        elif key not in present or present[key] != value:
+            yield from [f"- {place}{key}: {json.dumps(present[key])}"] if key in present else []
+            yield f"+ {place}{key}: {json.dumps(value)}"

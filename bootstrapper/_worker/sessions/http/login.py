@@ -1,0 +1,187 @@
+"""Basic and bearer credentials, and logging in for a token or a cookie."""
+
+import base64
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote
+
+from msgspec.structs import replace
+
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.drivers.http.messages import Outgoing, Response
+from bootstrapper._shared.drivers.http.operations import Request, check_headers
+from bootstrapper._shared.drivers.http.selectors import parsed
+from bootstrapper._shared.drivers.quoting import Piece
+from bootstrapper._shared.drivers.render import as_json
+from bootstrapper._shared.errors import Failure, Kind, LoginRefused, Mistake, Passing
+from bootstrapper._shared.job.values import CONTROL, to_text
+from bootstrapper._worker.sessions.http.client import Client
+
+_NAMES = re.compile(r"<(username|password|new_password|basic|token|location|options\.\w+)>")
+_LOGOUT_SECONDS = 2
+# A shorter cookie is more likely a setting, such as a language, than a secret.
+_SHORTEST_SECRET_COOKIE = 16
+
+
+class PasswordExpired(Failure):
+    def __init__(self, reason: str) -> None:
+        super().__init__(Kind.LOGIN_REFUSED, reason)
+
+
+class Login:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._link = client.link
+        self._auth = client.api.auth
+        self._token = client.link.target.token or None
+        self._location: str | None = None
+        self._is_in = False
+
+    @property
+    def uses_password(self) -> bool:
+        return not self._link.target.token and self._link.password_in_force is not None
+
+    @property
+    def has_request(self) -> bool:
+        return self._auth.login is not None and not self._link.target.token
+
+    @property
+    def is_basic(self) -> bool:
+        return self.uses_password and not self.has_request
+
+    def credentials(self) -> dict[str, str]:
+        if self._token:
+            return self._headers(self._auth.headers)
+        if self.is_basic:
+            return self._headers({"Authorization": "Basic <basic>"})
+        return {}
+
+    def enter(self, deadline: Deadline) -> None:
+        if not (self._auth.login and self.has_request):
+            return
+        self._is_in, self._token = False, None
+        request = self._composed(self._auth.login)
+        response = self._client.send(request, {}, deadline, private=True)
+        self.check(request, response, refusals=(400, 401, 403, 422))
+        # A form's login answers with a redirect to the first page.
+        if not (response.is_success or (response.status in (302, 303) and not self._auth.token)):
+            raise self.not_ready(request, response)
+        for value in self._client.cookies.values():
+            if len(value) >= _SHORTEST_SECRET_COOKIE:
+                self._link.setting.conceal(value)
+        self._token = self._token_in(request, response)
+        self._location, self._is_in = response.header("location") or None, True
+
+    def check(self, request: Outgoing, response: Response, *, refusals: tuple[int, ...] = (401, 403)) -> None:
+        expired = self._auth.expired
+        if expired and response.status >= 400 and re.search(expired.when, response.text):
+            reason = (
+                "it demands a new password; give the present one as 'factory_password', and a new 'password'"
+            )
+            raise PasswordExpired(reason)
+        if response.status in refusals:
+            raise self.refusal(request, response)
+
+    def refusal(self, request: Outgoing, response: Response) -> LoginRefused:
+        what = "password" if self.uses_password else "token" if self._token else ""
+        reason = f"the {what} was refused" if what else "it wants a 'username' and 'password', or a 'token'"
+        return LoginRefused(f"{reason}: {self._client.described(request, response)}")
+
+    def not_ready(self, request: Outgoing, response: Response) -> Failure:
+        where = f", a redirect to {location}" if (location := response.header("location")) else ""
+        return Passing(
+            Kind.UNREACHABLE, f"it is not ready: {self._client.described(request, response)}{where}"
+        )
+
+    def change_password(self, deadline: Deadline) -> None:
+        assert self._auth.expired
+        request, credentials = self._composed(self._auth.expired), self.credentials()
+        # If no reply comes, the next login must try the new password first.
+        self._link.changed_password = True
+        response = self._client.send(request, credentials, deadline, private=True)
+        self._link.changed_password = response.is_success
+        if response.status == 404 or response.status > 500:
+            raise self.not_ready(request, response)
+        if not response.is_success:
+            reason = f"it did not take the new password: {self._client.described(request, response)}"
+            raise Failure(Kind.REJECTED, reason)
+
+    def leave(self) -> None:
+        """Appliances allow few sessions, and keep a forgotten one for long."""
+        was_in, self._is_in = self._is_in, False
+        if was_in and self._auth.logout:
+            with suppress(Failure):
+                request = self._composed(self._auth.logout)
+                self._client.once(request, self.credentials(), Deadline.after(_LOGOUT_SECONDS), private=True)
+
+    def forget(self) -> None:
+        self._is_in = False
+
+    def _token_in(self, request: Outgoing, response: Response) -> str | None:
+        if (place := self._auth.token) is None:
+            return None
+        if token := place.find(response).strip():
+            self._link.setting.conceal(token)
+            if CONTROL.search(token):
+                raise Failure(Kind.INCOMPATIBLE, "its token holds a control character, so it cannot be sent")
+            return token
+        # Its words are not quoted: they may hold the token, somewhere else.
+        reason = f"{request} got {response.status}, but no token at '{place}'"
+        if place.json and parsed(response) is None:
+            raise Passing(Kind.UNREACHABLE, f"it is not ready: {reason}")
+        raise LoginRefused(reason)
+
+    def _composed(self, written: Request) -> Outgoing:
+        def in_path(text: str) -> str:
+            return text if written.path == "<location>" else quote(text, safe="")
+
+        def in_body(body: str) -> str:
+            parts = enumerate(_NAMES.split(body))
+            return self._client.api.quote(
+                [Piece(self._value(p), True) if i % 2 else Piece(p) for i, p in parts]
+            )
+
+        filled = replace(
+            written,
+            path=self._filled(written.path, in_path),
+            query=self._filled(written.query),
+            headers=self._headers(written.headers),
+            json=self._filled(as_json(written.json)),
+            form=self._filled(written.form),
+            body=written.body and in_body(written.body),
+        )
+        return self._client.compose(filled)
+
+    def _headers(self, written: dict[str, str]) -> dict[str, str]:
+        headers: dict[str, str] = self._filled(written)
+        check_headers(headers)
+        return headers
+
+    def _filled(self, tree: Any, escape: Callable[[str], str] = str) -> Any:
+        if isinstance(tree, dict):
+            return {key: self._filled(value) for key, value in tree.items()}
+        if isinstance(tree, list | tuple):
+            return [self._filled(member) for member in tree]
+        return (
+            _NAMES.sub(lambda found: escape(self._value(found[1])), tree) if isinstance(tree, str) else tree
+        )
+
+    def _value(self, name: str) -> str:
+        link = self._link
+        if name == "basic":
+            if ":" in (username := self._value("username")):
+                raise Mistake("basic authentication cannot send a 'username' that holds a colon")
+            return base64.b64encode(f"{username}:{self._value('password')}".encode()).decode()
+        known = {
+            "username": link.target.username,
+            "password": link.password_in_force,
+            "new_password": link.target.password,
+            "token": self._token,
+            "location": self._location,
+        }
+        value = known[name] if name in known else getattr(link.options, name.removeprefix("options."), None)
+        if value is None:
+            raise Mistake(f"logging in needs the appliance's '{name}'")
+        return to_text(value)

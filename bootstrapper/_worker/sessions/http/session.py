@@ -1,0 +1,226 @@
+"""A session with an HTTP API that is ready, and has taken the credentials."""
+
+import dataclasses
+import re
+from contextlib import ExitStack
+
+from msgspec.structs import replace
+
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.drivers.api import BadStatus, NotSent, Operation, Reply
+from bootstrapper._shared.drivers.http.messages import Outgoing, Response
+from bootstrapper._shared.drivers.http.operations import Request
+from bootstrapper._shared.drivers.render import as_json
+from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, LoginRefused, Passing
+from bootstrapper._worker.sessions.base import Awaiting, Parting, Session, Turn
+from bootstrapper._worker.sessions.http.authenticated import Conversation
+from bootstrapper._worker.sessions.http.client import Client
+from bootstrapper._worker.sessions.http.diff import can_tell, difference
+from bootstrapper._worker.sessions.http.login import Login, PasswordExpired
+from bootstrapper._worker.sessions.http.task import Task
+from bootstrapper._worker.sessions.http.task_status import TASK_HEADERS
+from bootstrapper._worker.sessions.link import Link
+
+# An appliance that changes its address may never answer from the old one.
+_MOVING_SECONDS = 10
+_LOOK_SECONDS = 5
+# A gateway has given up, and the service behind it may not have.
+_GATEWAY_ERRORS = (502, 504)
+
+
+class HttpSession(Session):
+    def __init__(self, link: Link) -> None:
+        super().__init__(link)
+        self._client = Client(link)
+        self._login = Login(self._client)
+        self._talk = Conversation(self._client, self._login)
+        ready = self._client.api.ready
+        self._ready = ready and replace(ready, json=as_json(ready.json))
+
+    def open(self, deadline: Deadline) -> None:
+        try:
+            self._enter(deadline)
+        except PasswordExpired as expired:
+            if not self.link.is_fallback:
+                raise (LoginRefused(expired.reason) if self.link.candidates > 1 else expired) from None
+            self._login.change_password(deadline)
+            self._enter(deadline)
+
+    def perform(self, operation: Operation, turn: Turn) -> Reply:
+        assert isinstance(operation, Request)
+        if turn.parting is Parting.STAYS:
+            return self._perform(operation, turn, turn.deadline)
+        moves, deadline = turn.parting is Parting.MOVES, turn.deadline
+        limit = deadline.within(min(_MOVING_SECONDS, deadline.remaining / 2) if moves else None)
+        try:
+            reply = self._perform(operation, turn, limit)
+        except Failure as failure:
+            if not (isinstance(failure, ConnectionLost) or (moves and failure.kind is Kind.TIMEOUT)):
+                raise
+            reply = Reply()
+        if moves:
+            self._login.forget()
+        else:
+            self._wait_until_down(deadline)
+        return reply
+
+    def preview(self, operation: Operation, turn: Turn) -> list[str] | None:
+        assert isinstance(operation, Request)
+        if operation.only_reads or not can_tell(operation):
+            return [] if operation.only_reads else None
+        look = Request(path=operation.path, query=operation.query, headers=operation.headers)
+        _, response = self._ask(look, self._client.compose(look), turn.deadline)
+        return difference(operation, response)
+
+    def close(self) -> None:
+        self._login.leave()
+        self._client.wire.close()
+
+    def _enter(self, deadline: Deadline) -> None:
+        client, login = self._client, self._login
+        if login.is_basic and self.link.password_in_force in client.learned.refused:
+            raise LoginRefused("the password was refused")
+        if not (login.has_request or client.api.ready):
+            client.wire.connect(deadline)
+        login.enter(deadline)
+        if not self.link.proving:
+            self._check_ready(deadline)
+        elif not login.has_request:
+            self._prove(deadline)
+
+    def _prove(self, deadline: Deadline) -> None:
+        """Only a path that is closed without a password says anything about one."""
+        client = self._client
+        paths = [Request(path=path) for path in client.learned.paths.values()]
+        for each in [*filter(None, [self._ready]), *paths, Request(path="/")]:
+            request = client.compose(each)
+            if client.send(request, {}, deadline).status in (401, 403):
+                self._login.check(request, self._talk.ask(request, deadline), refusals=(401,))
+                return
+        reason = "the password cannot be proved; name a path that asks for it in the option 'ready'"
+        raise Failure(Kind.INCOMPATIBLE, reason)
+
+    def _check_ready(self, deadline: Deadline, *, waits: bool = True) -> None:
+        if not (ready := self._ready):
+            return
+        request = self._client.compose(ready)
+        response = self._talk.ask(
+            request, deadline, ready.accept if waits else (*ready.accept, *range(400, 600))
+        )
+        if response.status not in ready.accept:
+            self._login.check(request, response)
+            if not response.is_success:
+                raise self._login.not_ready(request, response)
+        for pattern in ready.expect:
+            if not re.search(pattern, response.text):
+                raise Passing(Kind.UNREACHABLE, f"it is not ready: {request} does not show `{pattern}`")
+
+    def _wait_until_down(self, deadline: Deadline) -> None:
+        """Its web server may stay up while the service behind it restarts."""
+        still_up = Failure(Kind.TIMEOUT, "the appliance never went down, though the step says 'reconnect'")
+
+        def look() -> None:
+            limit = Deadline.after(_LOOK_SECONDS)
+            try:
+                self._client.wire.connect(limit)
+                self._check_ready(limit, waits=False)
+            except Failure:
+                return
+            raise still_up
+
+        deadline.retry(look, when=lambda failure: failure is still_up, longest_pause=0.5)
+        self._login.forget()
+
+    def _perform(self, operation: Request, turn: Turn, deadline: Deadline) -> Reply:
+        learned, request = self._client.learned, self._client.compose(operation)
+        was_cut, learned.unanswered = learned.unanswered == operation, None
+        try:
+            answered, response = self._ask(operation, request, deadline)
+        except ConnectionLost:
+            learned.unanswered = operation
+            raise
+        is_gone = was_cut and request.method == "DELETE" and response.status == 404
+        if not (response.is_success or response.status in operation.accept or turn.judges_status or is_gone):
+            failure = self._rejection(request, response)
+            if response.status in _GATEWAY_ERRORS and not operation.is_idempotent:
+                raise Failure(Kind.OUTCOME_UNKNOWN, f"{failure}, so it may or may not have been carried out")
+            raise failure
+        reply = response.reply(changed=False if operation.only_reads else None)
+        if not (task := self._task_to_follow(operation, answered, response, turn)):
+            return reply
+        outcome = task.outcome(turn, deadline).reply(changed=reply.changed)
+        return outcome if operation.follow else dataclasses.replace(reply, outcome=outcome)
+
+    def _task_to_follow(
+        self, operation: Request, request: Outgoing, response: Response, turn: Turn
+    ) -> Task | None:
+        if not response.is_success:
+            return None
+        is_open = response.status == 202 or any(map(response.header, TASK_HEADERS))
+        if not (is_open or (turn.until and not operation.is_idempotent)):
+            return None
+        task = Task(self._client, self._talk, operation, request, response)
+        is_met = bool(turn.until and turn.until(response.reply(changed=None)))
+        if not is_open:
+            # What it has made can be polled in its place.
+            return None if is_met or task.obstacle or operation.follow is False else task
+        if not self._follows(operation, turn, is_met):
+            turn.effect.note = "it was accepted, and not waited for"
+            return None
+        if not task.obstacle:
+            return task
+        expects_202 = turn.judges_status or 202 in operation.accept
+        is_foreseen = turn.awaiting is Awaiting.IF_POSSIBLE or is_met or expects_202
+        if is_foreseen and not operation.follow:
+            turn.effect.note = f"it was accepted, and not waited for, since {task.obstacle}"
+            return None
+        advice = "poll in a later step, or say 'follow: false'"
+        raise Failure(Kind.OUTCOME_UNKNOWN, f"{request} was accepted, but {task.obstacle}; {advice}")
+
+    def _follows(self, operation: Request, turn: Turn, is_met: bool) -> bool:
+        if operation.follow is not None:
+            return operation.follow
+        if operation.only_reads and (
+            turn.until or turn.judges_status
+        ):  # It is itself the job's look at a task.
+            return False
+        if turn.awaiting is Awaiting.BY_JOB:
+            return bool(turn.until) and not is_met
+        return turn.parting is Parting.STAYS and self.link.setting.reads_back
+
+    def _ask(self, operation: Request, request: Outgoing, deadline: Deadline) -> tuple[Outgoing, Response]:
+        answered, response = self._talk.exchange(request, deadline, operation.accept)
+        learned = self._client.learned
+        is_refused = response.status == 401 and 401 not in operation.accept
+        learned.paths["refused" if is_refused else "taken"] = request.path
+        if is_refused and self._login.is_basic:
+            learned.refused.add(self.link.password_in_force)
+            if len(learned.refused) < self.link.candidates:
+                # A new session has the next password.
+                raise NotSent(self._login.refusal(request, response).reason)
+        learned.refused.clear()
+        return answered, response
+
+    def _rejection(self, request: Outgoing, response: Response) -> Failure:
+        if response.status == 401:
+            return self._login.refusal(request, response)
+        if response.status < 400 and (location := response.header("location")):
+            if self._client.origin.resolve(location, request.target) is None:
+                why = f"it leads away from {self._client.origin}"
+            else:
+                why = (
+                    "there are too many" if request.only_reads else "correct the path, or 'accept' the status"
+                )
+            return BadStatus(
+                f"{request} got {response.status}, a redirect to {location} that is not followed: {why}"
+            )
+        return BadStatus(self._client.described(request, response))
+
+
+def open_session(link: Link, deadline: Deadline) -> Session:
+    session = HttpSession(link)
+    with ExitStack() as on_failure:
+        on_failure.callback(session.close)
+        session.open(deadline)
+        on_failure.pop_all()
+    return session

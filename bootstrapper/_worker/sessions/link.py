@@ -1,0 +1,237 @@
+"""One try at reaching an appliance, with one password: all that a kind of driver needs to open a session."""
+
+import socket
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.drivers.catalog import Driver
+from bootstrapper._shared.errors import Failure, Kind, Passing
+from bootstrapper._shared.job.binding import Model, bind
+from bootstrapper._shared.preflight.lock_keys import Location, location_of
+from bootstrapper._shared.protocol.events import HostKeySeen
+from bootstrapper._shared.rendering.target import FIRST_SEEN, JumpTarget, Target
+from bootstrapper._worker.sessions.session_log import Transcript
+from bootstrapper._worker.transports import tcp
+from bootstrapper._worker.transports.base import Endpoint, HostKey, Transport, open_transport
+
+if TYPE_CHECKING:
+    from bootstrapper._shared.drivers.http.messages import Outgoing, Response
+
+
+@dataclass
+class HostKeys:
+    """The fingerprints that are known, by host and port. The first one seen is the only one taken later."""
+
+    known: dict[str, str] = field(default_factory=dict)
+    report: Callable[[HostKeySeen], None] = lambda event: None
+    has_ledger: bool = False
+    # An appliance that has moved is the same appliance, so it must show the same key.
+    own: str | None = None
+    # What stands for an address that is a secret.
+    alias: Location | None = None
+    _reported: set[str] = field(default_factory=set)
+    _resolved: dict[Location, list[str]] = field(default_factory=dict)
+
+    def addresses_of(self, location: Location) -> list[str]:
+        if self.has_ledger and not self._resolved.get(location):
+            self._resolved[location] = location.resolved()
+        return [location.address, *self._resolved.get(location, ())]
+
+    def guard(self, location: Location, pinned: str | None, *, is_own: bool) -> HostKey:
+        """`is_own` is false for a jump host."""
+        if self.alias:
+            location = self.alias if is_own else Location(f"the jump host of {self.alias.host}")
+        pinned = None if pinned == FIRST_SEEN else pinned
+        expected = pinned or (self.own if is_own else None) or self.known.get(location.endpoint)
+
+        def seen(fingerprint: str) -> None:
+            if is_own:
+                self.own = fingerprint
+            self.known[location.endpoint] = fingerprint
+            if location.endpoint not in self._reported:
+                addresses = self.addresses_of(location) if self.has_ledger else []
+                self.report(HostKeySeen(location.endpoint, fingerprint, addresses, is_first=expected is None))
+                self._reported.add(location.endpoint)
+
+        return HostKey(expected, seen, location.address if self.has_ledger and not pinned else None)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What stays the same for all the logins to an appliance."""
+
+    driver: Driver
+    transcript: Transcript = field(default_factory=Transcript)
+    host_keys: HostKeys = field(default_factory=HostKeys)
+    # Tells the operator, at once.
+    tell: Callable[[str], None] = lambda text: None
+    # Adds a secret, such as a session's token, to those that are redacted.
+    conceal: Callable[[str], None] = lambda secret: None
+    action: str = "CREATE"
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    # What one session leaves for the next, by kind of driver.
+    learned: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def reads_back(self) -> bool:
+        return WIRE.get().reads_back
+
+
+@dataclass
+class Link:
+    setting: Setting
+    target: Target
+    # The one that this try uses; None when the appliance was given none.
+    password: str | None
+    # The login is only a proof of the password, so the session need not be made ready for work.
+    proving: bool = False
+    # The session sets this once it has put `target.password` in force, as the appliance demanded.
+    changed_password: bool = False
+    # The session clears this if the appliance let it in without asking for the password.
+    used_password: bool = True
+    # How many passwords there are to try, this one included.
+    candidates: int = 1
+    # The session sets this when the appliance says that a part of it, such as a daemon, has restarted.
+    has_restarted: bool = False
+
+    @property
+    def is_fallback(self) -> bool:
+        return self.password != self.target.password and self.target.password is not None
+
+    @property
+    def password_in_force(self) -> str | None:
+        return self.target.password if self.changed_password else self.password
+
+    @property
+    def transport(self) -> str:
+        return self.setting.driver.spec.transport(self.target.transport)
+
+    @property
+    def port(self) -> int:
+        return self.target.port or self.setting.driver.spec.port(self.transport) or 0
+
+    @property
+    def options(self) -> Model:
+        return bind(self.target.options, self.setting.driver.options)
+
+    def endpoint(self, challenge: Callable[[str], str] | None = None) -> Endpoint:
+        target = self.target
+        location = location_of(target, self.setting.driver) or Location("")
+        return Endpoint(
+            host=target.host or "",
+            port=self.port,
+            username=target.username,
+            password=self.password_in_force,
+            private_key=target.private_key,
+            host_key=self.setting.host_keys.guard(location, target.host_key, is_own=True),
+            challenge=challenge or _only_password(self.password_in_force),
+            legacy_ssh=target.legacy_ssh,
+            jump=self._jump(target.jump_host) if target.jump_host else None,
+            command=target.command,
+        )
+
+    def open(self, endpoint: Endpoint, deadline: Deadline) -> Transport:
+        return WIRE.get().open(self, endpoint, deadline)
+
+    def dial(self, deadline: Deadline) -> socket.socket:
+        return WIRE.get().dial(self, deadline)
+
+    def upload(
+        self,
+        endpoint: Endpoint,
+        protocol: Literal["sftp", "scp"],
+        path: str,
+        data: bytes,
+        mode: int,
+        deadline: Deadline,
+        keeps: int = 0,
+    ) -> None:
+        WIRE.get().upload(endpoint, Upload(protocol, path, data, mode, keeps), deadline)
+
+    def wait_until_down(self, deadline: Deadline) -> bool:
+        """False if the port has taken connections all the while."""
+
+        def look() -> None:
+            if WIRE.get().is_up(self):
+                raise Passing(Kind.TIMEOUT, "it is still up")
+
+        try:
+            deadline.retry(look, longest_pause=0.5)
+        except Passing:
+            return False
+        return True
+
+    def _jump(self, jump: JumpTarget) -> Endpoint:
+        return Endpoint(
+            host=jump.host,
+            port=jump.port,
+            username=jump.username or self.target.username,
+            password=jump.password,
+            private_key=jump.private_key or (None if jump.password else self.target.private_key),
+            host_key=self.setting.host_keys.guard(
+                Location(jump.host, jump.port), jump.host_key, is_own=False
+            ),
+            challenge=_only_password(jump.password),
+            legacy_ssh=jump.legacy_ssh,
+        )
+
+
+@dataclass(frozen=True)
+class Upload:
+    protocol: Literal["sftp", "scp"]
+    path: str
+    data: bytes = field(repr=False)
+    mode: int
+    keeps: int = 0
+
+
+class HttpWire(Protocol):
+    def connect(self, deadline: Deadline) -> None: ...
+
+    def exchange(self, request: "Outgoing", deadline: Deadline) -> "Response": ...
+
+    def close(self) -> None: ...
+
+
+class Wire:
+    """A link's way to the network. The vendor's kit puts a recorder or a transcript in its place."""
+
+    # False for a transcript that leaves out the readings by which lines and saves are checked.
+    reads_back = True
+
+    def open(self, link: Link, endpoint: Endpoint, deadline: Deadline) -> Transport:
+        return open_transport(link.transport, endpoint, deadline)
+
+    def dial(self, link: Link, deadline: Deadline) -> socket.socket:
+        return tcp.dial(link.endpoint(), deadline)
+
+    def upload(self, endpoint: Endpoint, file: Upload, deadline: Deadline) -> None:
+        from bootstrapper._worker.transports.upload import upload
+
+        upload(endpoint, file.protocol, file.path, file.data, file.mode, deadline, file.keeps)
+
+    def http(self, link: Link, real: Callable[[Link], HttpWire]) -> HttpWire:
+        return real(link)
+
+    def is_up(self, link: Link) -> bool:
+        try:
+            tcp.dial(link.endpoint(), Deadline.after(2)).close()
+        except Passing:
+            return False
+        return True
+
+
+WIRE: ContextVar[Wire] = ContextVar("wire", default=Wire())  # noqa: B039 (it has no state)
+
+
+def _only_password(password: str | None) -> Callable[[str], str]:
+    def answer(text: str) -> str:
+        question = text.strip().rpartition("\n")[2]
+        if "password" not in question.lower() or "new" in question.lower().split() or password is None:
+            raise Failure(Kind.UNEXPECTED_PROMPT, f'it asked "{question}", and no answer is declared')
+        return password
+
+    return answer

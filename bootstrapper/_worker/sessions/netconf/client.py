@@ -1,0 +1,196 @@
+"""ncclient, over an SSH session whose host key we have checked."""
+
+import logging
+import re
+from contextlib import ExitStack
+from typing import Any
+
+import paramiko
+from lxml import etree
+from ncclient import NCClientError
+from ncclient.devices.default import DefaultDeviceHandler
+from ncclient.operations import RPC
+from ncclient.transport import SSHSession
+from ncclient.transport.session import NetconfBase
+
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.drivers.netconf.markup import NAMESPACES, elements, without_declaration
+from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Mistake, Passing
+from bootstrapper._worker.sessions.link import Link
+from bootstrapper._worker.sessions.netconf.framing import Framing
+from bootstrapper._worker.transports.readiness import ready
+from bootstrapper._worker.transports.ssh import logged_in
+from bootstrapper._worker.transports.ssh_session import Watchdog
+
+_CUT = (NCClientError, paramiko.SSHException, OSError, EOFError)
+_LOCKED = ("lock-denied", "in-use")
+# An empty filter selects nothing.
+_PROBE = '<get-config><source><running/></source><filter type="subtree"/></get-config>'
+_PROBE_SECONDS = 0.2
+
+# Without a handler, its errors would be printed, and pass the redactor by.
+logging.getLogger("ncclient").addHandler(logging.NullHandler())
+
+
+class Refusal(Failure):
+    """An rpc-error."""
+
+    def __init__(self, request: str, errors: list[Any]) -> None:
+        tags = {_field(error, "error-tag") for error in errors}
+        # A candidate with someone's uncommitted changes cannot be locked, and servers differ on the tag.
+        self.is_busy = busy = bool(tags & {*_LOCKED}) or (request == "lock" and "resource-denied" in tags)
+        # The session that holds the lock.
+        self.holder = _field(errors[0], "session-id")
+        words = "; ".join(dict.fromkeys(map(_words, errors[:3])))
+        holder = f" (session {self.holder} has it)" if self.holder.strip("0") else ""
+        reason = f'<{request}> was {"put off" if busy else "rejected"}: "{words}"{holder}'
+        super().__init__(Kind.BUSY if busy else Kind.REJECTED, reason)
+
+
+def _field(error: Any, name: str) -> str:
+    return " ".join(error.findtext(f".//{{*}}{name}", "").split())
+
+
+def _words(error: Any) -> str:
+    path = re.sub(r"(?<=[/\[])[\w.-]+:", "", _field(error, "error-path"))
+    about = _field(error, "bad-value") or _field(error, "bad-element")
+    words = _field(error, "error-message") or _field(error, "error-tag")
+    return words + (f" ({about})" if about else "") + (f" at {path}" if path else "")
+
+
+class _Session(SSHSession):  # type: ignore[misc]
+    def __init__(self, transport: paramiko.Transport, channel: paramiko.Channel) -> None:
+        super().__init__(DefaultDeviceHandler())
+        self._transport, self._channel, self._connected = transport, channel, True
+        self._framing = Framing(lambda: bool(self._base == NetconfBase.BASE_11))
+        self.parser = self
+
+    def parse(self, data: bytes) -> None:
+        for message in self._framing.feed(data):
+            try:
+                elements(message)  # Before lxml, which would expand entities.
+            except Mistake as mistake:
+                raise Failure(Kind.OUTCOME_UNKNOWN, f"its reply cannot be read: {mistake.reason}") from None
+            self._dispatch_message(without_declaration(message))
+
+    def send(self, message: str) -> None:
+        """ncclient would queue it for a thread that looks ten times a second."""
+        if not (channel := self._channel):
+            raise EOFError
+        data = message.encode()
+        chunked = self._base == NetconfBase.BASE_11
+        channel.sendall(b"\n#%d\n%s\n##\n" % (len(data), data) if chunked else data + b"]]>]]>")
+
+    def _transport_read(self) -> bytes:
+        return self._channel.recv(2**16)
+
+
+class _Request(RPC):  # type: ignore[misc]
+    def _wrap(self, body: str) -> str:
+        return f'<?xml version="1.0" encoding="UTF-8"?><rpc {NAMESPACES} message-id="{self._id}">{body}</rpc>'
+
+
+class Client:
+    def __init__(self, link: Link, deadline: Deadline) -> None:
+        self._transcript = link.setting.transcript
+        # Someone else will close it, so the worker's hang-up does not.
+        self.is_held = False
+        self._probes: list[Any] = []
+        self._ssh = logged_in(link.endpoint(), deadline)
+        with ExitStack() as on_failure, Watchdog(self._ssh, deadline):
+            on_failure.callback(self._ssh.close)
+            try:
+                channel = self._ssh.open_session()
+                channel.invoke_subsystem("netconf")
+                # netconfd loses a hello that comes before its own.
+                ready(channel, deadline.remaining / 2)
+                self._session = _Session(self._ssh, channel)
+                self._session._post_connect(deadline.remaining)
+                deadline.retry(self._probe)
+            except _CUT:
+                # SSH is often up before the NETCONF server is.
+                reason = "it takes the SSH login, but its 'netconf' subsystem does not answer"
+                raise Passing(Kind.UNREACHABLE, reason) from None
+            except Passing:
+                raise
+            except Failure as failure:
+                raise Failure(Kind.INCOMPATIBLE, failure.reason) from None
+            on_failure.pop_all()
+        self.id = str(self._session.id).strip()
+        self._capabilities = [each.strip() for each in self._session.server_capabilities]
+
+    def _probe(self) -> None:
+        """netconfd sits on a request that came in one piece with the hello, until another follows."""
+        self._probes.append(_Request(self._session, DefaultDeviceHandler(), async_mode=True)._request(_PROBE))
+        if not self._probes[0].event.wait(_PROBE_SECONDS):
+            raise Passing(Kind.UNREACHABLE, "it says hello, but answers no request")
+        if self._probes[0].error:
+            raise self._probes[0].error
+
+    def has(self, capability: str) -> bool:
+        """`capability` is a pattern for the start of its name, such as "candidate:"."""
+        return self.announces(f":netconf:capability:{capability}")
+
+    def announces(self, pattern: str) -> bool:
+        return any(re.search(pattern, each) for each in self._capabilities)
+
+    @property
+    def can_persist(self) -> bool:
+        """Whether a confirmed commit can outlive its session. netconfd offers that where it cannot."""
+        return self.has("confirmed-commit:1.1") and bool(self._session._base == NetconfBase.BASE_11)
+
+    @property
+    def is_lost(self) -> bool:
+        return not (self._session.connected and self._ssh.is_active())
+
+    def ask(self, body: str, deadline: Deadline, *, logged: bool = True) -> str:
+        """The XML inside the reply, or inside its <data>. It is empty for <ok/>."""
+        name = next(iter(re.findall(r"<([\w:.-]+)", body)), "rpc")
+        if logged:
+            self._transcript.extend(body.split("\n"))
+        reply = self._exchange(body, name, deadline)
+        errors = [e for e in reply.iter("{*}rpc-error") if _field(e, "error-severity") != "warning"]
+        if logged or errors:
+            self._transcript.extend(_text(reply).split("\n"))
+        if errors:
+            raise Refusal(name, errors)
+        parts = [part for part in reply if etree.QName(part).localname not in ("ok", "rpc-error")]
+        if len(parts) == 1 and etree.QName(parts[0]).localname == "data":
+            return _text(parts[0]) or (parts[0].text or "").strip()
+        return _text(parts)
+
+    def _exchange(self, body: str, name: str, deadline: Deadline) -> Any:
+        late = Failure(Kind.TIMEOUT, f"no reply to <{name}> came in time")
+        request = _Request(self._session, DefaultDeviceHandler(), async_mode=True, huge_tree=True)
+        try:
+            with Watchdog(self._ssh, deadline):
+                request._request(body)
+            while not request.event.wait(deadline.remaining):
+                if not deadline.remaining:  # A row's clock may stand still.
+                    self.close()  # Otherwise each request that tidies up would wait as well.
+                    raise late
+            if request.error:
+                raise request.error
+        except _CUT:
+            lost = ConnectionLost(f"the appliance closed the connection after <{name}>")
+            raise lost if deadline.remaining else late from None
+        parser = etree.XMLParser(
+            resolve_entities=False,
+            remove_blank_text=True,
+            remove_comments=True,
+            remove_pis=True,
+            huge_tree=True,
+        )
+        return etree.fromstring(request.reply.xml, parser)
+
+    def wait_for_hang_up(self, deadline: Deadline) -> None:
+        self._session.join(deadline.remaining)
+        if self._session.is_alive():
+            raise Failure(Kind.TIMEOUT, "the connection was never cut, though the step waits for that")
+
+    def close(self) -> None:
+        self._ssh.close()
+
+
+def _text(parts: Any) -> str:
+    return "".join(etree.tostring(part, encoding="unicode", pretty_print=True) for part in parts).strip()

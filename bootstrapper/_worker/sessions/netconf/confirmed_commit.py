@@ -1,0 +1,104 @@
+"""A confirmed commit, which the appliance undoes unless a fresh login has worked."""
+
+import math
+import secrets
+from collections.abc import Callable
+from contextlib import closing
+from xml.etree.ElementTree import Element
+
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.drivers.api import TIMER_SECONDS, Undone
+from bootstrapper._shared.errors import Failure, Kind
+from bootstrapper._worker.sessions.base import TIMER_USABLE_PART, Parting, Session, Turn
+from bootstrapper._worker.sessions.netconf.client import Client, Refusal
+from bootstrapper._worker.sessions.netconf.datastores import locked, read
+from bootstrapper._worker.sessions.netconf.diff import outline
+
+UNDONE = "undone: nothing was applied"
+
+ReadBack = Callable[[Client, Deadline], list[Element]]
+
+
+class Timer:
+    def __init__(
+        self, client: Client, seconds: float | None, turn: Turn, client_of: Callable[[Session], Client]
+    ) -> None:
+        self._old = client
+        self._turn = turn
+        self._client_of = client_of
+        self._seconds = math.ceil(seconds or TIMER_SECONDS)
+        self.expiry = turn.deadline.within(self._seconds * TIMER_USABLE_PART)
+        self._token = secrets.token_hex(8) if client.can_persist else None
+        persist = f"<persist>{self._token}</persist>" if self._token else ""
+        self.arguments = f"<confirmed/><confirm-timeout>{self._seconds}</confirm-timeout>{persist}"
+
+    def confirm(self, unlock: Callable[[], None], read_back: ReadBack) -> list[Element]:
+        """Returns what `read_back` saw, from the fresh login."""
+        if not self._token:
+            return self._confirm_in_old_session(unlock, read_back)
+        if self._turn.parting is not Parting.STAYS:
+            self._old.close()
+        unlock()
+        fresh = self._fresh_login()
+        try:
+            after = read_back(fresh, self.expiry)
+            self._refuse_others_changes(fresh)
+        except Failure as failure:
+            raise self._cancel(fresh, failure) from None
+        try:
+            self._commit(fresh)
+        except Refusal as refusal:
+            raise self._cancel(fresh, refusal) from None
+        return after
+
+    def left(self, failure: Failure) -> Failure:
+        """The failure to raise, for a change that is left to the timer."""
+        self._turn.effect.note = f"not confirmed, so it undoes itself within {self._seconds} s"
+        kind = {Kind.TIMEOUT: Kind.UNREACHABLE}.get(failure.kind, failure.kind)
+        return Undone(kind, f"the change undoes itself within {self._seconds} s; {failure}")
+
+    def _confirm_in_old_session(self, unlock: Callable[[], None], read_back: ReadBack) -> list[Element]:
+        """In version 1.0, only the session that began it can confirm it, and its end undoes it."""
+        self._old.is_held = True
+        with closing(self._old):
+            fresh = self._fresh_login()
+            try:
+                after = read_back(fresh, self.expiry)
+            except Failure as failure:
+                raise self.left(failure) from None
+            self._old.ask("<commit/>", self.expiry)
+            unlock()
+        return after
+
+    def _fresh_login(self) -> Client:
+        try:
+            return self._client_of(self._turn.logins.afresh(self.expiry))
+        except Failure as failure:
+            raise self.left(failure.within("after the change, a fresh login failed")) from None
+
+    def _refuse_others_changes(self, fresh: Client) -> None:
+        """A confirmation commits the whole candidate, which has been unlocked meanwhile."""
+        candidate, running = (read(fresh, name, None, self.expiry) for name in ("candidate", "running"))
+        if outline(candidate) != outline(running):
+            # Only the server knows whether the difference is someone's edit. If so, it gives no lock.
+            with locked(fresh, "candidate", self.expiry):
+                pass
+
+    def _commit(self, fresh: Client) -> None:
+        request = f"<commit><persist-id>{self._token}</persist-id></commit>"
+        try:
+            fresh.ask(request, self.expiry)
+        except Refusal as refusal:
+            if not (refusal.is_busy and self._turn.parting is Parting.MOVES):
+                raise
+            # The server cannot see that our session at the old address has ended, and keeps its locks.
+            fresh.ask(f"<kill-session><session-id>{self._old.id}</session-id></kill-session>", self.expiry)
+            fresh.ask(request, self.expiry)
+
+    def _cancel(self, fresh: Client, failure: Failure) -> Failure:
+        try:
+            fresh.ask(f"<cancel-commit><persist-id>{self._token}</persist-id></cancel-commit>", self.expiry)
+        except Failure:
+            return self.left(failure)
+        self._turn.effect.note = UNDONE
+        return Undone(failure.kind, failure.reason)

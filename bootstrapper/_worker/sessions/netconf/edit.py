@@ -1,0 +1,182 @@
+"""Performs `config`: all or nothing, undone if it cuts the worker off, and read back."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from xml.etree.ElementTree import Element
+
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.drivers.api import NotSent, Reply, Undone
+from bootstrapper._shared.drivers.netconf.markup import inside
+from bootstrapper._shared.drivers.netconf.operations import Config
+from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
+from bootstrapper._worker.sessions.base import ANSWERED, Parting, Session, Turn
+from bootstrapper._worker.sessions.disconnect import is_announced
+from bootstrapper._worker.sessions.netconf.client import Client, Refusal
+from bootstrapper._worker.sessions.netconf.confirmed_commit import UNDONE, Timer
+from bootstrapper._worker.sessions.netconf.datastores import locked, read, tidy
+from bootstrapper._worker.sessions.netconf.diff import difference, outline
+from bootstrapper._worker.sessions.netconf.save import Edits
+
+# How long to wait for the reply to a change that may have cut the way to the appliance.
+_PARTING_SECONDS = 30
+
+
+class Edit:
+    def __init__(
+        self, client: Client, config: Config, turn: Turn, edits: Edits, client_of: Callable[[Session], Client]
+    ) -> None:
+        self._client = client
+        self._config = config
+        self._turn = turn
+        self._edits = edits
+        self._client_of = client_of
+        self._wanted = config.wanted()
+        self._before: list[Element] = []
+        self._has_staged_change = False
+
+    def perform(self) -> Reply:
+        client, config = self._client, self._config
+        direct = not client.has("candidate:") or (config.transaction is False and client.has("writable-run"))
+        timed = self._is_timed(direct)
+        after = self._in_running() if direct else self._in_candidate(timed)
+        self._turn.effect.unsaved = True
+        self._edits.add(config, self._before, after)
+        changed = None if after is None else not self._is_as_before(after)
+        return Reply(changed=changed if config.read_back else changed or None)
+
+    def _is_timed(self, direct: bool) -> bool:
+        config, parting = self._config, self._turn.parting
+        # Version 1.0 undoes the change when its session ends, which a move does.
+        version = "1.1" if parting is Parting.MOVES else ""
+        able = not direct and (self._client.can_persist if version else self._client.has("confirmed-commit:"))
+        if config.confirm is not None:
+            if config.confirm and not able:
+                reason = f"'confirm' needs a confirmed commit {version}".strip()
+                raise Failure(Kind.INCOMPATIBLE, f"{reason}, which this server lacks; nothing was sent")
+            return bool(config.confirm)
+        # After a restart, the appliance would have undone the change.
+        usual = config.transaction is not False and parting is not Parting.RETURNS
+        if usual and not able:
+            self._turn.effect.note = "no confirm timer"
+        return usual and able
+
+    def _in_running(self) -> list[Element] | None:
+        client, effect, deadline = self._client, self._turn.effect, self._turn.deadline
+        whole = client.has("rollback-on-error:") and self._config.transaction is not False
+        if self._config.transaction and not whole:
+            reason = "this server has neither a candidate nor rollback-on-error"
+            raise Failure(Kind.INCOMPATIBLE, f"{reason}, so it has no transactions; nothing was sent")
+        effect.note = effect.note if whole else "no transaction"
+        with locked(client, "running", deadline):
+            self._before = self._read(client, "running")
+            try:
+                if not self._apply(self._request("running", rolls_back=whole), deadline):
+                    return None
+                return self._read_back(client, deadline)
+            except Failure as failure:
+                if failure.kind in ANSWERED:
+                    self._tell_what_stayed()
+                raise
+
+    def _tell_what_stayed(self) -> None:
+        effect, after = self._turn.effect, self._read(self._client, "running")
+        missing = set(self._missing(after))
+        effect.applied = [line for line in self._missing(self._before) if line not in missing]
+        effect.note = "nothing was applied" if self._is_as_before(after) else "a part was applied"
+
+    def _in_candidate(self, timed: bool) -> list[Element] | None:
+        client, deadline = self._client, self._turn.deadline
+        with ExitStack() as locks:
+            running = locks.enter_context(ExitStack())
+            running.enter_context(locked(client, "running", deadline, needed=False))
+            locks.enter_context(locked(client, "candidate", deadline))
+            self._stage()
+            if timed:
+                # netconfd undoes nothing while this is locked, and a session that is cut off cannot unlock.
+                running.close()
+                return self._commit_timed(locks)
+            if not self._commit("", deadline):
+                return None
+            return self._read_back(client, deadline)
+
+    def _stage(self) -> None:
+        """There is no <validate>: a commit validates too, and netconfd commits nothing after one."""
+        try:
+            self._before = self._read(self._client, "running")
+            self._client.ask(self._request("candidate"), self._turn.deadline)
+            staged = self._read(self._client, "candidate")
+            self._verify(staged, "the candidate")
+        except Failure as failure:
+            raise self._discard(failure) from None
+        self._has_staged_change = not self._is_as_before(staged)
+
+    def _commit(self, arguments: str, deadline: Deadline) -> bool:
+        try:
+            return self._apply(f"<commit>{arguments}</commit>", deadline)
+        except Refusal as refusal:
+            raise self._discard(refusal) from None
+
+    def _apply(self, request: str, deadline: Deadline) -> bool:
+        """False if it has cut the connection, or is about to, as the step allows."""
+        parting = self._turn.parting
+        try:
+            self._client.ask(request, deadline.within(_PARTING_SECONDS if parting is Parting.MOVES else None))
+        except Failure as failure:
+            if not is_announced(failure, self._turn.parting, self._turn.deadline):
+                raise
+        if parting is not Parting.STAYS:
+            self._turn.effect.note = "not read back, because the connection was cut"
+        return parting is Parting.STAYS
+
+    def _commit_timed(self, locks: ExitStack) -> list[Element]:
+        timer = Timer(self._client, self._config.confirm, self._turn, self._client_of)
+        try:
+            # A commit that cuts the worker off has no reply. Leave time for the login.
+            self._commit(timer.arguments, timer.expiry.within(timer.expiry.remaining / 2))
+        except Refusal:
+            raise
+        except Failure as failure:
+            # It is not known to have been accepted, so it must not be confirmed.
+            raise timer.left(failure) from None
+        self._turn.effect.note = ""
+        return timer.confirm(locks.close, self._read_back)
+
+    def _request(self, target: str, *, rolls_back: bool = False) -> str:
+        default = self._config.default_operation
+        options = "" if default == "merge" else f"<default-operation>{default}</default-operation>"
+        options += "<error-option>rollback-on-error</error-option>" if rolls_back else ""
+        config = inside(self._config.xml, "config")
+        return f"<edit-config><target><{target}/></target>{options}\n{config}\n</edit-config>"
+
+    def _read(self, client: Client, source: str, deadline: Deadline | None = None) -> list[Element]:
+        tops = None if self._config.default_operation == "replace" else self._wanted
+        return read(client, source, tops, deadline or self._turn.deadline)
+
+    def _is_as_before(self, held: list[Element]) -> bool:
+        return outline(held) == outline(self._before)
+
+    def _missing(self, held: list[Element]) -> list[str]:
+        return difference(self._wanted, held, self._config.default_operation)
+
+    def _read_back(self, client: Client, deadline: Deadline) -> list[Element]:
+        after = self._read(client, "running", deadline)
+        if self._has_staged_change and self._is_as_before(after):
+            raise Failure(
+                Kind.REJECTED, "it said OK to the commit, but the running configuration is as before"
+            )
+        self._verify(after, "the running configuration")
+        return after
+
+    def _verify(self, held: list[Element], where: str) -> None:
+        if self._config.read_back and (missing := self._missing(held)):
+            lack = f"{'lacks' if missing[0][0] == '+' else 'still has'} `{missing[0][2:]}`"
+            advice = "if it hides or rewrites that, set 'read_back: false'"
+            raise Failure(Kind.REJECTED, f"it said OK, but {where} {lack}; {advice}")
+
+    def _discard(self, failure: Failure) -> Failure:
+        """Returns the failure to raise."""
+        tidy(self._client, "<discard-changes/>")
+        self._turn.effect.note = UNDONE
+        if isinstance(failure, ConnectionLost):
+            return NotSent(failure.reason)
+        return failure if failure.kind in ANSWERED else Undone(failure.kind, failure.reason)

@@ -1,0 +1,121 @@
+"""Performs `save`, in the server's own way, and sees that this run's edits are in what it saves."""
+
+import re
+from collections.abc import Collection
+from xml.etree.ElementTree import Element
+
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.drivers.api import Reply
+from bootstrapper._shared.drivers.netconf.markup import elements, name_of
+from bootstrapper._shared.drivers.netconf.operations import Config
+from bootstrapper._shared.errors import Failure, Kind
+from bootstrapper._worker.sessions.base import Turn
+from bootstrapper._worker.sessions.netconf.client import Client, Refusal
+from bootstrapper._worker.sessions.netconf.datastores import read
+from bootstrapper._worker.sessions.netconf.diff import difference, outline
+
+_COPY = "<copy-config><target><startup/></target><source><running/></source></copy-config>"
+# By the capability that announces it: the request of a server that has no startup datastore.
+_OWN_REQUESTS = {
+    r"cisco\.com/(ns/)?yang/cisco-ia\b": '<save-config xmlns="http://cisco.com/yang/cisco-ia"/>',
+    r"cisco\.com/ns/yang/cisco-nx-os-device\b": (
+        '<copy_running_config_src xmlns="http://cisco.com/ns/yang/cisco-nx-os-device">'
+        "<startup-config/></copy_running_config_src>"
+    ),
+}
+# IOS XE tells how it went in a <result>, and not by an rpc-error.
+_WENT_WELL = re.compile(r"(?is)(?!.*\b(not|fail|error)).*\b(success|copy complete)")
+
+
+class Edits:
+    """The edits since the last save. A later one may replace what an earlier one set, and nobody else may."""
+
+    def __init__(self) -> None:
+        # What each has lost to somebody else.
+        self._lost: dict[Config, set[str]] = {}
+        # The top elements by name, as this run last saw them.
+        self._seen: dict[str, list[Element]] = {}
+
+    def tops(self) -> list[Element]:
+        return [top for config in self._lost for top in config.wanted()]
+
+    def add(self, config: Config, before: list[Element], after: list[Element] | None) -> None:
+        """`after` is None if it could not be read."""
+        names = {name_of(top) for top in config.wanted()}
+        self._notice(names, before)
+        if config.default_operation == "replace":
+            self.clear()
+        self._lost.pop(config, None)
+        if config.read_back:
+            self._lost[config] = set()
+        for name in names:
+            self._seen.pop(name, None)
+        if after is not None:
+            self._seen |= {name: _named({name}, after) for name in names}
+
+    def lose_sight(self) -> None:
+        """After a request of the job's that may have changed anything."""
+        self._seen.clear()
+
+    def clear(self) -> None:
+        self._lost.clear()
+        self._seen.clear()
+
+    def lost_from(self, running: list[Element]) -> set[str]:
+        self._notice({name_of(top) for top in self.tops()}, running)
+        still = (lost & _missing(config, running) for config, lost in self._lost.items() if lost)
+        return {line for lines in still for line in lines}
+
+    def not_copied(self, running: list[Element], saved: list[Element]) -> set[str]:
+        return {line for config in self._lost for line in _missing(config, saved) - _missing(config, running)}
+
+    def _notice(self, names: set[str], running: list[Element]) -> None:
+        known = names & self._seen.keys()
+        then, now = [top for name in sorted(known) for top in self._seen[name]], _named(known, running)
+        if outline(then) != outline(now):
+            for config, lost in self._lost.items():
+                lost |= _missing(config, now) - _missing(config, then)
+        self._seen |= {name: _named({name}, running) for name in names}
+
+
+def _named(names: Collection[str], held: list[Element]) -> list[Element]:
+    return sorted((top for top in held if name_of(top) in names), key=name_of)
+
+
+def _missing(config: Config, held: list[Element]) -> set[str]:
+    return set(difference(config.wanted(), held, config.default_operation))
+
+
+def save(client: Client, edits: Edits, turn: Turn) -> Reply:
+    tops = edits.tops()
+    running = read(client, "running", tops, turn.deadline) if tops else []
+    _require(edits.lost_from(running), "nothing was saved, because the running configuration")
+    if client.has("startup:"):
+        client.ask(_COPY, turn.deadline)
+        try:
+            saved = read(client, "startup", tops, turn.deadline) if tops else []
+        except Refusal:
+            turn.effect.note = "not read back, because the server does not show its startup datastore"
+        else:
+            _require(edits.not_copied(running, saved), "it said OK, but the startup configuration")
+    elif request := next((each for sign, each in _OWN_REQUESTS.items() if client.announces(sign)), None):
+        _save_by(request, client, turn.deadline)
+    else:
+        turn.effect.note = "nothing was saved: it has no startup datastore, and no other way that is known"
+        return Reply()
+    edits.clear()
+    turn.effect.saved = True
+    return Reply()
+
+
+def _save_by(request: str, client: Client, deadline: Deadline) -> None:
+    reply = elements(client.ask(request, deadline))
+    words = " ".join(word for each in reply for text in each.itertext() for word in text.split())
+    if words and not _WENT_WELL.match(words):
+        raise Failure(Kind.REJECTED, f'the configuration was not saved: "{words}"')
+
+
+def _require(missing: set[str], where: str) -> None:
+    if missing:
+        line = min(missing)
+        raise Failure(Kind.REJECTED, f"{where} {'lacks' if line[0] == '+' else 'has'} `{line[2:]}`")

@@ -1,0 +1,127 @@
+"""netmiko's object for a platform, with our deadline on its calls and our kinds on its errors."""
+
+import inspect
+import logging
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+from netmiko import BaseConnection
+from netmiko._telnetlib.telnetlib import Telnet
+from netmiko.exceptions import NetmikoAuthenticationException, NetmikoTimeoutException, ReadTimeout
+from netmiko.ssh_dispatcher import CLASS_MAPPER
+
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.drivers.netmiko.device_types import check_known
+from bootstrapper._shared.drivers.netmiko.spec import Spec
+from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, LoginRefused, Passing
+from bootstrapper._worker.sessions.command_line.login import Login
+from bootstrapper._worker.sessions.command_line.reply_parser import last_words
+from bootstrapper._worker.sessions.link import Link
+from bootstrapper._worker.sessions.netmiko.channel_adapter import Wire
+
+# Its log has the whole conversation, which must not pass the redactor by.
+logging.getLogger("netmiko").propagate = False
+
+
+class Device:
+    def __init__(self, spec: Spec, link: Link, deadline: Deadline) -> None:
+        target, telnet = link.target, link.transport == "telnet"
+        check_known(device_type := spec.device_type_over(link.transport), CLASS_MAPPER)
+        self._transcript = link.setting.transcript
+        self.netmiko: Any = CLASS_MAPPER[device_type](
+            device_type=device_type,
+            host=target.host or "",
+            port=link.port,
+            username=target.username or "",
+            password=link.password or "",
+            secret=target.enable_password or (spec.platform.shell and link.password) or "",
+            auto_connect=False,
+        )
+        # It would keep the passwords for the life of the process.
+        logging.getLogger("netmiko").removeFilter(self.netmiko._secrets_filter)
+        self.netmiko._modify_connection_params()
+        endpoint = link.endpoint(Login(spec.dialect(), link).challenge)
+        transport = link.open(replace(endpoint, username=self.netmiko.username), deadline)
+        self.wire = self.netmiko.channel = Wire(transport, telnet=telnet)
+        self.wire.enter = self.netmiko.RETURN.encode()
+        # Some platforms set telnet options on this. It is never connected: our transport negotiates.
+        self.netmiko.remote_conn = Telnet() if telnet else None  # type: ignore[no-untyped-call]
+        with ExitStack() as on_failure:
+            on_failure.callback(self.wire.close)
+            self._log_in(
+                self.netmiko.telnet_login if telnet else self.netmiko.special_login_handler, deadline
+            )
+            link.used_password = transport.authenticated or self.wire.gave_password
+            if not link.proving:
+                self._prepare(deadline)
+            on_failure.pop_all()
+
+    @property
+    def commits(self) -> bool:
+        return type(self.netmiko).commit is not BaseConnection.commit
+
+    @property
+    def has_config_mode(self) -> bool:
+        enters = inspect.signature(self.netmiko.send_config_set).parameters.get("enter_config_mode")
+        return enters is None or bool(enters.default)
+
+    def call(
+        self, what: str, method: Callable[[], object], deadline: Deadline, *, logging_in: bool = False
+    ) -> list[str]:
+        """The lines that the appliance sent meanwhile. NotImplementedError is left to the caller."""
+        self.wire.begin(deadline, logging_in=logging_in)
+        try:
+            method()
+        except NotImplementedError:
+            raise
+        except Exception as error:  # netmiko's platforms raise all sorts.
+            raise self._explained(what, error) from None
+        finally:
+            self._transcript.extend([f"[netmiko: {what}]", *self._said()])
+        return list(self.wire.heard)
+
+    def _said(self) -> list[str]:
+        """Without the prompts that netmiko asks for again and again."""
+        prompt = self.netmiko.base_prompt
+        lines = (line.strip() for line in (*self.wire.heard, self.wire.tail))
+        return [line for line in lines if line and not (prompt and prompt in line and line[-1] in "#>$]%")]
+
+    def _explained(self, what: str, error: Exception) -> Failure:
+        words = last_words(self._said())
+        said = f'; it last said "{words}"' if words else ""
+        if isinstance(error, Failure):
+            if error.kind in (Kind.TIMEOUT, Kind.UNREACHABLE):
+                error.reason = f"{what}: {error.reason}{said}"
+            return error
+        if isinstance(error, NetmikoAuthenticationException):
+            return (LoginRefused if self.wire.gave_password else _not_ready)(f"{what} failed{said}")
+        if isinstance(error, ReadTimeout | NetmikoTimeoutException):
+            return Failure(Kind.TIMEOUT, f"{what}: the prompt that netmiko waits for did not come{said}")
+        cause = str(error).strip().partition("\n")[0].rstrip(":.") or type(error).__name__
+        kind = Kind.REJECTED if isinstance(error, ValueError) else Kind.UNEXPECTED_PROMPT
+        return Failure(kind, f"{what}: {cause}{said}")
+
+    def _log_in(self, method: Callable[[], object], deadline: Deadline) -> None:
+        try:
+            self.call("the login", method, deadline, logging_in=True)
+        except Failure as failure:
+            # Some appliances refuse a password by hanging up, and each such try counts towards a lock.
+            if isinstance(failure, ConnectionLost) and self.wire.gave_password:
+                raise LoginRefused(failure.reason) from None
+            raise _while_booting(failure) from None
+
+    def _prepare(self, deadline: Deadline) -> None:
+        try:
+            self.call("preparing the session", self.netmiko._try_session_preparation, deadline)
+        except Failure as failure:
+            raise _while_booting(failure) from None
+
+
+def _not_ready(reason: str) -> Passing:
+    return Passing(Kind.UNREACHABLE, f"it is not ready: {reason}")
+
+
+def _while_booting(failure: Failure) -> Failure:
+    return _not_ready(failure.reason) if failure.kind in (Kind.TIMEOUT, Kind.REJECTED) else failure

@@ -1,0 +1,132 @@
+"""Our dialog engine, on prompts that netmiko has found and in modes that netmiko enters."""
+
+import re
+from dataclasses import replace
+
+import msgspec
+
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.drivers.command_line.config_spec import Command
+from bootstrapper._shared.drivers.command_line.spec import Mode
+from bootstrapper._shared.drivers.netmiko.spec import CONFIG, EXEC, Options, Spec
+from bootstrapper._shared.errors import Failure, Kind
+from bootstrapper._worker.sessions.command_line.channel import Answerer, Dialog
+from bootstrapper._worker.sessions.command_line.modes import Conversation, other_than
+from bootstrapper._worker.sessions.command_line.prompts import CONTINUATION, compile_all
+from bootstrapper._worker.sessions.link import Link
+from bootstrapper._worker.sessions.netmiko.device import Device
+
+# The dialog engine believes one of these, with a name that is new to it, only after a silence.
+_USUAL_PROMPTS = (
+    r"[(\[<*~]{0,3}(?P<name>\w[\w.@:/~-]*)[^\s?#]{0,80}(?: ?[(\[][^?]{0,80}[)\]]){0,3} ?[#>$]",
+    r"\[[~*]?(?P<name>(?!confirm\]|y(es)?/)\w[\w.:/-]*)\]",
+)
+
+
+def _prompts(base: str, *, shell: bool) -> dict[str, Mode]:
+    patterns = list(_USUAL_PROMPTS)
+    if re.search(r"\w", base):
+        patterns.insert(0, rf"(?!.*\?).*(?P<name>{re.escape(base)}).{{0,120}}(?<!confirm)[#>$%\]]")
+    else:
+        patterns.insert(0, r".*[$#]" if shell and base else r"[$#>%]")
+    return {str(number): Mode(prompt=pattern) for number, pattern in enumerate(patterns)}
+
+
+class _ShellDialog(Dialog):
+    def send(self, command: str, answer: Answerer, deadline: Deadline) -> list[str]:
+        was_idle = self.prompt.mode != CONTINUATION
+        reply = super().send(command, answer, deadline)
+        if self.prompt.mode == CONTINUATION:
+            return reply
+        if command == "\x03" or (was_idle and not command):
+            self.prompt = replace(self.prompt, status=0)
+            return reply
+        last = self.prompt.text
+        with self._transcript.paused():
+            said = "\n".join(super().send('echo "status=$?"', answer, deadline))
+        if not (status := re.search(r"status=([0-9]+)", said)):
+            raise Failure(Kind.UNEXPECTED_PROMPT, "no exit code came, so this is no POSIX shell")
+        # Output that lacks a last newline stands on the prompt's line.
+        if last.endswith(self.prompt.text) and (rest := last.removesuffix(self.prompt.text)):
+            reply.append(rest)
+            self._transcript.add(rest)
+        self.prompt = replace(self.prompt, status=int(status[1]))
+        return reply
+
+
+class NetmikoConversation(Conversation):
+    def __init__(self, device: Device, spec: Spec, link: Link) -> None:
+        options = link.options
+        assert isinstance(options, Options)
+        self._device = device
+        self._shell = spec.platform.shell
+        self._accepted = compile_all(options.accept)
+        self._mode = EXEC
+        self._exec_prompt = ""
+        modes = _prompts(device.netmiko.base_prompt, shell=self._shell)
+        dialect = msgspec.structs.replace(spec.dialect(options), modes=modes)
+        dialog = (_ShellDialog if self._shell else Dialog)(device.wire, dialect, link.setting.transcript)
+        super().__init__(dialog, dialect, link)
+
+    def settle(self, deadline: Deadline) -> None:
+        """It is ready once Enter brings the same prompt twice."""
+        if self.link.target.enable_password and not self._shell:
+            self._device.call("enable", self._device.netmiko.enable, deadline)
+        self._device.wire.write(b"\n", deadline)
+        self.dialog.greet(self.answerer({}), lambda: False, deadline)
+        self.find_prompt(deadline)
+
+    def _check(self, what: str, reply: list[str], errors: list[re.Pattern[str]], any_status: bool) -> None:
+        super()._check(what, other_than(self._accepted, reply), errors, any_status)
+
+    def enter(self, goal: str, deadline: Deadline) -> list[str]:
+        """netmiko reads the replies itself, so there are none to return."""
+        if goal == self._mode == CONFIG and self.dialog.prompt.text == self._exec_prompt:
+            self._mode = EXEC  # A line such as `end` has left it.
+        # A root shell is its own configuration mode, and netmiko would leave it by logging out.
+        is_root = self._shell and self._mode == EXEC and self.dialog.prompt.text.endswith("#")
+        if goal == self._mode or is_root or not self._device.has_config_mode:
+            return []
+        self.follow_name()
+        if goal == CONFIG:
+            self._configure(deadline)
+        else:
+            self._device.call("leaving configuration mode", self._device.netmiko.exit_config_mode, deadline)
+            self._mode = EXEC
+            self.find_prompt(deadline)
+        return []
+
+    def lock(self, command: str, deadline: Deadline) -> None:
+        """Enter configuration mode by `command`, if the appliance knows it."""
+        before = self.dialog.prompt.text
+        self.commands([Command(command=command, optional=True)], deadline)
+        if self.dialog.prompt.text != before:
+            self._mode, self._exec_prompt = CONFIG, before
+
+    def follow_name(self) -> None:
+        """netmiko would wait for the name that the appliance had at the login."""
+        netmiko, prompt = self._device.netmiko, self.dialog.prompt
+        if netmiko.base_prompt not in prompt.text:
+            netmiko.base_prompt = prompt.name or prompt.text[-1:]
+
+    def _configure(self, deadline: Deadline) -> None:
+        netmiko = self._device.netmiko
+        before = self.dialog.prompt.text
+        try:
+            if not (self._shell or before.endswith("#")):
+                self._device.call("enable", netmiko.enable, deadline)
+                before = self.find_prompt(deadline)
+            self._device.call("entering configuration mode", netmiko.config_mode, deadline)
+        except Failure as failure:
+            if failure.kind is Kind.REJECTED:
+                self.check("entering configuration mode", list(self._device.wire.heard))
+            raise
+        self._mode = CONFIG
+        self._exec_prompt = before if self.find_prompt(deadline) != before else ""
+
+    def find_prompt(self, deadline: Deadline) -> str:
+        """netmiko may have left one unread."""
+        with self.link.setting.transcript.paused():
+            self._device.call("waiting", self._device.netmiko.clear_buffer, deadline)
+            self.dialog.send("", self.answerer({}), deadline)
+        return self.dialog.prompt.text

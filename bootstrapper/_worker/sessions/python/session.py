@@ -1,0 +1,28 @@
+"""Holds what a driver.py's `connect` returns."""
+
+from contextlib import suppress
+from typing import Any
+
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.errors import Kind, Passing
+from bootstrapper._worker.sessions.base import Session
+from bootstrapper._worker.sessions.handle import ApplianceHandle
+from bootstrapper._worker.sessions.link import Link
+
+
+class OwnSession(Session):
+    def __init__(self, link: Link, connection: Any) -> None:
+        super().__init__(link)
+        self.connection = connection
+
+    def close(self) -> None:
+        with suppress(OSError):
+            getattr(self.connection, "close", lambda: None)()
+
+
+def open_session(link: Link, deadline: Deadline) -> Session:
+    connect = getattr(link.setting.driver.module, "connect", lambda _: None)
+    try:
+        return OwnSession(link, connect(ApplianceHandle(link, deadline)))
+    except (OSError, EOFError) as error:
+        raise Passing(Kind.UNREACHABLE, f"it is not ready: {error}") from None

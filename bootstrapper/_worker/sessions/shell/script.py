@@ -1,0 +1,197 @@
+"""Sends a `config` script to a shell, and stops at the first command that fails."""
+
+from dataclasses import replace
+
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.drivers.api import Reply
+from bootstrapper._shared.drivers.command_line import operations
+from bootstrapper._shared.drivers.command_line.blocks import Unit
+from bootstrapper._shared.drivers.shell.template import Template
+from bootstrapper._shared.drivers.shell.words import shown
+from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
+from bootstrapper._worker.sessions.base import ANSWERED, Parting, Turn
+from bootstrapper._worker.sessions.command_line.channel import Answer
+from bootstrapper._worker.sessions.command_line.config_sender import PARTING_SECONDS, line_span
+from bootstrapper._worker.sessions.command_line.modes import Conversation, other_than, quoted
+from bootstrapper._worker.sessions.command_line.prompts import CONTINUATION, compile_all, first_match
+from bootstrapper._worker.sessions.command_line.reply_parser import last_words
+from bootstrapper._worker.sessions.disconnect import is_announced
+from bootstrapper._worker.sessions.shell import trap
+
+
+class Script:
+    def __init__(self, talk: Conversation, config: operations.Config, mode: str, functions: set[str]) -> None:
+        """`functions` are those that the session has defined."""
+        self._talk = talk
+        self._mode = mode
+        self._functions = functions
+        self._answers = config.answers
+        self._accepted = compile_all(config.accept)
+        self._shown = shown(Template.of_lines(config.lines)).split("\n")
+        self._done: list[Unit] = []
+        # The lines of the command that the shell is reading or running.
+        self._open: list[Unit] = []
+        self._said: list[str] = []
+        self._is_trapped = False
+        # How many of that command's failures `accept` has excused.
+        self._excused = 0
+
+    def perform(self, units: list[Unit], turn: Turn) -> Reply:
+        while len(units) > 1 and not units[-1].line.strip():
+            units = units[:-1]
+        try:
+            for unit in units[:-1]:
+                self._send(unit, turn.deadline)
+            connected = self._send_last(units[-1], turn)
+        except Failure as failure:
+            self._tell_applied(turn, failure)
+            if failure.kind in ANSWERED:
+                self._set_trap(False, turn.deadline)
+            raise
+        if connected:
+            if turn.parting is Parting.STAYS:
+                self._set_trap(False, turn.deadline)
+            self._talk.end_step(turn)
+        return Reply("\n".join(self._said))
+
+    def _send_last(self, unit: Unit, turn: Turn) -> bool:
+        """False if it has cut the connection, as the step allows."""
+        dialog, moves = self._talk.dialog, turn.parting is Parting.MOVES
+        if turn.parting is not Parting.STAYS and not self._open:
+            # A connection that is lost before the line is sent must not pass for the line's effect.
+            self._talk.send("", "an empty line", turn.deadline)
+            self._prepare(unit, turn.deadline)
+        try:
+            self._send(unit, turn.deadline.within(PARTING_SECONDS if moves else None))
+        except Failure as failure:
+            if not is_announced(failure, turn.parting, turn.deadline):
+                raise
+            if isinstance(failure, ConnectionLost):
+                dialog.prompt = replace(dialog.prompt, status=None)
+                self._judge(failure.said)
+            return False
+        if self._open:
+            self._open = []
+            self._talk.send("\x03", "Ctrl-C", turn.deadline)
+            raise Failure(Kind.REJECTED, "the lines end in the middle of a command, such as an open quote")
+        return True
+
+    def _prepare(self, unit: Unit, deadline: Deadline) -> None:
+        self._talk.enter(self._mode, deadline)
+        line = unit.line.strip()
+        if not line.startswith("#"):
+            self._set_trap(trap.is_needed(line, self._functions), deadline)
+
+    def _send(self, unit: Unit, deadline: Deadline, *, waits: bool = True) -> None:
+        line = unit.line
+        if not self._open:
+            if not (line := line.strip()):
+                return
+            self._prepare(unit, deadline)
+            self._excused = 0
+        self._open.append(unit)
+        usual = self._talk.answerer(self._answers)
+
+        def answer(question: str, said: list[str]) -> Answer | None:
+            return self._go_on(said) if question == trap.QUESTION else usual(question, said)
+
+        reply = self._talk.send(line, self._name(unit), deadline, answer)
+        if self._talk.dialog.prompt.mode == CONTINUATION:
+            self._said += reply
+            return
+        try:
+            self._judge(reply)
+        except Failure as failure:
+            if not (failure.kind is Kind.BUSY and self._done and waits):
+                raise
+            self._wait_for_lock(deadline)
+
+    def _wait_for_lock(self, deadline: Deadline) -> None:
+        """Only the command that was put off is sent again, and not those before it."""
+        command = self._open
+
+        def again() -> None:
+            self._open = []
+            for unit in command:
+                self._send(unit, deadline, waits=False)
+
+        deadline.retry(again, when=lambda failure: failure.kind is Kind.BUSY, first_pause=0.25)
+
+    def _go_on(self, said: list[str]) -> Answer:
+        """Each failure is excused only by what was said since the one before."""
+        reports = [index for index, line in enumerate(said) if trap.report_in(line)]
+        *earlier, this = reports or [len(said)]
+        words = [line for line in said[earlier[-1] + 1 if earlier else 0 : this] if line.strip()]
+        # A function or a subshell that ends in an excused failure fails in its turn, without a word.
+        is_echo = bool(earlier) and not words and said[earlier[-1]] == said[this]
+        if self._excused == len(earlier) and (is_echo or self._is_accepted(words)):
+            self._excused += 1
+            return Answer("y")
+        return Answer("n")
+
+    def _judge(self, reply: list[str]) -> None:
+        dialog = self._talk.dialog
+        reports, said = [], reply
+        if self._is_trapped:
+            reports = list(filter(None, map(trap.report_in, reply)))[self._excused :]
+            said = [line for line in reply if not trap.report_in(line)]
+        heard = other_than(self._accepted, said)
+        if not reports:
+            self._talk.check(self._locate(""), heard, any_status=self._is_accepted(said))
+        else:
+            status, command = reports[0]
+            what = self._locate(command)
+            if not command and self._is_accepted(said):
+                advice = "only bash can go on after a message in 'accept'; end that command with `|| true`"
+                raise Failure(Kind.REJECTED, f'{what} stopped at "{last_words(said)}": {advice}')
+            dialog.prompt = replace(dialog.prompt, status=status)
+            self._talk.check(what, heard)
+        if self._is_trapped:
+            self._functions.update(*(trap.functions_in(unit.line) for unit in self._open))
+        self._done += self._open
+        self._open = []
+        self._said += said
+
+    def _is_accepted(self, lines: list[str]) -> bool:
+        return any(first_match(self._accepted, line) for line in lines if line.strip())
+
+    def _locate(self, command: str) -> str:
+        """Names the line that holds a command which bash has reported, or else all that were running."""
+        text = "".join(command.split())
+        for units in (self._open, self._done):
+            holders = [unit for unit in units if text and text in "".join(unit.line.split())]
+            if len(holders) == 1:
+                return self._name(holders[0])
+            if holders:
+                break
+        first, last = self._open[0], self._open[-1]
+        if first == last:
+            return self._name(first)
+        lines = f"{line_span(first.number, last.number)}, from {quoted(self._text(first))},"
+        return f"{quoted(command)} in {lines}" if command else lines
+
+    def _name(self, unit: Unit) -> str:
+        return f"line {unit.number} {quoted(self._text(unit))}"
+
+    def _text(self, unit: Unit) -> str:
+        return self._shown[unit.number - 1].strip()
+
+    def _set_trap(self, wanted: bool, deadline: Deadline) -> None:
+        if wanted == self._is_trapped:
+            return
+        line = trap.setting(ask=bool(self._accepted)) if wanted else trap.CLEAR
+        with self._talk.link.setting.transcript.paused():
+            reply = self._talk.send(line, "setting the shell's trap", deadline)
+        if wanted and self._talk.dialog.prompt.status != 0:
+            raise Failure(Kind.INCOMPATIBLE, f'this shell cannot stop at a failure: "{last_words(reply)}"')
+        self._is_trapped = wanted
+
+    def _tell_applied(self, turn: Turn, failure: Failure) -> None:
+        turn.effect.applied = [self._text(unit) for unit in self._done]
+        last = self._done[-1].number if self._done else 0
+        notes = [f"{line_span(1, last)} {'were' if last > 1 else 'was'} applied"] if last else []
+        if self._open and failure.kind not in ANSWERED:
+            notes.append(f"{line_span(self._open[0].number, self._open[-1].number)} may have been applied")
+        elif self._open and self._is_trapped:
+            notes.append(f"{line_span(self._open[0].number, self._open[-1].number)} ran up to the failure")
+        turn.effect.note = ", and ".join(notes) or "no line was applied"

@@ -1,0 +1,1 @@
+"""Takes a job's steps, for each row of the run."""

@@ -1,0 +1,90 @@
+"""Judges a reply by a step's `expect` and `until`, and takes its `capture` from it."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from bootstrapper._shared.drivers.api import Reply
+from bootstrapper._shared.errors import Failure, Kind, Mistake
+from bootstrapper._shared.redaction.decoys import conceal_pieces
+from bootstrapper._shared.rendering.render import Scope, is_template, is_true, uses_in
+from bootstrapper._worker.sessions.command_line.reply_parser import last_words
+from bootstrapper._worker.sessions.handle import PartialReply
+
+# Enough to hold the start of a private key.
+_CONTEXT = 8000
+
+
+def _reads_text(condition: str) -> bool:
+    """A regular expression does, and it names no part of the reply."""
+    parts = {use.key for use in uses_in(condition) if use.root == "reply"}
+    return not parts or not parts <= {"status", "headers"}
+
+
+class Judge:
+    def __init__(self, reply: Reply, conditions: Iterable[str], scope: Scope, *, may_quote: bool) -> None:
+        """`conditions` are all that it will be asked, so that it refuses before `until` begins to wait."""
+        if isinstance(reply, PartialReply) and any(map(_reads_text, conditions)):
+            raise Failure(Kind.INCOMPATIBLE, f"its reply cannot be judged, because {reply.why}")
+        self._text = reply.text
+        self._given = reply
+        self._scope = scope
+        self._may_quote = may_quote
+        self._names: dict[str, Any] | None = None
+
+    def require(self, key: str, conditions: Iterable[str]) -> None:
+        for condition in conditions:
+            found = self._evaluate(key, condition)
+            if not (found.search(self._text) if isinstance(found, re.Pattern) else is_true(found)):
+                raise self._unmet(f"the reply does not satisfy {key} `{condition}`")
+
+    def capture(self, captures: Mapping[str, str]) -> dict[str, Any]:
+        taken = {}
+        for name, written in captures.items():
+            found = self._evaluate(f"capture '{name}'", written, lone_is_value=True)
+            if isinstance(found, re.Pattern):
+                if not (match := found.search(self._text)):
+                    raise self._unmet(f"nothing in the reply matches capture '{name}' `{written}`")
+                group = next((at for at, each in enumerate(match.groups(), 1) if each is not None), 0)
+                found = match[group]
+                self._conceal_cut(*match.span(group))
+            taken[str(name)] = found
+        return taken
+
+    def _conceal_cut(self, start: int, end: int) -> None:
+        """Out of its context, a piece of a secret or a password of the appliance's is not recognised."""
+        if not (redactor := self._scope.redactor):
+            return
+        first, taken = max(start - _CONTEXT, 0), self._text[start:end]
+        spans = [(first + a, first + b) for a, b in redactor.spans(self._text[first : end + _CONTEXT])]
+        pieces = [(max(a, start) - start, min(b, end) - start) for a, b in spans if a < end and b > start]
+        if pieces:
+            conceal_pieces(redactor, taken, pieces, redactor.spans(taken))
+
+    def _evaluate(self, what: str, written: str, *, lone_is_value: bool = False) -> Any:
+        scope = self._scope.with_names(reply=self._reply()) if is_template(written) else self._scope
+        try:
+            return scope.pattern(written, lone_is_value=lone_is_value)
+        except Mistake as mistake:
+            # What the expression looks for may be missing from this reply only, so it is no mistake.
+            raise self._unmet(f"{what}: {mistake.reason}" if self._may_quote else f"{what} failed") from None
+
+    def _reply(self) -> dict[str, Any]:
+        if self._names is None:
+            self._names = {
+                "text": self._text,
+                "status": self._given.status,
+                "headers": dict(self._given.headers),
+            }
+            try:
+                self._names["json"] = json.loads(self._text)
+            except (ValueError, RecursionError):
+                self._names["json"] = None
+        return self._names
+
+    def _unmet(self, reason: str) -> Failure:
+        if self._may_quote:
+            words = last_words(self._text.rsplit("\n", 20))
+            reason += f'; it ends "{words}"' if words else "; it is empty"
+        return Failure(Kind.EXPECTATION_FAILED, reason)

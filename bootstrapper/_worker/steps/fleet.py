@@ -1,0 +1,118 @@
+"""Does the job for every row, some at a time, so that one bad appliance holds up no other."""
+
+import math
+import threading
+from collections import Counter
+from contextvars import copy_context
+
+from bootstrapper._shared.deadline import CLOCK, Deadline
+from bootstrapper._shared.drivers.catalog import find_driver
+from bootstrapper._shared.drivers.meter import HOLD
+from bootstrapper._shared.errors import Failure, Kind
+from bootstrapper._shared.job.model import Job
+from bootstrapper._shared.preflight.lock_keys import early_addresses
+from bootstrapper._shared.protocol.events import Finished, RowEnded
+from bootstrapper._shared.protocol.order import WATCHDOG_SECONDS, Fleet, Handover, Row, Work
+from bootstrapper._worker.reporting.reporter import Reporter
+from bootstrapper._worker.steps.capacity import fleet_reply_bytes, make_room
+from bootstrapper._worker.steps.memory_budget import Budget
+from bootstrapper._worker.steps.row_clock import RowClock
+from bootstrapper._worker.steps.runner import result_of, take_steps
+from bootstrapper._worker.steps.scheduler import Turns
+from bootstrapper._worker.steps.secrets import Secrets, Stores
+
+
+def take_rows(
+    job: Job,
+    work: Work,
+    fleet: Fleet,
+    handover: Handover,
+    stores: Stores,
+    reporter: Reporter,
+    deadline: Deadline,
+) -> Finished:
+    uses = Counter(reference for row in fleet.rows for reference in set(row.references.values()))
+    # Rows that an earlier attempt finished may share a secret too, but then they have its new value.
+    shared = frozenset(reference for reference, count in uses.items() if count > 1)
+    failures: dict[int, tuple[Row, Finished]] = {}
+    started = []
+    counting = threading.Lock()
+    turns = _turns(job, work, fleet)
+    reply_bytes = fleet_reply_bytes()
+    budget = Budget(reply_bytes)
+
+    def promote_shared(row: Row, secrets: Secrets) -> None:
+        """The last row to succeed does it before it ends, so a rerun has that row to take if it fails."""
+        for reference, name in {row.references[name]: name for name in secrets.pending()}.items():
+            with counting:
+                uses[reference] -= 1
+                is_last = reference in shared and not uses[reference]
+            if is_last:
+                secrets.promote(name)
+
+    def take(row: Row) -> None:
+        if fleet.max_failures is not None and len(failures) >= max(fleet.max_failures, 1):
+            return
+        started.append(row.number)
+        clock = RowClock()
+        CLOCK.set(clock)
+        own, limit = work.of(row), deadline.within(fleet.seconds)
+        voice = reporter.for_row(row.number, row.name)
+        secrets = Secrets(own, handover.of(row), stores, voice, shared)
+
+        def await_turn(address: str) -> None:
+            HOLD.get()(0)  # The row that has the address may be waiting for memory.
+            with clock.stopped():
+                turns.wait_for(row, address, deadline)
+
+        def do() -> Finished:
+            if not (ending := take_steps(job, own, secrets, voice, limit, await_turn)).error:
+                promote_shared(row, secrets)
+            return ending
+
+        with budget.share(row.number, clock) as hold:
+            HOLD.set(hold)
+            ending = result_of(do)
+        if ending.error:
+            failures[row.number] = row, ending
+        voice.report(RowEnded(ending.error, ending.reason, ending.outputs, ending.changed))
+        if ending.error:  # The worker's own redactor does not know this row's secrets.
+            failures[row.number] = row, Finished(ending.error, voice.redactor.text(ending.reason))
+
+    # The deadline leaves time for rows to go one by one. A worker that nobody hears must not stay so long.
+    rounds = math.ceil(len(fleet.rows) / fleet.parallel)
+    reporter.outbox.patience = rounds * fleet.seconds + WATCHDOG_SECONDS / 2
+    parallel = _throttled(job, fleet, reply_bytes, reporter)
+    turns.run(lambda row: copy_context().run(take, row), parallel)
+    if not failures:
+        return Finished()
+    row, first = failures[min(failures)]
+    left = len(fleet.rows) - len(started)
+    count = f"{len(failures)} of {len(fleet.rows)} rows failed" + (
+        f", and {left} were not started" if left else ""
+    )
+    return Finished(
+        first.error or Kind.REJECTED.value, f"{count}; row {row.number} ({row.name}): {first.reason}"
+    )
+
+
+def _throttled(job: Job, fleet: Fleet, reply_bytes: int, reporter: Reporter) -> int:
+    wanted = min(fleet.parallel, len(fleet.rows))
+    parallel, tightest = make_room(job, wanted, reply_bytes)
+    if parallel < wanted:
+        reporter.note(f"throttled to {parallel} at a time, not {wanted}, by the worker's limit on {tightest}")
+    return parallel
+
+
+def _turns(job: Job, work: Work, fleet: Fleet) -> Turns:
+    drivers = {name: find_driver(each.driver, work.drivers) for name, each in job.appliances.items()}
+
+    def addresses_of(row: Row) -> set[str]:
+        if work.check:
+            return set()
+        try:
+            return early_addresses(job, drivers, work.action, work.of(row).inputs, row.memory.previous)
+        except Failure:  # The row meets it again, and fails alone.
+            return set()
+
+    return Turns(fleet.rows, addresses_of)

@@ -1,0 +1,83 @@
+"""What a transport is given, and what it offers."""
+
+import sys
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Protocol
+
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.errors import Failure
+from bootstrapper._shared.protocol.events import changed_host_key
+
+# A silent link gets a packet this often, so that an appliance which has rebooted resets it.
+KEEPALIVE_SECONDS = 5
+
+_importing = threading.Lock()
+
+
+@dataclass(frozen=True)
+class HostKey:
+    # The fingerprint that the appliance must show, or None to take the first.
+    expected: str | None = None
+    # Told the fingerprint before any credential is sent.
+    seen: Callable[[str], None] = lambda fingerprint: None
+    # The address under which the ledger has it, unless the job has pinned it.
+    recorded_at: str | None = None
+
+    def mismatch(self, what: str, shown: str) -> Failure:
+        return changed_host_key(what, shown, str(self.expected), self.recorded_at)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    host: str
+    port: int
+    username: str | None
+    password: str | None = field(repr=False)
+    private_key: str | None = field(repr=False)
+    host_key: HostKey
+    # Answers a question that is asked inside the protocol's own login.
+    challenge: Callable[[str], str]
+    # Whether SHA-1 and other algorithms of old devices may be used.
+    legacy_ssh: bool = False
+    # The SSH server through which the connection is made.
+    jump: "Endpoint | None" = None
+    # For the `command` transport, which has no address: the program and its arguments.
+    command: tuple[str, ...] = ()
+
+
+class Transport(Protocol):
+    # Whether the protocol has logged in already, or the appliance will ask in the dialog.
+    authenticated: bool
+
+    def read(self, timeout: float) -> bytes:
+        """Some bytes, or none if the time passes. Raises ConnectionLost."""
+
+    def write(self, data: bytes, deadline: Deadline) -> None:
+        """Send all of `data`, in which a newline stands for the Enter key. Raises ConnectionLost."""
+
+    def close(self) -> None: ...
+
+
+def open_transport(name: str, endpoint: Endpoint, deadline: Deadline) -> Transport:
+    """Imports only the transport that is asked for; paramiko alone takes seconds in an emulated VM."""
+    if name == "ssh":
+        _import_paramiko()
+    transport: Transport = import_module(f"bootstrapper._worker.transports.{name}").connect(
+        endpoint, deadline
+    )
+    return transport
+
+
+def _import_paramiko() -> None:
+    """Without invoke, which is optional, serves only ssh_config files, and is two fifths of the time."""
+    with _importing:
+        if "paramiko" in sys.modules or "invoke" in sys.modules:
+            return
+        sys.modules["invoke"] = None  # type: ignore[assignment]
+        try:
+            import_module("paramiko")
+        finally:
+            del sys.modules["invoke"]

@@ -1,0 +1,102 @@
+"""A serial line behind a console server, whose port speaks telnet or raw TCP."""
+
+import re
+import socket
+from contextlib import suppress
+
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Passing
+from bootstrapper._worker.transports import tcp
+from bootstrapper._worker.transports.base import KEEPALIVE_SECONDS, Endpoint
+from bootstrapper._worker.transports.output_tail import LastWords
+from bootstrapper._worker.transports.readiness import ready
+from bootstrapper._worker.transports.telnet import Negotiator
+
+# What comes within this many bytes may be the server's. All that follows is the appliance's.
+_GREETING_BYTES = 512
+_NEGOTIATION = re.compile(rb"\xff[\xfb-\xfe]")
+_IN_USE = re.compile(r"(?i)\b(port|device|line|connection)\b.{0,40}\b(in use|busy|being used)")
+
+
+class Console:
+    authenticated = False
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        # None until the server negotiates: on a raw port, 0xFF is line noise, and an answer would be typed.
+        self._negotiator: Negotiator | None = None
+        self._held = b""
+        self._greeting = b""
+        self._answered = False
+        self._words = LastWords()
+
+    def read(self, timeout: float) -> bytes:
+        until = Deadline.after(timeout)
+        while ready(self._connection, until.remaining):
+            if data := self._receive(until):
+                return data
+            if not until.remaining:
+                break
+        return b""
+
+    def _receive(self, deadline: Deadline) -> bytes:
+        received = b""
+        with suppress(OSError):
+            received = self._connection.recv(65536)
+        if not received:
+            raise self._hung_up()
+        data = self._held + received
+        self._held = b""
+        if not (self._negotiator or self._answered) and len(self._greeting) < _GREETING_BYTES:
+            self._greeting = (self._greeting + received)[:_GREETING_BYTES]
+            if self._greeting.startswith((b"SSH-2.", b"SSH-1.")):
+                raise Failure(Kind.INCOMPATIBLE, "this port speaks SSH; set 'transport: ssh'")
+            if _NEGOTIATION.search(self._greeting):
+                self._negotiator = Negotiator()
+            elif data.endswith(b"\xff"):
+                data, self._held = data[:-1], data[-1:]
+        if self._negotiator:
+            data, answers = self._negotiator.feed(data)
+            self._send(answers, deadline)
+        self._words.add(data)
+        return data
+
+    def write(self, data: bytes, deadline: Deadline) -> None:
+        self._answered = self._words.count > 0
+        # A console server passes on the LF or NUL that telnet puts after CR, which would be a second key.
+        data = data.replace(b"\n", b"\r")
+        if not self._send(data.replace(b"\xff", b"\xff\xff") if self._negotiator else data, deadline):
+            # Reading finds the reason that the server gave before it hung up.
+            patience = Deadline.after(1)
+            while patience.remaining and self.read(0):
+                pass
+            raise self._hung_up()
+
+    def _send(self, data: bytes, deadline: Deadline) -> bool:
+        try:
+            self._connection.settimeout(max(deadline.remaining, 1))
+            self._connection.sendall(data)
+        except OSError:
+            return False
+        return True
+
+    def _hung_up(self) -> Failure:
+        reason = "the console server closed the connection"
+        if self._words.count > _GREETING_BYTES:
+            return ConnectionLost(reason)
+        if _IN_USE.search(str(self._words)):
+            return Passing(Kind.BUSY, self._words.after("someone else has the console"))
+        return ConnectionLost(self._words.after(reason))
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def connect(endpoint: Endpoint, deadline: Deadline) -> Console:
+    connection = tcp.dial(endpoint, deadline)
+    # Telnet's way to keep a link alive would put bytes on the line of a raw port.
+    if not endpoint.jump and hasattr(socket, "TCP_KEEPIDLE"):
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, KEEPALIVE_SECONDS)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, KEEPALIVE_SECONDS)
+    return Console(connection)

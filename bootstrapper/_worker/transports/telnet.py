@@ -1,0 +1,123 @@
+"""Telnet (RFC 854), with option state kept as RFC 1143 asks so that negotiation cannot loop."""
+
+import re
+import socket
+import time
+
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
+from bootstrapper._worker.transports import tcp
+from bootstrapper._worker.transports.base import KEEPALIVE_SECONDS, Endpoint
+from bootstrapper._worker.transports.readiness import ready
+
+IAC, DONT, DO, WONT, WILL, SB, NOP, SE = 255, 254, 253, 252, 251, 250, 241, 240
+BINARY, ECHO, SUPPRESS_GO_AHEAD, TERMINAL_TYPE, WINDOW_SIZE = 0, 1, 3, 24, 31
+
+_AGREED = {
+    WILL: {BINARY, ECHO, SUPPRESS_GO_AHEAD},
+    DO: {BINARY, SUPPRESS_GO_AHEAD, TERMINAL_TYPE, WINDOW_SIZE},
+}
+_COMMAND = re.compile(rb"\xff(?:[\xfb-\xfe].|\xfa(?:[^\xff]|\xff[^\xf0])*\xff\xf0|[^\xfa-\xfe])", re.DOTALL)
+_MAX_COMMAND = 65536
+
+
+class Negotiator:
+    """Separates data from commands, however the stream is split, and works out the answers."""
+
+    def __init__(self) -> None:
+        self._unfinished = b""
+        self._enabled: set[tuple[int, int]] = set()
+        self._refused: set[tuple[int, int]] = set()
+
+    def feed(self, received: bytes) -> tuple[bytes, bytes]:
+        """The data in `received`, and what to send back."""
+        stream, position = self._unfinished + received, 0
+        data, answers = bytearray(), bytearray()
+        while (start := stream.find(IAC, position)) >= 0 and (command := _COMMAND.match(stream, start)):
+            data += stream[position:start]
+            if command[0][1] == IAC:
+                data.append(IAC)
+            answers += self._answer(command[0])
+            position = command.end()
+        end = len(stream) if start < 0 else start
+        self._unfinished = stream[end:]
+        if len(self._unfinished) > _MAX_COMMAND:
+            raise Failure(Kind.INCOMPATIBLE, "the appliance sent a telnet option that never ends")
+        return bytes(data + stream[position:end]), bytes(answers)
+
+    def _answer(self, command: bytes) -> bytes:
+        verb = command[1]
+        if command[1:4] == bytes([SB, TERMINAL_TYPE, 1]):
+            return bytes([IAC, SB, TERMINAL_TYPE, 0, *b"vt100", IAC, SE])
+        if verb not in (WILL, WONT, DO, DONT):
+            return b""
+        option = command[2]
+        request, yes, no = (WILL, DO, DONT) if verb in (WILL, WONT) else (DO, WILL, WONT)
+        key = (request, option)
+        if verb != request:
+            was_enabled = key in self._enabled
+            self._enabled.discard(key)
+            return bytes([IAC, no, option]) if was_enabled else b""
+        if key in self._enabled or key in self._refused:
+            return b""
+        if option not in _AGREED[request]:
+            self._refused.add(key)
+            return bytes([IAC, no, option])
+        self._enabled.add(key)
+        # 510 by 510: no byte of it needs escaping, and older devices take no more than 511.
+        size = [IAC, SB, WINDOW_SIZE, 1, 254, 1, 254, IAC, SE] if key == (DO, WINDOW_SIZE) else []
+        return bytes([IAC, yes, option, *size])
+
+
+class Telnet:
+    authenticated = False
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self._negotiator = Negotiator()
+        self._first_bytes = b""
+        self._last_sent = time.monotonic()
+
+    def read(self, timeout: float) -> bytes:
+        until = Deadline.after(timeout)
+        while True:
+            if ready(self._connection, until.within(KEEPALIVE_SECONDS).remaining):
+                if data := self._receive(until):
+                    return data
+            elif time.monotonic() - self._last_sent >= KEEPALIVE_SECONDS:
+                self._send(bytes([IAC, NOP]), until)
+            if not until.remaining:
+                return b""
+
+    def _receive(self, deadline: Deadline) -> bytes:
+        try:
+            received = self._connection.recv(65536)
+        except OSError as error:
+            raise ConnectionLost(f"the connection was lost: {error.strerror or error}") from None
+        if not received:
+            raise ConnectionLost
+        self._first_bytes = (self._first_bytes + received[:6])[:6]
+        if self._first_bytes in (b"SSH-2.", b"SSH-1."):
+            raise Failure(Kind.INCOMPATIBLE, "this port speaks SSH, not telnet; set 'transport: ssh'")
+        data, answers = self._negotiator.feed(received)
+        if answers:
+            self._send(answers, deadline)
+        return data
+
+    def write(self, data: bytes, deadline: Deadline) -> None:
+        self._send(data.replace(b"\xff", b"\xff\xff").replace(b"\n", b"\r\n"), deadline)
+
+    def _send(self, data: bytes, deadline: Deadline) -> None:
+        self._last_sent = time.monotonic()
+        try:
+            self._connection.settimeout(max(deadline.remaining, 1))
+            self._connection.sendall(data)
+        except OSError as error:
+            raise ConnectionLost(f"the connection was lost: {error.strerror or error}") from None
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def connect(endpoint: Endpoint, deadline: Deadline) -> Telnet:
+    return Telnet(tcp.dial(endpoint, deadline))

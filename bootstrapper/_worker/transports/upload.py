@@ -1,0 +1,84 @@
+"""Puts a file on an appliance, over an SSH connection of its own."""
+
+import re
+from collections.abc import Callable
+from contextlib import closing
+from typing import Literal
+
+import paramiko
+
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
+from bootstrapper._worker.transports import ssh, upload_scp, upload_sftp, upload_shell
+from bootstrapper._worker.transports.base import Endpoint
+from bootstrapper._worker.transports.output_tail import LastWords
+from bootstrapper._worker.transports.ssh_session import Watchdog
+from bootstrapper._worker.transports.upload_file import File
+
+# paramiko ends a cut session's channels a moment before it marks the session as ended.
+_SETTLE_SECONDS = 0.2
+
+
+def upload(
+    endpoint: Endpoint,
+    protocol: Literal["sftp", "scp"],
+    path: str,
+    data: bytes,
+    mode: int,
+    deadline: Deadline,
+    keeps: int = 0,
+) -> None:
+    if not path or path.endswith("/") or re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", path):
+        raise Failure(Kind.INVALID_JOB, f"expected the path of a file, on one line, not {path!r}")
+    file = File(path, data, mode, keeps)
+    if protocol == "sftp":
+        _attempt(endpoint, protocol, upload_sftp.send, file, deadline)
+    elif not _attempt(endpoint, protocol, _by_shell_or_scp, file, deadline):
+        # A device may allow one command for each login.
+        _attempt(endpoint, protocol, upload_scp.send, file, deadline)
+
+
+def _by_shell_or_scp(channel: paramiko.Channel, file: File) -> bool:
+    if upload_scp.is_unix(channel):
+        return upload_shell.send(channel, file)
+    upload_scp.send(channel, file)
+    return True
+
+
+def _attempt(
+    endpoint: Endpoint,
+    protocol: str,
+    send: Callable[[paramiko.Channel, File], object],
+    file: File,
+    deadline: Deadline,
+) -> object:
+    channel, path = None, file.path
+    with closing(ssh.logged_in(endpoint, deadline)) as session, Watchdog(session, deadline):
+        try:
+            channel = session.open_session()
+            result = send(channel, file)
+            if result is False and not session.is_active():
+                raise EOFError
+        except (Failure, paramiko.SSHException, paramiko.SFTPError, OSError, EOFError) as error:
+            if not deadline.remaining:
+                raise Failure(Kind.TIMEOUT, f"the upload of {path} did not finish in time") from None
+            if isinstance(error, Failure):
+                raise error.within(f"cannot write {path}") from None
+            raise _ended(session, channel, protocol, path) from None
+    return result
+
+
+def _ended(
+    session: paramiko.Transport, channel: paramiko.Channel | None, protocol: str, path: str
+) -> Failure:
+    """The transfer stopped, and the protocol gave no reason."""
+    if channel and channel.recv_stderr_ready():
+        words = LastWords(channel.recv_stderr(65536))
+        return Failure(Kind.REJECTED, words.after(f"cannot write {path}"))
+    session.join(_SETTLE_SECONDS)
+    if not session.is_active():
+        return ConnectionLost(f"the connection was lost during the upload of {path}")
+    # OpenSSH drops what an SFTP server says on its way out, such as that the password has expired.
+    other = "scp" if protocol == "sftp" else "sftp"
+    reason = f"it refused or ended {protocol}; it may take {other}, or the password may have expired"
+    return Failure(Kind.REJECTED, f"cannot write {path}: {reason}")

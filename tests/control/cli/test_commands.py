@@ -1,0 +1,94 @@
+import os
+import sqlite3
+import subprocess
+import sys
+
+import pytest
+
+from tests.lab.command import PROGRAM
+
+
+def test_the_demo_changes_the_password_configures_and_reaps(cli):
+    outcome = cli("demo").succeeded()
+    order = ["simulation", "changed the password", "base ...", "base: done", "save: done", "reaped"]
+    assert sorted(order, key=outcome.err.index) == order
+    assert "hostname: edge1" in outcome.out
+    assert cli.workers() == []
+    [run] = cli("list", "--json").json
+    assert "vlan 20 name guests" in cli("logs", run["run"]).out
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["run"],
+        ["run", "absent.yaml"],
+        ["run", "."],
+        ["run", "job.yaml", "--on", "mars"],
+        ["run", "job.yaml", "--action", "destroy"],
+        ["run", "job.yaml", "-i", "x"],
+        ["run", "job.yaml", "-i", "x=a\nb"],
+        ["run", "job.yaml", "-i", "x=what?"],
+        ["run", "job.yaml", "-i", "x=1", "-i", "x=2"],
+        ["run", "job.yaml", "-i", "x=1", "--previous", "nothing"],
+        ["run", "job.yaml", "-i", "x=1", "--drivers", "."],
+        ["run", "job.yaml"],
+        ["validate", "job.yaml", "-i", "y=1"],
+        ["show", "%"],
+    ],
+    ids=" ".join,
+)
+@pytest.mark.in_process
+def test_an_invalid_call_is_one_json_value_and_launches_nothing(cli, fake, arguments):
+    cli.write(fake.job(head="inputs: {x: string}"), "- run: say {{ inputs.x }}")
+    outcome = cli(*arguments, "--json")
+    assert outcome.failed("invalid_job", 2) in outcome.err
+    assert (fake.lines, cli.workers()) == ([], [])
+
+
+def test_validate_needs_no_inputs_or_secrets_and_writes_nothing(cli, fake):
+    job = cli.write(
+        fake.job(head="inputs: {x: string}\nsecrets: {s: 'barbican:s'}"), "- run: say {{ inputs.x }}"
+    )
+    assert cli("validate", job).succeeded().out == "job.yaml is valid\n"
+    assert not cli.home.exists()
+
+
+def test_an_appliances_text_cannot_drive_the_terminal(cli, fake):
+    fake.on("show x", lambda line: line.send('"\\u001b[2J\\u009b\\u202e"\n'))
+    job = cli.write(
+        fake.job(head="outputs: {o: '{{ captured.o }}'}"), "- {run: show x, capture: {o: '{{ reply.json }}'}}"
+    )
+    assert cli("run", job).succeeded().out.endswith("o: \\x1b[2J\\x9b\\u202e\n")
+
+
+def test_qemu_without_an_image_says_how_to_build_one(cli, fake):
+    outcome = cli.run(fake.job(), "- run: x", options=["--on", "qemu"])
+    reason = outcome.failed("launch_failed")
+    assert "image build" in reason or "install" in reason
+    assert cli.workers() == []
+
+
+def test_the_control_side_loads_no_transport_in_a_real_run(cli, fake):
+    job = cli.write(fake.job(), "- run: x")
+    command = [sys.executable, "-X", "importtime", PROGRAM, "run", job]
+    done = subprocess.run(
+        command, cwd=cli.folder, env=cli.environment, capture_output=True, text=True, check=True
+    )
+    assert "bootstrapper._control.ledger" in done.stderr
+    assert not any(name in done.stderr for name in ("paramiko", "bootstrapper._worker"))
+
+
+def test_the_ledger_is_private_and_one_that_cannot_be_used_is_explained_and_left_alone(cli, fake):
+    cli.run(fake.job(), "- run: x").succeeded()
+    assert {path.stat().st_mode & 0o077 for path in (cli.home, *cli.home.iterdir())} == {0}
+    ledger = cli.home / "ledger.sqlite"
+    connection = sqlite3.connect(ledger)
+    connection.execute("PRAGMA user_version = 99")
+    connection.close()
+    assert "upgrade" in cli("list", "--json").failed("launch_failed")
+    ledger.write_text("no database" * 100)
+    assert "cannot use the ledger" in cli("run", "job.yaml", "--json").failed("launch_failed")
+    assert ledger.read_text() == "no database" * 100
+    cli.environment["BOOTSTRAPPER_HOME"] = os.devnull
+    assert "cannot use the ledger" in cli("list", "--json").failed("launch_failed")

@@ -1,0 +1,87 @@
+"""What a stack's operations make the resource do, for the turns that the lab's tests do not take."""
+
+import pytest
+
+from bootstrapper._control.heat.action_queue import Agenda
+from bootstrapper._control.heat.properties import read_definition
+from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job.values import Action
+from bootstrapper._shared.protocol.order import Memory
+
+JOB = """\
+version: 1
+inputs: {name: {identity: true}, colour: {default: red}, pin: {secret: true}}
+secrets: {s: "barbican:{{ inputs.name }}"}
+appliances: {a: {driver: frr, host: h}}
+steps: [{run: x, actions: [CREATE, UPDATE, RESUME, DELETE]}]
+"""
+HALF_DONE = Memory(captured={"id": "7"}, done=["first"])
+
+
+def wanted(name="a", job=JOB, secrets=None, **inputs):
+    values = {"name": name, "pin": "4711", **inputs}
+    return read_definition(
+        {"job": job, "input_values": values, "secrets": secrets, "actions": None, "rerun": None}
+    )
+
+
+def owed(agenda):
+    return [f"{task.action} {task.definition.inputs['name']}" for task in agenda.tasks]
+
+
+def succeed(agenda):
+    return agenda.begun("run").ended(HALF_DONE, succeeded=True)
+
+
+def fail(agenda):
+    return agenda.begun("run").ended(HALF_DONE, succeeded=False)
+
+
+@pytest.fixture
+def created():
+    return succeed(Agenda().create(wanted()))
+
+
+def test_a_definition_holds_no_secret_input_and_no_secret_given_by_value():
+    assert (wanted().inputs, wanted().references) == ({"name": "a", "colour": "red"}, {"s": "barbican:a"})
+    with pytest.raises(Mistake) as refusal:
+        wanted(secrets={"s": "hunter2"})
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_corrected_identity_after_a_failed_create_starts_afresh_with_no_delete():
+    agenda = fail(Agenda().create(wanted())).update(wanted("b"), unhealthy=False)
+    assert (owed(agenda), agenda.memory) == (["CREATE b"], Memory())
+
+
+def test_a_failed_create_stays_a_create_and_keeps_what_is_done():
+    agenda = fail(Agenda().create(wanted())).update(wanted(colour="blue"), unhealthy=False)
+    assert (owed(agenda), agenda.tasks[0].run, agenda.memory) == (["CREATE a"], "run", HALF_DONE)
+
+
+def test_a_move_whose_delete_failed_goes_on_to_the_newest_identity(created):
+    agenda = fail(created.update(wanted("b"), unhealthy=False)).update(wanted("c"), unhealthy=False)
+    assert owed(agenda) == ["DELETE a", "CREATE c"]
+    assert owed(agenda.perform(Action.DELETE)) == ["DELETE a"]
+
+
+def test_what_is_deleted_is_not_deleted_again(created):
+    between = succeed(created.update(wanted("b"), unhealthy=False))
+    assert (owed(between.perform(Action.DELETE)), between.memory) == ([], Memory())
+
+
+def test_delete_after_a_failed_update_has_its_inputs_and_captures_but_not_its_done_steps(created):
+    agenda = fail(created.update(wanted(colour="blue"), unhealthy=False)).perform(Action.DELETE)
+    assert agenda.tasks[0].definition.inputs["colour"] == "blue"
+    assert (agenda.memory.captured, agenda.memory.done) == ({"id": "7"}, [])
+
+
+def test_a_failed_resume_is_finished_before_an_update(created):
+    agenda = fail(created.perform(Action.RESUME)).update(wanted(colour="blue"), unhealthy=False)
+    assert owed(agenda) == ["RESUME a", "UPDATE a"]
+
+
+def test_an_unhealthy_resource_is_updated_and_a_new_identity_mark_deletes_nothing(created):
+    assert owed(created.update(wanted(), unhealthy=True)) == ["UPDATE a"]
+    marked = JOB.replace("{default: red}", "{default: red, identity: true}")
+    assert owed(created.update(wanted(job=marked), unhealthy=False)) == ["UPDATE a"]

@@ -1,0 +1,72 @@
+"""What the updates of a resource with `each` come to, row by row."""
+
+import msgspec
+import pytest
+
+from bootstrapper._control.heat.fleet import FleetAgenda
+from bootstrapper._control.heat.properties import read_definition
+from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job.values import Action
+from bootstrapper._shared.protocol.result import Result
+
+JOB = """
+version: 1
+inputs: {name: {type: string, identity: true}, mtu: {type: number, default: 1500}}
+appliances: {box: {driver: frr, host: x}}
+steps: [{run: x, actions: [CREATE, UPDATE, DELETE]}]
+"""
+
+
+def wanted(each, job=JOB):
+    return read_definition(
+        dict.fromkeys(["input_values", "secrets", "actions", "rerun"]) | {"job": job, "each": each}
+    )
+
+
+def work_through(fleet, failing=()):
+    """The fleet afterwards, and what each worker was given."""
+    workers = []
+    while fleet.tasks:
+        names = [row.name for row in fleet.next_rows()]
+        workers.append((fleet.tasks[0].action, names))
+        rows = [
+            Result("r", "FAILURE" if name in failing else "SUCCESS", "", None, "", name=name)
+            for name in names
+        ]
+        fleet = fleet.begun("r").after([], Result("r", "", "", None, "", rows=rows))
+        fleet = msgspec.json.decode(msgspec.json.encode(fleet), type=FleetAgenda)
+        if set(names) & set(failing):
+            break
+    return fleet, workers
+
+
+def test_rows_are_created_updated_and_deleted_each_for_itself():
+    fleet, workers = work_through(FleetAgenda().create(wanted("name\na\nb\nc")))
+    assert workers == [("CREATE", ["a", "b", "c"])]
+    rows = [{"name": "a"}, {"name": "b", "mtu": 9000}, {"name": "d"}]
+    fleet, workers = work_through(fleet.update(wanted(rows), unhealthy=False))
+    assert workers == [("DELETE", ["c"]), ("UPDATE", ["b"]), ("CREATE", ["d"])]
+    assert list(fleet.results) == ["a", "b", "d"]
+    fleet, workers = work_through(fleet.update(wanted(rows, JOB + "# changed"), unhealthy=False))
+    assert (workers, len(fleet.texts)) == ([("UPDATE", ["a", "b", "d"])], 1)
+    assert work_through(fleet.perform(Action.DELETE)) == (FleetAgenda(), [("DELETE", ["a", "b", "d"])])
+
+
+def test_after_a_failure_only_the_failed_rows_go_on_and_one_that_is_dropped_is_deleted():
+    fleet, _ = work_through(FleetAgenda().create(wanted("name\na\nb\nc")), failing="bc")
+    assert work_through(fleet.update(wanted("name\na\nb"), unhealthy=False))[1] == [
+        ("DELETE", ["c"]),
+        ("CREATE", ["b"]),
+    ]
+
+
+def test_more_rows_than_one_resource_takes_are_refused():
+    with pytest.raises(Mistake, match="ResourceGroup"):
+        wanted([{"name": number} for number in range(201)])
+
+
+def test_rows_cannot_share_a_rotated_secret():
+    job = JOB + "secrets: {admin: {from: 'barbican:admin', rotate: true}}"
+    with pytest.raises(Mistake, match="cannot share"):
+        wanted("name\na\nb", job)
+    assert len(wanted("name\na\nb", job.replace(":admin", ":admin-{{ inputs.name }}")).rows) == 2

@@ -1,0 +1,83 @@
+"""The main job from a real virtual machine, against real FRR, in a network with no route out."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from bootstrapper._shared.paths import shipped
+from tests.lab import images
+from tests.lab.command import is_running
+from tests.lab.vault import VaultServer
+from tests.lab.waiting import wait_until
+
+pytestmark = [pytest.mark.vm, pytest.mark.timeout(700)]
+
+EXAMPLE = shipped("templates") / "jobs/edge-router.yaml"
+ON_QEMU = ("-i", "address=127.0.0.1", "-i", "port=2222", "--on", "qemu", "--json")
+
+
+@pytest.fixture(scope="module")
+def worker_image():
+    return images.worker_image()
+
+
+@pytest.fixture(scope="module")
+def cloud_init_image():
+    return images.cloud_init_image()
+
+
+def started_guest(cli):
+    """The process id of QEMU, and the bytes of its config drive."""
+    [folder] = wait_until(
+        lambda: [w for w in cli.workers() if (w / "pid").exists() and (w / "pid").read_text()]
+    )
+    [drive] = folder.glob("*.iso")
+    return cli.worker_pid(), drive.read_bytes()
+
+
+def test_the_built_image_configures_the_router_and_is_deleted_with_its_disks(worker_image, cli, router):
+    # The image fixture has filled this cache, so the build needs no network.
+    cli.environment["XDG_CACHE_HOME"] = str(worker_image.parent)
+    built = cli("image", "build").succeeded().out.strip()
+    running = cli.start("run", EXAMPLE, *ON_QEMU)
+    pid, config_drive = started_guest(cli)
+    result = cli.finish(running).succeeded().json
+
+    assert result["outputs"]["release"] in router.vtysh("show version")
+    assert "neighbor 198.51.100.1 remote-as 65001" in router.saved()
+    assert not is_running(pid)
+    assert cli.workers() == []
+    assert b"bootstrapper worker" in config_drive
+    Path(built).unlink()
+    assert router.password not in cli.everything_written() + config_drive.decode("latin-1")
+
+
+def test_the_guest_fetches_its_secret_from_vault(worker_image, cli, router, tmp_path):
+    with VaultServer(tmp_path, tls=True) as vault:
+        vault.put("net/edge", admin=cli.environment.pop("ROUTER_PASSWORD"))
+        cli.environment |= vault.approle()
+        job = cli.write(EXAMPLE.read_text().replace("env:ROUTER_PASSWORD", "vault:secret/net/edge#admin"))
+        cli("run", job, *ON_QEMU, "--image", worker_image).succeeded()
+    assert "router bgp 65000" in router.saved()
+
+
+def test_the_same_user_data_works_with_stock_cloud_init(cloud_init_image, cli, router):
+    cli("run", EXAMPLE, *ON_QEMU, "--image", cloud_init_image).succeeded()
+    assert "neighbor 198.51.100.1 remote-as 65001" in router.saved()
+    assert cli.workers() == []
+
+
+@pytest.mark.parametrize("error", ["worker_lost", "cancelled", "timeout"])
+def test_a_guest_is_removed_however_its_run_ends(worker_image, cli, router, error):
+    job = cli.write(EXAMPLE.read_text().replace("10m", "2s" if error == "timeout" else "5h"))
+    running = cli.start("run", job, *ON_QEMU, "--image", worker_image)
+    pid, _ = started_guest(cli)
+    if error == "cancelled":
+        running.send_signal(signal.SIGINT)
+    else:
+        os.kill(pid, signal.SIGKILL if error == "worker_lost" else signal.SIGSTOP)
+    cli.finish(running).failed(error, 3 if error == "timeout" else 1)
+    assert not is_running(pid)
+    assert cli.workers() == []

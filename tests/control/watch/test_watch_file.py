@@ -1,0 +1,79 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from bootstrapper._control.cli.commands import invoke
+from bootstrapper._control.cli.request import Source, validate
+from bootstrapper._control.watch.config import load_watch
+from bootstrapper._control.watch.source import Member
+from bootstrapper._shared.paths import shipped
+
+EXAMPLES = shipped("templates") / "watch"
+JOB = """\
+version: 1
+inputs: {name: string}
+appliances: {box: {driver: frr, host: 127.0.0.1, username: me}}
+steps: [{run: x}]
+"""
+WATCH = """\
+version: 1
+source:
+  heat: {stack: web, resource: server}
+job: job.yaml
+inputs:
+  name: "{{ member.name }}"
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("version: 1", "version: 2", "watch.yaml:1: this release reads watch files of version 1"),
+        ("heat:", "haet:", "watch.yaml:3: unknown key 'haet'; did you mean 'heat'?"),
+        ("job:", "  autoscaling: {group: a, queue: b}\njob:", "watch.yaml:3: 'source' has one key"),
+        ("stack: web", 'stack: "a\\nb"', "watch.yaml:3: stack: expected one line"),
+        ("job.yaml", "absent.yaml", "watch.yaml:4: there is no job file"),
+        ("member.name", "member.adress", "watch.yaml:6: unknown fact 'adress'; did you mean 'address'?"),
+        ("member.name", "secrets.admin", "watch.yaml:6: unknown name 'secrets'"),
+        ("  name:", "  nmae:", "watch.yaml:6: unknown input 'nmae'"),
+        ("{name: string}", "{name: string, more: string}", "watch.yaml:4: job.yaml needs the input 'more'"),
+        ("{name: string}", "{name: {secret: true}}", "watch.yaml:4: the input 'name' of job.yaml is secret"),
+        ("{run: x}", "{run: x, actions: SUSPEND}", "watch.yaml:4: job.yaml has no step for CREATE or DELETE"),
+        ("job:", "name: ../up\njob:", "watch.yaml:4: a watch needs a 'name'"),
+        ("job:", "workers: {on: openstak}\njob:", "watch.yaml:4: on: 'openstak' is not one of"),
+        ("job:", "workers: {action: DELETE}\njob:", "watch.yaml:4: unknown key 'action'"),
+        ("job:", "workers: {image: [a, b]}\njob:", "watch.yaml:4: 'image' takes one value"),
+        ("job:", "reconcile: {every: often}\njob:", "watch.yaml:4: every: expected a duration"),
+        ("job:", "reconcile: {inputs: {a: b}}\njob:", "watch.yaml:4: 'reconcile' has inputs, but no 'job'"),
+        ("driver: frr", "driver: ffr", "job.yaml:3: unknown driver 'ffr'"),
+    ],
+)
+def test_a_mistake_names_its_line_before_any_cloud_is_asked(tmp_path, capsys, monkeypatch, old, new, words):
+    monkeypatch.setenv("BOOTSTRAPPER_HOME", str(tmp_path / "home"))
+    monkeypatch.setattr(
+        "bootstrapper._control.cli.watch._open", lambda _: pytest.fail("the file was accepted")
+    )
+    (tmp_path / "job.yaml").write_text(JOB.replace(old, new) if old not in WATCH else JOB)
+    (tmp_path / "watch.yaml").write_text(WATCH.replace(old, new, 1))
+    assert invoke(["watch", str(tmp_path / "watch.yaml")]) == 2
+    assert words in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["heat.yaml", "autoscaling.yaml"])
+def test_the_examples_give_their_job_valid_inputs(name):
+    watch, _ = load_watch(EXAMPLES / name)
+    inputs = watch.inputs_for(Member("id", "{{ web }}", "10.0.0.5"))
+    assert inputs["name"] == "{{ web }}"
+    validate(Source.read(EXAMPLES / watch.job, ()), inputs)
+
+
+def test_systemd_accepts_the_unit(tmp_path):
+    analyze = shutil.which("systemd-analyze") or pytest.skip("needs systemd-analyze: apt-get install systemd")
+    unit = (shipped("templates") / "systemd/bootstrapper-watch.service").read_text()
+    file = tmp_path / "bootstrapper-watch.service"
+    file.write_text(unit.replace("ExecStart=", f"ExecStart={Path(sys.executable).parent}/"))
+    done = subprocess.run([analyze, "verify", "--man=no", file], capture_output=True, text=True)
+    assert (done.returncode, file.name in done.stderr) == (0, False), done.stderr

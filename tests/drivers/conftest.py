@@ -1,0 +1,3 @@
+from tests.lab.http_fixtures import run, server
+
+__all__ = ["run", "server"]

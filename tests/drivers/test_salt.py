@@ -1,0 +1,299 @@
+"""The salt driver and templates/jobs/group-member.yaml, on a real master and real minions."""
+
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+
+from bootstrapper._shared.drivers.catalog import find_driver
+from bootstrapper._shared.errors import Failure, Kind
+from bootstrapper._shared.paths import shipped
+from bootstrapper._shared.protocol.checkpoint import for_next_action, remember
+from bootstrapper._shared.protocol.order import Memory
+from tests.lab.direct import Direct
+from tests.lab.haproxy import Haproxy
+from tests.lab.machine import Machine, sockets
+from tests.lab.network import isolated_network
+from tests.lab.salt import USERNAME, Master, member_script
+from tests.lab.waiting import wait_until
+
+pytestmark = [pytest.mark.vm, pytest.mark.timeout(400)]
+
+EXAMPLE = shipped("templates") / "jobs/group-member.yaml"
+JOB = """
+version: 1
+inputs:
+  master: string
+  master_port: number
+  master_ca: text
+  master_eauth: string
+  username: string
+  key: {type: text, default: ""}
+secrets: {master_password: "env:SALT_API_PASSWORD"}
+appliances:
+  master:
+    driver: salt
+    host: "{{ inputs.master }}"
+    port: "{{ inputs.master_port }}"
+    ca_cert: "{{ inputs.master_ca }}"
+    username: "{{ inputs.username }}"
+    password: "{{ secrets.master_password }}"
+    options: {eauth: "{{ inputs.master_eauth }}"}
+steps:
+"""
+ROOT = """
+echo 'PATH=/run/bin:$PATH' >>/etc/profile
+sed -i 's|^root:.*|root:x:0:0::/home:/bin/sh|' /etc/passwd
+"""
+# It cuts the worker's connection after the command whose turn it is.
+CUTTING_SUDO = """#!/bin/sh
+"$@"; status=$?
+if [ -s /run/cut ] && echo "$*" | grep -qf /run/cut; then rm /run/cut; kill -KILL $PPID; fi
+exit $status
+"""
+
+
+@pytest.fixture(scope="module")
+def master(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("salt")
+    with isolated_network(), Master(folder) as started, Haproxy(folder) as started.haproxy:
+        yield started
+
+
+class Member:
+    """A machine with a minion that is installed, and not started."""
+
+    def __init__(self, machine, master, direct, number):
+        self.machine, self.master, self.direct = machine, master, direct
+        machine.inside("sh", "-ec", member_script("/etc/salt", "/run/bin", "root") + ROOT)
+        self.address = f"127.0.0.{number + 2}"
+        port = 2200 + number
+        machine.sshd("PermitRootLogin yes", f"ListenAddress {self.address}:{port}")
+        wait_until(lambda: sockets("listening", port))
+        # The member "serves" on the port of its SSH server.
+        given = {
+            "address": self.address,
+            "ssh_port": port,
+            "port": port,
+            "username": "root",
+            "patience": "1s",
+        }
+        self.inputs = {k: str(v) for k, v in (master.inputs() | given | {"balancer": "127.0.0.1"}).items()}
+        self.memory = Memory()
+
+    def run(self, name, action="CREATE", **inputs):
+        """As Heat does: an action that has failed goes on, and the next one has its captures."""
+        self.direct.secrets = {
+            "ssh_key": self.machine.key.read_text(),
+            "master_password": self.master.password,
+        }
+        inputs = self.inputs | {"name": name} | inputs
+        done = self.direct(EXAMPLE.read_text(), inputs=inputs, action=action, memory=self.memory)
+        self.memory = remember(self.memory, done.events)
+        if done.code == 0:
+            self.memory = for_next_action(self.memory, {}, succeeded=False)
+        return done
+
+    def leave(self, name):
+        self.memory = for_next_action(self.memory, {}, succeeded=False)
+        return self.run(name, "DELETE")
+
+    def key(self, kind="pub"):
+        return self.machine.inside("cat", f"/etc/salt/pki/minion/minion.{kind}").strip()
+
+    def systemctl(self, verb):
+        return self.machine.inside("sh", "-c", f"/run/bin/systemctl {verb} salt-minion; echo $?") == "0\n"
+
+
+@pytest.fixture
+def members(master, tmp_path_factory):
+    with ExitStack() as machines:
+        yield lambda count: [
+            Member(
+                machines.enter_context(Machine()), master, Direct(tmp_path_factory.mktemp("member")), number
+            )
+            for number in range(count)
+        ]
+
+
+@pytest.fixture
+def ask(master, direct):
+    def ask(step, key="", username=USERNAME, password=master.password):
+        direct.secrets = {"master_password": password}
+        inputs = {name: str(value) for name, value in master.inputs().items()}
+        return direct(JOB, step, inputs=inputs | {"username": username, "key": key})
+
+    return ask
+
+
+def new_key():
+    """The private and the public one."""
+    private = subprocess.check_output(["openssl", "genrsa", "2048"], text=True)
+    return private, subprocess.check_output(["openssl", "pkey", "-pubout"], input=private, text=True).strip()
+
+
+def after_wheel(monkeypatch, function, act, before=False):
+    """Do something once, beside one of the driver's calls to the real master."""
+    kind = find_driver("salt", {}).module._Name
+    real = kind.wheel
+
+    def wheel(self, called, **arguments):
+        if called != function:
+            return real(self, called, **arguments)
+        monkeypatch.setattr(kind, "wheel", real)
+        if before:
+            act()
+            return real(self, called, **arguments)
+        result = real(self, called, **arguments)
+        act()
+        return result
+
+    monkeypatch.setattr(kind, "wheel", wheel)
+
+
+def test_a_member_joins_with_a_key_of_its_own_which_is_written_nowhere_else(master, members, cli):
+    [member] = members(1)
+    baked_private, baked = new_key()
+    script = 'mkdir -p $0; echo "$1" >$0/minion.pem; echo "$2" >$0/minion.pub'
+    member.machine.inside("sh", "-ec", script, "/etc/salt/pki/minion", baked_private, baked)
+    cli.environment |= {
+        "MEMBER_SSH_KEY": member.machine.key.read_text(),
+        "SALT_API_PASSWORD": master.password,
+    }
+    inputs = [word for pair in (member.inputs | {"name": "007"}).items() for word in ("-i", "=".join(pair))]
+
+    cli("run", EXAMPLE, *inputs, "--json").succeeded()
+    assert master.answering("007") == {"007"}
+    assert master.keys()["007"] == member.key() != baked
+    assert master.haproxy.pool()["007"] == f"{member.address}:2200"
+
+    cli.environment["BOOTSTRAPPER_HOME"] = str(cli.folder / "another ledger")
+    stranger = cli("run", EXAMPLE, *inputs, "--action", "DELETE", "--json")
+    cli.environment["BOOTSTRAPPER_HOME"] = str(cli.home)
+    assert "is alive and may be a newer member" in stranger.failed("rejected")
+    assert master.answering("007") == {"007"}
+
+    cli("run", EXAMPLE, *inputs, "--action", "DELETE").succeeded()
+    assert master.answering("007") == set()
+    wait_until(lambda: not member.systemctl("is-active"), interval=0.2)
+    assert "007" not in master.keys() | master.keys("pending") | master.haproxy.pool()
+    written = cli.everything_written()
+    assert member.key().splitlines()[1] in written
+    assert not [line for line in [*member.key("pem").splitlines()[2:-2], master.password] if line in written]
+
+
+def test_a_name_passes_from_a_dead_member_and_never_from_a_live_one(master, members, ask):
+    old, new = members(2)
+    old.run("web").succeeded()
+
+    assert "the name 'web' belongs to a minion that is alive" in new.run("web", patience="60s").failed(
+        "rejected"
+    )
+    new.leave("web").succeeded()
+    assert master.keys()["web"] == old.key()
+    assert master.haproxy.pool()["web"] == f"{old.address}:2200"
+
+    old.systemctl("stop")
+    assert "it replaces a minion of that name" in new.run("web").succeeded().out
+    assert "belongs to another key, which stays" in old.leave("web").succeeded().out
+    assert master.keys()["web"] == new.key()
+    assert master.haproxy.pool()["web"] == f"{new.address}:2201"
+    assert master.answering("web") == {"web"}
+    assert "web" not in master.keys("denied")
+
+    # The minion runs on, so only the revocation can silence it.
+    ask('- revoke: {name: web, public_key: "{{ inputs.key }}"}', new.key()).succeeded()
+    assert master.answering("web") == set()
+    assert new.systemctl("is-active")
+    assert master.keys().get("web") is None
+
+
+def test_enrolling_goes_on_after_a_crash_at_each_point_where_something_has_changed(
+    master, members, monkeypatch
+):
+    [member] = members(1)
+    (master.key_folder("accepted") / "crashing").write_text(new_key()[1])
+    member.machine.inside("sh", "-c", "cat >/run/bin/sudo", input=CUTTING_SUDO)
+    for command in ("systemctl stop", "rm -f", "mkdir", "tee", "systemctl start"):
+        member.machine.inside("sh", "-c", "cat >/run/cut", input=f"^{command}\n")
+        member.run("crashing").failed("outcome_unknown")
+
+    def crash():
+        raise Failure(Kind.OUTCOME_UNKNOWN, "the worker has died")
+
+    # The reading of the key is cut too. That is safe to repeat, so the first of these runs goes on.
+    member.machine.inside("sh", "-c", "echo '^cat .*minion.pub' >/run/cut")
+    for function in ("key.delete_dict", "key.accept_dict"):
+        after_wheel(monkeypatch, function, crash)
+        assert "the worker has died" in member.run("crashing").failed("outcome_unknown")
+    member.machine.inside("test", "!", "-e", "/run/cut")
+    member.run("crashing").succeeded()
+    key = member.key()
+    assert master.keys()["crashing"] == key
+
+    # Even with no record of the runs before.
+    member.memory = Memory()
+    again = member.run("crashing").succeeded()
+    assert "key.accept_dict" not in again.log
+    assert "key.delete_dict" not in again.log
+    assert master.keys()["crashing"] == member.key() == key
+    assert master.answering("crashing") == {"crashing"}
+
+
+def test_twenty_members_that_join_at_once_all_arrive_and_all_leave(master, members):
+    group = {f"many-{number}": member for number, member in enumerate(members(20))}
+
+    def until_done(name, action):
+        """`direct` ends a run after 100 s, which a busy machine may need twice."""
+        done = group[name].run(name, action)
+        return (group[name].run(name, action) if done.json["error"] == "timeout" else done).succeeded()
+
+    with ThreadPoolExecutor(20) as threads:
+        list(threads.map(until_done, group, ["CREATE"] * 20))
+        assert master.answering("many-*", 60) == group.keys()
+        assert master.keys().items() >= {name: member.key() for name, member in group.items()}.items()
+        assert all(master.haproxy.pool()[name].startswith(f"{each.address}:") for name, each in group.items())
+        list(threads.map(until_done, group, ["DELETE"] * 20))
+    assert not group.keys() & {*master.keys(), *master.haproxy.pool()}
+
+
+def test_another_pending_key_of_the_name_is_never_left_accepted(master, ask, monkeypatch):
+    (_, ours), (_, other) = new_key(), new_key()
+    pending, bystander = (master.key_folder("pending") / name for name in ("wanted", "wanted-2"))
+    step = '- {enrol: {name: wanted, public_key: "{{ inputs.key }}"}, timeout: 30s}'
+
+    def give_up():
+        raise Failure(Kind.CANCELLED, "it has deleted a key")
+
+    pending.write_text(other)
+    bystander.write_text(other)
+    after_wheel(monkeypatch, "key.delete_dict", give_up)
+    done = ask(step, ours)
+    done.failed("cancelled")
+    assert "key.accept_dict" not in done.log
+    assert "wanted" not in master.keys() | master.keys("pending")
+
+    # The key changes between the look and the acceptance.
+    pending.write_text(ours)
+    after_wheel(monkeypatch, "key.delete_dict", give_up)
+    after_wheel(monkeypatch, "key.accept_dict", lambda: pending.write_text(other), before=True)
+    ask(step, ours).failed("cancelled")
+    assert "wanted" not in master.keys() | master.keys("pending")
+    assert master.keys("pending")["wanted-2"] == other
+
+
+def test_a_key_that_the_operator_has_rejected_stays_so(master, ask):
+    _, key = new_key()
+    (master.key_folder("rejected") / "banned").write_text(key)
+    arguments = '{name: banned, public_key: "{{ inputs.key }}"}'
+    assert "is rejected on the master" in ask(f"- enrol: {arguments}", key).failed("rejected")
+    ask(f"- revoke: {arguments}", key).succeeded()
+    ask("- {show_key: banned, expect: \"{{ reply.json.state == 'rejected' }}\"}").succeeded()
+    assert master.keys("rejected") == {"banned": key}
+
+
+def test_a_login_that_falls_short_is_explained(master, ask):
+    ask("- show_key: web", password="not-the-password").failed("login_refused")
+    reason = ask("- show_key: web", username="viewer").failed("rejected")
+    assert "key.finger_master got 401; allow it for this user in the master's 'external_auth'" in reason

@@ -1,0 +1,40 @@
+"""These tests run inside the OpenStack lab, one at a time: make test-cloud"""
+
+import os
+
+import pytest
+
+from tests.lab import parts
+from tests.lab.fake_appliance import FakeAppliance
+from tests.lab.frr import Router
+from tests.system.cloud.tenant import Tenant
+
+
+@pytest.fixture(scope="session")
+def address():
+    return os.environ.get("LAB_ADDRESS") or parts.missing("needs the OpenStack lab: make test-cloud")
+
+
+@pytest.fixture(scope="session")
+def shared_tenant(address):
+    return Tenant()
+
+
+@pytest.fixture
+def tenant(shared_tenant):
+    """Every test also shows that it leaves no server, port, user, credential, copy or ACL entry."""
+    before = shared_tenant.leftovers()
+    yield shared_tenant
+    assert shared_tenant.leftovers() == before
+
+
+@pytest.fixture
+def fake(address):
+    with FakeAppliance(address) as appliance:
+        yield appliance
+
+
+@pytest.fixture
+def router(address):
+    with Router(address) as started:
+        yield started
