@@ -25,7 +25,7 @@ from bootstrapper._control.cli.commands import bootstrapper
 from bootstrapper._control.cli.config import read_config
 from bootstrapper._control.cli.fleets import Table, make_fleet_request
 from bootstrapper._control.cli.history import History
-from bootstrapper._control.cli.request import Source, parse_assignments, validate
+from bootstrapper._control.cli.request import JobSource, parse_assignments, validate
 from bootstrapper._control.cli.watch import _check_workers
 from bootstrapper._control.heat.properties import read_definition, read_settings
 from bootstrapper._control.ledger.ledger import Ledger
@@ -128,7 +128,7 @@ def completed(text):
 
 def check_job(text):
     text = text if "version" in keys(text) else completed(text)
-    source = Source.read(write("job.yaml", text), [Path("acme")])
+    source = JobSource.read(write("job.yaml", text), [Path("acme")])
     validate(source, {})
     # The schema knows the operations of the built-in drivers alone.
     if all(each.driver.partition(":")[0] in built_in() for each in source.job.appliances.values()):
@@ -258,7 +258,7 @@ def check_ours(words):
     given = command.make_context("bootstrapper", arguments).params
     action = to_action(given.get("action", "CREATE"))
     if job := given.get("job"):
-        source = Source.read(Path(job), Path().glob("acme"))
+        source = JobSource.read(Path(job), Path().glob("acme"))
         inputs = parse_assignments(given.get("assignments", ()))
         if given.get("each"):
             make_fleet_request(
@@ -411,9 +411,9 @@ def listed(page, after):
         ("heat.md", "| Attribute ", heat_schema()["ATTRIBUTES"]),
         ("command-line-drivers.md", "## Keys", set(keys_of(spec.Spec)) - {"kind"}),
         ("command-line-drivers.md", "### Modes", keys_of(spec.Mode)),
-        ("command-line-drivers.md", "### Configuration", keys_of(config_spec.Config)),
+        ("command-line-drivers.md", "### Configuration", keys_of(config_spec.ConfigSpec)),
         ("command-line-drivers.md", "| Key of `rules`", keys_of(Rules)),
-        ("command-line-drivers.md", "| Key of `transaction`", keys_of(config_spec.Transaction)),
+        ("command-line-drivers.md", "| Key of `transaction`", keys_of(config_spec.TransactionSpec)),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -15,7 +15,7 @@ from bootstrapper._shared.errors import Failure, Kind, Passing
 from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.job.secret_refs import is_read_by_worker
 from bootstrapper._shared.protocol import order, signals
-from bootstrapper._shared.protocol.attempt import Record, receipt_for
+from bootstrapper._shared.protocol.attempt import EventLog, receipt_for
 from bootstrapper._shared.protocol.events import (
     MAX_REASON,
     Claimed,
@@ -27,7 +27,7 @@ from bootstrapper._shared.protocol.events import (
     failed,
     unpacked,
 )
-from bootstrapper._shared.protocol.order import Handover, Held, Order, VaultAccess, Work
+from bootstrapper._shared.protocol.order import Handover, Order, SecretValue, VaultAccess, Work
 from bootstrapper._shared.protocol.signals import Receipt
 from bootstrapper._shared.secrets.keyring import Keyring
 from bootstrapper._shared.secrets.store import SecretStore, unavailable
@@ -36,7 +36,7 @@ _REMOVAL_SECONDS = 300
 
 
 @dataclass(frozen=True)
-class Dispatch:
+class LaunchRequest:
     """What a launch needs beyond the record. None of it is stored."""
 
     job: Job
@@ -53,7 +53,7 @@ class Dispatch:
 
 @dataclass
 class Lifecycle:
-    record: Record
+    record: EventLog
     launcher: Launcher
     exchange: Exchange
     open_store: Callable[[str], SecretStore]
@@ -65,7 +65,7 @@ class Lifecycle:
     _removal: Deadline | None = None
     _obstacle: str = "it is still there"
 
-    def start(self, dispatch: Dispatch) -> None:
+    def start(self, dispatch: LaunchRequest) -> None:
         """A failure to launch becomes the attempt's result, and `poll` cleans up after it."""
         attempt = self.record.attempt
         try:
@@ -157,16 +157,16 @@ class Lifecycle:
 
     def _look(self) -> None:
         attempt = self.record.attempt
-        sighting = self.launcher.look(attempt)
-        for text in sighting.signals:
+        worker_status = self.launcher.status(attempt)
+        for text in worker_status.signals:
             self.accept(text)
-        if sighting.signals and not self._has_result():
+        if worker_status.signals and not self._has_result():
             with suppress(Passing):
                 self.exchange.acknowledge(attempt, self.record.position()[0])
         has_signalled = self.record.position()[0] > 0
         seconds = (not has_signalled and attempt.row_seconds) or attempt.deadline - attempt.started
-        if sighting.ended:
-            self._stop_with_console(sighting.ended)
+        if worker_status.ended:
+            self._stop_with_console(worker_status.ended)
         elif time.time() > attempt.started + seconds + order.GRACE_SECONDS:
             reason = f"the worker did not {'finish' if has_signalled else 'signal'} within {round(seconds)} s"
             self._stop_with_console(Failure(Kind.TIMEOUT, reason))
@@ -180,10 +180,10 @@ class Lifecycle:
             why.reason = lead + console[len(lead) - MAX_REASON :]
         self.stop(why)
 
-    def _handover(self, dispatch: Dispatch) -> Handover:
+    def _handover(self, dispatch: LaunchRequest) -> Handover:
         """A secret that one row of a fleet lacks fails that row alone."""
         attempt, fleet = self.record.attempt, dispatch.work.fleet
-        held: dict[str, Held | None] = {}
+        held: dict[str, SecretValue | None] = {}
         missing, vault = {}, None
         memories = {row.number: row.memory for row in fleet.rows} if fleet else {0: dispatch.work.memory}
         for row, memory in memories.items():

@@ -18,7 +18,7 @@ if verb == "record":
     from bootstrapper._kit.record_worker import Recording
     from bootstrapper._worker.main import work
 
-    sys.exit(work(Recording(one_driver(paths[0]), paths[1], paths[2]).carry_out))
+    sys.exit(work(Recording(one_driver(paths[0]), paths[1], paths[2]).execute_work))
 
 # A driver.py may print.
 with redirect_stdout(sys.stderr), suppress(KeyboardInterrupt):

@@ -7,11 +7,11 @@ from bootstrapper._kit import transcript
 from bootstrapper._kit.delivery import WAYS
 from bootstrapper._kit.replay import Replay
 from bootstrapper._shared.drivers.catalog import Folder, folders_in
-from bootstrapper._shared.drivers.verdict import Verdict, as_installed, why_no_replay
+from bootstrapper._shared.drivers.verdict import CheckResult, as_installed, why_no_replay
 from bootstrapper._shared.errors import Mistake
 
 
-def check(place: Path) -> Iterator[Verdict]:
+def check(place: Path) -> Iterator[CheckResult]:
     """`place` is one driver, or holds a folder for each."""
     for folder in map(as_installed, folders_in(place).values()):
         files = transcript.files_of(folder.path)
@@ -22,12 +22,12 @@ def check(place: Path) -> Iterator[Verdict]:
                 where = folder.path / transcript.FOLDER
                 raise Mistake(f"there is no transcript in {where}; 'bootstrapper driver record' makes one")
         except Mistake as mistake:
-            yield Verdict(folder.name, None, False, str(mistake))
+            yield CheckResult(folder.name, None, False, str(mistake))
         else:
             yield from (check_file(folder, file) for file in files)
 
 
-def check_file(folder: Folder, file: Path) -> Verdict:
+def check_file(folder: Folder, file: Path) -> CheckResult:
     how = ""
     try:
         replay = Replay(transcript.load(file), folder)
@@ -35,5 +35,5 @@ def check_file(folder: Folder, file: Path) -> Verdict:
             how = f" (replayed {way.name})"
             replay.play(way)
     except Mistake as mistake:
-        return Verdict(folder.name, str(file), False, f"{mistake}{how}")
-    return Verdict(folder.name, str(file), True)
+        return CheckResult(folder.name, str(file), False, f"{mistake}{how}")
+    return CheckResult(folder.name, str(file), True)

@@ -8,7 +8,7 @@ from bootstrapper._kit.placeholders import as_text
 from bootstrapper._shared.drivers.command_line.spec import Spec
 from bootstrapper._shared.redaction.redactor import MASK, Redactor
 from bootstrapper._worker.sessions.command_line.prompts import Prompts, compile_all
-from bootstrapper._worker.sessions.command_line.reply_parser import Reading
+from bootstrapper._worker.sessions.command_line.reply_parser import ReplyParser
 from bootstrapper._worker.sessions.command_line.screen import draw
 
 # While it is masked, a text has one private character for each secret, which no redactor takes for another.
@@ -68,7 +68,7 @@ class Masking:
         A scrolled or wrapped echo has pieces of the secret that are too short to be recognised.
         """
         command, lines = _decoded(sent).rstrip("\r\n"), _decoded(came).split("\n")
-        reading, echo = Reading(command, Prompts(spec), compile_all(spec.errors)), 0
+        reading, echo = ReplyParser(command, Prompts(spec), compile_all(spec.errors)), 0
         for number, line in enumerate(lines[:-1] if "\n" not in command else [], 1):
             reading.add(draw(line))
             if reading.echoed and reading.lines:
@@ -119,7 +119,7 @@ class Masking:
 
 
 def _redactor_of(secret: str) -> Redactor:
-    (redactor := Redactor()).conceal(secret)
+    (redactor := Redactor()).add_secret(secret)
     return redactor
 
 

@@ -6,14 +6,14 @@ from collections.abc import Mapping
 
 from bootstrapper._shared.errors import unknown
 from bootstrapper._shared.job.model import Job
-from bootstrapper._shared.protocol.order import Held
+from bootstrapper._shared.protocol.order import SecretValue
 
 TRANSACTION = "<transaction:name>"
 TRANSACTION_NAME = re.compile(rb"\bbs[0-9a-f]{10}\b")
 MARK = re.compile(rf"<(secret|old):(\w+)>|<byte:([0-9a-f]{{2}})>|{TRANSACTION}")
 
 
-class StandIns:
+class Placeholders:
     def __init__(self, job: Job, made_up: Mapping[str, str]) -> None:
         self._job = job
         names = [*job.secrets, *(name for name, declared in job.inputs.items() if declared.secret)]
@@ -25,10 +25,12 @@ class StandIns:
         # The one that the worker sent last.
         self.transaction = b"bs0000000000"
 
-    def held(self, *, rotating: bool, captured: frozenset[str]) -> dict[str, Held]:
+    def held(self, *, rotating: bool, captured: frozenset[str]) -> dict[str, SecretValue]:
         """What the stores hold before a run that will capture `captured`."""
         return {
-            name: Held(value, self._old[name], True, True) if rotating and name in self._old else Held(value)
+            name: SecretValue(value, self._old[name], True, True)
+            if rotating and name in self._old
+            else SecretValue(value)
             for name, value in self.values.items()
             if name in self._job.secrets and name not in captured
         }

@@ -6,15 +6,15 @@ from collections.abc import Iterable
 from typing import Any
 
 from bootstrapper._kit.placeholders import TRANSACTION, as_text
-from bootstrapper._kit.replay_state import Stage
-from bootstrapper._kit.transcript import Exchange
+from bootstrapper._kit.replay_state import ReplayState
+from bootstrapper._kit.transcript import ExchangeEntry
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import ConnectionLost
 from bootstrapper._worker.sessions.command_line.log_messages import shows_text
 from bootstrapper._worker.sessions.command_line.screen import draw
 
 
-def _last_line(exchange: Exchange) -> str:
+def _last_line(exchange: ExchangeEntry) -> str:
     return "".join(exchange.read or ()).rpartition("\n")[2]
 
 
@@ -26,8 +26,8 @@ class Playback:
 
     def __init__(
         self,
-        dialog: Iterable[tuple[Exchange, Any]],
-        stage: Stage,
+        dialog: Iterable[tuple[ExchangeEntry, Any]],
+        stage: ReplayState,
         enter: bytes | None,
         authenticated: bool,
         *,
@@ -41,7 +41,7 @@ class Playback:
         self._stage = stage
         self._enter = enter
         self._at: object = None
-        self._last = Exchange()
+        self._last = ExchangeEntry()
         self._sent = self._unmatched = b""
         # With the time at which each comes. None is the hang-up.
         self._coming: deque[tuple[float, bytes | None]] = deque()
@@ -176,7 +176,7 @@ class Playback:
             self._coming.append((self._next_time(), None))
         self._has_ended = bool(exchange.then) and not self.left
 
-    def _echo(self, exchange: Exchange) -> str:
+    def _echo(self, exchange: ExchangeEntry) -> str:
         if not self._enter or exchange.sent is None:
             return ""
         if exchange.send is None:  # A key, such as the space that a pager takes, wipes the line.

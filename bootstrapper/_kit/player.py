@@ -8,19 +8,19 @@ from typing import Any
 
 from bootstrapper._kit.playback import Playback
 from bootstrapper._kit.relay import Relay
-from bootstrapper._kit.replay_state import Stage
-from bootstrapper._kit.requests import Api
-from bootstrapper._kit.transcript import Connection, Loaded, members
+from bootstrapper._kit.replay_state import ReplayState
+from bootstrapper._kit.requests import ApiPlayback
+from bootstrapper._kit.transcript import ConnectionEntry, Loaded, members
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.command_line.spec import Spec
 from bootstrapper._shared.errors import Failure, Kind, LoginRefused, Mistake, Passing
-from bootstrapper._worker.sessions.command_line.log_messages import Logs
-from bootstrapper._worker.sessions.link import HttpWire, Link, Upload, Wire
+from bootstrapper._worker.sessions.command_line.log_messages import LogMessages
+from bootstrapper._worker.sessions.link import HttpTransport, LoginAttempt, Network, Upload
 from bootstrapper._worker.transports.base import Endpoint, Transport
 
 
-class Player(Wire):
-    def __init__(self, loaded: Loaded, stage: Stage) -> None:
+class Player(Network):
+    def __init__(self, loaded: Loaded, stage: ReplayState) -> None:
         transcript, tree = loaded.transcript, loaded.tree
         self.reads_back = transcript.read_back
         self._stage = stage
@@ -28,20 +28,22 @@ class Player(Wire):
         self._uploads = deque(zip(transcript.uploads, members(tree.get("uploads")), strict=True))
         self.opened: list[Playback] = []
         self.uploaded: list[Upload] = []
-        self._last: tuple[Connection, Any] = (Connection(), tree)
-        self.api = Api(zip(transcript.requests, members(tree.get("requests")), strict=True), stage, tree)
+        self._last: tuple[ConnectionEntry, Any] = (ConnectionEntry(), tree)
+        self.api = ApiPlayback(
+            zip(transcript.requests, members(tree.get("requests")), strict=True), stage, tree
+        )
         self._down_until = 0.0
 
-    def open(self, link: Link, endpoint: Endpoint, deadline: Deadline) -> Transport:
+    def open(self, link: LoginAttempt, endpoint: Endpoint, deadline: Deadline) -> Transport:
         spec = link.setting.driver.spec
         newline = getattr(spec.over(link.transport), "newline", "lf")
-        logs = not isinstance(spec, Spec) or Logs(spec).are_usual
+        logs = not isinstance(spec, Spec) or LogMessages(spec).are_usual
         return self._play(endpoint, b"\r" if newline == "cr" else b"\n", link.transport == "ssh", logs)
 
-    def dial(self, link: Link, deadline: Deadline) -> socket.socket:
+    def dial(self, link: LoginAttempt, deadline: Deadline) -> socket.socket:
         return Relay(self._play(link.endpoint(), None, authenticated=False, logs=False))
 
-    def http(self, link: Link, real: Callable[[Link], HttpWire]) -> HttpWire:
+    def http(self, link: LoginAttempt, real: Callable[[LoginAttempt], HttpTransport]) -> HttpTransport:
         return self.api
 
     def upload(self, endpoint: Endpoint, file: Upload, deadline: Deadline) -> None:
@@ -57,7 +59,7 @@ class Player(Wire):
         if written.fails:
             raise Failure(Kind(written.fails), "the upload failed")
 
-    def is_up(self, link: Link) -> bool:
+    def is_up(self, link: LoginAttempt) -> bool:
         return False
 
     def unsent(self) -> Mistake | None:
@@ -75,7 +77,7 @@ class Player(Wire):
         self.opened.append(Playback(dialog, self._stage, enter, authenticated, logs=logs))
         return self.opened[-1]
 
-    def _connect(self, endpoint: Endpoint) -> tuple[Connection, Any]:
+    def _connect(self, endpoint: Endpoint) -> tuple[ConnectionEntry, Any]:
         stage = self._stage
         unreachable = Passing(Kind.UNREACHABLE, f"cannot connect to {endpoint.host}:{endpoint.port}")
         if stage.clock.monotonic() < self._down_until:

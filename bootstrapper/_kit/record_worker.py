@@ -22,8 +22,8 @@ from bootstrapper._shared.protocol.events import Event, Finished, Status, StepEn
 from bootstrapper._shared.protocol.order import Handover, Work
 from bootstrapper._shared.redaction.redactor import Redactor
 from bootstrapper._worker.reporting.reporter import Reporter, given_and_withheld
-from bootstrapper._worker.sessions.link import WIRE
-from bootstrapper._worker.steps.work import carry_out
+from bootstrapper._worker.sessions.link import NETWORK
+from bootstrapper._worker.steps.work import execute_work
 
 
 class Recording:
@@ -32,12 +32,14 @@ class Recording:
         self._file = file
         self._job_file = job_file
 
-    def carry_out(self, work: Work, handover: Handover, reporter: Reporter, deadline: Deadline) -> Finished:
+    def execute_work(
+        self, work: Work, handover: Handover, reporter: Reporter, deadline: Deadline
+    ) -> Finished:
         """The transcript is written before the result is signalled, since the worker is killed on that."""
-        WIRE.set(recorder := Recorder())
+        NETWORK.set(recorder := Recorder())
         heard = _Heard(reporter)
         try:
-            ending = carry_out(work, handover, cast(Reporter, heard), deadline)
+            ending = execute_work(work, handover, cast(Reporter, heard), deadline)
         except Failure as failure:
             ending = Finished(failure.kind.value, str(failure))
         try:

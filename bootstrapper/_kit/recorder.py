@@ -12,7 +12,7 @@ from bootstrapper._shared.drivers.api import NotSent
 from bootstrapper._shared.drivers.http.messages import Outgoing, Response
 from bootstrapper._shared.drivers.spec import Spec
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
-from bootstrapper._worker.sessions.link import HttpWire, Link, Upload, Wire
+from bootstrapper._worker.sessions.link import HttpTransport, LoginAttempt, Network, Upload
 from bootstrapper._worker.transports.base import Endpoint, Transport
 
 
@@ -32,7 +32,7 @@ class Try:
 
 
 @dataclass(kw_only=True)
-class Call(Try):
+class RecordedCall(Try):
     # None for a bare socket.
     terminal: Spec | None
     password: str | None = field(default=None, repr=False)
@@ -47,14 +47,14 @@ class Asked(Try):
     response: Response | None = None
 
 
-class Recorder(Wire):
+class Recorder(Network):
     def __init__(self) -> None:
-        self.calls: list[Call] = []
+        self.calls: list[RecordedCall] = []
         self.uploads: list[tuple[Upload, str | None]] = []
         self.requests: list[Asked] = []
 
-    def open(self, link: Link, endpoint: Endpoint, deadline: Deadline) -> Transport:
-        call = Call(
+    def open(self, link: LoginAttempt, endpoint: Endpoint, deadline: Deadline) -> Transport:
+        call = RecordedCall(
             terminal=link.setting.driver.spec, password=endpoint.password if link.transport == "ssh" else None
         )
 
@@ -66,10 +66,10 @@ class Recorder(Wire):
         with self._calling(call):
             return _Tap(super().open(link, replace(endpoint, challenge=challenge), deadline), call)
 
-    def dial(self, link: Link, deadline: Deadline) -> socket.socket:
+    def dial(self, link: LoginAttempt, deadline: Deadline) -> socket.socket:
         if link.setting.driver.spec.kind == "http":
             return super().dial(link, deadline)
-        with self._calling(call := Call(terminal=None)):
+        with self._calling(call := RecordedCall(terminal=None)):
             real = super().dial(link, deadline)
         return Relay(_Tap(OverSocket(real), call), real)
 
@@ -81,11 +81,11 @@ class Recorder(Wire):
             raise
         self.uploads.append((file, None))
 
-    def http(self, link: Link, real: Callable[[Link], HttpWire]) -> HttpWire:
+    def http(self, link: LoginAttempt, real: Callable[[LoginAttempt], HttpTransport]) -> HttpTransport:
         return _HttpTap(super().http(link, real), self.requests)
 
     @contextmanager
-    def _calling(self, call: Call) -> Iterator[None]:
+    def _calling(self, call: RecordedCall) -> Iterator[None]:
         self.calls.append(call)
         try:
             yield
@@ -95,7 +95,7 @@ class Recorder(Wire):
 
 
 class _Tap:
-    def __init__(self, transport: Transport, call: Call) -> None:
+    def __init__(self, transport: Transport, call: RecordedCall) -> None:
         self.authenticated = transport.authenticated
         self._transport = transport
         self._call = call
@@ -128,7 +128,7 @@ class _Tap:
 
 
 class _HttpTap:
-    def __init__(self, wire: HttpWire, requests: list[Asked]) -> None:
+    def __init__(self, wire: HttpTransport, requests: list[Asked]) -> None:
         self._wire = wire
         self._requests = requests
 

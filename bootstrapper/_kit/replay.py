@@ -12,11 +12,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bootstrapper._control.cli.request import Request, Source, make_request
+from bootstrapper._control.cli.request import JobSource, Request, make_request
 from bootstrapper._kit.delivery import Delivery, Way
-from bootstrapper._kit.placeholders import StandIns
+from bootstrapper._kit.placeholders import Placeholders
 from bootstrapper._kit.player import Player
-from bootstrapper._kit.replay_state import Departure, Stage
+from bootstrapper._kit.replay_state import ReplayMismatch, ReplayState
 from bootstrapper._kit.transcript import Expected, Loaded, line_of
 from bootstrapper._shared.deadline import CLOCK, Deadline
 from bootstrapper._shared.drivers.catalog import Folder, brought_from, find_driver
@@ -28,13 +28,13 @@ from bootstrapper._shared.job.values import Action, to_text
 from bootstrapper._shared.job.yaml_loader import in_file
 from bootstrapper._shared.protocol.attempt import Attempt
 from bootstrapper._shared.protocol.events import Event, Finished, SecretCaptured
-from bootstrapper._shared.protocol.order import Handover, Memory, Work
+from bootstrapper._shared.protocol.order import Checkpoint, Handover, Work
 from bootstrapper._shared.protocol.result import Result, result_of
 from bootstrapper._shared.protocol.signals import Receipt, Signal, unseal
 from bootstrapper._shared.redaction.redactor import Redactor
 from bootstrapper._worker.reporting.reporter import Reporter
-from bootstrapper._worker.sessions.link import WIRE
-from bootstrapper._worker.steps.work import carry_out
+from bootstrapper._worker.sessions.link import NETWORK
+from bootstrapper._worker.steps.work import execute_work
 
 _SEAL = bytes(32)
 _OUTSIDE = frozenset(
@@ -64,10 +64,10 @@ class Replay:
             for reason, where in _differences(expected, result, captured, stage.stand_ins):
                 raise Mistake(reason, line=line_of(where) or line_of(at))
 
-    def stage(self, way: Way) -> Stage:
-        return Stage(self._stand_ins(), Delivery(way))
+    def stage(self, way: Way) -> ReplayState:
+        return ReplayState(self._stand_ins(), Delivery(way))
 
-    def _stand_ins(self) -> StandIns:
+    def _stand_ins(self) -> Placeholders:
         """An input that is secret only because it is used as a password may be written in the transcript."""
         transcript = self._loaded.transcript
         written = {
@@ -75,13 +75,13 @@ class Replay:
             for name, declared in self._job.inputs.items()
             if declared.secret
         }
-        return StandIns(self._job, written | transcript.secrets)
+        return Placeholders(self._job, written | transcript.secrets)
 
-    def run(self, player: Player, stage: Stage) -> tuple[Result, dict[str, str | None]]:
+    def run(self, player: Player, stage: ReplayState) -> tuple[Result, dict[str, str | None]]:
         """The result, and the secrets that were captured."""
         _forbid_the_outside()
         events: list[Event] = []
-        with suppress(Departure):
+        with suppress(ReplayMismatch):
             copy_context().run(self._carry_out, player, stage, events)
         if stage.departure:
             raise stage.departure
@@ -109,13 +109,13 @@ class Replay:
             if transcript.previous
             else {}
         )
-        memory = Memory({k: v for k, v in previous.items() if k not in secret}, transcript.captured)
-        source = Source(str(loaded.job_file), loaded.job, job, drivers)
+        memory = Checkpoint({k: v for k, v in previous.items() if k not in secret}, transcript.captured)
+        source = JobSource(str(loaded.job_file), loaded.job, job, drivers)
         return make_request(source, transcript.inputs | secret, transcript.action, memory)
 
-    def _carry_out(self, player: Player, stage: Stage, events: list[Event]) -> None:
+    def _carry_out(self, player: Player, stage: ReplayState, events: list[Event]) -> None:
         CLOCK.set(stage.clock)
-        WIRE.set(player)
+        NETWORK.set(player)
         job, work, redactor = self._job, self._request.work, Redactor()
         # No store is opened: every secret is handed over.
         work = replace(work, references={name: f"file:{name}" for name in work.references})
@@ -126,10 +126,10 @@ class Replay:
                 name for name in captures if name in job.secrets and job.secrets[name].captured
             ),
         )
-        reporter = _Quiet(_Kept(events), redactor, Deadline.after(2 * job.timeout))
+        reporter = _Quiet(_KeptEvents(events), redactor, Deadline.after(2 * job.timeout))
         handover = Handover(_SEAL, held, self._request.secret_inputs)
         try:
-            ending = carry_out(work, handover, reporter, Deadline.after(job.timeout))
+            ending = execute_work(work, handover, reporter, Deadline.after(job.timeout))
         except Failure as failure:
             ending = Finished(failure.kind.value, str(failure))
         except Exception as error:
@@ -146,7 +146,7 @@ class _Quiet(Reporter):
         pass
 
 
-class _Kept:
+class _KeptEvents:
     def __init__(self, events: list[Event]) -> None:
         self._events = events
 
@@ -160,7 +160,7 @@ def _forbid_the_outside() -> None:
     """A driver.py that opens its own socket would reach whatever address the transcript names."""
 
     def hook(event: str, arguments: object) -> None:
-        if event in _OUTSIDE and isinstance(player := WIRE.get(), Player):
+        if event in _OUTSIDE and isinstance(player := NETWORK.get(), Player):
             player.refuse(
                 f"the driver used {event}, and a replay has only the transcript; use 'appliance.dial'"
             )
@@ -178,7 +178,7 @@ def _ending(result: Result) -> str:
 
 
 def _differences(
-    expected: Expected, result: Result, captured: dict[str, str | None], stand_ins: StandIns
+    expected: Expected, result: Result, captured: dict[str, str | None], stand_ins: Placeholders
 ) -> Iterator[tuple[str, object]]:
     if expected.error != result.error:
         yield (

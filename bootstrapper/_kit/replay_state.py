@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import NoReturn
 
 from bootstrapper._kit.delivery import Delivery
-from bootstrapper._kit.placeholders import TRANSACTION, TRANSACTION_NAME, StandIns
+from bootstrapper._kit.placeholders import TRANSACTION, TRANSACTION_NAME, Placeholders
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.redaction.redactor import MASK
 
 
-class Departure(BaseException):
+class ReplayMismatch(BaseException):
     """Ends a run that has left its transcript. No driver's `except Exception` may stop it."""
 
 
@@ -27,8 +27,8 @@ class VirtualClock:
 
 
 @dataclass
-class Stage:
-    stand_ins: StandIns
+class ReplayState:
+    stand_ins: Placeholders
     delivery: Delivery
     clock: VirtualClock = field(default_factory=VirtualClock)
     # Set to find out what the worker sends where a recording has a mask.
@@ -38,7 +38,7 @@ class Stage:
 
     def depart(self, reason: str, at: object) -> NoReturn:
         self.departure = self.departure or Mistake(reason, at)
-        raise Departure
+        raise ReplayMismatch
 
     def expected(self, written: str, sent: bytes) -> bytes:
         """`written`, with the name of the transaction that `sent` has."""

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from bootstrapper._kit.replay_state import Stage
-from bootstrapper._kit.transcript import Request
+from bootstrapper._kit.replay_state import ReplayState
+from bootstrapper._kit.transcript import RequestEntry
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import NotSent
 from bootstrapper._shared.drivers.http.messages import Outgoing, Response
@@ -17,8 +17,8 @@ from bootstrapper._shared.drivers.render import as_json
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
 
 
-class Api:
-    def __init__(self, requests: Iterable[tuple[Request, Any]], stage: Stage, at: object) -> None:
+class ApiPlayback:
+    def __init__(self, requests: Iterable[tuple[RequestEntry, Any]], stage: ReplayState, at: object) -> None:
         # Each with what was parsed, which knows its line.
         self.left = deque(requests)
         self.seen: list[Outgoing] = []
@@ -61,7 +61,7 @@ class Api:
     def close(self) -> None:
         pass
 
-    def _compare(self, written: Request, request: Outgoing) -> None:
+    def _compare(self, written: RequestEntry, request: Outgoing) -> None:
         stage, body = self._stage, request.body or b""
         stage.compare("the request", written.request, f"{request.method} {request.target}")
         sent = {name.lower(): value for name, value in request.headers.items()}

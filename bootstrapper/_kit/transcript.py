@@ -19,14 +19,14 @@ FORMAT = 1
 FOLDER = "transcripts"
 
 
-class Origin(Model, frozen=True, kw_only=True):
+class TranscriptOrigin(Model, frozen=True, kw_only=True):
     shorthand: ClassVar[str | None] = "kind"
 
     kind: Literal["recorded", "documentation"]
     detail: str = ""
 
 
-class Exchange(Model, frozen=True, kw_only=True):
+class ExchangeEntry(Model, frozen=True, kw_only=True):
     """What the worker sends, and what comes back. One that sends nothing is said unasked."""
 
     shorthand: ClassVar[str | None] = "send"
@@ -52,7 +52,7 @@ class Challenge(Model, frozen=True, kw_only=True):
     send: str
 
 
-class Connection(Model, frozen=True, kw_only=True):
+class ConnectionEntry(Model, frozen=True, kw_only=True):
     shorthand: ClassVar[str | None] = "fails"
 
     host: str | None = None
@@ -62,10 +62,10 @@ class Connection(Model, frozen=True, kw_only=True):
     challenges: tuple[Challenge, ...] = ()
     fails: Literal["unreachable", "refused"] | None = None
     lasts: Duration | None = field(default=None, name="for")
-    dialog: tuple[Exchange, ...] = ()
+    dialog: tuple[ExchangeEntry, ...] = ()
 
 
-class Upload(Model, frozen=True, kw_only=True):
+class UploadEntry(Model, frozen=True, kw_only=True):
     path: str
     text: str | None = None
     sha256: str | None = None
@@ -73,7 +73,7 @@ class Upload(Model, frozen=True, kw_only=True):
     fails: Literal["rejected", "unreachable"] | None = None
 
 
-class Request(Model, frozen=True, kw_only=True):
+class RequestEntry(Model, frozen=True, kw_only=True):
     shorthand: ClassVar[str | None] = "fails"
 
     request: str | None = None
@@ -102,7 +102,7 @@ class Expected(Model, frozen=True, kw_only=True):
 
 class Transcript(Model, frozen=True, kw_only=True):
     version: Annotated[int, Meta(ge=1, le=FORMAT)]
-    source: Origin
+    source: TranscriptOrigin
     description: str = ""
     job: Any
     inputs: dict[str, Any] = {}
@@ -113,9 +113,9 @@ class Transcript(Model, frozen=True, kw_only=True):
     secrets: dict[str, str] = {}
     # It has the readings of the configuration by which the worker checks a line or a save.
     read_back: bool = False
-    connections: tuple[Connection, ...] = ()
-    requests: tuple[Request, ...] = ()
-    uploads: tuple[Upload, ...] = ()
+    connections: tuple[ConnectionEntry, ...] = ()
+    requests: tuple[RequestEntry, ...] = ()
+    uploads: tuple[UploadEntry, ...] = ()
     result: Expected
 
 
@@ -159,7 +159,7 @@ def line_of(value: object) -> int | None:
     return getattr(value, "line", None)
 
 
-def _both(transcript: Transcript, tree: dict[str, Any]) -> list[tuple[Connection, list[Any]]]:
+def _both(transcript: Transcript, tree: dict[str, Any]) -> list[tuple[ConnectionEntry, list[Any]]]:
     written = members(tree.get("connections"))
     return [
         (connection, members(keys.get("dialog")) if isinstance(keys, dict) else [])
@@ -167,7 +167,7 @@ def _both(transcript: Transcript, tree: dict[str, Any]) -> list[tuple[Connection
     ]
 
 
-def _with_bare_enter(both: tuple[Connection, list[Any]]) -> Connection:
+def _with_bare_enter(both: tuple[ConnectionEntry, list[Any]]) -> ConnectionEntry:
     """`send:` with nothing after it is the Enter key, as `send: ""` is."""
     connection, written = both
     dialog = [
@@ -218,7 +218,7 @@ def _check(transcript: Transcript, tree: dict[str, Any]) -> None:
     _check_result(transcript.result, tree["result"])
 
 
-def _check_exchange(exchange: Exchange, at: object, *, is_last: bool) -> None:
+def _check_exchange(exchange: ExchangeEntry, at: object, *, is_last: bool) -> None:
     if exchange.send is not None and exchange.write is not None:
         raise Mistake("give 'send' or 'write', not both", at)
     if exchange.read is not None and (exchange.reply, exchange.ask) != (None, None):

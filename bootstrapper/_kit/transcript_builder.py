@@ -7,9 +7,9 @@ from itertools import groupby, pairwise
 from typing import Any, TypeVar
 
 from bootstrapper._kit.masking import Masking
-from bootstrapper._kit.placeholders import TRANSACTION, TRANSACTION_NAME, StandIns
+from bootstrapper._kit.placeholders import TRANSACTION, TRANSACTION_NAME, Placeholders
 from bootstrapper._kit.player import Player
-from bootstrapper._kit.recorder import Asked, Call, Recorder, Try
+from bootstrapper._kit.recorder import Asked, RecordedCall, Recorder, Try
 from bootstrapper._shared.drivers.command_line.spec import Spec
 from bootstrapper._shared.redaction.redactor import MASK, Redactor
 
@@ -57,7 +57,7 @@ def draft(recorder: Recorder, masking: Masking) -> Entry:
     return {key: value for key, value in entries.items() if value}
 
 
-def complete(entries: Entry, player: Player, stand_ins: StandIns) -> None:
+def complete(entries: Entry, player: Player, stand_ins: Placeholders) -> None:
     """Put in what the worker sends when its secrets are stand-ins, however it quotes or encodes them."""
     dialogs = [each["dialog"] for each in entries.get("connections", ()) if "dialog" in each]
     for dialog, playback in zip(dialogs, player.opened, strict=False):
@@ -102,7 +102,7 @@ def _tries(tries: Sequence[T], entry: Callable[[T], Entry]) -> Iterator[Entry]:
             yield {"fails": "unreachable"} | ({"for": f"{seconds}s"} if seconds else {})
 
 
-def _connection(call: Call, masking: Masking, names: _TransactionNames) -> Entry:
+def _connection(call: RecordedCall, masking: Masking, names: _TransactionNames) -> Entry:
     return _given(
         password=call.password and masking.text(call.password),
         challenges=[{"ask": masking.text(ask), "send": masking.text(send)} for ask, send in call.challenges],
@@ -111,7 +111,7 @@ def _connection(call: Call, masking: Masking, names: _TransactionNames) -> Entry
     )
 
 
-def _dialog(call: Call, masking: Masking, names: _TransactionNames) -> list[Entry]:
+def _dialog(call: RecordedCall, masking: Masking, names: _TransactionNames) -> list[Entry]:
     spec = call.terminal if isinstance(call.terminal, Spec) else None
     came = [bytes(each.came) for each in call.dialog]
     for before, after in pairwise(range(len(came))):
@@ -143,7 +143,7 @@ def _request(asked: Asked, masking: Masking) -> Entry:
     )
 
 
-def _content(key: str, data: bytes, stand_ins: StandIns) -> Entry:
+def _content(key: str, data: bytes, stand_ins: Placeholders) -> Entry:
     if len(data) > _LONGEST_TEXT:
         return {"sha256": hashlib.sha256(data).hexdigest()}
     return {key: stand_ins.marked(data)}

@@ -4,11 +4,11 @@ import sys
 import threading
 from contextlib import suppress
 
-from bootstrapper._practice.server import Server
+from bootstrapper._practice.server import PracticeServer
 
 address, port, *until_input_ends = sys.argv[1:]
 try:
-    server = Server(address, int(port))
+    server = PracticeServer(address, int(port))
 except OSError as error:
     sys.exit(f"error: cannot listen on {address}:{port}: {error.strerror}")
 threading.Thread(target=server.serve_forever, daemon=True).start()

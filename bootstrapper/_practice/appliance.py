@@ -16,7 +16,7 @@ _SETTINGS = (rf"ip route {_ADDRESS}/\d\d? {_ADDRESS}", r"ntp server \S+", r"vlan
 
 
 @dataclass
-class Appliance:
+class Simulator:
     username: str = "admin"
     password: str = "admin"
     is_factory_fresh: bool = True
@@ -29,10 +29,10 @@ class Appliance:
 
 
 @dataclass
-class Shell:
+class SimulatorShell:
     """One login. `ask` shows a prompt and reads a line, echoing it or not."""
 
-    appliance: Appliance
+    appliance: Simulator
     say: Callable[[str], None]
     ask: Callable[[str, bool], str]
     configuring: bool = False

@@ -10,23 +10,23 @@ from typing import Any
 import paramiko
 from paramiko.common import AUTH_FAILED, AUTH_SUCCESSFUL, OPEN_SUCCEEDED
 
-from bootstrapper._practice.appliance import Appliance, Shell
+from bootstrapper._practice.appliance import Simulator, SimulatorShell
 
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
 
 
-class Server(socketserver.ThreadingTCPServer):
+class PracticeServer(socketserver.ThreadingTCPServer):
     daemon_threads = True
     allow_reuse_address = True
 
     def __init__(self, address: str, port: int) -> None:
-        super().__init__((address, port), _Connection)
-        self.appliance = Appliance()
+        super().__init__((address, port), _ClientSession)
+        self.appliance = Simulator()
         self.host_key = paramiko.ECDSAKey.generate()
 
 
 class _Gate(paramiko.ServerInterface):
-    def __init__(self, appliance: Appliance) -> None:
+    def __init__(self, appliance: Simulator) -> None:
         self._appliance = appliance
 
     def check_auth_password(self, username: str, password: str) -> int:
@@ -43,8 +43,8 @@ class _Gate(paramiko.ServerInterface):
         return True
 
 
-class _Connection(socketserver.BaseRequestHandler):
-    server: Server
+class _ClientSession(socketserver.BaseRequestHandler):
+    server: PracticeServer
 
     def handle(self) -> None:
         self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -56,7 +56,7 @@ class _Connection(socketserver.BaseRequestHandler):
             ssh.start_server(server=_Gate(self.server.appliance))
             if channel := ssh.accept(60):
                 self._channel = channel
-                Shell(self.server.appliance, self._say, self._ask).serve()
+                SimulatorShell(self.server.appliance, self._say, self._ask).serve()
 
     def _say(self, text: str) -> None:
         self._channel.sendall(f"{text}\n".replace("\n", "\r\n").encode())

@@ -46,7 +46,7 @@ class Deadline:
         attempt: Callable[[], T],
         *,
         when: Callable[[Failure], bool] = lambda failure: isinstance(failure, Passing),
-        tell: Callable[[Failure], None] = lambda _: None,
+        notify: Callable[[Failure], None] = lambda _: None,
         first_pause: float = 0.1,
         longest_pause: float = 3,
     ) -> T:
@@ -55,7 +55,7 @@ class Deadline:
 
         def before_sleep(state: RetryCallState) -> None:
             if state.outcome and isinstance(failure := state.outcome.exception(), Failure):
-                tell(failure)
+                notify(failure)
 
         return Retrying(
             retry=retry_if_exception(lambda error: isinstance(error, Failure) and when(error)),

@@ -24,15 +24,15 @@ from bootstrapper._shared.protocol.portable import PortableOrder
 from bootstrapper._shared.redaction.redactor import Redactor
 from bootstrapper._worker.exchanges.base import handover_channel, signal_channel
 from bootstrapper._worker.loopback import redirect_loopback
-from bootstrapper._worker.reporting.outbox import Dismissed
+from bootstrapper._worker.reporting.outbox import RunClosed
 from bootstrapper._worker.reporting.reporter import Reporter
 from bootstrapper._worker.steps.capacity import reply_bytes
 from bootstrapper._worker.steps.memory_budget import require_room
-from bootstrapper._worker.steps.runner import result_of
-from bootstrapper._worker.steps.work import Unreadable, carry_out
+from bootstrapper._worker.steps.runner import catch_as_result
+from bootstrapper._worker.steps.work import Unreadable, execute_work
 
 
-def work(carry_out: Callable[..., Finished] = carry_out) -> int:
+def work(execute_work: Callable[..., Finished] = execute_work) -> int:
     """The exit code tells only whether the result was delivered."""
     text = b"" if sys.stdin.isatty() else sys.stdin.buffer.read()
     redactor = Redactor()
@@ -42,16 +42,16 @@ def work(carry_out: Callable[..., Finished] = carry_out) -> int:
         try:
             portable = msgspec.json.decode(text, type=PortableOrder)
         except msgspec.DecodeError:
-            _follow_order(text, redactor, carry_out)
+            _follow_order(text, redactor, execute_work)
         else:
             _follow_template(portable, redactor)
-    except (Failure, Dismissed) as failure:
+    except (Failure, RunClosed) as failure:
         print(f"bootstrapper: {redactor.text(str(failure))}", file=sys.stderr)
         return 2 if isinstance(failure, Mistake) else 1
     return 0
 
 
-def _follow_order(text: bytes, redactor: Redactor, carry_out: Callable[..., Finished]) -> None:
+def _follow_order(text: bytes, redactor: Redactor, execute_work: Callable[..., Finished]) -> None:
     envelope, data = open_envelope(text)
     if envelope.loopback:
         redirect_loopback(envelope.loopback)
@@ -69,14 +69,14 @@ def _follow_order(text: bytes, redactor: Redactor, carry_out: Callable[..., Fini
         if not (work := order.work or handover.work):
             raise Mistake("the order holds no work")
         try:
-            return carry_out(work, handover, reporter, deadline)
+            return execute_work(work, handover, reporter, deadline)
         except Unreadable as mistake:
             # The control side has read this job, so it knows something that this worker does not.
             if _numbers(order.release) > _numbers(__version__):
                 raise too_old(order, mistake.reason) from None
             raise
 
-    reporter.report(result_of(do))
+    reporter.report(catch_as_result(do))
     time.sleep(stay_until.remaining)
 
 
@@ -89,13 +89,13 @@ def _follow_template(order: PortableOrder, redactor: Redactor) -> None:
 
     def do() -> Finished:
         ordered = portable.work(deadline)
-        return carry_out(*ordered, reporter, deadline) if ordered else Finished()
+        return execute_work(*ordered, reporter, deadline) if ordered else Finished()
 
-    if deadline.retry(portable.claim, tell=reporter.complain):
-        reporter.report(result_of(do))
+    if deadline.retry(portable.claim, notify=reporter.warn):
+        reporter.report(catch_as_result(do))
     else:
         reporter.console("another worker has had this run, so there is nothing to do")
-    portable.ask_to_be_deleted(reporter.complain)
+    portable.ask_to_be_deleted(reporter.warn)
 
 
 def _start_clock(seconds: float, reporter: Reporter) -> Deadline:
@@ -112,7 +112,7 @@ def _fetch_handover(order: Order, reporter: Reporter, deadline: Deadline) -> Han
         return Handover()
     channel = handover_channel(order.handover, order)
     try:
-        data = deadline.retry(channel.fetch, tell=reporter.complain)
+        data = deadline.retry(channel.fetch, notify=reporter.warn)
         return msgspec.json.decode(data, type=Handover)
     except Failure as failure:
         raise Failure(Kind.SECRET_UNAVAILABLE, f"cannot fetch the run's secrets: {failure}") from None

@@ -24,9 +24,9 @@ from bootstrapper._shared.job.portable import actions_of, check_portable
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.job.yaml_loader import in_file
 from bootstrapper._shared.protocol.attempt import Attempt, new_run_id
-from bootstrapper._shared.protocol.checkpoint import for_next_action, remember
+from bootstrapper._shared.protocol.checkpoint import apply_events, for_next_action
 from bootstrapper._shared.protocol.events import Event, Finished
-from bootstrapper._shared.protocol.order import Handover, Held, Memory, Work
+from bootstrapper._shared.protocol.order import Checkpoint, Handover, SecretValue, Work
 from bootstrapper._shared.protocol.portable import FORMAT, Grant, PortableOrder, decode_grant
 from bootstrapper._shared.protocol.result import SUCCESS, result_of
 from bootstrapper._shared.protocol.signals import Receipt, Signal
@@ -37,10 +37,10 @@ from bootstrapper._worker.exchanges.keystone import Authenticated
 _REAPING_SECONDS = 120
 
 
-class _Kept(Struct, frozen=True):
+class _StoredState(Struct, frozen=True):
     format: int = FORMAT
     created: bool = False
-    memory: Memory = Memory()
+    memory: Checkpoint = Checkpoint()
     outputs: dict[str, Any] = {}
 
 
@@ -58,7 +58,7 @@ class Portable:
         self._trust = {key: value for key, value in self._grant.options.items() if key in ("ca", "insecure")}
         self._heat = Authenticated({**self._handle, **self._trust})
         self._run = new_run_id()
-        self._kept = _Kept()
+        self._kept = _StoredState()
         self._work = Work("", Action.CREATE)
         self._events: dict[int, Event] = {}
 
@@ -69,7 +69,7 @@ class Portable:
         if claim.get("result") == self._order.result_arn and claim.get("run") != self._run:
             return False
         self._put(self._order.memory_arn, "claim", {"result": self._order.result_arn, "run": self._run})
-        self._kept = msgspec.convert(stored.get("kept") or {}, _Kept)
+        self._kept = msgspec.convert(stored.get("kept") or {}, _StoredState)
         return True
 
     def work(self, deadline: Deadline) -> tuple[Work, Handover] | None:
@@ -92,7 +92,7 @@ class Portable:
         if action not in actions_of(job, order.actions):
             return None
         barbican = Authenticated(self._grant.options)
-        held = {name: Held(self._read(barbican, name, deadline)) for name in resolved}
+        held = {name: SecretValue(self._read(barbican, name, deadline)) for name in resolved}
         # All are handed over, whatever store the job itself names.
         return replace(self._work, references=dict.fromkeys(resolved, "barbican:granted")), Handover(
             secrets=held
@@ -104,22 +104,22 @@ class Portable:
             self._finish(list(self._events.values()))
         return Receipt.STORED
 
-    def ask_to_be_deleted(self, tell: Callable[[Failure], None]) -> None:
+    def ask_to_be_deleted(self, notify: Callable[[Failure], None]) -> None:
         """Heat drops the request while the group is still in progress, so it is repeated."""
 
         def ask() -> None:
             http_client.request("Heat", "POST", self._order.reaper, self._trust, body={})
             raise Passing(Kind.WORKER_LOST, "waiting for Heat to delete this worker")
 
-        Deadline.after(_REAPING_SECONDS).retry(ask, when=lambda _: True, tell=tell, first_pause=2)
+        Deadline.after(_REAPING_SECONDS).retry(ask, when=lambda _: True, notify=notify, first_pause=2)
 
     def _finish(self, events: list[Event]) -> None:
         attempt = Attempt(self._run, 1, "", self._work.action, "portable", time.time(), 0, b"")
         result = result_of(attempt, events)
         succeeded = result.status == SUCCESS
-        memory = for_next_action(remember(self._kept.memory, events), self._work.inputs, succeeded)
+        memory = for_next_action(apply_events(self._kept.memory, events), self._work.inputs, succeeded)
         outputs = result.outputs if succeeded and len(events) > 1 else self._kept.outputs
-        kept = _Kept(FORMAT, self._kept.created or succeeded, memory, outputs)
+        kept = _StoredState(FORMAT, self._kept.created or succeeded, memory, outputs)
         self._put(self._order.memory_arn, "kept", msgspec.to_builtins(kept))
         data = {"run": self._run, "reason": result.reason, "steps": msgspec.to_builtins(result.steps)}
         data["withheld"] = result.withheld or {}

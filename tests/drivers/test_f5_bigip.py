@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from bootstrapper._shared.protocol.checkpoint import remember
-from bootstrapper._shared.protocol.order import Memory
+from bootstrapper._shared.protocol.checkpoint import apply_events
+from bootstrapper._shared.protocol.order import Checkpoint
 from tests.drivers.fake_bigip import UPLOADS, FakeBigIp, error
 from tests.lab.http_server import HANG_UP, Certificate
 from tests.lab.parts import CHECKOUT
@@ -180,7 +180,7 @@ def test_a_lost_transaction_is_never_taken_for_saved_and_a_rerun_sends_it_again(
     save = "- request: {method: POST, path: /mgmt/tm/sys/config, json: {command: save}}\n"
     first = steps(make + RESTART + save)
     assert "~Common~a, which is lost" in first.failed("rejected")
-    second = steps(make + RESTART + save, memory=remember(Memory(), first.events)).succeeded()
+    second = steps(make + RESTART + save, memory=apply_events(Checkpoint(), first.events)).succeeded()
     assert "has lost it" in second.json["steps"][0]["note"]
     assert list(configured.saved) == [POOL]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bootstrapper._shared.protocol.order import Memory
+from bootstrapper._shared.protocol.order import Checkpoint
 from tests.lab import parts
 from tests.lab.network import isolated_network
 
@@ -41,7 +41,7 @@ def run(direct, state):
 
     def run(vlans, *, job=JOB, transport="ssh", previous=None, **options):
         inputs = {"address": "127.0.0.1", "transport": transport, "port": state()[transport], "vlans": vlans}
-        memory = Memory(inputs | {"vlans": previous}, {}) if previous else None
+        memory = Checkpoint(inputs | {"vlans": previous}, {}) if previous else None
         return direct(job, inputs=inputs, memory=memory, **options)
 
     return run

@@ -17,9 +17,9 @@ from bootstrapper._shared.job.binding import bind
 from bootstrapper._shared.paths import shipped
 from bootstrapper._shared.rendering.target import Target
 from bootstrapper._worker.sessions import handle
-from bootstrapper._worker.sessions.base import Turn
+from bootstrapper._worker.sessions.base import OperationContext
 from bootstrapper._worker.sessions.connect import connect
-from bootstrapper._worker.sessions.link import Setting
+from bootstrapper._worker.sessions.link import ApplianceContext
 from tests.lab.haproxy import Haproxy, get
 from tests.lab.network import isolated_network
 from tests.lab.waiting import wait_until
@@ -99,9 +99,9 @@ def member(name, address):
 
 def do(operation, how=handle.perform, **arguments):
     driver, deadline = find_driver("haproxy", {}), Deadline.after(60)
-    session = connect(Setting(driver), Target(driver="haproxy", host="127.0.0.1"), [], deadline)
+    session = connect(ApplianceContext(driver), Target(driver="haproxy", host="127.0.0.1"), [], deadline)
     bound = bind({"backend": "web", **arguments}, driver.operations[operation])
-    return how(session, bound, Turn(deadline, None))
+    return how(session, bound, OperationContext(deadline, None))
 
 
 def test_a_member_joins_and_leaves_and_only_the_first_time_is_a_change(haproxy, web):

@@ -13,9 +13,9 @@ from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.catalog import find_driver
 from bootstrapper._shared.drivers.command_line.operations import Run
 from bootstrapper._shared.rendering.target import Target
-from bootstrapper._worker.sessions.command_line.channel import Dialog
-from bootstrapper._worker.sessions.command_line.modes import Conversation
-from bootstrapper._worker.sessions.link import Link, Setting
+from bootstrapper._worker.sessions.command_line.channel import PromptChannel
+from bootstrapper._worker.sessions.command_line.modes import ModeHandler
+from bootstrapper._worker.sessions.link import ApplianceContext, LoginAttempt
 from tests.lab.parts import CHECKOUT
 
 RECORDINGS = CHECKOUT.parent / "shared/recordings"
@@ -56,11 +56,11 @@ def replies(driver, size):
     if not RECORDINGS.is_dir():
         pytest.skip("reads recordings of real devices from ../shared/recordings, which is absent")
     recording = json.loads((RECORDINGS / f"{driver}.json").read_text())
-    setting, deadline = Setting(find_driver(driver, {})), Deadline.after(60)
+    setting, deadline = ApplianceContext(find_driver(driver, {})), Deadline.after(60)
     spec = setting.driver.spec
-    dialog = Dialog(Replay(recording, size), spec, setting.transcript)
-    talk = Conversation(dialog, spec, Link(setting, Target(driver=driver), None))
-    dialog.greet(lambda *_: None, lambda: False, deadline)
+    dialog = PromptChannel(Replay(recording, size), spec, setting.transcript)
+    talk = ModeHandler(dialog, spec, LoginAttempt(setting, Target(driver=driver), None))
+    dialog.read_login(lambda *_: None, lambda: False, deadline)
     talk.enter(spec.mode, deadline)
     said = {}
     for command in (each["send"].strip() for each in recording["exchanges"]):

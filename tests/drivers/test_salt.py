@@ -9,8 +9,8 @@ import pytest
 from bootstrapper._shared.drivers.catalog import find_driver
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.paths import shipped
-from bootstrapper._shared.protocol.checkpoint import for_next_action, remember
-from bootstrapper._shared.protocol.order import Memory
+from bootstrapper._shared.protocol.checkpoint import apply_events, for_next_action
+from bootstrapper._shared.protocol.order import Checkpoint
 from tests.lab.direct import Direct
 from tests.lab.haproxy import Haproxy
 from tests.lab.machine import Machine, sockets
@@ -80,7 +80,7 @@ class Member:
             "patience": "1s",
         }
         self.inputs = {k: str(v) for k, v in (master.inputs() | given | {"balancer": "127.0.0.1"}).items()}
-        self.memory = Memory()
+        self.memory = Checkpoint()
 
     def run(self, name, action="CREATE", **inputs):
         """As Heat does: an action that has failed goes on, and the next one has its captures."""
@@ -90,7 +90,7 @@ class Member:
         }
         inputs = self.inputs | {"name": name} | inputs
         done = self.direct(EXAMPLE.read_text(), inputs=inputs, action=action, memory=self.memory)
-        self.memory = remember(self.memory, done.events)
+        self.memory = apply_events(self.memory, done.events)
         if done.code == 0:
             self.memory = for_next_action(self.memory, {}, succeeded=False)
         return done
@@ -233,7 +233,7 @@ def test_enrolling_goes_on_after_a_crash_at_each_point_where_something_has_chang
     assert master.keys()["crashing"] == key
 
     # Even with no record of the runs before.
-    member.memory = Memory()
+    member.memory = Checkpoint()
     again = member.run("crashing").succeeded()
     assert "key.accept_dict" not in again.log
     assert "key.delete_dict" not in again.log

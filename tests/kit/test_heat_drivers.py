@@ -2,7 +2,7 @@
 
 import pytest
 
-from bootstrapper._control.heat.action_queue import Agenda
+from bootstrapper._control.heat.action_queue import ActionQueue
 from bootstrapper._control.heat.properties import read_definition
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.values import Action
@@ -17,7 +17,7 @@ def wanted(drivers):
 
 
 def test_a_changed_driver_is_an_update_and_its_text_is_not_parsed():
-    created = Agenda(wanted({"acme": "[not yaml"}))
+    created = ActionQueue(wanted({"acme": "[not yaml"}))
     assert created.update(wanted({"acme": "[not yaml"}), unhealthy=False).tasks == []
     [task] = created.update(wanted({"acme": "[other"}), unhealthy=False).tasks
     assert (task.action, task.definition.drivers) == (Action.UPDATE, {"acme": "[other"})

@@ -26,7 +26,7 @@ def record(direct, tmp_path, monkeypatch):
             built_in()[driver].path, tmp_path / driver, ignore=lambda *_: ["transcripts"]
         )
         recording = Recording(Folder(driver, folder), file := folder / "transcripts/a.yaml", tmp_path / "job")
-        monkeypatch.setattr("tests.lab.direct.carry_out", recording.carry_out)
+        monkeypatch.setattr("tests.lab.direct.execute_work", recording.execute_work)
         direct.secrets["s"] = SECRET
         record.outcome = contextvars.copy_context().run(direct, *job)
         if not file.exists():

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import msgspec
 
-from bootstrapper._control.cli.request import Source, make_request
+from bootstrapper._control.cli.request import JobSource, make_request
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Failure, Mistake
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.protocol.attempt import new_attempt
 from bootstrapper._shared.protocol.events import Finished, Note, StepEnded
-from bootstrapper._shared.protocol.order import Handover, Held, Memory
+from bootstrapper._shared.protocol.order import Checkpoint, Handover, SecretValue
 from bootstrapper._shared.protocol.result import result_of
 from bootstrapper._shared.protocol.signals import Receipt, unseal
 from bootstrapper._shared.redaction.redactor import Redactor
 from bootstrapper._worker.reporting.reporter import Reporter
-from bootstrapper._worker.steps.work import carry_out
+from bootstrapper._worker.steps.work import execute_work
 from tests.lab.command import Outcome
 
 SEAL = bytes(32)
@@ -54,8 +54,8 @@ class Direct:
     def __call__(self, *parts, inputs=(), action="CREATE", memory=None):
         (file := self.folder / "direct.yaml").write_text("".join(map(textwrap.dedent, parts)))
         try:
-            source = Source.read(file, self.drivers)
-            request = make_request(source, dict(inputs), Action(action), memory or Memory())
+            source = JobSource.read(file, self.drivers)
+            request = make_request(source, dict(inputs), Action(action), memory or Checkpoint())
         except Mistake as mistake:
             return Done(
                 2, msgspec.json.encode({"error": "invalid_job", "reason": str(mistake)}).decode(), "", []
@@ -64,9 +64,11 @@ class Direct:
         events.clear()
         deadline = Deadline.after(min(request.job.timeout, 100))
         reporter = Reporter(self, redactor, Deadline.after(200))
-        held = {name: Held(value) for name, value in self.secrets.items()}
+        held = {name: SecretValue(value) for name, value in self.secrets.items()}
         try:
-            ending = carry_out(request.work, Handover(SEAL, held, request.secret_inputs), reporter, deadline)
+            ending = execute_work(
+                request.work, Handover(SEAL, held, request.secret_inputs), reporter, deadline
+            )
         except Failure as failure:
             ending = Finished(failure.kind.value, str(failure))
         reporter.report(ending)

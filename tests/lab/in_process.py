@@ -5,12 +5,12 @@ import threading
 from contextlib import suppress
 
 from bootstrapper._control.cli.commands import invoke
-from bootstrapper._control.launchers.base import Sighting
+from bootstrapper._control.launchers.base import WorkerStatus
 from bootstrapper._control.runs import registry
 from bootstrapper._shared.protocol.order import encode_order
 from bootstrapper._shared.redaction.redactor import Redactor
 from bootstrapper._worker import main
-from bootstrapper._worker.reporting.outbox import Dismissed
+from bootstrapper._worker.reporting.outbox import RunClosed
 from bootstrapper._worker.reporting.reporter import Reporter
 from tests.lab.command import Command, Outcome
 
@@ -20,13 +20,13 @@ class FakeLauncher:
 
     def launch(self, attempt, order):
         def work():
-            with suppress(Dismissed):
-                main._follow_order(encode_order(order), Redactor(), main.carry_out)
+            with suppress(RunClosed):
+                main._follow_order(encode_order(order), Redactor(), main.execute_work)
 
         threading.Thread(target=work, daemon=True).start()
 
-    def look(self, attempt):
-        return Sighting()
+    def status(self, attempt):
+        return WorkerStatus()
 
     def console(self, attempt):
         return ""

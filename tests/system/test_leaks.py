@@ -6,8 +6,8 @@ import pytest
 
 from bootstrapper._control.heat.properties import read_job
 from bootstrapper._shared.job.load import load_job
-from bootstrapper._shared.protocol.checkpoint import for_next_action, remember
-from bootstrapper._shared.protocol.order import Memory
+from bootstrapper._shared.protocol.checkpoint import apply_events, for_next_action
+from bootstrapper._shared.protocol.order import Checkpoint
 from tests.drivers.test_frr import SSH, job
 from tests.drivers.test_linux import job as linux_job
 from tests.lab.machine import Machine
@@ -81,7 +81,7 @@ def test_a_piece_that_a_capture_cuts_from_a_secret_is_withheld(run, capture):
     done = run(steps, "outputs: {piece: 'is {{ captured.piece }}', word: '{{ captured.word }}'}").succeeded()
     assert done.json["outputs"] == {"piece": None, "word": "said"}
     assert list(done.json["withheld"]) == ["piece"]
-    assert remember(Memory(), done.events).captured == {"word": "said"}
+    assert apply_events(Checkpoint(), done.events).captured == {"word": "said"}
 
 
 def test_an_output_is_exact_or_withheld(direct, fake):
@@ -108,7 +108,10 @@ def test_an_output_is_exact_or_withheld(direct, fake):
 
 def test_a_capture_that_is_not_stored_leaves_no_older_value_for_the_next_action(run):
     done = run("- {run: 'echo {{ secrets.k }}', capture: {said: '.+'}}").succeeded()
-    assert for_next_action(remember(Memory(captured={"said": "old"}), done.events), {}, True).captured == {}
+    assert (
+        for_next_action(apply_events(Checkpoint(captured={"said": "old"}), done.events), {}, True).captured
+        == {}
+    )
 
 
 def test_a_capture_that_is_to_be_a_password_is_a_secret_from_the_start(run, fake):

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-from bootstrapper._control.runs.registry import PLACES
+from bootstrapper._control.runs.registry import LAUNCHERS
 from bootstrapper._shared.errors import unknown
 from bootstrapper._shared.job import yaml_loader
 from bootstrapper._shared.job.binding import Model, bind
@@ -15,8 +15,8 @@ FORMAT = 1
 
 
 def _to_place(value: object) -> str:
-    if (word := to_text(value).lower()) not in PLACES:
-        raise unknown("place", to_text(value), PLACES)
+    if (word := to_text(value).lower()) not in LAUNCHERS:
+        raise unknown("place", to_text(value), LAUNCHERS)
     return word
 
 
@@ -38,7 +38,7 @@ class Ec2(Machine, frozen=True, kw_only=True):
     security_group: tuple[str, ...] = ()
 
 
-class Config(Model, frozen=True, kw_only=True):
+class UserConfig(Model, frozen=True, kw_only=True):
     version: int
     on: Annotated[str, reads(_to_place)] = "local"
     qemu: Qemu = Qemu()
@@ -57,14 +57,14 @@ def config_file() -> Path:
     return config_folder() / "config.yaml"
 
 
-def read_config() -> Config:
+def read_config() -> UserConfig:
     file = config_file()
     if not (os.environ.get("BOOTSTRAPPER_CONFIG") or file.exists()):
-        return Config(version=FORMAT)
+        return UserConfig(version=FORMAT)
     with yaml_loader.in_file(str(file)):
         tree = yaml_loader.parse(yaml_loader.read_text(file))
         check_version(tree, "configuration", FORMAT)
-        return bind(tree, Config)
+        return bind(tree, UserConfig)
 
 
 def chosen_cloud(given: str | None) -> str | None:

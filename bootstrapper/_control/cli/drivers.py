@@ -16,7 +16,7 @@ from bootstrapper._control.cli.driver_starter import write_starter
 from bootstrapper._control.cli.driver_table import list_drivers
 from bootstrapper._control.cli.history import History
 from bootstrapper._control.cli.job_folder import check_paths, folder_of
-from bootstrapper._control.cli.launcher_options import Place
+from bootstrapper._control.cli.launcher_options import LauncherChoice
 from bootstrapper._control.cli.options import (
     action_option,
     drivers_option,
@@ -24,10 +24,10 @@ from bootstrapper._control.cli.options import (
     job_argument,
     json_option,
 )
-from bootstrapper._control.cli.request import Source, make_request, parse_assignments
+from bootstrapper._control.cli.request import JobSource, make_request, parse_assignments
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._shared.drivers.catalog import find_driver, folders_in
-from bootstrapper._shared.drivers.verdict import Verdict, one_driver, why_no_replay
+from bootstrapper._shared.drivers.verdict import CheckResult, one_driver, why_no_replay
 from bootstrapper._shared.errors import Failure, Kind, Mistake
 from bootstrapper._shared.job.values import Action, to_action
 from bootstrapper._shared.paths import home
@@ -96,7 +96,7 @@ def record(folder: Path, job: Path, assignments: tuple[str, ...], action: str) -
     A run that fails is recorded too. The exit code is 0 if the transcript passes 'driver check'.
     """
     own = one_driver(folder)
-    source = Source.read(job, [] if own.package else [folder])
+    source = JobSource.read(job, [] if own.package else [folder])
     ledger = Ledger(home())
     history = History(ledger, str(folder_of(job)), resolves=True)
     make = partial(make_request, source, parse_assignments(assignments), to_action(action), history)
@@ -110,8 +110,8 @@ def record(folder: Path, job: Path, assignments: tuple[str, ...], action: str) -
     file = _free_name(folder / "transcripts", job.stem, request.work.action)
     file.parent.mkdir(exist_ok=True)
     paths = json.dumps([str(each.absolute()) for each in (folder, file, job)])
-    place = Place("local", {"directory": str(folder_of(job)), "record": paths})
-    with foreground.turn_at(ledger, run_id := new_run_id()):
+    place = LauncherChoice("local", {"directory": str(folder_of(job)), "record": paths})
+    with foreground.lock_run(ledger, run_id := new_run_id()):
         terminal.show_result(foreground.attempt(ledger, make, place, run_id, keep=False), as_json=False)
     if not file.exists():
         raise Failure(Kind.WORKER_LOST, "no transcript was written")
@@ -137,16 +137,16 @@ def check(folder: Path, as_json: bool) -> int:
     return _report(_replayed(folder), as_json=as_json)
 
 
-def _replayed(*paths: Path) -> list[Verdict]:
+def _replayed(*paths: Path) -> list[CheckResult]:
     # In a process of its own, since the control side imports no part of the worker.
     command = [sys.executable, "-P", "-m", "bootstrapper._kit", "check", *map(str, paths)]
     ended = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=False)
     if ended.returncode or not ended.stdout:
         raise Failure(Kind.WORKER_LOST, f"the replay ended early, with exit code {ended.returncode}")
-    return msgspec.json.Decoder(Verdict).decode_lines(ended.stdout)
+    return msgspec.json.Decoder(CheckResult).decode_lines(ended.stdout)
 
 
-def _report(verdicts: list[Verdict], *, as_json: bool) -> int:
+def _report(verdicts: list[CheckResult], *, as_json: bool) -> int:
     if as_json:
         terminal.say_json(verdicts)
     for verdict in () if as_json else verdicts:

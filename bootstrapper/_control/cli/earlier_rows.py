@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from bootstrapper._control.ledger.appliance_updates import has_succeeded, moves_in
-from bootstrapper._control.ledger.event_log import LedgerRecord
+from bootstrapper._control.ledger.event_log import LedgerEventLog
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.ledger.subject import Addresses, Subject
 from bootstrapper._shared.errors import Mistake
-from bootstrapper._shared.protocol.checkpoint import remember
+from bootstrapper._shared.protocol.checkpoint import apply_events
 from bootstrapper._shared.protocol.events import StepStarted, by_row, identity_of
-from bootstrapper._shared.protocol.order import Memory
+from bootstrapper._shared.protocol.order import Checkpoint
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class EarlierRow:
     run: str
     started: float
     inputs: dict[str, Any]
-    memory: Memory
+    memory: Checkpoint
     subject: Subject
     # Where the worker has found appliances, if not at the subject's addresses.
     moved: Addresses
@@ -27,7 +27,7 @@ class EarlierRow:
     sent: dict[str, str]
 
 
-def rows_of(attempts: list[LedgerRecord]) -> dict[str, EarlierRow]:
+def rows_of(attempts: list[LedgerEventLog]) -> dict[str, EarlierRow]:
     """By name. A run that is no fleet has one, whose name is empty."""
     rows: dict[str, EarlierRow] = {}
     for record in attempts:
@@ -44,7 +44,7 @@ def rows_of(attempts: list[LedgerRecord]) -> dict[str, EarlierRow]:
                 attempt.run,
                 attempt.started,
                 stored.inputs,
-                remember(stored.memory, own),
+                apply_events(stored.memory, own),
                 stored.subject,
                 moves_in(stored.subject, own),
                 has_succeeded(own),

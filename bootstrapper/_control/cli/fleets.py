@@ -10,14 +10,14 @@ from msgspec.structs import replace
 
 from bootstrapper._control.cli import terminal
 from bootstrapper._control.cli.history import History, Recall
-from bootstrapper._control.cli.request import Request, Source
+from bootstrapper._control.cli.request import JobSource, Request
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job.inputs import is_unchanged
 from bootstrapper._shared.job.rows import DEFAULT_PARALLEL, check_rows, read_rows
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.job.yaml_loader import in_file, read_text
 from bootstrapper._shared.preflight.check import check_job
-from bootstrapper._shared.preflight.dry_render import Rehearsal
+from bootstrapper._shared.preflight.dry_render import DryRenderer
 from bootstrapper._shared.protocol.order import Fleet, Row, Work, share_inputs
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -53,7 +53,7 @@ class Table:
     names: list[str] = field(default_factory=list)
 
     @classmethod
-    def read(cls, file: Path, source: Source) -> "Table":
+    def read(cls, file: Path, source: JobSource) -> "Table":
         with in_file(str(file)):
             if file.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
                 raise Mistake("this is a workbook; save the sheet as CSV")
@@ -69,7 +69,7 @@ class Table:
 
 
 def make_fleet_request(
-    source: Source,
+    source: JobSource,
     table: Table,
     common: Mapping[str, Any],
     action: Action,
@@ -80,7 +80,7 @@ def make_fleet_request(
     job = source.job
     with in_file(source.name):
         drivers = check_job(job, source.drivers)
-        rehearsal = Rehearsal(job, drivers, action)
+        renderer = DryRenderer(job, drivers, action)
         for name in common:
             if name not in job.inputs:
                 raise unknown("input", name, job.inputs)
@@ -105,7 +105,7 @@ def make_fleet_request(
             try:
                 memory, subjects[number] = recall.row(name, inputs, each.references)
                 with in_file(source.name):
-                    rehearsal.run(inputs, memory.previous)
+                    renderer.run(inputs, memory.previous)
             except Mistake as mistake:
                 with in_file(table.name):
                     raise Mistake(f"row {number} ({name}): {mistake}", line=each.line) from None

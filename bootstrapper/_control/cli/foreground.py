@@ -10,12 +10,12 @@ from functools import partial
 from msgspec.structs import replace
 
 from bootstrapper._control.cli import fingerprint_key, request_ids, terminal
-from bootstrapper._control.cli.launcher_options import Place
+from bootstrapper._control.cli.launcher_options import LauncherChoice
 from bootstrapper._control.cli.progress import Progress
 from bootstrapper._control.cli.request import Request
-from bootstrapper._control.ledger.event_log import LedgerRecord
+from bootstrapper._control.ledger.event_log import LedgerEventLog
 from bootstrapper._control.ledger.ledger import Ledger
-from bootstrapper._control.lifecycle import Dispatch, Lifecycle
+from bootstrapper._control.lifecycle import LaunchRequest, Lifecycle
 from bootstrapper._control.runs.reaper import close_abandoned
 from bootstrapper._control.runs.registry import grant_vault, lifecycle_of
 from bootstrapper._shared.errors import Failure, Kind
@@ -28,12 +28,12 @@ _OBSTACLE_SECONDS = 10
 
 
 @contextmanager
-def turn_at(ledger: Ledger, run_id: str) -> Iterator[bool]:
+def lock_run(ledger: Ledger, run_id: str) -> Iterator[bool]:
     """Hold the run, with its last worker gone. Yields whether a launcher was seen through to its result."""
-    with ledger.locks.tending(run_id, wait=False) as free:
+    with ledger.locks.run_lock(run_id, wait=False) as free:
         if not free:
             terminal.progress(f"run {run_id} is in progress; waiting for it")
-        with ledger.locks.tending(run_id, wait=True):
+        with ledger.locks.run_lock(run_id, wait=True):
             abandoned = not all(record.position()[1] for record in ledger.attempts(run_id))
             evict(ledger, run_id)
             yield not (free or abandoned)
@@ -47,7 +47,7 @@ def evict(ledger: Ledger, run_id: str) -> None:
 def attempt(
     ledger: Ledger,
     make: Callable[[], Request],
-    place: Place,
+    place: LauncherChoice,
     run_id: str,
     *,
     request_id: str | None = None,
@@ -71,7 +71,9 @@ def attempt(
                 secrets, grant = request.secret_inputs, partial(grant_vault, grants)
                 key = fingerprint_key.key_for(run_id) if request.job.secrets or any(secret_inputs) else b""
                 row_inputs = {row: own for row, own in request.row_inputs.items() if row in due}
-                lifecycle.start(Dispatch(request.job, work, signing_key, secrets, grant, row_inputs, key))
+                lifecycle.start(
+                    LaunchRequest(request.job, work, signing_key, secrets, grant, row_inputs, key)
+                )
                 _follow(lifecycle, record, progress, interrupted)
         except BaseException:
             # The ledger has failed, most likely. The worker must go all the same.
@@ -123,7 +125,7 @@ def _close_earlier_users(ledger: Ledger, addresses: set[str], own: str) -> None:
 
 
 def _follow(
-    lifecycle: Lifecycle, record: LedgerRecord, progress: Progress, interrupted: threading.Event
+    lifecycle: Lifecycle, record: LedgerEventLog, progress: Progress, interrupted: threading.Event
 ) -> None:
     shown, last_stored = 0, time.monotonic()
     while True:

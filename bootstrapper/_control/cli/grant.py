@@ -11,10 +11,10 @@ from bootstrapper._control.cli import terminal
 from bootstrapper._control.cli.config import chosen_cloud
 from bootstrapper._control.cli.launcher_options import cloud_option
 from bootstrapper._control.cli.options import inputs_option, job_argument
-from bootstrapper._control.cli.request import Source, parse_assignments
+from bootstrapper._control.cli.request import JobSource, parse_assignments
 from bootstrapper._control.clouds.openstack import KEY_MANAGER
 from bootstrapper._control.launchers.openstack.credentials import create_reader
-from bootstrapper._control.runs.registry import operators_cloud
+from bootstrapper._control.runs.registry import openstack_client
 from bootstrapper._control.stores.barbican import Barbican, id_of
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job import secret_refs
@@ -48,7 +48,7 @@ def grant(
     Give only the inputs that the references use. A secret that has `generate` is made.
     """
     until = time.time() + to_duration(expires)
-    model, given = Source.read(job, (), stores_inputs=True).job, parse_assignments(assignments)
+    model, given = JobSource.read(job, (), stores_inputs=True).job, parse_assignments(assignments)
     with in_file(str(job)):
         check_portable(model)
         needed = {*given, *secret_refs.inputs_used(model)}
@@ -60,7 +60,7 @@ def grant(
                 raise unknown("secret", name, resolved)
             if secret_refs.split(reference)[0] != "barbican":
                 raise Mistake(f"secret '{name}' is not in Barbican; give --secret {name}=barbican:NAME", name)
-    connection = operators_cloud(chosen_cloud(cloud))
+    connection = openstack_client(chosen_cloud(cloud))
     barbican = Barbican(connection)
     payloads = {}
     for name, secret in model.secrets.items():

@@ -18,7 +18,7 @@ from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.preflight.lock_keys import VIA, Location
 from bootstrapper._shared.protocol.checkpoint import for_next_action, without_steps
 from bootstrapper._shared.protocol.events import Leftover, identity_of
-from bootstrapper._shared.protocol.order import Memory
+from bootstrapper._shared.protocol.order import Checkpoint
 from bootstrapper._shared.rendering.render import as_expression, scope_of, uses_in
 
 
@@ -36,7 +36,7 @@ class History:
     previous: Mapping[str, EarlierRow] = field(default_factory=dict)
     attempted: Mapping[str, EarlierRow] = field(default_factory=dict)
     # The operator's choices about the steps of those attempts.
-    adjust: Callable[[Memory], Memory] = lambda memory: memory
+    adjust: Callable[[Checkpoint], Checkpoint] = lambda memory: memory
     # Rows that have succeeded in them are taken again.
     all_rows: bool = False
     is_check: bool = False
@@ -57,7 +57,9 @@ class Recall:
         self._rotations: dict[str, str] = {}
         self._has_unknown_address = False
 
-    def row(self, name: str, inputs: dict[str, Any], references: dict[str, str]) -> tuple[Memory, Subject]:
+    def row(
+        self, name: str, inputs: dict[str, Any], references: dict[str, str]
+    ) -> tuple[Checkpoint, Subject]:
         finder, earlier = self._finder, self._history.attempted.get(name)
         scope = scope_of(self._job, self._action.value, inputs, {}, secrets={}, captured={})
         locations = finder.locate(scope, references)
@@ -92,7 +94,7 @@ class Recall:
             self.locks.update(address.partition(VIA)[0] for address in own)
             self._has_unknown_address |= not own or (locations[name].is_name and len(own) == 1)
 
-    def _begin(self, name: str, addresses: Addresses, inputs: dict[str, Any]) -> tuple[Memory, str]:
+    def _begin(self, name: str, addresses: Addresses, inputs: dict[str, Any]) -> tuple[Checkpoint, str]:
         """The memory, and the id of the thing that the run means, if there is one yet."""
         history = self._history
         last = None
@@ -105,10 +107,12 @@ class Recall:
             if possible and _reads_past(self._job, self._action):
                 raise _ambiguous(possible, has_identity=self._finder.has_identity)
         if last is None:
-            return Memory(), ""
-        return (Memory() if self._action is Action.CREATE else Memory(last.previous, last.captured)), last.id
+            return Checkpoint(), ""
+        return (
+            Checkpoint() if self._action is Action.CREATE else Checkpoint(last.previous, last.captured)
+        ), last.id
 
-    def _after(self, previous: EarlierRow, addresses: Addresses) -> tuple[Memory, str]:
+    def _after(self, previous: EarlierRow, addresses: Addresses) -> tuple[Checkpoint, str]:
         last = self._appliances.last_run(previous.subject.thing)
         last = last or self._finder.match(previous.subject.addresses, previous.inputs, Action.CREATE).last
         memory = for_next_action(previous.memory, previous.inputs, previous.succeeded)
@@ -127,7 +131,7 @@ class Recall:
 
     def _resume(
         self, earlier: EarlierRow, addresses: Addresses, inputs: dict[str, Any]
-    ) -> tuple[Memory, str, Addresses] | None:
+    ) -> tuple[Checkpoint, str, Addresses] | None:
         """None if nothing that the run has done is on the appliances that it now means."""
         history, thing = self._history, earlier.subject.thing
         last = self._appliances.last_run(thing)
@@ -170,7 +174,7 @@ class Recall:
                 )
 
     def _host_keys(
-        self, memory: Memory, last: LastRun | None, locations: Mapping[str, Location]
+        self, memory: Checkpoint, last: LastRun | None, locations: Mapping[str, Location]
     ) -> dict[str, str]:
         """For an address that is known now, the record has the last word, unless a member has its own key."""
         keys: dict[str, str | None] = dict(memory.host_keys)

@@ -10,7 +10,7 @@ import msgspec
 
 from bootstrapper._control.cli.config import chosen_cloud, read_config
 from bootstrapper._control.launchers.ec2 import placement as ec2
-from bootstrapper._control.runs.registry import PLACES, operators_account, operators_cloud
+from bootstrapper._control.runs.registry import LAUNCHERS, aws_client, openstack_client
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.values import CONTROL
 
@@ -21,7 +21,10 @@ cloud_option = click.option(
 )
 _OPTIONS = (
     click.option(
-        "--on", "launcher", type=click.Choice(PLACES), help="Where the worker runs; local, unless configured."
+        "--on",
+        "launcher",
+        type=click.Choice(LAUNCHERS),
+        help="Where the worker runs; local, unless configured.",
     ),
     click.option("--image", help="The worker's image: a file for qemu, else a name or id."),
     click.option(
@@ -37,12 +40,12 @@ _OPTIONS = (
 
 
 @dataclass(frozen=True)
-class Place:
+class LauncherChoice:
     launcher: str
     settings: dict[str, str]
 
 
-def place_options(command: F) -> F:
+def launcher_options(command: F) -> F:
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
@@ -57,7 +60,7 @@ def place_from(
     cloud: str | None,
     security_groups: tuple[str, ...] = (),
     bucket: str | None = None,
-) -> Place:
+) -> LauncherChoice:
     """An option that is not given comes from the configuration file's section for the place.
 
     `folder` is where the job's relative paths start.
@@ -83,7 +86,7 @@ def _place(
     cloud: str | None,
     security_groups: tuple[str, ...],
     bucket: str | None,
-) -> Place:
+) -> LauncherChoice:
     settings = {"directory": str(folder)}
     for text in filter(None, (settings["directory"], image, flavor, *networks, cloud)):
         if CONTROL.search(text):
@@ -91,23 +94,31 @@ def _place(
     if cloud:
         settings["cloud"] = cloud
     if launcher == "ec2":
-        return Place(launcher, settings | _on_ec2(image, flavor, networks, security_groups, bucket).setting())
+        return LauncherChoice(
+            launcher, settings | _on_ec2(image, flavor, networks, security_groups, bucket).setting()
+        )
     if security_groups or bucket is not None:
         raise Mistake("--security-group and --bucket are for '--on ec2'")
     if launcher == "openstack":
         from bootstrapper._control.launchers.openstack.launcher import placement_setting
-        from bootstrapper._control.launchers.openstack.placement import DEFAULT_IMAGE, Network, Placement
+        from bootstrapper._control.launchers.openstack.placement import (
+            DEFAULT_IMAGE,
+            ServerNetwork,
+            ServerPlacement,
+        )
 
-        operators_cloud(cloud).log_in()
-        placement = Placement(image or DEFAULT_IMAGE, flavor, [Network(name) for name in networks])
-        return Place(launcher, settings | placement_setting(placement))
+        openstack_client(cloud).log_in()
+        placement = ServerPlacement(
+            image or DEFAULT_IMAGE, flavor, [ServerNetwork(name) for name in networks]
+        )
+        return LauncherChoice(launcher, settings | placement_setting(placement))
     if flavor or networks:
         raise Mistake("--flavor and --network are for '--on openstack' and '--on ec2'")
     if image is not None:
         if launcher == "local":
             raise Mistake("a local worker has no image; add '--on qemu', '--on openstack' or '--on ec2'")
         settings["image"] = str(Path(image).expanduser().absolute())
-    return Place(launcher, settings)
+    return LauncherChoice(launcher, settings)
 
 
 def _on_ec2(
@@ -116,14 +127,14 @@ def _on_ec2(
     subnets: tuple[str, ...],
     groups: tuple[str, ...],
     bucket: str | None,
-) -> ec2.Placement:
+) -> ec2.InstancePlacement:
     if bucket is None:
         raise Mistake("'--on ec2' needs --bucket, an S3 bucket through which the worker signals")
     ec2.check_options(bucket, subnets, groups)
-    account = operators_account(None, None)
+    account = aws_client(None, None)
     image, subnet = image or ec2.DEFAULT_IMAGE, subnets[0] if subnets else None
     # It also tries the credentials, without which a recorded run could not be reaped.
     ec2.find_image(account, image)
-    return ec2.Placement(
+    return ec2.InstancePlacement(
         account.region, bucket, image, flavor or ec2.DEFAULT_TYPE, subnet, groups, ec2.profile_in_use()
     )

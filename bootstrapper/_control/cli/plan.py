@@ -17,7 +17,7 @@ from bootstrapper._control.cli.options import (
     json_option,
     previous_option,
 )
-from bootstrapper._control.cli.request import Source, make_request, parse_assignments
+from bootstrapper._control.cli.request import JobSource, make_request, parse_assignments
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._shared.job.values import to_action
 from bootstrapper._shared.job.yaml_loader import in_file
@@ -43,7 +43,7 @@ def plan(
     as_json: bool,
 ) -> None:
     """Print what JOB would send, with its secrets masked. It contacts nothing, and reads no secret."""
-    source, wanted = Source.read(job, driver_folders), to_action(action)
+    source, wanted = JobSource.read(job, driver_folders), to_action(action)
     masked = {name: "secret" for name, declared in source.job.inputs.items() if declared.secret}
     given = masked | parse_assignments(assignments)
     ledger = Ledger.if_there_is_one(home())

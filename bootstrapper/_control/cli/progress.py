@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, suppress
 
 from bootstrapper._control.cli import terminal
 from bootstrapper._shared.protocol.attempt import Attempt
-from bootstrapper._shared.protocol.event_text import narrate
+from bootstrapper._shared.protocol.event_text import format_event
 from bootstrapper._shared.protocol.events import (
     Event,
     Finished,
@@ -43,18 +43,18 @@ class Progress(AbstractContextManager["Progress"]):
             if event.row:
                 self._show_row(event)
             elif isinstance(event, StepStarted) and self._is_live:
-                self._doing, self._since = narrate(event), time.monotonic()
+                self._doing, self._since = format_event(event), time.monotonic()
             else:
                 self._doing = "removing the worker" if isinstance(event, Finished) else "working"
                 if not isinstance(event, Finished):
-                    self._line(narrate(event), event.status if isinstance(event, StepEnded) else "")
+                    self._line(format_event(event), event.status if isinstance(event, StepEnded) else "")
 
     def _show_row(self, event: Event) -> None:
         self._begun.add(event.row)
         name = self._attempt.rows[event.row - 1].name
         if isinstance(event, RowEnded):
             self._ended, self._failed = self._ended + 1, self._failed + bool(event.error)
-            text = narrate(event) if event.error else "done"
+            text = format_event(event) if event.error else "done"
             self._line(f"[{self._ended}/{self._due}] {name}: {text}", FAILURE if event.error else SUCCESS)
         elif isinstance(event, Note):
             self._line(f"{name}: {event.text}", "")
@@ -83,6 +83,6 @@ class Progress(AbstractContextManager["Progress"]):
             with suppress(OSError):
                 width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
                 # A line that wraps cannot be taken back, and a character may be two cells wide.
-                shown = terminal.harmless(text)[: width - 1 if text.isascii() else width // 2 - 1]
+                shown = terminal.escape_controls(text)[: width - 1 if text.isascii() else width // 2 - 1]
                 sys.stderr.write(f"\r\x1b[K{shown}")
                 sys.stderr.flush()

@@ -11,10 +11,10 @@ from bootstrapper._control.cli.launcher_options import cloud_option
 from bootstrapper._control.cli.options import json_option
 from bootstrapper._control.launchers.ec2 import instances
 from bootstrapper._control.launchers.openstack import servers
-from bootstrapper._control.launchers.openstack.handover import Copy
+from bootstrapper._control.launchers.openstack.handover import BarbicanHandover
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.runs.reaper import sweep
-from bootstrapper._control.runs.registry import PLACES, operators_account, operators_cloud
+from bootstrapper._control.runs.registry import LAUNCHERS, aws_client, openstack_client
 from bootstrapper._shared.errors import Failure, Mistake
 from bootstrapper._shared.paths import home
 
@@ -23,7 +23,7 @@ from bootstrapper._shared.paths import home
 @click.option(
     "--on",
     "launcher",
-    type=click.Choice(PLACES),
+    type=click.Choice(LAUNCHERS),
     help="Only the workers there. With openstack or ec2, also the expired ones that others launched.",
 )
 @cloud_option
@@ -34,7 +34,7 @@ def reap(launcher: str | None, cloud: str | None, all_projects: bool, dry_run: b
     """Remove abandoned or expired workers, and close their runs."""
     if (cloud or all_projects) and launcher != "openstack":
         raise Mistake("--cloud and --all-projects are for '--on openstack'")
-    outcomes = [sweep(Ledger(home()), (launcher,) if launcher else PLACES, dry_run=dry_run)]
+    outcomes = [sweep(Ledger(home()), (launcher,) if launcher else LAUNCHERS, dry_run=dry_run)]
     if launcher == "openstack":
         outcomes.append(_sweep_cloud(cloud, all_projects, dry_run))
     if launcher == "ec2":
@@ -56,20 +56,20 @@ def reap(launcher: str | None, cloud: str | None, all_projects: bool, dry_run: b
 
 
 def _sweep_cloud(name: str | None, all_projects: bool, dry_run: bool) -> Iterator[tuple[str, Failure | None]]:
-    cloud = operators_cloud(chosen_cloud(name))
+    cloud = openstack_client(chosen_cloud(name))
     for server in [each for each in servers.workers(cloud, all_projects=all_projects) if each.is_expired]:
         try:
             if not dry_run:
                 servers.delete(cloud, server)
                 with suppress(Failure):  # It may be another user's, and it expires in any case.
-                    Copy(cloud, server.name).delete()
+                    BarbicanHandover(cloud, server.name).delete()
             yield server.name, None
         except Failure as failure:  # One that is locked must not keep the others alive.
             yield server.name, failure
 
 
 def _sweep_ec2(dry_run: bool) -> Iterator[tuple[str, Failure | None]]:
-    account = operators_account(None, None)
+    account = aws_client(None, None)
     for instance in [each for each in instances.workers(account) if each.is_expired and not each.is_going]:
         try:
             if not dry_run:

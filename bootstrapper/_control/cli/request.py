@@ -19,12 +19,12 @@ from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.job.values import CONTROL, Action
 from bootstrapper._shared.job.yaml_loader import in_file, read_text
 from bootstrapper._shared.preflight.check import check_job
-from bootstrapper._shared.preflight.dry_render import Rehearsal
-from bootstrapper._shared.protocol.order import Memory, Row, Work
+from bootstrapper._shared.preflight.dry_render import DryRenderer
+from bootstrapper._shared.protocol.order import Checkpoint, Row, Work
 
 
 @dataclass(frozen=True)
-class Source:
+class JobSource:
     """A job as it was written, and the drivers that travel with it."""
 
     name: str
@@ -33,7 +33,7 @@ class Source:
     drivers: dict[str, str]
 
     @classmethod
-    def read(cls, file: Path, driver_folders: Iterable[Path], *, stores_inputs: bool = False) -> "Source":
+    def read(cls, file: Path, driver_folders: Iterable[Path], *, stores_inputs: bool = False) -> "JobSource":
         text = read_text(file)
         with in_file(str(file)):
             job = load_job(text, stores_inputs=stores_inputs)
@@ -42,16 +42,16 @@ class Source:
         return cls(str(file), text, job, drivers)
 
     @classmethod
-    def stored(cls, name: str, work: Work) -> "Source":
+    def stored(cls, name: str, work: Work) -> "JobSource":
         with in_file(name):
             return cls(name, work.job, replace(load_job(work.job), name=name), work.drivers)
 
-    def with_drivers(self, stored: dict[str, str], folders: tuple[Path, ...]) -> "Source":
+    def with_drivers(self, stored: dict[str, str], folders: tuple[Path, ...]) -> "JobSource":
         """Those of an earlier attempt, unless `folders` have them anew."""
         names = [appliance.driver for appliance in self.job.appliances.values()]
         fresh = brought_from(folders, names) if folders else {}
         kept = {key: text for key, text in stored.items() if key.partition("/")[0] not in fresh}
-        return Source(self.name, self.text, self.job, self.drivers | kept | fresh)
+        return JobSource(self.name, self.text, self.job, self.drivers | kept | fresh)
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,9 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
     return given
 
 
-def make_request(source: Source, given: Mapping[str, Any], action: Action, past: History | Memory) -> Request:
+def make_request(
+    source: JobSource, given: Mapping[str, Any], action: Action, past: History | Checkpoint
+) -> Request:
     """A run that has no ledger is given its memory."""
     job = source.job
     with in_file(source.name):
@@ -88,7 +90,7 @@ def make_request(source: Source, given: Mapping[str, Any], action: Action, past:
         inputs = convert_inputs(job, given)
         secret = {name: inputs.pop(name) for name in list(inputs) if job.inputs[name].secret}
         work = Work(source.text, action, inputs, secret_refs.resolve(job, inputs), source.drivers)
-    if isinstance(past, Memory):
+    if isinstance(past, Checkpoint):
         request = Request(job, replace(work, memory=past), secret)
     else:
         recall = Recall(past, job, drivers, action)
@@ -97,11 +99,11 @@ def make_request(source: Source, given: Mapping[str, Any], action: Action, past:
         work = replace(work, memory=memory, leftovers=recall.leftovers())
         request = Request(job, work, secret, sorted(recall.locks), subjects={0: subject})
     with in_file(source.name):
-        Rehearsal(job, drivers, action).run(inputs, request.work.memory.previous)
+        DryRenderer(job, drivers, action).run(inputs, request.work.memory.previous)
     return request
 
 
-def validate(source: Source, given: Mapping[str, Any]) -> None:
+def validate(source: JobSource, given: Mapping[str, Any]) -> None:
     """For every action. With no inputs given, those that are required are taken on trust."""
     job = source.job
     with in_file(source.name):
@@ -110,6 +112,6 @@ def validate(source: Source, given: Mapping[str, Any]) -> None:
         inputs = convert_inputs(replace(job, inputs=declared), given)
         public = {name: value for name, value in inputs.items() if not job.inputs[name].secret}
         for action in Action:
-            Rehearsal(job, drivers, action).run(public, {})
+            DryRenderer(job, drivers, action).run(public, {})
     work = Work(source.text, Action.CREATE, public)
     check_paths(job, work, folder_of(Path(source.name)), Path.cwd(), is_local=True)

@@ -6,8 +6,8 @@ from msgspec import json
 
 from bootstrapper._control.cli import fingerprint_key
 from bootstrapper._control.cli.fleets import Table
-from bootstrapper._control.cli.request import Source
-from bootstrapper._control.ledger.event_log import LedgerRecord
+from bootstrapper._control.cli.request import JobSource
+from bootstrapper._control.ledger.event_log import LedgerEventLog
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.inputs import convert_inputs, is_unchanged
 from bootstrapper._shared.job.values import Action
@@ -23,8 +23,8 @@ def fingerprint(secret_inputs: list[dict[str, str]], run: str) -> str:
 
 def check_same(
     request_id: str,
-    last: LedgerRecord,
-    source: Source,
+    last: LedgerEventLog,
+    source: JobSource,
     table: Table | None,
     given: Mapping[str, str],
     action: Action,
@@ -37,12 +37,12 @@ def check_same(
 
 
 def _difference(
-    last: LedgerRecord, source: Source, table: Table | None, given: Mapping[str, str], action: Action
+    last: LedgerEventLog, source: JobSource, table: Table | None, given: Mapping[str, str], action: Action
 ) -> str | None:
     attempt, job = last.attempt, source.job
     if action is not attempt.action:
         return attempt.action
-    if job != Source.stored(attempt.job, last.work()).job or bool(table) != bool(attempt.rows):
+    if job != JobSource.stored(attempt.job, last.work()).job or bool(table) != bool(attempt.rows):
         return "another job"
     public = [convert_inputs(job, {**given, **row}) for row in (table.rows if table else [{}])]
     secret = [{name: row.pop(name) for name in list(row) if job.inputs[name].secret} for row in public]

@@ -12,7 +12,7 @@ from bootstrapper._control.cli.earlier_rows import rows_of
 from bootstrapper._control.cli.fleets import Table, fleet_options, make_fleet_request
 from bootstrapper._control.cli.history import History
 from bootstrapper._control.cli.job_folder import check_paths, folder_of
-from bootstrapper._control.cli.launcher_options import Place, cloud_option
+from bootstrapper._control.cli.launcher_options import LauncherChoice, cloud_option
 from bootstrapper._control.cli.options import (
     drivers_option,
     inputs_option,
@@ -21,15 +21,15 @@ from bootstrapper._control.cli.options import (
     run_argument,
     save_partial_option,
 )
-from bootstrapper._control.cli.request import Request, Source, make_request, parse_assignments
-from bootstrapper._control.ledger.event_log import LedgerRecord
+from bootstrapper._control.cli.request import JobSource, Request, make_request, parse_assignments
+from bootstrapper._control.ledger.event_log import LedgerEventLog
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._shared.errors import Failure, Kind, Mistake
 from bootstrapper._shared.job.inputs import defaults_of, is_unchanged
 from bootstrapper._shared.paths import home
 from bootstrapper._shared.protocol import checkpoint
 from bootstrapper._shared.protocol.events import failed
-from bootstrapper._shared.protocol.order import Memory
+from bootstrapper._shared.protocol.order import Checkpoint
 from bootstrapper._shared.protocol.result import SUCCESS, Result
 from bootstrapper._shared.protocol.signals import Receipt
 
@@ -73,7 +73,7 @@ def rerun(
         return stacks.rerun(run, cloud, from_start=from_start, unknown=unknown, as_json=as_json)
     ledger = Ledger(home())
     run = ledger.find(run).attempt.run
-    with foreground.turn_at(ledger, run) as waited:
+    with foreground.lock_run(ledger, run) as waited:
         last = ledger.find(run)
         has_news = from_start or any(changes[key] for key in ("assignments", "job", "each", "driver_folders"))
         if (waited or last.result().status == SUCCESS) and not has_news:
@@ -86,7 +86,7 @@ def rerun(
 
 def _again(
     ledger: Ledger,
-    last: LedgerRecord,
+    last: LedgerEventLog,
     from_start: bool,
     unknown: str | None,
     *,
@@ -99,12 +99,12 @@ def _again(
     keep_worker: bool,
     driver_folders: tuple[Path, ...],
 ) -> Result:
-    def adjust(known: Memory) -> Memory:
+    def adjust(known: Checkpoint) -> Checkpoint:
         return checkpoint.from_start(known) if from_start else checkpoint.decided(known, unknown)
 
     work, attempt, given = last.work(), last.attempt, parse_assignments(assignments)
-    stored = Source.stored(attempt.job, work)
-    source = (Source.read(job, []) if job else stored).with_drivers(work.drivers, driver_folders)
+    stored = JobSource.stored(attempt.job, work)
+    source = (JobSource.read(job, []) if job else stored).with_drivers(work.drivers, driver_folders)
     defaults = defaults_of(stored.job) if job else {}
 
     def still_given(inputs: dict[str, Any]) -> dict[str, Any]:
@@ -121,7 +121,9 @@ def _again(
     succeeded = last.result().status == SUCCESS
     all_rows = from_start or bool((job or driver_folders) and succeeded)
     before = Path(attempt.settings["directory"])
-    place = Place(attempt.launcher, attempt.settings | {"directory": str(folder_of(job) if job else before)})
+    place = LauncherChoice(
+        attempt.launcher, attempt.settings | {"directory": str(folder_of(job) if job else before)}
+    )
     rows = rows_of(ledger.attempts(attempt.run))
     history = History(
         ledger,

@@ -14,7 +14,7 @@ from bootstrapper._control.cli.earlier_rows import previous_rows, rows_of
 from bootstrapper._control.cli.fleets import Table, fleet_options, make_fleet_request
 from bootstrapper._control.cli.history import History
 from bootstrapper._control.cli.job_folder import check_paths, folder_of
-from bootstrapper._control.cli.launcher_options import place_from, place_options
+from bootstrapper._control.cli.launcher_options import launcher_options, place_from
 from bootstrapper._control.cli.options import (
     action_option,
     drivers_option,
@@ -25,7 +25,7 @@ from bootstrapper._control.cli.options import (
     previous_option,
     save_partial_option,
 )
-from bootstrapper._control.cli.request import Request, Source, make_request, parse_assignments
+from bootstrapper._control.cli.request import JobSource, Request, make_request, parse_assignments
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.values import CONTROL, to_action
@@ -58,7 +58,7 @@ Exit codes: 0 success, 1 the job failed, 2 an invalid job or call, 3 timed out."
 # For a watch: the member's id stands for the job's identity.
 @click.option("--member", default="", hidden=True)
 @save_partial_option
-@place_options
+@launcher_options
 @keep_option
 @drivers_option
 @json_option
@@ -85,7 +85,7 @@ def run(
     if each is None and (parallel or max_failures is not None):
         raise Mistake("--parallel and --max-failures are for '--each FILE'")
     source, given, wanted = (
-        Source.read(job, driver_folders),
+        JobSource.read(job, driver_folders),
         parse_assignments(assignments),
         to_action(action),
     )
@@ -105,7 +105,7 @@ def run(
         return changed(made, work=replace(made.work, check=check, save_partial=save_partial))
 
     run_id = hashlib.sha256(request_id.encode()).hexdigest()[:12] if request_id else new_run_id()
-    with foreground.turn_at(ledger, run_id) as waited:
+    with foreground.lock_run(ledger, run_id) as waited:
         if request_id and (attempts := ledger.attempts(run_id)):
             last = attempts[-1]
             # A watch tries an event again with whatever has been corrected since.

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from bootstrapper._control.cli import terminal
 from bootstrapper._control.cli.launcher_options import cloud_option
 from bootstrapper._control.cli.options import json_option, run_argument
-from bootstrapper._control.ledger.event_log import LedgerRecord
+from bootstrapper._control.ledger.event_log import LedgerEventLog
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job.values import to_duration
 from bootstrapper._shared.paths import home
 from bootstrapper._shared.protocol.attempt import Attempt
-from bootstrapper._shared.protocol.event_text import narrate
+from bootstrapper._shared.protocol.event_text import format_event
 from bootstrapper._shared.protocol.events import Event, Status, StepEnded, unpacked
 from bootstrapper._shared.protocol.result import IN_PROGRESS, Result
 
@@ -121,7 +121,7 @@ def _show_event(attempt: Attempt, at: float, event: Event, only: str | None) -> 
         return
     if isinstance(event, StepEnded) and event.log:
         terminal.show_log(event.log)
-    if text := narrate(event):
+    if text := format_event(event):
         line = f"{time.strftime('%H:%M:%S', time.localtime(at))}  {f'{name}: ' if name else ''}{text}"
         terminal.say(line, status=event.status if isinstance(event, StepEnded) else "")
 
@@ -160,13 +160,13 @@ def prune(older_than: str, dry_run: bool, as_json: bool) -> None:
         )
 
 
-def _is_abandoned(ledger: Ledger, record: LedgerRecord) -> bool:
+def _is_abandoned(ledger: Ledger, record: LedgerEventLog) -> bool:
     if record.position()[1]:
         return False
-    with ledger.locks.tending(record.attempt.run, wait=False) as free:
+    with ledger.locks.run_lock(record.attempt.run, wait=False) as free:
         return free and not record.position()[1]
 
 
-def _result(ledger: Ledger, record: LedgerRecord) -> Result:
+def _result(ledger: Ledger, record: LedgerEventLog) -> Result:
     abandoned, result = _is_abandoned(ledger, record), record.result()
     return replace(result, reason=_ABANDONED) if abandoned and result.status == IN_PROGRESS else result

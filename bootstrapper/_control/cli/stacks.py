@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from bootstrapper._control.cli import terminal
 from bootstrapper._control.cli.config import chosen_cloud
 from bootstrapper._control.runs.heat_stack import JobResource, jobs_under
-from bootstrapper._control.runs.registry import operators_cloud
+from bootstrapper._control.runs.registry import openstack_client
 from bootstrapper._shared.errors import Kind, Mistake
 from bootstrapper._shared.protocol.result import FAILURE, IN_PROGRESS, SUCCESS, Result, StepResult
 
@@ -18,7 +18,7 @@ _POLL_SECONDS = 1
 
 
 def results(title: str, cloud: str | None) -> list[Result]:
-    found = [_result(job, job.read()) for job in jobs_under(operators_cloud(chosen_cloud(cloud)), title)]
+    found = [_result(job, job.read()) for job in jobs_under(openstack_client(chosen_cloud(cloud)), title)]
     return sorted(found, key=lambda result: result.started or "", reverse=True)
 
 
@@ -100,7 +100,7 @@ def _repeat(job: JobResource, action: str) -> None:
 
 def _one(title: str, cloud: str | None) -> JobResource:
     """Of the jobs under a group, the one that has failed is meant."""
-    jobs = jobs_under(operators_cloud(chosen_cloud(cloud)), title)
+    jobs = jobs_under(openstack_client(chosen_cloud(cloud)), title)
     failed = [job for job in jobs if len(jobs) > 1 and _status(job.read()).endswith("FAILED")]
     if len(chosen := failed or jobs) != 1:
         names = ", ".join(job.title for job in chosen[:10]) or "none"
@@ -109,7 +109,7 @@ def _one(title: str, cloud: str | None) -> JobResource:
 
 
 def _tell_events(
-    job: JobResource, seen: set[str], tell: Callable[[str], None], go_on: Callable[[], bool]
+    job: JobResource, seen: set[str], notify: Callable[[str], None], go_on: Callable[[], bool]
 ) -> None:
     while True:
         again = go_on()
@@ -118,7 +118,7 @@ def _tell_events(
                 seen.add(event["id"])
                 reason = event["resource_status_reason"]
                 text = event["resource_status"] if reason == "state changed" else reason
-                tell(f"{event['event_time']}  {text}")
+                notify(f"{event['event_time']}  {text}")
         if not again:
             return
         time.sleep(_POLL_SECONDS)

@@ -43,12 +43,12 @@ def progress(text: str, *, status: str = "") -> None:
         _echo(text, status, err=True)
 
 
-def harmless(text: str) -> str:
+def escape_controls(text: str) -> str:
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def _echo(text: str, status: str, *, err: bool) -> None:
-    safe = harmless(text)
+    safe = escape_controls(text)
     colour = None if os.environ.get("NO_COLOR") else _COLOURS.get(status)
     click.echo(click.style(safe, fg=colour) if colour else safe, err=err)
 

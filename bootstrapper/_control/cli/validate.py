@@ -18,7 +18,7 @@ def validate(
     job: Path, assignments: tuple[str, ...], driver_folders: tuple[Path, ...], as_json: bool
 ) -> None:
     """Check JOB, and the inputs if any are given. It contacts nothing, and reads no secret."""
-    source = request.Source.read(job, driver_folders)
+    source = request.JobSource.read(job, driver_folders)
     request.validate(source, request.parse_assignments(assignments))
     if as_json:
         terminal.say_json(Result(None, SUCCESS, None, None, "", job=str(source.job.name)))

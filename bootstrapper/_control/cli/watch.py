@@ -14,7 +14,7 @@ from bootstrapper._shared.paths import home
 
 if TYPE_CHECKING:
     from bootstrapper._control.watch.config import Sources
-    from bootstrapper._control.watch.source import Source
+    from bootstrapper._control.watch.source import EventSource
 
 # The options of `run` that say what to do, not where.
 _NOT_FOR_WORKERS = ("input", "action", "request-id", "previous", "each", "parallel", "max-failures")
@@ -32,13 +32,13 @@ def watch(file: Path, once: bool) -> int:
     from bootstrapper._control.watch.config import load_watch
     from bootstrapper._control.watch.loop import Loop
     from bootstrapper._control.watch.roster import Roster
-    from bootstrapper._control.watch.subprocesses import Commands
+    from bootstrapper._control.watch.subprocesses import Subprocesses
     from bootstrapper._shared.job.yaml_loader import in_file
 
     settings, job = load_watch(file)
     with in_file(str(file)), chdir(file.parent):
         _check_workers(settings.workers)
-    commands = Commands(file.parent.absolute(), settings.workers)
+    commands = Subprocesses(file.parent.absolute(), settings.workers)
     commands.validate(settings.job, settings.reconcile.job)
     with (
         closing(_open(settings.source)) as source,
@@ -72,7 +72,7 @@ def _check_workers(workers: Mapping[str, tuple[str, ...]]) -> None:
             raise Mistake(f"{key}: {error.message}", key) from None
 
 
-def _open(sources: "Sources") -> "Source":
+def _open(sources: "Sources") -> "EventSource":
     if sources.heat:
         from bootstrapper._control.watch.heat import HeatHooks
 

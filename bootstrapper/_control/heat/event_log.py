@@ -32,13 +32,13 @@ MAX_BYTES = 4 * 2**20
 _KEPT_LOG = 8000
 
 
-class _Entry(msgspec.Struct, frozen=True):
+class _StoredEvent(msgspec.Struct, frozen=True):
     event: Event
     # Of this event and all before it.
     total_bytes: int
 
 
-class HeatRecord:
+class HeatEventLog:
     def __init__(self, storage: Storage, attempt: Attempt, announce: Callable[[Event], None]) -> None:
         self.attempt = attempt
         self._storage = storage
@@ -62,8 +62,8 @@ class HeatRecord:
         if receipt := receipt_for(number, count, finished):
             return receipt
         event = each_changed(event, _trimmed)
-        last = self._storage.get(f"{self._prefix}event.{count}", _Entry)
-        entry = _Entry(event, len(msgspec.json.encode(event)) + (last.total_bytes if last else 0))
+        last = self._storage.get(f"{self._prefix}event.{count}", _StoredEvent)
+        entry = _StoredEvent(event, len(msgspec.json.encode(event)) + (last.total_bytes if last else 0))
         if number and (number > MAX_EVENTS or entry.total_bytes > MAX_BYTES):
             reason = (
                 f"the run's record is over Heat's limit of {MAX_EVENTS:,} events or {MAX_BYTES >> 20} MiB"
@@ -84,7 +84,7 @@ class HeatRecord:
         self._storage.set(f"{self._prefix}reaped", True)
 
     def _get(self, key: str) -> Event | None:
-        entry = self._storage.get(self._prefix + key, _Entry)
+        entry = self._storage.get(self._prefix + key, _StoredEvent)
         return entry.event if entry else None
 
 

@@ -16,7 +16,7 @@ from keystoneclient.contrib.ec2.utils import Ec2Signer
 from oslo_config import cfg
 
 from bootstrapper._control.clouds.openstack import IDENTITY, Cloud
-from bootstrapper._control.launchers.openstack.handover import Copy, split_work
+from bootstrapper._control.launchers.openstack.handover import BarbicanHandover, split_work
 from bootstrapper._shared.errors import Failure, Kind, Passing
 from bootstrapper._shared.protocol.attempt import Attempt
 from bootstrapper._shared.protocol.order import Address, Handover, Work
@@ -32,13 +32,13 @@ class HeatExchange:
         with _explained("make the worker's credentials"):
             reader, url = self._make_reader(attempt), self._signed_url(attempt)
         handover, inline = split_work(handover, work)
-        parts = Copy(cloud, attempt.worker).store(handover, [reader["user_id"]], attempt.deadline)
+        parts = BarbicanHandover(cloud, attempt.worker).store(handover, [reader["user_id"]], attempt.deadline)
         options = {"auth_url": cloud.public_url(IDENTITY) + "/v3", **reader, **cloud.trust()}
         payloads = " ".join(f"{part}/payload" for part in parts)
         return Address("heat", url, cloud.trust()), Address("barbican", payloads, options), inline
 
     def handover(self, attempt: Attempt) -> Handover:
-        return Copy(self._cloud(), attempt.worker).load()
+        return BarbicanHandover(self._cloud(), attempt.worker).load()
 
     def acknowledge(self, attempt: Attempt, count: int) -> None:
         """Each signal has had its answer."""
@@ -55,7 +55,7 @@ class HeatExchange:
                     admin.users.delete(user)
             for project in admin.projects.list(domain=domain, name=attempt.worker):
                 admin.projects.delete(project)
-        Copy(self._cloud(), attempt.worker).delete()
+        BarbicanHandover(self._cloud(), attempt.worker).delete()
 
     def _make_reader(self, attempt: Attempt) -> dict[str, str]:
         keystone = self._resource.keystone()

@@ -8,22 +8,22 @@ from msgspec.structs import replace
 from oslo_config import cfg
 
 from bootstrapper._control.clouds.openstack import Cloud
-from bootstrapper._control.heat.action_queue import Agenda, Task
-from bootstrapper._control.heat.event_log import RECORDS, HeatRecord
+from bootstrapper._control.heat.action_queue import ActionQueue, QueuedAction
+from bootstrapper._control.heat.event_log import RECORDS, HeatEventLog
 from bootstrapper._control.heat.exchange import HeatExchange
-from bootstrapper._control.heat.fleet import FleetAgenda
+from bootstrapper._control.heat.fleet import FleetQueue
 from bootstrapper._control.heat.poll_backoff import paced
 from bootstrapper._control.heat.properties import Settings, read_job
 from bootstrapper._control.heat.storage import STATE, State, Storage
 from bootstrapper._control.launchers.openstack.launcher import NovaLauncher, placement_setting
-from bootstrapper._control.lifecycle import Dispatch, Lifecycle
+from bootstrapper._control.lifecycle import LaunchRequest, Lifecycle
 from bootstrapper._control.stores.barbican import Barbican
 from bootstrapper._shared.errors import Failure, Kind, Mistake
 from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.protocol.attempt import Attempt, new_attempt, new_run_id
 from bootstrapper._shared.protocol.checkpoint import decided, from_start
-from bootstrapper._shared.protocol.event_text import narrate
+from bootstrapper._shared.protocol.event_text import format_event
 from bootstrapper._shared.protocol.events import (
     Event,
     RowEnded,
@@ -43,10 +43,10 @@ _CONTINUE = "continue_on_delete_failure"
 _CHOICE = "choice_for_rerun"
 _PUBLISHED_KEY = "notgood but just long enough i t"
 
-Owed = Agenda | FleetAgenda
+Pending = ActionQueue | FleetQueue
 
 
-class Conductor:
+class ActionExecutor:
     def __init__(self, resource: Any, secret_inputs: Callable[[Job], dict[str, str]]) -> None:
         self._resource = resource
         self._secret_inputs = secret_inputs
@@ -59,7 +59,12 @@ class Conductor:
         return self._storage.get(STATE, State)
 
     def conduct(
-        self, settings: Settings | None, plan: Callable[[Owed], Owed], *, cancel: bool, is_fleet: bool = False
+        self,
+        settings: Settings | None,
+        plan: Callable[[Pending], Pending],
+        *,
+        cancel: bool,
+        is_fleet: bool = False,
     ) -> Iterator[None]:
         """Finish or `cancel` what an interrupted operation left, and then do what `plan` adds."""
         state = self.state()
@@ -72,7 +77,7 @@ class Conductor:
             state = self._save(
                 replace(state, settings=settings)
                 if state
-                else State(settings, fleet=FleetAgenda() if is_fleet else None)
+                else State(settings, fleet=FleetQueue() if is_fleet else None)
             )
             self._storage.delete(_CONTINUE)
         if state is None:
@@ -81,13 +86,13 @@ class Conductor:
             lifecycle = self._lifecycle(state.attempt)
             if cancel and not lifecycle.poll():
                 lifecycle.stop(Failure(Kind.CANCELLED, "the stack has gone on to another action"))
-            state = yield from self._see_through(state, lifecycle)
+            state = yield from self._wait_for_run(state, lifecycle)
         owed = plan(state.owed)
         if choice := self._storage.get(_CHOICE, str):
             owed = owed.remembering(
                 from_start if choice == "from_start" else lambda each: decided(each, choice)
             )
-        state = self._save(state.owing(owed))
+        state = self._save(state.with_pending(owed))
         self._storage.delete(_CHOICE)
         while state.owed.tasks:
             state = yield from self._do_first(state)
@@ -120,16 +125,16 @@ class Conductor:
     def result(self, state: State) -> Result | None:
         if state.attempt is None:
             return state.result
-        return result_of(state.attempt, HeatRecord(self._storage, state.attempt, print).events())
+        return result_of(state.attempt, HeatEventLog(self._storage, state.attempt, print).events())
 
     def _do_first(self, state: State) -> Generator[None, None, State]:
         task = state.owed.tasks[0]
         job = read_job(task.definition.job)
         if task.action not in task.definition.actions or not job.steps_for(task.action):
-            return self._save(state.owing(state.owed.passed_over()))
+            return self._save(state.with_pending(state.owed.passed_over()))
         try:
             state, lifecycle = self._start(state, task, job)
-            state = yield from self._see_through(state, lifecycle)
+            state = yield from self._wait_for_run(state, lifecycle)
             if state.result and state.result.error:
                 raise RunFailed(state.result.error, state.result.reason)
         except (Failure, RunFailed) as failure:
@@ -137,14 +142,14 @@ class Conductor:
             if task.action is not Action.DELETE or state.attempt or not self._continues(state):
                 raise
             self._announce_text(f"DELETE failed, and is passed over: {failure}")
-            state = self._save(state.owing(state.owed.passed_over()))
+            state = self._save(state.with_pending(state.owed.passed_over()))
         return state
 
     def _continues(self, state: State) -> bool:
         signalled = self._storage.get(_CONTINUE, bool)
         return state.settings.continue_on_delete_failure if signalled is None else signalled
 
-    def _start(self, state: State, task: Task, job: Job) -> tuple[State, Lifecycle]:
+    def _start(self, state: State, task: QueuedAction, job: Job) -> tuple[State, Lifecycle]:
         settings, definition = state.settings, task.definition
         settings.placement.require_network()
         job = replace(job, name=job.name or self._resource.name, timeout=settings.timeout or job.timeout)
@@ -172,11 +177,13 @@ class Conductor:
             "openstack",
             placement_setting(settings.placement),
         )
-        state = self._save(replace(state.owing(state.owed.begun(attempt.run)), attempt=attempt))
+        state = self._save(replace(state.with_pending(state.owed.begun(attempt.run)), attempt=attempt))
         self._announce_text(f"run {attempt.run}, attempt {attempt.number}: {task.action} on {attempt.worker}")
         lifecycle = self._lifecycle(attempt)
         key = self._fingerprint_key if job.secrets or secret_inputs else b""
-        lifecycle.start(Dispatch(job, work, signing_key, secret_inputs, _refuse_vault, fingerprint_key=key))
+        lifecycle.start(
+            LaunchRequest(job, work, signing_key, secret_inputs, _refuse_vault, fingerprint_key=key)
+        )
         return state, lifecycle
 
     @property
@@ -185,14 +192,14 @@ class Conductor:
         key = cfg.CONF.auth_encryption_key
         return b"" if key == _PUBLISHED_KEY else derive_key(key.encode(), self._resource.uuid)
 
-    def _see_through(self, state: State, lifecycle: Lifecycle) -> Generator[None, None, State]:
+    def _wait_for_run(self, state: State, lifecycle: Lifecycle) -> Generator[None, None, State]:
         yield from paced(lifecycle.poll)
         events = lifecycle.record.events()
         result = result_of(lifecycle.record.attempt, events)
         succeeded = result.status == SUCCESS
         ended = [event for event in unpacked(events) if isinstance(event, StepEnded) and event.log]
         state = replace(
-            state.owing(state.owed.after(events, result)),
+            state.with_pending(state.owed.after(events, result)),
             attempt=None,
             result=result,
             outputs=result.outputs if succeeded else state.outputs,
@@ -208,7 +215,7 @@ class Conductor:
 
     def _lifecycle(self, attempt: Attempt) -> Lifecycle:
         return Lifecycle(
-            HeatRecord(self._storage, attempt, lambda event: self._announce(attempt, event)),
+            HeatEventLog(self._storage, attempt, lambda event: self._announce(attempt, event)),
             NovaLauncher(self._cloud, reads_signals=False),
             HeatExchange(self._resource, self._cloud),
             # As whoever asks, so that updating a stack gives no access to its creator's private secrets.
@@ -217,10 +224,10 @@ class Conductor:
 
     def _announce(self, attempt: Attempt, event: Event) -> None:
         """A stack keeps a thousand events, so a fleet tells only of the rows that fail."""
-        if not event.row and not isinstance(event, StepStarted) and narrate(event):
-            self._announce_text(narrate(event))
+        if not event.row and not isinstance(event, StepStarted) and format_event(event):
+            self._announce_text(format_event(event))
         elif isinstance(event, RowEnded) and event.error and 0 < event.row <= len(attempt.rows):
-            self._announce_text(f"{attempt.rows[event.row - 1].name}: {narrate(event)}")
+            self._announce_text(f"{attempt.rows[event.row - 1].name}: {format_event(event)}")
 
     def _announce_text(self, text: str) -> None:
         self._resource._add_event(self._resource.action, self._resource.IN_PROGRESS, one_sentence(text))

@@ -7,32 +7,32 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bootstrapper._control.heat.action_queue import Agenda, Task
+from bootstrapper._control.heat.action_queue import ActionQueue, QueuedAction
 from bootstrapper._control.heat.properties import Definition
 from bootstrapper._shared.job.values import Action
-from bootstrapper._shared.protocol.checkpoint import remember
+from bootstrapper._shared.protocol.checkpoint import apply_events
 from bootstrapper._shared.protocol.events import Event, by_row
-from bootstrapper._shared.protocol.order import Memory, Row
+from bootstrapper._shared.protocol.order import Checkpoint, Row
 from bootstrapper._shared.protocol.result import SUCCESS, Result
 
 
-class FleetAgenda(Struct, frozen=True):
-    rows: dict[str, Agenda] = {}
+class FleetQueue(Struct, frozen=True):
+    rows: dict[str, ActionQueue] = {}
     # A row's definition has a digest in place of its job and drivers, which are here once.
     texts: dict[str, tuple[str, dict[str, str]]] = {}
     # Of each row's last run.
     results: dict[str, Result] = {}
 
-    def create(self, wanted: Definition) -> "FleetAgenda":
-        return FleetAgenda().update(wanted, unhealthy=False)
+    def create(self, wanted: Definition) -> "FleetQueue":
+        return FleetQueue().update(wanted, unhealthy=False)
 
-    def update(self, wanted: Definition, *, unhealthy: bool) -> "FleetAgenda":
+    def update(self, wanted: Definition, *, unhealthy: bool) -> "FleetQueue":
         """A new row gets CREATE, one that has gone DELETE, and one that has changed UPDATE."""
         text = (wanted.job, wanted.drivers)
         digest = hashlib.sha256(msgspec.json.encode(text)).hexdigest()[:16]
         common = replace(wanted, job=digest, drivers={}, rows=None)
         rows = {
-            row.name: self.rows.get(row.name, Agenda()).update(
+            row.name: self.rows.get(row.name, ActionQueue()).update(
                 replace(common, inputs=row.inputs, references=row.references, identity=row.identity),
                 unhealthy=unhealthy,
             )
@@ -44,14 +44,14 @@ class FleetAgenda(Struct, frozen=True):
                 rows[name] = leaving.perform(Action.DELETE)
         return self._with(rows, {digest: text})
 
-    def perform(self, action: Action) -> "FleetAgenda":
+    def perform(self, action: Action) -> "FleetQueue":
         return self._with({name: agenda.perform(action) for name, agenda in self.rows.items()})
 
-    def remembering(self, adjust: Callable[[Memory], Memory]) -> "FleetAgenda":
+    def remembering(self, adjust: Callable[[Checkpoint], Checkpoint]) -> "FleetQueue":
         return self._with({name: agenda.remembering(adjust) for name, agenda in self.rows.items()})
 
     @property
-    def tasks(self) -> list[Task]:
+    def tasks(self) -> list[QueuedAction]:
         """The next worker's, if there is one."""
         if not (group := [self.rows[name].tasks[0] for name in self._group()]):
             return []
@@ -70,17 +70,17 @@ class FleetAgenda(Struct, frozen=True):
             for wanted in [self.rows[name].tasks[0].definition]
         ]
 
-    def begun(self, run: str) -> "FleetAgenda":
+    def begun(self, run: str) -> "FleetQueue":
         return self._with(self.rows | {name: self.rows[name].begun(run) for name in self._group()})
 
-    def passed_over(self) -> "FleetAgenda":
+    def passed_over(self) -> "FleetQueue":
         return self._with(self.rows | {name: self.rows[name].passed_over() for name in self._group()})
 
-    def after(self, events: list[Event], result: Result) -> "FleetAgenda":
+    def after(self, events: list[Event], result: Result) -> "FleetQueue":
         rows, results, grouped = dict(self.rows), dict(self.results), by_row(events)
         for number, ended in enumerate(result.rows or [], 1):
             agenda = rows[name := str(ended.name)]
-            memory = remember(agenda.memory, grouped.get(number, []))
+            memory = apply_events(agenda.memory, grouped.get(number, []))
             rows[name], results[name] = agenda.ended(memory, succeeded=ended.status == SUCCESS), ended
         return replace(self, results=results)._with(rows)
 
@@ -95,8 +95,8 @@ class FleetAgenda(Struct, frozen=True):
         return [name for name, each in owed.items() if each == first]
 
     def _with(
-        self, rows: dict[str, Agenda], texts: dict[str, tuple[str, dict[str, str]]] | None = None
-    ) -> "FleetAgenda":
+        self, rows: dict[str, ActionQueue], texts: dict[str, tuple[str, dict[str, str]]] | None = None
+    ) -> "FleetQueue":
         rows = {name: agenda for name, agenda in rows.items() if agenda.applied or agenda.tasks}
         definitions = (
             each
@@ -105,4 +105,4 @@ class FleetAgenda(Struct, frozen=True):
         )
         known = self.texts | (texts or {})
         results = {name: self.results[name] for name in rows if name in self.results}
-        return FleetAgenda(rows, {each.job: known[each.job] for each in definitions if each}, results)
+        return FleetQueue(rows, {each.job: known[each.job] for each in definitions if each}, results)

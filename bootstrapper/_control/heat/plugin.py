@@ -10,7 +10,7 @@ from heat.engine import resource, support
 from msgspec.structs import replace
 
 from bootstrapper._control.heat import properties, schema
-from bootstrapper._control.heat.executor import Conductor, Owed, RunFailed
+from bootstrapper._control.heat.executor import ActionExecutor, Pending, RunFailed
 from bootstrapper._shared.errors import Failure, Mistake
 from bootstrapper._shared.job.inputs import convert_inputs
 from bootstrapper._shared.job.model import Job
@@ -129,7 +129,9 @@ class BootstrapperJob(resource.Resource):  # type: ignore[misc]
             "log": state.log if state else "",
         }[name]
 
-    def _apply(self, properties: Any, plan: Callable[[Owed, properties.Definition], Owed]) -> Iterator[None]:
+    def _apply(
+        self, properties: Any, plan: Callable[[Pending, properties.Definition], Pending]
+    ) -> Iterator[None]:
         with _as_heat_error():
             wanted, settings = properties.read_definition(properties), properties.read_settings(properties)
         return self._conductor(properties).conduct(
@@ -141,7 +143,7 @@ class BootstrapperJob(resource.Resource):  # type: ignore[misc]
             None, lambda agenda: agenda.perform(action), cancel=True
         )
 
-    def _conductor(self, properties: Any) -> Conductor:
+    def _conductor(self, properties: Any) -> ActionExecutor:
         def secret_inputs(job: Job) -> dict[str, str]:
             """Of a stack from before they were refused. An update may owe the old job a DELETE."""
             declared = {name: each for name, each in job.inputs.items() if each.secret}
@@ -151,7 +153,7 @@ class BootstrapperJob(resource.Resource):  # type: ignore[misc]
             given = {name: value for name, value in values.items() if name in declared}
             return convert_inputs(replace(job, inputs=declared), given, is_stored=True)
 
-        return Conductor(self, secret_inputs)
+        return ActionExecutor(self, secret_inputs)
 
 
 @contextmanager

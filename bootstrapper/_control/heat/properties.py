@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bootstrapper._control.launchers.openstack.placement import Network, Placement
+from bootstrapper._control.launchers.openstack.placement import ServerNetwork, ServerPlacement
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job import secret_refs
 from bootstrapper._shared.job.inline_drivers import carried_drivers
@@ -64,7 +64,7 @@ class Definition(Struct, frozen=True):
 class Settings(Struct, frozen=True):
     """How workers are launched. A change applies to later workers, and runs nothing."""
 
-    placement: Placement
+    placement: ServerPlacement
     timeout: float | None
     continue_on_delete_failure: bool
     parallel: int = DEFAULT_PARALLEL
@@ -168,13 +168,13 @@ def _identity(job: Job, inputs: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_settings(properties: Mapping[str, Any]) -> Settings:
-    networks = [msgspec.convert(dict(each), Network) for each in properties["networks"] or []]
+    networks = [msgspec.convert(dict(each), ServerNetwork) for each in properties["networks"] or []]
     for each in networks:
         if [each.network or each.port, each.allocate_network].count(None) != 1:
             raise Mistake("each of 'networks' gives a 'network' or a 'port', or else 'allocate_network'")
         if each.allocate_network and len(networks) > 1:
             raise Mistake("'allocate_network' cannot be combined with other networks")
-    placement = Placement(
+    placement = ServerPlacement(
         properties["image"],
         properties["flavor"],
         networks,

@@ -9,8 +9,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bootstrapper._control.heat.action_queue import Agenda
-from bootstrapper._control.heat.fleet import FleetAgenda
+from bootstrapper._control.heat.action_queue import ActionQueue
+from bootstrapper._control.heat.fleet import FleetQueue
 from bootstrapper._control.heat.properties import Settings
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.protocol.attempt import Attempt
@@ -29,7 +29,7 @@ class State(Struct, frozen=True):
     """One value, so that a crash leaves either the old state or the new."""
 
     settings: Settings
-    agenda: Agenda = Agenda()
+    agenda: ActionQueue = ActionQueue()
     # The attempt whose worker or credentials may exist.
     attempt: Attempt | None = None
     result: Result | None = None
@@ -37,14 +37,16 @@ class State(Struct, frozen=True):
     # The end of the last attempt's conversation.
     log: str = ""
     # With `each`, in place of `agenda`.
-    fleet: FleetAgenda | None = None
+    fleet: FleetQueue | None = None
 
     @property
-    def owed(self) -> Agenda | FleetAgenda:
+    def owed(self) -> ActionQueue | FleetQueue:
         return self.agenda if self.fleet is None else self.fleet
 
-    def owing(self, agenda: Agenda | FleetAgenda) -> "State":
-        return replace(self, agenda=agenda) if isinstance(agenda, Agenda) else replace(self, fleet=agenda)
+    def with_pending(self, agenda: ActionQueue | FleetQueue) -> "State":
+        return (
+            replace(self, agenda=agenda) if isinstance(agenda, ActionQueue) else replace(self, fleet=agenda)
+        )
 
 
 class Storage:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bootstrapper._control.image import debian, disk, kernel, tools
 from bootstrapper._control.image.dependencies import Dependencies
-from bootstrapper._control.image.recipe import Recipe
+from bootstrapper._control.image.recipe import ImageRecipe
 from bootstrapper._shared.paths import shipped
 
 # Where the top layer keeps the package.
@@ -47,7 +47,7 @@ class Base:
         return self.folder / "initrd"
 
 
-def fingerprint(recipe: Recipe, dependencies: Dependencies) -> str:
+def fingerprint(recipe: ImageRecipe, dependencies: Dependencies) -> str:
     """Changes with anything that shapes the layer, which includes the code that makes it."""
     files = [*sorted(Path(__file__).parent.glob("*.py")), *sorted((shipped("images") / "etc").iterdir())]
     inputs = (recipe, dependencies, [(file.name, file.read_bytes()) for file in files])
@@ -55,7 +55,11 @@ def fingerprint(recipe: Recipe, dependencies: Dependencies) -> str:
 
 
 def build_base(
-    base: Base, recipe: Recipe, dependencies: Dependencies, scratch: Path, progress: Callable[[str], None]
+    base: Base,
+    recipe: ImageRecipe,
+    dependencies: Dependencies,
+    scratch: Path,
+    progress: Callable[[str], None],
 ) -> None:
     disk.make_boot_partition(base.empty_boot)
     progress(f"Fetching Debian {recipe.suite}")
@@ -82,7 +86,7 @@ def build_base(
     disk.add_to_squashfs(tree.root, base.squashfs)
 
 
-def _trim(root: Path, recipe: Recipe) -> None:
+def _trim(root: Path, recipe: ImageRecipe) -> None:
     kept = {path for pattern in recipe.keep_in_etc for path in (root / "etc").glob(pattern)}
     debian.remove(set((root / "etc").iterdir()) - kept)
     debian.remove(

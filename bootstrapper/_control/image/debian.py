@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bootstrapper._control.image import tools
-from bootstrapper._control.image.recipe import Recipe
+from bootstrapper._control.image.recipe import ImageRecipe
 
 LIBRARIES = "usr/lib/x86_64-linux-gnu"
 
@@ -33,7 +33,7 @@ class Tree:
         self.python("-m", "compileall", *options, folder, name="compiling bytecode")
 
 
-def unpack(recipe: Recipe, packages: Iterable[str], root: Path) -> Tree:
+def unpack(recipe: ImageRecipe, packages: Iterable[str], root: Path) -> Tree:
     """Fetch packages and their dependencies. None of their scripts is run."""
     tools.run(
         "mmdebstrap",

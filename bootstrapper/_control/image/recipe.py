@@ -5,7 +5,7 @@ import msgspec
 from bootstrapper._shared.paths import shipped
 
 
-class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class ImageRecipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     suite: str
     packages: tuple[str, ...]
     build_packages: tuple[str, ...]
@@ -15,5 +15,5 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     other_modules: tuple[str, ...]
 
 
-def load_recipe() -> Recipe:
-    return msgspec.toml.decode((shipped("images") / "recipe.toml").read_bytes(), type=Recipe)
+def load_recipe() -> ImageRecipe:
+    return msgspec.toml.decode((shipped("images") / "recipe.toml").read_bytes(), type=ImageRecipe)

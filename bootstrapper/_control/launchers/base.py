@@ -9,7 +9,7 @@ from bootstrapper._shared.protocol.order import Address, Handover, Order, Work
 
 
 @dataclass(frozen=True)
-class Sighting:
+class WorkerStatus:
     # Why the worker will say no more, or None while it lives.
     ended: Failure | None = None
     # Signals that come back through the launcher, as on a console.
@@ -24,7 +24,7 @@ class Launcher(Protocol):
 
     def launch(self, attempt: Attempt, order: Order) -> None: ...
 
-    def look(self, attempt: Attempt) -> Sighting: ...
+    def status(self, attempt: Attempt) -> WorkerStatus: ...
 
     def console(self, attempt: Attempt) -> str:
         """The end of what the worker has printed."""

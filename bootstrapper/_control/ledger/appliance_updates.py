@@ -10,7 +10,7 @@ from bootstrapper._control.ledger.subject import Addresses, LastRun, Subject, ov
 from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.protocol.attempt import Attempt
-from bootstrapper._shared.protocol.checkpoint import remember
+from bootstrapper._shared.protocol.checkpoint import apply_events
 from bootstrapper._shared.protocol.events import (
     Event,
     Finished,
@@ -22,14 +22,14 @@ from bootstrapper._shared.protocol.events import (
     StepStarted,
     changed_host_key,
 )
-from bootstrapper._shared.protocol.order import Memory
+from bootstrapper._shared.protocol.order import Checkpoint
 
 
 class StoredRow(NamedTuple):
     # All of them, also those that a fleet's rows share.
     inputs: dict[str, Any]
     # As the attempt began.
-    memory: Memory
+    memory: Checkpoint
     subject: Subject
 
 
@@ -73,7 +73,7 @@ def conclude(appliances: Appliances, attempt: Attempt, row: StoredRow, events: l
     reached = {event.step.appliance for event in events if isinstance(event, StepStarted)}
     if attempt.check or not row.subject.thing or not (succeeded or reached):
         return
-    memory = remember(row.memory, events)
+    memory = apply_events(row.memory, events)
     addresses = row.subject.addresses | row.subject.moved
     addresses |= {event.appliance: event.addresses for event in events if isinstance(event, Located)}
     for login in row.subject.logins:

@@ -13,7 +13,7 @@ from bootstrapper._control.ledger import appliance_updates
 from bootstrapper._control.ledger.appliance_updates import StoredRow
 from bootstrapper._control.ledger.appliances import Appliances, as_text
 from bootstrapper._control.ledger.database import Database
-from bootstrapper._control.ledger.event_log import LedgerRecord
+from bootstrapper._control.ledger.event_log import LedgerEventLog
 from bootstrapper._control.ledger.finder import Finder, lasting_references
 from bootstrapper._control.ledger.subject import Addresses, Subject, agree
 from bootstrapper._shared.drivers.catalog import Driver, find_driver
@@ -36,17 +36,17 @@ from bootstrapper._shared.rendering.render import scope_of
 
 def backfill(database: Database) -> None:
     """Within the migration's transaction. No name is resolved: it may have meant another address then."""
-    past = _Past(database)
+    past = _OldRun(database)
     for (rowid,) in database.execute(
         "SELECT rowid FROM attempts ORDER BY json_extract(attempt, '$.started')"
     ):
         [(attempt, job, drivers)] = database.execute(
             "SELECT attempt, job, drivers FROM attempts WHERE rowid = ?", [rowid]
         )
-        past.replay(LedgerRecord(database, json.decode(attempt, type=Attempt)), job, drivers)
+        past.replay(LedgerEventLog(database, json.decode(attempt, type=Attempt)), job, drivers)
 
 
-class _Past:
+class _OldRun:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._appliances = Appliances(database)
@@ -67,7 +67,7 @@ class _Past:
         except Failure:
             return None
 
-    def replay(self, record: LedgerRecord, job_text: str, brought: str) -> None:
+    def replay(self, record: LedgerEventLog, job_text: str, brought: str) -> None:
         attempt, by_row = record.attempt, events.by_row(record.events())
         finder, has_ended = self._finder(attempt.job, job_text, brought), record.position()[1]
         if finder:

@@ -15,7 +15,7 @@ from bootstrapper._control.ledger.subject import Subject
 from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.protocol.attempt import Attempt, receipt_for
 from bootstrapper._shared.protocol.events import Event, Finished, by_row, failed, unpacked
-from bootstrapper._shared.protocol.order import Memory, Work
+from bootstrapper._shared.protocol.order import Checkpoint, Work
 from bootstrapper._shared.protocol.result import Result, result_of
 from bootstrapper._shared.protocol.signals import Receipt
 
@@ -23,7 +23,7 @@ _EVENT: json.Decoder[Event] = json.Decoder(Event)
 _THIS = "WHERE run = ? AND number = ?"
 
 
-class LedgerRecord:
+class LedgerEventLog:
     def __init__(self, database: Database, attempt: Attempt) -> None:
         self._database = database
         self.attempt = attempt
@@ -106,7 +106,7 @@ class LedgerRecord:
         earlier = None
         if any(row.kept for row in self.attempt.rows):
             text = self._one("SELECT attempt FROM attempts WHERE run = ? AND number = ? - 1")[0]
-            earlier = LedgerRecord(self._database, json.decode(text, type=Attempt)).result()
+            earlier = LedgerEventLog(self._database, json.decode(text, type=Attempt)).result()
         return result_of(self.attempt, self.events(), earlier)
 
     def _rows(self, which: str) -> list[StoredRow]:
@@ -117,7 +117,7 @@ class LedgerRecord:
             found = connection.execute(query, self._key).fetchall()
         return [
             StoredRow(
-                json.decode(inputs), json.decode(memory, type=Memory), json.decode(subject, type=Subject)
+                json.decode(inputs), json.decode(memory, type=Checkpoint), json.decode(subject, type=Subject)
             )
             for inputs, memory, subject in found
         ]

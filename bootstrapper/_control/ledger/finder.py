@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from msgspec import json
 
 from bootstrapper._control.ledger.appliances import Appliances
-from bootstrapper._control.ledger.subject import NOWHERE, Addresses, LastRun, Login, agree
+from bootstrapper._control.ledger.subject import NOWHERE, Addresses, LastRun, SecretLogin, agree
 from bootstrapper._shared.drivers.catalog import Driver
 from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.job.inputs import defaults_of
@@ -134,14 +134,14 @@ class Finder:
         values = [inputs.get(name, self._defaults.get(name)) for name in names]
         return json.encode(spellings(values), order="sorted")
 
-    def logins(self, action: Action, scope: Scope, references: Mapping[str, str]) -> list[Login]:
+    def logins(self, action: Action, scope: Scope, references: Mapping[str, str]) -> list[SecretLogin]:
         found = []
         for appliance, username, secret in self._passwords(action):
             # A name that only the worker may know is stored as it is written.
             if is_template(username) and not any(map(scope.is_secret, uses_in(username))):
                 with suppress(Failure):
                     username = str(scope.value(username))
-            found.append(Login(appliance, str(username), references[secret]))
+            found.append(SecretLogin(appliance, str(username), references[secret]))
         return found
 
     def _list_passwords(self, action: Action) -> list[tuple[str, str, str]]:

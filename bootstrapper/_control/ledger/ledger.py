@@ -11,7 +11,7 @@ from msgspec import json
 
 from bootstrapper._control.ledger.appliances import Appliances, as_text
 from bootstrapper._control.ledger.database import Database
-from bootstrapper._control.ledger.event_log import LedgerRecord
+from bootstrapper._control.ledger.event_log import LedgerEventLog
 from bootstrapper._control.ledger.locks import Locks
 from bootstrapper._control.ledger.subject import Subject
 from bootstrapper._shared.errors import Mistake
@@ -60,7 +60,7 @@ class Ledger:
         request_id: str | None = None,
         rows: Iterable[Row] = (),
         subjects: Mapping[int, Subject] | None = None,
-    ) -> LedgerRecord:
+    ) -> LedgerEventLog:
         """`rows` are all of a fleet's, also those that `work` leaves alone."""
         key = (attempt.run, attempt.number)
         stored = [(0, work.inputs, work.memory), *((row.number, row.inputs, row.memory) for row in rows)]
@@ -76,15 +76,15 @@ class Ledger:
                 (*key, as_text(attempt), work.job, as_text(work.drivers)),
             )
             connection.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)", values)
-        return LedgerRecord(self._database, attempt)
+        return LedgerEventLog(self._database, attempt)
 
-    def attempts(self, run: str) -> list[LedgerRecord]:
+    def attempts(self, run: str) -> list[LedgerEventLog]:
         return self._records("SELECT attempt FROM attempts WHERE run = ? ORDER BY number", run)
 
-    def starting_with(self, prefix: str) -> list[LedgerRecord]:
+    def starting_with(self, prefix: str) -> list[LedgerEventLog]:
         return self._records(f"{_LATEST} AND instr(run, ?) = 1", prefix.lower()) if prefix.isascii() else []
 
-    def find(self, prefix: str) -> LedgerRecord:
+    def find(self, prefix: str) -> LedgerEventLog:
         """The latest attempt of the one run whose id starts so."""
         found = self.starting_with(prefix) if prefix else []
         if len(found) != 1:
@@ -92,11 +92,11 @@ class Ledger:
             raise Mistake(f"{problem} {prefix!r}; 'bootstrapper list' shows them all")
         return found[0]
 
-    def runs(self) -> list[LedgerRecord]:
+    def runs(self) -> list[LedgerEventLog]:
         """The latest attempt of each, newest first."""
         return self._records(f"{_LATEST} ORDER BY rowid DESC")
 
-    def unreaped(self) -> list[LedgerRecord]:
+    def unreaped(self) -> list[LedgerEventLog]:
         return self._records("SELECT attempt FROM attempts WHERE NOT reaped")
 
     def prune(self, runs: Iterable[str]) -> list[str]:
@@ -109,7 +109,7 @@ class Ledger:
                 until = time.monotonic() + _BURST_SECONDS
                 while waiting and time.monotonic() < until:
                     run = waiting.popleft()
-                    with self.locks.tending(run, wait=False) as free:
+                    with self.locks.run_lock(run, wait=False) as free:
                         if free and connection.execute(query, (run,)).rowcount:
                             gone.append(run)
             with self._database.reading() as connection:
@@ -118,7 +118,7 @@ class Ledger:
         self._database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         return gone
 
-    def _records(self, query: str, *parameters: str) -> list[LedgerRecord]:
+    def _records(self, query: str, *parameters: str) -> list[LedgerEventLog]:
         with self._database.reading() as connection:
             rows = connection.execute(query, parameters).fetchall()
-        return [LedgerRecord(self._database, json.decode(text, type=Attempt)) for (text,) in rows]
+        return [LedgerEventLog(self._database, json.decode(text, type=Attempt)) for (text,) in rows]

@@ -17,7 +17,7 @@ class Locks:
         self._claimed: set[int] = set()
 
     @contextmanager
-    def tending(self, run: str, *, wait: bool) -> Iterator[bool]:
+    def run_lock(self, run: str, *, wait: bool) -> Iterator[bool]:
         """Whether this process now tends the run."""
         held = self._take(int(run, 16), wait=wait)
         try:

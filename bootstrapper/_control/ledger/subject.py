@@ -11,7 +11,7 @@ Addresses = dict[str, list[str]]
 NOWHERE: Addresses = {"": [""]}
 
 
-class Login(Struct, frozen=True, array_like=True):
+class SecretLogin(Struct, frozen=True, array_like=True):
     appliance: str
     username: str
     # Of the secret that is the password.
@@ -27,7 +27,7 @@ class Subject(Struct, frozen=True, omit_defaults=True):
     # Where an earlier attempt has found appliances instead.
     moved: Addresses = {}
     # In the order in which the job uses or sets them.
-    logins: list[Login] = []
+    logins: list[SecretLogin] = []
 
 
 class LastRun(Struct, frozen=True, omit_defaults=True):

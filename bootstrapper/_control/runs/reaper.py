@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from tenacity import Retrying, retry_if_not_result, wait_fixed
 
-from bootstrapper._control.ledger.event_log import LedgerRecord
+from bootstrapper._control.ledger.event_log import LedgerEventLog
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.runs.registry import lifecycle_of
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.protocol.order import WATCHDOG_SECONDS
 
 
-def close_abandoned(record: LedgerRecord) -> None:
+def close_abandoned(record: LedgerEventLog) -> None:
     if record.is_reaped():
         return
     lifecycle = lifecycle_of(record)
@@ -28,7 +28,7 @@ def close_abandoned(record: LedgerRecord) -> None:
 def sweep(ledger: Ledger, places: tuple[str, ...], *, dry_run: bool) -> Iterator[tuple[str, Failure | None]]:
     """Each worker whose launcher is gone or is stuck past the deadline, and why it stays if it does."""
     for record in ledger.unreaped():
-        with ledger.locks.tending(record.attempt.run, wait=False) as abandoned:
+        with ledger.locks.run_lock(record.attempt.run, wait=False) as abandoned:
             overdue = time.time() > record.attempt.deadline + WATCHDOG_SECONDS
             if record.attempt.launcher not in places or not (abandoned or overdue) or record.is_reaped():
                 continue

@@ -8,35 +8,35 @@ from pathlib import Path
 from bootstrapper._control.clouds.aws import Account
 from bootstrapper._control.clouds.openstack import Cloud
 from bootstrapper._control.launchers.base import Exchange, Launcher
-from bootstrapper._control.launchers.ec2.placement import Placement
+from bootstrapper._control.launchers.ec2.placement import InstancePlacement
 from bootstrapper._control.lifecycle import Lifecycle
 from bootstrapper._control.stores.aws import SecretsManager
 from bootstrapper._control.stores.barbican import Barbican
 from bootstrapper._control.stores.env import Environment
 from bootstrapper._control.stores.file import Files
-from bootstrapper._shared.protocol.attempt import Record
+from bootstrapper._shared.protocol.attempt import EventLog
 from bootstrapper._shared.protocol.order import VaultAccess
 from bootstrapper._shared.secrets.store import SecretStore, unavailable
 
-PLACES = ("local", "qemu", "openstack", "ec2")
+LAUNCHERS = ("local", "qemu", "openstack", "ec2")
 
-operators_cloud = cache(Cloud.of_operator)
-operators_account = cache(Account)
+openstack_client = cache(Cloud.of_operator)
+aws_client = cache(Account)
 
 
-def lifecycle_of(record: Record) -> Lifecycle:
+def lifecycle_of(record: EventLog) -> Lifecycle:
     """Each place's modules are imported only when it is used, to keep a local run quick."""
     place, settings = record.attempt.launcher, record.attempt.settings
 
     def cloud() -> Cloud:
-        return operators_cloud(settings.get("cloud"))
+        return openstack_client(settings.get("cloud"))
 
     def account_in(region: str | None) -> Account:
         """A rerun or a reaper goes where the run went, whatever its own environment says."""
         if place != "ec2":
-            return operators_account(region, None)
-        placement = Placement.stored_in(settings)
-        return operators_account(region or placement.region, placement.profile)
+            return aws_client(region, None)
+        placement = InstancePlacement.stored_in(settings)
+        return aws_client(region or placement.region, placement.profile)
 
     def open_store(kind: str) -> SecretStore:
         if kind == "env":
@@ -57,7 +57,7 @@ def lifecycle_of(record: Record) -> Lifecycle:
 
         launcher, exchange = NovaLauncher(cloud, reads_signals=True), ConsoleExchange(cloud)
     elif place == "ec2":
-        launcher, exchange = _on_ec2(account_in(None), Placement.stored_in(settings))
+        launcher, exchange = _on_ec2(account_in(None), InstancePlacement.stored_in(settings))
     else:
         from bootstrapper._control.launchers.host.exchange import Receiver
 
@@ -72,7 +72,7 @@ def grant_vault(until: ExitStack, lifetime: float) -> VaultAccess:
     return grant_access(os.environ, lifetime, until)
 
 
-def _on_ec2(account: Account, placement: Placement) -> tuple[Launcher, Exchange]:
+def _on_ec2(account: Account, placement: InstancePlacement) -> tuple[Launcher, Exchange]:
     from bootstrapper._control.launchers.ec2.exchange import BucketExchange
     from bootstrapper._control.launchers.ec2.launcher import Ec2Launcher
 

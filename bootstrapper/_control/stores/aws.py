@@ -23,7 +23,7 @@ _MISSING, _TAKEN = "ResourceNotFoundException", "ResourceExistsException"
 
 
 @dataclass(frozen=True)
-class _Version:
+class _SecretVersion:
     id: str = ""
     labels: tuple[str, ...] = ()
     text: str | None = None
@@ -75,7 +75,7 @@ class SecretsManager(SecretStore):
             successor = _after(current.id + label)
             while successor in spent:
                 successor = _after(successor)
-            if self._put(name, _Version(successor, (label,), text, current.is_binary)):
+            if self._put(name, _SecretVersion(successor, (label,), text, current.is_binary)):
                 return value
             # The id may be that of a version which someone has rolled back.
             if (winner := self._get(name, VersionId=successor)).id and label not in winner.labels:
@@ -84,20 +84,20 @@ class SecretsManager(SecretStore):
 
         return _patiently(once)
 
-    def _get(self, name: str, **which: str) -> _Version:
+    def _get(self, name: str, **which: str) -> _SecretVersion:
         try:
             reply = self._call(name, "get_secret_value", **which)
         except Refused as refusal:
             if refusal.code != _MISSING:
                 raise
-            return _Version()
+            return _SecretVersion()
         is_binary = "SecretString" not in reply
         data = reply["SecretBinary"] if is_binary else reply["SecretString"].encode(errors="surrogatepass")
-        return _Version(
+        return _SecretVersion(
             reply["VersionId"], tuple(reply.get("VersionStages", ())), from_stored_bytes(data), is_binary
         )
 
-    def _put(self, name: str, version: _Version) -> bool:
+    def _put(self, name: str, version: _SecretVersion) -> bool:
         """Whether the version now has its label. A template may have made the secret, with no value."""
         fields = {
             "ClientRequestToken": version.id,

@@ -10,7 +10,7 @@ from typing import Any
 from bootstrapper._control.clouds.aws import Account, Refused, attempting
 from bootstrapper._control.watch.config import AutoScaling
 from bootstrapper._control.watch.notices import Notice, NotOurs, read_notice
-from bootstrapper._control.watch.source import LEAVE, Census, Event, Member, Tell
+from bootstrapper._control.watch.source import LEAVE, GroupEvent, GroupSnapshot, Member, Notify
 from bootstrapper._shared.errors import Failure, Kind, Passing
 
 _BATCH = 10
@@ -24,7 +24,7 @@ _OUT = ("Terminated", "Detached", "Standby")
 
 
 @dataclass
-class _Held:
+class _HeldMessage:
     notice: Notice
     receipts: dict[str, str] = field(default_factory=dict)  # by message id, for a notice may come twice
     next_beat: float = 0.0
@@ -32,15 +32,15 @@ class _Held:
 
 
 class LifecycleHooks:
-    def __init__(self, settings: AutoScaling, tell: Tell) -> None:
-        self._settings, self._tell = settings, tell
+    def __init__(self, settings: AutoScaling, notify: Notify) -> None:
+        self._settings, self._notify = settings, notify
         self._client = Account().client
         self._hidden_seconds = min(math.ceil(_HIDDEN_BEATS * settings.heartbeat), _LONGEST_HIDING)
         self._url = settings.queue if "://" in settings.queue else None
-        self._held: dict[str, _Held] = {}
+        self._held: dict[str, _HeldMessage] = {}
         self._reported: deque[str] = deque(maxlen=1000)
 
-    def pending(self, patience: float) -> list[Event]:
+    def pending(self, patience: float) -> list[GroupEvent]:
         for held in self._held.values():
             if time.monotonic() >= held.next_beat:
                 self._beat(held)
@@ -70,32 +70,32 @@ class LifecycleHooks:
         except NotOurs as why:
             if name not in self._reported:
                 self._reported.append(name)
-                self._tell(f"message {name} is left in the queue: {why}")
+                self._notify(f"message {name} is left in the queue: {why}")
             return
         if notice and notice.concerns_service:
-            self._held.setdefault(notice.event.id, _Held(notice)).receipts[name] = receipt
+            self._held.setdefault(notice.event.id, _HeldMessage(notice)).receipts[name] = receipt
             return
         try:
             if notice:
                 self._answer(notice, "complete_lifecycle_action", LifecycleActionResult="CONTINUE")
             self._delete(receipt)
         except Failure as failure:  # It will come again.
-            self._tell(f"message {name}: {failure}")
+            self._notify(f"message {name}: {failure}")
 
-    def _beat(self, held: _Held) -> None:
+    def _beat(self, held: _HeldMessage) -> None:
         try:
             self._hide(held, self._hidden_seconds)
         except Failure as failure:
-            self._tell(f"{held.notice.event.member}: {failure}")
+            self._notify(f"{held.notice.event.member}: {failure}")
         try:
             held.is_awaited = held.is_awaited and self._answer(
                 held.notice, "record_lifecycle_action_heartbeat"
             )
         except Failure as failure:
-            self._tell(f"{held.notice.event.member}: {failure}")
+            self._notify(f"{held.notice.event.member}: {failure}")
         held.next_beat = time.monotonic() + self._settings.heartbeat
 
-    def describe(self, event: Event) -> Member | None:
+    def describe(self, event: GroupEvent) -> Member | None:
         found = self._instances([event.member])
         if member := found.get(event.member):
             return member
@@ -108,17 +108,17 @@ class LifecycleHooks:
             raise Passing(Kind.LAUNCH_FAILED, "EC2 does not list the instance yet")
         return None
 
-    def finish(self, event: Event, *, go_on: bool) -> None:
+    def finish(self, event: GroupEvent, *, go_on: bool) -> None:
         if not (held := self._held.get(event.id)):
             return
         result = "CONTINUE" if go_on else "ABANDON"
         if self._answer(held.notice, "complete_lifecycle_action", LifecycleActionResult=result) and not go_on:
-            self._tell(f"{event.member}: answered ABANDON, so Auto Scaling terminates it")
+            self._notify(f"{event.member}: answered ABANDON, so Auto Scaling terminates it")
         del self._held[event.id]
         for receipt in held.receipts.values():
             self._delete(receipt)
 
-    def census(self) -> Census:
+    def census(self) -> GroupSnapshot:
         name = self._settings.group
         with attempting("list the group"):
             found = self._client("autoscaling").describe_auto_scaling_groups(AutoScalingGroupNames=[name])
@@ -130,7 +130,7 @@ class LifecycleHooks:
         settled = [member for member in members.values() if member and states[member.id] == "InService"]
         # The group goes on listing a reclaimed spot instance until its next health check.
         present = {each for each, state in states.items() if state not in _OUT and members.get(each, True)}
-        return Census(settled, frozenset(present - {member.id for member in settled}))
+        return GroupSnapshot(settled, frozenset(present - {member.id for member in settled}))
 
     def close(self) -> None:
         for held in self._held.values():
@@ -166,7 +166,7 @@ class LifecycleHooks:
             raise
         return True
 
-    def _hide(self, held: _Held, seconds: int) -> None:
+    def _hide(self, held: _HeldMessage, seconds: int) -> None:
         for receipt in held.receipts.values():
             self._sqs(
                 "change_message_visibility",

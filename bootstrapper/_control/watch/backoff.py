@@ -6,7 +6,7 @@ _FIRST_SECONDS = 5
 _LONGEST_SECONDS = 300
 
 
-class Pauses:
+class Backoff:
     def __init__(self, *, for_ever: bool) -> None:
         self._for_ever = for_ever
         self._pauses: dict[str, tuple[float, float]] = {}

@@ -8,8 +8,8 @@ from urllib.parse import quote, urlsplit
 
 from bootstrapper._control.clouds.openstack import COMPUTE, Cloud
 from bootstrapper._control.watch.config import Heat
-from bootstrapper._control.watch.source import FINAL, JOIN, LEAVE, Census, Event, Member, Tell
-from bootstrapper._control.watch.zaqar import Bell
+from bootstrapper._control.watch.source import FINAL, JOIN, LEAVE, GroupEvent, GroupSnapshot, Member, Notify
+from bootstrapper._control.watch.zaqar import ZaqarWakeup
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.job.values import to_text
 
@@ -24,23 +24,23 @@ _DEPTH = 20
 
 @dataclass(frozen=True)
 class _Hook:
-    event: Event
+    event: GroupEvent
     name: str
     resource: dict[str, Any]
 
 
 class HeatHooks:
-    def __init__(self, settings: Heat, tell: Tell) -> None:
-        self._settings, self._tell = settings, tell
+    def __init__(self, settings: Heat, notify: Notify) -> None:
+        self._settings, self._notify = settings, notify
         self._cloud = Cloud.of_operator(settings.cloud)
-        self._bell = Bell(self._cloud, settings.zaqar, tell) if settings.zaqar else None
+        self._bell = ZaqarWakeup(self._cloud, settings.zaqar, notify) if settings.zaqar else None
         self._hooks: dict[str, _Hook] = {}
         # Heat may write that a hook is cleared some time after it has agreed to clear it.
         self._cleared: set[str] = set()
         self._next_look = 0.0
         self._is_missing = False
 
-    def pending(self, patience: float) -> list[Event]:
+    def pending(self, patience: float) -> list[GroupEvent]:
         patience = min(patience, self._next_look - time.monotonic())
         if patience > 0 and self._bell and self._bell.rings_within(patience):
             self._next_look = 0.0
@@ -54,7 +54,7 @@ class HeatHooks:
     def _look(self) -> dict[str, _Hook]:
         history = self._list("events", resource_name=self._settings.resource, sort_dir="asc")
         if history is None and not self._is_missing:
-            self._tell(f"there is no stack {self._settings.stack!r}; waiting for it")
+            self._notify(f"there is no stack {self._settings.stack!r}; waiting for it")
         self._is_missing = history is None
         waiting: dict[str, tuple[str, str]] = {}
         for line in history or []:
@@ -73,12 +73,12 @@ class HeatHooks:
 
     def _hook(self, event: str, name: str, path: str) -> _Hook | None:
         resource = self._read(path, "resource")
-        return _Hook(Event(event, _id(resource), *_HOOKS[name]), name, resource) if resource else None
+        return _Hook(GroupEvent(event, _id(resource), *_HOOKS[name]), name, resource) if resource else None
 
-    def describe(self, event: Event) -> Member | None:
+    def describe(self, event: GroupEvent) -> Member | None:
         return self._member(self._hooks[event.id].resource)
 
-    def finish(self, event: Event, *, go_on: bool) -> None:
+    def finish(self, event: GroupEvent, *, go_on: bool) -> None:
         if not go_on or not (hook := self._hooks.get(event.id)):
             return
         path, purpose = _path(hook.resource, "self") + "/signal", f"clear the {hook.name} hook"
@@ -90,7 +90,7 @@ class HeatHooks:
         self._cleared.add(event.id)
         del self._hooks[event.id]
 
-    def census(self) -> Census:
+    def census(self) -> GroupSnapshot:
         if (resources := self._list("resources", name=self._settings.resource)) is None:
             raise Failure(Kind.LAUNCH_FAILED, f"there is no stack {self._settings.stack!r}")
         paused = {hook.event.member for hook in self._look().values()}
@@ -103,7 +103,7 @@ class HeatHooks:
                 settled.append(member)
             else:
                 in_transit.add(member.id)
-        return Census(settled, frozenset(in_transit))
+        return GroupSnapshot(settled, frozenset(in_transit))
 
     def close(self) -> None:
         """A hook stays until it is cleared."""

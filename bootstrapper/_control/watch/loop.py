@@ -3,13 +3,13 @@
 import math
 import time
 
-from bootstrapper._control.watch.backoff import Pauses
+from bootstrapper._control.watch.backoff import Backoff
 from bootstrapper._control.watch.config import Watch
-from bootstrapper._control.watch.membership import Changes
+from bootstrapper._control.watch.membership import Membership
 from bootstrapper._control.watch.reconciler import Reconciler
 from bootstrapper._control.watch.roster import Roster
-from bootstrapper._control.watch.source import Event, Source, Tell
-from bootstrapper._control.watch.subprocesses import Child, Commands
+from bootstrapper._control.watch.source import EventSource, GroupEvent, Notify
+from bootstrapper._control.watch.subprocesses import Child, Subprocesses
 from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.job.values import Action
 
@@ -23,18 +23,18 @@ class Loop:
         self,
         watch: Watch,
         actions: set[Action],
-        source: Source,
+        source: EventSource,
         roster: Roster,
-        commands: Commands,
-        tell: Tell,
+        commands: Subprocesses,
+        notify: Notify,
         *,
         once: bool,
     ) -> None:
-        self._source, self._commands, self._tell, self._once = source, commands, tell, once
+        self._source, self._commands, self._notify, self._once = source, commands, notify, once
         self._every = math.inf if once else watch.reconcile.every
-        self._pauses = Pauses(for_ever=once)
-        self._changes = Changes(watch, actions, source, roster, commands, self._pauses, tell)
-        self._reconciler = Reconciler(watch.reconcile, source, roster, commands, tell)
+        self._pauses = Backoff(for_ever=once)
+        self._changes = Membership(watch, actions, source, roster, commands, self._pauses, notify)
+        self._reconciler = Reconciler(watch.reconcile, source, roster, commands, notify)
         self._reaper: Child | None = None
         self._has_reaped = self._has_failed = False
         self._next_reaping = self._next_census = 0.0
@@ -63,7 +63,7 @@ class Loop:
         waiting = events is not None and self._has_reaped and not self._interruptions and self._work(events)
         return waiting or bool(self._children())
 
-    def _work(self, events: list[Event]) -> bool:
+    def _work(self, events: list[GroupEvent]) -> bool:
         if time.monotonic() >= self._next_census:
             self._next_census = time.monotonic() + self._every
             found = self._reconciler.differences()
@@ -77,14 +77,14 @@ class Loop:
             self._reconciler.begin()
         return bool(due) or self._reconciler.owes_job
 
-    def _pending(self, patience: float) -> list[Event] | None:
+    def _pending(self, patience: float) -> list[GroupEvent] | None:
         if self._pauses.holds(_SOURCE):
             time.sleep(_BUSY_SECONDS)
             return None
         try:
             events = self._source.pending(min(patience, max(_BUSY_SECONDS, self._every)))
         except Failure as failure:
-            self._tell(f"error: {failure}")
+            self._notify(f"error: {failure}")
             self._has_failed = True
             self._pauses.add(_SOURCE, longest=60)
             return None
@@ -97,9 +97,9 @@ class Loop:
         if self._reaper and self._reaper.has_ended():
             outcome, self._reaper, self._has_reaped = self._reaper.outcome(), None, True
             for worker in outcome.reaped:
-                self._tell(f"reaped {worker}")
+                self._notify(f"reaped {worker}")
             if not outcome.succeeded:
-                self._tell(f"reaping {outcome}")
+                self._notify(f"reaping {outcome}")
                 self._has_failed = True
 
     def _children(self) -> list[Child]:
@@ -109,7 +109,7 @@ class Loop:
     def _wind_down(self) -> None:
         self._reconciler.give_way()
         if self._changes.running:
-            self._tell("stopping once the running jobs have ended; interrupt again to cancel them")
+            self._notify("stopping once the running jobs have ended; interrupt again to cancel them")
         while children := self._children():
             for child in children if self._interruptions > 1 else ():
                 child.cancel()

@@ -9,11 +9,11 @@ from typing import IO
 from msgspec.structs import replace
 
 from bootstrapper._control.ledger.ledger import Ledger
-from bootstrapper._control.watch.backoff import Pauses
+from bootstrapper._control.watch.backoff import Backoff
 from bootstrapper._control.watch.config import Watch
 from bootstrapper._control.watch.roster import Entry, Roster
-from bootstrapper._control.watch.source import JOIN, LEAVE, Event, Member, Source, Tell
-from bootstrapper._control.watch.subprocesses import Child, Commands, Outcome
+from bootstrapper._control.watch.source import JOIN, LEAVE, EventSource, GroupEvent, Member, Notify
+from bootstrapper._control.watch.subprocesses import Child, Outcome, Subprocesses
 from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.paths import home
@@ -21,12 +21,12 @@ from bootstrapper._shared.preflight.lock_keys import Location
 
 
 @dataclass(frozen=True)
-class Change:
+class MemberChange:
     """A member's event, or else a difference that reconciling has found."""
 
     member: str
     action: Action
-    event: Event | None = None
+    event: GroupEvent | None = None
     facts: Member | None = None
 
 
@@ -37,25 +37,25 @@ def _forget_machines(ledger: Ledger, member: Member) -> None:
             ledger.appliances.forget_machine(Location(address, 22).address)
 
 
-class Changes:
+class Membership:
     def __init__(
         self,
         watch: Watch,
         actions: set[Action],
-        source: Source,
+        source: EventSource,
         roster: Roster,
-        commands: Commands,
-        pauses: Pauses,
-        tell: Tell,
+        commands: Subprocesses,
+        pauses: Backoff,
+        notify: Notify,
     ) -> None:
         self._watch, self._actions, self._source, self._roster = watch, actions, source, roster
-        self._commands, self._pauses, self._tell = commands, pauses, tell
-        self.running: dict[str, tuple[Change, Child]] = {}
-        self.found: dict[str, Change] = {}
+        self._commands, self._pauses, self._notify = commands, pauses, notify
+        self.running: dict[str, tuple[MemberChange, Child]] = {}
+        self.found: dict[str, MemberChange] = {}
         self.has_failed = False
         self._ledger = Ledger(home())
 
-    def due(self, events: list[Event]) -> list[Change]:
+    def due(self, events: list[GroupEvent]) -> list[MemberChange]:
         """What needs a job now. An event that needs none is finished here."""
         due = []
         latest = {event.member: event for event in sorted(events, key=lambda e: (e.rank, e.action == LEAVE))}
@@ -63,7 +63,7 @@ class Changes:
             self.found.pop(event.member, None)
             if event.member in self.running or self._pauses.holds(event.id):
                 continue
-            change = Change(event.member, event.action, event)
+            change = MemberChange(event.member, event.action, event)
             with self._trying(change):
                 if latest[event.member].id != event.id or self._is_outdated(event):
                     self._pass_over(event, "a later event has overtaken it")
@@ -76,7 +76,7 @@ class Changes:
             [*due, *self.found.values()], key=lambda each: (self._can_wait(each), each.action == JOIN)
         )
 
-    def _is_outdated(self, event: Event) -> bool:
+    def _is_outdated(self, event: GroupEvent) -> bool:
         if not (entry := self._roster.entries.get(event.member)):
             return False
         return event.rank < entry.rank or (event.rank, event.action, entry.action) == (
@@ -85,15 +85,15 @@ class Changes:
             LEAVE,
         )
 
-    def _pass_over(self, event: Event, why: str) -> None:
+    def _pass_over(self, event: GroupEvent, why: str) -> None:
         self._source.finish(event, go_on=True)
-        self._tell(f"{self._name(event.member)}: {event.action} is passed over: {why}")
+        self._notify(f"{self._name(event.member)}: {event.action} is passed over: {why}")
 
-    def _can_wait(self, change: Change) -> bool:
+    def _can_wait(self, change: MemberChange) -> bool:
         entry = self._roster.entries.get(change.member)
         return not change.event or bool(entry and entry.action == change.action and entry.failures)
 
-    def begin(self, change: Change) -> None:
+    def begin(self, change: MemberChange) -> None:
         """Start its job, if there is room. One place is kept for events that have not failed yet."""
         room = max(1, self._watch.parallel - self._can_wait(change))
         if len(self.running) >= room or not (locks := self._roster.turn_at(change.member)):
@@ -106,7 +106,7 @@ class Changes:
             for lock in locks:
                 lock.close()
 
-    def _begin(self, change: Change, locks: list[IO[bytes]]) -> None:
+    def _begin(self, change: MemberChange, locks: list[IO[bytes]]) -> None:
         entry = self._entry_for(change)
         if not entry.facts:
             # If an earlier attempt has left something behind, reconciling runs its DELETE.
@@ -130,9 +130,9 @@ class Changes:
             return
         self.running[change.member] = change, child
         why = "" if change.event else ", since reconciling found no event for it"
-        self._tell(f"{entry.facts.name}: {change.action} begins{why}")
+        self._notify(f"{entry.facts.name}: {change.action} begins{why}")
 
-    def _entry_for(self, change: Change) -> Entry:
+    def _entry_for(self, change: MemberChange) -> Entry:
         entry = self._roster.entries.get(change.member) or Entry(LEAVE, done=True)
         if entry.done or entry.action != change.action:
             entry = replace(entry, action=change.action, done=False, request=secrets.token_hex(8), failures=0)
@@ -152,14 +152,14 @@ class Changes:
                     with self._trying(change):
                         self._end(change, outcome)
 
-    def _end(self, change: Change, outcome: Outcome) -> None:
+    def _end(self, change: MemberChange, outcome: Outcome) -> None:
         entry = self._roster.entries[change.member]
         failures = 0 if outcome.succeeded else entry.failures + 1
         joined_by = (outcome.run if change.action == JOIN else None) or entry.joined_by
         self._roster.put(
             change.member, replace(entry, done=outcome.succeeded, failures=failures, joined_by=joined_by)
         )
-        self._tell(f"{self._name(change.member)}: {change.action} {outcome}")
+        self._notify(f"{self._name(change.member)}: {change.action} {outcome}")
         self.has_failed |= not outcome.succeeded
         if not change.event:
             return
@@ -171,12 +171,12 @@ class Changes:
             self._source.finish(change.event, go_on=self._watch.on_failure == "continue")
 
     @contextmanager
-    def _trying(self, change: Change) -> Iterator[None]:
+    def _trying(self, change: MemberChange) -> Iterator[None]:
         """The cloud's trouble is not the job's, so it uses up no attempt."""
         try:
             yield
         except Failure as failure:
-            self._tell(f"{self._name(change.member)}: {change.action} waits: {failure}")
+            self._notify(f"{self._name(change.member)}: {change.action} waits: {failure}")
             self.has_failed = True
             if change.event:
                 self._pauses.add(change.event.id)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from bootstrapper._control.watch.source import FINAL, JOIN, LEAVE, Event
+from bootstrapper._control.watch.source import FINAL, JOIN, LEAVE, GroupEvent
 
 _ACTIONS = {"autoscaling:EC2_INSTANCE_LAUNCHING": JOIN, "autoscaling:EC2_INSTANCE_TERMINATING": LEAVE}
 _FIELDS = {
@@ -25,7 +25,7 @@ class NotOurs(Exception):
 
 @dataclass(frozen=True)
 class Notice:
-    event: Event
+    event: GroupEvent
     hook: str
     token: str
     time: float
@@ -53,7 +53,7 @@ def read_notice(body: str, group: str, sent: float) -> Notice | None:
     at, to_pool = _time(said.get("Time"), sent), said.get("Destination") == "WarmPool"
     # The token lets its holder answer the hook, so it stays out of the ledger.
     event_id = f"{instance}:{action}:{hashlib.sha256(token.encode()).hexdigest()[:16]}"
-    event = Event(event_id, instance, action, FINAL if action == LEAVE and not to_pool else at)
+    event = GroupEvent(event_id, instance, action, FINAL if action == LEAVE and not to_pool else at)
     outside = to_pool if action == JOIN else said.get("Origin") == "WarmPool"
     return Notice(event, said["LifecycleHookName"], token, at, not outside)
 

@@ -3,24 +3,24 @@
 from contextlib import ExitStack
 
 from bootstrapper._control.watch.config import Reconcile
-from bootstrapper._control.watch.membership import Change
+from bootstrapper._control.watch.membership import MemberChange
 from bootstrapper._control.watch.roster import Roster
-from bootstrapper._control.watch.source import FINAL, JOIN, LEAVE, Census, Member, Source, Tell
-from bootstrapper._control.watch.subprocesses import Child, Commands
+from bootstrapper._control.watch.source import FINAL, JOIN, LEAVE, EventSource, GroupSnapshot, Member, Notify
+from bootstrapper._control.watch.subprocesses import Child, Subprocesses
 from bootstrapper._shared.errors import Failure
 
 
 class Reconciler:
     def __init__(
-        self, settings: Reconcile, source: Source, roster: Roster, commands: Commands, tell: Tell
+        self, settings: Reconcile, source: EventSource, roster: Roster, commands: Subprocesses, notify: Notify
     ) -> None:
         self._settings, self._source, self._roster = settings, source, roster
-        self._commands, self._tell = commands, tell
+        self._commands, self._notify = commands, notify
         self.child: Child | None = None
         self.owes_job = False
         self.has_failed = False
 
-    def differences(self) -> list[Change]:
+    def differences(self) -> list[MemberChange]:
         """Members that came or went without an event, or whose job was given up."""
         try:
             census = self._source.census()
@@ -30,14 +30,14 @@ class Reconciler:
         self.owes_job = bool(self._settings.job) and not self.child
         present = {member.id for member in census.settled} | census.in_transit
         gone = [
-            Change(member, LEAVE)
+            MemberChange(member, LEAVE)
             for member, entry in self._roster.entries.items()
             if not entry.has_done(LEAVE) and (member not in present or entry.rank == FINAL)
         ]
         new = [member for member in self._staying(census) if not self._roster.joined(member.id)]
-        return gone + [Change(member.id, JOIN, facts=member) for member in new]
+        return gone + [MemberChange(member.id, JOIN, facts=member) for member in new]
 
-    def _staying(self, census: Census) -> list[Member]:
+    def _staying(self, census: GroupSnapshot) -> list[Member]:
         """A listing may lag behind an event."""
         left = {member for member, entry in self._roster.entries.items() if entry.rank == FINAL}
         return [member for member in census.settled if member.id not in left]
@@ -70,9 +70,9 @@ class Reconciler:
             if child.cancelled and not outcome.succeeded:
                 self.owes_job = True
             else:
-                self._tell(f"reconciling {outcome}")
+                self._notify(f"reconciling {outcome}")
                 self.has_failed |= not outcome.succeeded
 
     def _fail(self, reason: str) -> None:
-        self._tell(f"reconciling failed: {reason}")
+        self._notify(f"reconciling failed: {reason}")
         self.has_failed = True

@@ -34,11 +34,11 @@ class Entry(Struct, frozen=True):
         return self.done and self.action == action
 
 
-class _Version(Struct):
+class _RosterVersion(Struct):
     format: int
 
 
-class _Stored(_Version):
+class _Stored(_RosterVersion):
     group: str
     members: dict[str, Entry]
 
@@ -61,7 +61,7 @@ class Roster:
             return {}
         data = self._file.read_bytes()
         try:
-            if msgspec.json.decode(data, type=_Version).format > FORMAT:
+            if msgspec.json.decode(data, type=_RosterVersion).format > FORMAT:
                 raise Mistake(f"{self._file} is from a later release; upgrade bootstrapper")
             stored = msgspec.json.decode(data, type=_Stored)
         except (msgspec.DecodeError, UnicodeError) as error:

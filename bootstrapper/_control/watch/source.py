@@ -13,7 +13,7 @@ JOIN, LEAVE = Action.CREATE, Action.DELETE
 # The rank of a leave that nothing can follow, because the member's id is never used again.
 FINAL = sys.float_info.max
 
-Tell = Callable[[str], None]
+Notify = Callable[[str], None]
 
 
 class Member(Struct, frozen=True):
@@ -27,7 +27,7 @@ class Member(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Event:
+class GroupEvent:
     id: str  # the same in every repeat
     member: str
     action: Action
@@ -35,23 +35,23 @@ class Event:
 
 
 @dataclass(frozen=True)
-class Census:
+class GroupSnapshot:
     settled: list[Member]
     # Those that are joining, leaving or being changed. Their events say what becomes of them.
     in_transit: frozenset[str]
 
 
-class Source(Protocol):
-    def pending(self, patience: float) -> list[Event]:
+class EventSource(Protocol):
+    def pending(self, patience: float) -> list[GroupEvent]:
         """Every event that is not finished. It waits at most `patience` seconds for a new one."""
 
-    def describe(self, event: Event) -> Member | None:
+    def describe(self, event: GroupEvent) -> Member | None:
         """None if the member is gone."""
 
-    def finish(self, event: Event, *, go_on: bool) -> None:
+    def finish(self, event: GroupEvent, *, go_on: bool) -> None:
         """Answer the cloud. One that cannot be told to stop goes on offering the event."""
 
-    def census(self) -> Census:
+    def census(self) -> GroupSnapshot:
         """It raises if the group cannot be seen, which must never pass for an empty one."""
 
     def close(self) -> None:

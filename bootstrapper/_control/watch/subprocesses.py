@@ -77,7 +77,7 @@ def _text(file: IO[bytes]) -> str:
 
 
 @dataclass(frozen=True)
-class Commands:
+class Subprocesses:
     folder: Path
     workers: Mapping[str, tuple[str, ...]]  # options of `run`
 

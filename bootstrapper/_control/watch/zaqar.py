@@ -5,7 +5,7 @@ import uuid
 from urllib.parse import quote
 
 from bootstrapper._control.clouds.openstack import Cloud
-from bootstrapper._control.watch.source import Tell
+from bootstrapper._control.watch.source import Notify
 from bootstrapper._shared.errors import Failure
 
 # Zaqar has no long poll.
@@ -15,9 +15,9 @@ _TIMEOUT_SECONDS = 5
 _BATCH = 20
 
 
-class Bell:
-    def __init__(self, cloud: Cloud, queue: str, tell: Tell) -> None:
-        self._cloud, self._tell = cloud, tell
+class ZaqarWakeup:
+    def __init__(self, cloud: Cloud, queue: str, notify: Notify) -> None:
+        self._cloud, self._notify = cloud, notify
         self._path = f"/queues/{quote(queue, safe='')}/messages"
         self._headers = {"Client-ID": str(uuid.uuid4())}
         self._next_look = 0.0
@@ -46,7 +46,7 @@ class Bell:
             messages = found.json()["messages"] if found.content else []
         except (Failure, ValueError, LookupError) as error:
             if not self._is_broken:
-                self._tell(f"{error}; polling goes on")
+                self._notify(f"{error}; polling goes on")
             self._is_broken, self._next_look = True, time.monotonic() + _REST_SECONDS
             return False
         self._is_broken = False

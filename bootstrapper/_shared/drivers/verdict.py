@@ -10,7 +10,7 @@ from bootstrapper._shared.errors import Mistake
 _REPLAYED = ("command_line", "http", "python")
 
 
-class Verdict(Struct, frozen=True):
+class CheckResult(Struct, frozen=True):
     driver: str
     # None for what is wrong with the driver itself.
     transcript: str | None

@@ -20,7 +20,7 @@ DEFAULT_PARALLEL = 10
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckedRow:
     name: str
     # All of them, those that are secret too.
     inputs: dict[str, Any]
@@ -67,7 +67,7 @@ def listed_rows(tree: Any, job: Job) -> list[dict[str, Any]]:
     return rows
 
 
-def check_rows(job: Job, rows: list[dict[str, Any]], common: Mapping[str, Any]) -> list[Checked]:
+def check_rows(job: Job, rows: list[dict[str, Any]], common: Mapping[str, Any]) -> list[CheckedRow]:
     """A row is named by its identity inputs, or else by its first column."""
     if len(rows) > MAX_ROWS:
         raise Mistake(f"there are more than the limit of {MAX_ROWS:,} rows")
@@ -90,7 +90,7 @@ def check_rows(job: Job, rows: list[dict[str, Any]], common: Mapping[str, Any]) 
         if seen[name] > 1 and set(naming) & set(identity):
             raise Mistake(f"row {number} names {name}, as an earlier row does", row)
         name = name if seen[name] == 1 else f"{name} #{seen[name]}"
-        checked.append(Checked(name, inputs, resolved, getattr(row, "line", None)))
+        checked.append(CheckedRow(name, inputs, resolved, getattr(row, "line", None)))
     for name, secret in job.secrets.items():
         if secret.captured and len({row.references[name] for row in checked}) < len(checked):
             raise Mistake(f"rows would overwrite each other's secret '{name}'; put an input in its reference")

@@ -33,7 +33,7 @@ _OR_COMMENT = "remove it, or start it with '# '"
 
 
 @dataclass(frozen=True)
-class _Record:
+class _CsvLine:
     """A line that is not blank; or several, if a cell holds a line break."""
 
     line: int
@@ -77,7 +77,7 @@ def table_rows(text: str, job: Job, skipped: Callable[[int], None]) -> list[dict
         raise _no_headings(records, job, names)
     place = records.index(header)
     _check_title(records[:place], header, names)
-    table = _Table(job, header, separator, names)
+    table = _CsvTable(job, header, separator, names)
     body = []
     for record in records:
         if record is header or table.repeats_header(record):
@@ -89,7 +89,7 @@ def table_rows(text: str, job: Job, skipped: Callable[[int], None]) -> list[dict
     return table.rows(body)
 
 
-def _read_records(lines: list[str], separator: str, *, strict: bool) -> list[_Record]:
+def _read_records(lines: list[str], separator: str, *, strict: bool) -> list[_CsvLine]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     records, start, follows_blank = [], 0, False
     try:
@@ -97,7 +97,7 @@ def _read_records(lines: list[str], separator: str, *, strict: bool) -> list[_Re
             cells = [cell if "\n" in cell.strip() else cell.strip().strip("\ufeff\u200b") for cell in written]
             if any(cells) and not _RULE.fullmatch("".join(cells)):
                 text = "".join(lines[start : reader.line_num]).strip()
-                records.append(_Record(start + 1, cells, text, follows_blank))
+                records.append(_CsvLine(start + 1, cells, text, follows_blank))
                 follows_blank = False
             else:
                 follows_blank = not any(cells)
@@ -120,7 +120,7 @@ def _find_separator(lines: list[str], names: set[str]) -> str:
     return max(_SEPARATORS, key=score)
 
 
-def _find_header(records: list[_Record], names: set[str]) -> _Record | None:
+def _find_header(records: list[_CsvLine], names: set[str]) -> _CsvLine | None:
     """The first line that names the most inputs. A comment will do, if no other line names any."""
     ordinary = [record for record in records if not record.has_hash]
     for candidates in (ordinary[:_TITLE_LINES], records[:_TITLE_LINES]):
@@ -130,7 +130,7 @@ def _find_header(records: list[_Record], names: set[str]) -> _Record | None:
     return None
 
 
-def _no_headings(records: list[_Record], job: Job, names: set[str]) -> Mistake:
+def _no_headings(records: list[_CsvLine], job: Job, names: set[str]) -> Mistake:
     for record in records[:_TITLE_LINES]:
         words = re.split(r"([^\w-]+)", record.text)
         if len(words) > 1 and _count_named(words[::2], names) * 2 > len(words[::2]):
@@ -147,7 +147,7 @@ def _no_headings(records: list[_Record], job: Job, names: set[str]) -> Mistake:
     return first.mistake(reason)
 
 
-def _check_title(above: list[_Record], header: _Record, names: set[str]) -> None:
+def _check_title(above: list[_CsvLine], header: _CsvLine, names: set[str]) -> None:
     """What stands above the headings is a title, unless it looks like a table or a row."""
     title = [record for record in above if not record.has_hash]
     for record, below in pairwise([*title, header]):
@@ -169,14 +169,14 @@ def _check_title(above: list[_Record], header: _Record, names: set[str]) -> None
             raise record.mistake(f"{reason}; move it below them, or {_OR_COMMENT}")
 
 
-def _changed_headings(later: _Record, first: _Record) -> Mistake:
+def _changed_headings(later: _CsvLine, first: _CsvLine) -> Mistake:
     return later.mistake(f"these headings differ from those on line {first.line}; a file holds one table")
 
 
-class _Table:
+class _CsvTable:
     """What stands below the headings."""
 
-    def __init__(self, job: Job, header: _Record, separator: str, names: set[str]) -> None:
+    def __init__(self, job: Job, header: _CsvLine, separator: str, names: set[str]) -> None:
         self._job = job
         self._header = header
         self._names = names
@@ -187,16 +187,16 @@ class _Table:
         # Where the comma is the decimal mark, spreadsheets separate cells by something else.
         self._has_commas = separator == "," and len(header.cells) > 1
 
-    def repeats_header(self, record: _Record) -> bool:
+    def repeats_header(self, record: _CsvLine) -> bool:
         """Sheets that were put together do."""
         return record.plain == self._headings
 
-    def has_shape_of_row(self, record: _Record) -> bool:
+    def has_shape_of_row(self, record: _CsvLine) -> bool:
         if self._width > 1:
             return len(record.filled) > 1 or bool(re.fullmatch(r"#\S+", record.cells[0]))
         return not _REMARK.match(record.cells[0])
 
-    def is_comment(self, record: _Record) -> bool:
+    def is_comment(self, record: _CsvLine) -> bool:
         first, is_alone = record.cells[0], len(record.filled) == 1
         if not record.has_hash or ERROR_VALUE.fullmatch(first):
             return False
@@ -212,7 +212,7 @@ class _Table:
             raise record.mistake(reason)
         return True
 
-    def rows(self, records: list[_Record]) -> list[dict[str, Any]]:
+    def rows(self, records: list[_CsvLine]) -> list[dict[str, Any]]:
         rows: list[dict[str, Any]] = []
         # Whether every row so far has had a single word in the first column, as names and addresses are.
         has_names = True
@@ -231,7 +231,7 @@ class _Table:
             rows.append(self._row(record, len(rows) + 1))
         return rows
 
-    def _is_heading(self, record: _Record) -> bool:
+    def _is_heading(self, record: _CsvLine) -> bool:
         first = plain_name(record.filled[0])
         if first in self._names:
             return first == self._headings[self._first] or _count_named(record.cells, self._names) > 1
@@ -239,7 +239,7 @@ class _Table:
         named = [cell for cell in record.plain if cell and cell in self._headings and cell != "password"]
         return len(named) * 2 >= self._width and not re.search("[0-9]", first)
 
-    def _is_note(self, record: _Record, *, is_last: bool) -> bool:
+    def _is_note(self, record: _CsvLine, *, is_last: bool) -> bool:
         """For a line below rows that each begin with a single word."""
         first = record.filled[0]
         words = len(first.split())
@@ -252,10 +252,10 @@ class _Table:
             return False
         return not self._starts_in_first_column(record) or (record.follows_blank and first.isalpha())
 
-    def _starts_in_first_column(self, record: _Record) -> bool:
+    def _starts_in_first_column(self, record: _CsvLine) -> bool:
         return record.cells.index(record.filled[0]) == self._first
 
-    def _row(self, record: _Record, number: int) -> Keys:
+    def _row(self, record: _CsvLine, number: int) -> Keys:
         names = dict(enumerate(self._columns))
         places = [place for place, cell in enumerate(record.cells) if cell]
         for place in places:
@@ -271,7 +271,7 @@ class _Table:
                 raise record.mistake(f"row {number}: input '{names[place]}': {mistake.reason}") from None
         return row
 
-    def _value(self, record: _Record, place: int) -> Any:
+    def _value(self, record: _CsvLine, place: int) -> Any:
         cell, declared = record.cells[place], self._job.inputs[self._columns[place]]
         if not declared.secret:
             check_cell(cell)

@@ -160,7 +160,7 @@ class _Size:
 
 
 @dataclass
-class _Open:
+class _OpenNode:
     """A list or map whose end has not been read yet."""
 
     start: Any
@@ -172,7 +172,7 @@ class _Builder:
     """Builds from the parser's events, without recursion, so that limits apply before the cost."""
 
     def __init__(self) -> None:
-        self.open = [_Open(None, [], _Size())]
+        self.open = [_OpenNode(None, [], _Size())]
         self._anchors: dict[str, tuple[Any, _Size]] = {}
         self._total = _Size()
 
@@ -194,7 +194,7 @@ class _Builder:
             value, size = self._anchors[event.anchor]
             self._add(value, self._count(size, line), None)
         elif isinstance(event, yaml.CollectionStartEvent):
-            self.open.append(_Open(event, [], self._count(_Size(depth=1), line)))
+            self.open.append(_OpenNode(event, [], self._count(_Size(depth=1), line)))
         elif isinstance(event, yaml.CollectionEndEvent):
             ended = self.open.pop()
             is_map = isinstance(event, yaml.MappingEndEvent)

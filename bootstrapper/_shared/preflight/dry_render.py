@@ -26,7 +26,7 @@ from bootstrapper._shared.rendering.target import render_target
 _QUOTED_STYLES = ("command", "url", "xml", "json")
 
 
-class Rehearsal:
+class DryRenderer:
     """For one run, or for each row of a fleet, whose rows mostly render a step in the same way."""
 
     def __init__(

@@ -11,7 +11,7 @@ from bootstrapper._shared.drivers.catalog import Driver, find_driver
 from bootstrapper._shared.drivers.render import prepare
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.model import Call, Job, Step
-from bootstrapper._shared.preflight.step_keys import Naming
+from bootstrapper._shared.preflight.step_keys import StepKeys
 from bootstrapper._shared.protocol.order import Work
 from bootstrapper._shared.redaction.redactor import MASK, Redactor
 from bootstrapper._shared.rendering.render import Scope, as_expression, scope_of, strings_in, uses_in
@@ -37,8 +37,8 @@ class _Planner:
     def __init__(self, job: Job, work: Work) -> None:
         self._job, self._work = job, work
         self._redactor = Redactor()
-        self._redactor.conceal(_SECRET)
-        self._naming = Naming(job, work.inputs, self._redactor)
+        self._redactor.add_secret(_SECRET)
+        self._naming = StepKeys(job, work.inputs, self._redactor)
         self._to_come = {name for step in job.steps_for(work.action) for name in step.capture}
         self._to_come |= {name for step in job.steps for name in step.capture} - set(work.memory.captured)
         inputs = work.inputs | {name: _SECRET for name, declared in job.inputs.items() if declared.secret}

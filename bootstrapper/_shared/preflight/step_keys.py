@@ -13,7 +13,7 @@ from bootstrapper._shared.redaction.redactor import Redactor
 from bootstrapper._shared.rendering.render import is_template, strings_in, uses_in
 
 
-class Naming:
+class StepKeys:
     def __init__(self, job: Job, public_inputs: Mapping[str, Any], redactor: Redactor) -> None:
         self._job = job
         self._inputs = for_templates(job, public_inputs)

@@ -62,7 +62,7 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
         return f"bootstrapper-{self.run}-{self.number}"
 
 
-class Record(Protocol):
+class EventLog(Protocol):
     attempt: Attempt
 
     def events(self, after: int = 0) -> list[Event]:

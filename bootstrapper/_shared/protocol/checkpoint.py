@@ -14,10 +14,10 @@ from bootstrapper._shared.protocol.events import (
     Surveyed,
     identity_of,
 )
-from bootstrapper._shared.protocol.order import Memory
+from bootstrapper._shared.protocol.order import Checkpoint
 
 
-def remember(memory: Memory, events: list[Event]) -> Memory:
+def apply_events(memory: Checkpoint, events: list[Event]) -> Checkpoint:
     """What an attempt began with, and what it added."""
     captured, host_keys = dict(memory.captured), dict(memory.host_keys)
     unsaved, digests = dict(memory.unsaved), dict(memory.digests)
@@ -56,7 +56,7 @@ def remember(memory: Memory, events: list[Event]) -> Memory:
     done = [key for key, status in states.values() if status is Status.DONE]
     unknown = [key for key, status in states.values() if status is Status.OUTCOME_UNKNOWN]
     proved = {*memory.proved, *(event.reference for event in events if isinstance(event, SecretProved))}
-    return Memory(
+    return Checkpoint(
         previous=memory.previous,
         captured=captured,
         host_keys=host_keys,
@@ -71,11 +71,11 @@ def remember(memory: Memory, events: list[Event]) -> Memory:
     )
 
 
-def from_start(memory: Memory) -> Memory:
-    return Memory(memory.previous, memory.captured, memory.host_keys)
+def from_start(memory: Checkpoint) -> Checkpoint:
+    return Checkpoint(memory.previous, memory.captured, memory.host_keys)
 
 
-def without_steps(memory: Memory, identities: set[str]) -> Memory:
+def without_steps(memory: Checkpoint, identities: set[str]) -> Checkpoint:
     """As if these had never been taken."""
     made = {name for identity in identities for name in memory.captured_by.get(identity, ())}
     return replace(
@@ -87,7 +87,7 @@ def without_steps(memory: Memory, identities: set[str]) -> Memory:
     )
 
 
-def decided(memory: Memory, unknown: str | None) -> Memory:
+def decided(memory: Checkpoint, unknown: str | None) -> Checkpoint:
     """With the operator's choice, "repeat" or "skip", for the steps whose outcome is unknown."""
     if unknown is None:
         return memory
@@ -96,6 +96,6 @@ def decided(memory: Memory, unknown: str | None) -> Memory:
     return replace(memory, done=memory.done + skipped, unknown=[], waived=waived)
 
 
-def for_next_action(memory: Memory, inputs: dict[str, Any], succeeded: bool) -> Memory:
+def for_next_action(memory: Checkpoint, inputs: dict[str, Any], succeeded: bool) -> Checkpoint:
     """Captures and host keys last from one action to the next; `previous` moves on only with a success."""
-    return Memory(inputs if succeeded else memory.previous, memory.captured, memory.host_keys)
+    return Checkpoint(inputs if succeeded else memory.previous, memory.captured, memory.host_keys)

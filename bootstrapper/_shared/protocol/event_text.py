@@ -4,7 +4,7 @@ from bootstrapper._shared.protocol import events
 from bootstrapper._shared.protocol.events import Event, StepName
 
 
-def narrate(event: Event) -> str:
+def format_event(event: Event) -> str:
     """Empty for an event that is not worth a line."""
     match event:
         case events.Planned(steps=steps):

@@ -36,7 +36,7 @@ class _Strict(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     """Defaults are left out, so an older worker refuses only an order that uses something new."""
 
 
-class Memory(_Strict, frozen=True):
+class Checkpoint(_Strict, frozen=True):
     """What earlier runs and attempts pass on."""
 
     previous: dict[str, Any] = {}
@@ -64,7 +64,7 @@ class Row(_Strict, frozen=True):
     # Those that differ from the work's.
     inputs: dict[str, Any] = {}
     references: dict[str, str] = {}
-    memory: Memory = Memory()
+    memory: Checkpoint = Checkpoint()
 
 
 class Fleet(_Strict, frozen=True):
@@ -82,7 +82,7 @@ class Work(_Strict, frozen=True):
     inputs: dict[str, Any] = {}
     references: dict[str, str] = {}
     drivers: dict[str, str] = {}
-    memory: Memory = Memory()
+    memory: Checkpoint = Checkpoint()
     # False from Heat, which may not render a job or load its drivers: the worker checks it instead.
     checked: bool = True
     fleet: Fleet | None = None
@@ -131,7 +131,7 @@ class Order(Envelope, frozen=True, kw_only=True, forbid_unknown_fields=True):
     keep: bool = False
 
 
-class Held(_Strict, frozen=True):
+class SecretValue(_Strict, frozen=True):
     value: str
     # The value that a rotation replaces, or that an interrupted one may have put in force.
     other: str | None = None
@@ -156,12 +156,12 @@ class Handover(_Strict, frozen=True):
     """What must not be in user-data. The worker fetches it through a private channel."""
 
     seal: bytes = b""
-    secrets: dict[str, Held] = {}
+    secrets: dict[str, SecretValue] = {}
     inputs: dict[str, str] = {}
     vault: VaultAccess | None = None
     work: Work | None = None
     # For a fleet: the secrets, and why others could not be read, by reference; and secret inputs by row.
-    by_reference: dict[str, Held] = {}
+    by_reference: dict[str, SecretValue] = {}
     unavailable: dict[str, str] = {}
     row_inputs: dict[int, dict[str, str]] = {}
     fingerprint_key: bytes = b""

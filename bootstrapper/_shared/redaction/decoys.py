@@ -96,7 +96,7 @@ def conceal_pieces(redactor: Redactor, text: str, pieces: Iterable[Span], known:
             continue
         is_unusual = len(piece) == SHORTEST_PIECE - 1 and re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])\w+", piece)
         if len(piece) >= SHORTEST_PIECE or is_unusual:
-            redactor.conceal(piece)
+            redactor.add_secret(piece)
         else:
             redactor.tainted.add(text)
 

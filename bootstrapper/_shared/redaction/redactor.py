@@ -40,14 +40,14 @@ class Redactor:
         # Values that hold a piece of a secret which is too short to be masked.
         self.tainted: set[str] = set()
 
-    def conceal(self, secret: str, name: str = "") -> None:
+    def add_secret(self, secret: str, name: str = "") -> None:
         self.names[secret] = self.names.get(secret) or name
         spellings = {secret, *(unicodedata.normalize(form, secret) for form in ("NFC", "NFD"))}
         if len(secret) >= _SHORTEST_ENCODED:
             spellings |= {secret.upper(), secret.lower()}
         if name and ("\n" not in secret.strip() or secret.startswith("{")):
             for field in _FIELD.findall(secret):
-                self.conceal(field)
+                self.add_secret(field)
         forms = {form: False for form in _encodings(secret) if len(form) >= _SHORTEST_ENCODED}
         for spelling in spellings:
             plain, *decoded = (reading.text for reading in readings(spelling))

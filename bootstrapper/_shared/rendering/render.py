@@ -19,8 +19,8 @@ from bootstrapper._shared.rendering.derived_secrets import conceal_made
 from bootstrapper._shared.rendering.filters import fits, printed, typed
 from bootstrapper._shared.rendering.sandbox import (
     MAX_EXPRESSIONS,
-    Budget,
     Compiled,
+    RenderBudget,
     Use,
     budget,
     compile_template,
@@ -82,7 +82,7 @@ def _pieces(text: str) -> Iterator[tuple[int, str | Compiled]]:
 
 @contextmanager
 def _rendering(text: str, show: Callable[[Any], str]) -> Iterator[None]:
-    token = budget.set(Budget(show))
+    token = budget.set(RenderBudget(show))
     try:
         yield
     except Mistake as mistake:

@@ -38,7 +38,7 @@ _COSTLY = (nodes.List, nodes.Tuple, nodes.Dict, nodes.Compare, nodes.Test, nodes
 
 
 @dataclass
-class Budget:
+class RenderBudget:
     """What one rendering may still spend, and how it prints a value."""
 
     show: Callable[[Any], str]
@@ -57,7 +57,7 @@ class Budget:
             raise Mistake(f"the template takes more than the limit of {MAX_SECONDS} seconds")
 
 
-budget: ContextVar[Budget] = ContextVar("budget")
+budget: ContextVar[RenderBudget] = ContextVar("budget")
 
 
 def _weighed(value: Any) -> Any:
@@ -100,7 +100,7 @@ def _weave(_: Context, values: list[Any], layout: str) -> str:
 
 
 class _Shown(str):
-    """Text whose values have been through `Budget.show` already."""
+    """Text whose values have been through `RenderBudget.show` already."""
 
 
 def _range(*bounds: int) -> list[int]:
@@ -171,7 +171,7 @@ def _of_meaning(test: Any) -> Callable[..., bool]:
 _environment.tests.update({name: _of_meaning(_environment.tests[name]) for name in _TESTS_OF_MEANING})
 
 
-class _Meter(NodeTransformer):
+class _SizeCounter(NodeTransformer):
     """Refuses what is not offered, and routes every loop and new value through the budget."""
 
     def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
@@ -249,14 +249,14 @@ def compile_template(source: str) -> Compiled:
     """A mistake's line counts from the start of `source`."""
     if source.count("{{") + source.count("{%") > MAX_SOURCE_MARKS:
         raise Mistake(f"a template with statements has more than the limit of {MAX_SOURCE_MARKS:,} tags")
-    token = budget.set(Budget(str))  # Jinja works out constant expressions as it compiles.
+    token = budget.set(RenderBudget(str))  # Jinja works out constant expressions as it compiles.
     try:
         tree = _environment.parse(source)
         uses = tuple(_uses(tree))
         lone = _lone_expression(tree)
         if lone:
             tree = nodes.Template([nodes.Assign(nodes.Name("value", "store"), lone, lineno=1)], lineno=1)
-        metered = _Meter().visit(tree).set_environment(_environment)
+        metered = _SizeCounter().visit(tree).set_environment(_environment)
         if sum(1 for _ in metered.find_all(nodes.Node)) > 10 * MAX_EXPRESSIONS:
             raise Mistake(f"a template has more than the limit of about {MAX_EXPRESSIONS:,} different tags")
         return Compiled(_environment.from_string(metered), uses, bool(lone))

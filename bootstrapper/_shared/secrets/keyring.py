@@ -9,7 +9,7 @@ from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.job.model import Recipe, Secret
 from bootstrapper._shared.job.secret_refs import split, symbols_of
 from bootstrapper._shared.job.values import Action
-from bootstrapper._shared.protocol.order import Held
+from bootstrapper._shared.protocol.order import SecretValue
 from bootstrapper._shared.secrets.store import PENDING, SecretStore, unavailable
 
 
@@ -26,7 +26,7 @@ class Keyring:
         *,
         look_only: bool = False,
         proved: Collection[str] = (),
-    ) -> Held | None:
+    ) -> SecretValue | None:
         """None for a secret that the appliance has yet to make. With `look_only`, nothing is stored.
 
         `proved` are the references that this run has rotated, though it may not have promoted them.
@@ -35,20 +35,20 @@ class Keyring:
         with self._entry(name) as (store, path):
             value = store.read(path)
             if value is None and recipe.enabled:
-                return Held(generate(recipe) if look_only else store.create(path, generate(recipe)))
+                return SecretValue(generate(recipe) if look_only else store.create(path, generate(recipe)))
             if value is None and secret.captured:
                 return None
             if not value:
                 raise unavailable("it does not exist" if value is None else "it is empty")
             if not secret.rotate:
-                return Held(value)
+                return SecretValue(value)
             # An interrupted rotation may have left either value in force.
             pending = store.read(path + PENDING)
             if look_only or action not in (Action.CREATE, Action.UPDATE):
-                return Held(value, other=pending)
+                return SecretValue(value, other=pending)
             if pending is None and self._references[name] in proved:
-                return Held(value)
-            return Held(pending or generate(recipe), other=value, pending=True, unstored=not pending)
+                return SecretValue(value)
+            return SecretValue(pending or generate(recipe), other=value, pending=True, unstored=not pending)
 
     def stage(self, name: str, value: str) -> None:
         """Store a rotation's new value beside the one that it is to replace."""

@@ -47,7 +47,7 @@ def grant_access(environment: Mapping[str, str], lifetime: float, until: ExitSta
     if "WRAPPED_TOKEN" in setting:
         token, role = setting["WRAPPED_TOKEN"], setting.get("ROLE_ID")
         return replace(place, wrapped_token=token, role_id=role, approle_path=mount)
-    api = _Api(place, Deadline.after(lifetime))
+    api = _VaultApi(place, Deadline.after(lifetime))
     ttl = f"{int(lifetime) + 1}s"
     if "ROLE_ID" in setting:
         body = {"role_id": setting["ROLE_ID"], "secret_id": setting.get("SECRET_ID")}
@@ -69,7 +69,7 @@ def grant_access(environment: Mapping[str, str], lifetime: float, until: ExitSta
     return replace(place, wrapped_token=token, is_wrapped=False)
 
 
-class _Api:
+class _VaultApi:
     def __init__(self, access: VaultAccess, deadline: Deadline) -> None:
         self._deadline = deadline
         self._address = access.address
@@ -142,15 +142,15 @@ def _words(error: Exception) -> str:
 class Vault(SecretStore):
     """On the worker. Use it in a `with` block, at whose end its token is revoked."""
 
-    def __init__(self, access: VaultAccess, deadline: Deadline, conceal: Callable[[str], None]) -> None:
-        self._api = api = _Api(access, deadline)
-        conceal(access.wrapped_token)
+    def __init__(self, access: VaultAccess, deadline: Deadline, add_secret: Callable[[str], None]) -> None:
+        self._api = api = _VaultApi(access, deadline)
+        add_secret(access.wrapped_token)
         api.client.token = access.wrapped_token
         if not access.is_wrapped:
             return
         reply = api.call("unwrap the token (it is used or expired)", "post", "sys/wrapping/unwrap") or {}
         if secret_id := (reply.get("data") or {}).get("secret_id"):
-            conceal(secret_id)
+            add_secret(secret_id)
             if not access.role_id:
                 raise unavailable("VAULT_WRAPPED_TOKEN wraps a secret id, which needs VAULT_ROLE_ID too")
             body = {"role_id": access.role_id, "secret_id": secret_id}
@@ -162,7 +162,7 @@ class Vault(SecretStore):
         if not isinstance(token, str):
             raise unavailable("the wrapped token holds neither a token nor an AppRole secret id")
         api.client.token = token
-        conceal(token)
+        add_secret(token)
 
     def __enter__(self) -> "Vault":
         return self

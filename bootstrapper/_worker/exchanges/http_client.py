@@ -17,7 +17,7 @@ _CONNECT_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class Response:
+class CloudResponse:
     status: int
     headers: Message
     body: bytes
@@ -50,7 +50,7 @@ def request(
     headers: Mapping[str, str] | None = None,
     body: Any = None,
     allow: tuple[int, ...] = (),
-) -> Response:
+) -> CloudResponse:
     """One try. A failure names the host alone, since a URL may be signed. No redirect is followed."""
     parts = urlsplit(url)
     connection = HTTPConnection(parts.netloc, timeout=_CONNECT_SECONDS)
@@ -66,7 +66,7 @@ def request(
             method, target, None if body is None else json.dumps(body), {**sent, **(headers or {})}
         )
         answer = connection.getresponse()
-        response = Response(answer.status, answer.headers, answer.read())
+        response = CloudResponse(answer.status, answer.headers, answer.read())
     except ssl.SSLCertVerificationError as error:
         reason = f"the certificate of {service} at {parts.netloc} is not trusted: {error.verify_message}"
         raise Failure(Kind.WORKER_LOST, reason) from None

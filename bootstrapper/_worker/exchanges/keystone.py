@@ -16,8 +16,8 @@ class Authenticated:
 
     def request(
         self, service: str, method: str, url: str, *, headers: Mapping[str, str], body: Any = None
-    ) -> http_client.Response:
-        def send(allow: tuple[int, ...]) -> http_client.Response:
+    ) -> http_client.CloudResponse:
+        def send(allow: tuple[int, ...]) -> http_client.CloudResponse:
             sent = {**headers, "X-Auth-Token": self._token}
             return http_client.request(
                 service, method, url, self._options, headers=sent, body=body, allow=allow

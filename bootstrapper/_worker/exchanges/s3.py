@@ -63,7 +63,7 @@ class Channel:
 
     def _request(
         self, method: str, url: str, *, body: object = None, allow: tuple[int, ...] = ()
-    ) -> http_client.Response:
+    ) -> http_client.CloudResponse:
         """S3 says 400 for a stalled upload and for expired credentials alike; only its code tells which."""
         reply = http_client.request("S3", method, url, {}, body=body, allow=(400, *allow))
         if reply.status != 400:

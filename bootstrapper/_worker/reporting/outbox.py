@@ -16,24 +16,22 @@ from bootstrapper._worker.exchanges.base import SignalChannel
 _BATCH_BYTES = 24_000
 
 
-class Dismissed(Exception):
+class RunClosed(Exception):
     """The run is over, or nobody can be told about it. Either way the worker must do no more."""
 
 
 class Outbox:
-    def __init__(
-        self, channel: SignalChannel, deadline: Deadline, complain: Callable[[Failure], None]
-    ) -> None:
+    def __init__(self, channel: SignalChannel, deadline: Deadline, warn: Callable[[Failure], None]) -> None:
         self.deadline = deadline
         # How long one signal is tried, if not until the deadline.
         self.patience: float | None = None
         self._channel = channel
-        self._complain = complain
+        self._warn = warn
         self._waiting: deque[Event] = deque()
         self._adding = threading.Lock()
         self._sending = threading.Lock()
         self._added = self._stored = self._signals = 0
-        self._dismissal: Dismissed | None = None
+        self._dismissal: RunClosed | None = None
 
     def add(self, event: Event, *, wait: bool) -> None:
         """With `wait`, returns once the event is stored. Otherwise it goes with a later one."""
@@ -66,13 +64,13 @@ class Outbox:
             return receipt
 
         try:
-            receipt = self.deadline.within(self.patience).retry(once, tell=self._complain)
+            receipt = self.deadline.within(self.patience).retry(once, notify=self._warn)
         except Failure as failure:
-            self._dismissal = Dismissed(f"cannot signal: {failure}")
+            self._dismissal = RunClosed(f"cannot signal: {failure}")
             raise self._dismissal from None
         if receipt is not Receipt.STORED and not (
             receipt is Receipt.CLOSED and isinstance(events[0], Finished)
         ):
-            self._dismissal = Dismissed(f"the run takes no more signals ({receipt.value})")
+            self._dismissal = RunClosed(f"the run takes no more signals ({receipt.value})")
             raise self._dismissal
         self._stored += len(events)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Failure
-from bootstrapper._shared.protocol.event_text import narrate
+from bootstrapper._shared.protocol.event_text import format_event
 from bootstrapper._shared.protocol.events import (
     Event,
     Finished,
@@ -43,8 +43,8 @@ def given_and_withheld(outputs: dict[str, Any]) -> tuple[dict[str, Any], dict[st
 class Reporter:
     def __init__(self, channel: SignalChannel, redactor: Redactor, deadline: Deadline) -> None:
         self.redactor = redactor
-        self.outbox = Outbox(channel, deadline, self.complain)
-        self._complaint = ""
+        self.outbox = Outbox(channel, deadline, self.warn)
+        self._warning = ""
         self._row, self._name = 0, ""
 
     def for_row(self, number: int, name: str) -> "Reporter":
@@ -63,18 +63,18 @@ class Reporter:
             for name, why in event.withheld.items():
                 self.note(f"output '{name}' is {why}")
         if not self._row:
-            self.console(narrate(event))
+            self.console(format_event(event))
         elif isinstance(event, RowEnded):  # More would push signals off a console before they are read.
-            self.console(f"{self._name}: {narrate(event)}")
+            self.console(f"{self._name}: {format_event(event)}")
         passing = self._row and isinstance(event, Planned | StepEnded | Surveyed)
         # The next step's start or end takes these along.
         passing = passing or isinstance(event, LeftUnsaved | Located)
         self.outbox.add(replace(event, row=self._row), wait=not passing)
 
-    def complain(self, failure: Failure) -> None:
+    def warn(self, failure: Failure) -> None:
         """With no signal, the console is all that the operator will see."""
-        if failure.reason != self._complaint:
-            self._complaint = failure.reason
+        if failure.reason != self._warning:
+            self._warning = failure.reason
             self.console(failure.reason)
 
     def console(self, text: str) -> None:

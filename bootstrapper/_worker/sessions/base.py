@@ -8,7 +8,7 @@ from typing import Protocol
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import Operation, Reply
 from bootstrapper._shared.errors import Kind
-from bootstrapper._worker.sessions.link import Link
+from bootstrapper._worker.sessions.link import LoginAttempt
 
 # After these the appliance has answered, so the outcome is known and the session usable.
 ANSWERED = (Kind.REJECTED, Kind.BUSY)
@@ -17,14 +17,14 @@ ANSWERED = (Kind.REJECTED, Kind.BUSY)
 TIMER_USABLE_PART = 0.8
 
 
-class Parting(Enum):
-    STAYS = auto()
+class Disconnect(Enum):
+    NONE = auto()
     # The step cuts the connection, and the appliance comes back at the same address.
-    RETURNS = auto()
-    MOVES = auto()
+    SAME_ADDRESS = auto()
+    NEW_ADDRESS = auto()
 
 
-class Awaiting(Enum):
+class TaskWait(Enum):
     """Who waits for a task that the operation begins."""
 
     # The driver.py that calls it, or a later step that polls what this one captures.
@@ -49,13 +49,13 @@ class Effect:
     rebooted: bool = False
 
 
-class Logins(Protocol):
+class SessionProvider(Protocol):
     """The worker's means of logging in to one appliance."""
 
     def session(self, deadline: Deadline) -> "Session":
         """The present session, or else a new one."""
 
-    def afresh(self, deadline: Deadline, *, moved: bool = True) -> "Session":
+    def reconnect(self, deadline: Deadline, *, moved: bool = True) -> "Session":
         """Hang up and log in again; with `moved`, at the address that the step's `reconnect` names."""
 
     def hang_up(self) -> None: ...
@@ -65,20 +65,20 @@ class Logins(Protocol):
 
 
 @dataclass(frozen=True)
-class Turn:
+class OperationContext:
     """How one operation is to be performed."""
 
     deadline: Deadline
-    logins: Logins
+    sessions: SessionProvider
     effect: Effect = field(default_factory=Effect)
     # Tells the step from others, and is the same when it is repeated.
     step: str = ""
     # The step has a timeout of its own, so a long silence is expected.
-    patient: bool = False
-    parting: Parting = Parting.STAYS
+    slow: bool = False
+    disconnect: Disconnect = Disconnect.NONE
     # The step reads `reply.status`, so no status is a rejection.
     judges_status: bool = False
-    awaiting: Awaiting = Awaiting.BY_JOB
+    task_wait: TaskWait = TaskWait.BY_JOB
     # Whether a reply shows what the step's `until` waits for.
     until: Callable[[Reply], bool] | None = None
     # The step was cut off before, so a part of it may be on the appliance.
@@ -94,14 +94,14 @@ class Session:
     # A restart would lose its changes, until a save makes them all last.
     needs_save = False
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: LoginAttempt) -> None:
         self.link = link
 
-    def perform(self, operation: Operation, turn: Turn) -> Reply:
-        """With `turn.parting`, return once the appliance has gone; the worker then logs in again."""
+    def perform(self, operation: Operation, context: OperationContext) -> Reply:
+        """With `context.disconnect`, return once the appliance has gone; the worker then logs in again."""
         raise NotImplementedError
 
-    def preview(self, operation: Operation, turn: Turn) -> list[str] | None:
+    def preview(self, operation: Operation, context: OperationContext) -> list[str] | None:
         """What `operation` would change, as lines that start with + or -. None if that cannot be told."""
         return None
 
@@ -109,14 +109,14 @@ class Session:
         """Whether the operations that were previewed would, taken together, change its snapshot."""
         return True
 
-    def holds(self, sent: Sequence[Operation], turn: Turn) -> list[bool | None] | None:
+    def holds(self, sent: Sequence[Operation], context: OperationContext) -> list[bool | None] | None:
         """For each, whether the appliance has what the later ones have left of it, or None if in doubt.
 
         With None for the whole, each one's preview has to tell.
         """
         return None
 
-    def check_saved(self, sent: Sequence[Operation], turn: Turn) -> None:
+    def check_saved(self, sent: Sequence[Operation], context: OperationContext) -> None:
         """After a save: fail if the saved configuration can be read, and lacks any of these."""
 
     def may_leave_half(self, operation: Operation) -> bool:
@@ -130,12 +130,12 @@ class Session:
         return None if applied else []
 
     def still_has(
-        self, left: list[str], asked: Sequence[Operation], turn: Turn, *, is_sent: bool
+        self, left: list[str], asked: Sequence[Operation], context: OperationContext, *, is_sent: bool
     ) -> list[str] | None:
         """What is in force of a Leftover, and not among what is `asked`. None if it cannot tell."""
         return None
 
-    def snapshot(self, turn: Turn) -> str | None:
+    def snapshot(self, context: OperationContext) -> str | None:
         """Text that differs exactly when the configuration does. None if the driver has no such thing."""
         return None
 

@@ -7,7 +7,7 @@ from bootstrapper._shared.deadline import CLOCK, Deadline
 from bootstrapper._shared.errors import Failure, Kind, LoginRefused, Passing
 from bootstrapper._shared.rendering.target import Target
 from bootstrapper._worker.sessions.base import Session
-from bootstrapper._worker.sessions.link import Link, Setting
+from bootstrapper._worker.sessions.link import ApplianceContext, LoginAttempt
 
 # A booting appliance may accept a connection and never speak on it. Each silent try doubles this.
 _FIRST_PATIENCE_SECONDS = 15.0
@@ -16,7 +16,12 @@ _ALSO_FOR_WANT_OF_TIME = (Kind.TIMEOUT, Kind.UNREACHABLE, Kind.LOGIN_REFUSED)
 
 
 def connect(
-    setting: Setting, target: Target, fallbacks: Iterable[str], deadline: Deadline, *, proving: bool = False
+    setting: ApplianceContext,
+    target: Target,
+    fallbacks: Iterable[str],
+    deadline: Deadline,
+    *,
+    proving: bool = False,
 ) -> Session:
     """`fallbacks` are passwords that may still be in force, tried in turn when the target's is refused."""
     spec = setting.driver.spec
@@ -32,7 +37,9 @@ def connect(
 
     def attempt() -> Session:
         nonlocal refusals, patience
-        link = Link(setting, target, passwords[refusals % len(passwords)], proving, candidates=len(passwords))
+        link = LoginAttempt(
+            setting, target, passwords[refusals % len(passwords)], proving, candidates=len(passwords)
+        )
         limit = deadline.within(patience)
         try:
             session: Session = open_session(link, limit)
@@ -45,7 +52,7 @@ def connect(
             refusals = 0 if link.changed_password else refusals + isinstance(failure, LoginRefused)
             raise
         if link.changed_password:
-            setting.tell("changed the password, as the appliance demanded")
+            setting.notify("changed the password, as the appliance demanded")
         setting.learned[_HAS_LOGGED_IN] = True
         return session
 
@@ -59,13 +66,13 @@ def connect(
             most = spec.boot_login_tries
         return isinstance(failure, LoginRefused) and refusals < most
 
-    def tell(failure: Failure) -> None:
+    def notify(failure: Failure) -> None:
         nonlocal told
         pauses = isinstance(failure, LoginRefused) and spec.login_pause and refusals % len(passwords) == 0
         if (pauses or isinstance(failure, Passing)) and failure.reason != told:
-            setting.tell(f"waiting: {failure.reason}")
+            setting.notify(f"waiting: {failure.reason}")
             told = failure.reason
         if pauses:
             CLOCK.get().sleep(deadline.within(spec.login_pause).remaining)
 
-    return deadline.retry(attempt, when=passes, tell=tell)
+    return deadline.retry(attempt, when=passes, notify=notify)

@@ -12,8 +12,8 @@ from bootstrapper._shared.drivers.catalog import Driver
 from bootstrapper._shared.drivers.render import checked
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Passing, unknown
 from bootstrapper._shared.job.binding import bind
-from bootstrapper._worker.sessions.base import Awaiting, Parting, Session, Turn
-from bootstrapper._worker.sessions.link import Link
+from bootstrapper._worker.sessions.base import Disconnect, OperationContext, Session, TaskWait
+from bootstrapper._worker.sessions.link import LoginAttempt
 
 T = TypeVar("T")
 
@@ -28,10 +28,12 @@ class PartialReply(Reply):
 class ApplianceHandle:
     """Implements `bootstrapper.driver.Appliance`."""
 
-    def __init__(self, link: Link, deadline: Deadline, turn: Turn | None = None) -> None:
+    def __init__(
+        self, link: LoginAttempt, deadline: Deadline, context: OperationContext | None = None
+    ) -> None:
         self._link = link
         self._deadline = deadline
-        self._turn = turn
+        self._context = context
         self._has_called = False
         self.host: str | None = link.target.host
         self.port: int = link.port
@@ -42,7 +44,7 @@ class ApplianceHandle:
         self.enable_password: str | None = link.target.enable_password
         self.private_key: str | None = link.target.private_key
         self.host_key: str | None = link.target.host_key
-        self.judges_status: bool = bool(turn and turn.judges_status)
+        self.judges_status: bool = bool(context and context.judges_status)
         self.options: Any = link.options
         self.action: str = link.setting.action
         self.inputs: Mapping[str, Any] = link.setting.inputs
@@ -54,19 +56,19 @@ class ApplianceHandle:
 
     @property
     def connection(self) -> Any:
-        return getattr(self._in_turn().logins.session(self._deadline), "connection", None)
+        return getattr(self._in_context().sessions.session(self._deadline), "connection", None)
 
     def call(self, operation: str, /, *, any_status: bool = False, **arguments: Any) -> Reply:
-        driver, turn = self._link.setting.driver, self._in_turn()
+        driver, context = self._link.setting.driver, self._in_context()
         if operation not in (offered := driver.spec.operations()):
             raise unknown("operation", operation, offered)
         bound = checked(bind(arguments, offered[operation]), driver, self.transport)
-        turn = replace(turn, parting=Parting.STAYS, judges_status=any_status)
-        turn = replace(turn, awaiting=Awaiting.BY_JOB, until=None)
+        context = replace(context, disconnect=Disconnect.NONE, judges_status=any_status)
+        context = replace(context, task_wait=TaskWait.BY_JOB, until=None)
         try:
             # A lock is waited out here, or the worker would send the earlier calls again.
             reply = self._deadline.retry(
-                lambda: turn.logins.session(self._deadline).perform(bound, turn),
+                lambda: context.sessions.session(self._deadline).perform(bound, context),
                 when=lambda failure: failure.kind is Kind.BUSY and self._has_called,
             )
         except NotSent as failure:
@@ -90,36 +92,36 @@ class ApplianceHandle:
         return self._deadline.retry(look, when=lambda failure: failure is not_yet, longest_pause=1)
 
     def prove_password(self, username: str | None, password: str) -> None:
-        self._in_turn().logins.prove(username, password, self._deadline)
+        self._in_context().sessions.prove(username, password, self._deadline)
 
     def log(self, text: str) -> None:
         self._link.setting.transcript.extend(text.split("\n"))
 
     def note(self, text: str) -> None:
-        self._in_turn().effect.note = text
+        self._in_context().effect.note = text
 
     def mark_unsaved(self) -> None:
-        self._in_turn().effect.unsaved = True
+        self._in_context().effect.unsaved = True
 
     def mark_saved(self) -> None:
-        self._in_turn().effect.saved = True
+        self._in_context().effect.saved = True
 
     def partial_reply(self, why: str, status: int | None = None) -> Reply:
         return PartialReply(status=status, why=why)
 
     def conceal(self, secret: str) -> None:
-        self._link.setting.conceal(secret)
+        self._link.setting.add_secret(secret)
 
-    def _in_turn(self) -> Turn:
-        if self._turn is None:
+    def _in_context(self) -> OperationContext:
+        if self._context is None:
             raise Failure(Kind.INCOMPATIBLE, "the driver's 'connect' used what only an operation can")
-        return self._turn
+        return self._context
 
 
-def perform(session: Session, operation: Operation, turn: Turn) -> Reply:
-    reply = _perform(session, operation, turn)
-    if turn.parting is Parting.STAYS:
-        track(session, operation, turn)
+def perform(session: Session, operation: Operation, context: OperationContext) -> Reply:
+    reply = _perform(session, operation, context)
+    if context.disconnect is Disconnect.NONE:
+        track(session, operation, context)
     return reply
 
 
@@ -128,37 +130,39 @@ def is_tracking(driver: Driver) -> bool:
     return hasattr(driver.module, "track")
 
 
-def track(session: Session, operation: Operation, turn: Turn) -> None:
+def track(session: Session, operation: Operation, context: OperationContext) -> None:
     """For an operation that has been performed, in this attempt or an earlier one."""
     if hook := getattr(session.link.setting.driver.module, "track", None):
-        hook(ApplianceHandle(session.link, turn.deadline, turn), operation)
+        hook(ApplianceHandle(session.link, context.deadline, context), operation)
 
 
-def _perform(session: Session, operation: Operation, turn: Turn) -> Reply:
+def _perform(session: Session, operation: Operation, context: OperationContext) -> Reply:
     if type(operation).perform is Operation.perform:
-        return session.perform(operation, turn)
+        return session.perform(operation, context)
     try:
         with _sockets_explained():
-            reply = operation.perform(ApplianceHandle(session.link, turn.deadline, turn)) or Reply()
+            reply = operation.perform(ApplianceHandle(session.link, context.deadline, context)) or Reply()
     except ConnectionLost:
-        if turn.parting is Parting.STAYS:
+        if context.disconnect is Disconnect.NONE:
             raise
         return Reply()
-    if turn.parting is Parting.RETURNS and not session.link.wait_until_down(turn.deadline):
+    if context.disconnect is Disconnect.SAME_ADDRESS and not session.link.wait_until_down(context.deadline):
         raise Failure(Kind.TIMEOUT, "the appliance never went down, though the step says 'reconnect'")
     return reply
 
 
-def preview(session: Session, operation: Operation, turn: Turn) -> list[str] | None:
+def preview(session: Session, operation: Operation, context: OperationContext) -> list[str] | None:
     if hook := getattr(session.link.setting.driver.module, "missing", None):
         with _sockets_explained():
-            lines: list[str] | None = hook(ApplianceHandle(session.link, turn.deadline, turn), operation)
+            lines: list[str] | None = hook(
+                ApplianceHandle(session.link, context.deadline, context), operation
+            )
         if lines is not None:
             return lines
     if type(operation).perform is Operation.perform:
-        return session.preview(operation, turn)
+        return session.preview(operation, context)
     with _sockets_explained():
-        return operation.preview(ApplianceHandle(session.link, turn.deadline, turn))
+        return operation.preview(ApplianceHandle(session.link, context.deadline, context))
 
 
 @contextmanager

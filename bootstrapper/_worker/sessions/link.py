@@ -13,7 +13,7 @@ from bootstrapper._shared.job.binding import Model, bind
 from bootstrapper._shared.preflight.lock_keys import Location, location_of
 from bootstrapper._shared.protocol.events import HostKeySeen
 from bootstrapper._shared.rendering.target import FIRST_SEEN, JumpTarget, Target
-from bootstrapper._worker.sessions.session_log import Transcript
+from bootstrapper._worker.sessions.session_log import SessionLog
 from bootstrapper._worker.transports import tcp
 from bootstrapper._worker.transports.base import Endpoint, HostKey, Transport, open_transport
 
@@ -60,16 +60,16 @@ class HostKeys:
 
 
 @dataclass(frozen=True)
-class Setting:
+class ApplianceContext:
     """What stays the same for all the logins to an appliance."""
 
     driver: Driver
-    transcript: Transcript = field(default_factory=Transcript)
+    transcript: SessionLog = field(default_factory=SessionLog)
     host_keys: HostKeys = field(default_factory=HostKeys)
     # Tells the operator, at once.
-    tell: Callable[[str], None] = lambda text: None
+    notify: Callable[[str], None] = lambda text: None
     # Adds a secret, such as a session's token, to those that are redacted.
-    conceal: Callable[[str], None] = lambda secret: None
+    add_secret: Callable[[str], None] = lambda secret: None
     action: str = "CREATE"
     inputs: Mapping[str, Any] = field(default_factory=dict)
     # What one session leaves for the next, by kind of driver.
@@ -77,12 +77,12 @@ class Setting:
 
     @property
     def reads_back(self) -> bool:
-        return WIRE.get().reads_back
+        return NETWORK.get().reads_back
 
 
 @dataclass
-class Link:
-    setting: Setting
+class LoginAttempt:
+    setting: ApplianceContext
     target: Target
     # The one that this try uses; None when the appliance was given none.
     password: str | None
@@ -134,10 +134,10 @@ class Link:
         )
 
     def open(self, endpoint: Endpoint, deadline: Deadline) -> Transport:
-        return WIRE.get().open(self, endpoint, deadline)
+        return NETWORK.get().open(self, endpoint, deadline)
 
     def dial(self, deadline: Deadline) -> socket.socket:
-        return WIRE.get().dial(self, deadline)
+        return NETWORK.get().dial(self, deadline)
 
     def upload(
         self,
@@ -149,13 +149,13 @@ class Link:
         deadline: Deadline,
         keeps: int = 0,
     ) -> None:
-        WIRE.get().upload(endpoint, Upload(protocol, path, data, mode, keeps), deadline)
+        NETWORK.get().upload(endpoint, Upload(protocol, path, data, mode, keeps), deadline)
 
     def wait_until_down(self, deadline: Deadline) -> bool:
         """False if the port has taken connections all the while."""
 
         def look() -> None:
-            if WIRE.get().is_up(self):
+            if NETWORK.get().is_up(self):
                 raise Passing(Kind.TIMEOUT, "it is still up")
 
         try:
@@ -188,7 +188,7 @@ class Upload:
     keeps: int = 0
 
 
-class HttpWire(Protocol):
+class HttpTransport(Protocol):
     def connect(self, deadline: Deadline) -> None: ...
 
     def exchange(self, request: "Outgoing", deadline: Deadline) -> "Response": ...
@@ -196,16 +196,16 @@ class HttpWire(Protocol):
     def close(self) -> None: ...
 
 
-class Wire:
+class Network:
     """A link's way to the network. The vendor's kit puts a recorder or a transcript in its place."""
 
     # False for a transcript that leaves out the readings by which lines and saves are checked.
     reads_back = True
 
-    def open(self, link: Link, endpoint: Endpoint, deadline: Deadline) -> Transport:
+    def open(self, link: LoginAttempt, endpoint: Endpoint, deadline: Deadline) -> Transport:
         return open_transport(link.transport, endpoint, deadline)
 
-    def dial(self, link: Link, deadline: Deadline) -> socket.socket:
+    def dial(self, link: LoginAttempt, deadline: Deadline) -> socket.socket:
         return tcp.dial(link.endpoint(), deadline)
 
     def upload(self, endpoint: Endpoint, file: Upload, deadline: Deadline) -> None:
@@ -213,10 +213,10 @@ class Wire:
 
         upload(endpoint, file.protocol, file.path, file.data, file.mode, deadline, file.keeps)
 
-    def http(self, link: Link, real: Callable[[Link], HttpWire]) -> HttpWire:
+    def http(self, link: LoginAttempt, real: Callable[[LoginAttempt], HttpTransport]) -> HttpTransport:
         return real(link)
 
-    def is_up(self, link: Link) -> bool:
+    def is_up(self, link: LoginAttempt) -> bool:
         try:
             tcp.dial(link.endpoint(), Deadline.after(2)).close()
         except Passing:
@@ -224,7 +224,7 @@ class Wire:
         return True
 
 
-WIRE: ContextVar[Wire] = ContextVar("wire", default=Wire())  # noqa: B039 (it has no state)
+NETWORK: ContextVar[Network] = ContextVar("wire", default=Network())  # noqa: B039 (it has no state)
 
 
 def _only_password(password: str | None) -> Callable[[str], str]:

@@ -9,7 +9,7 @@ _KEPT_LINES = 2000
 _LONGEST_LINE = 4000
 
 
-class Transcript:
+class SessionLog:
     """It holds what was sent rather than its echo, in which a secret may be scrolled or cut."""
 
     def __init__(self) -> None:

@@ -7,15 +7,15 @@ from bootstrapper._shared.preflight.lock_keys import VIA, Location, Locator, loc
 from bootstrapper._shared.protocol.events import Claimed, Event, Located
 from bootstrapper._shared.rendering.render import Scope
 from bootstrapper._shared.rendering.target import Target
-from bootstrapper._worker.sessions.link import Setting
+from bootstrapper._worker.sessions.link import ApplianceContext
 
 
-class Address:
+class ApplianceAddress:
     def __init__(
         self,
         name: str,
         written: model.Appliance,
-        setting: Setting,
+        setting: ApplianceContext,
         scope: Scope,
         references: Mapping[str, str],
         report: Callable[[Event], None],

@@ -15,24 +15,24 @@ from bootstrapper._shared.preflight.check import check_target
 from bootstrapper._shared.rendering.render import Scope
 from bootstrapper._shared.rendering.target import Target, render_target, written_keys
 from bootstrapper._worker.sessions import handle
-from bootstrapper._worker.sessions.base import Session, Turn
+from bootstrapper._worker.sessions.base import OperationContext, Session
 from bootstrapper._worker.sessions.connect import connect
-from bootstrapper._worker.sessions.link import WIRE, Link, Setting
-from bootstrapper._worker.steps.address import Address
+from bootstrapper._worker.sessions.link import NETWORK, ApplianceContext, LoginAttempt
+from bootstrapper._worker.steps.address import ApplianceAddress
 from bootstrapper._worker.steps.secret_uses import can_log_in, login_keys, with_secret
 from bootstrapper._worker.steps.secrets import Secrets
 from bootstrapper._worker.steps.unsaved import Unsaved
 
 
-class Appliance:
+class ApplianceConnection:
     def __init__(
         self,
         name: str,
         written: model.Appliance,
-        setting: Setting,
+        setting: ApplianceContext,
         scope: Scope,
         secrets: Secrets,
-        address: Address,
+        address: ApplianceAddress,
         *,
         look_only: bool,
     ) -> None:
@@ -77,7 +77,7 @@ class Appliance:
         implied = getattr(operation, "implied", None)
         if implied is None:
             return None
-        link = Link(self.setting, target := self._target(self.as_written), target.password)
+        link = LoginAttempt(self.setting, target := self._target(self.as_written), target.password)
         return implied(handle.ApplianceHandle(link, Deadline.after(0)))
 
     def session(self, deadline: Deadline) -> Session:
@@ -87,7 +87,7 @@ class Appliance:
             self._connect(self._written, deadline)
         return self._session or self.session(deadline)
 
-    def afresh(self, deadline: Deadline, *, moved: bool = True) -> Session:
+    def reconnect(self, deadline: Deadline, *, moved: bool = True) -> Session:
         self.hang_up()
         written = self._moved() if moved else self._written
         self._connect(written, deadline)
@@ -155,8 +155,8 @@ class Appliance:
                 failure.reason = "the steps are done, but none of them put the job's 'password' in force"
             raise failure.within(self.name) from None
 
-    def _log_in_with(self, username: str | None, password: str, deadline: Deadline) -> Link:
-        self.setting.conceal(password)
+    def _log_in_with(self, username: str | None, password: str, deadline: Deadline) -> LoginAttempt:
+        self.setting.add_secret(password)
         targets = [
             replace(each, username=username or each.username, private_key=None, token=None)
             for each in self._targets(self._written)
@@ -176,7 +176,7 @@ class Appliance:
     def _found_at(self, places: list[model.Appliance], deadline: Deadline) -> model.Appliance:
         def look() -> model.Appliance:
             for place in places:
-                if WIRE.get().is_up(Link(self.setting, self._target(place), None)):
+                if NETWORK.get().is_up(LoginAttempt(self.setting, self._target(place), None)):
                     return place
             raise Passing(Kind.UNREACHABLE, "it answers neither at its old address nor at its new one")
 
@@ -260,10 +260,10 @@ class Appliance:
             return
         self._has_left_factory = True
         try:
-            handle.perform(session, operation, Turn(deadline, self))
+            handle.perform(session, operation, OperationContext(deadline, self))
         except Failure as failure:
             self._has_left_factory = False
             self.hang_up()
             raise failure.within("replacing the factory's password") from None
         self._has_left_factory, self.has_changed_password = self._session is None, True
-        self.setting.tell("replaced the factory's password")
+        self.setting.notify("replaced the factory's password")

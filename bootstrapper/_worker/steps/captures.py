@@ -3,13 +3,13 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from bootstrapper._shared.protocol.order import Memory
+from bootstrapper._shared.protocol.order import Checkpoint
 from bootstrapper._shared.redaction.redactor import Redactor
 from bootstrapper._shared.rendering.render import uses_in
 
 
 class Captures:
-    def __init__(self, memory: Memory, redactor: Redactor) -> None:
+    def __init__(self, memory: Checkpoint, redactor: Redactor) -> None:
         self.redactor = redactor
         # Called once a capture is made, and before it is reported.
         self.on_capture: Callable[[], None] = lambda: None

@@ -8,16 +8,16 @@ from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.protocol import fingerprints
 from bootstrapper._shared.protocol.result import any_changed
-from bootstrapper._worker.sessions.base import Session, Turn
-from bootstrapper._worker.steps.appliance import Appliance
+from bootstrapper._worker.sessions.base import OperationContext, Session
+from bootstrapper._worker.steps.appliance import ApplianceConnection
 
 # The run's result must not wait long for this.
 _SECONDS = 60
 
 
-class Survey:
+class ChangeDetector:
     def __init__(
-        self, appliance: Appliance, redact: Callable[[str], str], key: bytes, *, enabled: bool
+        self, appliance: ApplianceConnection, redact: Callable[[str], str], key: bytes, *, enabled: bool
     ) -> None:
         self._appliance = appliance
         self._redact = redact
@@ -46,7 +46,7 @@ class Survey:
         elif changed is not None or not spec.only_reads(operation):
             self._answers.append(changed)
 
-    def foresee(self, changed: bool | None) -> None:
+    def predict(self, changed: bool | None) -> None:
         """In a check."""
         self._answers.append(changed)
 
@@ -61,7 +61,7 @@ class Survey:
         """Whether the configuration was, when this attempt came, as the one before had left it."""
         return bool(digest) and self._digest(self._first_look(deadline)) == digest
 
-    def conclude(self, deadline: Deadline) -> tuple[bool | None, str | None]:
+    def result(self, deadline: Deadline) -> tuple[bool | None, str | None]:
         """Whether anything has changed, and a digest of the configuration."""
         wanted = self._before is not None and self._appliance.is_connected
         now = self._snapshot(deadline) if wanted and self._depends_on_snapshot else None
@@ -82,7 +82,7 @@ class Survey:
         try:
             limit = deadline.within(_SECONDS)
             session = self._appliance.session(limit)
-            snapshot = session.snapshot(Turn(limit, self._appliance, patient=True))
+            snapshot = session.snapshot(OperationContext(limit, self._appliance, slow=True))
             self._appliance.unsaved.in_doubt |= session.link.has_restarted
             return snapshot
         except Failure as failure:  # A user may be allowed to configure, and not to see it all.

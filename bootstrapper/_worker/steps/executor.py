@@ -11,9 +11,9 @@ from bootstrapper._shared.job.model import Step
 from bootstrapper._shared.protocol.events import StepName, identity_of
 from bootstrapper._shared.rendering.render import uses_in
 from bootstrapper._worker.sessions import handle
-from bootstrapper._worker.sessions.base import Awaiting, Effect, Parting, Turn
-from bootstrapper._worker.steps.appliance import Appliance
-from bootstrapper._worker.steps.expectations import Judge
+from bootstrapper._worker.sessions.base import Disconnect, Effect, OperationContext, TaskWait
+from bootstrapper._worker.steps.appliance import ApplianceConnection
+from bootstrapper._worker.steps.expectations import ReplyMatcher
 
 # After these the conversation is at a prompt, and the outcome is known.
 _ANSWERED = (Kind.REJECTED, Kind.BUSY, Kind.EXPECTATION_FAILED)
@@ -27,12 +27,12 @@ class _NotYet(Failure):
 
 
 @dataclass
-class Performance:
+class StepExecutor:
     step: Step
     name: StepName
-    appliance: Appliance
+    appliance: ApplianceConnection
     deadline: Deadline
-    judge: Callable[[Reply], Judge]
+    judge: Callable[[Reply], ReplyMatcher]
     # Called before anything of the step is sent.
     starting: Callable[[], None]
     may_quote: bool
@@ -40,7 +40,7 @@ class Performance:
     # Something was sent, and what came of it is not known.
     unconfirmed: bool = False
     changed: bool | None = None
-    awaiting: Awaiting = Awaiting.ALWAYS
+    task_wait: TaskWait = TaskWait.ALWAYS
     # An earlier attempt was cut off in this step.
     is_resumed: bool = False
     _reconnections: int = 0
@@ -57,13 +57,13 @@ class Performance:
             raise
         return True
 
-    def look(self, operation: Operation, conditions: tuple[str, ...]) -> Judge:
+    def look(self, operation: Operation, conditions: tuple[str, ...]) -> ReplyMatcher:
         self.appliance.setting.driver.spec.check_read(operation)
 
         def once() -> Reply:
-            turn = Turn(self._limit(), self.appliance, judges_status=_reads_status(conditions))
+            context = OperationContext(self._limit(), self.appliance, judges_status=_reads_status(conditions))
             with self._conversation():
-                return handle.perform(self.appliance.session(self.deadline), operation, turn)
+                return handle.perform(self.appliance.session(self.deadline), operation, context)
 
         return self.judge(
             self.deadline.retry(
@@ -72,7 +72,7 @@ class Performance:
             )
         )
 
-    def perform(self, operation: Operation) -> Judge:
+    def perform(self, operation: Operation) -> ReplyMatcher:
         tries, idempotent = 0, self.appliance.setting.driver.spec.is_idempotent(operation)
 
         def again(failure: Failure) -> bool:
@@ -81,12 +81,12 @@ class Performance:
             safe = idempotent if self.unconfirmed else failure.kind in _ANSWERED
             return safe and not self._is_spent and tries <= self.step.retries
 
-        def tell(failure: Failure) -> None:
-            self.appliance.setting.tell(f"retry {tries} of {self.step.retries}: {failure}")
+        def notify(failure: Failure) -> None:
+            self.appliance.setting.notify(f"retry {tries} of {self.step.retries}: {failure}")
 
         try:
             return self.deadline.retry(
-                lambda: self._poll(operation, idempotent), when=again, tell=tell, first_pause=0.5
+                lambda: self._poll(operation, idempotent), when=again, notify=notify, first_pause=0.5
             )
         except Failure as failure:
             if self._is_spent and isinstance(failure, _NotYet):
@@ -101,7 +101,7 @@ class Performance:
         """Anew for each reply, so that the last poll is not cut off and left unconfirmed."""
         return self.deadline.within(self.step.timeout)
 
-    def _poll(self, operation: Operation, idempotent: bool) -> Judge:
+    def _poll(self, operation: Operation, idempotent: bool) -> ReplyMatcher:
         """One try. It waits out a lock, and for `until`, within the step's own time."""
         self.appliance.session(self.deadline)
 
@@ -112,7 +112,7 @@ class Performance:
                 return idempotent or not self.effect.applied
             return can_poll and self._is_not_yet(failure)
 
-        def once() -> Judge:
+        def once() -> ReplyMatcher:
             reply = self._reconnecting(operation, lambda: self._send(operation), idempotent=idempotent)
             self._is_spent = not can_poll and not _is_refusal(reply)
             judge = self._judge_of(reply)
@@ -129,7 +129,7 @@ class Performance:
     def _is_not_yet(self, failure: Failure) -> bool:
         return bool(self.step.until) and isinstance(failure, BadStatus | _NotYet)
 
-    def _judge_of(self, reply: Reply) -> Judge:
+    def _judge_of(self, reply: Reply) -> ReplyMatcher:
         """A step may be about the reply that announces a task, or about the task's last."""
         if reply.outcome is None:
             return self.judge(reply)
@@ -160,11 +160,11 @@ class Performance:
             except (NotSent, ConnectionLost) as lost:
                 self.appliance.hang_up()
                 self.appliance.unsaved.in_doubt = True
-                safe = isinstance(lost, NotSent) or (idempotent and self._parting is Parting.STAYS)
+                safe = isinstance(lost, NotSent) or (idempotent and self._disconnect is Disconnect.NONE)
                 if not safe or self._reconnections == _RECONNECTIONS:
                     raise
                 self._reconnections += 1
-                self.appliance.setting.tell(f"connecting again: {lost}")
+                self.appliance.setting.notify(f"connecting again: {lost}")
                 try:
                     self.appliance.session(self.deadline)
                 except Failure as failure:
@@ -172,32 +172,32 @@ class Performance:
                     raise Failure(kind, f"{lost}; and then: {failure}") from None
 
     @property
-    def _parting(self) -> Parting:
+    def _disconnect(self) -> Disconnect:
         if not ((reconnect := self.step.reconnect) and reconnect.enabled):
-            return Parting.STAYS
-        return Parting.MOVES if reconnect.host or reconnect.port else Parting.RETURNS
+            return Disconnect.NONE
+        return Disconnect.NEW_ADDRESS if reconnect.host or reconnect.port else Disconnect.SAME_ADDRESS
 
     def _send(self, operation: Operation) -> Reply:
         step, appliance, deadline = self.step, self.appliance, self._limit()
         session = appliance.session(deadline)
         self.starting()
         self.effect = Effect()
-        turn = Turn(
+        context = OperationContext(
             deadline,
             appliance,
             self.effect,
             step=identity_of(self.name.key),
-            patient=step.timeout is not None,
-            parting=self._parting,
+            slow=step.timeout is not None,
+            disconnect=self._disconnect,
             judges_status=_reads_status([*step.expect, *step.until]),
-            awaiting=self.awaiting,
+            task_wait=self.task_wait,
             until=self._is_awaited if step.until else None,
             is_resumed=self.is_resumed or self.unconfirmed,
         )
-        appliance.destination = None if turn.parting is Parting.STAYS else step.reconnect
+        appliance.destination = None if context.disconnect is Disconnect.NONE else step.reconnect
         try:
             with self._conversation():
-                reply = handle.perform(session, operation, turn)
+                reply = handle.perform(session, operation, context)
         except Failure as failure:
             appliance.destination = None
             if not isinstance(failure, NotSent):
@@ -209,9 +209,9 @@ class Performance:
             raise
         if appliance.destination:
             self.unconfirmed = True
-            appliance.afresh(deadline)
+            appliance.reconnect(deadline)
         self.unconfirmed, self.changed = False, self.changed or reply.changed
-        appliance.unsaved.after(self.name.name, operation, turn)
+        appliance.unsaved.after(self.name.name, operation, context)
         return reply
 
     @contextmanager

@@ -22,7 +22,7 @@ def _reads_text(condition: str) -> bool:
     return not parts or not parts <= {"status", "headers"}
 
 
-class Judge:
+class ReplyMatcher:
     def __init__(self, reply: Reply, conditions: Iterable[str], scope: Scope, *, may_quote: bool) -> None:
         """`conditions` are all that it will be asked, so that it refuses before `until` begins to wait."""
         if isinstance(reply, PartialReply) and any(map(_reads_text, conditions)):

@@ -10,7 +10,7 @@ from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.job.model import Step
 from bootstrapper._shared.protocol import fingerprints
 from bootstrapper._shared.rendering.render import Scope, is_template, uses_in
-from bootstrapper._worker.steps.appliance import Appliance
+from bootstrapper._worker.steps.appliance import ApplianceConnection
 from bootstrapper._worker.steps.captures import Captures
 
 
@@ -21,7 +21,7 @@ class Fingerprinter:
     drivers: Mapping[str, str]
     captures: Captures
 
-    def of(self, step: Step, operation: Operation, appliance: Appliance, scope: Scope) -> str:
+    def of(self, step: Step, operation: Operation, appliance: ApplianceConnection, scope: Scope) -> str:
         driver, written = appliance.setting.driver, appliance.as_written
         is_repeatable = driver.spec.is_idempotent(operation)
         has_code = type(operation).perform is not Operation.perform
@@ -44,7 +44,7 @@ class Fingerprinter:
         return any(map(scope.is_secret, uses_in(templates))) or bool(self.captures.with_secret(templates))
 
     def _of_driver(
-        self, operation: Operation, appliance: Appliance, is_repeatable: bool, has_code: bool
+        self, operation: Operation, appliance: ApplianceConnection, is_repeatable: bool, has_code: bool
     ) -> Any:
         """A driver is corrected for the step that failed, which must not repeat another that is unsafe."""
         driver = appliance.setting.driver

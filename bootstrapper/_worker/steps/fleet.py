@@ -15,10 +15,10 @@ from bootstrapper._shared.protocol.events import Finished, RowEnded
 from bootstrapper._shared.protocol.order import WATCHDOG_SECONDS, Fleet, Handover, Row, Work
 from bootstrapper._worker.reporting.reporter import Reporter
 from bootstrapper._worker.steps.capacity import fleet_reply_bytes, make_room
-from bootstrapper._worker.steps.memory_budget import Budget
+from bootstrapper._worker.steps.memory_budget import MemoryBudget
 from bootstrapper._worker.steps.row_clock import RowClock
-from bootstrapper._worker.steps.runner import result_of, take_steps
-from bootstrapper._worker.steps.scheduler import Turns
+from bootstrapper._worker.steps.runner import catch_as_result, run_steps
+from bootstrapper._worker.steps.scheduler import RowScheduler
 from bootstrapper._worker.steps.secrets import Secrets, Stores
 
 
@@ -39,7 +39,7 @@ def take_rows(
     counting = threading.Lock()
     turns = _turns(job, work, fleet)
     reply_bytes = fleet_reply_bytes()
-    budget = Budget(reply_bytes)
+    budget = MemoryBudget(reply_bytes)
 
     def promote_shared(row: Row, secrets: Secrets) -> None:
         """The last row to succeed does it before it ends, so a rerun has that row to take if it fails."""
@@ -66,13 +66,13 @@ def take_rows(
                 turns.wait_for(row, address, deadline)
 
         def do() -> Finished:
-            if not (ending := take_steps(job, own, secrets, voice, limit, await_turn)).error:
+            if not (ending := run_steps(job, own, secrets, voice, limit, await_turn)).error:
                 promote_shared(row, secrets)
             return ending
 
         with budget.share(row.number, clock) as hold:
             HOLD.set(hold)
-            ending = result_of(do)
+            ending = catch_as_result(do)
         if ending.error:
             failures[row.number] = row, ending
         voice.report(RowEnded(ending.error, ending.reason, ending.outputs, ending.changed))
@@ -104,7 +104,7 @@ def _throttled(job: Job, fleet: Fleet, reply_bytes: int, reporter: Reporter) -> 
     return parallel
 
 
-def _turns(job: Job, work: Work, fleet: Fleet) -> Turns:
+def _turns(job: Job, work: Work, fleet: Fleet) -> RowScheduler:
     drivers = {name: find_driver(each.driver, work.drivers) for name, each in job.appliances.items()}
 
     def addresses_of(row: Row) -> set[str]:
@@ -115,4 +115,4 @@ def _turns(job: Job, work: Work, fleet: Fleet) -> Turns:
         except Failure:  # The row meets it again, and fails alone.
             return set()
 
-    return Turns(fleet.rows, addresses_of)
+    return RowScheduler(fleet.rows, addresses_of)

@@ -12,8 +12,8 @@ from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.protocol.events import Event, Leftover, LeftUnsaved, StepName, identity_of, text_of
 from bootstrapper._shared.protocol.order import Work
-from bootstrapper._worker.sessions.base import Effect, Session, Turn
-from bootstrapper._worker.steps.appliance import Appliance
+from bootstrapper._worker.sessions.base import Effect, OperationContext, Session
+from bootstrapper._worker.steps.appliance import ApplianceConnection
 
 # A job may save by the appliance's own command.
 _SAVING = re.compile(r"(do )?(wr(ite?)?( (mem(ory)?|file|integrated))?|copy run\S* start\S*|save)")
@@ -42,12 +42,12 @@ class Leftovers:
     def __init__(
         self,
         work: Work,
-        appliance: Appliance,
+        appliance: ApplianceConnection,
         report: Callable[[Event], None],
-        foresee: Callable[[], Steps | None],
+        predict: Callable[[], Steps | None],
     ) -> None:
-        """`foresee` gives the steps that lead up to the run's first save, if they are sure to."""
-        self._foresee: Callable[[], Steps | None] | None = foresee
+        """`predict` gives the steps that lead up to the run's first save, if they are sure to."""
+        self._foresee: Callable[[], Steps | None] | None = predict
         self._work = work
         self._known = {} if work.leftovers is None else work.leftovers
         self._appliance = appliance
@@ -77,15 +77,15 @@ class Leftovers:
 
     def check(self, name: StepName, operation: Operation, deadline: Deadline) -> None:
         """Before each change. The first is refused already if a later save is sure to be."""
-        foresee, self._foresee = self._foresee, None
+        predict, self._foresee = self._foresee, None
         if self._work.save_partial or not (self._here() and self._appliance.session(deadline).needs_save):
             return
         to_come: Steps | None = None
         if not operation.saves:
             if self.saves(operation):
                 to_come = [(name, operation)]
-            elif foresee and not self._work.check:
-                to_come = foresee()
+            elif predict and not self._work.check:
+                to_come = predict()
             if to_come is None:
                 return
         for leftover, lines in self._remaining(deadline, to_come):
@@ -109,7 +109,7 @@ class Leftovers:
                 if lines == []:
                     self._drop(leftover)
                 elif lines != leftover.lines:
-                    self._tell(replace(leftover, lines=lines))
+                    self._notify(replace(leftover, lines=lines))
 
     def _remaining(
         self, deadline: Deadline, to_come: Steps | None
@@ -121,8 +121,11 @@ class Leftovers:
                 continue
             lines = leftover.lines
             if lines is not None:
-                session, turn = self._appliance.session(deadline), Turn(deadline, self._appliance)
-                lines = session.still_has(lines, [each for _, each in asked], turn, is_sent=is_sent)
+                session, context = (
+                    self._appliance.session(deadline),
+                    OperationContext(deadline, self._appliance),
+                )
+                lines = session.still_has(lines, [each for _, each in asked], context, is_sent=is_sent)
             if lines is None and any(name.key.startswith(leftover.key) for name, _ in asked):
                 lines = []
             yield leftover, leftover.lines if lines is None else lines
@@ -137,7 +140,7 @@ class Leftovers:
     def _put(self, leftover: Leftover) -> None:
         self._drop_own()
         self._in_hand = leftover
-        self._tell(leftover)
+        self._notify(leftover)
 
     def _drop_own(self) -> None:
         if self._in_hand:
@@ -145,9 +148,9 @@ class Leftovers:
             self._in_hand = None
 
     def _drop(self, leftover: Leftover) -> None:
-        self._tell(replace(leftover, lines=None), is_gone=True)
+        self._notify(replace(leftover, lines=None), is_gone=True)
 
-    def _tell(self, leftover: Leftover, *, is_gone: bool = False) -> None:
+    def _notify(self, leftover: Leftover, *, is_gone: bool = False) -> None:
         addresses = self._appliance.address.addresses
         for address in (*self._appliance.address.former, *addresses):
             self._known[address] = [each for each in self._known.get(address, ()) if each.id != leftover.id]

@@ -21,7 +21,7 @@ def require_room(size: int, room: int, advice: str = "give the worker more") -> 
         raise Failure(Kind.OUTCOME_UNKNOWN, reason)
 
 
-class Budget:
+class MemoryBudget:
     def __init__(self, size: int) -> None:
         self._pool = size // 5
         self._middling = self._pool // 6

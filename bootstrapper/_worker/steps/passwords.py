@@ -23,4 +23,4 @@ def conceal_passwords(job: Job, scope: Scope, redactor: Redactor, *, only_captur
                 if isinstance(password, dict):
                     password = password.get("password")
                 if password and str(password) not in redactor.names:
-                    redactor.conceal(str(password))
+                    redactor.add_secret(str(password))

@@ -9,21 +9,21 @@ from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.job.model import Step
 from bootstrapper._shared.protocol import fingerprints
 from bootstrapper._shared.protocol.events import StepName, fingerprint_of, identity_of, text_of
-from bootstrapper._shared.protocol.order import Memory
+from bootstrapper._shared.protocol.order import Checkpoint
 from bootstrapper._shared.rendering.render import uses_in
 from bootstrapper._worker.sessions import handle
-from bootstrapper._worker.sessions.base import Turn
-from bootstrapper._worker.steps.appliance import Appliance
+from bootstrapper._worker.sessions.base import OperationContext
+from bootstrapper._worker.steps.appliance import ApplianceConnection
 from bootstrapper._worker.steps.captures import Captures
-from bootstrapper._worker.steps.change_detector import Survey
+from bootstrapper._worker.steps.change_detector import ChangeDetector
 from bootstrapper._worker.steps.secrets import Secrets
 
 _LOST = "it was not saved, and the appliance has lost it"
 
 
 @dataclass
-class Past:
-    memory: Memory
+class ResumePolicy:
+    memory: Checkpoint
     secrets: Secrets
     captures: Captures
     deadline: Deadline
@@ -61,7 +61,12 @@ class Past:
         return not (fingerprints.are_comparable(old, new) or identity_of(name.key) in self.memory.waived)
 
     def why_again(
-        self, step: Step, name: StepName, operation: Operation, appliance: Appliance, survey: Survey
+        self,
+        step: Step,
+        name: StepName,
+        operation: Operation,
+        appliance: ApplianceConnection,
+        survey: ChangeDetector,
     ) -> str | None:
         """For a step that is done."""
         if not self.has_same_text(name) or self._sends_otherwise(step, name):
@@ -95,7 +100,9 @@ class Past:
             return old != new
         return bool(self.captures.read_by(step.arguments) & self.captures.renewed)
 
-    def _why_lost(self, operation: Operation, appliance: Appliance, survey: Survey) -> str | None:
+    def _why_lost(
+        self, operation: Operation, appliance: ApplianceConnection, survey: ChangeDetector
+    ) -> str | None:
         if survey.is_as_left(self.memory.digests.get(appliance.name), self.deadline):
             return None
         missing = self._missing(operation, appliance)
@@ -103,9 +110,11 @@ class Past:
             return "it was not saved, and may have been lost"
         return _LOST if missing else None
 
-    def _missing(self, operation: Operation, appliance: Appliance) -> list[str] | None:
+    def _missing(self, operation: Operation, appliance: ApplianceConnection) -> list[str] | None:
         try:
-            return handle.preview(appliance.session(self.deadline), operation, Turn(self.deadline, appliance))
+            return handle.preview(
+                appliance.session(self.deadline), operation, OperationContext(self.deadline, appliance)
+            )
         except Failure as failure:
             if failure.kind is not Kind.REJECTED:
                 raise

@@ -11,7 +11,7 @@ from bootstrapper._shared.job.model import Job, Step
 from bootstrapper._shared.protocol.events import Status
 from bootstrapper._shared.protocol.order import Work
 from bootstrapper._shared.rendering.render import Scope, scope_of, uses_in
-from bootstrapper._worker.steps.appliance import Appliance
+from bootstrapper._worker.steps.appliance import ApplianceConnection
 from bootstrapper._worker.steps.secret_uses import (
     ROTATING_ACTIONS,
     SecretUse,
@@ -59,7 +59,7 @@ class Rotation:
     uses: SecretUses
     work: Work
     secrets: Secrets
-    appliances: Mapping[str, Appliance]
+    appliances: Mapping[str, ApplianceConnection]
     # Whether a step's `unless` passes.
     is_needless: Callable[[Step, Scope], bool]
 
@@ -138,8 +138,8 @@ class Rotation:
 
     def _require_a_step(self) -> None:
         """A job that could never rotate its login would succeed for ever, with the same password."""
-        logins = [self.uses.job.appliances[name] for name in self.uses.logins]
-        if logins and not self.uses.all and all(each.factory_password is None for each in logins):
+        sessions = [self.uses.job.appliances[name] for name in self.uses.sessions]
+        if sessions and not self.uses.all and all(each.factory_password is None for each in sessions):
             reason = f"the steps are done, but none puts a new value of secret '{self._name}' in force"
             raise Failure(Kind.LOGIN_REFUSED, f"{reason}; add a 'set_password', or leave out 'rotate'")
 
@@ -157,7 +157,7 @@ class Rotation:
     def _give_up(self, why: str) -> None:
         self._is_off = True
         self.secrets.keep_stored(self.uses.names, why)
-        for name in self.uses.logins:
+        for name in self.uses.sessions:
             if not can_log_in(self.uses.drivers[name]):
                 self.appliances[name].hang_up()  # Its session holds the new value.
 
@@ -194,13 +194,13 @@ class Rotation:
             is_login = len(on_appliance) == 1 and gap.appliance in provable
             if gap.username is None and not is_login:
                 return f"{uses.describe(gap)} {gap.skipped}"
-        for name in uses.logins:
+        for name in uses.sessions:
             if name not in provable and not uses.is_among(name, uses.senders()):
                 return f"no step sends it to {name}"
         return None if uses.all or provable else "no step sends it"
 
     def _provable_logins(self) -> list[str]:
-        return [name for name in self.uses.logins if can_log_in(self.uses.drivers[name])]
+        return [name for name in self.uses.sessions if can_log_in(self.uses.drivers[name])]
 
     def _prove(self, value: str, other: str, deadline: Deadline) -> None:
         """Where this run has not set `value`, a login shows it to be in force only if `other` is refused."""
@@ -254,7 +254,7 @@ def begin_rotations(
     work: Work,
     scope: Scope,
     secrets: Secrets,
-    appliances: Mapping[str, Appliance],
+    appliances: Mapping[str, ApplianceConnection],
     is_needless: Callable[[Step, Scope], bool],
 ) -> list[Rotation]:
     rotations = []

@@ -14,7 +14,7 @@ from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.job.model import Job, Step
 from bootstrapper._shared.job.unquoted import meanings
 from bootstrapper._shared.job.values import Action
-from bootstrapper._shared.preflight.step_keys import Naming
+from bootstrapper._shared.preflight.step_keys import StepKeys
 from bootstrapper._shared.protocol.events import (
     Finding,
     Finished,
@@ -28,28 +28,28 @@ from bootstrapper._shared.protocol.order import Work
 from bootstrapper._shared.protocol.result import any_changed
 from bootstrapper._shared.redaction.redactor import texts_in
 from bootstrapper._shared.rendering.render import Scope, scope_of
-from bootstrapper._worker.reporting.outbox import Dismissed
+from bootstrapper._worker.reporting.outbox import RunClosed
 from bootstrapper._worker.reporting.reporter import Reporter
-from bootstrapper._worker.sessions.link import HostKeys, Setting
-from bootstrapper._worker.steps.address import Address
-from bootstrapper._worker.steps.appliance import Appliance
+from bootstrapper._worker.sessions.link import ApplianceContext, HostKeys
+from bootstrapper._worker.steps.address import ApplianceAddress
+from bootstrapper._worker.steps.appliance import ApplianceConnection
 from bootstrapper._worker.steps.captures import Captures
-from bootstrapper._worker.steps.change_detector import Survey
+from bootstrapper._worker.steps.change_detector import ChangeDetector
 from bootstrapper._worker.steps.fingerprint import Fingerprinter
 from bootstrapper._worker.steps.leftovers import Leftovers, Steps
 from bootstrapper._worker.steps.outputs import Outputs
 from bootstrapper._worker.steps.passwords import conceal_passwords
-from bootstrapper._worker.steps.resume import Past
+from bootstrapper._worker.steps.resume import ResumePolicy
 from bootstrapper._worker.steps.rotation import begin_rotations
 from bootstrapper._worker.steps.secrets import Secrets
-from bootstrapper._worker.steps.step import NEEDS_CAPTURE, StepRun, Surroundings, in_step
+from bootstrapper._worker.steps.step import NEEDS_CAPTURE, RunContext, StepRun, in_step
 from bootstrapper._worker.steps.task_waits import awaiting_of
 
 # For an `unless` that is tried before its turn, when its appliance may not be up yet.
 _LOOK_AHEAD_SECONDS = 15
 
 
-def take_steps(
+def run_steps(
     job: Job,
     work: Work,
     secrets: Secrets,
@@ -61,12 +61,12 @@ def take_steps(
     return _Runner(job, work, secrets, reporter, deadline, take_turn).run()
 
 
-def result_of(do: Callable[[], Finished]) -> Finished:
+def catch_as_result(do: Callable[[], Finished]) -> Finished:
     try:
         return do()
     except Failure as failure:
         return Finished(failure.kind.value, str(failure))
-    except Dismissed:
+    except RunClosed:
         raise
     except Exception as error:  # A traceback would pass the redactor by.
         frame = traceback.extract_tb(error.__traceback__)[-1]
@@ -88,7 +88,7 @@ class _Runner:
         self._work = work
         self._action = work.action
         self._inputs = work.inputs
-        self._naming = Naming(job, work.inputs, reporter.redactor)
+        self._naming = StepKeys(job, work.inputs, reporter.redactor)
         captures = Captures(work.memory, reporter.redactor)
         self._scope = scope_of(
             job,
@@ -104,7 +104,7 @@ class _Runner:
             job, self._scope, reporter.redactor, only_captured=True
         )
         rotates = work.action in (Action.CREATE, Action.UPDATE)
-        self._run = Surroundings(
+        self._run = RunContext(
             reporter=reporter,
             secrets=secrets,
             captured_secrets=frozenset(name for name, secret in job.secrets.items() if secret.captured),
@@ -112,14 +112,14 @@ class _Runner:
             captures=captures,
             outputs=Outputs(job.outputs, self._scope, captures),
             fingerprinter=Fingerprinter(secrets.fingerprint_key, work.drivers, captures),
-            past=Past(work.memory, secrets, captures, deadline),
-            awaiting=lambda step: awaiting_of(step, job, work.action),
+            past=ResumePolicy(work.memory, secrets, captures, deadline),
+            task_wait=lambda step: awaiting_of(step, job, work.action),
             deadline=deadline,
             check=work.check,
         )
         self._appliances = {name: self._appliance(str(name), work, take_turn) for name in job.appliances}
         self._surveys = {
-            name: Survey(
+            name: ChangeDetector(
                 appliance,
                 reporter.redactor.text,
                 secrets.fingerprint_key,
@@ -132,20 +132,20 @@ class _Runner:
             for name, appliance in self._appliances.items()
         }
 
-    def _appliance(self, name: str, work: Work, take_turn: Callable[[str], None]) -> Appliance:
+    def _appliance(self, name: str, work: Work, take_turn: Callable[[str], None]) -> ApplianceConnection:
         written, reporter = self._job.appliances[name], self._run.reporter
-        setting = Setting(
+        setting = ApplianceContext(
             find_driver(written.driver, work.drivers),
             host_keys=HostKeys(
                 dict(work.memory.host_keys), reporter.report, has_ledger=work.leftovers is not None
             ),
-            tell=lambda text: reporter.note(f"{name}: {text}"),
-            conceal=reporter.redactor.conceal,
+            notify=lambda text: reporter.note(f"{name}: {text}"),
+            add_secret=reporter.redactor.add_secret,
             action=work.action.value,
             inputs=meanings(work.inputs),
         )
         reporter.redactor.recognise(setting.driver.spec.secrets)
-        address = Address(
+        address = ApplianceAddress(
             name,
             written,
             setting,
@@ -154,7 +154,7 @@ class _Runner:
             reporter.report,
             take_turn=None if work.check else take_turn,
         )
-        return Appliance(
+        return ApplianceConnection(
             name, written, setting, self._scope, self._run.secrets, address, look_only=work.check
         )
 
@@ -191,7 +191,7 @@ class _Runner:
 
     def _follow_moves(self, steps: list[Step]) -> None:
         """Those of earlier attempts, first of all: a step before a move may need the appliance again."""
-        past, naming = self._run.past, Naming(self._job, self._inputs, self._run.reporter.redactor)
+        past, naming = self._run.past, StepKeys(self._job, self._inputs, self._run.reporter.redactor)
         if not any(step.reconnect for step in steps):
             return
         for index, step in enumerate(steps):
@@ -202,9 +202,9 @@ class _Runner:
                     if was_sent and move and move.enabled and (move.host or move.port):
                         self._appliances[name.appliance].has_moved(move, surely=past.has_same_text(name))
 
-    def _steps_until_save(self, appliance: Appliance) -> Steps | None:
+    def _steps_until_save(self, appliance: ApplianceConnection) -> Steps | None:
         """None if no save is sure to come, or a step before it may change what only sending it tells."""
-        naming = Naming(self._job, self._inputs, self._run.reporter.redactor)
+        naming = StepKeys(self._job, self._inputs, self._run.reporter.redactor)
         spec = appliance.setting.driver.spec
         steps: list[tuple[StepName, Operation]] = []
         for index, step in enumerate(self._job.steps_for(self._action)):
@@ -229,7 +229,7 @@ class _Runner:
     def _conclude(self, *, failed: bool) -> list[bool | None]:
         answers = []
         for name, survey in self._surveys.items():
-            changed, digest = survey.conclude(self._run.deadline)
+            changed, digest = survey.result(self._run.deadline)
             answers.append(changed)
             self._leftovers[name].conclude(self._run.deadline, changed=changed)
             if failed and digest:
@@ -252,7 +252,7 @@ class _Runner:
         if failures:
             raise next(iter(failures.values()))
 
-    def _take(self, index: int, step: Step, appliance: Appliance) -> None:
+    def _take(self, index: int, step: Step, appliance: ApplianceConnection) -> None:
         scopes = [self._scope.with_names(captured=self._run.captures.so_far)]
         for rotation in self._run.rotations:
             rotation.before_step(step, scopes[0])
@@ -262,7 +262,7 @@ class _Runner:
                 scopes = scopes[0].each(step.for_each)
             except Failure as failure:
                 if self._run.check and self._run.lacks_capture(step.for_each):
-                    self._surveys[appliance.name].foresee(None)
+                    self._surveys[appliance.name].predict(None)
                     ended = StepEnded(planned, Status.SKIPPED, note=NEEDS_CAPTURE, finding=Finding.UNCHECKED)
                     self._run.reporter.report(ended)
                     return

@@ -9,7 +9,7 @@ from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.protocol.order import Row
 
 
-class Turns:
+class RowScheduler:
     """A row takes all its addresses at once, or none, so rows that start cannot deadlock."""
 
     def __init__(self, rows: Iterable[Row], addresses_of: Callable[[Row], set[str]]) -> None:

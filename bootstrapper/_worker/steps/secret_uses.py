@@ -70,7 +70,7 @@ class SecretUses:
     by_step: dict[int, list[SecretUse]] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.logins = [name for name, each in self.job.appliances.items() if login_keys(each, self.aliases)]
+        self.sessions = [name for name, each in self.job.appliances.items() if login_keys(each, self.aliases)]
         self.by_step = {at: self.of(step) for at, step in enumerate(self.job.steps)}
 
     @property
@@ -118,7 +118,7 @@ class SecretUses:
         if not senders:
             return "no step sends it"
         busy = {self.job.appliance_of(step) for step in self.job.steps_for(self.action)}
-        for name in self.logins:
+        for name in self.sessions:
             can_prove = name in busy and can_log_in(self.drivers[name])
             if not (can_prove or self.is_among(name, senders)):
                 return f"{name} logs in with it, and no step sends it there"

@@ -10,7 +10,7 @@ from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.job.model import Job, Secret
 from bootstrapper._shared.job.secret_refs import is_read_by_worker
 from bootstrapper._shared.protocol.events import SecretCaptured, SecretProved, SecretRotated, SecretStaged
-from bootstrapper._shared.protocol.order import Handover, Held, VaultAccess, Work
+from bootstrapper._shared.protocol.order import Handover, SecretValue, VaultAccess, Work
 from bootstrapper._shared.protocol.signals import seal
 from bootstrapper._shared.redaction.redactor import Redactor
 from bootstrapper._shared.secrets.keyring import Keyring
@@ -42,7 +42,7 @@ class Stores(ExitStack):
         self._vault: SecretStore | None = None
         self.one_at_a_time = threading.Lock()
         # All by reference. Each row must find a rotated secret as the first one did.
-        self.rotated: dict[str, Held | None] = {}
+        self.rotated: dict[str, SecretValue | None] = {}
         self.new_values: dict[str, NewValue] = {}
         self.obstacles: dict[str, str] = {}
 
@@ -52,7 +52,7 @@ class Stores(ExitStack):
                 raise unavailable("the order gives no access to Vault")
             from bootstrapper._shared.secrets.vault import Vault
 
-            self._vault = self.enter_context(Vault(self._access, self._deadline, self._redactor.conceal))
+            self._vault = self.enter_context(Vault(self._access, self._deadline, self._redactor.add_secret))
         return self._vault
 
 
@@ -73,7 +73,7 @@ class Secrets:
         self._keyring = Keyring(work.references, stores.open)
         self._stores = stores
         self._lock = stores.one_at_a_time
-        self._held: dict[str, Held] = {}
+        self._held: dict[str, SecretValue] = {}
         self.inputs = handover.inputs
         self.fingerprint_key = handover.fingerprint_key
         # What templates see as `secrets`.
@@ -83,18 +83,18 @@ class Secrets:
 
     def fetch(self, job: Job) -> None:
         for name, value in self.inputs.items():
-            self._reporter.redactor.conceal(value, f"secret:{name}")
+            self._reporter.redactor.add_secret(value, f"secret:{name}")
         for name, secret in job.secrets.items():
             if reason := self._handover.unavailable.get(self._work.references[name]):
                 raise unavailable(reason)
             with self._lock:
                 held = self._fetch_rotated(name, secret) if secret.rotate else self._fetch(name, secret)
             if held and held.pending and not secret.rotate:  # A fleet's handover goes by reference.
-                held = Held(str(held.other))
+                held = SecretValue(str(held.other))
             if held:
                 self._hold(str(name), held)
 
-    def _fetch(self, name: str, secret: Secret) -> Held | None:
+    def _fetch(self, name: str, secret: Secret) -> SecretValue | None:
         work = self._work
         if self._is_ours(name):
             return self._keyring.fetch(
@@ -102,7 +102,7 @@ class Secrets:
             )
         return self._handover.secrets.get(name)
 
-    def _fetch_rotated(self, name: str, secret: Secret) -> Held | None:
+    def _fetch_rotated(self, name: str, secret: Secret) -> SecretValue | None:
         stores, reference = self._stores, self._work.references[name]
         if reference not in stores.rotated:
             held = stores.rotated[reference] = self._fetch(name, secret)
@@ -139,7 +139,7 @@ class Secrets:
 
     def keep_stored(self, names: list[str], why: str) -> None:
         for name in names:
-            self._held[name] = Held(self.new_value(name).replaces)
+            self._held[name] = SecretValue(self.new_value(name).replaces)
             self.values[name] = self._held[name].value
         self.notes.append(f"secret '{names[0]}' is not rotated, because {why}")
         self._reporter.note(self.notes[-1])
@@ -168,7 +168,7 @@ class Secrets:
         return [name for name, held in self._held.items() if held.pending]
 
     def keep(self, name: str, value: str) -> None:
-        self._hold(name, Held(value))
+        self._hold(name, SecretValue(value))
         if self._work.check:
             return
         if self._is_ours(name):
@@ -199,9 +199,9 @@ class Secrets:
     def _is_ours(self, name: str) -> bool:
         return is_read_by_worker(self._work.references[name])
 
-    def _hold(self, name: str, held: Held) -> None:
+    def _hold(self, name: str, held: SecretValue) -> None:
         for kind, value in (("secret", held.value), ("old", held.other)):
             if value:
-                self._reporter.redactor.conceal(value, f"{kind}:{name}")
+                self._reporter.redactor.add_secret(value, f"{kind}:{name}")
         self._held[name] = held
         self.values[name] = held.value

@@ -16,16 +16,16 @@ from bootstrapper._shared.protocol.events import Finding, Status, StepEnded, Ste
 from bootstrapper._shared.rendering.render import Scope, as_expression, uses_in
 from bootstrapper._worker.reporting.reporter import Reporter
 from bootstrapper._worker.sessions import handle
-from bootstrapper._worker.sessions.base import Awaiting, Effect, Turn
-from bootstrapper._worker.steps.appliance import Appliance
+from bootstrapper._worker.sessions.base import Effect, OperationContext, TaskWait
+from bootstrapper._worker.steps.appliance import ApplianceConnection
 from bootstrapper._worker.steps.captures import Captures
-from bootstrapper._worker.steps.change_detector import Survey
-from bootstrapper._worker.steps.executor import Performance
-from bootstrapper._worker.steps.expectations import Judge
+from bootstrapper._worker.steps.change_detector import ChangeDetector
+from bootstrapper._worker.steps.executor import StepExecutor
+from bootstrapper._worker.steps.expectations import ReplyMatcher
 from bootstrapper._worker.steps.fingerprint import Fingerprinter
 from bootstrapper._worker.steps.leftovers import Leftovers, WouldSaveHalf
 from bootstrapper._worker.steps.outputs import Outputs
-from bootstrapper._worker.steps.resume import Past
+from bootstrapper._worker.steps.resume import ResumePolicy
 from bootstrapper._worker.steps.rotation import Rotation
 from bootstrapper._worker.steps.secrets import Secrets
 
@@ -41,7 +41,7 @@ _DIFF_CHARACTERS = 32_000
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class RunContext:
     """What all the steps of a run share."""
 
     reporter: Reporter
@@ -52,8 +52,8 @@ class Surroundings:
     captures: Captures
     outputs: Outputs
     fingerprinter: Fingerprinter
-    past: Past
-    awaiting: Callable[[Step], Awaiting]
+    past: ResumePolicy
+    task_wait: Callable[[Step], TaskWait]
     deadline: Deadline
     # Only show what would change.
     check: bool
@@ -74,11 +74,11 @@ def in_step(name: StepName, failure: Failure) -> Failure:
 class StepRun:
     step: Step
     name: StepName
-    appliance: Appliance
-    survey: Survey
+    appliance: ApplianceConnection
+    survey: ChangeDetector
     leftovers: Leftovers
     scope: Scope
-    run: Surroundings
+    run: RunContext
     _started: bool = False
     _diff: list[str] = field(default_factory=list)
     _captured: dict[str, Any] = field(default_factory=dict)
@@ -88,19 +88,19 @@ class StepRun:
 
     def __post_init__(self) -> None:
         step = self.step
-        self._performance = self._performance_for((*step.expect, *step.until, *step.capture.values()))
+        self._executor = self._performance_for((*step.expect, *step.until, *step.capture.values()))
 
-    def _performance_for(self, conditions: tuple[str, ...]) -> Performance:
+    def _performance_for(self, conditions: tuple[str, ...]) -> StepExecutor:
         may_quote = not self._captures_secret
-        return Performance(
+        return StepExecutor(
             self.step,
             self.name,
             self.appliance,
             self.run.deadline,
-            lambda reply: Judge(reply, conditions, self.scope, may_quote=may_quote),
+            lambda reply: ReplyMatcher(reply, conditions, self.scope, may_quote=may_quote),
             self._start,
             may_quote,
-            awaiting=self.run.awaiting(self.step),
+            task_wait=self.run.task_wait(self.step),
         )
 
     def take(self) -> None:
@@ -110,7 +110,7 @@ class StepRun:
         except NothingNamed as blank:
             status, note = Status.SKIPPED, f"nothing was sent, because {blank.reason}"
         except Failure as failure:
-            is_unknown = self._performance.unconfirmed or self._is_in_doubt
+            is_unknown = self._executor.unconfirmed or self._is_in_doubt
             self._end(Status.OUTCOME_UNKNOWN if is_unknown else Status.FAILED, "", began)
             raise in_step(self.name, failure) from None
         if status is Status.SKIPPED:
@@ -125,7 +125,7 @@ class StepRun:
             self._started = True
 
     def _end(self, status: Status, note: str, began: float) -> None:
-        log, effect = self.appliance.setting.transcript.take(), self._performance.effect
+        log, effect = self.appliance.setting.transcript.take(), self._executor.effect
         if self._captures_secret:
             # Until it is captured, the redactor does not know the secret.
             log = "[this step captures a secret, so its conversation is not kept]"
@@ -176,15 +176,15 @@ class StepRun:
                 reason = "it was sent, but never confirmed; give it an 'unless', or rerun with '--unknown'"
                 raise Failure(Kind.OUTCOME_UNKNOWN, reason)
             note = "repeated, because its outcome was unknown"
-            self._performance.is_resumed = True
+            self._executor.is_resumed = True
         appliance.session(self.run.deadline)
         if self.is_needless():
             return Status.SKIPPED, "'unless' passed"
         self._capture(self._perform(operation))
         return Status.DONE, note
 
-    def _perform(self, operation: Operation) -> Judge:
-        appliance, performance, deadline = self.appliance, self._performance, self.run.deadline
+    def _perform(self, operation: Operation) -> ReplyMatcher:
+        appliance, executor, deadline = self.appliance, self._executor, self.run.deadline
         if not appliance.setting.driver.spec.only_reads(operation):
             self.leftovers.check(self.name, operation, deadline)
             appliance.was_changed = True
@@ -194,10 +194,10 @@ class StepRun:
         session = appliance.session(deadline)
         self.leftovers.begin(self.name, operation, session)
         try:
-            judge = performance.perform(operation)
+            judge = executor.perform(operation)
         except Failure:
-            effect = performance.effect
-            is_whole = effect.unsaved or (performance.unconfirmed and session.may_leave_half(operation))
+            effect = executor.effect
+            is_whole = effect.unsaved or (executor.unconfirmed and session.may_leave_half(operation))
             applied = None if is_whole else effect.applied
             self.leftovers.failed(
                 self.name, session, session.left_by(operation, applied, self.survey.first_snapshot)
@@ -205,8 +205,8 @@ class StepRun:
             raise
         finally:
             if self._started:
-                self.survey.after(operation, performance.changed)
-        self.leftovers.done(self.name, operation, performance.effect)
+                self.survey.after(operation, executor.changed)
+        self.leftovers.done(self.name, operation, executor.effect)
         return judge
 
     def _pass_over(self, operation: Operation) -> None:
@@ -215,8 +215,8 @@ class StepRun:
         self.leftovers.done(self.name, operation, Effect())
         if self.run.past.is_unsaved(self.name):
             if handle.is_tracking(self.appliance.setting.driver):
-                turn = Turn(self.run.deadline, self.appliance)
-                handle.track(self.appliance.session(turn.deadline), operation, turn)
+                context = OperationContext(self.run.deadline, self.appliance)
+                handle.track(self.appliance.session(context.deadline), operation, context)
             self.appliance.unsaved.add(self.name.name, operation)
 
     def is_needless(self) -> bool:
@@ -250,7 +250,7 @@ class StepRun:
         self.leftovers.done(self.name, operation, Effect())
         session = appliance.session(self.run.deadline)
         diff = handle.preview(
-            session, operation, Turn(self.run.deadline, appliance, self._performance.effect)
+            session, operation, OperationContext(self.run.deadline, appliance, self._executor.effect)
         )
         if diff:
             self.survey.foresee_change(operation, session)
@@ -274,7 +274,7 @@ class StepRun:
     def _found(self, finding: Finding, note: str) -> str:
         """After either finding, nobody knows that a run would change nothing."""
         self._finding = finding
-        self.survey.foresee(None)
+        self.survey.predict(None)
         return note
 
     def _look(self, operation: Operation) -> tuple[Status, str]:
@@ -283,7 +283,7 @@ class StepRun:
         if self.run.lacks_capture([step.expect, step.until]):
             return Status.SKIPPED, self._found(Finding.UNCHECKED, NEEDS_CAPTURE)
         try:
-            judge = self._performance.look(operation, (*step.expect, *step.until))
+            judge = self._executor.look(operation, (*step.expect, *step.until))
             judge.require("until", step.until)
             judge.require("expect", step.expect)
             self._capture(judge)
@@ -293,16 +293,16 @@ class StepRun:
             return Status.CHECKED, self._found(Finding.WOULD_FAIL, f"as things are, {failure}")
         return Status.DONE, ""
 
-    def _capture(self, judge: Judge) -> None:
+    def _capture(self, judge: ReplyMatcher) -> None:
         for name, value in judge.capture(self.step.capture).items():
             if name not in self.run.captured_secrets:
                 self._captured[name] = value
                 self.run.captures.add(name, value)
             elif isinstance(value, str) and value:
                 # If the store fails, the step has had its effect all the same, and is not repeated unasked.
-                self._performance.unconfirmed = True
+                self._executor.unconfirmed = True
                 self.run.secrets.keep(name, value)
-                self._performance.unconfirmed = False
+                self._executor.unconfirmed = False
             else:
                 raise Failure(Kind.EXPECTATION_FAILED, f"the capture of secret '{name}' is empty, or no text")
 

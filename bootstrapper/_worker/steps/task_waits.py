@@ -3,10 +3,10 @@
 from bootstrapper._shared.job.model import Job, Step
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.rendering.render import uses_in
-from bootstrapper._worker.sessions.base import Awaiting
+from bootstrapper._worker.sessions.base import TaskWait
 
 
-def awaiting_of(step: Step, job: Job, action: Action) -> Awaiting:
+def awaiting_of(step: Step, job: Job, action: Action) -> TaskWait:
     steps = job.steps_for(action)
     at = next(index for index, each in enumerate(steps) if each is step)
     polls = [
@@ -17,5 +17,5 @@ def awaiting_of(step: Step, job: Job, action: Action) -> Awaiting:
     ]
     used = {use.key for later in polls for use in uses_in(later.arguments) if use.root == "captured"}
     if not used.isdisjoint(step.capture):
-        return Awaiting.BY_JOB
-    return Awaiting.IF_POSSIBLE if polls else Awaiting.ALWAYS
+        return TaskWait.BY_JOB
+    return TaskWait.IF_POSSIBLE if polls else TaskWait.ALWAYS

@@ -6,12 +6,12 @@ from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.load import load_job
 from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.preflight.check import check_job
-from bootstrapper._shared.preflight.dry_render import Rehearsal
+from bootstrapper._shared.preflight.dry_render import DryRenderer
 from bootstrapper._shared.protocol.events import Finished
 from bootstrapper._shared.protocol.order import Handover, Work
 from bootstrapper._worker.reporting.reporter import Reporter
 from bootstrapper._worker.steps.rotation import obstacles_in_rows
-from bootstrapper._worker.steps.runner import take_steps
+from bootstrapper._worker.steps.runner import run_steps
 from bootstrapper._worker.steps.secrets import Secrets, Stores
 
 
@@ -19,14 +19,14 @@ class Unreadable(Mistake):
     """The job has a mistake, or needs a newer worker. Nothing has been sent."""
 
 
-def carry_out(work: Work, handover: Handover, reporter: Reporter, deadline: Deadline) -> Finished:
+def execute_work(work: Work, handover: Handover, reporter: Reporter, deadline: Deadline) -> Finished:
     with Stores(handover.vault, reporter.redactor, deadline) as stores:
         try:
             job = _read(work)
         except Mistake as mistake:
             raise Unreadable(str(mistake)) from None
         if work.fleet is None:
-            return take_steps(job, work, Secrets(work, handover, stores, reporter), reporter, deadline)
+            return run_steps(job, work, Secrets(work, handover, stores, reporter), reporter, deadline)
         from bootstrapper._worker.steps.fleet import take_rows
 
         stores.obstacles = obstacles_in_rows(job, work)
@@ -39,12 +39,12 @@ def _read(work: Work) -> Job:
         for appliance in job.appliances.values():
             find_driver(appliance.driver, work.drivers)
         return job
-    rehearsal = Rehearsal(job, check_job(job, work.drivers), work.action, is_stored=True)
+    renderer = DryRenderer(job, check_job(job, work.drivers), work.action, is_stored=True)
     if work.fleet is None:
-        rehearsal.run(work.inputs, work.memory.previous)
+        renderer.run(work.inputs, work.memory.previous)
     for row in work.fleet.rows if work.fleet else ():
         try:
-            rehearsal.run(work.of(row).inputs, row.memory.previous)
+            renderer.run(work.of(row).inputs, row.memory.previous)
         except Mistake as mistake:
             raise mistake.within(f"row {row.number} ({row.name})") from None
     return job

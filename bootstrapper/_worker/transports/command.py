@@ -18,7 +18,7 @@ from tenacity import RetryError, Retrying, retry_if_result, stop_after_delay, wa
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Passing
 from bootstrapper._worker.transports.base import Endpoint
-from bootstrapper._worker.transports.output_tail import LastWords
+from bootstrapper._worker.transports.output_tail import OutputTail
 from bootstrapper._worker.transports.readiness import ready
 
 _EXIT_SECONDS = 1
@@ -26,14 +26,14 @@ _MAX_UNREAD = 1 << 20
 _IN_USE = re.compile(r"(?i)active console session exists")
 
 
-class Command:
+class CommandTransport:
     authenticated = False
 
     def __init__(self, name: str, child: "pexpect.spawn[Any]") -> None:
         self._name = name
         self._child = child
         self._unread = b""
-        self._words = LastWords()
+        self._words = OutputTail()
         os.set_blocking(child.child_fd, False)
 
     def read(self, timeout: float) -> bytes:
@@ -116,7 +116,7 @@ def _prepare_child() -> None:
         signal.signal(number, signal.SIG_DFL)
 
 
-def connect(endpoint: Endpoint, deadline: Deadline) -> Command:
+def connect(endpoint: Endpoint, deadline: Deadline) -> CommandTransport:
     if not endpoint.command or any("\0" in word for word in endpoint.command):
         raise Failure(Kind.INVALID_JOB, "'command' must be a list of a program and its arguments")
     name, *arguments = endpoint.command
@@ -135,4 +135,4 @@ def connect(endpoint: Endpoint, deadline: Deadline) -> Command:
     except (OSError, pexpect.ExceptionPexpect) as error:
         cause = getattr(error, "strerror", None) or error
         raise Failure(Kind.INVALID_JOB, f"the worker cannot run {name!r}: {cause}") from None
-    return Command(name, child)
+    return CommandTransport(name, child)

@@ -8,7 +8,7 @@ from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Passing
 from bootstrapper._worker.transports import tcp
 from bootstrapper._worker.transports.base import KEEPALIVE_SECONDS, Endpoint
-from bootstrapper._worker.transports.output_tail import LastWords
+from bootstrapper._worker.transports.output_tail import OutputTail
 from bootstrapper._worker.transports.readiness import ready
 from bootstrapper._worker.transports.telnet import Negotiator
 
@@ -28,7 +28,7 @@ class Console:
         self._held = b""
         self._greeting = b""
         self._answered = False
-        self._words = LastWords()
+        self._words = OutputTail()
 
     def read(self, timeout: float) -> bytes:
         until = Deadline.after(timeout)

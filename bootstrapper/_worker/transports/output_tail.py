@@ -6,7 +6,7 @@ _KEPT_BYTES = 8192
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|.)|[\x00-\x08\x0e-\x1f\x7f-\x9f]")
 
 
-class LastWords:
+class OutputTail:
     def __init__(self, said: bytes = b"") -> None:
         self._tail = b""
         self.count = 0

@@ -13,8 +13,8 @@ from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, LoginRefu
 from bootstrapper._shared.rendering.target import fingerprint
 from bootstrapper._worker.transports import tcp
 from bootstrapper._worker.transports.base import KEEPALIVE_SECONDS, Endpoint
-from bootstrapper._worker.transports.ssh_login import Login
-from bootstrapper._worker.transports.ssh_session import SHA1_RSA, SHA2_RSA, RSAKey, Session, Watchdog
+from bootstrapper._worker.transports.ssh_login import SshLogin
+from bootstrapper._worker.transports.ssh_session import SHA1_RSA, SHA2_RSA, RSAKey, SshTransport, Watchdog
 
 _HANDSHAKE_SECONDS = 30
 _TELNET_COMMAND = 255
@@ -24,7 +24,7 @@ _RSA_NAMES = [SHA1_RSA, *SHA2_RSA]
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
 
 
-class Shell:
+class SshShell:
     authenticated = True
 
     def __init__(self, session: paramiko.Transport, channel: paramiko.Channel) -> None:
@@ -54,7 +54,7 @@ class Shell:
         self._session.close()
 
 
-def connect(endpoint: Endpoint, deadline: Deadline) -> Shell:
+def connect(endpoint: Endpoint, deadline: Deadline) -> SshShell:
     session = logged_in(endpoint, deadline)
     try:
         with Watchdog(session, deadline.within(2 * _HANDSHAKE_SECONDS)):
@@ -64,12 +64,12 @@ def connect(endpoint: Endpoint, deadline: Deadline) -> Shell:
     except (paramiko.SSHException, OSError, EOFError) as error:
         session.close()
         raise _cut(endpoint, error) from None
-    return Shell(session, channel)
+    return SshShell(session, channel)
 
 
 def logged_in(endpoint: Endpoint, deadline: Deadline) -> paramiko.Transport:
     """A session whose host key is checked and whose user is accepted. The caller closes it."""
-    login = Login(endpoint, private_key(endpoint.private_key) if endpoint.private_key else None)
+    login = SshLogin(endpoint, private_key(endpoint.private_key) if endpoint.private_key else None)
     while True:
         session = _trusted_session(endpoint, deadline)
         shown = fingerprint(session.shown_key.asbytes())
@@ -88,7 +88,7 @@ def logged_in(endpoint: Endpoint, deadline: Deadline) -> paramiko.Transport:
                 raise error if isinstance(error, LoginRefused) else _cut(endpoint, error) from None
 
 
-def _trusted_session(endpoint: Endpoint, deadline: Deadline) -> Session:
+def _trusted_session(endpoint: Endpoint, deadline: Deadline) -> SshTransport:
     """An appliance has a host key of each type, and the expected one may not be its first choice."""
     declined: list[str] = []
     shown: list[str] = []
@@ -103,11 +103,11 @@ def _trusted_session(endpoint: Endpoint, deadline: Deadline) -> Session:
     raise endpoint.host_key.mismatch("host key", shown[0])
 
 
-def _handshake(endpoint: Endpoint, deadline: Deadline, declined: list[str]) -> Session | None:
+def _handshake(endpoint: Endpoint, deadline: Deadline, declined: list[str]) -> SshTransport | None:
     """None when the appliance has no type of host key beyond those declined."""
     connection = tcp.dial(endpoint, deadline)
     timeout = max(deadline.within(_HANDSHAKE_SECONDS).remaining, 0.05)
-    session = Session(connection, endpoint.legacy_ssh, declined)
+    session = SshTransport(connection, endpoint.legacy_ssh, declined)
     session.banner_timeout = session.handshake_timeout = timeout
     session.auth_timeout = 4 * _HANDSHAKE_SECONDS
     with ExitStack() as on_failure:

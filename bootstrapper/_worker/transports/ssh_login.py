@@ -8,14 +8,14 @@ import paramiko
 
 from bootstrapper._shared.errors import Failure, Kind, LoginRefused
 from bootstrapper._worker.transports.base import Endpoint
-from bootstrapper._worker.transports.ssh_session import SHA1_RSA, SHA2_RSA, Session
+from bootstrapper._worker.transports.ssh_session import SHA1_RSA, SHA2_RSA, SshTransport
 
 _KEY, _INTERACTIVE, _PASSWORD = "publickey", "keyboard-interactive", "password"
 # Not a vendor's fork, which may let anyone in and ask for the password in its shell.
 _STOCK_OPENSSH = re.compile(r"SSH-2\.0-OpenSSH_[\d.]+(p\d+)?( |$)")
 
 
-class Login:
+class SshLogin:
     """Gives the password once at most, since each refusal counts towards locking the account."""
 
     def __init__(self, endpoint: Endpoint, key: paramiko.PKey | None) -> None:
@@ -27,7 +27,7 @@ class Login:
         self._answered = False
         self._unanswerable: Failure | None = None
 
-    def on(self, session: Session) -> bool:
+    def on(self, session: SshTransport) -> bool:
         """False if this session is spent, and the login has to go on in a new one."""
         if not self._lets_anyone_in:
             # This asks for the list of methods, and is also how many devices take a blank password.
@@ -53,12 +53,12 @@ class Login:
             self._refuse_open_account(session)
         return True
 
-    def _refuse_open_account(self, session: Session) -> None:
+    def _refuse_open_account(self, session: SshTransport) -> None:
         """PAM takes any password for an account that has none, so ours would seem to be in force."""
         if self._endpoint.password and not self._key and _STOCK_OPENSSH.match(session.remote_version):
             raise LoginRefused(f"user '{self._username}' has a blank password; set 'factory_password: \"\"'")
 
-    def _try_methods(self, session: Session) -> list[str]:
+    def _try_methods(self, session: SshTransport) -> list[str]:
         # Challenges come before the plain password, which cannot accept a banner or replace an expired one.
         ways = {_KEY: self._sign, _INTERACTIVE: self._answer, _PASSWORD: self._send_password}
         if not self._key:
@@ -90,7 +90,7 @@ class Login:
             return False
         return True
 
-    def _sign(self, session: Session) -> bool:
+    def _sign(self, session: SshTransport) -> bool:
         key = self._key
         assert key
         choices: list[tuple[str, ...]] = [SHA2_RSA]
@@ -103,12 +103,12 @@ class Login:
                 return True
         return False
 
-    def _send_password(self, session: Session) -> bool:
+    def _send_password(self, session: SshTransport) -> bool:
         password = self._endpoint.password or ""
         # paramiko's own fallback would give the password to whatever question came first.
         return self._try(lambda: session.auth_password(self._username, password, fallback=False))
 
-    def _answer(self, session: Session) -> bool:
+    def _answer(self, session: SshTransport) -> bool:
         failures: list[Failure] = []
 
         def answer(title: str, instructions: str, questions: list[tuple[str, bool]]) -> list[str]:
@@ -129,7 +129,7 @@ class Login:
         self._unanswerable = failures[0]
         return False
 
-    def _refusal(self, session: Session, tried: list[str]) -> Failure:
+    def _refusal(self, session: SshTransport, tried: list[str]) -> Failure:
         if not tried:
             methods = ", ".join(self._offered)
             return Failure(Kind.LOGIN_REFUSED, f"it takes only these ways to log in: {methods}")

@@ -62,7 +62,7 @@ def _last(old: list[str], offered: tuple[str, ...]) -> tuple[str, ...]:
     return (*(name for name in offered if name not in old), *old)
 
 
-class Session(paramiko.Transport):
+class SshTransport(paramiko.Transport):
     # The old algorithms come last, so that a server which has better ones uses those.
     _preferred_kex = _last([*_OLD_EXCHANGES], _Base._preferred_kex)
     _preferred_keys = _last([SHA1_RSA], _Base._preferred_keys)

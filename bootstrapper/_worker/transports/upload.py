@@ -11,9 +11,9 @@ from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
 from bootstrapper._worker.transports import ssh, upload_scp, upload_sftp, upload_shell
 from bootstrapper._worker.transports.base import Endpoint
-from bootstrapper._worker.transports.output_tail import LastWords
+from bootstrapper._worker.transports.output_tail import OutputTail
 from bootstrapper._worker.transports.ssh_session import Watchdog
-from bootstrapper._worker.transports.upload_file import File
+from bootstrapper._worker.transports.upload_file import UploadFile
 
 # paramiko ends a cut session's channels a moment before it marks the session as ended.
 _SETTLE_SECONDS = 0.2
@@ -30,7 +30,7 @@ def upload(
 ) -> None:
     if not path or path.endswith("/") or re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", path):
         raise Failure(Kind.INVALID_JOB, f"expected the path of a file, on one line, not {path!r}")
-    file = File(path, data, mode, keeps)
+    file = UploadFile(path, data, mode, keeps)
     if protocol == "sftp":
         _attempt(endpoint, protocol, upload_sftp.send, file, deadline)
     elif not _attempt(endpoint, protocol, _by_shell_or_scp, file, deadline):
@@ -38,7 +38,7 @@ def upload(
         _attempt(endpoint, protocol, upload_scp.send, file, deadline)
 
 
-def _by_shell_or_scp(channel: paramiko.Channel, file: File) -> bool:
+def _by_shell_or_scp(channel: paramiko.Channel, file: UploadFile) -> bool:
     if upload_scp.is_unix(channel):
         return upload_shell.send(channel, file)
     upload_scp.send(channel, file)
@@ -48,8 +48,8 @@ def _by_shell_or_scp(channel: paramiko.Channel, file: File) -> bool:
 def _attempt(
     endpoint: Endpoint,
     protocol: str,
-    send: Callable[[paramiko.Channel, File], object],
-    file: File,
+    send: Callable[[paramiko.Channel, UploadFile], object],
+    file: UploadFile,
     deadline: Deadline,
 ) -> object:
     channel, path = None, file.path
@@ -73,7 +73,7 @@ def _ended(
 ) -> Failure:
     """The transfer stopped, and the protocol gave no reason."""
     if channel and channel.recv_stderr_ready():
-        words = LastWords(channel.recv_stderr(65536))
+        words = OutputTail(channel.recv_stderr(65536))
         return Failure(Kind.REJECTED, words.after(f"cannot write {path}"))
     session.join(_SETTLE_SECONDS)
     if not session.is_active():

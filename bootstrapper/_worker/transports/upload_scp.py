@@ -8,8 +8,8 @@ import stat
 import paramiko
 from scp import SCPClient, SCPException
 
-from bootstrapper._worker.transports.output_tail import LastWords
-from bootstrapper._worker.transports.upload_file import File, Refusal
+from bootstrapper._worker.transports.output_tail import OutputTail
+from bootstrapper._worker.transports.upload_file import UploadFile, UploadRefused
 
 _SILENCE = ("No response from server",)
 
@@ -18,7 +18,7 @@ def is_unix(channel: paramiko.Channel) -> bool:
     return bool(re.search("OpenSSH|dropbear", channel.get_transport().remote_version))
 
 
-def send(channel: paramiko.Channel, file: File) -> None:
+def send(channel: paramiko.Channel, file: UploadFile) -> None:
     session, path = channel.get_transport(), file.path
     # A device has no shell to remove quotes, so a plain path such as flash:/x.lic gets none.
     client = SCPClient(session, socket_timeout=None, sanitize=lambda raw: shlex.quote(raw.decode()).encode())
@@ -34,5 +34,5 @@ def send(channel: paramiko.Channel, file: File) -> None:
         if error.args == _SILENCE:
             raise EOFError from None
         said = error.args[-1]
-        words = LastWords(said if isinstance(said, bytes) else said.encode())
-        raise Refusal(f'"{words}"') from None
+        words = OutputTail(said if isinstance(said, bytes) else said.encode())
+        raise UploadRefused(f'"{words}"') from None

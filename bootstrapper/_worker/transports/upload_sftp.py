@@ -21,19 +21,25 @@ from paramiko.sftp import (
     int64,
 )
 
-from bootstrapper._worker.transports.output_tail import LastWords
-from bootstrapper._worker.transports.upload_file import File, Old, Refusal, or_keep, still_readable
+from bootstrapper._worker.transports.output_tail import OutputTail
+from bootstrapper._worker.transports.upload_file import (
+    ExistingFile,
+    UploadFile,
+    UploadRefused,
+    or_keep,
+    still_readable,
+)
 
 
-class _Client(paramiko.SFTPClient):
+class _SftpClient(paramiko.SFTPClient):
     def _convert_status(self, message: paramiko.Message) -> None:
         """paramiko raises OSError for a refusal and for a lost link alike, and ignores both on closing."""
         code = message.get_int()
         if code == SFTP_EOF:
             raise EOFError
         if code:
-            words = LastWords(message.get_binary())
-            raise Refusal(f'"{words}"' if str(words) else f"SFTP error {code}")
+            words = OutputTail(message.get_binary())
+            raise UploadRefused(f'"{words}"' if str(words) else f"SFTP error {code}")
 
     def create(self, path: str, flags: int, mode: int) -> paramiko.SFTPFile:
         """paramiko's `open` takes no mode, and whoever opens the file before a chmod can read it later."""
@@ -52,31 +58,31 @@ class _Client(paramiko.SFTPClient):
     def links(self, path: str) -> int:
         """Only a folder's listing tells."""
         folder, name = posixpath.split(path)
-        with suppress(Refusal, UnicodeError):
+        with suppress(UploadRefused, UnicodeError):
             for entry in self.listdir_attr(folder):
                 if entry.filename == name and (found := re.match(r"\S+ +(\d+) ", entry.longname)):
                     return int(found[1])
         return 1
 
 
-def send(channel: paramiko.Channel, file: File) -> None:
+def send(channel: paramiko.Channel, file: UploadFile) -> None:
     channel.invoke_subsystem("sftp")
     try:
-        _put(_Client(channel), file)
+        _put(_SftpClient(channel), file)
     except (struct.error, UnicodeError):
         raise paramiko.SFTPError from None
 
 
-def _put(client: _Client, file: File) -> None:
+def _put(client: _SftpClient, file: UploadFile) -> None:
     path = file.path
     try:
         found = client.stat(path)
-    except Refusal:
+    except UploadRefused:
         _put_new(client, file)
         return
-    with suppress(Refusal):
+    with suppress(UploadRefused):
         path = client.normalize(path)
-    old = Old(found.st_mode or file.mode, client.links(path))
+    old = ExistingFile(found.st_mode or file.mode, client.links(path))
     mode = file.mode_over(old)
     if stat.S_ISREG(old.mode):
         if file.prefers_rename(old) and _replace(client, path, file.data, mode, found):
@@ -91,12 +97,12 @@ def _put(client: _Client, file: File) -> None:
     _fill(client, client.create(file.path, SFTP_FLAG_TRUNC, mode), file.path, file.data, mode)
 
 
-def _put_new(client: _Client, file: File) -> None:
+def _put_new(client: _SftpClient, file: UploadFile) -> None:
     opened = client.create(file.path, SFTP_FLAG_TRUNC, file.mode)
     try:
         _fill(client, opened, file.path, file.data, file.mode)
-    except Refusal:
-        with suppress(Refusal):
+    except UploadRefused:
+        with suppress(UploadRefused):
             client.remove(client.normalize(file.path))
         raise
 
@@ -105,7 +111,7 @@ def _draft_in(folder: str) -> str:
     return posixpath.join(folder, f".bootstrapper-{secrets.token_hex(6)}")
 
 
-def _replace(client: _Client, path: str, data: bytes, mode: int, old: paramiko.SFTPAttributes) -> bool:
+def _replace(client: _SftpClient, path: str, data: bytes, mode: int, old: paramiko.SFTPAttributes) -> bool:
     """By a new file, so that a failure leaves the old one, and who has that open never sees the new data.
 
     False if the server does not allow it.
@@ -113,36 +119,36 @@ def _replace(client: _Client, path: str, data: bytes, mode: int, old: paramiko.S
     draft = _draft_in(posixpath.dirname(path))
     try:
         file = client.create(draft, SFTP_FLAG_EXCL, mode & stat.S_IRWXU)
-    except Refusal:
+    except UploadRefused:
         return False
     renamed = False
     try:
         if _take_over(file, old):
             _fill(client, file, draft, data, mode)
-            with suppress(Refusal):
+            with suppress(UploadRefused):
                 client.posix_rename(draft, path)
                 renamed = True
     finally:
         if not renamed:
-            with suppress(Refusal):
+            with suppress(UploadRefused):
                 client.remove(draft)
     return renamed
 
 
-def _overwrite(client: _Client, path: str, data: bytes, old_size: int) -> bool:
+def _overwrite(client: _SftpClient, path: str, data: bytes, old_size: int) -> bool:
     """In place, from a whole copy on the server. False if the server cannot make or use one."""
     if not (staged := _open_nameless(client, posixpath.dirname(path), "/tmp", ".")):
         return False
     with staged, client.create(path, 0, stat.S_IRUSR | stat.S_IWUSR) as target:
         try:
             client.copy(staged, target, 0)
-        except Refusal:
+        except UploadRefused:
             return False
         staged.write(data)
         try:
             # The part that needs more room goes first, and is cut off again if the disk is full.
             client.copy(staged, target, old_size)
-        except Refusal:
+        except UploadRefused:
             target.truncate(old_size)
             raise
         client.copy(staged, target, 0)
@@ -150,10 +156,10 @@ def _overwrite(client: _Client, path: str, data: bytes, old_size: int) -> bool:
     return True
 
 
-def _open_nameless(client: _Client, *folders: str) -> paramiko.SFTPFile | None:
+def _open_nameless(client: _SftpClient, *folders: str) -> paramiko.SFTPFile | None:
     """An empty file that goes when it is closed, or when the link is cut."""
     for draft in map(_draft_in, folders):
-        with suppress(Refusal):
+        with suppress(UploadRefused):
             file = client.create(draft, SFTP_FLAG_EXCL | SFTP_FLAG_READ, stat.S_IRUSR | stat.S_IWUSR)
             client.remove(draft)
             return file
@@ -170,23 +176,23 @@ def _take_over(file: paramiko.SFTPFile, old: paramiko.SFTPAttributes) -> bool:
             and (new.st_uid, new.st_gid) != (old.st_uid, old.st_gid)
         ):
             file.chown(old.st_uid, old.st_gid)
-    except Refusal:
+    except UploadRefused:
         file.close()
         return False
     return True
 
 
-def _fill(client: _Client, file: paramiko.SFTPFile, path: str, data: bytes, mode: int) -> None:
+def _fill(client: _SftpClient, file: paramiko.SFTPFile, path: str, data: bytes, mode: int) -> None:
     with file:
         # The server's umask has had its say. A device may have no modes at all.
-        with suppress(Refusal):
+        with suppress(UploadRefused):
             file.chmod(mode)
         kept = client.stat(path).st_mode
         if kept is not None and stat.S_IMODE(kept) != mode:
-            raise Refusal(f"it does not take mode {mode:04o}, so no data was sent; {or_keep(kept)}")
+            raise UploadRefused(f"it does not take mode {mode:04o}, so no data was sent; {or_keep(kept)}")
         file.write(data)
         if mode & (stat.S_ISUID | stat.S_ISGID):  # Writing clears them.
             file.chmod(mode)
     size = client.stat(path).st_size
     if size is not None and size != len(data):
-        raise Refusal(f"it kept {size} of {len(data)} bytes")
+        raise UploadRefused(f"it kept {size} of {len(data)} bytes")

@@ -7,8 +7,13 @@ from contextlib import suppress
 
 import paramiko
 
-from bootstrapper._worker.transports.output_tail import LastWords
-from bootstrapper._worker.transports.upload_file import File, Old, Refusal, still_readable
+from bootstrapper._worker.transports.output_tail import OutputTail
+from bootstrapper._worker.transports.upload_file import (
+    ExistingFile,
+    UploadFile,
+    UploadRefused,
+    still_readable,
+)
 
 _LOOK = 'command -v mktemp >/dev/null && echo "shell:$(LC_ALL=C ls -ldnL "$1" 2>/dev/null)"'
 _LISTING = re.compile(rb"(?m)^shell:(?:$|([-d])([-rwxsStT]{9})\S? +(\d+) +(\d+) +(\d+) )")
@@ -36,15 +41,15 @@ cat "$draft" 1<> "$file"; cut_at "$size"
 """
 
 
-def send(channel: paramiko.Channel, file: File) -> bool:
+def send(channel: paramiko.Channel, file: UploadFile) -> bool:
     """False if there is no shell, or the path is no ordinary file. Nothing has then been written."""
     path = file.path if file.path.startswith("/") else f"./{file.path}"
     if not (listing := _look(channel, path)):
         return False
-    old = Old(0, 1)
+    old = ExistingFile(0, 1)
     arguments = [f"{file.mode:o}", "", "", "", ""]
     if listing[1]:
-        old = Old(_mode(listing[1], listing[2].decode()), int(listing[3]))
+        old = ExistingFile(_mode(listing[1], listing[2].decode()), int(listing[3]))
         arguments = [
             f"{file.mode_over(old):o}",
             f"{stat.S_IMODE(old.mode):o}",
@@ -59,14 +64,14 @@ def send(channel: paramiko.Channel, file: File) -> bool:
         with suppress(OSError):
             writer.sendall(file.data)
             writer.shutdown_write()
-        words = LastWords(writer.makefile().read(65536))
+        words = OutputTail(writer.makefile().read(65536))
         status = writer.recv_exit_status()
     if status == _STILL_READABLE:
         raise still_readable(old)
     if status < 0:
         raise EOFError
     if status:
-        raise Refusal(words.after("the server did not take all of it"))
+        raise UploadRefused(words.after("the server did not take all of it"))
     return True
 
 

@@ -4,7 +4,7 @@ import botocore.session
 import pytest
 
 from bootstrapper._control.cli.commands import invoke
-from bootstrapper._control.runs.registry import operators_account
+from bootstrapper._control.runs.registry import aws_client
 from tests.control.aws.cloud import LOADER, Cloud
 from tests.control.aws.wire import Wire
 from tests.lab.command import Outcome
@@ -29,9 +29,9 @@ def cloud(account):
 @pytest.fixture(scope="package")
 def tap(account):
     """The product keeps its clients from one test to the next, since each takes a while to make."""
-    operators_account.cache_clear()
+    aws_client.cache_clear()
     yield Wire(account.moto.url)
-    operators_account.cache_clear()
+    aws_client.cache_clear()
 
 
 @pytest.fixture
@@ -54,10 +54,10 @@ def set_aws(wire, monkeypatch):
 
     def change(name, value):
         monkeypatch.delenv(name) if value is None else monkeypatch.setenv(name, value)
-        operators_account.cache_clear()
+        aws_client.cache_clear()
 
     yield change
-    operators_account.cache_clear()
+    aws_client.cache_clear()
 
 
 @pytest.fixture

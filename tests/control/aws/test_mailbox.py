@@ -7,15 +7,15 @@ import msgspec
 import pytest
 
 from bootstrapper._control.cli.launcher_options import place_from
-from bootstrapper._control.cli.request import Source, make_request
+from bootstrapper._control.cli.request import JobSource, make_request
 from bootstrapper._control.ledger.ledger import Ledger
-from bootstrapper._control.lifecycle import Dispatch
+from bootstrapper._control.lifecycle import LaunchRequest
 from bootstrapper._control.runs.registry import lifecycle_of
 from bootstrapper._shared.errors import Failure, Passing
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.protocol.attempt import new_attempt
 from bootstrapper._shared.protocol.events import Note, SecretCaptured, StepName, StepStarted
-from bootstrapper._shared.protocol.order import Address, Handover, Memory
+from bootstrapper._shared.protocol.order import Address, Checkpoint, Handover
 from bootstrapper._shared.protocol.signals import Receipt, Signal, seal
 from bootstrapper._worker.exchanges import http_client, s3
 from bootstrapper._worker.exchanges.base import handover_channel, signal_channel
@@ -29,11 +29,11 @@ def launched(cloud, wire, fake, tmp_path):
     """A launcher's life cycle, and the order of its worker, whose part the test plays."""
     head = "secrets: {token: {from: 'aws:mailbox/token', captured: true}}"
     (tmp_path / "job.yaml").write_text(fake.job(head=head) + "- {run: x, capture: {token: (.*)}}")
-    request = make_request(Source.read(tmp_path / "job.yaml", []), {}, Action.CREATE, Memory())
+    request = make_request(JobSource.read(tmp_path / "job.yaml", []), {}, Action.CREATE, Checkpoint())
     place = place_from(Path.cwd(), "ec2", None, None, (), None, bucket=BUCKET)
     attempt, key = new_attempt("abc", 1, request.job, request.work, place.launcher, place.settings)
     lifecycle = lifecycle_of(Ledger(tmp_path / "home").add(attempt, request.work))
-    lifecycle.start(Dispatch(request.job, request.work, key, {}, grant_vault=None))
+    lifecycle.start(LaunchRequest(request.job, request.work, key, {}, grant_vault=None))
     return lifecycle, order_in(cloud.user_data(*cloud.live()))
 
 
@@ -79,7 +79,7 @@ def test_a_reaper_saves_what_an_abandoned_worker_captured_and_ends_its_access(la
 
 @pytest.mark.parametrize(("code", "kind"), [("RequestTimeout", Passing), ("ExpiredToken", Failure)])
 def test_a_stalled_request_is_tried_again_and_an_expired_session_is_named(code, kind, monkeypatch):
-    reply = http_client.Response(
+    reply = http_client.CloudResponse(
         400, None, f"<Error><Code>{code}</Code><Token-0>private</Token-0></Error>".encode()
     )
     monkeypatch.setattr(http_client, "request", lambda *_, **__: reply)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from bootstrapper._control.runs.registry import operators_account
+from bootstrapper._control.runs.registry import aws_client
 from bootstrapper._control.stores.aws import SecretsManager
 from bootstrapper._shared.errors import Failure, Mistake
 from bootstrapper._shared.job.model import Recipe, Secret
@@ -15,7 +15,7 @@ from bootstrapper._shared.secrets.keyring import Keyring
 
 @pytest.fixture
 def store(wire):
-    return SecretsManager(operators_account)
+    return SecretsManager(aws_client)
 
 
 @pytest.fixture

@@ -2,11 +2,11 @@
 
 import pytest
 
-from bootstrapper._control.heat.action_queue import Agenda
+from bootstrapper._control.heat.action_queue import ActionQueue
 from bootstrapper._control.heat.properties import read_definition
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.values import Action
-from bootstrapper._shared.protocol.order import Memory
+from bootstrapper._shared.protocol.order import Checkpoint
 
 JOB = """\
 version: 1
@@ -15,7 +15,7 @@ secrets: {s: "barbican:{{ inputs.name }}"}
 appliances: {a: {driver: frr, host: h}}
 steps: [{run: x, actions: [CREATE, UPDATE, RESUME, DELETE]}]
 """
-HALF_DONE = Memory(captured={"id": "7"}, done=["first"])
+HALF_DONE = Checkpoint(captured={"id": "7"}, done=["first"])
 
 
 def wanted(name="a", job=JOB, secrets=None, **inputs):
@@ -39,7 +39,7 @@ def fail(agenda):
 
 @pytest.fixture
 def created():
-    return succeed(Agenda().create(wanted()))
+    return succeed(ActionQueue().create(wanted()))
 
 
 def test_a_definition_holds_no_secret_input_and_no_secret_given_by_value():
@@ -50,12 +50,12 @@ def test_a_definition_holds_no_secret_input_and_no_secret_given_by_value():
 
 
 def test_a_corrected_identity_after_a_failed_create_starts_afresh_with_no_delete():
-    agenda = fail(Agenda().create(wanted())).update(wanted("b"), unhealthy=False)
-    assert (owed(agenda), agenda.memory) == (["CREATE b"], Memory())
+    agenda = fail(ActionQueue().create(wanted())).update(wanted("b"), unhealthy=False)
+    assert (owed(agenda), agenda.memory) == (["CREATE b"], Checkpoint())
 
 
 def test_a_failed_create_stays_a_create_and_keeps_what_is_done():
-    agenda = fail(Agenda().create(wanted())).update(wanted(colour="blue"), unhealthy=False)
+    agenda = fail(ActionQueue().create(wanted())).update(wanted(colour="blue"), unhealthy=False)
     assert (owed(agenda), agenda.tasks[0].run, agenda.memory) == (["CREATE a"], "run", HALF_DONE)
 
 
@@ -67,7 +67,7 @@ def test_a_move_whose_delete_failed_goes_on_to_the_newest_identity(created):
 
 def test_what_is_deleted_is_not_deleted_again(created):
     between = succeed(created.update(wanted("b"), unhealthy=False))
-    assert (owed(between.perform(Action.DELETE)), between.memory) == ([], Memory())
+    assert (owed(between.perform(Action.DELETE)), between.memory) == ([], Checkpoint())
 
 
 def test_delete_after_a_failed_update_has_its_inputs_and_captures_but_not_its_done_steps(created):

@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from bootstrapper._control.heat.fleet import FleetAgenda
+from bootstrapper._control.heat.fleet import FleetQueue
 from bootstrapper._control.heat.properties import read_definition
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.values import Action
@@ -34,14 +34,14 @@ def work_through(fleet, failing=()):
             for name in names
         ]
         fleet = fleet.begun("r").after([], Result("r", "", "", None, "", rows=rows))
-        fleet = msgspec.json.decode(msgspec.json.encode(fleet), type=FleetAgenda)
+        fleet = msgspec.json.decode(msgspec.json.encode(fleet), type=FleetQueue)
         if set(names) & set(failing):
             break
     return fleet, workers
 
 
 def test_rows_are_created_updated_and_deleted_each_for_itself():
-    fleet, workers = work_through(FleetAgenda().create(wanted("name\na\nb\nc")))
+    fleet, workers = work_through(FleetQueue().create(wanted("name\na\nb\nc")))
     assert workers == [("CREATE", ["a", "b", "c"])]
     rows = [{"name": "a"}, {"name": "b", "mtu": 9000}, {"name": "d"}]
     fleet, workers = work_through(fleet.update(wanted(rows), unhealthy=False))
@@ -49,11 +49,11 @@ def test_rows_are_created_updated_and_deleted_each_for_itself():
     assert list(fleet.results) == ["a", "b", "d"]
     fleet, workers = work_through(fleet.update(wanted(rows, JOB + "# changed"), unhealthy=False))
     assert (workers, len(fleet.texts)) == ([("UPDATE", ["a", "b", "d"])], 1)
-    assert work_through(fleet.perform(Action.DELETE)) == (FleetAgenda(), [("DELETE", ["a", "b", "d"])])
+    assert work_through(fleet.perform(Action.DELETE)) == (FleetQueue(), [("DELETE", ["a", "b", "d"])])
 
 
 def test_after_a_failure_only_the_failed_rows_go_on_and_one_that_is_dropped_is_deleted():
-    fleet, _ = work_through(FleetAgenda().create(wanted("name\na\nb\nc")), failing="bc")
+    fleet, _ = work_through(FleetQueue().create(wanted("name\na\nb\nc")), failing="bc")
     assert work_through(fleet.update(wanted("name\na\nb"), unhealthy=False))[1] == [
         ("DELETE", ["c"]),
         ("CREATE", ["b"]),

@@ -10,7 +10,7 @@ from bootstrapper._control.watch import backoff
 from bootstrapper._control.watch.config import Reconcile, Sources, Watch
 from bootstrapper._control.watch.loop import Loop
 from bootstrapper._control.watch.roster import Roster
-from bootstrapper._control.watch.source import FINAL, JOIN, LEAVE, Census, Event, Member
+from bootstrapper._control.watch.source import FINAL, JOIN, LEAVE, GroupEvent, GroupSnapshot, Member
 from bootstrapper._control.watch.subprocesses import Outcome
 from bootstrapper._shared.errors import Kind, Mistake, Passing
 
@@ -19,11 +19,11 @@ POOL = Reconcile(job="pool", inputs={"name": "{{ members | join(' ') }}"}, membe
 
 
 def join(member, rank=1.0):
-    return Event(f"join-{member}-{rank}", member, JOIN, rank)
+    return GroupEvent(f"join-{member}-{rank}", member, JOIN, rank)
 
 
 def leave(member, rank=FINAL):
-    return Event(f"leave-{member}-{rank}", member, LEAVE, rank)
+    return GroupEvent(f"leave-{member}-{rank}", member, LEAVE, rank)
 
 
 class FakeRun:
@@ -90,7 +90,7 @@ class FakeWorld:
     def census(self):
         self._reach("census")
         settled = [Member(each, each) for each in self.members if each not in self.in_transit]
-        return Census(settled, frozenset(self.in_transit))
+        return GroupSnapshot(settled, frozenset(self.in_transit))
 
     def run(self, job, inputs, options, locks):
         given = dict(option[2:].split("=", 1) for option in options)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from bootstrapper._control.cli.commands import invoke
-from bootstrapper._control.cli.request import Source, validate
+from bootstrapper._control.cli.request import JobSource, validate
 from bootstrapper._control.watch.config import load_watch
 from bootstrapper._control.watch.source import Member
 from bootstrapper._shared.paths import shipped
@@ -67,7 +67,7 @@ def test_the_examples_give_their_job_valid_inputs(name):
     watch, _ = load_watch(EXAMPLES / name)
     inputs = watch.inputs_for(Member("id", "{{ web }}", "10.0.0.5"))
     assert inputs["name"] == "{{ web }}"
-    validate(Source.read(EXAMPLES / watch.job, ()), inputs)
+    validate(JobSource.read(EXAMPLES / watch.job, ()), inputs)
 
 
 def test_systemd_accepts_the_unit(tmp_path):

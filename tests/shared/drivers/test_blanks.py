@@ -9,7 +9,7 @@ from bootstrapper._shared.job.inputs import convert_inputs
 from bootstrapper._shared.job.load import load_job
 from bootstrapper._shared.job.rows import check_rows, read_rows
 from bootstrapper._shared.job.values import Action
-from bootstrapper._shared.protocol.order import Memory, Work
+from bootstrapper._shared.protocol.order import Checkpoint, Work
 from tests.lab import direct as direct_module
 
 
@@ -79,7 +79,7 @@ def test_a_blank_that_a_template_makes_is_refused_before_the_launch(direct, kept
             "invalid_job", 2
         )
     text = job_text({"x": "string"}, removal(kept, "previous.x"))
-    assert direct(text, inputs={"x": "a"}, action="UPDATE", memory=Memory({"x": ""})).code == 2
+    assert direct(text, inputs={"x": "a"}, action="UPDATE", memory=Checkpoint({"x": ""})).code == 2
     assert kept.exists()
 
 

@@ -8,7 +8,7 @@ import msgspec
 import pytest
 import yaml
 
-from bootstrapper._control.cli.request import Source, validate
+from bootstrapper._control.cli.request import JobSource, validate
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job import yaml_loader
 from bootstrapper._shared.job.load import load_job
@@ -50,7 +50,7 @@ def mistake_in(tmp_path):
         file = tmp_path / "job.yaml"
         file.write_bytes(text if isinstance(text, bytes) else text.encode())
         with pytest.raises(Mistake) as caught:
-            validate(Source.read(file, []), given)
+            validate(JobSource.read(file, []), given)
         return str(caught.value).removeprefix(f"{tmp_path}/")
 
     return check
@@ -206,7 +206,7 @@ def test_a_file_that_cannot_be_a_job_names_the_cause(mistake_in, content, words)
 def test_a_configuration_of_fifty_thousand_lines_is_fine(tmp_path):
     lines = "".join(f"      ip prefix-list {{{{ inputs.note }}}} seq {n} permit any\n" for n in range(50_000))
     (tmp_path / "big.yaml").write_text(JOB.replace("      hostname edge1\n", lines))
-    source = Source.read(tmp_path / "big.yaml", [])
+    source = JobSource.read(tmp_path / "big.yaml", [])
     validate(source, {"address": "a"})
     assert source.job.steps[0].arguments.count("\n") == 50_001
 
@@ -220,7 +220,7 @@ def validator():
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda file: file.stem)
 def test_each_example_is_valid_and_fits_the_schema(example, validator):
-    validate(Source.read(example, []), {})
+    validate(JobSource.read(example, []), {})
     validator.validate(yaml.safe_load(example.read_text()))
 
 

@@ -5,7 +5,7 @@ import json
 import msgspec
 import pytest
 
-from bootstrapper._control.heat.action_queue import Agenda
+from bootstrapper._control.heat.action_queue import ActionQueue
 from bootstrapper._control.heat.properties import Definition, read_definition
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.inputs import convert_inputs, is_unchanged
@@ -168,7 +168,7 @@ def definition(value, identity):
 
 
 def actions(applied, wanted):
-    return [task.action for task in Agenda(applied).update(wanted, unhealthy=False).tasks]
+    return [task.action for task in ActionQueue(applied).update(wanted, unhealthy=False).tasks]
 
 
 @pytest.mark.parametrize("identity", [True, False])

@@ -2,11 +2,11 @@
 
 import pytest
 
-from bootstrapper._control.cli.request import Source, make_request, validate
+from bootstrapper._control.cli.request import JobSource, make_request, validate
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.preflight.plan import plan_of
-from bootstrapper._shared.protocol.order import Memory
+from bootstrapper._shared.protocol.order import Checkpoint
 
 HEAD = """
 version: 1
@@ -29,12 +29,12 @@ def source(tmp_path, driver, step, keys=""):
     first = CAPTURES.get(driver, "run: a")
     steps = f"{{{first}, capture: {{c: .+}}}}\n  - {step}"
     (file := tmp_path / "job.yaml").write_text(HEAD % (driver, keys, steps))
-    return Source.read(file, [])
+    return JobSource.read(file, [])
 
 
 def check_in_every_way(job):
     validate(job, {})
-    request = make_request(job, {"given": "1", "hidden": "1"}, Action.CREATE, Memory())
+    request = make_request(job, {"given": "1", "hidden": "1"}, Action.CREATE, Checkpoint())
     assert len(plan_of(job.job, request.work)) == 2
 
 

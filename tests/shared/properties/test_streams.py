@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from bootstrapper._shared.redaction.redactor import MASK, Redactor
 from bootstrapper._worker.sessions.command_line.screen import Screen
-from bootstrapper._worker.sessions.session_log import Transcript
+from bootstrapper._worker.sessions.session_log import SessionLog
 from bootstrapper._worker.transports.telnet import Negotiator
 from tests.shared.properties.chance import for_cases, jumble, splits
 
@@ -93,12 +93,12 @@ def test_a_secret_is_masked_however_it_is_encoded_wrapped_decorated_and_split():
         )
         secret = "".join(["s", *middle, "t"])
         redactor = Redactor()
-        redactor.conceal(secret)
+        redactor.add_secret(secret)
         breaks = ["", "", "", "", "\r\n", *DECORATIONS]
         *most, last = chance.choice(forms)(secret)
         written = "".join(character + chance.choice(breaks) for character in most) + last
         for pieces in splits(chance, f"before <{written}> after\r\n".encode()):
-            transcript = Transcript()
+            transcript = SessionLog()
             transcript.extend(list(shown(pieces)[:-1]))
             assert redactor.text(transcript.take()) == f"before <{MASK}> after"
 
@@ -108,7 +108,7 @@ def test_a_secret_is_masked_however_it_is_encoded_wrapped_decorated_and_split():
 def test_text_without_the_secret_passes_the_redactor_unchanged():
     def check(chance):
         redactor = Redactor()
-        redactor.conceal("".join(chance.choices(string.ascii_letters, k=chance.randint(8, 40))))
+        redactor.add_secret("".join(chance.choices(string.ascii_letters, k=chance.randint(8, 40))))
         text = jumble(chance, [*string.printable, *DECORATIONS], 200)
         assert redactor.text(text) == text
 

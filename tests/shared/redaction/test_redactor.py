@@ -16,7 +16,7 @@ SECRET = "t0p s3cr&t/\"Pa$$'é?>w0rd"
 @pytest.fixture
 def redactor():
     made = Redactor()
-    made.conceal(SECRET)
+    made.add_secret(SECRET)
     return made
 
 
@@ -56,19 +56,19 @@ def test_a_secret_is_found_wherever_it_is_split(redactor, filler):
 def test_secrets_that_overlap_leave_nothing_of_either():
     redactor = Redactor()
     for secret in ("abcdef", "defghi", "abc", ""):
-        redactor.conceal(secret)
+        redactor.add_secret(secret)
     assert redactor.text("1 abcdefghi 2 abcabc") == "1 [redacted] 2 [redacted]"
 
 
 def test_one_line_of_a_key_is_found():
     body = base64.encodebytes(random.Random(1).randbytes(900)).decode()
     redactor = Redactor()
-    redactor.conceal(body)
+    redactor.add_secret(body)
     assert redactor.text(f"bad line: {body.splitlines()[5]}") == "bad line: [redacted]"
 
 
 def test_other_text_is_left_alone_and_values_keep_their_shape(redactor):
-    redactor.conceal("4711")
+    redactor.add_secret("4711")
     value = {"a": ["top secret password\n  w0rd", 1, None], SECRET: 4711}
     assert redactor.value(value) == {"a": value["a"], "[redacted]": "[redacted]"}
 
@@ -100,7 +100,7 @@ SPELLINGS = [
 @pytest.mark.parametrize("secret", [SECRET, "Grüezi-2024", "a&ü", "🔑 à €5", "it's$1"])
 @pytest.mark.parametrize("again", [str, json.dumps, quote_plus, html.escape])
 def test_a_secret_is_found_in_any_mixture_of_escapes(secret, again):
-    (redactor := Redactor()).conceal(secret)
+    (redactor := Redactor()).add_secret(secret)
     chance = random.Random(secret)
     # `M-%3C` could be read in two ways.
     spellings = [each for each in SPELLINGS if (each, again) != (as_cat_shows, quote_plus)]
@@ -112,7 +112,7 @@ def test_a_secret_is_found_in_any_mixture_of_escapes(secret, again):
 
 
 def test_a_secret_is_found_composed_or_decomposed_and_with_a_break_inside_an_escape():
-    (redactor := Redactor()).conceal("Grüezi")
+    (redactor := Redactor()).add_secret("Grüezi")
     assert redactor.text("1 Gru\u0308ezi 2 Gru%CC%88ezi 3 Gr\\u00\r\nfcezi 4 Gr&uuml;ezi 5 %41") == (
         "1 [redacted] 2 [redacted] 3 [redacted] 4 [redacted] 5 %41"
     )
@@ -120,15 +120,15 @@ def test_a_secret_is_found_composed_or_decomposed_and_with_a_break_inside_an_esc
 
 @pytest.mark.parametrize("spell", [str, json.dumps, quote_plus, html.escape, shlex.quote])
 def test_a_secret_that_looks_escaped_itself_is_found(spell):
-    (redactor := Redactor()).conceal(secret := "x%41&amp;\\né")
+    (redactor := Redactor()).add_secret(secret := "x%41&amp;\\né")
     assert redactor.text(spell(secret)).strip("'\"") == "[redacted]"
 
 
 def test_a_field_of_a_secret_is_found_if_it_looks_like_a_password():
-    (redactor := Redactor()).conceal('{"user": "operator", "pin": "Zq7xK2m9", "site": "lab"}', "secret:k")
+    (redactor := Redactor()).add_secret('{"user": "operator", "pin": "Zq7xK2m9", "site": "lab"}', "secret:k")
     assert redactor.text("operator Zq7xK2m9 lab") == "operator [redacted] lab"
 
 
 def test_lines_stay_as_many_as_they_were():
-    (redactor := Redactor()).conceal("first-line\nsecond-line")
+    (redactor := Redactor()).add_secret("first-line\nsecond-line")
     assert redactor.lines(["a first-line", "second-line b", "c"]) == ["a [redacted]", "[redacted] b", "c"]

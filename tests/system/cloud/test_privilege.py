@@ -126,11 +126,11 @@ def test_secrets_are_rotated_and_captured_in_barbican(tenant, fake):
     tenant.store("a near namesake", name=name.upper())
     device = {"password": "the-first-password"}
 
-    def greet(line):
+    def read_login(line):
         while line.ask("Password: ") != device["password"]:
             pass
 
-    fake.greet = greet
+    fake.read_login = read_login
     fake.on("password", lambda line: device.update(password=fake.commands[-1].split()[1]))
     fake.on("token", lambda line: line.send(f"token {device.setdefault('token', secrets.token_hex(12))}\n"))
     head = f"""\

@@ -10,7 +10,7 @@ import yaml
 
 from bootstrapper._control.watch.config import Heat
 from bootstrapper._control.watch.heat import HeatHooks
-from bootstrapper._control.watch.source import Census
+from bootstrapper._control.watch.source import GroupSnapshot
 from bootstrapper._shared.paths import shipped
 from tests.lab.openstack import control
 from tests.lab.waiting import wait_until
@@ -113,7 +113,7 @@ def test_an_outage_of_zaqar_and_a_hook_that_is_cleared_by_hand_do_no_harm(tenant
     wait_until(lambda: len(paused_hooks(stack)) == 2 and source.pending(1) and said, 60)
     [event] = source.pending(0)
     assert "polling goes on" in said[0]
-    assert source.census() == Census([], frozenset([event.member]))
+    assert source.census() == GroupSnapshot([], frozenset([event.member]))
 
     stack.signal("ours", {"unset_hook": "post-create"})
     wait_until(lambda: len(paused_hooks(stack)) == 1)

@@ -9,8 +9,8 @@ import pytest
 
 from bootstrapper._control.stores.file import Files
 from bootstrapper._shared.errors import Failure, Kind
-from bootstrapper._shared.protocol.checkpoint import remember
-from bootstrapper._shared.protocol.order import Memory
+from bootstrapper._shared.protocol.checkpoint import apply_events
+from bootstrapper._shared.protocol.order import Checkpoint
 from bootstrapper._shared.secrets.keyring import Keyring
 from bootstrapper._worker.transports import ssh
 from tests.lab.fake_appliance import FakeAppliance
@@ -57,7 +57,9 @@ def test_a_rerun_finds_an_appliance_that_a_step_has_moved(direct, move):
             appliance.configuration.clear()  # It has restarted, too.
         if "never" not in move:
             old.__exit__()
-        direct(old.job(head="timeout: 20s"), steps, memory=remember(Memory(), first.events)).succeeded()
+        direct(
+            old.job(head="timeout: 20s"), steps, memory=apply_events(Checkpoint(), first.events)
+        ).succeeded()
     again = ["before"] if move == "confirmed" else ["before", "prepare", "move"]
     assert (old.commands, new.commands) == (
         (again, ["after"]) if "never" in move else ([], [*again, "after"])
@@ -87,7 +89,7 @@ def test_a_rerun_does_not_trust_a_configuration_that_was_read_after_a_restart(di
     first = direct(fake.job(), steps)
     assert "Still starting" in first.failed("rejected")
     fake.handlers, fake.commands = {}, []
-    direct(fake.job(), steps, memory=remember(Memory(), first.events)).succeeded()
+    direct(fake.job(), steps, memory=apply_events(Checkpoint(), first.events)).succeeded()
     assert fake.commands == ["unsaved", "show restart", "write memory"]
 
 
@@ -100,7 +102,7 @@ def test_a_link_that_is_cut_while_the_host_key_is_reported_is_tried_again():
         def cut(_):
             link.cut()
             wait_until(
-                lambda: not any(isinstance(each, ssh.Session) for each in {*threading.enumerate()} - before)
+                lambda: not any(isinstance(each, ssh.SshTransport) for each in {*threading.enumerate()} - before)
             )
 
         to = endpoint(link.port, machine.user(), host=ADDRESS, host_key_seen=cut)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bootstrapper._control.heat.event_log import HeatRecord
+from bootstrapper._control.heat.event_log import HeatEventLog
 from bootstrapper._control.heat.storage import STATE, State, Storage
 from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.protocol.events import Note
@@ -53,7 +53,7 @@ def test_a_run_in_a_ledger_of_format_1_is_shown_and_goes_on(cli, fake):
 def test_heat_data_of_format_1_opens_in_mid_run(storage):
     state = storage.get(STATE, State)
     assert (state.agenda.tasks[0].action, state.settings.placement.flavor) == ("CREATE", "worker")
-    result = result_of(state.attempt, HeatRecord(storage, state.attempt, print).events())
+    result = result_of(state.attempt, HeatEventLog(storage, state.attempt, print).events())
     assert (result.status, [step.status for step in result.steps]) == ("IN_PROGRESS", ["done", "running"])
 
 
@@ -63,7 +63,7 @@ def test_heat_data_from_a_later_release_is_refused():
 
 
 def test_a_worker_cannot_fill_heats_database(storage):
-    record = HeatRecord(storage, storage.get(STATE, State).attempt, lambda event: None)
+    record = HeatEventLog(storage, storage.get(STATE, State).attempt, lambda event: None)
     first = record.position()[0] + 1
     receipts = [record.append(Note("x" * 2**20), number) for number in range(first, first + 5)]
     assert receipts == [Receipt.STORED] * 3 + [Receipt.CLOSED] * 2

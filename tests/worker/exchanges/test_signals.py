@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 import msgspec
 import pytest
 
-from bootstrapper._control.launchers.base import Sighting
+from bootstrapper._control.launchers.base import WorkerStatus
 from bootstrapper._control.launchers.host.exchange import Receiver
 from bootstrapper._control.ledger.ledger import Ledger
-from bootstrapper._control.lifecycle import Dispatch, Lifecycle
+from bootstrapper._control.lifecycle import LaunchRequest, Lifecycle
 from bootstrapper._control.stores.env import Environment
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.job.load import load_job
@@ -36,13 +36,13 @@ class Bench:
         self.lifecycle = Lifecycle(
             self.record, self, Receiver(lambda t: self.deliver(t)), lambda _: Environment()
         )
-        self.lifecycle.start(Dispatch(job, work, self.key, {}, None))
+        self.lifecycle.start(LaunchRequest(job, work, self.key, {}, None))
 
     def launch(self, attempt, order):
         self.order = order
 
-    def look(self, attempt):
-        return Sighting()
+    def status(self, attempt):
+        return WorkerStatus()
 
     def remove(self, attempt):
         return True

@@ -10,9 +10,9 @@ from bootstrapper._shared.drivers.catalog import find_driver
 from bootstrapper._shared.drivers.command_line.operations import Config, Dialog, Run
 from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.rendering.target import Target
-from bootstrapper._worker.sessions.base import Turn
+from bootstrapper._worker.sessions.base import OperationContext
 from bootstrapper._worker.sessions.connect import connect as log_in
-from bootstrapper._worker.sessions.link import Setting
+from bootstrapper._worker.sessions.link import ApplianceContext
 from tests.lab.fake_appliance import VERSION
 
 LOGS = [
@@ -24,12 +24,13 @@ LOGS = [
 
 def connect(fake, seconds=30, fallbacks=(), **credentials):
     target = Target(driver="frr", host="127.0.0.1", port=fake.port, transport="telnet", **credentials)
-    return log_in(Setting(find_driver("frr", {})), target, fallbacks, Deadline.after(seconds))
+    return log_in(ApplianceContext(find_driver("frr", {})), target, fallbacks, Deadline.after(seconds))
 
 
 def perform(session, operation):
     return session.perform(
-        Run(command=operation) if isinstance(operation, str) else operation, Turn(Deadline.after(30), None)
+        Run(command=operation) if isinstance(operation, str) else operation,
+        OperationContext(Deadline.after(30), None),
     ).text
 
 
@@ -63,23 +64,25 @@ def test_an_appliance_that_never_gets_ready_is_quoted(fake):
 
 def test_a_port_that_hangs_up_while_booting_is_tried_again(fake):
     fake.on("show a", "alpha")
-    fake.greet = lambda line: len(fake.lines) > 2 or line.connection.close()
+    fake.read_login = lambda line: len(fake.lines) > 2 or line.connection.close()
     assert perform(connect(fake), "show a") == "alpha"
 
 
 def test_a_banner_is_no_prompt(box):
-    box.greet = lambda line: line.send("#########", "\n# Keep out #\nWelcome>", "\nmail-to#", "\n", pause=0.1)
+    box.read_login = lambda line: line.send(
+        "#########", "\n# Keep out #\nWelcome>", "\nmail-to#", "\n", pause=0.1
+    )
     assert_in_step(connect(box))
 
 
 def test_a_banner_before_the_password_costs_no_try(box):
     given = []
 
-    def greet(line):
+    def read_login(line):
         line.send("Welcome>", "\nLast login:", " never\npassword:", " ask the admin\n", pause=0.02)
         given.extend([line.ask("Username: "), line.ask("Password: ")])
 
-    box.greet = greet
+    box.read_login = read_login
     assert_in_step(connect(box, username="ops", password="pw"))
     assert given == ["ops", "pw"]
 
@@ -225,7 +228,7 @@ def test_output_that_is_not_utf8_is_read(box):
 
 
 def first_boot(fake, state, policy=lambda password: True):
-    def greet(line):
+    def read_login(line):
         while line.ask("Password: ") != state["password"]:
             state["refusals"] += 1
         while state["password"] == "factory":
@@ -235,7 +238,7 @@ def first_boot(fake, state, policy=lambda password: True):
             else:
                 line.send("New password doesn't conform to the password policy\n")
 
-    fake.greet = greet
+    fake.read_login = read_login
     return state
 
 
@@ -253,7 +256,7 @@ def test_a_new_password_that_is_refused_fails_at_once_quoted(fake):
 
 
 def test_a_password_that_is_refused_by_hanging_up_is_tried_only_twice(fake):
-    fake.greet = lambda line: (line.ask("Password: "), line.connection.close())
+    fake.read_login = lambda line: (line.ask("Password: "), line.connection.close())
     assert failure_of(connect, fake, password="wrong")[0] == "login_refused"
     assert len(fake.lines) == 2
 

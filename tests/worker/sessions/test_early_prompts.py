@@ -9,7 +9,7 @@ from bootstrapper._shared.drivers.catalog import find_driver
 from bootstrapper._shared.drivers.command_line.operations import Config, Dialog
 from bootstrapper._shared.rendering.target import Target
 from bootstrapper._worker.sessions.connect import connect as log_in
-from bootstrapper._worker.sessions.link import Setting
+from bootstrapper._worker.sessions.link import ApplianceContext
 from bootstrapper.testing import check_driver
 from tests.lab.bird import DRIVER, start_bird
 from tests.lab.machine import Machine
@@ -48,7 +48,7 @@ def test_no_reply_of_real_bird_is_lost():
         target = Target(
             driver="bird", host="127.0.0.1", port=port, username=user.name, password=user.password
         )
-        setting = Setting(find_driver("bird", {"bird": DRIVER}))
+        setting = ApplianceContext(find_driver("bird", {"bird": DRIVER}))
         session = log_in(setting, target, (), Deadline.after(30))
         # More lines than the terminal has, so birdc pages them.
         assert perform(session, "show route").count("blackhole") == 1200

@@ -7,7 +7,7 @@ from bootstrapper._shared.drivers.catalog import find_driver
 from bootstrapper._shared.drivers.command_line.operations import Config, Dialog
 from bootstrapper._shared.rendering.target import Target
 from bootstrapper._worker.sessions.connect import connect as log_in
-from bootstrapper._worker.sessions.link import Setting
+from bootstrapper._worker.sessions.link import ApplianceContext
 from tests.lab.machine import Machine
 from tests.lab.network import isolated_network
 from tests.worker.sessions.test_channel import LOGS, assert_in_step, connect, perform
@@ -31,7 +31,7 @@ OTHER_LOGS = [
 
 def ssh(driver, port, username, password):
     target = Target(driver=driver, host="127.0.0.1", port=port, username=username, password=password)
-    return log_in(Setting(find_driver(driver, {})), target, (), Deadline.after(30))
+    return log_in(ApplianceContext(find_driver(driver, {})), target, (), Deadline.after(30))
 
 
 def test_a_real_shell_shows_a_file_as_it_is():

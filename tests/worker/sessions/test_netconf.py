@@ -11,8 +11,8 @@ from tenacity import Retrying, stop_after_delay, wait_fixed
 
 from bootstrapper._shared.drivers.netconf.markup import elements
 from bootstrapper._shared.paths import shipped
-from bootstrapper._shared.protocol.checkpoint import remember
-from bootstrapper._shared.protocol.order import Memory
+from bootstrapper._shared.protocol.checkpoint import apply_events
+from bootstrapper._shared.protocol.order import Checkpoint
 from bootstrapper._worker.sessions.netconf.diff import difference
 from bootstrapper._worker.sessions.netconf.framing import Framing
 from tests.lab.machine import Machine
@@ -88,7 +88,7 @@ def test_the_example_creates_updates_and_deletes(cli, direct, server):
     assert server.interfaces()["eth1"] == server.saved()["eth1"] == "uplink"
     assert server.user.password not in cli.everything_written()
 
-    previous = Memory(previous=inputs | {"interfaces": [{"name": "eth1", "description": "uplink"}]})
+    previous = Checkpoint(previous=inputs | {"interfaces": [{"name": "eth1", "description": "uplink"}]})
     awkward = "Zürich </description> & <b> 'q' ]]>]]>"
     inputs["interfaces"] = [{"name": "eth2", "description": awkward}]
     direct(example.read_text(), inputs=inputs, action="UPDATE", memory=previous).succeeded()
@@ -273,7 +273,7 @@ def test_a_server_without_a_candidate_is_edited_directly(job, plain_server):
     server = plain_server
     done = job(server, config(entry("one"), arguments="transaction: true"), "save: true").succeeded()
     assert note(done).startswith("nothing was saved")
-    assert remember(Memory(), done.events).unsaved
+    assert apply_events(Checkpoint(), done.events).unsaved
     done = job(server, config(entry("two"), entry("three", more="<enabled>perhaps</enabled>")))
     assert "invalid value" in done.failed("rejected")
     assert "nothing was applied" in note(done)

@@ -27,11 +27,11 @@ def guard(fake):
     """The fake asks for a password, which `password VALUE` changes."""
     device = {"password": OLD}
 
-    def greet(line):
+    def read_login(line):
         while line.ask("Password: ") != device["password"]:
             pass
 
-    fake.greet = greet
+    fake.read_login = read_login
     fake.on("password", lambda line: device.update(password=fake.commands[-1].split()[1]))
     return device
 

@@ -11,9 +11,9 @@ import pytest
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.protocol.order import Row
-from bootstrapper._worker.steps.memory_budget import Budget
+from bootstrapper._worker.steps.memory_budget import MemoryBudget
 from bootstrapper._worker.steps.row_clock import RowClock
-from bootstrapper._worker.steps.scheduler import Turns
+from bootstrapper._worker.steps.scheduler import RowScheduler
 from tests.lab.waiting import wait_until
 
 MIB = 2**20
@@ -21,7 +21,9 @@ MIB = 2**20
 
 def turns_for(*names):
     """Each letter of a row's name is one of its addresses."""
-    return Turns([Row(number, name) for number, name in enumerate(names, 1)], lambda row: set(row.name))
+    return RowScheduler(
+        [Row(number, name) for number, name in enumerate(names, 1)], lambda row: set(row.name)
+    )
 
 
 @pytest.mark.parametrize("parallel", [1, 3, 40])
@@ -84,7 +86,7 @@ def test_of_two_rows_that_learn_each_other_s_address_one_fails_and_one_goes_on()
 
 
 def test_a_large_reply_waits_for_another_with_its_clock_stopped_and_a_small_one_does_not():
-    budget, clock = Budget(120 * MIB), RowClock()
+    budget, clock = MemoryBudget(120 * MIB), RowClock()
     with ThreadPoolExecutor() as pool, ExitStack() as rows:
         hog, large, small = (
             rows.enter_context(budget.share(row, each))

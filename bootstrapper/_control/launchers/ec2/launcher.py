@@ -5,10 +5,10 @@ import time
 from contextlib import suppress
 
 from bootstrapper._control.clouds.aws import Account
-from bootstrapper._control.launchers.base import Sighting
+from bootstrapper._control.launchers.base import WorkerStatus
 from bootstrapper._control.launchers.ec2 import instances
 from bootstrapper._control.launchers.ec2.exchange import BucketExchange
-from bootstrapper._control.launchers.ec2.placement import Placement, instance_fields
+from bootstrapper._control.launchers.ec2.placement import InstancePlacement, instance_fields
 from bootstrapper._shared.errors import Failure, Kind, Passing
 from bootstrapper._shared.protocol import console_lines
 from bootstrapper._shared.protocol.attempt import Attempt
@@ -25,7 +25,7 @@ _NO_DISK = ("Client.InvalidSnapshot", "Client.VolumeLimitExceeded", "Client.Inva
 class Ec2Launcher:
     poll_seconds = 0.25
 
-    def __init__(self, account: Account, placement: Placement, exchange: BucketExchange) -> None:
+    def __init__(self, account: Account, placement: InstancePlacement, exchange: BucketExchange) -> None:
         self._account = account
         self._placement = placement
         self._exchange = exchange
@@ -41,7 +41,7 @@ class Ec2Launcher:
         seconds = max(math.ceil(attempt.deadline - time.time()), 0)
         self._unlisted = instances.run(self._account, attempt, fields, script, seconds)
 
-    def look(self, attempt: Attempt) -> Sighting:
+    def status(self, attempt: Attempt) -> WorkerStatus:
         """What cannot be had for the moment is no news. The deadline still holds."""
         ended = None
         if time.monotonic() >= self._next_look:
@@ -50,9 +50,9 @@ class Ec2Launcher:
             with suppress(Passing):
                 ended = next(map(_why_ended, self._find(attempt)), None)
         try:
-            return Sighting(ended, self._exchange.signals(attempt))
+            return WorkerStatus(ended, self._exchange.signals(attempt))
         except Passing:
-            return Sighting()
+            return WorkerStatus()
 
     def console(self, attempt: Attempt) -> str:
         with suppress(Failure):

@@ -16,7 +16,7 @@ DEFAULT_TYPE = "t3.micro"
 _SETTING = "ec2"
 
 
-class Placement(msgspec.Struct, frozen=True, omit_defaults=True):
+class InstancePlacement(msgspec.Struct, frozen=True, omit_defaults=True):
     region: str
     bucket: str
     image: str
@@ -27,7 +27,7 @@ class Placement(msgspec.Struct, frozen=True, omit_defaults=True):
     profile: str | None = None
 
     @classmethod
-    def stored_in(cls, settings: Mapping[str, str]) -> "Placement":
+    def stored_in(cls, settings: Mapping[str, str]) -> "InstancePlacement":
         return msgspec.json.decode(settings[_SETTING], type=cls)
 
     def setting(self) -> dict[str, str]:
@@ -53,7 +53,7 @@ def profile_in_use() -> str | None:
     return None if os.environ.get("AWS_ACCESS_KEY_ID") else os.environ.get("AWS_PROFILE") or None
 
 
-def instance_fields(account: Account, placement: Placement) -> dict[str, Any]:
+def instance_fields(account: Account, placement: InstancePlacement) -> dict[str, Any]:
     image = find_image(account, placement.image)
     fields: dict[str, Any] = {
         "ImageId": image["ImageId"],

@@ -24,7 +24,7 @@ class Receiver:
     def __init__(self, accept: Callable[[str], Receipt]) -> None:
         self._accept = accept
         self._one_at_a_time = threading.Lock()
-        self._server: _Server | None = None
+        self._server: _ReceiverServer | None = None
         self._handover = Handover()
         self._token = secrets.token_urlsafe(32)
         self._collected = False
@@ -32,7 +32,7 @@ class Receiver:
     def open(self, attempt: Attempt, handover: Handover, work: Work) -> tuple[Address, Address, Work]:
         self._handover = handover
         try:
-            self._server = server = _Server(self)
+            self._server = server = _ReceiverServer(self)
         except OSError as error:
             raise Failure(Kind.LAUNCH_FAILED, f"cannot listen on loopback: {error.strerror}") from None
         threading.Thread(target=server.serve, daemon=True).start()
@@ -69,7 +69,7 @@ class Receiver:
         return 403 if receipt is Receipt.FORGED else 200, receipt.value.encode()
 
 
-class _Server(socketserver.ThreadingTCPServer):
+class _ReceiverServer(socketserver.ThreadingTCPServer):
     daemon_threads = True
     block_on_close = False
 
@@ -92,7 +92,7 @@ class _Server(socketserver.ThreadingTCPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: _Server
+    server: _ReceiverServer
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     timeout = 60

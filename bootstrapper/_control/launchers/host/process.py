@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from bootstrapper._control.launchers.base import Sighting
+from bootstrapper._control.launchers.base import WorkerStatus
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.paths import home
 from bootstrapper._shared.protocol.attempt import Attempt
@@ -66,14 +66,14 @@ class ProcessLauncher:
             with suppress(BrokenPipeError), child.stdin:  # If it has died, `look` says so.
                 child.stdin.write(stdin)
 
-    def look(self, attempt: Attempt) -> Sighting:
+    def status(self, attempt: Attempt) -> WorkerStatus:
         if self._is_alive(attempt):
-            return Sighting()
+            return WorkerStatus()
         how = ""
         if child := self._children.get(attempt.worker):
             code = child.wait()
             how = f" (killed by signal {-code})" if code < 0 else f" (exit code {code})" if code else ""
-        return Sighting(Failure(Kind.WORKER_LOST, f"the worker ended without a result{how}"))
+        return WorkerStatus(Failure(Kind.WORKER_LOST, f"the worker ended without a result{how}"))
 
     def console(self, attempt: Attempt) -> str:
         with suppress(OSError), (self._folder(attempt) / "console").open("rb") as file:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from bootstrapper._control.clouds.openstack import Cloud
 from bootstrapper._control.launchers.openstack import credentials
-from bootstrapper._control.launchers.openstack.handover import Copy, split_work
+from bootstrapper._control.launchers.openstack.handover import BarbicanHandover, split_work
 from bootstrapper._shared.protocol.attempt import Attempt
 from bootstrapper._shared.protocol.order import WATCHDOG_SECONDS, Address, Handover, Work
 
@@ -22,7 +22,7 @@ class ConsoleExchange:
     def open(self, attempt: Attempt, handover: Handover, work: Work) -> tuple[Address, Address, Work | None]:
         cloud = self._cloud()
         handover, inline = split_work(handover, work)
-        parts = Copy(cloud, attempt.worker).store(handover, [], attempt.deadline)
+        parts = BarbicanHandover(cloud, attempt.worker).store(handover, [], attempt.deadline)
         self._first_part = parts[0]
         payloads, receipts = [f"{part}/payload" for part in parts], f"{parts[0]}/metadata"
         until = attempt.deadline + WATCHDOG_SECONDS
@@ -32,14 +32,14 @@ class ConsoleExchange:
         return Address("console", receipts, options), Address("barbican", " ".join(payloads), options), inline
 
     def handover(self, attempt: Attempt) -> Handover:
-        return Copy(self._cloud(), attempt.worker).load()
+        return BarbicanHandover(self._cloud(), attempt.worker).load()
 
     def acknowledge(self, attempt: Attempt, count: int) -> None:
         """Only the process that opened the exchange does, so an abandoned worker takes no further step."""
         if self._first_part and count > self._acknowledged:
-            Copy(self._cloud(), attempt.worker).acknowledge(self._first_part, count)
+            BarbicanHandover(self._cloud(), attempt.worker).acknowledge(self._first_part, count)
             self._acknowledged = count
 
     def close(self, attempt: Attempt) -> None:
-        Copy(self._cloud(), attempt.worker).delete()
+        BarbicanHandover(self._cloud(), attempt.worker).delete()
         credentials.delete_reader(self._cloud(), attempt.worker)

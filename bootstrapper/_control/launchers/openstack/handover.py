@@ -31,7 +31,7 @@ def split_work(handover: Handover, work: Work) -> tuple[Handover, Work | None]:
     return msgspec.structs.replace(handover, work=work), None
 
 
-class Copy:
+class BarbicanHandover:
     def __init__(self, cloud: Cloud, worker: str) -> None:
         self._cloud = cloud
         self._barbican = Barbican(cloud)

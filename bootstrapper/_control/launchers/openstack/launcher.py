@@ -8,9 +8,9 @@ from collections.abc import Callable
 import msgspec
 
 from bootstrapper._control.clouds.openstack import COMPUTE, Cloud
-from bootstrapper._control.launchers.base import Sighting
+from bootstrapper._control.launchers.base import WorkerStatus
 from bootstrapper._control.launchers.openstack import servers
-from bootstrapper._control.launchers.openstack.placement import Placement, server_fields
+from bootstrapper._control.launchers.openstack.placement import ServerPlacement, server_fields
 from bootstrapper._shared.errors import Failure, Kind, Passing
 from bootstrapper._shared.protocol import console_lines
 from bootstrapper._shared.protocol.attempt import Attempt
@@ -23,7 +23,7 @@ _LOOK_SECONDS = 4
 _REST_FOR_EACH_SECOND, _LONGEST_REST_SECONDS = 25, 60
 
 
-def placement_setting(placement: Placement) -> dict[str, str]:
+def placement_setting(placement: ServerPlacement) -> dict[str, str]:
     return {"placement": msgspec.json.encode(placement).decode()}
 
 
@@ -39,7 +39,7 @@ class NovaLauncher:
         script = user_data(order)
         if len(script) > _MAX_USER_DATA:
             raise Failure(Kind.LAUNCH_FAILED, "the cloud's CA certificates leave no room in user-data")
-        placement = msgspec.json.decode(attempt.settings["placement"], type=Placement)
+        placement = msgspec.json.decode(attempt.settings["placement"], type=ServerPlacement)
         server = {
             **server_fields(self._cloud(), placement),
             "name": attempt.worker,
@@ -50,20 +50,20 @@ class NovaLauncher:
         }
         self._cloud().call(COMPUTE, "POST", "/servers", "create the worker", json={"server": server})
 
-    def look(self, attempt: Attempt) -> Sighting:
+    def status(self, attempt: Attempt) -> WorkerStatus:
         if not self._reads_signals and time.monotonic() < self._next_look:
-            return Sighting()
+            return WorkerStatus()
         began = time.monotonic()
         try:
             server = self._find(attempt)
             # The status comes first, so that a worker which has ended has printed all that it will.
             console = self._console(server) if server and self._reads_signals else ""
         except Passing:
-            return Sighting()  # No news. The deadline still holds.
+            return WorkerStatus()  # No news. The deadline still holds.
         finally:
             rest = min((time.monotonic() - began) * _REST_FOR_EACH_SECOND, _LONGEST_REST_SECONDS)
             self._next_look = began + max(rest, _LOOK_SECONDS)
-        return Sighting(_why_ended(server), console_lines.signals_in(console))
+        return WorkerStatus(_why_ended(server), console_lines.signals_in(console))
 
     def console(self, attempt: Attempt) -> str:
         try:

@@ -11,18 +11,18 @@ from bootstrapper._shared.errors import Failure, Kind
 DEFAULT_IMAGE = "bootstrapper-worker"
 
 
-class Network(Struct, frozen=True, omit_defaults=True):
+class ServerNetwork(Struct, frozen=True, omit_defaults=True):
     network: str | None = None
     port: str | None = None
     fixed_ip: str | None = None
     allocate_network: str | None = None
 
 
-class Placement(Struct, frozen=True, omit_defaults=True):
+class ServerPlacement(Struct, frozen=True, omit_defaults=True):
     image: str
     # None is the smallest that the image fits.
     flavor: str | None = None
-    networks: list[Network] = []
+    networks: list[ServerNetwork] = []
     security_groups: list[str] = []
     availability_zone: str | None = None
 
@@ -34,7 +34,7 @@ class Placement(Struct, frozen=True, omit_defaults=True):
             raise Failure(Kind.LAUNCH_FAILED, reason)
 
 
-def server_fields(cloud: Cloud, placement: Placement) -> dict[str, Any]:
+def server_fields(cloud: Cloud, placement: ServerPlacement) -> dict[str, Any]:
     placement.require_network()
     image = _find(cloud, IMAGE, "image", placement.image)
     fields = {
@@ -49,7 +49,7 @@ def server_fields(cloud: Cloud, placement: Placement) -> dict[str, Any]:
     return fields
 
 
-def _nic(cloud: Cloud, network: Network) -> dict[str, str]:
+def _nic(cloud: Cloud, network: ServerNetwork) -> dict[str, str]:
     if network.port:
         return {"port": _find(cloud, NETWORK, "port", network.port)["id"]}
     nic = {"uuid": _find(cloud, NETWORK, "network", network.network or "")["id"]}

@@ -7,19 +7,19 @@ from typing import NamedTuple
 from bootstrapper._shared.errors import Mistake
 
 
-class Unit(NamedTuple):
+class ConfigLine(NamedTuple):
     number: int
     line: str
     # The further lines of a block, between which the appliance shows no prompt.
     body: tuple[str, ...] = ()
 
 
-def units_of(lines: list[str], blocks: Mapping[str, str]) -> Iterator[Unit]:
+def units_of(lines: list[str], blocks: Mapping[str, str]) -> Iterator[ConfigLine]:
     index = 0
     while index < len(lines):
         end = end_of_block(lines[index].strip(), blocks)
         last = _end_of(lines, index, end) if end else index
-        yield Unit(index + 1, lines[index], tuple(lines[index + 1 : last + 1]))
+        yield ConfigLine(index + 1, lines[index], tuple(lines[index + 1 : last + 1]))
         index = last + 1
 
 

@@ -9,7 +9,7 @@ from bootstrapper._shared.job.binding import Model
 from bootstrapper._shared.job.values import Pattern
 
 
-class Command(Model, frozen=True, kw_only=True):
+class CommandSpec(Model, frozen=True, kw_only=True):
     shorthand: ClassVar[str | None] = "command"
 
     command: str
@@ -22,40 +22,40 @@ class Command(Model, frozen=True, kw_only=True):
     optional: bool = False
 
 
-class Timer(Model, frozen=True, kw_only=True):
+class TimerSpec(Model, frozen=True, kw_only=True):
     """The transaction's commands, where a timer changes them."""
 
-    confirm: tuple[Command, ...]
-    begin: tuple[Command, ...] | None = None
-    commit: tuple[Command, ...] | None = None
+    confirm: tuple[CommandSpec, ...]
+    begin: tuple[CommandSpec, ...] | None = None
+    commit: tuple[CommandSpec, ...] | None = None
     by_default: bool = True
 
 
-class Others(Model, frozen=True, kw_only=True):
+class PendingChangesSpec(Model, frozen=True, kw_only=True):
     """How to keep a commit and an undo from taking another administrator's changes along."""
 
     # What `pending` or `history` prints for a change.
     change: Pattern
     # Print the uncommitted changes in a candidate that all share.
-    pending: tuple[Command, ...] = ()
+    pending: tuple[CommandSpec, ...] = ()
     # The line by which a step may drop them, if that is its first.
     discard: str | None = None
     # Print who has changed the configuration of late, where the undo goes back to a copy of it.
-    history: tuple[Command, ...] = ()
+    history: tuple[CommandSpec, ...] = ()
     # The transaction's commands, where they can be held to one account's changes.
-    commit: tuple[Command, ...] | None = None
-    undo: tuple[Command, ...] | None = None
+    commit: tuple[CommandSpec, ...] | None = None
+    undo: tuple[CommandSpec, ...] | None = None
 
 
-class Transaction(Model, frozen=True, kw_only=True):
-    begin: tuple[Command, ...] = ()
-    commit: tuple[Command, ...] = ()
-    undo: tuple[Command, ...] = ()
+class TransactionSpec(Model, frozen=True, kw_only=True):
+    begin: tuple[CommandSpec, ...] = ()
+    commit: tuple[CommandSpec, ...] = ()
+    undo: tuple[CommandSpec, ...] = ()
     mode: str | None = None
     # Prints the candidate from within its mode, where the `show_inside` of `config` does not.
     show_inside: str | None = None
-    timer: Timer | None = None
-    others: Others | None = None
+    timer: TimerSpec | None = None
+    others: PendingChangesSpec | None = None
     # Lines have no effect without it.
     required: bool = False
     ends_with_session: bool = False
@@ -66,7 +66,7 @@ class Transaction(Model, frozen=True, kw_only=True):
     most_lines: Annotated[int, Meta(ge=1, le=10**9)] | None = None
 
 
-class Config(Syntax, frozen=True, kw_only=True):
+class ConfigSpec(Syntax, frozen=True, kw_only=True):
     mode: str
     # Messages that surely refuse a line; the driver's `errors` by default.
     refusals: tuple[Pattern, ...] | None = None
@@ -82,11 +82,11 @@ class Config(Syntax, frozen=True, kw_only=True):
     idempotent: bool = True
     # The same for just these lines.
     adds_again: Pattern | None = None
-    transaction: Transaction | None = None
-    show: Command | None = None
+    transaction: TransactionSpec | None = None
+    show: CommandSpec | None = None
     # The same from within any section, without leaving it.
     show_inside: str | None = None
-    show_saved: Command | None = None
+    show_saved: CommandSpec | None = None
     # Lines of `show` that differ from one time to the next.
     ignore: tuple[Pattern, ...] = ()
     # By transport, lines that change the session and not the appliance.

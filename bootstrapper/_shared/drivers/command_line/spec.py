@@ -9,8 +9,8 @@ from msgspec import Meta, field
 from bootstrapper._shared.drivers import quoting, spec
 from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.command_line import operations
-from bootstrapper._shared.drivers.command_line.blocks import Unit, units_of
-from bootstrapper._shared.drivers.command_line.config_spec import Command, Config, Transaction
+from bootstrapper._shared.drivers.command_line.blocks import ConfigLine, units_of
+from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec, ConfigSpec, TransactionSpec
 from bootstrapper._shared.drivers.command_line.operations import Config as ConfigOperation
 from bootstrapper._shared.drivers.command_line.value_lines import Quoted, check_values
 from bootstrapper._shared.drivers.quoting import Piece
@@ -40,7 +40,7 @@ class Values(Model, frozen=True, kw_only=True):
     shell: bool = False
 
 
-class SetPassword(Model, frozen=True, kw_only=True):
+class SetPasswordSpec(Model, frozen=True, kw_only=True):
     lines: tuple[str, ...] = ()
     # For the user who is logged in, where that differs.
     own: tuple[str, ...] = ()
@@ -51,9 +51,9 @@ class SetPassword(Model, frozen=True, kw_only=True):
     transports: tuple[str, ...] = ()
 
 
-class Reboot(Command, frozen=True, kw_only=True):
+class RebootSpec(CommandSpec, frozen=True, kw_only=True):
     # Its `expect` finds text that is new at each boot.
-    boot_id: Command | None = None
+    boot_id: CommandSpec | None = None
 
 
 class Spec(spec.Spec, frozen=True, kw_only=True):
@@ -67,7 +67,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
     username_suffix: str = ""
     logout: str = "exit"
     setup: tuple[str, ...] = ()
-    ready: Command | None = None
+    ready: CommandSpec | None = None
     busy: tuple[Pattern, ...] = ()
     questions: dict[Pattern, str] = {}
     pagers: tuple[Pattern, ...] = ()
@@ -78,12 +78,12 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
     unsendable: Pattern | None = None
     longest_line: Annotated[int, Meta(ge=1, le=10**9)] | None = None
     values: Values = Values()
-    config: Config | None = None
-    save: Command | None = None
+    config: ConfigSpec | None = None
+    save: CommandSpec | None = None
     saves_itself: bool = False
-    set_password: SetPassword | None = None
+    set_password: SetPasswordSpec | None = None
     put: Literal["sftp", "scp"] | None = None
-    reboot: Reboot | None = None
+    reboot: RebootSpec | None = None
 
     def operations(self) -> dict[str, type[Operation]]:
         offered: dict[str, tuple[object, type[Operation]]] = {
@@ -134,7 +134,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
         if not self.errors and "(?P<status>" not in self.modes[self.mode].prompt:
             raise Mistake("the key 'errors' is missing, and the prompt has no group 'status'")
         asked = [self.login, self.questions]
-        asked += [part.answers for part in parts if isinstance(part, Command | SetPassword)]
+        asked += [part.answers for part in parts if isinstance(part, CommandSpec | SetPasswordSpec)]
         for answer in (answer for answers in asked for answer in answers.values()):
             if re.fullmatch(r"<\w+>", answer) and answer not in CREDENTIALS:
                 raise unknown("credential", answer, CREDENTIALS)
@@ -165,7 +165,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
             operation, ConfigOperation | operations.Save
         )
 
-    def units(self, config: ConfigOperation) -> list[Unit]:
+    def units(self, config: ConfigOperation) -> list[ConfigLine]:
         lines = config.each_line()
         if self.config and self.config.as_file:
             lines = ["" if line.lstrip().startswith(("!", "#")) else line.expandtabs(1) for line in lines]
@@ -262,7 +262,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
             raise Mistake(f"{what} is longer than the {self.longest_line} bytes that it takes")
 
 
-def _check_fits(transaction: Transaction, lines: list[tuple[int, str]]) -> None:
+def _check_fits(transaction: TransactionSpec, lines: list[tuple[int, str]]) -> None:
     if transaction.most_lines and len(lines) > transaction.most_lines:
         advice = "divide the step, or give it 'transaction: false'"
         raise Mistake(f"this appliance can undo only {transaction.most_lines} lines; {advice}")

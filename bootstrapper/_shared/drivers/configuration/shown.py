@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from bootstrapper._shared.drivers.command_line.blocks import Unit
+from bootstrapper._shared.drivers.command_line.blocks import ConfigLine
 from bootstrapper._shared.drivers.configuration.rules import Path, Syntax
 from bootstrapper._shared.drivers.configuration.spelling import (
     abbreviates,
@@ -113,7 +113,7 @@ class Configuration:
         self.sections = {path: Section(path, syntax, lines) for path, lines in sections.items() if lines}
 
     @classmethod
-    def parse(cls, units: Iterable[Unit], syntax: Syntax) -> "Configuration":
+    def parse(cls, units: Iterable[ConfigLine], syntax: Syntax) -> "Configuration":
         sections: defaultdict[Path, dict[str, str]] = defaultdict(dict)
         opened: list[tuple[int, Path]] = [(-1, ())]
         for unit in units:
@@ -139,12 +139,12 @@ class Configuration:
                 yield from self.within((*path, line))
 
 
-def text_of(unit: Unit, syntax: Syntax) -> str:
+def text_of(unit: ConfigLine, syntax: Syntax) -> str:
     """A block, such as a banner, is one line of the model."""
     return "\n".join([normalised(unit.line, syntax), *unit.body])
 
 
-def indent_of(unit: Unit) -> int:
+def indent_of(unit: ConfigLine) -> int:
     return len(unit.line) - len(unit.line.lstrip())
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from bootstrapper._shared.drivers.command_line.blocks import Unit
+from bootstrapper._shared.drivers.command_line.blocks import ConfigLine
 from bootstrapper._shared.drivers.configuration.rules import Path
 from bootstrapper._shared.drivers.configuration.shown import (
     Configuration,
@@ -17,25 +17,25 @@ from bootstrapper._shared.drivers.configuration.shown import (
 
 @dataclass(frozen=True)
 class Statement:
-    unit: Unit
+    unit: ConfigLine
     section: Path
     # The setting, without its negation. It is empty for a line that only leaves `section`.
     text: str
     negated: bool = False
     # The step's lines that lead to where the session stands after this one.
-    way_in: tuple[Unit, ...] = ()
+    way_in: tuple[ConfigLine, ...] = ()
 
 
 @dataclass
-class _Open:
+class _OpenSection:
     """A section that the step has entered."""
 
-    unit: Unit
+    unit: ConfigLine
     path: Path
     has_indented_lines: bool = False
 
 
-def statements_of(units: Sequence[Unit], shown: Configuration) -> list[Statement]:
+def statements_of(units: Sequence[ConfigLine], shown: Configuration) -> list[Statement]:
     lines = [(unit, text_of(unit, shown.syntax)) for unit in units]
     lines = [(unit, text) for unit, text in lines if not is_comment(text)]
     if shown.syntax.style == "set":
@@ -45,7 +45,7 @@ def statements_of(units: Sequence[Unit], shown: Configuration) -> list[Statement
     return [walk.take(unit, text, after) for (unit, text), after in zip(lines, following, strict=False)]
 
 
-def _set_statements(lines: list[tuple[Unit, str]], negation: str) -> Iterator[Statement]:
+def _set_statements(lines: list[tuple[ConfigLine, str]], negation: str) -> Iterator[Statement]:
     """There are no sections. `edit` gives words that the lines after it leave out."""
     edited: list[str] = []
     for unit, text in lines:
@@ -69,9 +69,9 @@ class _Walk:
     def __init__(self, shown: Configuration) -> None:
         self._shown = shown
         self._syntax = shown.syntax
-        self._open: list[_Open] = []
+        self._open: list[_OpenSection] = []
 
-    def take(self, unit: Unit, text: str, following: Unit | None) -> Statement:
+    def take(self, unit: ConfigLine, text: str, following: ConfigLine | None) -> Statement:
         if is_closer(text):
             return self._close(unit, text)
         verb, _, rest = text.partition(" ")
@@ -90,10 +90,10 @@ class _Walk:
     def _path(self, depth: int) -> Path:
         return self._open[depth - 1].path if depth else ()
 
-    def _way_in(self) -> tuple[Unit, ...]:
+    def _way_in(self) -> tuple[ConfigLine, ...]:
         return tuple(section.unit for section in self._open)
 
-    def _close(self, unit: Unit, text: str) -> Statement:
+    def _close(self, unit: ConfigLine, text: str) -> Statement:
         kept = max(len(self._open) - 1, 0)
         if text == "end" and self._syntax.style == "edit":
             tables = [depth for depth, each in enumerate(self._open) if each.path[-1].startswith("config ")]
@@ -104,7 +104,7 @@ class _Walk:
         del self._open[kept:]
         return Statement(unit, closed, "", way_in=self._way_in())
 
-    def _depth_of(self, unit: Unit, text: str, negated: bool) -> tuple[int, bool]:
+    def _depth_of(self, unit: ConfigLine, text: str, negated: bool) -> tuple[int, bool]:
         """How many of the open sections the line is in, and whether it looks like the one that it ends."""
         deepest = len(self._open)
         if self._syntax.style == "edit":  # Only `next` and `end` leave a section.
@@ -154,10 +154,12 @@ class _Walk:
                 path = (*path, self._as_shown(path, move)[1])
         return path
 
-    def _enter(self, unit: Unit, path: Path, text: str, following: Unit | None, is_sibling: bool) -> None:
+    def _enter(
+        self, unit: ConfigLine, path: Path, text: str, following: ConfigLine | None, is_sibling: bool
+    ) -> None:
         section = self._shown.section(path)
         name = section.find(text) or section.alike(text) or text
         is_known = (*path, name) in self._shown.sections or section.rules.is_section(name)
         looks_so = is_sibling or (following is not None and indent_of(following) > indent_of(unit))
         if is_known or (looks_so and not section.rules.knows(name)):
-            self._open.append(_Open(unit, (*path, name)))
+            self._open.append(_OpenSection(unit, (*path, name)))

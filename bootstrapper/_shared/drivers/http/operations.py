@@ -36,7 +36,7 @@ def decoded(text: str) -> bytes:
         raise Mistake("'base64' is not valid base64", text) from None
 
 
-class File(Model, frozen=True, kw_only=True):
+class FormFile(Model, frozen=True, kw_only=True):
     shorthand: ClassVar[str | None] = "content"
 
     content: str | None = None
@@ -50,7 +50,7 @@ class File(Model, frozen=True, kw_only=True):
         return decoded(self.base64 or "") if self.content is None else self.content.encode()
 
 
-class Request(Operation, frozen=True, kw_only=True):
+class HttpRequest(Operation, frozen=True, kw_only=True):
     """Send one HTTP request, and take its reply."""
 
     shorthand: ClassVar[str | None] = "path"
@@ -70,7 +70,7 @@ class Request(Operation, frozen=True, kw_only=True):
     headers: dict[str, str] = {}
     json: Any = None
     form: dict[str, tuple[str, ...]] | None = None
-    files: Annotated[dict[str, File], doc("Sent with `form` as multipart/form-data.")] = {}
+    files: Annotated[dict[str, FormFile], doc("Sent with `form` as multipart/form-data.")] = {}
     body: Annotated[str | None, doc("The body's text.")] = None
     base64: Annotated[str | None, doc("The body's bytes, in base64.")] = None
     accept: Annotated[tuple[Status, ...], doc("Statuses beyond 2xx that are not errors.")] = ()

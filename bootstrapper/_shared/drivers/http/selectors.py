@@ -19,7 +19,7 @@ def _to_path(value: object) -> str:
     return text
 
 
-class Place(Model, frozen=True, kw_only=True):
+class Selector(Model, frozen=True, kw_only=True):
     shorthand: ClassVar[str | None] = "json"
 
     json: Annotated[str, reads(_to_path)] | None = None
@@ -65,7 +65,7 @@ def parsed(response: Response) -> Any:
 
 
 _USUAL = tuple(
-    Place(json=path)
+    Selector(json=path)
     for path in (
         'error["@Message.ExtendedInfo"][0].Message',
         "Messages[-1].Message",
@@ -74,7 +74,7 @@ _USUAL = tuple(
 )
 
 
-def message_of(response: Response, places: tuple[Place, ...]) -> str:
+def message_of(response: Response, places: tuple[Selector, ...]) -> str:
     """The appliance's own words, on one line."""
     words = next(filter(None, (place.find(response) for place in (*places, *_USUAL))), "")
     if not words and (words := response.text[:20_000]).lstrip().startswith("<"):

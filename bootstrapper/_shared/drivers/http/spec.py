@@ -8,8 +8,8 @@ from msgspec import field
 from bootstrapper._shared.drivers import spec
 from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.http.bodies import for_body
-from bootstrapper._shared.drivers.http.operations import Request, check_headers
-from bootstrapper._shared.drivers.http.selectors import Place
+from bootstrapper._shared.drivers.http.operations import HttpRequest, check_headers
+from bootstrapper._shared.drivers.http.selectors import Selector
 from bootstrapper._shared.drivers.quoting import Piece
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.binding import Model, under
@@ -19,34 +19,34 @@ from bootstrapper._shared.rendering.render import is_template
 from bootstrapper._shared.rendering.target import Target
 
 
-class Ready(Request, frozen=True, kw_only=True):
+class Ready(HttpRequest, frozen=True, kw_only=True):
     """The appliance is ready once this succeeds, and its reply shows all of `expect`."""
 
     expect: tuple[Pattern, ...] = ()
 
 
-class Expired(Request, frozen=True, kw_only=True):
+class Expired(HttpRequest, frozen=True, kw_only=True):
     """Changes a password that the appliance will not take until it is changed."""
 
     when: Annotated[Pattern, doc("What the refusal says.")]
 
 
 class Auth(Model, frozen=True, kw_only=True):
-    login: Request | None = None
-    token: Annotated[Place | None, doc("Where the login's reply has it. Without it, cookies do.")] = None
+    login: HttpRequest | None = None
+    token: Annotated[Selector | None, doc("Where the login's reply has it. Without it, cookies do.")] = None
     headers: dict[str, str] = field(default_factory=lambda: {"Authorization": "Bearer <token>"})
-    logout: Request | None = None
+    logout: HttpRequest | None = None
     expired: Expired | None = None
 
 
-class Options(Model, frozen=True, kw_only=True):
+class HttpOptions(Model, frozen=True, kw_only=True):
     """Each replaces the driver's, but `headers` are added to them."""
 
     auth: Auth | None = None
     headers: dict[str, str] = {}
     ready: Ready | None = None
     busy: Annotated[tuple[Pattern, ...] | None, doc("Statuses, or what an error says.")] = None
-    error: Annotated[tuple[Place, ...] | None, doc("Where an error's message is.")] = None
+    error: Annotated[tuple[Selector, ...] | None, doc("Where an error's message is.")] = None
 
     def __post_init__(self) -> None:
         _check(self.auth or Auth(), self.headers, self.ready)
@@ -54,16 +54,16 @@ class Options(Model, frozen=True, kw_only=True):
 
 class Spec(spec.Spec, frozen=True, kw_only=True):
     ports: ClassVar[dict[str, int | None]] = {"https": 443, "http": 80}
-    options: ClassVar[type[Model]] = Options
+    options: ClassVar[type[Model]] = HttpOptions
 
     auth: Auth = Auth()
     headers: dict[str, str] = {}
     ready: Ready | None = None
     busy: tuple[Pattern, ...] = ("429", "503")
-    error: tuple[Place, ...] = ()
+    error: tuple[Selector, ...] = ()
 
     def operations(self) -> dict[str, type[Operation]]:
-        return {"request": Request}
+        return {"request": HttpRequest}
 
     def abilities(self) -> list[str]:
         able = {"readiness check": self.ready, "forced password change": self.auth.expired}
@@ -78,15 +78,15 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
             raise Mistake("transport 'http' has no certificate to check by 'ca_cert' or 'host_key'")
 
     def check_read(self, operation: Operation) -> None:
-        if isinstance(operation, Request) and not (operation.only_reads or is_template(operation.method)):
+        if isinstance(operation, HttpRequest) and not (operation.only_reads or is_template(operation.method)):
             reason = f"'unless' must only read; if this {operation.verb} does, say 'read_only: true'"
             raise Mistake(reason, operation.method)
 
     def is_idempotent(self, operation: Operation) -> bool:
-        return operation.is_idempotent if isinstance(operation, Request) else operation.idempotent
+        return operation.is_idempotent if isinstance(operation, HttpRequest) else operation.idempotent
 
     def only_reads(self, operation: Operation) -> bool:
-        return isinstance(operation, Request) and operation.only_reads
+        return isinstance(operation, HttpRequest) and operation.only_reads
 
     def quote(self, pieces: list[Piece]) -> str:
         return for_body(pieces)

@@ -12,7 +12,7 @@ from bootstrapper._shared.drivers.netconf.markup import elements, inside, is_ins
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.model import doc
 
-__all__ = ["Config", "Get", "Rpc", "Save"]
+__all__ = ["EditConfig", "Get", "Rpc", "Save"]
 
 
 def _check(xml: str) -> None:
@@ -21,7 +21,7 @@ def _check(xml: str) -> None:
     elements(xml)
 
 
-class Config(Operation, frozen=True, kw_only=True):
+class EditConfig(Operation, frozen=True, kw_only=True):
     """Edit the configuration under a lock, commit it, and read it back."""
 
     shorthand: ClassVar[str | None] = "xml"

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from bootstrapper._shared.drivers import spec
 from bootstrapper._shared.drivers.api import Operation
-from bootstrapper._shared.drivers.netconf.operations import Config, Get, Rpc, Save
+from bootstrapper._shared.drivers.netconf.operations import EditConfig, Get, Rpc, Save
 from bootstrapper._shared.errors import Mistake
 
 _CHANGES = ("edit-config", "copy-config", "delete-config", "commit", "discard-changes", "kill-session")
@@ -14,7 +14,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
     ports: ClassVar[dict[str, int | None]] = {"ssh": 830}
 
     def operations(self) -> dict[str, type[Operation]]:
-        return {"config": Config, "get": Get, "rpc": Rpc, "save": Save}
+        return {"config": EditConfig, "get": Get, "rpc": Rpc, "save": Save}
 
     def abilities(self) -> list[str]:
         return ["transaction", "confirm timer", "check"]
@@ -24,10 +24,10 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
             raise Mistake(f"<{operation.name()}> makes a change, and this request may only read")
 
     def is_in_snapshot(self, operation: Operation) -> bool:
-        return isinstance(operation, Config | Save)
+        return isinstance(operation, EditConfig | Save)
 
     def describe(self, operation: Operation) -> list[str] | None:
-        return operation.xml.strip().split("\n") if isinstance(operation, Config | Rpc) else None
+        return operation.xml.strip().split("\n") if isinstance(operation, EditConfig | Rpc) else None
 
     def is_idempotent(self, operation: Operation) -> bool:
         if isinstance(operation, Rpc) and operation.repeatable is not None:

@@ -11,7 +11,7 @@ from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.catalog import find_driver
 from bootstrapper._shared.drivers.command_line import operations
 from bootstrapper._shared.drivers.command_line import spec as command_line
-from bootstrapper._shared.drivers.command_line.config_spec import Command, Config, Others
+from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec, ConfigSpec, PendingChangesSpec
 from bootstrapper._shared.drivers.netmiko.device_types import check_known, installed
 from bootstrapper._shared.drivers.quoting import Piece
 from bootstrapper._shared.errors import Mistake
@@ -27,12 +27,12 @@ _LONGEST_SHELL_LINE = 4000
 _CHANGES_BY_ITSELF = r"^(!|Building configuration|Current configuration|ntp clock-period)"
 
 
-class Options(Model, frozen=True, kw_only=True):
+class NetmikoOptions(Model, frozen=True, kw_only=True):
     errors: Annotated[tuple[Pattern, ...], doc("Further messages that reject a line.")] = ()
     accept: Annotated[tuple[Pattern, ...], doc("Messages that only look like errors.")] = ()
 
 
-_NO_OPTIONS = Options()
+_NO_OPTIONS = NetmikoOptions()
 
 
 class Platform(Model, frozen=True, kw_only=True):
@@ -40,7 +40,7 @@ class Platform(Model, frozen=True, kw_only=True):
     shell: bool = False
     # Empties the candidate, and stays in configuration mode.
     discard: str | None = None
-    others: Others | None = None
+    others: PendingChangesSpec | None = None
     # Enters configuration mode with a lock, which netmiko does not take.
     exclusive: str | None = None
     # The built-in driver whose way of reading the configuration serves here too.
@@ -51,7 +51,7 @@ class Platform(Model, frozen=True, kw_only=True):
 
 class Spec(spec.Spec, frozen=True, kw_only=True):
     ports: ClassVar[dict[str, int | None]] = {"ssh": 22, "telnet": 23}
-    options: ClassVar[type[Model]] = Options
+    options: ClassVar[type[Model]] = NetmikoOptions
 
     errors: tuple[Pattern, ...]
     notices: tuple[Pattern, ...] = ()
@@ -87,7 +87,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
     def device_type_over(self, transport: str) -> str:
         return f"{self.device_type}_telnet" if transport == "telnet" else self.device_type
 
-    def dialect(self, options: Options = _NO_OPTIONS) -> command_line.Spec:
+    def dialect(self, options: NetmikoOptions = _NO_OPTIONS) -> command_line.Spec:
         """The same as a command-line driver, but for its prompts, which are learned at the login."""
         platform = self.platform
         return command_line.Spec(
@@ -107,13 +107,13 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
             config=self._config(options),
         )
 
-    def _config(self, options: Options) -> Config:
+    def _config(self, options: NetmikoOptions) -> ConfigSpec:
         platform = self.platform
         if platform.like:
             config = _config_like(platform.like)
         else:
-            show = Command(command=platform.show) if platform.show else None
-            config = Config(
+            show = CommandSpec(command=platform.show) if platform.show else None
+            config = ConfigSpec(
                 mode=CONFIG, idempotent=not platform.shell, show=show, ignore=(_CHANGES_BY_ITSELF,)
             )
         refusals = config.refusals and (*config.refusals, *options.errors)
@@ -147,7 +147,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
 
 
 @cache
-def _config_like(driver: str) -> Config:
+def _config_like(driver: str) -> ConfigSpec:
     """A dialect is made for each question to the spec, and finding a driver reads its file."""
     other = find_driver(driver, {}).spec
     if not (isinstance(other, command_line.Spec) and other.config):

@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from fnmatch import fnmatch
 
 from bootstrapper._shared.drivers.quoting import SPECIAL, SPECIAL_BUT_SPACE, Piece, is_whole_string, refused
-from bootstrapper._shared.drivers.shell.programs import ASSIGNMENT, WRITERS, Use, joined, use_of
-from bootstrapper._shared.drivers.shell.syntax import Command, Word, commands_in
+from bootstrapper._shared.drivers.shell.programs import ASSIGNMENT, WRITERS, WordUse, joined, use_of
+from bootstrapper._shared.drivers.shell.syntax import ShellCommand, Word, commands_in
 
 _MARK = re.compile("\0(\\d+)\1")
 # Files that something other than the job runs.
@@ -26,7 +26,7 @@ _ADVICE = """ in text that is read as code; pass it as an argument, as in `sh -c
 class Flow:
     def __init__(self) -> None:
         self._values: list[Piece] = []
-        self._commands: list[Command] = []
+        self._commands: list[ShellCommand] = []
         self._files: list[tuple[Word, Word]] = []
         # Files and functions by their names. `$a` holds code, `file $a` holds the name of a file
         # that is run, and `input f` is the input of a function.
@@ -53,7 +53,7 @@ class Flow:
         self._commands += commands_in(script)
 
     def add_command(self, words: Iterable[str]) -> None:
-        self._commands.append(Command([Word(word) for word in words]))
+        self._commands.append(ShellCommand([Word(word) for word in words]))
 
     def add_file(self, path: str, content: str, *, is_program: bool = False) -> None:
         if is_program or content.startswith("#!"):
@@ -74,7 +74,7 @@ class Flow:
                 if self._is_run(path) and not _MARK.fullmatch(content.text.strip()):
                     self._read_as_code(content)
 
-    def _follow(self, command: Command, functions: set[str]) -> None:
+    def _follow(self, command: ShellCommand, functions: set[str]) -> None:
         use = use_of(command.words, functions)
         for word in [*use.code, *command.descriptors]:
             self._read_as_code(word, use.program, command)
@@ -93,7 +93,7 @@ class Flow:
             for writer in list(self._commands) if is_for_all else [command]:
                 self._read_output_as_code(writer)
 
-    def _follow_variables(self, command: Command, use: Use, *, is_call: bool) -> None:
+    def _follow_variables(self, command: ShellCommand, use: WordUse, *, is_call: bool) -> None:
         for word in command.words:
             if not (assigned := ASSIGNMENT.match(word.text)):
                 continue
@@ -131,7 +131,7 @@ class Flow:
         for command in word.substitutions:
             self._read_output_as_code(command)
 
-    def _read_input_as_code(self, command: Command) -> None:
+    def _read_input_as_code(self, command: ShellCommand) -> None:
         if command.function:
             self._live.add(f"input {command.function}")
         for word in command.documents:
@@ -143,7 +143,7 @@ class Flow:
         elif command.around and not (command.documents or command.reads):
             self._read_input_as_code(command.around)
 
-    def _read_output_as_code(self, command: Command) -> None:
+    def _read_output_as_code(self, command: ShellCommand) -> None:
         if command in self._seen:
             return
         self._seen.add(command)
@@ -164,7 +164,7 @@ class Flow:
             for word in [*use.arguments, joined(use.arguments)]:
                 self._read_as_code(word)
 
-    def _read_as_code(self, word: Word, program: str = "", reader: Command | None = None) -> None:
+    def _read_as_code(self, word: Word, program: str = "", reader: ShellCommand | None = None) -> None:
         self._live |= {f"${variable}" for variable in word.variables}
         for command in word.substitutions:
             self._read_output_as_code(command)
@@ -186,7 +186,7 @@ class Flow:
         return _MARK.sub(lambda mark: self._values[int(mark[1])].text, text)
 
 
-def _is_nested_in_itself(text: str, reader: Command | None) -> bool:
+def _is_nested_in_itself(text: str, reader: ShellCommand | None) -> bool:
     while reader and (reader := reader.around):
         if any(word.text == text for word in reader.words):
             return True

@@ -39,7 +39,7 @@ _INTERPRETERS = {
 
 
 @dataclass
-class Use:
+class WordUse:
     """What one command does with its words."""
 
     program: str = ""
@@ -50,7 +50,7 @@ class Use:
     runs_input: bool = False
 
 
-def use_of(words: list[Word], functions: set[str]) -> Use:
+def use_of(words: list[Word], functions: set[str]) -> WordUse:
     """What is given to one of `functions` is judged by that function's own commands."""
     start = 0
     while start < len(words) and (ASSIGNMENT.match(words[start].text) or _is_prefix(words, start)):
@@ -58,10 +58,10 @@ def use_of(words: list[Word], functions: set[str]) -> Use:
     options = {word.text for word in words[:start]}
     names = [_name(word) for word in words]
     if "sudo" in options and options & {"-s", "-i"}:
-        return Use("sudo", code=words[start:], runs_input=True)
+        return WordUse("sudo", code=words[start:], runs_input=True)
     if start == len(words):
-        return Use()
-    use = Use(names[start], words[start + 1 :])
+        return WordUse()
+    use = WordUse(names[start], words[start + 1 :])
     if use.program == "chmod" and any(re.fullmatch(r"\w*\+\w*x", name) for name in names):
         use.scripts += use.arguments
     is_plain_call = use.program in functions and not any(map(_interpreter, names))
@@ -74,7 +74,7 @@ def use_of(words: list[Word], functions: set[str]) -> Use:
     return use
 
 
-def _find_code(use: Use, words: list[Word], names: list[str]) -> None:
+def _find_code(use: WordUse, words: list[Word], names: list[str]) -> None:
     """Any program may start another, as `timeout`, `find` and `docker` do."""
     for index, name in enumerate(names):
         if name in (".", "source") and index:
@@ -108,20 +108,22 @@ def _interpreter(name: str) -> bool:
     return any(re.fullmatch(pattern, name) for pattern in (_JOINS.pattern, *_INTERPRETERS))
 
 
-def _interpreted(name: str, arguments: list[Word]) -> Use | None:
+def _interpreted(name: str, arguments: list[Word]) -> WordUse | None:
     if name in ("ssh", "dbclient"):
         host = next(dropwhile(_is_option, _without(arguments, "-[bcDEeFIiJLlmOopRSWw]")), None)
         remote = list(dropwhile(_is_option, arguments[arguments.index(host) + 1 :])) if host else []
-        return Use(name, code=[*arguments, joined(remote)], runs_input=not remote)
+        return WordUse(name, code=[*arguments, joined(remote)], runs_input=not remote)
     if _JOINS.fullmatch(name):
         scripts = arguments[:] if name.startswith("ansible") else []
-        return Use(name, code=[*arguments, joined(arguments)], scripts=scripts, runs_input=name == "parallel")
+        return WordUse(
+            name, code=[*arguments, joined(arguments)], scripts=scripts, runs_input=name == "parallel"
+        )
     if _READS_INPUT.fullmatch(name):
         takes_text = name == "xargs" and any(re.match("-0|-d|--null", word.text) for word in arguments)
         starts_code = any(_interpreter(_name(word)) for word in arguments)
         code = [word for option, word in pairwise(arguments) if option.text in ("-c", "-e")]
         scripts = [] if name in ("xargs", "mysql", "mariadb", "psql") else arguments
-        return Use(name, code=code, scripts=scripts, runs_input=starts_code or not takes_text)
+        return WordUse(name, code=code, scripts=scripts, runs_input=starts_code or not takes_text)
     for pattern, (inline, other) in _INTERPRETERS.items():
         if re.fullmatch(pattern, name):
             return _with_program(name, _without(arguments, other), inline)
@@ -147,8 +149,8 @@ def _without(arguments: list[Word], option: str) -> list[Word]:
     return kept
 
 
-def _with_program(name: str, arguments: list[Word], inline: str) -> Use:
-    use, words = Use(name), iter(arguments)
+def _with_program(name: str, arguments: list[Word], inline: str) -> WordUse:
+    use, words = WordUse(name), iter(arguments)
     has_user = name in ("su", "runuser", "flock", "script")
     for word in words:
         if re.fullmatch(inline, word.text):

@@ -17,12 +17,12 @@ class Word:
     # Without its quotes, and without what the shell expands.
     text: str = ""
     variables: set[str] = field(default_factory=set)
-    substitutions: list["Command"] = field(default_factory=list)
+    substitutions: list["ShellCommand"] = field(default_factory=list)
     is_quoted: bool = False
 
 
 @dataclass(eq=False)
-class Command:
+class ShellCommand:
     words: list[Word] = field(default_factory=list)
     # Here-documents and here-strings.
     documents: list[Word] = field(default_factory=list)
@@ -31,16 +31,16 @@ class Command:
     # Words after `>&`, which bash expands twice.
     descriptors: list[Word] = field(default_factory=list)
     # The command before it in a pipe.
-    feeder: "Command | None" = None
+    feeder: "ShellCommand | None" = None
     # The command whose input it has, if it has none of its own.
-    around: "Command | None" = None
+    around: "ShellCommand | None" = None
     # For the end of a compound command, all that is in it.
-    body: list["Command"] = field(default_factory=list)
+    body: list["ShellCommand"] = field(default_factory=list)
     # For the end of a function, its name.
     function: str = ""
 
 
-def commands_in(script: str) -> list[Command]:
+def commands_in(script: str) -> list[ShellCommand]:
     """With those of its substitutions."""
     parser = _Parser(script)
     parser.commands()
@@ -49,13 +49,13 @@ def commands_in(script: str) -> list[Command]:
 
 class _Parser:
     def __init__(self, text: str) -> None:
-        self.found: list[Command] = []
+        self.found: list[ShellCommand] = []
         self._text = text
         self._at = 0
         # Here-documents that start after this line: each one's delimiter, and the word to fill.
         self._awaited: list[tuple[Word, Word]] = []
 
-    def commands(self, end: str = "") -> list[Command]:
+    def commands(self, end: str = "") -> list[ShellCommand]:
         first, function = len(self.found), ""
         # For each open compound command: its first word, where it starts, and the function that it is.
         nesting: list[tuple[str, int, str]] = []
@@ -89,18 +89,18 @@ class _Parser:
                 command.words.append(word)
         return self.found[first:]
 
-    def _new(self) -> Command:
-        self.found.append(Command())
+    def _new(self) -> ShellCommand:
+        self.found.append(ShellCommand())
         return self.found[-1]
 
-    def _close(self, body: list[Command], function: str) -> Command:
+    def _close(self, body: list[ShellCommand], function: str) -> ShellCommand:
         command = self._new()
         command.body, command.function, command.feeder = body, function, body[0].feeder
         for inner in body:
             inner.around = inner.around or command
         return command
 
-    def _after(self, command: Command, operator: str) -> Command:
+    def _after(self, command: ShellCommand, operator: str) -> ShellCommand:
         if operator == "\n":
             self._read_documents()
         if operator in ("\n", "(") and command.feeder and not command.words:
@@ -115,7 +115,7 @@ class _Parser:
             self._at = found.end()
         return found
 
-    def _redirect(self, command: Command, operator: str, end: str) -> None:
+    def _redirect(self, command: ShellCommand, operator: str, end: str) -> None:
         self._take(_GAP)
         word = self._word(end)
         if operator in ("<<", "<<-"):

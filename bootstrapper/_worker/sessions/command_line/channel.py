@@ -17,16 +17,16 @@ from bootstrapper._worker.sessions.command_line.prompts import (
     may_be_question,
 )
 from bootstrapper._worker.sessions.command_line.quiet_period import (
-    DOUBT_SECONDS,
-    Doubt,
+    QUIET_SECONDS,
+    QuietPeriod,
     after_block,
     after_command,
     is_key,
 )
-from bootstrapper._worker.sessions.command_line.reply_parser import BlockReading, Reading
+from bootstrapper._worker.sessions.command_line.reply_parser import BlockParser, ReplyParser
 from bootstrapper._worker.sessions.command_line.screen import Screen
 from bootstrapper._worker.sessions.command_line.terminal import Terminal
-from bootstrapper._worker.sessions.session_log import Transcript
+from bootstrapper._worker.sessions.session_log import SessionLog
 from bootstrapper._worker.transports.base import Transport
 
 MAX_REPLY = 64 * 2**20
@@ -51,10 +51,10 @@ Answerer = Callable[[str, list[str]], Answer | None]
 
 
 @dataclass(frozen=True)
-class _Turn:
-    reading: Reading
+class _ReadState:
+    reading: ReplyParser
     answer: Answerer
-    doubt: Doubt
+    doubt: QuietPeriod
     deadline: Deadline
     # A console says nothing until Enter is pressed.
     wake: bool = False
@@ -62,8 +62,8 @@ class _Turn:
     may_be_early: bool = False
 
 
-class Dialog:
-    def __init__(self, transport: Transport, spec: Spec, transcript: Transcript, *, cr: bool = False) -> None:
+class PromptChannel:
+    def __init__(self, transport: Transport, spec: Spec, transcript: SessionLog, *, cr: bool = False) -> None:
         self._transcript = transcript
         self._screen = Screen()
         self._terminal = Terminal(transport, self._screen, "\r" if cr else "\n", MAX_REPLY)
@@ -77,12 +77,12 @@ class Dialog:
         self.echoes: bool | None = None
         self.prompt = Prompt("", "", "")
         # Set for a step that is known to be slow, where "Copying:" and a long silence is no question.
-        self.patient = False
+        self.slow = False
         # On a console, tells the question that stands for a hang-up.
         self.until: Callable[[str], bool] | None = None
         self.is_at_prompt = False
 
-    def greet(
+    def read_login(
         self,
         answer: Answerer,
         expects_question: Callable[[], bool],
@@ -97,15 +97,15 @@ class Dialog:
         """
 
         def doubt(prompt: Prompt) -> float:
-            return DOUBT_SECONDS if expects_question() and prompt != self.prompt else 0
+            return QUIET_SECONDS if expects_question() and prompt != self.prompt else 0
 
         before = None
-        self._read(_Turn(self._reading(""), answer, doubt, deadline, wake))
+        self._read(_ReadState(self._reading(""), answer, doubt, deadline, wake))
         while self.prompt != before:
             before = self.prompt
             self._type("", deadline)
             reading = self._reading("")
-            self._read(_Turn(reading, answer, doubt, deadline))
+            self._read(_ReadState(reading, answer, doubt, deadline))
             self._early.reply_to_enter = {line.strip() for line in reading.lines} - {self.prompt.text}
         # A prompt without a name, such as one that the driver has set, is never in doubt.
         self.prompts.names = {self.prompt.name, ""}
@@ -138,29 +138,29 @@ class Dialog:
         self.await_reply(reading, command, answer, deadline)
         return reading.lines
 
-    def await_reply(self, reading: Reading, command: str, answer: Answerer, deadline: Deadline) -> None:
+    def await_reply(self, reading: ReplyParser, command: str, answer: Answerer, deadline: Deadline) -> None:
         doubt = after_command(command, reading, self.prompt, self.prompts)
-        self._read(_Turn(reading, answer, doubt, deadline, may_be_early=self._may_be_early(reading)))
+        self._read(_ReadState(reading, answer, doubt, deadline, may_be_early=self._may_be_early(reading)))
         self.echoes = self.echoes or reading.echoed
 
     def type_ahead(self, lines: list[str], deadline: Deadline) -> None:
         self._type(self._terminal.enter.join(lines), deadline, keep_line=not self.is_at_prompt)
 
-    def begin_reply(self, command: str) -> Reading:
+    def begin_reply(self, command: str) -> ReplyParser:
         self._transcript.add(f"{self.prompt.text} {command}")
         return self._reading(command)
 
-    def end_reply(self, reading: Reading, prompt: Prompt) -> None:
+    def end_reply(self, reading: ReplyParser, prompt: Prompt) -> None:
         self._early.check_late_reply(reading, self.prompt)
         self._arrive(reading, prompt)
         self._transcript.extend(reading.lines)
 
-    def receive(self, reading: Reading, seconds: float, deadline: Deadline) -> list[str] | None:
+    def receive(self, reading: ReplyParser, seconds: float, deadline: Deadline) -> list[str] | None:
         """The lines that one read completes, for the caller to sort. None after a silence."""
         self._terminal.check_limits(reading, deadline)
         return self._terminal.read(min(seconds, deadline.remaining))
 
-    def waiting_at(self, reading: Reading) -> str:
+    def waiting_at(self, reading: ReplyParser) -> str:
         return reading.waiting_at(self._screen.tail)
 
     def is_echo(self, line: str, command: str) -> bool:
@@ -174,24 +174,26 @@ class Dialog:
     ) -> tuple[list[str], bool]:
         """The reply, and whether `first` opened a block. If not, the body would be taken for commands."""
         reading = self._reading(first)
-        turn = _Turn(reading, answer, after_command(first, reading, self.prompt, self.prompts), deadline)
+        state = _ReadState(
+            reading, answer, after_command(first, reading, self.prompt, self.prompts), deadline
+        )
         self._transcript.add(f"{self.prompt.text} {first}")
         self._type(first, deadline)
         while deadline.remaining:
             prompt = self.prompts.prompt(reading.waiting_at(self._screen.tail))
             if prompt and reading.echoed and prompt.mode != CONTINUATION:
-                self._read(turn)
+                self._read(state)
                 return reading.lines, False
-            if self._is_silent(turn, _OPENING_SECONDS) and (reading.echoed or not self.echoes):
+            if self._is_silent(state, _OPENING_SECONDS) and (reading.echoed or not self.echoes):
                 break
         self._transcript.extend([*reading.lines, *body])
-        rest = BlockReading(body, self.prompts, self._errors)
+        rest = BlockParser(body, self.prompts, self._errors)
         for line in body:
             self._type(line, deadline, keep_line=True)
-        self._read(_Turn(rest, answer, after_block(rest, self.prompts), deadline))
+        self._read(_ReadState(rest, answer, after_block(rest, self.prompts), deadline))
         return rest.lines, True
 
-    def _may_be_early(self, reading: Reading) -> bool:
+    def _may_be_early(self, reading: ReplyParser) -> bool:
         if not reading.command.strip() or self._is_shell or self.prompt.status is not None:
             return False
         # After a command that restarts the appliance, Enter could interrupt its boot.
@@ -211,8 +213,8 @@ class Dialog:
     def close(self) -> None:
         self._terminal.transport.close()
 
-    def _reading(self, command: str) -> Reading:
-        return Reading(command, self.prompts, self._errors, expects_echo=self.echoes)
+    def _reading(self, command: str) -> ReplyParser:
+        return ReplyParser(command, self.prompts, self._errors, expects_echo=self.echoes)
 
     def _type(self, line: str, deadline: Deadline, *, enter: bool = True, keep_line: bool = False) -> None:
         self.is_at_prompt = False
@@ -220,14 +222,14 @@ class Dialog:
             self._screen.restart_line()
         self._terminal.write(line + (self._terminal.enter if enter else ""), deadline)
 
-    def _read(self, turn: _Turn) -> None:
-        reading, before = turn.reading, self.prompt
+    def _read(self, state: _ReadState) -> None:
+        reading, before = state.reading, self.prompt
         try:
-            prompt = self._await_prompt(turn)
+            prompt = self._await_prompt(state)
             self._early.check_late_reply(reading, before)
-            if turn.may_be_early and CONTINUATION not in (before.mode, prompt.mode):
+            if state.may_be_early and CONTINUATION not in (before.mode, prompt.mode):
                 prompt = self._early.last_prompt(
-                    reading, before, prompt, lambda: self._await_prompt(turn), turn.deadline
+                    reading, before, prompt, lambda: self._await_prompt(state), state.deadline
                 )
             self._arrive(reading, prompt)
             self._screen.forget_erased()
@@ -245,62 +247,62 @@ class Dialog:
             raise
         self._transcript.extend(reading.lines)
 
-    def _arrive(self, reading: Reading, prompt: Prompt) -> None:
+    def _arrive(self, reading: ReplyParser, prompt: Prompt) -> None:
         reading.drop_trailing(prompt.text)
         self._screen.meter.restart()
         self.prompt = prompt
         self.prompts.names.add(prompt.name)
 
-    def _await_prompt(self, turn: _Turn) -> Prompt:
-        while not (prompt := self._advance(turn)):
-            self._terminal.check_limits(turn.reading, turn.deadline)
+    def _await_prompt(self, state: _ReadState) -> Prompt:
+        while not (prompt := self._advance(state)):
+            self._terminal.check_limits(state.reading, state.deadline)
         return prompt
 
-    def _advance(self, turn: _Turn) -> Prompt | None:
+    def _advance(self, state: _ReadState) -> Prompt | None:
         """Act on what is on the screen, or else read more. The prompt, once one is believed."""
-        reading, tail = turn.reading, self._screen.tail
+        reading, tail = state.reading, self._screen.tail
         text = reading.waiting_at(tail)
-        if (prompt := self.prompts.prompt(text)) and (silence := turn.doubt(prompt)) is not None:
-            return prompt if not silence or self._is_silent(turn, silence) else None
+        if (prompt := self.prompts.prompt(text)) and (silence := state.doubt(prompt)) is not None:
+            return prompt if not silence or self._is_silent(state, silence) else None
         if (kept := self.prompts.before_pager(tail)) is not None:
-            self._turn_page(kept, turn)
+            self._turn_page(kept, state)
         elif self.echoes and not (reading.echoed or reading.size):
-            self._is_silent(turn, turn.deadline.remaining)
-        elif self._is_silent(turn, _SETTLE_SECONDS if text else DOUBT_SECONDS / 2):
-            self._face(text or reading.last_line() + "\n", turn)
+            self._is_silent(state, state.deadline.remaining)
+        elif self._is_silent(state, _SETTLE_SECONDS if text else QUIET_SECONDS / 2):
+            self._handle_question(text or reading.last_line() + "\n", state)
         return None
 
-    def _turn_page(self, kept: str, turn: _Turn) -> None:
+    def _turn_page(self, kept: str, state: _ReadState) -> None:
         """Output may hold a pager's marker too, but only a pager waits at it."""
-        if not self._is_silent(turn, 0 if bool(kept) in self._pagers else _PAGER_SECONDS):
+        if not self._is_silent(state, 0 if bool(kept) in self._pagers else _PAGER_SECONDS):
             return
         self._pagers.add(bool(kept))
         if kept:
-            turn.reading.add(kept)
+            state.reading.add(kept)
         self._screen.restart_line()
-        self._terminal.write(" ", turn.deadline)
+        self._terminal.write(" ", state.deadline)
 
-    def _face(self, question: str, turn: _Turn) -> None:
+    def _handle_question(self, question: str, state: _ReadState) -> None:
         """Answer a known question, and fail if an unknown one stays on the screen."""
-        if question.strip() and (answer := turn.answer(question, turn.reading.lines)):
+        if question.strip() and (answer := state.answer(question, state.reading.lines)):
             self._transcript.add(f"{question.strip()} {'[redacted]' if answer.secret else answer.text}")
-            turn.reading.answered(question, answer.text, keep=bool(first_match(self._busy, question)))
-            self._type(answer.text, turn.deadline)
+            state.reading.answered(question, answer.text, keep=bool(first_match(self._busy, question)))
+            self._type(answer.text, state.deadline)
             return
         if self.until and self.until(question.strip()):
             raise ConnectionLost("the console's session has ended")
-        if turn.wake and not is_question(question):
-            if self._is_silent(turn, _QUESTION_SECONDS if question.strip() else 0):
-                self._type("", turn.deadline)
+        if state.wake and not is_question(question):
+            if self._is_silent(state, _QUESTION_SECONDS if question.strip() else 0):
+                self._type("", state.deadline)
             return
-        patience = turn.deadline.remaining
+        patience = state.deadline.remaining
         if is_question(question):
             patience = _QUESTION_SECONDS
-        elif may_be_question(question) and not self.patient:
+        elif may_be_question(question) and not self.slow:
             patience = _WEAK_QUESTION_SECONDS
-        if self._is_silent(turn, patience):
+        if self._is_silent(state, patience):
             self._transcript.add(question.strip())
             raise Failure(Kind.UNEXPECTED_PROMPT, f'it asked "{question.strip()}", and no answer is declared')
 
-    def _is_silent(self, turn: _Turn, seconds: float) -> bool:
-        return self._terminal.is_silent(turn.reading, seconds, turn.deadline)
+    def _is_silent(self, state: _ReadState, seconds: float) -> bool:
+        return self._terminal.is_silent(state.reading, seconds, state.deadline)

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from bootstrapper._shared.deadline import Deadline
-from bootstrapper._shared.drivers.command_line.blocks import Unit
-from bootstrapper._shared.drivers.command_line.config_spec import Config, Transaction
+from bootstrapper._shared.drivers.command_line.blocks import ConfigLine
+from bootstrapper._shared.drivers.command_line.config_spec import ConfigSpec, TransactionSpec
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
-from bootstrapper._worker.sessions.base import Parting
+from bootstrapper._worker.sessions.base import Disconnect
 from bootstrapper._worker.sessions.command_line.channel import Answerer
-from bootstrapper._worker.sessions.command_line.modes import Conversation, about, other_than, quoted, rejected
+from bootstrapper._worker.sessions.command_line.modes import ModeHandler, about, other_than, quoted, rejected
 from bootstrapper._worker.sessions.command_line.pipeline import Pipeline
 from bootstrapper._worker.sessions.command_line.prompts import CONTINUATION, compile_all
 from bootstrapper._worker.sessions.command_line.read_back import NotShown, ReadBack, UnknownReply
@@ -24,80 +24,80 @@ _LONGEST_AHEAD = 400
 
 
 @dataclass
-class Lines:
-    talk: Conversation
-    units: Sequence[Unit]
+class ConfigSender:
+    modes: ModeHandler
+    units: Sequence[ConfigLine]
     mode: str
     answerer: Callable[[], Answerer]
     numbered: bool = True
     accept: Iterable[str] = ()
     # For lines of configuration. Those of a command may print anything.
-    config: Config | None = None
+    config: ConfigSpec | None = None
     read_back: ReadBack | None = None
     any_status: bool = False
-    taken: list[Unit] = field(default_factory=list)
+    taken: list[ConfigLine] = field(default_factory=list)
     said: list[str] = field(default_factory=list)
     pipeline: bool = False
     # The lines that were sent and have had no reply.
-    open: list[Unit] = field(default_factory=list)
+    open: list[ConfigLine] = field(default_factory=list)
     # The first line that was rejected, and those that had been sent behind it.
-    overrun: list[Unit] = field(default_factory=list)
+    overrun: list[ConfigLine] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._accepted = compile_all(self.accept)
         self._notices = compile_all(self.config.notices if self.config else ())
         self._doubts: list[UnknownReply] = []
 
-    def enter_transaction(self, transaction: Transaction) -> None:
+    def enter_transaction(self, transaction: TransactionSpec) -> None:
         self.mode = transaction.mode or self.mode
         if self.read_back:
             self.read_back.transaction = transaction
 
-    def send(self, deadline: Deadline, parting: Parting = Parting.STAYS) -> bool:
-        """False if the last line has cut the connection, as `parting` allows."""
+    def send(self, deadline: Deadline, disconnect: Disconnect = Disconnect.NONE) -> bool:
+        """False if the last line has cut the connection, as `disconnect` allows."""
         last = [unit for unit in self.units if unit.line.strip()][-1]
         self._send_all(self.units[: self.units.index(last)], deadline)
-        if parting is not Parting.STAYS and self.talk.dialog.prompt.mode != CONTINUATION:
+        if disconnect is not Disconnect.NONE and self.modes.dialog.prompt.mode != CONTINUATION:
             # A connection that is lost before the line is sent must not pass for the line's effect.
-            self.talk.dialog.send("", self.answerer(), deadline)
+            self.modes.dialog.send("", self.answerer(), deadline)
             self._enter(deadline)
-        limit = deadline.within(PARTING_SECONDS if parting is Parting.MOVES else None)
+        limit = deadline.within(PARTING_SECONDS if disconnect is Disconnect.NEW_ADDRESS else None)
         try:
             self._send(last, limit)
             self._settle(limit, stay=False)
         except Failure as failure:
-            if not is_announced(failure, parting, deadline):
+            if not is_announced(failure, disconnect, deadline):
                 raise
             if self.open:
                 said = failure.said if isinstance(failure, ConnectionLost) else []
                 self._take(last, "the last line", said)
             return False
-        if self.talk.dialog.prompt.mode == CONTINUATION:
-            self.talk.dialog.send("\x03", self.answerer(), deadline)
+        if self.modes.dialog.prompt.mode == CONTINUATION:
+            self.modes.dialog.send("\x03", self.answerer(), deadline)
             raise Failure(Kind.REJECTED, "the lines end in the middle of a command, such as an open quote")
         if self._is_nested():
-            inside = self.talk.dialog.prompt.text
-            self.talk.enter(self.mode, deadline)
+            inside = self.modes.dialog.prompt.text
+            self.modes.enter(self.mode, deadline)
             raise Failure(Kind.REJECTED, f'the lines end in a section that they do not close, at "{inside}"')
         return True
 
     def leave(self, mode: str, deadline: Deadline) -> None:
         """Some settings, such as a VLAN's, take effect only as their mode is left, and are refused then."""
-        said = self.talk.enter(mode, deadline)
+        said = self.modes.enter(mode, deadline)
         # Without rules, an appliance's usual farewell and one unshown default would make a refusal.
         if self.config and self.config.rules.verbatim and self.read_back:
-            end = Unit(self.units[-1].number + 1, "end")
+            end = ConfigLine(self.units[-1].number + 1, "end")
             self._judge(end, "the last section", said)
             doubts, self._doubts = self._doubts, []
             self.read_back.settle(doubts, [*self._taken_as_written(), end], self.mode, deadline, stay=False)
 
-    def _send_all(self, units: Sequence[Unit], deadline: Deadline) -> None:
+    def _send_all(self, units: Sequence[ConfigLine], deadline: Deadline) -> None:
         dialog, leaving = (
-            self.talk.dialog,
-            [*_LEAVING, *(m.leave or "" for m in self.talk.spec.modes.values())],
+            self.modes.dialog,
+            [*_LEAVING, *(m.leave or "" for m in self.modes.spec.modes.values())],
         )
 
-        def can_lead(unit: Unit) -> bool:
+        def can_lead(unit: ConfigLine) -> bool:
             verb = (unit.line.split() or [""])[0]
             is_plain = not unit.body and len(unit.line) <= _LONGEST_AHEAD and unit.line.count('"') % 2 == 0
             is_leaving = verb == unit.line.strip() and any(word.startswith(verb) for word in leaving)
@@ -105,7 +105,7 @@ class Lines:
 
         for ahead, group in groupby(units, can_lead):
             run = list(group)
-            filled = [Unit(unit.number, unit.line.strip()) for unit in run if unit.line.strip()]
+            filled = [ConfigLine(unit.number, unit.line.strip()) for unit in run if unit.line.strip()]
             if ahead and len(filled) > 1 and dialog.prompt.mode != CONTINUATION:
                 self._enter(deadline)
                 if dialog.echoes:  # Only the echo tells where one reply ends.
@@ -116,17 +116,17 @@ class Lines:
                 self._send(unit, deadline)
                 self._settle(deadline, stay=True)
 
-    def _send_ahead(self, units: list[Unit], deadline: Deadline) -> list[Unit]:
+    def _send_ahead(self, units: list[ConfigLine], deadline: Deadline) -> list[ConfigLine]:
         """Stops at a line that is refused or in doubt. Returns those that are yet to be sent."""
-        pipeline, first = Pipeline(self.talk.dialog, units, self.answerer(), deadline), None
-        answered: list[Unit] = []
+        pipeline, first = Pipeline(self.modes.dialog, units, self.answerer(), deadline), None
+        answered: list[ConfigLine] = []
         try:
             for unit, reply in pipeline.replies():
                 answered.append(unit)
                 try:
                     self._take(unit, f"line {unit.number} {quoted(unit.line)}", reply)
                     if pipeline.in_flight and not (
-                        self.talk.dialog.prompt.mode == self.mode or self._is_nested()
+                        self.modes.dialog.prompt.mode == self.mode or self._is_nested()
                     ):
                         reason = f"line {unit.number} {quoted(unit.line)} left mode {self.mode}"
                         raise Failure(Kind.REJECTED, f"{reason}, with lines sent behind it")
@@ -145,15 +145,15 @@ class Lines:
         return units[len(answered) :]
 
     def _is_nested(self) -> bool:
-        mode = self.talk.spec.modes.get(self.talk.dialog.prompt.mode)
+        mode = self.modes.spec.modes.get(self.modes.dialog.prompt.mode)
         return bool(mode and mode.nested and self.taken)
 
     def _enter(self, deadline: Deadline) -> None:
         if not self._is_nested():
-            self.talk.enter(self.mode, deadline)
+            self.modes.enter(self.mode, deadline)
 
-    def _send(self, unit: Unit, deadline: Deadline) -> None:
-        dialog = self.talk.dialog
+    def _send(self, unit: ConfigLine, deadline: Deadline) -> None:
+        dialog = self.modes.dialog
         line = unit.line if dialog.prompt.mode == CONTINUATION else unit.line.strip()
         if dialog.prompt.mode != CONTINUATION:
             if not line:
@@ -169,7 +169,7 @@ class Lines:
                 reply, opened = dialog.send(line, self.answerer(), deadline), True
         self._take(unit, what, reply, opened=opened)
 
-    def _take(self, unit: Unit, what: str, reply: list[str], *, opened: bool = True) -> None:
+    def _take(self, unit: ConfigLine, what: str, reply: list[str], *, opened: bool = True) -> None:
         self.open = []
         self._judge(unit, what, reply)
         if not opened:
@@ -177,23 +177,23 @@ class Lines:
         self.taken.append(unit)
         self.said += reply
 
-    def _judge(self, unit: Unit, what: str, reply: list[str]) -> None:
+    def _judge(self, unit: ConfigLine, what: str, reply: list[str]) -> None:
         heard = other_than(self._accepted, reply)
         any_status = self.any_status or len(heard) < len(other_than([], reply))
         if self.config is None:
-            self.talk.check(what, heard, any_status=any_status)
+            self.modes.check(what, heard, any_status=any_status)
             return
-        self.talk.check_setting(what, heard, any_status=any_status)
+        self.modes.check_setting(what, heard, any_status=any_status)
         unknown = other_than(self._notices, heard)
         if unknown and self.config.silent:
             raise rejected(Kind.REJECTED, what, unknown)
         # An exit code has said all that there is to say.
-        if unknown and self.read_back and self.talk.dialog.prompt.status is None:
+        if unknown and self.read_back and self.modes.dialog.prompt.status is None:
             self._doubts.append(UnknownReply(unit, what, unknown))
 
     def _settle(self, deadline: Deadline, *, stay: bool) -> None:
         """Nothing can be read in the middle of a command, so its doubts wait for its end."""
-        if not (self._doubts and self.read_back) or self.talk.dialog.prompt.mode == CONTINUATION:
+        if not (self._doubts and self.read_back) or self.modes.dialog.prompt.mode == CONTINUATION:
             return
         doubts, self._doubts = self._doubts, []
         try:
@@ -204,7 +204,7 @@ class Lines:
             self.open = [] if refusal.is_sure else [refusal.unit]
             raise
 
-    def _taken_as_written(self) -> list[Unit]:
+    def _taken_as_written(self) -> list[ConfigLine]:
         """A pipeline strips the indentation, which tells a line's section."""
         numbers = {unit.number for unit in self.taken}
         return [unit for unit in self.units if unit.number in numbers]

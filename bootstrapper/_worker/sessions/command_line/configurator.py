@@ -9,59 +9,59 @@ from bootstrapper._shared.drivers.api import Reply, Undone
 from bootstrapper._shared.drivers.command_line import operations
 from bootstrapper._shared.drivers.spec import CONSOLES
 from bootstrapper._shared.errors import Failure
-from bootstrapper._worker.sessions.base import Parting, Session, Turn
+from bootstrapper._worker.sessions.base import Disconnect, OperationContext, Session
 from bootstrapper._worker.sessions.command_line.channel import Answerer
-from bootstrapper._worker.sessions.command_line.config_sender import Lines
-from bootstrapper._worker.sessions.command_line.modes import Conversation
+from bootstrapper._worker.sessions.command_line.config_sender import ConfigSender
+from bootstrapper._worker.sessions.command_line.modes import ModeHandler
 from bootstrapper._worker.sessions.command_line.password import set_password
 from bootstrapper._worker.sessions.command_line.pipeline import MOST_LINES, OutOfStep
 from bootstrapper._worker.sessions.command_line.read_back import ReadBack
-from bootstrapper._worker.sessions.command_line.reader import Reader
-from bootstrapper._worker.sessions.command_line.transaction import Transacting
+from bootstrapper._worker.sessions.command_line.reader import ConfigReader
+from bootstrapper._worker.sessions.command_line.transaction import ConfigTransaction
 
 
 class Configurator:
-    def __init__(self, talk: Conversation, talk_of: Callable[[Session], Conversation]) -> None:
-        self._talk = talk
-        self._talk_of = talk_of
-        self._config = talk.config
-        self._reader = Reader(talk)
+    def __init__(self, modes: ModeHandler, modes_of: Callable[[Session], ModeHandler]) -> None:
+        self._modes = modes
+        self._modes_of = modes_of
+        self._config = modes.config
+        self._reader = ConfigReader(modes)
 
-    def configure(self, config: operations.Config, turn: Turn) -> Reply:
+    def configure(self, config: operations.Config, context: OperationContext) -> Reply:
         lines = self.lines_of(config)
         if not any(unit.line.strip() for unit in lines.units):  # They are all comments.
             return Reply()
-        turn.effect.note = turn.effect.note or self._note_on_session_lines(lines)
-        reply = self._send(config, lines, turn)
+        context.effect.note = context.effect.note or self._note_on_session_lines(lines)
+        reply = self._send(config, lines, context)
         transaction = self._config.transaction
-        if turn.parting is not Parting.STAYS and not (transaction and transaction.required):
+        if context.disconnect is not Disconnect.NONE and not (transaction and transaction.required):
             before_cut = config.each_line()[: lines.taken[-1].number - 1] if lines.taken else []
-            turn.effect.repeatable = msgspec.structs.replace(config, lines=tuple(before_cut))
+            context.effect.repeatable = msgspec.structs.replace(config, lines=tuple(before_cut))
         return reply
 
-    def lines_of(self, config: operations.Config) -> Lines:
-        talk = self._talk
-        return Lines(
-            talk,
-            talk.spec.units(config),
+    def lines_of(self, config: operations.Config) -> ConfigSender:
+        modes = self._modes
+        return ConfigSender(
+            modes,
+            modes.spec.units(config),
             self._config.mode,
-            lambda: talk.answerer(config.answers),
+            lambda: modes.answerer(config.answers),
             accept=config.accept,
             config=self._config,
-            read_back=ReadBack(self._reader) if talk.link.setting.reads_back else None,
+            read_back=ReadBack(self._reader) if modes.link.setting.reads_back else None,
             pipeline=bool(config.pipeline),
         )
 
-    def save(self, turn: Turn) -> Reply:
-        said, spec = [], self._talk.spec
+    def save(self, context: OperationContext) -> Reply:
+        said, spec = [], self._modes.spec
         if spec.save:
-            said = self._talk.command(spec.save, turn.deadline)
-            self._talk.enter(spec.mode, turn.deadline)
-        turn.effect.saved, turn.effect.unsaved = True, False
+            said = self._modes.command(spec.save, context.deadline)
+            self._modes.enter(spec.mode, context.deadline)
+        context.effect.saved, context.effect.unsaved = True, False
         return Reply("\n".join(said))
 
-    def set_password(self, wanted: operations.SetPassword, turn: Turn) -> None:
-        staying = replace(turn, parting=Parting.STAYS)
+    def set_password(self, wanted: operations.SetPassword, context: OperationContext) -> None:
+        staying = replace(context, disconnect=Disconnect.NONE)
 
         def apply(texts: list[str], mode: str | None, answerer: Callable[[], Answerer]) -> None:
             # A timer's fresh login would not know which password to use.
@@ -73,15 +73,15 @@ class Configurator:
                 lines = replace(lines, mode=mode, config=None)
             self._send(config, lines, staying)
 
-        set_password(self._talk, wanted, turn, apply, lambda: self.save(turn))
+        set_password(self._modes, wanted, context, apply, lambda: self.save(context))
 
-    def _send(self, config: operations.Config, lines: Lines, turn: Turn) -> Reply:
+    def _send(self, config: operations.Config, lines: ConfigSender, context: OperationContext) -> Reply:
         declared = self._config.transaction
         if declared and config.transaction is not False:
-            transaction = Transacting(declared, config, lines, turn, self._talk_of)
+            transaction = ConfigTransaction(declared, config, lines, context, self._modes_of)
             if transaction.begin():
                 lines.enter_transaction(declared)
-                is_worth_it = len(lines.units) > MOST_LINES and self._talk.link.transport not in CONSOLES
+                is_worth_it = len(lines.units) > MOST_LINES and self._modes.link.transport not in CONSOLES
                 if config.pipeline is None and not config.answers:
                     lines.pipeline = is_worth_it and declared.pipeline
                 try:
@@ -89,32 +89,34 @@ class Configurator:
                 except Undone as undone:
                     if config.pipeline or not isinstance(undone.__context__, OutOfStep):
                         raise
-                    return self._without_pipeline(config, turn)
-                return self._reply(lines, turn, connected)
+                    return self._without_pipeline(config, context)
+                return self._reply(lines, context, connected)
         try:
-            connected = lines.send(turn.deadline, turn.parting)
-            if turn.parting is Parting.STAYS:
-                lines.leave(self._talk.spec.mode, turn.deadline)
+            connected = lines.send(context.deadline, context.disconnect)
+            if context.disconnect is Disconnect.NONE:
+                lines.leave(self._modes.spec.mode, context.deadline)
         except Failure:
-            turn.effect.applied, words = lines.applied()
-            turn.effect.note = "; ".join(filter(None, (words, turn.effect.note)))
+            context.effect.applied, words = lines.applied()
+            context.effect.note = "; ".join(filter(None, (words, context.effect.note)))
             raise
-        return self._reply(lines, turn, connected)
+        return self._reply(lines, context, connected)
 
-    def _without_pipeline(self, config: operations.Config, turn: Turn) -> Reply:
+    def _without_pipeline(self, config: operations.Config, context: OperationContext) -> Reply:
         """The author did not ask for one, so it must not be the cause of a failure."""
-        turn.effect.note = "undone once, and sent again a line at a time, since the appliance asks questions"
-        return turn.logins.session(turn.deadline).perform(
-            msgspec.structs.replace(config, pipeline=False), turn
+        context.effect.note = (
+            "undone once, and sent again a line at a time, since the appliance asks questions"
+        )
+        return context.sessions.session(context.deadline).perform(
+            msgspec.structs.replace(config, pipeline=False), context
         )
 
-    def _reply(self, lines: Lines, turn: Turn, connected: bool) -> Reply:
-        turn.effect.unsaved = self._talk.spec.save is not None
+    def _reply(self, lines: ConfigSender, context: OperationContext, connected: bool) -> Reply:
+        context.effect.unsaved = self._modes.spec.save is not None
         if connected:
-            self._talk.end_step(turn)
+            self._modes.end_step(context)
         return Reply("\n".join(lines.said))
 
-    def _note_on_session_lines(self, lines: Lines) -> str:
+    def _note_on_session_lines(self, lines: ConfigSender) -> str:
         numbers = [str(unit.number) for unit in lines.units if self._reader.is_for_the_session(unit.line)]
         if not numbers:
             return ""

@@ -10,9 +10,9 @@ from collections.abc import Callable
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
-from bootstrapper._worker.sessions.command_line.log_messages import Logs
+from bootstrapper._worker.sessions.command_line.log_messages import LogMessages
 from bootstrapper._worker.sessions.command_line.prompts import Prompt, first_match, is_question
-from bootstrapper._worker.sessions.command_line.reply_parser import Reading, last_words
+from bootstrapper._worker.sessions.command_line.reply_parser import ReplyParser, last_words
 from bootstrapper._worker.sessions.command_line.terminal import Terminal
 
 # How many first words of commands without a reply are put to the proof in each mode.
@@ -23,7 +23,7 @@ _RECENT = 50
 
 
 class EarlyPrompts:
-    def __init__(self, terminal: Terminal, logs: Logs) -> None:
+    def __init__(self, terminal: Terminal, logs: LogMessages) -> None:
         self._terminal = terminal
         self._logs = logs
         # Whether the appliance has drawn one in this session.
@@ -39,7 +39,7 @@ class EarlyPrompts:
 
     def last_prompt(
         self,
-        reading: Reading,
+        reading: ReplyParser,
         before: Prompt,
         prompt: Prompt,
         await_prompt: Callable[[], Prompt],
@@ -64,7 +64,7 @@ class EarlyPrompts:
             self._previous = reading.command
         return prompt
 
-    def check_late_reply(self, reading: Reading, before: Prompt) -> None:
+    def check_late_reply(self, reading: ReplyParser, before: Prompt) -> None:
         """Fail if the command before `reading` turns out to have had more to say."""
         command, self._previous = self._previous, None
         lines = [*self.unread, *reading.before_echo]
@@ -80,12 +80,12 @@ class EarlyPrompts:
     def _was_erased(self, prompt: Prompt) -> bool:
         return self._terminal.screen.has_erased(prompt.text)
 
-    def _is_silent(self, reading: Reading, deadline: Deadline) -> bool:
+    def _is_silent(self, reading: ReplyParser, deadline: Deadline) -> bool:
         self._terminal.check_limits(reading, deadline)
         return self._terminal.is_silent(reading, _SILENCE_SECONDS, deadline)
 
     def _prove(
-        self, reading: Reading, prompt: Prompt, await_prompt: Callable[[], Prompt], deadline: Deadline
+        self, reading: ReplyParser, prompt: Prompt, await_prompt: Callable[[], Prompt], deadline: Deadline
     ) -> Prompt:
         """Press Enter, and read on until the prompt has come twice."""
         first, start = prompt, len(reading.lines)
@@ -112,7 +112,7 @@ class EarlyPrompts:
                 raise Failure(Kind.UNEXPECTED_PROMPT, f'Enter may have been taken for an answer, at "{line}"')
         return prompt
 
-    def _take_repeat(self, reading: Reading, prompt: str) -> bool:
+    def _take_repeat(self, reading: ReplyParser, prompt: str) -> bool:
         """If the screen ends in `prompt` twice, take both out of the reply.
 
         Between them may stand log messages, the reply to Enter, and the upper lines of a longer prompt.

@@ -12,10 +12,10 @@ from bootstrapper._shared.drivers.configuration.shown import Configuration
 from bootstrapper._shared.drivers.configuration.statements import Statement
 from bootstrapper._shared.drivers.configuration.verdict import Verdict, verdict_on
 from bootstrapper._shared.errors import Failure, Kind
-from bootstrapper._worker.sessions.base import Turn
+from bootstrapper._worker.sessions.base import OperationContext
 from bootstrapper._worker.sessions.command_line import leftovers
-from bootstrapper._worker.sessions.command_line.modes import Conversation, quoted
-from bootstrapper._worker.sessions.command_line.reader import Reader
+from bootstrapper._worker.sessions.command_line.modes import ModeHandler, quoted
+from bootstrapper._worker.sessions.command_line.reader import ConfigReader
 
 _NAMED_LINES = 10
 # More would hold up the report of a failure, which may come at the deadline.
@@ -23,10 +23,10 @@ _MOST_LEFT_LINES = 5000
 
 
 class Inspector:
-    def __init__(self, talk: Conversation) -> None:
-        self._talk = talk
-        self._config = talk.config
-        self._reader = Reader(talk)
+    def __init__(self, modes: ModeHandler) -> None:
+        self._modes = modes
+        self._config = modes.config
+        self._reader = ConfigReader(modes)
         # As it was read for the first preview, and as the steps previewed since would leave it.
         self._present: Configuration | None = None
         self._foreseen: Configuration | None = None
@@ -37,18 +37,18 @@ class Inspector:
             return None
         return "\n".join(self._reader.text(self._config.show, deadline))
 
-    def preview(self, operation: Operation, turn: Turn) -> list[str] | None:
+    def preview(self, operation: Operation, context: OperationContext) -> list[str] | None:
         if isinstance(operation, operations.Save):
             return []
         if not (isinstance(operation, operations.Config) and self._config.show and self._config.idempotent):
             return None
         if self._foreseen is None:
-            self._present = self._foreseen = self._reader.read(self._config.show, turn.deadline)
+            self._present = self._foreseen = self._reader.read(self._config.show, context.deadline)
         forecast = self._forecast([operation], self._foreseen)
         self._foreseen = forecast.outcome()
         self._previewed.append(operation)
         if forecast.unsure:
-            turn.effect.note = f"the appliance may or may not have {_named(forecast.unsure)}"
+            context.effect.note = f"the appliance may or may not have {_named(forecast.unsure)}"
         return forecast.diff() or (None if forecast.unsure else [])
 
     def net_change(self) -> bool | None:
@@ -100,7 +100,7 @@ class Inspector:
     def left_by(
         self, config: operations.Config, applied: list[str] | None, before: str | None
     ) -> list[str] | None:
-        units = self._talk.spec.units(config)
+        units = self._modes.spec.units(config)
         if applied is not None:
             taken = set(applied)
             units = [unit for unit in units if unit.line.strip() in taken]
@@ -128,13 +128,13 @@ class Inspector:
         """The lines were there just before the save, so only a restart since can have kept them out."""
         if self._config.restarted and self._config.show:
             self._reader.text(self._config.show, deadline)
-        if self._talk.link.has_restarted:
+        if self._modes.link.has_restarted:
             raise Failure(Kind.REJECTED, "a part of the appliance restarted during the save")
 
     def _comparable(self, sent: Sequence[Operation]) -> list[operations.Config]:
         configs = [operation for operation in sent if isinstance(operation, operations.Config)]
         can_tell = (
-            self._talk.link.setting.reads_back and self._config.idempotent and len(configs) == len(sent)
+            self._modes.link.setting.reads_back and self._config.idempotent and len(configs) == len(sent)
         )
         return configs if can_tell else []
 
@@ -145,7 +145,7 @@ class Inspector:
         """Each step starts at the top. Its lines are numbered on from those of the step before."""
         statements, offset = [], 0
         for config in configs:
-            units = [unit._replace(number=unit.number + offset) for unit in self._talk.spec.units(config)]
+            units = [unit._replace(number=unit.number + offset) for unit in self._modes.spec.units(config)]
             statements += self._reader.statements(units, shown)
             offset += len(config.each_line())
         return statements

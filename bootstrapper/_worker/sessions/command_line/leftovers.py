@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from bootstrapper._shared.drivers.command_line.blocks import Unit
+from bootstrapper._shared.drivers.command_line.blocks import ConfigLine
 from bootstrapper._shared.drivers.configuration.forecast import Forecast, standing
 from bootstrapper._shared.drivers.configuration.shown import Configuration
 from bootstrapper._shared.drivers.configuration.statements import Statement, statements_of
@@ -27,7 +27,7 @@ def remaining(
 
     Until `asked` is sent, only those count that are sure to outlast it.
     """
-    units = [Unit(number - len(lines), line[2:]) for number, line in enumerate(lines)]
+    units = [ConfigLine(number - len(lines), line[2:]) for number, line in enumerate(lines)]
     left = statements_of(units, shown)
     outcome = shown if is_sent else Forecast(shown, asked).outcome()
     repeated = {(each.section, each.text, each.negated) for each in asked}

@@ -32,7 +32,7 @@ def has_time(log: re.Match[str]) -> bool:
     return bool(re.search(_TIME, log[0]))
 
 
-class Logs:
+class LogMessages:
     def __init__(self, spec: Spec) -> None:
         self._declared = [re.compile(pattern) for pattern in spec.logs]
         # A shell prints no messages of the usual form, and its commands print whatever they are given.

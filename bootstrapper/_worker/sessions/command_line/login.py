@@ -8,7 +8,7 @@ from bootstrapper._shared.errors import Failure, Kind, LoginRefused
 from bootstrapper._shared.rendering.target import Target
 from bootstrapper._worker.sessions.command_line.channel import Answer
 from bootstrapper._worker.sessions.command_line.reply_parser import last_words
-from bootstrapper._worker.sessions.link import Link
+from bootstrapper._worker.sessions.link import LoginAttempt
 
 PASSWORD_QUESTIONS = {
     r"(?i)(new|retype|repeat|confirm|re-?enter|verify)\b.{0,20}password[^:]{0,20}:$": "<new_password>",
@@ -22,10 +22,10 @@ _USUAL = {
 }
 
 
-class Login:
+class LoginDialog:
     """One try, with the link's password."""
 
-    def __init__(self, spec: Spec, link: Link) -> None:
+    def __init__(self, spec: Spec, link: LoginAttempt) -> None:
         self._questions = [(re.compile(p), answer) for p, answer in (*spec.login.items(), *_USUAL.items())]
         self._link = link
         self._target = link.target

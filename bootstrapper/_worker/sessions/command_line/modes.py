@@ -7,15 +7,15 @@ from contextlib import contextmanager
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import BadStatus
-from bootstrapper._shared.drivers.command_line.config_spec import Command, Config
+from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec, ConfigSpec
 from bootstrapper._shared.drivers.command_line.spec import Spec
 from bootstrapper._shared.errors import Failure, Kind
-from bootstrapper._worker.sessions.base import Parting, Turn
-from bootstrapper._worker.sessions.command_line.channel import Answer, Answerer, Dialog
+from bootstrapper._worker.sessions.base import Disconnect, OperationContext
+from bootstrapper._worker.sessions.command_line.channel import Answer, Answerer, PromptChannel
 from bootstrapper._worker.sessions.command_line.login import enable_answer
 from bootstrapper._worker.sessions.command_line.prompts import compile_all, first_match
 from bootstrapper._worker.sessions.command_line.reply_parser import last_words
-from bootstrapper._worker.sessions.link import Link
+from bootstrapper._worker.sessions.link import LoginAttempt
 
 # One mode may stand for sections within sections, each of which takes a `leave`.
 _DEEPEST = 8
@@ -23,8 +23,8 @@ _DEEPEST = 8
 _DENIED = re.compile(r"(?i)access denied|bad (secret|password)|error in authentication")
 
 
-class Conversation:
-    def __init__(self, dialog: Dialog, spec: Spec, link: Link) -> None:
+class ModeHandler:
+    def __init__(self, dialog: PromptChannel, spec: Spec, link: LoginAttempt) -> None:
         self.dialog = dialog
         self.spec = spec
         self.link = link
@@ -34,7 +34,7 @@ class Conversation:
         self.password = link.password_in_force
         self._errors = compile_all(spec.errors)
         self._busy = compile_all(spec.busy)
-        self.config = config = spec.config or Config(mode=spec.mode)
+        self.config = config = spec.config or ConfigSpec(mode=spec.mode)
         self._refusals = self._errors if config.refusals is None else compile_all(config.refusals)
         self._restarted = re.compile(config.restarted) if config.restarted else None
 
@@ -51,7 +51,7 @@ class Conversation:
     def _restarts_in(self, reply: list[str]) -> list[str]:
         return list(filter(self._restarted.search, reply)) if self._restarted else []
 
-    def command(self, command: Command, deadline: Deadline) -> list[str]:
+    def command(self, command: CommandSpec, deadline: Deadline) -> list[str]:
         """One of the driver's own."""
         self.enter(command.mode or self.spec.mode, deadline)
         line = self._filled(command.command)
@@ -75,7 +75,7 @@ class Conversation:
         self.check(quoted(command), [*self._restarts_in(reply), *reply[:3]])
         return reply
 
-    def commands(self, commands: Iterable[Command], deadline: Deadline) -> None:
+    def commands(self, commands: Iterable[CommandSpec], deadline: Deadline) -> None:
         for command in commands:
             try:
                 self.command(command, deadline)
@@ -128,11 +128,11 @@ class Conversation:
                 said += reply
         raise Failure(Kind.UNEXPECTED_PROMPT, f"the driver's commands do not lead to mode {goal}")
 
-    def end_step(self, turn: Turn) -> None:
-        if turn.parting is Parting.RETURNS:
-            self.dialog.wait_for_hang_up(turn.deadline)
-        elif turn.parting is Parting.STAYS:
-            self.enter(self.spec.mode, turn.deadline)
+    def end_step(self, context: OperationContext) -> None:
+        if context.disconnect is Disconnect.SAME_ADDRESS:
+            self.dialog.wait_for_hang_up(context.deadline)
+        elif context.disconnect is Disconnect.NONE:
+            self.enter(self.spec.mode, context.deadline)
 
     def answerer(
         self, declared: Mapping[str, str], *, own: Mapping[str, str] | None = None, enabling: bool = False

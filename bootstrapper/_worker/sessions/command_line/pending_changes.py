@@ -3,59 +3,61 @@
 import re
 
 from bootstrapper._shared.deadline import Deadline
-from bootstrapper._shared.drivers.command_line.config_spec import Command, Others
+from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec, PendingChangesSpec
 from bootstrapper._shared.errors import Failure, Kind
-from bootstrapper._worker.sessions.base import Turn
-from bootstrapper._worker.sessions.command_line.config_sender import Lines
-from bootstrapper._worker.sessions.command_line.modes import Conversation, quoted
+from bootstrapper._worker.sessions.base import OperationContext
+from bootstrapper._worker.sessions.command_line.config_sender import ConfigSender
+from bootstrapper._worker.sessions.command_line.modes import ModeHandler, quoted
 
 
 class _CannotTell(Failure):
     """The appliance, or the user's role, lacks the command."""
 
 
-class OthersChanges:
-    def __init__(self, declared: Others | None, lines: Lines, turn: Turn) -> None:
-        link = lines.talk.link
+class PendingChanges:
+    def __init__(
+        self, declared: PendingChangesSpec | None, lines: ConfigSender, context: OperationContext
+    ) -> None:
+        link = lines.modes.link
         self._declared = declared if link.setting.reads_back else None
         self._lines = [unit.line.strip() for unit in lines.units if unit.line.strip()]
-        self._turn = turn
+        self._context = context
         self._username = link.target.username or ""
         self._history: list[str] = []
         # Commands that take the place of the transaction's.
-        self.commit: tuple[Command, ...] | None = None
-        self.undo: tuple[Command, ...] | None = None
+        self.commit: tuple[CommandSpec, ...] | None = None
+        self.undo: tuple[CommandSpec, ...] | None = None
 
-    def before_lines(self, talk: Conversation) -> None:
-        declared, deadline = self._declared, self._turn.deadline
+    def before_lines(self, modes: ModeHandler) -> None:
+        declared, deadline = self._declared, self._context.deadline
         if not declared or self._lines[:1] == [declared.discard]:
             return
         try:
-            self.refuse_pending(talk)
-            self._history = self._read_history(talk, deadline)
+            self.refuse_pending(modes)
+            self._history = self._read_history(modes, deadline)
         except _CannotTell as failure:
-            talk.link.setting.tell(f"cannot tell whether other users have changes here: {failure}")
-            talk.enter(talk.spec.mode, deadline)
+            modes.link.setting.notify(f"cannot tell whether other users have changes here: {failure}")
+            modes.enter(modes.spec.mode, deadline)
             self._declared = None
             return
         if self._username:
-            talk.names["<username>"] = self._username
+            modes.names["<username>"] = self._username
             self.commit, self.undo = declared.commit, declared.undo
 
-    def before_undo(self, talk: Conversation, deadline: Deadline) -> None:
-        """`talk` may be a new login."""
+    def before_undo(self, modes: ModeHandler, deadline: Deadline) -> None:
+        """`modes` may be a new login."""
         if self.undo:
-            talk.names["<username>"] = self._username
-        for change in self._read_history(talk, deadline):
+            modes.names["<username>"] = self._username
+        for change in self._read_history(modes, deadline):
             if change not in self._history:
                 raise Failure(Kind.BUSY, f'another user has made a change since, "{change}"')
 
-    def refuse_pending(self, talk: Conversation) -> None:
+    def refuse_pending(self, modes: ModeHandler) -> None:
         if not (self._declared and self._declared.pending):
             return
-        changes = self._read(talk, self._declared.pending, self._turn.deadline)
-        talk.enter(talk.spec.mode, self._turn.deadline)
-        if not changes or (self._turn.is_resumed and self._are_own(changes)):
+        changes = self._read(modes, self._declared.pending, self._context.deadline)
+        modes.enter(modes.spec.mode, self._context.deadline)
+        if not changes or (self._context.is_resumed and self._are_own(changes)):
             return
         # They are not quoted, since they may hold passwords.
         reason = "the candidate has changes of another user, or of a killed run; commit or discard them"
@@ -72,19 +74,19 @@ class OthersChanges:
         is_added_by_us = all(any(line.issuperset(words) for line in own) for words in added)
         return is_added_by_us and all(words[:-1] in settings for words in removed)
 
-    def _read_history(self, talk: Conversation, deadline: Deadline) -> list[str]:
+    def _read_history(self, modes: ModeHandler, deadline: Deadline) -> list[str]:
         if not (self._declared and self._username):
             return []
-        return self._read(talk, self._declared.history, deadline)
+        return self._read(modes, self._declared.history, deadline)
 
-    def _read(self, talk: Conversation, commands: tuple[Command, ...], deadline: Deadline) -> list[str]:
+    def _read(self, modes: ModeHandler, commands: tuple[CommandSpec, ...], deadline: Deadline) -> list[str]:
         assert self._declared
         pattern = re.compile(self._declared.change.replace("<username>", re.escape(self._username)))
         said: list[str] = []
         for command in commands:
-            talk.enter(command.mode or talk.spec.mode, deadline)
+            modes.enter(command.mode or modes.spec.mode, deadline)
             try:
-                said += talk.show(command.command.replace("<username>", self._username), deadline)
+                said += modes.show(command.command.replace("<username>", self._username), deadline)
             except Failure as failure:
                 if failure.kind is Kind.REJECTED:
                     raise _CannotTell(failure.kind, failure.reason) from None

@@ -4,11 +4,11 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 
 from bootstrapper._shared.deadline import Deadline
-from bootstrapper._shared.drivers.command_line.blocks import Unit
+from bootstrapper._shared.drivers.command_line.blocks import ConfigLine
 from bootstrapper._shared.errors import Failure, Kind
-from bootstrapper._worker.sessions.command_line.channel import Answerer, Dialog
+from bootstrapper._worker.sessions.command_line.channel import Answerer, PromptChannel
 from bootstrapper._worker.sessions.command_line.prompts import Prompt, is_question
-from bootstrapper._worker.sessions.command_line.reply_parser import Reading, last_words
+from bootstrapper._worker.sessions.command_line.reply_parser import ReplyParser, last_words
 
 # A terminal holds 4,096 bytes that nobody has read, and drops the rest.
 MOST_LINES, MOST_BYTES = 32, 3000
@@ -24,19 +24,21 @@ class OutOfStep(Failure):
 
 
 class Pipeline:
-    def __init__(self, dialog: Dialog, units: Iterable[Unit], answerer: Answerer, deadline: Deadline) -> None:
+    def __init__(
+        self, dialog: PromptChannel, units: Iterable[ConfigLine], answerer: Answerer, deadline: Deadline
+    ) -> None:
         self._dialog = dialog
         self._unsent = deque(units)
         self._answerer = answerer
         self._deadline = deadline
         # Sent, and without a whole reply. The appliance is at work on the first.
-        self.in_flight: deque[Unit] = deque()
+        self.in_flight: deque[ConfigLine] = deque()
 
     def stop(self) -> None:
         """Send no more. The replies to those in flight still come."""
         self._unsent.clear()
 
-    def replies(self) -> Iterator[tuple[Unit, list[str]]]:
+    def replies(self) -> Iterator[tuple[ConfigLine, list[str]]]:
         """`dialog.prompt` is then the prompt that followed each."""
         self._fill()
         reading = self._dialog.begin_reply(self.in_flight[0].line)
@@ -67,7 +69,7 @@ class Pipeline:
         if lines:
             self._dialog.type_ahead(lines, self._deadline)
 
-    def _receive(self, reading: Reading) -> list[str]:
+    def _receive(self, reading: ReplyParser) -> list[str]:
         lines = self._dialog.receive(reading, _STUCK_SECONDS, self._deadline)
         waiting = self._dialog.waiting_at(reading) if lines is None else ""
         # It is waiting, though there are lines that it should have read: something has swallowed them.
@@ -75,7 +77,7 @@ class Pipeline:
             raise OutOfStep(last_words([*reading.lines, waiting]))
         return lines or []
 
-    def _starts_next(self, line: str, reading: Reading) -> Prompt | None:
+    def _starts_next(self, line: str, reading: ReplyParser) -> Prompt | None:
         following, prompts = self.in_flight[1].line, self._dialog.prompts
         if not reading.echoed:
             return None
@@ -89,7 +91,7 @@ class Pipeline:
         """A terminal itself echoes what arrives while the program behind it is busy."""
         return any(unit.line == line.strip() for unit in self.in_flight)
 
-    def _check_in_step(self, line: str, reading: Reading) -> None:
+    def _check_in_step(self, line: str, reading: ReplyParser) -> None:
         if not reading.echoed or len(self.in_flight) == 1:
             return
         prompt, rest = self._dialog.prompts.leading(line)

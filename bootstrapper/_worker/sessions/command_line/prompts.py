@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from bootstrapper._shared.drivers.command_line.spec import Spec
-from bootstrapper._worker.sessions.command_line.log_messages import Logs
+from bootstrapper._worker.sessions.command_line.log_messages import LogMessages
 
 # The mode of a prompt for the rest of an unfinished command.
 CONTINUATION = "..."
@@ -48,7 +48,7 @@ class Prompts:
         self._later_modes = self._modes
         self._modes = self._modes | {n: re.compile(m.prompt) for n, m in spec.modes.items() if m.at_login}
         self._pagers = compile_all((*spec.pagers, *_PAGERS))
-        self.logs = Logs(spec)
+        self.logs = LogMessages(spec)
         # Those that the appliance's prompts have had since the login.
         self.names: set[str] = set()
 

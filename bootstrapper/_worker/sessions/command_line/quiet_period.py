@@ -3,39 +3,39 @@
 from collections.abc import Callable
 
 from bootstrapper._worker.sessions.command_line.prompts import CONTINUATION, Prompt, Prompts
-from bootstrapper._worker.sessions.command_line.reply_parser import BlockReading, Reading
+from bootstrapper._worker.sessions.command_line.reply_parser import BlockParser, ReplyParser
 
-DOUBT_SECONDS = 1.0
+QUIET_SECONDS = 1.0
 
 # The silence that must follow a prompt before it is believed; None if it cannot be yet.
-Doubt = Callable[[Prompt], float | None]
+QuietPeriod = Callable[[Prompt], float | None]
 
 
 def is_key(command: str) -> bool:
     return len(command) == 1 and command < " "
 
 
-def after_command(command: str, reading: Reading, before: Prompt, prompts: Prompts) -> Doubt:
+def after_command(command: str, reading: ReplyParser, before: Prompt, prompts: Prompts) -> QuietPeriod:
     def doubt(prompt: Prompt) -> float | None:
         # Before the echo, it is a prompt left over from earlier, unless the appliance has no echo.
         if not reading.echoed and reading.expects_echo is None:
-            return DOUBT_SECONDS
+            return QUIET_SECONDS
         if not reading.echoed and reading.expects_echo:
-            return 3 * DOUBT_SECONDS if reading.size else None
+            return 3 * QUIET_SECONDS if reading.size else None
         if prompt.mode == CONTINUATION and any(line.strip() for line in reading.lines):
-            return DOUBT_SECONDS
+            return QUIET_SECONDS
         if is_key(command) and prompt == before:  # It may redraw the prompt before it acts.
-            return DOUBT_SECONDS
+            return QUIET_SECONDS
         named = prompt.name in (word.strip("\"'") for word in command.split()[1:])
-        return 0 if named or prompt.name in prompts.names else DOUBT_SECONDS
+        return 0 if named or prompt.name in prompts.names else QUIET_SECONDS
 
     return doubt
 
 
-def after_block(reading: BlockReading, prompts: Prompts) -> Doubt:
+def after_block(reading: BlockParser, prompts: Prompts) -> QuietPeriod:
     def doubt(prompt: Prompt) -> float | None:
         if prompt.mode == CONTINUATION:
             return None
-        return 0 if reading.is_all_echoed and prompt.name in prompts.names else DOUBT_SECONDS
+        return 0 if reading.is_all_echoed and prompt.name in prompts.names else QUIET_SECONDS
 
     return doubt

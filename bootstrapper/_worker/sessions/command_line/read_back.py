@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from bootstrapper._shared.deadline import Deadline
-from bootstrapper._shared.drivers.command_line.blocks import Unit
-from bootstrapper._shared.drivers.command_line.config_spec import Transaction
+from bootstrapper._shared.drivers.command_line.blocks import ConfigLine
+from bootstrapper._shared.drivers.command_line.config_spec import TransactionSpec
 from bootstrapper._shared.drivers.configuration.forecast import Forecast
 from bootstrapper._shared.drivers.configuration.shown import Configuration, is_comment
 from bootstrapper._shared.drivers.configuration.statements import Statement
 from bootstrapper._shared.drivers.configuration.verdict import Verdict, verdict_on
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._worker.sessions.command_line.modes import quoted, rejected
-from bootstrapper._worker.sessions.command_line.reader import Reader
+from bootstrapper._worker.sessions.command_line.reader import ConfigReader
 
 
 @dataclass(frozen=True)
 class UnknownReply:
-    unit: Unit
+    unit: ConfigLine
     # The line, as a reason names it.
     what: str
     message: list[str]
@@ -35,18 +35,24 @@ class NotShown(Failure):
 
 @dataclass
 class ReadBack:
-    reader: Reader
+    reader: ConfigReader
     # The transaction that the lines are in.
-    transaction: Transaction | None = None
+    transaction: TransactionSpec | None = None
     # What the appliance prints above each of its prompts, such as "[edit]".
     _above_prompt: set[str] = field(default_factory=set)
 
     def settle(
-        self, doubts: list[UnknownReply], sent: Sequence[Unit], mode: str, deadline: Deadline, *, stay: bool
+        self,
+        doubts: list[UnknownReply],
+        sent: Sequence[ConfigLine],
+        mode: str,
+        deadline: Deadline,
+        *,
+        stay: bool,
     ) -> None:
         """Raises NotShown for the first line that does not hold. With `stay`, it ends in the same section."""
-        talk = self.reader.talk
-        prompt = talk.dialog.prompt
+        modes = self.reader.modes
+        prompt = modes.dialog.prompt
         if not (doubts := self._messages_among(doubts, deadline)):
             return
         shown = self._read(deadline)
@@ -57,9 +63,9 @@ class ReadBack:
             verdict = _verdict(doubt.unit, statements, shown)
             if verdict not in (Verdict.HOLDS, Verdict.LIKELY):
                 raise NotShown(doubt, is_sure=verdict is Verdict.MISSING)
-            talk.link.setting.transcript.add(f"[read back: {doubt.what} holds]")
-        if stay and talk.dialog.prompt != prompt:
-            talk.enter(mode, deadline)
+            modes.link.setting.transcript.add(f"[read back: {doubt.what} holds]")
+        if stay and modes.dialog.prompt != prompt:
+            modes.enter(mode, deadline)
             if statements:
                 self._return(statements[-1], prompt.text, deadline)
 
@@ -70,44 +76,44 @@ class ReadBack:
             return not self._above_prompt.issuperset(doubt.message)
 
         if any(map(is_message, doubts)):
-            talk = self.reader.talk
-            with talk.link.setting.transcript.paused():
-                self._above_prompt.update(talk.send("", "an empty line", deadline))
+            modes = self.reader.modes
+            with modes.link.setting.transcript.paused():
+                self._above_prompt.update(modes.send("", "an empty line", deadline))
         return list(filter(is_message, doubts))
 
     def _read(self, deadline: Deadline) -> Configuration | None:
-        config, transaction, talk = self.reader.config, self.transaction, self.reader.talk
+        config, transaction, modes = self.reader.config, self.transaction, self.reader.modes
         if config.show is None or not config.idempotent:
             return None
-        mode = talk.dialog.prompt.mode
+        mode = modes.dialog.prompt.mode
         in_place = (transaction and transaction.show_inside) or config.show_inside
         if in_place is None and config.show.mode == mode:
             in_place = config.show.command
         if in_place and (shown := self.reader.read_in_place(in_place, deadline)):
             return shown
         # Leaving would give up a candidate or an open section, and `show` would not have its lines.
-        is_nested = mode in talk.spec.modes and talk.spec.modes[mode].nested
+        is_nested = mode in modes.spec.modes and modes.spec.modes[mode].nested
         if is_nested or (transaction and (transaction.required or transaction.mode)):
             return None
         return self.reader.read_if_allowed(config.show, deadline)
 
     def _return(self, last: Statement, prompt: str, deadline: Deadline) -> None:
         """Enter the section again. The last line may itself have opened one that is still empty."""
-        talk = self.reader.talk
+        modes = self.reader.modes
         for unit in last.way_in:
             self._repeat(unit, deadline)
-        if talk.dialog.prompt.text != prompt and last.text and last.unit not in last.way_in:
+        if modes.dialog.prompt.text != prompt and last.text and last.unit not in last.way_in:
             self._repeat(last.unit, deadline)
-        if talk.dialog.prompt.text != prompt:
+        if modes.dialog.prompt.text != prompt:
             reason = f'after line {last.unit.number} was read back, there was no way back to "{prompt}"'
             raise Failure(Kind.REJECTED, f"{reason}; indent each section's lines, or use 'accept'")
 
-    def _repeat(self, unit: Unit, deadline: Deadline) -> None:
+    def _repeat(self, unit: ConfigLine, deadline: Deadline) -> None:
         line = unit.line.strip()
-        self.reader.talk.send(line, quoted(line), deadline)
+        self.reader.modes.send(line, quoted(line), deadline)
 
 
-def _verdict(unit: Unit, statements: list[Statement], shown: Configuration) -> Verdict:
+def _verdict(unit: ConfigLine, statements: list[Statement], shown: Configuration) -> Verdict:
     index = next((index for index, each in enumerate(statements) if each.unit.number == unit.number), None)
     if index is None:  # A comment sets nothing, and a line for the session alone is never shown.
         return Verdict.HOLDS if is_comment(unit.line.strip()) else Verdict.UNKNOWN

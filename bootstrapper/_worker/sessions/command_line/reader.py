@@ -5,32 +5,32 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from bootstrapper._shared.deadline import Deadline
-from bootstrapper._shared.drivers.command_line.blocks import Unit, units_of
-from bootstrapper._shared.drivers.command_line.config_spec import Command
+from bootstrapper._shared.drivers.command_line.blocks import ConfigLine, units_of
+from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec
 from bootstrapper._shared.drivers.configuration.shown import Configuration
 from bootstrapper._shared.drivers.configuration.statements import Statement, statements_of
 from bootstrapper._shared.errors import Failure, Kind, Mistake
-from bootstrapper._worker.sessions.command_line.modes import Conversation
+from bootstrapper._worker.sessions.command_line.modes import ModeHandler
 from bootstrapper._worker.sessions.command_line.prompts import compile_all, first_match
 
 
-class Reader:
-    def __init__(self, talk: Conversation) -> None:
-        self.talk = talk
-        self.config = talk.config
-        self._session_only = talk.config.session_only.get(talk.link.transport)
+class ConfigReader:
+    def __init__(self, modes: ModeHandler) -> None:
+        self.modes = modes
+        self.config = modes.config
+        self._session_only = modes.config.session_only.get(modes.link.transport)
 
-    def text(self, command: Command, deadline: Deadline) -> list[str]:
+    def text(self, command: CommandSpec, deadline: Deadline) -> list[str]:
         """Without the lines that differ from one time, or one session, to the next."""
-        self.talk.enter(command.mode or self.talk.spec.mode, deadline)
+        self.modes.enter(command.mode or self.modes.spec.mode, deadline)
         lines = self._ask(command.command, deadline)
-        self.talk.enter(self.talk.spec.mode, deadline)
+        self.modes.enter(self.modes.spec.mode, deadline)
         return lines
 
-    def read(self, command: Command, deadline: Deadline) -> Configuration:
+    def read(self, command: CommandSpec, deadline: Deadline) -> Configuration:
         return self.parse(self.text(command, deadline))
 
-    def read_if_allowed(self, command: Command, deadline: Deadline) -> Configuration | None:
+    def read_if_allowed(self, command: CommandSpec, deadline: Deadline) -> Configuration | None:
         """A user may be allowed to configure, and not to see it all."""
         with _unless_refused():
             return self.read(command, deadline)
@@ -43,7 +43,7 @@ class Reader:
                 return self.parse(lines)
         return None
 
-    def statements(self, units: Iterable[Unit], shown: Configuration) -> list[Statement]:
+    def statements(self, units: Iterable[ConfigLine], shown: Configuration) -> list[Statement]:
         return statements_of([unit for unit in units if not self.is_for_the_session(unit.line)], shown)
 
     def is_for_the_session(self, line: str) -> bool:
@@ -51,13 +51,13 @@ class Reader:
 
     def _ask(self, command: str, deadline: Deadline) -> list[str]:
         ignored = compile_all(self.config.ignore)
-        lines = self.talk.show(command, deadline)
+        lines = self.modes.show(command, deadline)
         return [line for line in lines if not (first_match(ignored, line) or self.is_for_the_session(line))]
 
     def parse(self, lines: list[str]) -> Configuration:
-        units: Sequence[Unit]
+        units: Sequence[ConfigLine]
         try:
-            units = list(units_of(lines, self.talk.spec.blocks))
+            units = list(units_of(lines, self.modes.spec.blocks))
         except Mistake:  # A block is not always shown with the last line that it was typed with.
             units = list(units_of(lines, {}))
         return Configuration.parse(units, self.config)

@@ -17,7 +17,7 @@ def _squeeze(text: str) -> str:
     return "".join(text.split())
 
 
-class Reading:
+class ReplyParser:
     """A line is dropped as a log message only if it is one from its start, and where output cannot be one.
 
     Any other stays whole, and is only looked through for a prompt or a question.
@@ -210,7 +210,7 @@ class Reading:
             self.lines.pop()
 
 
-class BlockReading(Reading):
+class BlockParser(ReplyParser):
     """The echo of a block's lines may look like anything: an error, a log message or a prompt."""
 
     def __init__(self, body: Sequence[str], prompts: Prompts, errors: list[re.Pattern[str]]) -> None:

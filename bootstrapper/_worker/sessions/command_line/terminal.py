@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Failure, Kind
-from bootstrapper._worker.sessions.command_line.reply_parser import Reading, last_words
+from bootstrapper._worker.sessions.command_line.reply_parser import ReplyParser, last_words
 from bootstrapper._worker.sessions.command_line.screen import Screen
 from bootstrapper._worker.transports.base import Transport
 
@@ -25,7 +25,7 @@ class Terminal:
         data = self.transport.read(seconds)
         return self.screen.feed(data) if data else None
 
-    def is_silent(self, reading: Reading, seconds: float, deadline: Deadline) -> bool:
+    def is_silent(self, reading: ReplyParser, seconds: float, deadline: Deadline) -> bool:
         """Read once. True if nothing came for all of `seconds`."""
         remaining = deadline.remaining
         lines = self.read(min(seconds, remaining))
@@ -33,12 +33,12 @@ class Terminal:
             reading.add(line)
         return lines is None and seconds < remaining
 
-    def check_limits(self, reading: Reading, deadline: Deadline) -> None:
+    def check_limits(self, reading: ReplyParser, deadline: Deadline) -> None:
         if reading.size + self.screen.tail_size > self.limit:
             raise Failure(Kind.OUTCOME_UNKNOWN, f"the reply is longer than {self.limit >> 20} MiB")
         if not deadline.remaining:
             raise Failure(Kind.TIMEOUT, "no prompt came in time" + self.quote(reading))
 
-    def quote(self, reading: Reading) -> str:
+    def quote(self, reading: ReplyParser) -> str:
         words = last_words([*reading.lines[-20:], self.screen.tail]) if reading.echoed else ""
         return f'; it last said "{words}"' if words else ""

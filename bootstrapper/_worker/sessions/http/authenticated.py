@@ -5,16 +5,16 @@ from dataclasses import replace
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import NotSent
 from bootstrapper._shared.drivers.http.messages import Outgoing, Response
-from bootstrapper._shared.drivers.http.operations import Request
+from bootstrapper._shared.drivers.http.operations import HttpRequest
 from bootstrapper._shared.errors import Failure, Kind, LoginRefused, Passing
-from bootstrapper._worker.sessions.http.client import Client
-from bootstrapper._worker.sessions.http.login import Login
+from bootstrapper._worker.sessions.http.client import HttpClient
+from bootstrapper._worker.sessions.http.login import HttpLogin
 
 _MOST_REDIRECTS = 10
 
 
-class Conversation:
-    def __init__(self, client: Client, login: Login) -> None:
+class AuthenticatedClient:
+    def __init__(self, client: HttpClient, login: HttpLogin) -> None:
         self._client = client
         self._login = login
 
@@ -64,7 +64,7 @@ class Conversation:
         return self.reading(target) if response.status == 303 else replace(request, target=target)
 
     def reading(self, target: str) -> Outgoing:
-        return replace(self._client.compose(Request(path="/")), target=target)
+        return replace(self._client.compose(HttpRequest(path="/")), target=target)
 
 
 def unknown_result(failure: Failure) -> Failure:

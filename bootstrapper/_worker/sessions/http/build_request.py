@@ -7,12 +7,12 @@ from urllib.parse import quote, urlencode
 from urllib3 import encode_multipart_formdata
 
 from bootstrapper._shared.drivers.http.messages import Outgoing
-from bootstrapper._shared.drivers.http.operations import Request, decoded
+from bootstrapper._shared.drivers.http.operations import HttpRequest, decoded
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._worker.sessions.http.origin import Origin
 
 
-def compose(request: Request, origin: Origin, usual: Mapping[str, str]) -> Outgoing:
+def compose(request: HttpRequest, origin: Origin, usual: Mapping[str, str]) -> Outgoing:
     """`usual` are the headers of every request."""
     if (target := origin.target_of(request.path)) is None:
         raise Mistake(f"the link leads away from {origin}, so it was not followed: {request.path}")
@@ -31,7 +31,7 @@ def merged(*layers: Mapping[str, str]) -> dict[str, str]:
     return dict({name.lower(): (name, value) for layer in layers for name, value in layer.items()}.values())
 
 
-def _body(request: Request) -> tuple[bytes | None, str | None]:
+def _body(request: HttpRequest) -> tuple[bytes | None, str | None]:
     if request.json is not None:
         return json.dumps(request.json).encode(), "application/json"
     if request.files:

@@ -10,20 +10,20 @@ from msgspec import structs
 from bootstrapper import __version__
 from bootstrapper._shared.deadline import CLOCK, Deadline
 from bootstrapper._shared.drivers.http.messages import Outgoing, Response, moment
-from bootstrapper._shared.drivers.http.operations import Request
+from bootstrapper._shared.drivers.http.operations import HttpRequest
 from bootstrapper._shared.drivers.http.selectors import message_of
-from bootstrapper._shared.drivers.http.spec import Options, Spec
+from bootstrapper._shared.drivers.http.spec import HttpOptions, Spec
 from bootstrapper._shared.errors import Failure, Kind, Passing
 from bootstrapper._worker.sessions.http.build_request import compose, merged
-from bootstrapper._worker.sessions.http.connection import Wire
+from bootstrapper._worker.sessions.http.connection import HttpConnection
 from bootstrapper._worker.sessions.http.origin import Origin
-from bootstrapper._worker.sessions.link import WIRE, Link
+from bootstrapper._worker.sessions.link import NETWORK, LoginAttempt
 
 _MOST_COOKIES = 50
 
 
 @dataclass
-class Learned:
+class LoginCache:
     """What outlasts a session."""
 
     # Basic authentication has no login, so it is the steps that find out which passwords are refused.
@@ -35,19 +35,19 @@ class Learned:
     delayed_by: str = ""
     not_before: Deadline = field(default_factory=lambda: Deadline(0))
     # The last request, if no reply to it came.
-    unanswered: Request | None = None
+    unanswered: HttpRequest | None = None
 
 
-class Client:
-    def __init__(self, link: Link) -> None:
+class HttpClient:
+    def __init__(self, link: LoginAttempt) -> None:
         self.link = link
         self.api = _api_of(link)
         self.origin = Origin(link.transport, link.target.host or "", link.port)
-        self.wire = WIRE.get().http(link, Wire)
+        self.wire = NETWORK.get().http(link, HttpConnection)
         self.cookies: dict[str, str] = {}
-        self.learned: Learned = link.setting.learned.setdefault("http", Learned())
+        self.learned: LoginCache = link.setting.learned.setdefault("http", LoginCache())
 
-    def compose(self, request: Request) -> Outgoing:
+    def compose(self, request: HttpRequest) -> Outgoing:
         usual = {
             "Host": self.origin.authority,
             "User-Agent": f"bootstrapper/{__version__}",
@@ -136,10 +136,10 @@ def _has_expired(cookie: str, response: Response) -> bool:
     return ends is not None and ends <= (moment(response.header("date")) or time.time())
 
 
-def _api_of(link: Link) -> Spec:
+def _api_of(link: LoginAttempt) -> Spec:
     spec, options = link.setting.driver.spec, link.options
     assert isinstance(spec, Spec)
-    if not isinstance(options, Options):
+    if not isinstance(options, HttpOptions):
         return spec
     given = {key: value for key, value in structs.asdict(options).items() if value is not None}
     return structs.replace(spec, **given | {"headers": merged(spec.headers, options.headers)})

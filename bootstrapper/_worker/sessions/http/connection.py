@@ -1,4 +1,4 @@
-"""All the network traffic of an HTTP driver. `Wire.exchange` takes one request and gives one response."""
+"""All the network traffic of an HTTP driver. `exchange` takes one request and gives one response."""
 
 import socket
 from collections.abc import Iterator
@@ -17,17 +17,17 @@ from bootstrapper._shared.drivers.http.messages import Outgoing, Response
 from bootstrapper._shared.drivers.meter import Meter
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Passing
 from bootstrapper._worker.sessions.http import tls
-from bootstrapper._worker.sessions.link import Link
+from bootstrapper._worker.sessions.link import LoginAttempt
 from bootstrapper._worker.transports.base import KEEPALIVE_SECONDS
 
 LARGEST_REPLY = 16 * 2**20
 _HANDSHAKE_SECONDS = 15
 
 
-class Wire:
+class HttpConnection:
     """A bare connection of urllib3 knows no proxy, .netrc, redirect or retry."""
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: LoginAttempt) -> None:
         self._link = link
         self._idle: socket.socket | None = None
 

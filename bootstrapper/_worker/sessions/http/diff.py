@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from bootstrapper._shared.drivers.http.messages import Response
-from bootstrapper._shared.drivers.http.operations import Request
+from bootstrapper._shared.drivers.http.operations import HttpRequest
 from bootstrapper._shared.drivers.http.selectors import parsed
 
 
-def can_tell(request: Request) -> bool:
+def can_tell(request: HttpRequest) -> bool:
     return request.verb == "DELETE" or (request.verb in ("PUT", "PATCH") and isinstance(request.json, dict))
 
 
-def difference(request: Request, now: Response) -> list[str] | None:
+def difference(request: HttpRequest, now: Response) -> list[str] | None:
     if now.status == 404 and request.verb != "PATCH":
         return [] if request.verb == "DELETE" else [f"+ {request.path}"]
     if now.status != 200:

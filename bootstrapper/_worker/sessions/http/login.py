@@ -11,13 +11,13 @@ from msgspec.structs import replace
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.http.messages import Outgoing, Response
-from bootstrapper._shared.drivers.http.operations import Request, check_headers
+from bootstrapper._shared.drivers.http.operations import HttpRequest, check_headers
 from bootstrapper._shared.drivers.http.selectors import parsed
 from bootstrapper._shared.drivers.quoting import Piece
 from bootstrapper._shared.drivers.render import as_json
 from bootstrapper._shared.errors import Failure, Kind, LoginRefused, Mistake, Passing
 from bootstrapper._shared.job.values import CONTROL, to_text
-from bootstrapper._worker.sessions.http.client import Client
+from bootstrapper._worker.sessions.http.client import HttpClient
 
 _NAMES = re.compile(r"<(username|password|new_password|basic|token|location|options\.\w+)>")
 _LOGOUT_SECONDS = 2
@@ -30,8 +30,8 @@ class PasswordExpired(Failure):
         super().__init__(Kind.LOGIN_REFUSED, reason)
 
 
-class Login:
-    def __init__(self, client: Client) -> None:
+class HttpLogin:
+    def __init__(self, client: HttpClient) -> None:
         self._client = client
         self._link = client.link
         self._auth = client.api.auth
@@ -70,7 +70,7 @@ class Login:
             raise self.not_ready(request, response)
         for value in self._client.cookies.values():
             if len(value) >= _SHORTEST_SECRET_COOKIE:
-                self._link.setting.conceal(value)
+                self._link.setting.add_secret(value)
         self._token = self._token_in(request, response)
         self._location, self._is_in = response.header("location") or None, True
 
@@ -123,7 +123,7 @@ class Login:
         if (place := self._auth.token) is None:
             return None
         if token := place.find(response).strip():
-            self._link.setting.conceal(token)
+            self._link.setting.add_secret(token)
             if CONTROL.search(token):
                 raise Failure(Kind.INCOMPATIBLE, "its token holds a control character, so it cannot be sent")
             return token
@@ -133,7 +133,7 @@ class Login:
             raise Passing(Kind.UNREACHABLE, f"it is not ready: {reason}")
         raise LoginRefused(reason)
 
-    def _composed(self, written: Request) -> Outgoing:
+    def _composed(self, written: HttpRequest) -> Outgoing:
         def in_path(text: str) -> str:
             return text if written.path == "<location>" else quote(text, safe="")
 

@@ -9,17 +9,17 @@ from msgspec.structs import replace
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import BadStatus, NotSent, Operation, Reply
 from bootstrapper._shared.drivers.http.messages import Outgoing, Response
-from bootstrapper._shared.drivers.http.operations import Request
+from bootstrapper._shared.drivers.http.operations import HttpRequest
 from bootstrapper._shared.drivers.render import as_json
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, LoginRefused, Passing
-from bootstrapper._worker.sessions.base import Awaiting, Parting, Session, Turn
-from bootstrapper._worker.sessions.http.authenticated import Conversation
-from bootstrapper._worker.sessions.http.client import Client
+from bootstrapper._worker.sessions.base import Disconnect, OperationContext, Session, TaskWait
+from bootstrapper._worker.sessions.http.authenticated import AuthenticatedClient
+from bootstrapper._worker.sessions.http.client import HttpClient
 from bootstrapper._worker.sessions.http.diff import can_tell, difference
-from bootstrapper._worker.sessions.http.login import Login, PasswordExpired
-from bootstrapper._worker.sessions.http.task import Task
+from bootstrapper._worker.sessions.http.login import HttpLogin, PasswordExpired
+from bootstrapper._worker.sessions.http.task import AsyncTask
 from bootstrapper._worker.sessions.http.task_status import TASK_HEADERS
-from bootstrapper._worker.sessions.link import Link
+from bootstrapper._worker.sessions.link import LoginAttempt
 
 # An appliance that changes its address may never answer from the old one.
 _MOVING_SECONDS = 10
@@ -29,11 +29,11 @@ _GATEWAY_ERRORS = (502, 504)
 
 
 class HttpSession(Session):
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: LoginAttempt) -> None:
         super().__init__(link)
-        self._client = Client(link)
-        self._login = Login(self._client)
-        self._talk = Conversation(self._client, self._login)
+        self._client = HttpClient(link)
+        self._login = HttpLogin(self._client)
+        self._modes = AuthenticatedClient(self._client, self._login)
         ready = self._client.api.ready
         self._ready = ready and replace(ready, json=as_json(ready.json))
 
@@ -46,14 +46,14 @@ class HttpSession(Session):
             self._login.change_password(deadline)
             self._enter(deadline)
 
-    def perform(self, operation: Operation, turn: Turn) -> Reply:
-        assert isinstance(operation, Request)
-        if turn.parting is Parting.STAYS:
-            return self._perform(operation, turn, turn.deadline)
-        moves, deadline = turn.parting is Parting.MOVES, turn.deadline
+    def perform(self, operation: Operation, context: OperationContext) -> Reply:
+        assert isinstance(operation, HttpRequest)
+        if context.disconnect is Disconnect.NONE:
+            return self._perform(operation, context, context.deadline)
+        moves, deadline = context.disconnect is Disconnect.NEW_ADDRESS, context.deadline
         limit = deadline.within(min(_MOVING_SECONDS, deadline.remaining / 2) if moves else None)
         try:
-            reply = self._perform(operation, turn, limit)
+            reply = self._perform(operation, context, limit)
         except Failure as failure:
             if not (isinstance(failure, ConnectionLost) or (moves and failure.kind is Kind.TIMEOUT)):
                 raise
@@ -64,12 +64,12 @@ class HttpSession(Session):
             self._wait_until_down(deadline)
         return reply
 
-    def preview(self, operation: Operation, turn: Turn) -> list[str] | None:
-        assert isinstance(operation, Request)
+    def preview(self, operation: Operation, context: OperationContext) -> list[str] | None:
+        assert isinstance(operation, HttpRequest)
         if operation.only_reads or not can_tell(operation):
             return [] if operation.only_reads else None
-        look = Request(path=operation.path, query=operation.query, headers=operation.headers)
-        _, response = self._ask(look, self._client.compose(look), turn.deadline)
+        look = HttpRequest(path=operation.path, query=operation.query, headers=operation.headers)
+        _, response = self._ask(look, self._client.compose(look), context.deadline)
         return difference(operation, response)
 
     def close(self) -> None:
@@ -91,11 +91,11 @@ class HttpSession(Session):
     def _prove(self, deadline: Deadline) -> None:
         """Only a path that is closed without a password says anything about one."""
         client = self._client
-        paths = [Request(path=path) for path in client.learned.paths.values()]
-        for each in [*filter(None, [self._ready]), *paths, Request(path="/")]:
+        paths = [HttpRequest(path=path) for path in client.learned.paths.values()]
+        for each in [*filter(None, [self._ready]), *paths, HttpRequest(path="/")]:
             request = client.compose(each)
             if client.send(request, {}, deadline).status in (401, 403):
-                self._login.check(request, self._talk.ask(request, deadline), refusals=(401,))
+                self._login.check(request, self._modes.ask(request, deadline), refusals=(401,))
                 return
         reason = "the password cannot be proved; name a path that asks for it in the option 'ready'"
         raise Failure(Kind.INCOMPATIBLE, reason)
@@ -104,7 +104,7 @@ class HttpSession(Session):
         if not (ready := self._ready):
             return
         request = self._client.compose(ready)
-        response = self._talk.ask(
+        response = self._modes.ask(
             request, deadline, ready.accept if waits else (*ready.accept, *range(400, 600))
         )
         if response.status not in ready.accept:
@@ -131,7 +131,7 @@ class HttpSession(Session):
         deadline.retry(look, when=lambda failure: failure is still_up, longest_pause=0.5)
         self._login.forget()
 
-    def _perform(self, operation: Request, turn: Turn, deadline: Deadline) -> Reply:
+    def _perform(self, operation: HttpRequest, context: OperationContext, deadline: Deadline) -> Reply:
         learned, request = self._client.learned, self._client.compose(operation)
         was_cut, learned.unanswered = learned.unanswered == operation, None
         try:
@@ -140,56 +140,60 @@ class HttpSession(Session):
             learned.unanswered = operation
             raise
         is_gone = was_cut and request.method == "DELETE" and response.status == 404
-        if not (response.is_success or response.status in operation.accept or turn.judges_status or is_gone):
+        if not (
+            response.is_success or response.status in operation.accept or context.judges_status or is_gone
+        ):
             failure = self._rejection(request, response)
             if response.status in _GATEWAY_ERRORS and not operation.is_idempotent:
                 raise Failure(Kind.OUTCOME_UNKNOWN, f"{failure}, so it may or may not have been carried out")
             raise failure
         reply = response.reply(changed=False if operation.only_reads else None)
-        if not (task := self._task_to_follow(operation, answered, response, turn)):
+        if not (task := self._task_to_follow(operation, answered, response, context)):
             return reply
-        outcome = task.outcome(turn, deadline).reply(changed=reply.changed)
+        outcome = task.outcome(context, deadline).reply(changed=reply.changed)
         return outcome if operation.follow else dataclasses.replace(reply, outcome=outcome)
 
     def _task_to_follow(
-        self, operation: Request, request: Outgoing, response: Response, turn: Turn
-    ) -> Task | None:
+        self, operation: HttpRequest, request: Outgoing, response: Response, context: OperationContext
+    ) -> AsyncTask | None:
         if not response.is_success:
             return None
         is_open = response.status == 202 or any(map(response.header, TASK_HEADERS))
-        if not (is_open or (turn.until and not operation.is_idempotent)):
+        if not (is_open or (context.until and not operation.is_idempotent)):
             return None
-        task = Task(self._client, self._talk, operation, request, response)
-        is_met = bool(turn.until and turn.until(response.reply(changed=None)))
+        task = AsyncTask(self._client, self._modes, operation, request, response)
+        is_met = bool(context.until and context.until(response.reply(changed=None)))
         if not is_open:
             # What it has made can be polled in its place.
             return None if is_met or task.obstacle or operation.follow is False else task
-        if not self._follows(operation, turn, is_met):
-            turn.effect.note = "it was accepted, and not waited for"
+        if not self._follows(operation, context, is_met):
+            context.effect.note = "it was accepted, and not waited for"
             return None
         if not task.obstacle:
             return task
-        expects_202 = turn.judges_status or 202 in operation.accept
-        is_foreseen = turn.awaiting is Awaiting.IF_POSSIBLE or is_met or expects_202
+        expects_202 = context.judges_status or 202 in operation.accept
+        is_foreseen = context.task_wait is TaskWait.IF_POSSIBLE or is_met or expects_202
         if is_foreseen and not operation.follow:
-            turn.effect.note = f"it was accepted, and not waited for, since {task.obstacle}"
+            context.effect.note = f"it was accepted, and not waited for, since {task.obstacle}"
             return None
         advice = "poll in a later step, or say 'follow: false'"
         raise Failure(Kind.OUTCOME_UNKNOWN, f"{request} was accepted, but {task.obstacle}; {advice}")
 
-    def _follows(self, operation: Request, turn: Turn, is_met: bool) -> bool:
+    def _follows(self, operation: HttpRequest, context: OperationContext, is_met: bool) -> bool:
         if operation.follow is not None:
             return operation.follow
         if operation.only_reads and (
-            turn.until or turn.judges_status
+            context.until or context.judges_status
         ):  # It is itself the job's look at a task.
             return False
-        if turn.awaiting is Awaiting.BY_JOB:
-            return bool(turn.until) and not is_met
-        return turn.parting is Parting.STAYS and self.link.setting.reads_back
+        if context.task_wait is TaskWait.BY_JOB:
+            return bool(context.until) and not is_met
+        return context.disconnect is Disconnect.NONE and self.link.setting.reads_back
 
-    def _ask(self, operation: Request, request: Outgoing, deadline: Deadline) -> tuple[Outgoing, Response]:
-        answered, response = self._talk.exchange(request, deadline, operation.accept)
+    def _ask(
+        self, operation: HttpRequest, request: Outgoing, deadline: Deadline
+    ) -> tuple[Outgoing, Response]:
+        answered, response = self._modes.exchange(request, deadline, operation.accept)
         learned = self._client.learned
         is_refused = response.status == 401 and 401 not in operation.accept
         learned.paths["refused" if is_refused else "taken"] = request.path
@@ -217,7 +221,7 @@ class HttpSession(Session):
         return BadStatus(self._client.described(request, response))
 
 
-def open_session(link: Link, deadline: Deadline) -> Session:
+def open_session(link: LoginAttempt, deadline: Deadline) -> Session:
     session = HttpSession(link)
     with ExitStack() as on_failure:
         on_failure.callback(session.close)

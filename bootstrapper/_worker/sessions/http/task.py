@@ -2,12 +2,12 @@
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.http.messages import Outgoing, Response
-from bootstrapper._shared.drivers.http.operations import Request
+from bootstrapper._shared.drivers.http.operations import HttpRequest
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Passing
-from bootstrapper._worker.sessions.base import Parting, Turn
+from bootstrapper._worker.sessions.base import Disconnect, OperationContext
 from bootstrapper._worker.sessions.http import task_status
-from bootstrapper._worker.sessions.http.authenticated import Conversation, unknown_result
-from bootstrapper._worker.sessions.http.client import Client
+from bootstrapper._worker.sessions.http.authenticated import AuthenticatedClient, unknown_result
+from bootstrapper._worker.sessions.http.client import HttpClient
 
 _STILL_OPEN = (202, 502, 504)
 # These say nothing of the task, but that it cannot be read there.
@@ -19,13 +19,18 @@ class _Running(Passing):
         super().__init__(Kind.TIMEOUT, reason)
 
 
-class Task:
+class AsyncTask:
     def __init__(
-        self, client: Client, talk: Conversation, operation: Request, request: Outgoing, response: Response
+        self,
+        client: HttpClient,
+        modes: AuthenticatedClient,
+        operation: HttpRequest,
+        request: Outgoing,
+        response: Response,
     ) -> None:
         """`request` is the one that `response` answers, after any redirect."""
         self._client = client
-        self._talk = talk
+        self._modes = modes
         self._operation = operation
         self._accepted = response
         self._links = task_status.links_in(response)
@@ -41,14 +46,14 @@ class Task:
             return ""
         return f"its task's link leads away, to {self._links[0]}" if self._links else "it names no task"
 
-    def outcome(self, turn: Turn, deadline: Deadline) -> Response:
+    def outcome(self, context: OperationContext, deadline: Deadline) -> Response:
         def passes(failure: Failure) -> bool:
-            through_restart = turn.parting is Parting.STAYS
+            through_restart = context.disconnect is Disconnect.NONE
             return isinstance(failure, Passing) and (through_restart or failure.kind is not Kind.UNREACHABLE)
 
-        self._client.delay(self._talk.reading(self._targets[0]), self._accepted)
+        self._client.delay(self._modes.reading(self._targets[0]), self._accepted)
         try:
-            return deadline.retry(lambda: self._look(turn, deadline), when=passes, first_pause=0.25)
+            return deadline.retry(lambda: self._look(context, deadline), when=passes, first_pause=0.25)
         except Failure as failure:
             if passes(failure) or failure.kind is Kind.TIMEOUT:
                 raise Failure(Kind.TIMEOUT, f"the task did not end in time: {failure}") from None
@@ -56,13 +61,13 @@ class Task:
                 raise ConnectionLost(failure.reason) from None
             raise (failure if failure.kind is Kind.REJECTED else unknown_result(failure)) from None
 
-    def _look(self, turn: Turn, deadline: Deadline) -> Response:
-        task = self._talk.reading(self._targets[0])
-        answered, response = self._talk.exchange(task, deadline)
+    def _look(self, context: OperationContext, deadline: Deadline) -> Response:
+        task = self._modes.reading(self._targets[0])
+        answered, response = self._modes.exchange(task, deadline)
         described = self._client.described(task, response)
         if response.status in _STILL_OPEN:
             raise _Running(described)
-        if not response.is_success and not self._is_allowed(response, turn):
+        if not response.is_success and not self._is_allowed(response, context):
             if response.status >= 400 and response.status not in _UNREADABLE:
                 raise Failure(Kind.REJECTED, f"the task failed: {described}")
             # A Redfish task outlasts its monitor.
@@ -76,17 +81,17 @@ class Task:
         if task_status.has_failed(state):
             raise Failure(Kind.REJECTED, f"the task failed, in state '{state}': {described}")
         # An `until` may be about the request's own reply, as one that waits for a 202.
-        if turn.until and not turn.until(self._accepted.reply(changed=None)):
-            if not turn.until(response.reply(changed=None)):
+        if context.until and not context.until(self._accepted.reply(changed=None)):
+            if not context.until(response.reply(changed=None)):
                 raise _Running(f"its reply does not satisfy 'until': {described}")
         elif task_status.is_running(state):
             raise _Running(f"{task} shows '{state}'; if that is its end, say so with 'until'")
         return response
 
-    def _is_allowed(self, response: Response, turn: Turn) -> bool:
+    def _is_allowed(self, response: Response, context: OperationContext) -> bool:
         operation = self._operation
         # The link may be that of the very thing that was to go.
         is_gone = operation.verb == "DELETE" and response.status in (404, 410)
         if is_gone and self._targets[0].partition("?")[0] == self._client.compose(operation).path:
             return True
-        return response.status in operation.accept or bool(operation.follow and turn.judges_status)
+        return response.status in operation.accept or bool(operation.follow and context.judges_status)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bootstrapper._shared.drivers.http.messages import Response
-from bootstrapper._shared.drivers.http.selectors import Place, parsed
+from bootstrapper._shared.drivers.http.selectors import Selector, parsed
 
 # These name a task whatever the status. The Location beside them is that of its result.
 TASK_HEADERS = ("operation-location", "azure-asyncoperation")
@@ -16,7 +16,7 @@ _OTHER_LINK = re.compile(r"(?i)cancel|abort|delete|callback|source|help|doc|@oda
 _DEEPEST = 4
 
 _STATES = tuple(
-    Place(json=path)
+    Selector(json=path)
     for path in (
         *("TaskState", "JobState", "_taskState", "status", "state", "Status", "State"),
         *("task.state", "task.status", "job.state", "job.status", "result.status", "data.status"),

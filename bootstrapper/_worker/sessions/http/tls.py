@@ -10,7 +10,7 @@ from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import NotSent
 from bootstrapper._shared.errors import Failure, Kind, Mistake
 from bootstrapper._shared.rendering.target import fingerprint
-from bootstrapper._worker.sessions.link import Link
+from bootstrapper._worker.sessions.link import LoginAttempt
 
 _PEM = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----", re.ASCII)
 _NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "PACKET_LENGTH_TOO_LONG")
@@ -19,7 +19,7 @@ _NOTHING_IN_COMMON = re.compile("PROTOCOL|HANDSHAKE_FAILURE|TOO_SMALL|LEGACY|INS
 _OTHER_NAME = (62, 64)
 
 
-def secure(connection: socket.socket, link: Link, deadline: Deadline) -> ssl.SSLSocket:
+def secure(connection: socket.socket, link: LoginAttempt, deadline: Deadline) -> ssl.SSLSocket:
     target = link.target
     context = _context(target.ca_cert or None, by_authority=bool(target.ca_cert or not target.host_key))
     connection.settimeout(max(deadline.remaining, 0.05))
@@ -66,7 +66,7 @@ def _text_of(ca_cert: str) -> str:
         raise Mistake(f"{reason}; only a local worker reads your files, so give the text") from None
 
 
-def _explained(error: OSError, link: Link) -> Failure:
+def _explained(error: OSError, link: LoginAttempt) -> Failure:
     if isinstance(error, ssl.SSLCertVerificationError):
         if error.verify_code in _OTHER_NAME:
             advice = "set 'host' to a name that it has, or pin it by 'host_key' alone"

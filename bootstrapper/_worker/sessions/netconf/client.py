@@ -16,7 +16,7 @@ from ncclient.transport.session import NetconfBase
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.netconf.markup import NAMESPACES, elements, without_declaration
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Mistake, Passing
-from bootstrapper._worker.sessions.link import Link
+from bootstrapper._worker.sessions.link import LoginAttempt
 from bootstrapper._worker.sessions.netconf.framing import Framing
 from bootstrapper._worker.transports.readiness import ready
 from bootstrapper._worker.transports.ssh import logged_in
@@ -32,7 +32,7 @@ _PROBE_SECONDS = 0.2
 logging.getLogger("ncclient").addHandler(logging.NullHandler())
 
 
-class Refusal(Failure):
+class RpcError(Failure):
     """An rpc-error."""
 
     def __init__(self, request: str, errors: list[Any]) -> None:
@@ -58,7 +58,7 @@ def _words(error: Any) -> str:
     return words + (f" ({about})" if about else "") + (f" at {path}" if path else "")
 
 
-class _Session(SSHSession):  # type: ignore[misc]
+class _NcclientSession(SSHSession):  # type: ignore[misc]
     def __init__(self, transport: paramiko.Transport, channel: paramiko.Channel) -> None:
         super().__init__(DefaultDeviceHandler())
         self._transport, self._channel, self._connected = transport, channel, True
@@ -85,13 +85,13 @@ class _Session(SSHSession):  # type: ignore[misc]
         return self._channel.recv(2**16)
 
 
-class _Request(RPC):  # type: ignore[misc]
+class _RawRpc(RPC):  # type: ignore[misc]
     def _wrap(self, body: str) -> str:
         return f'<?xml version="1.0" encoding="UTF-8"?><rpc {NAMESPACES} message-id="{self._id}">{body}</rpc>'
 
 
-class Client:
-    def __init__(self, link: Link, deadline: Deadline) -> None:
+class NetconfClient:
+    def __init__(self, link: LoginAttempt, deadline: Deadline) -> None:
         self._transcript = link.setting.transcript
         # Someone else will close it, so the worker's hang-up does not.
         self.is_held = False
@@ -104,7 +104,7 @@ class Client:
                 channel.invoke_subsystem("netconf")
                 # netconfd loses a hello that comes before its own.
                 ready(channel, deadline.remaining / 2)
-                self._session = _Session(self._ssh, channel)
+                self._session = _NcclientSession(self._ssh, channel)
                 self._session._post_connect(deadline.remaining)
                 deadline.retry(self._probe)
             except _CUT:
@@ -121,7 +121,7 @@ class Client:
 
     def _probe(self) -> None:
         """netconfd sits on a request that came in one piece with the hello, until another follows."""
-        self._probes.append(_Request(self._session, DefaultDeviceHandler(), async_mode=True)._request(_PROBE))
+        self._probes.append(_RawRpc(self._session, DefaultDeviceHandler(), async_mode=True)._request(_PROBE))
         if not self._probes[0].event.wait(_PROBE_SECONDS):
             raise Passing(Kind.UNREACHABLE, "it says hello, but answers no request")
         if self._probes[0].error:
@@ -153,7 +153,7 @@ class Client:
         if logged or errors:
             self._transcript.extend(_text(reply).split("\n"))
         if errors:
-            raise Refusal(name, errors)
+            raise RpcError(name, errors)
         parts = [part for part in reply if etree.QName(part).localname not in ("ok", "rpc-error")]
         if len(parts) == 1 and etree.QName(parts[0]).localname == "data":
             return _text(parts[0]) or (parts[0].text or "").strip()
@@ -161,7 +161,7 @@ class Client:
 
     def _exchange(self, body: str, name: str, deadline: Deadline) -> Any:
         late = Failure(Kind.TIMEOUT, f"no reply to <{name}> came in time")
-        request = _Request(self._session, DefaultDeviceHandler(), async_mode=True, huge_tree=True)
+        request = _RawRpc(self._session, DefaultDeviceHandler(), async_mode=True, huge_tree=True)
         try:
             with Watchdog(self._ssh, deadline):
                 request._request(body)

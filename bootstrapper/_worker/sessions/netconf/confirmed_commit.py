@@ -9,25 +9,29 @@ from xml.etree.ElementTree import Element
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import TIMER_SECONDS, Undone
 from bootstrapper._shared.errors import Failure, Kind
-from bootstrapper._worker.sessions.base import TIMER_USABLE_PART, Parting, Session, Turn
-from bootstrapper._worker.sessions.netconf.client import Client, Refusal
+from bootstrapper._worker.sessions.base import TIMER_USABLE_PART, Disconnect, OperationContext, Session
+from bootstrapper._worker.sessions.netconf.client import NetconfClient, RpcError
 from bootstrapper._worker.sessions.netconf.datastores import locked, read
 from bootstrapper._worker.sessions.netconf.diff import outline
 
 UNDONE = "undone: nothing was applied"
 
-ReadBack = Callable[[Client, Deadline], list[Element]]
+ReadBack = Callable[[NetconfClient, Deadline], list[Element]]
 
 
-class Timer:
+class ConfirmedCommit:
     def __init__(
-        self, client: Client, seconds: float | None, turn: Turn, client_of: Callable[[Session], Client]
+        self,
+        client: NetconfClient,
+        seconds: float | None,
+        context: OperationContext,
+        client_of: Callable[[Session], NetconfClient],
     ) -> None:
         self._old = client
-        self._turn = turn
+        self._context = context
         self._client_of = client_of
         self._seconds = math.ceil(seconds or TIMER_SECONDS)
-        self.expiry = turn.deadline.within(self._seconds * TIMER_USABLE_PART)
+        self.expiry = context.deadline.within(self._seconds * TIMER_USABLE_PART)
         self._token = secrets.token_hex(8) if client.can_persist else None
         persist = f"<persist>{self._token}</persist>" if self._token else ""
         self.arguments = f"<confirmed/><confirm-timeout>{self._seconds}</confirm-timeout>{persist}"
@@ -36,7 +40,7 @@ class Timer:
         """Returns what `read_back` saw, from the fresh login."""
         if not self._token:
             return self._confirm_in_old_session(unlock, read_back)
-        if self._turn.parting is not Parting.STAYS:
+        if self._context.disconnect is not Disconnect.NONE:
             self._old.close()
         unlock()
         fresh = self._fresh_login()
@@ -47,13 +51,13 @@ class Timer:
             raise self._cancel(fresh, failure) from None
         try:
             self._commit(fresh)
-        except Refusal as refusal:
+        except RpcError as refusal:
             raise self._cancel(fresh, refusal) from None
         return after
 
     def left(self, failure: Failure) -> Failure:
         """The failure to raise, for a change that is left to the timer."""
-        self._turn.effect.note = f"not confirmed, so it undoes itself within {self._seconds} s"
+        self._context.effect.note = f"not confirmed, so it undoes itself within {self._seconds} s"
         kind = {Kind.TIMEOUT: Kind.UNREACHABLE}.get(failure.kind, failure.kind)
         return Undone(kind, f"the change undoes itself within {self._seconds} s; {failure}")
 
@@ -70,13 +74,13 @@ class Timer:
             unlock()
         return after
 
-    def _fresh_login(self) -> Client:
+    def _fresh_login(self) -> NetconfClient:
         try:
-            return self._client_of(self._turn.logins.afresh(self.expiry))
+            return self._client_of(self._context.sessions.reconnect(self.expiry))
         except Failure as failure:
             raise self.left(failure.within("after the change, a fresh login failed")) from None
 
-    def _refuse_others_changes(self, fresh: Client) -> None:
+    def _refuse_others_changes(self, fresh: NetconfClient) -> None:
         """A confirmation commits the whole candidate, which has been unlocked meanwhile."""
         candidate, running = (read(fresh, name, None, self.expiry) for name in ("candidate", "running"))
         if outline(candidate) != outline(running):
@@ -84,21 +88,21 @@ class Timer:
             with locked(fresh, "candidate", self.expiry):
                 pass
 
-    def _commit(self, fresh: Client) -> None:
+    def _commit(self, fresh: NetconfClient) -> None:
         request = f"<commit><persist-id>{self._token}</persist-id></commit>"
         try:
             fresh.ask(request, self.expiry)
-        except Refusal as refusal:
-            if not (refusal.is_busy and self._turn.parting is Parting.MOVES):
+        except RpcError as refusal:
+            if not (refusal.is_busy and self._context.disconnect is Disconnect.NEW_ADDRESS):
                 raise
             # The server cannot see that our session at the old address has ended, and keeps its locks.
             fresh.ask(f"<kill-session><session-id>{self._old.id}</session-id></kill-session>", self.expiry)
             fresh.ask(request, self.expiry)
 
-    def _cancel(self, fresh: Client, failure: Failure) -> Failure:
+    def _cancel(self, fresh: NetconfClient, failure: Failure) -> Failure:
         try:
             fresh.ask(f"<cancel-commit><persist-id>{self._token}</persist-id></cancel-commit>", self.expiry)
         except Failure:
             return self.left(failure)
-        self._turn.effect.note = UNDONE
+        self._context.effect.note = UNDONE
         return Undone(failure.kind, failure.reason)

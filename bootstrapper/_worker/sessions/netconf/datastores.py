@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.netconf.markup import BASE, elements, name_of
 from bootstrapper._shared.errors import Failure
-from bootstrapper._worker.sessions.netconf.client import Client, Refusal
+from bootstrapper._worker.sessions.netconf.client import NetconfClient, RpcError
 
 # The step's own time may be up, and tidying is worth a little more.
 TIDYING_SECONDS = 5
@@ -18,7 +18,9 @@ _DEFAULTS = (
 )
 
 
-def read(client: Client, source: str, tops: Sequence[Element] | None, deadline: Deadline) -> list[Element]:
+def read(
+    client: NetconfClient, source: str, tops: Sequence[Element] | None, deadline: Deadline
+) -> list[Element]:
     """All under the top elements that an edit names. It may hold passwords, so it is kept out of the log."""
     names = dict.fromkeys(
         f'<{name_of(top)} xmlns="{escape(top.tag[1:].partition("}")[0] if "}" in top.tag else BASE)}"/>'
@@ -32,12 +34,14 @@ def read(client: Client, source: str, tops: Sequence[Element] | None, deadline: 
 
 
 @contextmanager
-def locked(client: Client, datastore: str, deadline: Deadline, *, needed: bool = True) -> Iterator[None]:
+def locked(
+    client: NetconfClient, datastore: str, deadline: Deadline, *, needed: bool = True
+) -> Iterator[None]:
     """A lock that is not `needed` is gone without, if the server does not offer it."""
     target = f"<target><{datastore}/></target>"
     try:
         client.ask(f"<lock>{target}</lock>", deadline)
-    except Refusal as refusal:
+    except RpcError as refusal:
         if needed or refusal.is_busy:
             raise
         target = ""
@@ -48,7 +52,7 @@ def locked(client: Client, datastore: str, deadline: Deadline, *, needed: bool =
             tidy(client, f"<unlock>{target}</unlock>")
 
 
-def tidy(client: Client, request: str) -> None:
+def tidy(client: NetconfClient, request: str) -> None:
     """Failing that, hang up: a server drops the locks of a session that ends, and its uncommitted changes."""
     with suppress(Failure):
         if not client.is_lost:

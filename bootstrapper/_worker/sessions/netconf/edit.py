@@ -7,12 +7,12 @@ from xml.etree.ElementTree import Element
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import NotSent, Reply, Undone
 from bootstrapper._shared.drivers.netconf.markup import inside
-from bootstrapper._shared.drivers.netconf.operations import Config
+from bootstrapper._shared.drivers.netconf.operations import EditConfig
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
-from bootstrapper._worker.sessions.base import ANSWERED, Parting, Session, Turn
+from bootstrapper._worker.sessions.base import ANSWERED, Disconnect, OperationContext, Session
 from bootstrapper._worker.sessions.disconnect import is_announced
-from bootstrapper._worker.sessions.netconf.client import Client, Refusal
-from bootstrapper._worker.sessions.netconf.confirmed_commit import UNDONE, Timer
+from bootstrapper._worker.sessions.netconf.client import NetconfClient, RpcError
+from bootstrapper._worker.sessions.netconf.confirmed_commit import UNDONE, ConfirmedCommit
 from bootstrapper._worker.sessions.netconf.datastores import locked, read, tidy
 from bootstrapper._worker.sessions.netconf.diff import difference, outline
 from bootstrapper._worker.sessions.netconf.save import Edits
@@ -23,11 +23,16 @@ _PARTING_SECONDS = 30
 
 class Edit:
     def __init__(
-        self, client: Client, config: Config, turn: Turn, edits: Edits, client_of: Callable[[Session], Client]
+        self,
+        client: NetconfClient,
+        config: EditConfig,
+        context: OperationContext,
+        edits: Edits,
+        client_of: Callable[[Session], NetconfClient],
     ) -> None:
         self._client = client
         self._config = config
-        self._turn = turn
+        self._context = context
         self._edits = edits
         self._client_of = client_of
         self._wanted = config.wanted()
@@ -39,15 +44,15 @@ class Edit:
         direct = not client.has("candidate:") or (config.transaction is False and client.has("writable-run"))
         timed = self._is_timed(direct)
         after = self._in_running() if direct else self._in_candidate(timed)
-        self._turn.effect.unsaved = True
+        self._context.effect.unsaved = True
         self._edits.add(config, self._before, after)
         changed = None if after is None else not self._is_as_before(after)
         return Reply(changed=changed if config.read_back else changed or None)
 
     def _is_timed(self, direct: bool) -> bool:
-        config, parting = self._config, self._turn.parting
+        config, disconnect = self._config, self._context.disconnect
         # Version 1.0 undoes the change when its session ends, which a move does.
-        version = "1.1" if parting is Parting.MOVES else ""
+        version = "1.1" if disconnect is Disconnect.NEW_ADDRESS else ""
         able = not direct and (self._client.can_persist if version else self._client.has("confirmed-commit:"))
         if config.confirm is not None:
             if config.confirm and not able:
@@ -55,13 +60,13 @@ class Edit:
                 raise Failure(Kind.INCOMPATIBLE, f"{reason}, which this server lacks; nothing was sent")
             return bool(config.confirm)
         # After a restart, the appliance would have undone the change.
-        usual = config.transaction is not False and parting is not Parting.RETURNS
+        usual = config.transaction is not False and disconnect is not Disconnect.SAME_ADDRESS
         if usual and not able:
-            self._turn.effect.note = "no confirm timer"
+            self._context.effect.note = "no confirm timer"
         return usual and able
 
     def _in_running(self) -> list[Element] | None:
-        client, effect, deadline = self._client, self._turn.effect, self._turn.deadline
+        client, effect, deadline = self._client, self._context.effect, self._context.deadline
         whole = client.has("rollback-on-error:") and self._config.transaction is not False
         if self._config.transaction and not whole:
             reason = "this server has neither a candidate nor rollback-on-error"
@@ -79,13 +84,13 @@ class Edit:
                 raise
 
     def _tell_what_stayed(self) -> None:
-        effect, after = self._turn.effect, self._read(self._client, "running")
+        effect, after = self._context.effect, self._read(self._client, "running")
         missing = set(self._missing(after))
         effect.applied = [line for line in self._missing(self._before) if line not in missing]
         effect.note = "nothing was applied" if self._is_as_before(after) else "a part was applied"
 
     def _in_candidate(self, timed: bool) -> list[Element] | None:
-        client, deadline = self._client, self._turn.deadline
+        client, deadline = self._client, self._context.deadline
         with ExitStack() as locks:
             running = locks.enter_context(ExitStack())
             running.enter_context(locked(client, "running", deadline, needed=False))
@@ -103,7 +108,7 @@ class Edit:
         """There is no <validate>: a commit validates too, and netconfd commits nothing after one."""
         try:
             self._before = self._read(self._client, "running")
-            self._client.ask(self._request("candidate"), self._turn.deadline)
+            self._client.ask(self._request("candidate"), self._context.deadline)
             staged = self._read(self._client, "candidate")
             self._verify(staged, "the candidate")
         except Failure as failure:
@@ -113,32 +118,34 @@ class Edit:
     def _commit(self, arguments: str, deadline: Deadline) -> bool:
         try:
             return self._apply(f"<commit>{arguments}</commit>", deadline)
-        except Refusal as refusal:
+        except RpcError as refusal:
             raise self._discard(refusal) from None
 
     def _apply(self, request: str, deadline: Deadline) -> bool:
         """False if it has cut the connection, or is about to, as the step allows."""
-        parting = self._turn.parting
+        disconnect = self._context.disconnect
         try:
-            self._client.ask(request, deadline.within(_PARTING_SECONDS if parting is Parting.MOVES else None))
+            self._client.ask(
+                request, deadline.within(_PARTING_SECONDS if disconnect is Disconnect.NEW_ADDRESS else None)
+            )
         except Failure as failure:
-            if not is_announced(failure, self._turn.parting, self._turn.deadline):
+            if not is_announced(failure, self._context.disconnect, self._context.deadline):
                 raise
-        if parting is not Parting.STAYS:
-            self._turn.effect.note = "not read back, because the connection was cut"
-        return parting is Parting.STAYS
+        if disconnect is not Disconnect.NONE:
+            self._context.effect.note = "not read back, because the connection was cut"
+        return disconnect is Disconnect.NONE
 
     def _commit_timed(self, locks: ExitStack) -> list[Element]:
-        timer = Timer(self._client, self._config.confirm, self._turn, self._client_of)
+        timer = ConfirmedCommit(self._client, self._config.confirm, self._context, self._client_of)
         try:
             # A commit that cuts the worker off has no reply. Leave time for the login.
             self._commit(timer.arguments, timer.expiry.within(timer.expiry.remaining / 2))
-        except Refusal:
+        except RpcError:
             raise
         except Failure as failure:
             # It is not known to have been accepted, so it must not be confirmed.
             raise timer.left(failure) from None
-        self._turn.effect.note = ""
+        self._context.effect.note = ""
         return timer.confirm(locks.close, self._read_back)
 
     def _request(self, target: str, *, rolls_back: bool = False) -> str:
@@ -148,9 +155,9 @@ class Edit:
         config = inside(self._config.xml, "config")
         return f"<edit-config><target><{target}/></target>{options}\n{config}\n</edit-config>"
 
-    def _read(self, client: Client, source: str, deadline: Deadline | None = None) -> list[Element]:
+    def _read(self, client: NetconfClient, source: str, deadline: Deadline | None = None) -> list[Element]:
         tops = None if self._config.default_operation == "replace" else self._wanted
-        return read(client, source, tops, deadline or self._turn.deadline)
+        return read(client, source, tops, deadline or self._context.deadline)
 
     def _is_as_before(self, held: list[Element]) -> bool:
         return outline(held) == outline(self._before)
@@ -158,7 +165,7 @@ class Edit:
     def _missing(self, held: list[Element]) -> list[str]:
         return difference(self._wanted, held, self._config.default_operation)
 
-    def _read_back(self, client: Client, deadline: Deadline) -> list[Element]:
+    def _read_back(self, client: NetconfClient, deadline: Deadline) -> list[Element]:
         after = self._read(client, "running", deadline)
         if self._has_staged_change and self._is_as_before(after):
             raise Failure(
@@ -176,7 +183,7 @@ class Edit:
     def _discard(self, failure: Failure) -> Failure:
         """Returns the failure to raise."""
         tidy(self._client, "<discard-changes/>")
-        self._turn.effect.note = UNDONE
+        self._context.effect.note = UNDONE
         if isinstance(failure, ConnectionLost):
             return NotSent(failure.reason)
         return failure if failure.kind in ANSWERED else Undone(failure.kind, failure.reason)

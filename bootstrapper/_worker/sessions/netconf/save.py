@@ -7,10 +7,10 @@ from xml.etree.ElementTree import Element
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import Reply
 from bootstrapper._shared.drivers.netconf.markup import elements, name_of
-from bootstrapper._shared.drivers.netconf.operations import Config
+from bootstrapper._shared.drivers.netconf.operations import EditConfig
 from bootstrapper._shared.errors import Failure, Kind
-from bootstrapper._worker.sessions.base import Turn
-from bootstrapper._worker.sessions.netconf.client import Client, Refusal
+from bootstrapper._worker.sessions.base import OperationContext
+from bootstrapper._worker.sessions.netconf.client import NetconfClient, RpcError
 from bootstrapper._worker.sessions.netconf.datastores import read
 from bootstrapper._worker.sessions.netconf.diff import difference, outline
 
@@ -32,14 +32,14 @@ class Edits:
 
     def __init__(self) -> None:
         # What each has lost to somebody else.
-        self._lost: dict[Config, set[str]] = {}
+        self._lost: dict[EditConfig, set[str]] = {}
         # The top elements by name, as this run last saw them.
         self._seen: dict[str, list[Element]] = {}
 
     def tops(self) -> list[Element]:
         return [top for config in self._lost for top in config.wanted()]
 
-    def add(self, config: Config, before: list[Element], after: list[Element] | None) -> None:
+    def add(self, config: EditConfig, before: list[Element], after: list[Element] | None) -> None:
         """`after` is None if it could not be read."""
         names = {name_of(top) for top in config.wanted()}
         self._notice(names, before)
@@ -82,33 +82,33 @@ def _named(names: Collection[str], held: list[Element]) -> list[Element]:
     return sorted((top for top in held if name_of(top) in names), key=name_of)
 
 
-def _missing(config: Config, held: list[Element]) -> set[str]:
+def _missing(config: EditConfig, held: list[Element]) -> set[str]:
     return set(difference(config.wanted(), held, config.default_operation))
 
 
-def save(client: Client, edits: Edits, turn: Turn) -> Reply:
+def save(client: NetconfClient, edits: Edits, context: OperationContext) -> Reply:
     tops = edits.tops()
-    running = read(client, "running", tops, turn.deadline) if tops else []
+    running = read(client, "running", tops, context.deadline) if tops else []
     _require(edits.lost_from(running), "nothing was saved, because the running configuration")
     if client.has("startup:"):
-        client.ask(_COPY, turn.deadline)
+        client.ask(_COPY, context.deadline)
         try:
-            saved = read(client, "startup", tops, turn.deadline) if tops else []
-        except Refusal:
-            turn.effect.note = "not read back, because the server does not show its startup datastore"
+            saved = read(client, "startup", tops, context.deadline) if tops else []
+        except RpcError:
+            context.effect.note = "not read back, because the server does not show its startup datastore"
         else:
             _require(edits.not_copied(running, saved), "it said OK, but the startup configuration")
     elif request := next((each for sign, each in _OWN_REQUESTS.items() if client.announces(sign)), None):
-        _save_by(request, client, turn.deadline)
+        _save_by(request, client, context.deadline)
     else:
-        turn.effect.note = "nothing was saved: it has no startup datastore, and no other way that is known"
+        context.effect.note = "nothing was saved: it has no startup datastore, and no other way that is known"
         return Reply()
     edits.clear()
-    turn.effect.saved = True
+    context.effect.saved = True
     return Reply()
 
 
-def _save_by(request: str, client: Client, deadline: Deadline) -> None:
+def _save_by(request: str, client: NetconfClient, deadline: Deadline) -> None:
     reply = elements(client.ask(request, deadline))
     words = " ".join(word for each in reply for text in each.itertext() for word in text.split())
     if words and not _WENT_WELL.match(words):

@@ -17,7 +17,7 @@ _CHANGE = re.compile(r"(?i)\b(new|old|current)\b")
 _LOGIN = re.compile(r"(?i)^(user ?name|(?!last )(\S+ )?login) ?:$")
 
 
-class Wire:
+class ChannelAdapter:
     def __init__(self, transport: Transport, *, telnet: bool) -> None:
         self._transport = transport
         self._telnet = telnet

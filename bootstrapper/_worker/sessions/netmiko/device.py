@@ -16,17 +16,17 @@ from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.netmiko.device_types import check_known
 from bootstrapper._shared.drivers.netmiko.spec import Spec
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, LoginRefused, Passing
-from bootstrapper._worker.sessions.command_line.login import Login
+from bootstrapper._worker.sessions.command_line.login import LoginDialog
 from bootstrapper._worker.sessions.command_line.reply_parser import last_words
-from bootstrapper._worker.sessions.link import Link
-from bootstrapper._worker.sessions.netmiko.channel_adapter import Wire
+from bootstrapper._worker.sessions.link import LoginAttempt
+from bootstrapper._worker.sessions.netmiko.channel_adapter import ChannelAdapter
 
 # Its log has the whole conversation, which must not pass the redactor by.
 logging.getLogger("netmiko").propagate = False
 
 
 class Device:
-    def __init__(self, spec: Spec, link: Link, deadline: Deadline) -> None:
+    def __init__(self, spec: Spec, link: LoginAttempt, deadline: Deadline) -> None:
         target, telnet = link.target, link.transport == "telnet"
         check_known(device_type := spec.device_type_over(link.transport), CLASS_MAPPER)
         self._transcript = link.setting.transcript
@@ -42,9 +42,9 @@ class Device:
         # It would keep the passwords for the life of the process.
         logging.getLogger("netmiko").removeFilter(self.netmiko._secrets_filter)
         self.netmiko._modify_connection_params()
-        endpoint = link.endpoint(Login(spec.dialect(), link).challenge)
+        endpoint = link.endpoint(LoginDialog(spec.dialect(), link).challenge)
         transport = link.open(replace(endpoint, username=self.netmiko.username), deadline)
-        self.wire = self.netmiko.channel = Wire(transport, telnet=telnet)
+        self.wire = self.netmiko.channel = ChannelAdapter(transport, telnet=telnet)
         self.wire.enter = self.netmiko.RETURN.encode()
         # Some platforms set telnet options on this. It is never connected: our transport negotiates.
         self.netmiko.remote_conn = Telnet() if telnet else None  # type: ignore[no-untyped-call]

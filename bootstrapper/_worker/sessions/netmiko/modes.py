@@ -6,14 +6,14 @@ from dataclasses import replace
 import msgspec
 
 from bootstrapper._shared.deadline import Deadline
-from bootstrapper._shared.drivers.command_line.config_spec import Command
+from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec
 from bootstrapper._shared.drivers.command_line.spec import Mode
-from bootstrapper._shared.drivers.netmiko.spec import CONFIG, EXEC, Options, Spec
+from bootstrapper._shared.drivers.netmiko.spec import CONFIG, EXEC, NetmikoOptions, Spec
 from bootstrapper._shared.errors import Failure, Kind
-from bootstrapper._worker.sessions.command_line.channel import Answerer, Dialog
-from bootstrapper._worker.sessions.command_line.modes import Conversation, other_than
+from bootstrapper._worker.sessions.command_line.channel import Answerer, PromptChannel
+from bootstrapper._worker.sessions.command_line.modes import ModeHandler, other_than
 from bootstrapper._worker.sessions.command_line.prompts import CONTINUATION, compile_all
-from bootstrapper._worker.sessions.link import Link
+from bootstrapper._worker.sessions.link import LoginAttempt
 from bootstrapper._worker.sessions.netmiko.device import Device
 
 # The dialog engine believes one of these, with a name that is new to it, only after a silence.
@@ -32,7 +32,7 @@ def _prompts(base: str, *, shell: bool) -> dict[str, Mode]:
     return {str(number): Mode(prompt=pattern) for number, pattern in enumerate(patterns)}
 
 
-class _ShellDialog(Dialog):
+class _ShellChannel(PromptChannel):
     def send(self, command: str, answer: Answerer, deadline: Deadline) -> list[str]:
         was_idle = self.prompt.mode != CONTINUATION
         reply = super().send(command, answer, deadline)
@@ -54,10 +54,10 @@ class _ShellDialog(Dialog):
         return reply
 
 
-class NetmikoConversation(Conversation):
-    def __init__(self, device: Device, spec: Spec, link: Link) -> None:
+class NetmikoModeHandler(ModeHandler):
+    def __init__(self, device: Device, spec: Spec, link: LoginAttempt) -> None:
         options = link.options
-        assert isinstance(options, Options)
+        assert isinstance(options, NetmikoOptions)
         self._device = device
         self._shell = spec.platform.shell
         self._accepted = compile_all(options.accept)
@@ -65,7 +65,9 @@ class NetmikoConversation(Conversation):
         self._exec_prompt = ""
         modes = _prompts(device.netmiko.base_prompt, shell=self._shell)
         dialect = msgspec.structs.replace(spec.dialect(options), modes=modes)
-        dialog = (_ShellDialog if self._shell else Dialog)(device.wire, dialect, link.setting.transcript)
+        dialog = (_ShellChannel if self._shell else PromptChannel)(
+            device.wire, dialect, link.setting.transcript
+        )
         super().__init__(dialog, dialect, link)
 
     def settle(self, deadline: Deadline) -> None:
@@ -73,7 +75,7 @@ class NetmikoConversation(Conversation):
         if self.link.target.enable_password and not self._shell:
             self._device.call("enable", self._device.netmiko.enable, deadline)
         self._device.wire.write(b"\n", deadline)
-        self.dialog.greet(self.answerer({}), lambda: False, deadline)
+        self.dialog.read_login(self.answerer({}), lambda: False, deadline)
         self.find_prompt(deadline)
 
     def _check(self, what: str, reply: list[str], errors: list[re.Pattern[str]], any_status: bool) -> None:
@@ -99,7 +101,7 @@ class NetmikoConversation(Conversation):
     def lock(self, command: str, deadline: Deadline) -> None:
         """Enter configuration mode by `command`, if the appliance knows it."""
         before = self.dialog.prompt.text
-        self.commands([Command(command=command, optional=True)], deadline)
+        self.commands([CommandSpec(command=command, optional=True)], deadline)
         if self.dialog.prompt.text != before:
             self._mode, self._exec_prompt = CONFIG, before
 

@@ -3,7 +3,7 @@
 import re
 
 from bootstrapper._shared.errors import Kind
-from bootstrapper._worker.sessions.command_line.modes import Conversation, other_than, rejected
+from bootstrapper._worker.sessions.command_line.modes import ModeHandler, other_than, rejected
 from bootstrapper._worker.sessions.command_line.prompts import compile_all
 
 # Too wide for other replies, which may quote anything. A save's speaks only of itself.
@@ -15,9 +15,9 @@ _FAILURE = re.compile(
 _ASKS_OR_WARNS = re.compile(r"(?i)\?|\by(es)?/no?\b|be (undone|reversed|interrupted)")
 
 
-def check_saved_reply(talk: Conversation, said: list[str]) -> None:
-    notices = compile_all(talk.spec.config.notices if talk.spec.config else ())
+def check_saved_reply(modes: ModeHandler, said: list[str]) -> None:
+    notices = compile_all(modes.spec.config.notices if modes.spec.config else ())
     for line in other_than(notices, said):
-        is_aside = _ASKS_OR_WARNS.search(line) or talk.dialog.prompts.logs.is_message(line)
+        is_aside = _ASKS_OR_WARNS.search(line) or modes.dialog.prompts.logs.is_message(line)
         if _FAILURE.search(line) and not is_aside:
             raise rejected(Kind.REJECTED, "saving", [line])

@@ -7,146 +7,152 @@ from dataclasses import replace
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import NotSent, Operation, Reply
 from bootstrapper._shared.drivers.command_line import operations
-from bootstrapper._shared.drivers.command_line.config_spec import Command, Transaction
+from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec, TransactionSpec
 from bootstrapper._shared.drivers.netmiko.spec import CONFIG, EXEC, Spec
 from bootstrapper._shared.errors import Failure, Kind
-from bootstrapper._worker.sessions.base import ANSWERED, Parting, Session, Turn
-from bootstrapper._worker.sessions.command_line.config_sender import PARTING_SECONDS, Lines
-from bootstrapper._worker.sessions.command_line.pending_changes import OthersChanges
-from bootstrapper._worker.sessions.command_line.session import CommandLine
+from bootstrapper._worker.sessions.base import ANSWERED, Disconnect, OperationContext, Session
+from bootstrapper._worker.sessions.command_line.config_sender import PARTING_SECONDS, ConfigSender
+from bootstrapper._worker.sessions.command_line.pending_changes import PendingChanges
+from bootstrapper._worker.sessions.command_line.session import CommandLineSession
 from bootstrapper._worker.sessions.disconnect import is_announced
-from bootstrapper._worker.sessions.link import Link
+from bootstrapper._worker.sessions.link import LoginAttempt
 from bootstrapper._worker.sessions.netmiko.device import Device
-from bootstrapper._worker.sessions.netmiko.modes import NetmikoConversation
+from bootstrapper._worker.sessions.netmiko.modes import NetmikoModeHandler
 from bootstrapper._worker.sessions.netmiko.save import check_saved_reply
 
 
-def open_session(link: Link, deadline: Deadline) -> Session:
+def open_session(link: LoginAttempt, deadline: Deadline) -> Session:
     spec = link.setting.driver.spec
     assert isinstance(spec, Spec)
     device = Device(spec, link, deadline)
     with ExitStack() as on_failure:
         on_failure.callback(device.wire.close)
-        talk = NetmikoConversation(device, spec, link)
+        modes = NetmikoModeHandler(device, spec, link)
         if not link.proving:
-            talk.settle(deadline)
+            modes.settle(deadline)
         on_failure.pop_all()
-    return Netmiko(device, talk, spec)
+    return NetmikoSession(device, modes, spec)
 
 
-class Netmiko(CommandLine):
-    def __init__(self, device: Device, talk: NetmikoConversation, spec: Spec) -> None:
-        super().__init__(talk)
+class NetmikoSession(CommandLineSession):
+    def __init__(self, device: Device, modes: NetmikoModeHandler, spec: Spec) -> None:
+        super().__init__(modes)
         self._device = device
-        self._talk = talk
+        self._modes = modes
         self._netmiko_spec = spec
         self.needs_save = not (spec.platform.shell or device.commits)
 
-    def perform(self, operation: Operation, turn: Turn) -> Reply:
-        if self._talk.dialog.is_lost():
+    def perform(self, operation: Operation, context: OperationContext) -> Reply:
+        if self._modes.dialog.is_lost():
             raise NotSent("the appliance has closed the connection")
         if isinstance(operation, operations.Save):
-            return self._save(turn)
+            return self._save(context)
         if not isinstance(operation, operations.Config):
-            return super().perform(operation, turn)
+            return super().perform(operation, context)
         if self._device.commits:
             self._inspector.forget_previews()
-            reply = self._configure_candidate(operation, turn)
+            reply = self._configure_candidate(operation, context)
         else:
-            reply = super().perform(operation, turn)
-        turn.effect.unsaved = not self._netmiko_spec.platform.shell
+            reply = super().perform(operation, context)
+        context.effect.unsaved = not self._netmiko_spec.platform.shell
         return reply
 
     def close(self) -> None:
         self._device.wire.close()
 
-    def _configure_candidate(self, config: operations.Config, turn: Turn) -> Reply:
-        talk = self._talk
-        talk.dialog.patient = turn.patient
+    def _configure_candidate(self, config: operations.Config, context: OperationContext) -> Reply:
+        modes = self._modes
+        modes.dialog.slow = context.slow
         lines = self._configurator.lines_of(config)
-        lines.enter_transaction(Transaction(required=True))
+        lines.enter_transaction(TransactionSpec(required=True))
         platform = self._netmiko_spec.platform
-        others = OthersChanges(platform.others, lines, turn)
-        others.before_lines(talk)
+        others = PendingChanges(platform.others, lines, context)
+        others.before_lines(modes)
         if platform.exclusive:
-            talk.lock(platform.exclusive, turn.deadline)
-        talk.enter(CONFIG, turn.deadline)
+            modes.lock(platform.exclusive, context.deadline)
+        modes.enter(CONFIG, context.deadline)
         sent = False
         try:
-            sent = lines.send(turn.deadline)
-            connected = self._commit(others.commit, turn)
+            sent = lines.send(context.deadline)
+            connected = self._commit(others.commit, context)
         except Failure as failure:
             if failure.kind in ANSWERED or not sent:
-                self._discard(others.undo, lines, failure, turn)
+                self._discard(others.undo, lines, failure, context)
             raise
-        if turn.parting is Parting.STAYS:
-            talk.enter(EXEC, turn.deadline)
-        elif turn.parting is Parting.RETURNS and connected:
-            talk.dialog.wait_for_hang_up(turn.deadline)
+        if context.disconnect is Disconnect.NONE:
+            modes.enter(EXEC, context.deadline)
+        elif context.disconnect is Disconnect.SAME_ADDRESS and connected:
+            modes.dialog.wait_for_hang_up(context.deadline)
         return Reply("\n".join(lines.said))
 
-    def _commit(self, commands: tuple[Command, ...] | None, turn: Turn) -> bool:
+    def _commit(self, commands: tuple[CommandSpec, ...] | None, context: OperationContext) -> bool:
         """False if it has cut the connection, as the step allows."""
-        moves = turn.parting is Parting.MOVES
+        moves = context.disconnect is Disconnect.NEW_ADDRESS
         try:
-            limit = turn.deadline.within(6 * PARTING_SECONDS if moves else None)
+            limit = context.deadline.within(6 * PARTING_SECONDS if moves else None)
             if commands:
-                self._talk.dialog.patient = True
-                self._talk.commands(commands, limit)
+                self._modes.dialog.slow = True
+                self._modes.commands(commands, limit)
             else:
-                self._slow_call("the commit", self._device.netmiko.commit, replace(turn, deadline=limit))
+                self._slow_call("the commit", self._device.netmiko.commit, replace(context, deadline=limit))
         except Failure as failure:
-            if not is_announced(failure, turn.parting, turn.deadline):
+            if not is_announced(failure, context.disconnect, context.deadline):
                 raise
             return False
         return True
 
-    def _discard(self, own: tuple[Command, ...] | None, lines: Lines, failure: Failure, turn: Turn) -> None:
+    def _discard(
+        self,
+        own: tuple[CommandSpec, ...] | None,
+        lines: ConfigSender,
+        failure: Failure,
+        context: OperationContext,
+    ) -> None:
         """A candidate may be shared, and then the next commit of any user would take these lines along."""
-        talk, effect, command = self._talk, turn.effect, self._netmiko_spec.platform.discard
+        modes, effect, command = self._modes, context.effect, self._netmiko_spec.platform.discard
         applied, words = lines.applied()
         if command and failure.kind in ANSWERED:
-            deadline = Deadline.after(max(turn.deadline.remaining, PARTING_SECONDS))
+            deadline = Deadline.after(max(context.deadline.remaining, PARTING_SECONDS))
             try:
-                talk.find_prompt(deadline)
-                talk.commands(own or [Command(command=command, mode=CONFIG)], deadline)
-                talk.enter(EXEC, deadline)
+                modes.find_prompt(deadline)
+                modes.commands(own or [CommandSpec(command=command, mode=CONFIG)], deadline)
+                modes.enter(EXEC, deadline)
             except Failure:
-                turn.logins.hang_up()
+                context.sessions.hang_up()
             else:
                 effect.note = "undone: no line was applied"
                 return
         effect.applied, effect.note = applied, f"not committed, and not discarded; in the candidate, {words}"
 
-    def _save(self, turn: Turn) -> Reply:
-        self._talk.enter(EXEC, turn.deadline)
+    def _save(self, context: OperationContext) -> Reply:
+        self._modes.enter(EXEC, context.deadline)
         said = []
         try:
-            said = self._slow_call("saving", self._device.netmiko.save_config, turn)
+            said = self._slow_call("saving", self._device.netmiko.save_config, context)
         except NotImplementedError:
             if not (self._device.commits or self._netmiko_spec.platform.shell):
                 reason = (
                     f"netmiko cannot save on {self._netmiko_spec.device_type}; if it needs that, use 'run'"
                 )
                 raise Failure(Kind.INCOMPATIBLE, reason) from None
-            turn.effect.note = "nothing to do: netmiko has no save for this platform"
-        check_saved_reply(self._talk, said)
-        turn.effect.saved = True
+            context.effect.note = "nothing to do: netmiko has no save for this platform"
+        check_saved_reply(self._modes, said)
+        context.effect.saved = True
         return Reply("\n".join(said))
 
-    def _slow_call(self, what: str, method: Callable[[], object], turn: Turn) -> list[str]:
+    def _slow_call(self, what: str, method: Callable[[], object], context: OperationContext) -> list[str]:
         """The step's time replaces netmiko's own limits, and the reply gets our error checks."""
-        self._talk.follow_name()
-        self._device.netmiko.read_timeout_override = turn.deadline.remaining + 1
+        self._modes.follow_name()
+        self._device.netmiko.read_timeout_override = context.deadline.remaining + 1
         try:
-            said = self._device.call(what, method, turn.deadline)
+            said = self._device.call(what, method, context.deadline)
         except Failure as failure:
             if failure.kind is Kind.REJECTED:
-                self._talk.check(what, list(self._device.wire.heard), any_status=True)
+                self._modes.check(what, list(self._device.wire.heard), any_status=True)
             raise
         finally:
             self._device.netmiko.read_timeout_override = None
-        self._talk.check(what, said, any_status=True)
-        if turn.parting is Parting.STAYS:
-            self._talk.find_prompt(turn.deadline)
+        self._modes.check(what, said, any_status=True)
+        if context.disconnect is Disconnect.NONE:
+            self._modes.find_prompt(context.deadline)
         return said

@@ -7,11 +7,11 @@ from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Kind, Passing
 from bootstrapper._worker.sessions.base import Session
 from bootstrapper._worker.sessions.handle import ApplianceHandle
-from bootstrapper._worker.sessions.link import Link
+from bootstrapper._worker.sessions.link import LoginAttempt
 
 
-class OwnSession(Session):
-    def __init__(self, link: Link, connection: Any) -> None:
+class PythonSession(Session):
+    def __init__(self, link: LoginAttempt, connection: Any) -> None:
         super().__init__(link)
         self.connection = connection
 
@@ -20,9 +20,9 @@ class OwnSession(Session):
             getattr(self.connection, "close", lambda: None)()
 
 
-def open_session(link: Link, deadline: Deadline) -> Session:
+def open_session(link: LoginAttempt, deadline: Deadline) -> Session:
     connect = getattr(link.setting.driver.module, "connect", lambda _: None)
     try:
-        return OwnSession(link, connect(ApplianceHandle(link, deadline)))
+        return PythonSession(link, connect(ApplianceHandle(link, deadline)))
     except (OSError, EOFError) as error:
         raise Passing(Kind.UNREACHABLE, f"it is not ready: {error}") from None

@@ -19,7 +19,7 @@ _ERROR = " ;; ;; "
 _CHECK = '"${BASH:-/bin/sh}" ${BASH:+-O} ${BASH:+extglob} -n 2>/dev/null && printf y || printf n'
 
 
-class Place(Enum):
+class QuoteState(Enum):
     WORD = auto()
     SINGLE_QUOTES = auto()
     DOLLAR_QUOTES = auto()
@@ -30,7 +30,7 @@ class Place(Enum):
     OTHER = auto()
 
 
-class Places:
+class QuoteProbe:
     def __init__(self, template: Template, send: Send) -> None:
         self._template = template
         self._send = send
@@ -51,23 +51,23 @@ class Places:
     def starts_command(self, index: int) -> bool:
         return self._probe(index, _ERROR, "; if :; then :; fi") == [True, False]
 
-    def of(self, index: int) -> Place:
+    def of(self, index: int) -> QuoteState:
         word, single, not_escaped, double = self._probe(
             index, _ERROR, f"'{_ERROR}'", f"\\'{_ERROR}\\'", f'"{_ERROR}"'
         )
         if word:
-            return Place.WORD
+            return QuoteState.WORD
         if single:
-            return Place.SINGLE_QUOTES if not_escaped else Place.DOLLAR_QUOTES
+            return QuoteState.SINGLE_QUOTES if not_escaped else QuoteState.DOLLAR_QUOTES
         if double:
-            return Place.DOUBLE_QUOTES
+            return QuoteState.DOUBLE_QUOTES
         for document in self._template.documents_around(index):
             for first in reversed(range(len(document.delimiters))):
                 if place := self._in_document(index, document, document.delimiters[first:]):
                     return place
-        return Place.OTHER
+        return QuoteState.OTHER
 
-    def _in_document(self, index: int, document: Document, delimiters: list[str]) -> Place | None:
+    def _in_document(self, index: int, document: Document, delimiters: list[str]) -> QuoteState | None:
         ending = "\n".join(["", *delimiters, _ERROR, ""])
         # A backslash joins the next line to its own, unless the here-document is quoted.
         outside, ends, is_quoted, in_backticks = self._probe(
@@ -76,11 +76,11 @@ class Places:
         if outside or not ends:
             return None
         if is_quoted:
-            return Place.OTHER if in_backticks else Place.QUOTED_DOCUMENT
+            return QuoteState.OTHER if in_backticks else QuoteState.QUOTED_DOCUMENT
         if self._in_substitution(index, document):
-            return Place.OTHER
+            return QuoteState.OTHER
         self._outside = self._template.positions[index]
-        return Place.DOCUMENT
+        return QuoteState.DOCUMENT
 
     def _in_substitution(self, index: int, document: Document) -> bool:
         """Bash does not parse a here-document until it runs, but it would the same text in double quotes."""

@@ -5,14 +5,14 @@ from dataclasses import replace
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import Reply
 from bootstrapper._shared.drivers.command_line import operations
-from bootstrapper._shared.drivers.command_line.blocks import Unit
+from bootstrapper._shared.drivers.command_line.blocks import ConfigLine
 from bootstrapper._shared.drivers.shell.template import Template
 from bootstrapper._shared.drivers.shell.words import shown
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
-from bootstrapper._worker.sessions.base import ANSWERED, Parting, Turn
+from bootstrapper._worker.sessions.base import ANSWERED, Disconnect, OperationContext
 from bootstrapper._worker.sessions.command_line.channel import Answer
 from bootstrapper._worker.sessions.command_line.config_sender import PARTING_SECONDS, line_span
-from bootstrapper._worker.sessions.command_line.modes import Conversation, other_than, quoted
+from bootstrapper._worker.sessions.command_line.modes import ModeHandler, other_than, quoted
 from bootstrapper._worker.sessions.command_line.prompts import CONTINUATION, compile_all, first_match
 from bootstrapper._worker.sessions.command_line.reply_parser import last_words
 from bootstrapper._worker.sessions.disconnect import is_announced
@@ -20,51 +20,51 @@ from bootstrapper._worker.sessions.shell import trap
 
 
 class Script:
-    def __init__(self, talk: Conversation, config: operations.Config, mode: str, functions: set[str]) -> None:
+    def __init__(self, modes: ModeHandler, config: operations.Config, mode: str, functions: set[str]) -> None:
         """`functions` are those that the session has defined."""
-        self._talk = talk
+        self._modes = modes
         self._mode = mode
         self._functions = functions
         self._answers = config.answers
         self._accepted = compile_all(config.accept)
         self._shown = shown(Template.of_lines(config.lines)).split("\n")
-        self._done: list[Unit] = []
+        self._done: list[ConfigLine] = []
         # The lines of the command that the shell is reading or running.
-        self._open: list[Unit] = []
+        self._open: list[ConfigLine] = []
         self._said: list[str] = []
         self._is_trapped = False
         # How many of that command's failures `accept` has excused.
         self._excused = 0
 
-    def perform(self, units: list[Unit], turn: Turn) -> Reply:
+    def perform(self, units: list[ConfigLine], context: OperationContext) -> Reply:
         while len(units) > 1 and not units[-1].line.strip():
             units = units[:-1]
         try:
             for unit in units[:-1]:
-                self._send(unit, turn.deadline)
-            connected = self._send_last(units[-1], turn)
+                self._send(unit, context.deadline)
+            connected = self._send_last(units[-1], context)
         except Failure as failure:
-            self._tell_applied(turn, failure)
+            self._tell_applied(context, failure)
             if failure.kind in ANSWERED:
-                self._set_trap(False, turn.deadline)
+                self._set_trap(False, context.deadline)
             raise
         if connected:
-            if turn.parting is Parting.STAYS:
-                self._set_trap(False, turn.deadline)
-            self._talk.end_step(turn)
+            if context.disconnect is Disconnect.NONE:
+                self._set_trap(False, context.deadline)
+            self._modes.end_step(context)
         return Reply("\n".join(self._said))
 
-    def _send_last(self, unit: Unit, turn: Turn) -> bool:
+    def _send_last(self, unit: ConfigLine, context: OperationContext) -> bool:
         """False if it has cut the connection, as the step allows."""
-        dialog, moves = self._talk.dialog, turn.parting is Parting.MOVES
-        if turn.parting is not Parting.STAYS and not self._open:
+        dialog, moves = self._modes.dialog, context.disconnect is Disconnect.NEW_ADDRESS
+        if context.disconnect is not Disconnect.NONE and not self._open:
             # A connection that is lost before the line is sent must not pass for the line's effect.
-            self._talk.send("", "an empty line", turn.deadline)
-            self._prepare(unit, turn.deadline)
+            self._modes.send("", "an empty line", context.deadline)
+            self._prepare(unit, context.deadline)
         try:
-            self._send(unit, turn.deadline.within(PARTING_SECONDS if moves else None))
+            self._send(unit, context.deadline.within(PARTING_SECONDS if moves else None))
         except Failure as failure:
-            if not is_announced(failure, turn.parting, turn.deadline):
+            if not is_announced(failure, context.disconnect, context.deadline):
                 raise
             if isinstance(failure, ConnectionLost):
                 dialog.prompt = replace(dialog.prompt, status=None)
@@ -72,17 +72,17 @@ class Script:
             return False
         if self._open:
             self._open = []
-            self._talk.send("\x03", "Ctrl-C", turn.deadline)
+            self._modes.send("\x03", "Ctrl-C", context.deadline)
             raise Failure(Kind.REJECTED, "the lines end in the middle of a command, such as an open quote")
         return True
 
-    def _prepare(self, unit: Unit, deadline: Deadline) -> None:
-        self._talk.enter(self._mode, deadline)
+    def _prepare(self, unit: ConfigLine, deadline: Deadline) -> None:
+        self._modes.enter(self._mode, deadline)
         line = unit.line.strip()
         if not line.startswith("#"):
             self._set_trap(trap.is_needed(line, self._functions), deadline)
 
-    def _send(self, unit: Unit, deadline: Deadline, *, waits: bool = True) -> None:
+    def _send(self, unit: ConfigLine, deadline: Deadline, *, waits: bool = True) -> None:
         line = unit.line
         if not self._open:
             if not (line := line.strip()):
@@ -90,13 +90,13 @@ class Script:
             self._prepare(unit, deadline)
             self._excused = 0
         self._open.append(unit)
-        usual = self._talk.answerer(self._answers)
+        usual = self._modes.answerer(self._answers)
 
         def answer(question: str, said: list[str]) -> Answer | None:
             return self._go_on(said) if question == trap.QUESTION else usual(question, said)
 
-        reply = self._talk.send(line, self._name(unit), deadline, answer)
-        if self._talk.dialog.prompt.mode == CONTINUATION:
+        reply = self._modes.send(line, self._name(unit), deadline, answer)
+        if self._modes.dialog.prompt.mode == CONTINUATION:
             self._said += reply
             return
         try:
@@ -130,14 +130,14 @@ class Script:
         return Answer("n")
 
     def _judge(self, reply: list[str]) -> None:
-        dialog = self._talk.dialog
+        dialog = self._modes.dialog
         reports, said = [], reply
         if self._is_trapped:
             reports = list(filter(None, map(trap.report_in, reply)))[self._excused :]
             said = [line for line in reply if not trap.report_in(line)]
         heard = other_than(self._accepted, said)
         if not reports:
-            self._talk.check(self._locate(""), heard, any_status=self._is_accepted(said))
+            self._modes.check(self._locate(""), heard, any_status=self._is_accepted(said))
         else:
             status, command = reports[0]
             what = self._locate(command)
@@ -145,7 +145,7 @@ class Script:
                 advice = "only bash can go on after a message in 'accept'; end that command with `|| true`"
                 raise Failure(Kind.REJECTED, f'{what} stopped at "{last_words(said)}": {advice}')
             dialog.prompt = replace(dialog.prompt, status=status)
-            self._talk.check(what, heard)
+            self._modes.check(what, heard)
         if self._is_trapped:
             self._functions.update(*(trap.functions_in(unit.line) for unit in self._open))
         self._done += self._open
@@ -170,28 +170,28 @@ class Script:
         lines = f"{line_span(first.number, last.number)}, from {quoted(self._text(first))},"
         return f"{quoted(command)} in {lines}" if command else lines
 
-    def _name(self, unit: Unit) -> str:
+    def _name(self, unit: ConfigLine) -> str:
         return f"line {unit.number} {quoted(self._text(unit))}"
 
-    def _text(self, unit: Unit) -> str:
+    def _text(self, unit: ConfigLine) -> str:
         return self._shown[unit.number - 1].strip()
 
     def _set_trap(self, wanted: bool, deadline: Deadline) -> None:
         if wanted == self._is_trapped:
             return
         line = trap.setting(ask=bool(self._accepted)) if wanted else trap.CLEAR
-        with self._talk.link.setting.transcript.paused():
-            reply = self._talk.send(line, "setting the shell's trap", deadline)
-        if wanted and self._talk.dialog.prompt.status != 0:
+        with self._modes.link.setting.transcript.paused():
+            reply = self._modes.send(line, "setting the shell's trap", deadline)
+        if wanted and self._modes.dialog.prompt.status != 0:
             raise Failure(Kind.INCOMPATIBLE, f'this shell cannot stop at a failure: "{last_words(reply)}"')
         self._is_trapped = wanted
 
-    def _tell_applied(self, turn: Turn, failure: Failure) -> None:
-        turn.effect.applied = [self._text(unit) for unit in self._done]
+    def _tell_applied(self, context: OperationContext, failure: Failure) -> None:
+        context.effect.applied = [self._text(unit) for unit in self._done]
         last = self._done[-1].number if self._done else 0
         notes = [f"{line_span(1, last)} {'were' if last > 1 else 'was'} applied"] if last else []
         if self._open and failure.kind not in ANSWERED:
             notes.append(f"{line_span(self._open[0].number, self._open[-1].number)} may have been applied")
         elif self._open and self._is_trapped:
             notes.append(f"{line_span(self._open[0].number, self._open[-1].number)} ran up to the failure")
-        turn.effect.note = ", and ".join(notes) or "no line was applied"
+        context.effect.note = ", and ".join(notes) or "no line was applied"

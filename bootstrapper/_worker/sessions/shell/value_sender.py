@@ -9,43 +9,43 @@ from collections.abc import Iterable
 from itertools import count
 
 from bootstrapper._shared.deadline import Deadline
-from bootstrapper._shared.drivers.command_line.blocks import Unit
+from bootstrapper._shared.drivers.command_line.blocks import ConfigLine
 from bootstrapper._shared.drivers.quoting import SPECIAL, Piece, refused
 from bootstrapper._shared.drivers.shell.hazards import check_values
 from bootstrapper._shared.drivers.shell.template import Template
 from bootstrapper._shared.drivers.shell.words import literal_forms
 from bootstrapper._shared.errors import Failure, Kind, Mistake
-from bootstrapper._worker.sessions.command_line.modes import Conversation
+from bootstrapper._worker.sessions.command_line.modes import ModeHandler
 from bootstrapper._worker.sessions.command_line.prompts import CONTINUATION
-from bootstrapper._worker.sessions.shell.quote_probe import Place, Places
+from bootstrapper._worker.sessions.shell.quote_probe import QuoteProbe, QuoteState
 
 # With '?', a shell that lacks the variable fails, and does not go on with an empty value.
 _REFERENCES = {
-    Place.WORD: '"${NAME?}"',
-    Place.SINGLE_QUOTES: "'\"${NAME?}\"'",
-    Place.DOLLAR_QUOTES: "'\"${NAME?}\"$'",
-    Place.DOUBLE_QUOTES: "${NAME?}",
-    Place.DOCUMENT: "${NAME?}",
+    QuoteState.WORD: '"${NAME?}"',
+    QuoteState.SINGLE_QUOTES: "'\"${NAME?}\"'",
+    QuoteState.DOLLAR_QUOTES: "'\"${NAME?}\"$'",
+    QuoteState.DOUBLE_QUOTES: "${NAME?}",
+    QuoteState.DOCUMENT: "${NAME?}",
 }
 
 
 class ValueSender:
-    def __init__(self, talk: Conversation, prefix: str) -> None:
-        self._talk = talk
+    def __init__(self, modes: ModeHandler, prefix: str) -> None:
+        self._modes = modes
         # No name is used twice, since a function that an earlier step has defined may still read it.
         self._names = (f"{prefix}{number}" for number in count(1))
 
-    def units(self, members: Iterable[str], mode: str, deadline: Deadline) -> list[Unit]:
+    def units(self, members: Iterable[str], mode: str, deadline: Deadline) -> list[ConfigLine]:
         """The lines to send, numbered as `plan` shows them. The variables that they read are then set."""
         template = Template.of_lines(members)
         if (forms := literal_forms(template)) is None:
-            self._talk.enter(mode, deadline)
+            self._modes.enter(mode, deadline)
             template = self._with_commands(template, deadline)
             check_values(template)
             forms = self._forms(template, deadline)
         units = _numbered(template, forms)
         for unit in units:
-            self._talk.spec.check_length(f"line {unit.number}", unit.line.strip())
+            self._modes.spec.check_length(f"line {unit.number}", unit.line.strip())
         return units
 
     def _with_commands(self, template: Template, deadline: Deadline) -> Template:
@@ -54,7 +54,7 @@ class ValueSender:
         template = template.with_commands({n for n in _alone(template) if not template.values[n].text})
         if not (alone := _alone(template)):
             return template
-        places = Places(template, lambda command: self._send(command, deadline))
+        places = QuoteProbe(template, lambda command: self._send(command, deadline))
         return template.with_commands(set(filter(places.starts_command, alone)))
 
     def _forms(self, template: Template, deadline: Deadline) -> list[str]:
@@ -62,7 +62,7 @@ class ValueSender:
         indexes = [index for index in range(len(forms)) if not template.is_harmless(index)]
         if not indexes:
             return forms
-        places = Places(template, lambda command: self._send(command, deadline))
+        places = QuoteProbe(template, lambda command: self._send(command, deadline))
         variables: dict[str, str] = {}
         for index in indexes:
             text, place = forms[index], places.of(index)
@@ -74,18 +74,18 @@ class ValueSender:
         for text, name in variables.items():
             assignment = f"{name}={shlex.quote(text)}"
             self._send(assignment, deadline)
-            self._talk.link.setting.transcript.extend(assignment.split("\n"))
+            self._modes.link.setting.transcript.extend(assignment.split("\n"))
         return forms
 
     def _send(self, command: str, deadline: Deadline) -> str:
-        talk, lines = self._talk, command.split("\n")
-        if len(lines) > 1 and not talk.spec.continuation:
+        modes, lines = self._modes, command.split("\n")
+        if len(lines) > 1 and not modes.spec.continuation:
             raise Mistake("to pass these values, the driver needs the shell's 'continuation'")
-        talk.spec.check_length("a line, once it is quoted,", max(lines, key=lambda line: len(line.encode())))
-        with talk.link.setting.transcript.paused():
+        modes.spec.check_length("a line, once it is quoted,", max(lines, key=lambda line: len(line.encode())))
+        with modes.link.setting.transcript.paused():
             for line in lines:
-                reply = talk.send(line, "passing the step's values", deadline)
-        if talk.dialog.prompt.mode == CONTINUATION or talk.dialog.prompt.status:
+                reply = modes.send(line, "passing the step's values", deadline)
+        if modes.dialog.prompt.mode == CONTINUATION or modes.dialog.prompt.status:
             raise Failure(Kind.INCOMPATIBLE, "the step's values could not be passed to this shell")
         return "\n".join(reply)
 
@@ -95,18 +95,18 @@ def _alone(template: Template) -> list[int]:
     return [index for index in indexes if template.is_alone(index) and not template.is_harmless(index)]
 
 
-def _check_place(text: str, place: Place, before: str) -> None:
+def _check_place(text: str, place: QuoteState, before: str) -> None:
     found = SPECIAL.search(text)
-    if before.endswith(("\\", "$")) and place not in (Place.SINGLE_QUOTES, Place.QUOTED_DOCUMENT):
+    if before.endswith(("\\", "$")) and place not in (QuoteState.SINGLE_QUOTES, QuoteState.QUOTED_DOCUMENT):
         raise refused(found[0] if found else text, " after '\\' or '$'")
-    if found and place is Place.OTHER:
+    if found and place is QuoteState.OTHER:
         raise refused(found[0], " inside a substitution or a comment; assign it to a variable first")
 
 
-def _numbered(template: Template, forms: list[str]) -> list[Unit]:
+def _numbered(template: Template, forms: list[str]) -> list[ConfigLine]:
     """A value of several lines counts as several, also where a variable stands for it."""
     numbers, number = [1], 1
     for text, value, form in zip(template.texts, [*template.values, Piece("")], [*forms, ""], strict=True):
         numbers += range(number + 1, number + 1 + (text + form).count("\n"))
         number += (text + value.text).count("\n")
-    return [Unit(*each) for each in zip(numbers, template.filled(forms).split("\n"), strict=True)]
+    return [ConfigLine(*each) for each in zip(numbers, template.filled(forms).split("\n"), strict=True)]

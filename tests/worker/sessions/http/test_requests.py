@@ -9,14 +9,14 @@ import pytest
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.catalog import find_driver
 from bootstrapper._shared.drivers.http.messages import Response
-from bootstrapper._shared.drivers.http.operations import Request
-from bootstrapper._shared.drivers.http.selectors import Place, message_of
+from bootstrapper._shared.drivers.http.operations import HttpRequest
+from bootstrapper._shared.drivers.http.selectors import Selector, message_of
 from bootstrapper._shared.rendering.target import Target
-from bootstrapper._worker.sessions.base import Turn
+from bootstrapper._worker.sessions.base import OperationContext
 from bootstrapper._worker.sessions.connect import connect
 from bootstrapper._worker.sessions.http.diff import difference
 from bootstrapper._worker.sessions.http.origin import Origin
-from bootstrapper._worker.sessions.link import Setting
+from bootstrapper._worker.sessions.link import ApplianceContext
 from tests.lab.http_server import Server
 
 ODD = 'a/b?c&d="é" <e> #{{ 1 }}'
@@ -173,13 +173,13 @@ def test_an_error_is_quoted_from_where_the_options_say(run, server):
         .endswith('400: "no such VLAN"')
     )
     page = Response(500, body=b"<html><head><title>x</title></head><h1>Out of\n memory</h1>")
-    assert message_of(page, (Place(json="a"),)) == "Out of memory"
+    assert message_of(page, (Selector(json="a"),)) == "Out of memory"
 
 
 def test_a_preview_compares_with_what_is_there():
     def preview(method, wanted, status=200):
         now = Response(status, body=json.dumps({"a": {"b": 1, "c": 2}}).encode())
-        return difference(Request(method=method, path="/x", json=wanted), now)
+        return difference(HttpRequest(method=method, path="/x", json=wanted), now)
 
     assert preview("PATCH", {"a": {"b": 3}}) == ["- /x a.b: 1", "+ /x a.b: 3"]
     assert (preview("PATCH", {"a": {"b": 1}}), preview("PUT", {"a": {"b": 1}})) == ([], None)
@@ -189,8 +189,8 @@ def test_a_preview_compares_with_what_is_there():
 def test_a_preview_only_reads(server):
     server.routes["GET /x"] = 200, {"a": 1}
     target = Target(driver="http", host=server.host, port=server.port, transport="http")
-    turn = Turn(Deadline.after(30), None)
-    with closing(connect(Setting(find_driver("http", {})), target, [], turn.deadline)) as session:
-        asked = [Request(method=method, path="/x", json={"a": 2}) for method in ("PATCH", "POST")]
+    turn = OperationContext(Deadline.after(30), None)
+    with closing(connect(ApplianceContext(find_driver("http", {})), target, [], turn.deadline)) as session:
+        asked = [HttpRequest(method=method, path="/x", json={"a": 2}) for method in ("PATCH", "POST")]
         assert [session.preview(each, turn) for each in asked] == [["- /x a: 1", "+ /x a: 2"], None]
     assert server.lines == ["GET /x"]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from bootstrapper._shared.protocol.checkpoint import remember
-from bootstrapper._shared.protocol.order import Memory
+from bootstrapper._shared.protocol.checkpoint import apply_events
+from bootstrapper._shared.protocol.order import Checkpoint
 
 POST = "- request: {method: POST, path: /a}\n"
 ACCEPTED = 202, {"state": "queued"}, {"Location": "/task"}
@@ -136,5 +136,5 @@ def test_a_rerun_does_not_begin_again_what_has_not_ended(run, server, reply):
     steps = POST + "  until: done\n  timeout: 0.5s"
     first = run(steps)
     assert first.statuses == ["outcome_unknown"]
-    run(steps, memory=remember(Memory(), first.events)).failed("outcome_unknown")
+    run(steps, memory=apply_events(Checkpoint(), first.events)).failed("outcome_unknown")
     assert server.lines.count("POST /a") == 1
