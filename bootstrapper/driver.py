@@ -1,4 +1,4 @@
-"""For a driver's driver.py. docs/python-drivers.md is the reference."""
+"""For a driver's driver.py. docs/reference/python-drivers.md is the reference."""
 
 from bootstrapper._shared.drivers.api import Appliance, BadStatus, NotSent, Operation, Reply, Style
 from bootstrapper._shared.drivers.meter import Meter

@@ -1,4 +1,4 @@
-"""For a driver's own tests. docs/writing-drivers.md is the reference."""
+"""For a driver's own tests. docs/guides/writing-drivers.md is the reference."""
 
 from os import PathLike
 from pathlib import Path

@@ -49,7 +49,7 @@ from tests.lab.frr import Router
 from tests.lab.network import isolated_network
 from tests.lab.parts import CHECKOUT
 
-PAGES = {page.name: page for page in [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]}
+PAGES = {page.name: page for page in [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/**/*.md"))]}
 FENCED = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.DOTALL | re.MULTILINE)
 
 
@@ -389,7 +389,9 @@ def test_each_link_leads_somewhere(page):
 
 
 def test_the_readme_leads_to_every_page():
-    assert {"README.md", *re.findall(r"\(docs/([\w-]+\.md)", prose(PAGES["README.md"]))} == set(PAGES)
+    assert {"README.md", *re.findall(r"\(docs/(?:\w+/)?([\w-]+\.md)", prose(PAGES["README.md"]))} == set(
+        PAGES
+    )
 
 
 def listed(page, after):

@@ -27,9 +27,9 @@ def test_every_driver_loads_and_says_what_it_is():
 
 
 def test_the_table_of_drivers_is_their_own_data():
-    page = (CHECKOUT / "docs/drivers.md").read_text()
+    page = (CHECKOUT / "docs/reference/drivers.md").read_text()
     assert page == driver_table.with_table(page), (
-        "python -m bootstrapper._control.cli.driver_table docs/drivers.md"
+        "python -m bootstrapper._control.cli.driver_table docs/reference/drivers.md"
     )
 
 

@@ -1,4 +1,4 @@
-"""docs/writing-drivers.md and docs/python-drivers.md, done as a vendor would, outside the checkout."""
+"""writing-drivers.md and python-drivers.md, done as a vendor would, outside the checkout."""
 
 import os
 import signal

@@ -1,4 +1,4 @@
-"""A vendor's package with a Python driver, as docs/python-drivers.md has it, and a fake of its appliance."""
+"""A vendor's package with a Python driver, as python-drivers.md has it, and a fake of its appliance."""
 
 import re
 import socketserver
@@ -12,7 +12,8 @@ from tests.lab.parts import CHECKOUT
 
 def blocks_of(page):
     """Each block of code: its file, if the line before it ends in `PATH`:, its language, and its text."""
-    text = (CHECKOUT / "docs" / page).read_text()
+    [file] = CHECKOUT.glob(f"docs/**/{page}")
+    text = file.read_text()
     return re.findall(r"(?:`([\w/.-]+\.\w+)`:\n\n)?```(\w+)\n(.*?)```", text, re.DOTALL)
 
 

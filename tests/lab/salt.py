@@ -13,7 +13,7 @@ from tests.lab import parts
 from tests.lab.waiting import wait_until
 
 USERNAME = "bootstrapper"
-# What docs/salt.md asks for.
+# What docs/guides/salt.md asks for.
 PERMISSIONS = [
     {"@wheel": ["key.print", "key.finger_master", "key.accept_dict", "key.delete_dict"]},
     "test.ping",

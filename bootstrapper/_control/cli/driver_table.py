@@ -1,6 +1,6 @@
 """What each driver can do and what it has been run against, from its own data.
 
-`python -m bootstrapper._control.cli.driver_table docs/drivers.md` rewrites the table in that page.
+`python -m bootstrapper._control.cli.driver_table docs/reference/drivers.md` rewrites the table in that page.
 """
 
 import re

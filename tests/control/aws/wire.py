@@ -7,7 +7,7 @@ from pathlib import Path
 
 from botocore.awsrequest import AWSResponse
 
-PAGE = (Path(__file__).parents[3] / "docs/aws.md").read_text()
+PAGE = (Path(__file__).parents[3] / "docs/guides/aws.md").read_text()
 POLICY = json.loads(re.search(r"```json\n(.*?)```", PAGE, re.DOTALL)[1])["Statement"]
 ALLOWED = {action for statement in POLICY for action in statement["Action"]}
 

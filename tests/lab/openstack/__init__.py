@@ -1,1 +1,1 @@
-"""A real OpenStack with no route out. See docs/lab.md."""
+"""A real OpenStack with no route out. See docs/contributing/lab.md."""

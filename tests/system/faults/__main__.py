@@ -1,4 +1,4 @@
-"""The fault campaign: `make faults`. docs/faults.md describes it."""
+"""The fault campaign: `make faults`. docs/contributing/faults.md describes it."""
 
 import argparse
 import multiprocessing

@@ -102,7 +102,9 @@ def test_a_link_that_is_cut_while_the_host_key_is_reported_is_tried_again():
         def cut(_):
             link.cut()
             wait_until(
-                lambda: not any(isinstance(each, ssh.SshTransport) for each in {*threading.enumerate()} - before)
+                lambda: (
+                    not any(isinstance(each, ssh.SshTransport) for each in {*threading.enumerate()} - before)
+                )
             )
 
         to = endpoint(link.port, machine.user(), host=ADDRESS, host_key_seen=cut)
