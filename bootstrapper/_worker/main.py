@@ -7,7 +7,6 @@ from collections.abc import Callable
 
 import msgspec
 
-from bootstrapper import __version__
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.meter import HOLD
 from bootstrapper._shared.errors import Failure, Kind, Mistake
@@ -29,7 +28,7 @@ from bootstrapper._worker.reporting.reporter import Reporter
 from bootstrapper._worker.steps.capacity import reply_bytes
 from bootstrapper._worker.steps.memory_budget import require_room
 from bootstrapper._worker.steps.runner import catch_as_result
-from bootstrapper._worker.steps.work import Unreadable, execute_work
+from bootstrapper._worker.steps.work import execute_work
 
 
 def work(execute_work: Callable[..., Finished] = execute_work) -> int:
@@ -68,13 +67,7 @@ def _follow_order(text: bytes, redactor: Redactor, execute_work: Callable[..., F
         handover = _fetch_handover(order, reporter, deadline)
         if not (work := order.work or handover.work):
             raise Mistake("the order holds no work")
-        try:
-            return execute_work(work, handover, reporter, deadline)
-        except Unreadable as mistake:
-            # The control side has read this job, so it knows something that this worker does not.
-            if _numbers(order.release) > _numbers(__version__):
-                raise too_old(order, mistake.reason) from None
-            raise
+        return execute_work(work, handover, reporter, deadline)
 
     reporter.report(catch_as_result(do))
     time.sleep(stay_until.remaining)
@@ -118,7 +111,3 @@ def _fetch_handover(order: Order, reporter: Reporter, deadline: Deadline) -> Han
         raise Failure(Kind.SECRET_UNAVAILABLE, f"cannot fetch the run's secrets: {failure}") from None
     except msgspec.DecodeError as error:
         raise too_old(order, str(error)) from None
-
-
-def _numbers(release: str) -> list[int]:
-    return [int(part) for part in release.split(".") if part.isdecimal()]

@@ -88,7 +88,7 @@ class Portable:
             inputs = convert_inputs(job, order.input_values or {})
             resolved = secret_refs.resolve(job, inputs)
         drivers = carried_drivers(order.drivers)
-        self._work = Work(order.job, action, inputs, resolved, drivers, self._kept.memory, checked=False)
+        self._work = Work(order.job, action, inputs, resolved, drivers, self._kept.memory, validated=False)
         if action not in actions_of(job, order.actions):
             return None
         barbican = Authenticated(self._grant.options)

@@ -55,12 +55,14 @@ def attempt(
 ) -> Result:
     with _claimed(ledger, make) as request, _interruptions() as interrupted:
         # A transcript holds what the steps send, and nothing else.
-        work = replace(request.work, survey="record" not in place.settings)
+        work = replace(request.work, detect_changes="record" not in place.settings)
         due = {row.number for row in work.fleet.rows} if work.fleet else set()
         number = len(ledger.attempts(run_id)) + 1
         made, signing_key = new_attempt(run_id, number, request.job, work, place.launcher, place.settings)
         rows = [RowName(row.name, row.references, kept=row.number not in due) for row in request.rows]
-        made = replace(made, rows=rows, keep_worker=keep, appliances=[] if work.check else request.appliances)
+        made = replace(
+            made, rows=rows, keep_worker=keep, appliances=[] if work.dry_run else request.appliances
+        )
         secret_inputs = [request.secret_inputs, *request.row_inputs.values()]
         made = replace(made, secret_inputs=request_ids.fingerprint(secret_inputs, run_id))
         record = ledger.add(made, work, request_id, request.rows, request.subjects)
@@ -95,7 +97,7 @@ def _claimed(ledger: Ledger, make: Callable[[], Request]) -> Iterator[Request]:
     """The request is made again if a run that had the appliances may have changed their record."""
     revision, request = ledger.revision(), make()
     try:
-        if not request.work.check:
+        if not request.work.dry_run:
             # In one order for everyone, so that two runs never each hold what the other waits for.
             for address in request.appliances:
                 if not ledger.locks.claim(address, wait=False):

@@ -158,7 +158,7 @@ def _again(
             made = make_request(source, common, work.action, history)
         if job:
             check_paths(source.job, made.work, folder_of(job), before, is_local=history.resolves)
-        return changed(made, work=replace(made.work, check=attempt.check, save_partial=save_partial))
+        return changed(made, work=replace(made.work, dry_run=attempt.check, save_partial=save_partial))
 
     return foreground.attempt(ledger, make, place, attempt.run, keep=keep_worker)
 

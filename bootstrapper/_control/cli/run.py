@@ -102,7 +102,7 @@ def run(
         else:
             made = make_request(source, given, wanted, history)
         check_paths(source.job, made.work, folder_of(job), Path.cwd(), is_local=history.resolves)
-        return changed(made, work=replace(made.work, check=check, save_partial=save_partial))
+        return changed(made, work=replace(made.work, dry_run=check, save_partial=save_partial))
 
     run_id = hashlib.sha256(request_id.encode()).hexdigest()[:12] if request_id else new_run_id()
     with foreground.lock_run(ledger, run_id) as waited:

@@ -161,8 +161,8 @@ class ActionExecutor:
             definition.references,
             definition.drivers,
             memory=state.agenda.memory,
-            checked=False,
-            survey=True,
+            validated=False,
+            detect_changes=True,
         )
         if state.fleet is not None:
             common, rows = share_inputs(state.fleet.next_rows())

@@ -92,7 +92,13 @@ class LedgerEventLog:
         [(inputs, memory, _)] = self._rows("row = 0")
         attempt = self.attempt
         return Work(
-            job, attempt.action, inputs, attempt.references, json.decode(drivers), memory, check=attempt.check
+            job,
+            attempt.action,
+            inputs,
+            attempt.references,
+            json.decode(drivers),
+            memory,
+            dry_run=attempt.check,
         )
 
     def stored_rows(self) -> dict[int, StoredRow]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job import inputs, yaml_loader
@@ -16,6 +17,7 @@ def load_job(text: str, *, stores_inputs: bool = False) -> Job:
     """`stores_inputs` is for Heat and a watch, which keep what they are given, and take no secret input."""
     tree = yaml_loader.parse(text)
     check_version(tree, "job", FORMAT)
+    _migrate(tree)
     job = bind(tree, Job)
     for section in ("appliances", "steps"):
         if not getattr(job, section):
@@ -57,6 +59,13 @@ def check_version(tree: object, what: str, newest: int) -> None:
         if not 1 <= version <= newest:
             reason = f"this release reads {what} files of version {newest}, not {version}"
             raise Mistake(reason + ("; upgrade bootstrapper" if version > newest else ""), tree["version"])
+
+
+def _migrate(tree: Any) -> None:
+    """A step in a stored job may have an `options` key, which could only be empty."""
+    for step in _written(tree.get("steps")):
+        if isinstance(step, dict) and len(step) > 1 and step.get("options") in ({}, ""):
+            del step["options"]
 
 
 def _written(steps: object) -> list[object]:

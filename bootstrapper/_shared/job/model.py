@@ -1,5 +1,6 @@
 """A job file, format version 1. Templates in it are still text."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta, field
@@ -102,10 +103,6 @@ class Reconnect(Model, frozen=True, kw_only=True):
     port: str | None = None
 
 
-class Options(Model, frozen=True, kw_only=True):
-    """Kept for keys to come."""
-
-
 class Step(Call, frozen=True, kw_only=True):
     """One operation of the appliance's driver, with the keys that every step may have."""
 
@@ -120,7 +117,6 @@ class Step(Call, frozen=True, kw_only=True):
     reconnect: Reconnect | None = None
     timeout: Duration | None = None
     retries: Annotated[int, Meta(ge=0, le=1000)] = 0
-    options: Options | None = None
 
 
 class Job(Model, frozen=True, kw_only=True):
@@ -140,6 +136,11 @@ class Job(Model, frozen=True, kw_only=True):
     def actions(self) -> set[Action]:
         """Those that the steps name."""
         return {action for step in self.steps for action in step.actions}
+
+    def split_inputs(self, inputs: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Those that are public, and those that are secret."""
+        secret = {name: value for name, value in inputs.items() if self.inputs[name].secret}
+        return {name: value for name, value in inputs.items() if name not in secret}, secret
 
     def appliance_of(self, step: Step) -> str:
         return step.appliance or next(iter(self.appliances))

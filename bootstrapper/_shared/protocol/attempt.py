@@ -107,7 +107,7 @@ def new_attempt(
         row_seconds=fleet.seconds if fleet else None,
         parallel=fleet.parallel if fleet else None,
         max_failures=fleet.max_failures if fleet else None,
-        check=work.check,
+        check=work.dry_run,
     ), signing_key
 
 

@@ -16,7 +16,7 @@ from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.protocol.events import Leftover
 from bootstrapper._shared.protocol.fingerprints import derive_key
 
-FORMAT = 1
+FORMAT = 2
 
 # How long past the deadline a worker's own account of the timeout is waited for.
 GRACE_SECONDS = 3
@@ -84,12 +84,12 @@ class Work(_Strict, frozen=True):
     drivers: dict[str, str] = {}
     memory: Checkpoint = Checkpoint()
     # False from Heat, which may not render a job or load its drivers: the worker checks it instead.
-    checked: bool = True
+    validated: bool = True
     fleet: Fleet | None = None
     # Only show what would change.
-    check: bool = False
+    dry_run: bool = False
     # Read each configuration before and after, to tell whether it has changed.
-    survey: bool = False
+    detect_changes: bool = False
     # By address. The worker keeps them up to date, for the rows that come later. None without a ledger.
     leftovers: dict[str, list[Leftover]] | None = None
     # A save may make them last.
@@ -211,7 +211,7 @@ def open_envelope(text: bytes) -> tuple[Envelope, bytes]:
 
 
 def read_order(envelope: Envelope, data: bytes) -> Order:
-    if envelope.format > FORMAT:
+    if envelope.format != FORMAT:
         raise too_old(envelope, f"order format {envelope.format}")
     try:
         return msgspec.json.decode(data, type=Order)
@@ -220,8 +220,9 @@ def read_order(envelope: Envelope, data: bytes) -> Order:
 
 
 def too_old(envelope: Envelope, what: str) -> Failure:
+    age = "new" if envelope.format < FORMAT else "old"
     return Failure(
         Kind.INCOMPATIBLE,
-        f"the worker's image (release {__version__}) is too old for this order (release {envelope.release}); "
-        f"build a new one with 'bootstrapper image build' ({what})",
+        f"the worker's image (release {__version__}) is too {age} for this order "
+        f"(release {envelope.release}); build a new one with 'bootstrapper image build' ({what})",
     )

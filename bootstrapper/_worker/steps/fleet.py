@@ -108,7 +108,7 @@ def _turns(job: Job, work: Work, fleet: Fleet) -> RowScheduler:
     drivers = {name: find_driver(each.driver, work.drivers) for name, each in job.appliances.items()}
 
     def addresses_of(row: Row) -> set[str]:
-        if work.check:
+        if work.dry_run:
             return set()
         try:
             return early_addresses(job, drivers, work.action, work.of(row).inputs, row.memory.previous)

@@ -84,7 +84,7 @@ class Leftovers:
         if not operation.saves:
             if self.saves(operation):
                 to_come = [(name, operation)]
-            elif predict and not self._work.check:
+            elif predict and not self._work.dry_run:
                 to_come = predict()
             if to_come is None:
                 return
@@ -115,7 +115,7 @@ class Leftovers:
         self, deadline: Deadline, to_come: Steps | None
     ) -> Iterator[tuple[Leftover, list[str] | None]]:
         asked = [*self._asked, *(to_come or ())]
-        is_sent = to_come is None and not self._work.check
+        is_sent = to_come is None and not self._work.dry_run
         for leftover in self._here():
             if leftover is self._in_hand:
                 continue

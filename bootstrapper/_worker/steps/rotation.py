@@ -26,7 +26,7 @@ from bootstrapper._worker.steps.secrets import Secrets
 def find_uses(job: Job, work: Work, scope: Scope) -> Iterator[tuple[str, SecretUses]]:
     """For each reference that the work would rotate."""
     rotated = [name for name, secret in job.secrets.items() if secret.rotate]
-    if work.action not in ROTATING_ACTIONS or work.check:
+    if work.action not in ROTATING_ACTIONS or work.dry_run:
         return
     for reference in dict.fromkeys(work.references[name] for name in rotated):
         drivers = {name: find_driver(each.driver, work.drivers) for name, each in job.appliances.items()}

@@ -115,7 +115,7 @@ class _Runner:
             past=ResumePolicy(work.memory, secrets, captures, deadline),
             task_wait=lambda step: awaiting_of(step, job, work.action),
             deadline=deadline,
-            check=work.check,
+            check=work.dry_run,
         )
         self._appliances = {name: self._appliance(str(name), work, take_turn) for name in job.appliances}
         self._surveys = {
@@ -123,7 +123,7 @@ class _Runner:
                 appliance,
                 reporter.redactor.text,
                 secrets.fingerprint_key,
-                enabled=work.survey and not work.check,
+                enabled=work.detect_changes and not work.dry_run,
             )
             for name, appliance in self._appliances.items()
         }
@@ -152,10 +152,10 @@ class _Runner:
             self._scope,
             work.references,
             reporter.report,
-            take_turn=None if work.check else take_turn,
+            take_turn=None if work.dry_run else take_turn,
         )
         return ApplianceConnection(
-            name, written, setting, self._scope, self._run.secrets, address, look_only=work.check
+            name, written, setting, self._scope, self._run.secrets, address, look_only=work.dry_run
         )
 
     def run(self) -> Finished:

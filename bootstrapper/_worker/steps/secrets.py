@@ -98,7 +98,7 @@ class Secrets:
         work = self._work
         if self._is_ours(name):
             return self._keyring.fetch(
-                name, secret, work.action, look_only=work.check, proved=work.memory.proved
+                name, secret, work.action, look_only=work.dry_run, proved=work.memory.proved
             )
         return self._handover.secrets.get(name)
 
@@ -169,7 +169,7 @@ class Secrets:
 
     def keep(self, name: str, value: str) -> None:
         self._hold(name, SecretValue(value))
-        if self._work.check:
+        if self._work.dry_run:
             return
         if self._is_ours(name):
             with self._lock:

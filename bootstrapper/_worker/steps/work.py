@@ -15,16 +15,9 @@ from bootstrapper._worker.steps.runner import run_steps
 from bootstrapper._worker.steps.secrets import Secrets, Stores
 
 
-class Unreadable(Mistake):
-    """The job has a mistake, or needs a newer worker. Nothing has been sent."""
-
-
 def execute_work(work: Work, handover: Handover, reporter: Reporter, deadline: Deadline) -> Finished:
     with Stores(handover.vault, reporter.redactor, deadline) as stores:
-        try:
-            job = _read(work)
-        except Mistake as mistake:
-            raise Unreadable(str(mistake)) from None
+        job = _read(work)
         if work.fleet is None:
             return run_steps(job, work, Secrets(work, handover, stores, reporter), reporter, deadline)
         from bootstrapper._worker.steps.fleet import take_rows
@@ -35,7 +28,7 @@ def execute_work(work: Work, handover: Handover, reporter: Reporter, deadline: D
 
 def _read(work: Work) -> Job:
     job = load_job(work.job)
-    if work.checked:
+    if work.validated:
         for appliance in job.appliances.values():
             find_driver(appliance.driver, work.drivers)
         return job

@@ -111,7 +111,7 @@ def test_a_stored_blank_is_deleted_without_harm(direct, kept, monkeypatch):
 
     def stored(*arguments):
         request = make(*arguments)
-        object.__setattr__(request, "work", Work(text, Action.DELETE, {"x": ""}, checked=False))
+        object.__setattr__(request, "work", Work(text, Action.DELETE, {"x": ""}, validated=False))
         return request
 
     assert direct(text, inputs={"x": ""}, action="DELETE").code == 2

@@ -9,6 +9,7 @@ import pytest
 from bootstrapper._control.heat.event_log import HeatEventLog
 from bootstrapper._control.heat.storage import STATE, State, Storage
 from bootstrapper._shared.errors import Failure
+from bootstrapper._shared.job.load import load_job
 from bootstrapper._shared.protocol.events import Note
 from bootstrapper._shared.protocol.result import result_of
 from bootstrapper._shared.protocol.signals import Receipt
@@ -68,3 +69,9 @@ def test_a_worker_cannot_fill_heats_database(storage):
     receipts = [record.append(Note("x" * 2**20), number) for number in range(first, first + 5)]
     assert receipts == [Receipt.STORED] * 3 + [Receipt.CLOSED] * 2
     assert "limit" in record.events()[-1].reason
+
+
+@pytest.mark.parametrize("empty", ["{}", ""])
+def test_a_stored_job_whose_step_has_the_reserved_options_key_opens(empty):
+    job = "version: 1\nappliances: {edge: {driver: frr, host: edge}}\nsteps:\n- run: show version\n"
+    assert load_job(f"{job}  options: {empty}\n") == load_job(job)

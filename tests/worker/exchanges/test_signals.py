@@ -127,10 +127,9 @@ def test_the_handover_needs_the_token_and_ends_with_the_first_signal(bench):
 @pytest.mark.parametrize(
     "changes",
     [
-        {"format": 2},
+        {"format": 3},
         {"novelty": True},
         {"handover": {"kind": "novel"}},
-        {"release": "99.0.0", "work": {"job": "version: 2", "action": "CREATE"}},
     ],
 )
 def test_a_worker_that_is_too_old_for_its_order_says_so(bench, fake, changes):
@@ -138,6 +137,12 @@ def test_a_worker_that_is_too_old_for_its_order_says_so(bench, fake, changes):
     result = bench.record.result()
     assert (result.error, "too old" in result.reason) == ("incompatible", True)
     assert fake.lines == []
+
+
+def test_a_worker_refuses_an_order_of_an_older_format(bench, fake):
+    bench.work(format=1)
+    result = bench.record.result()
+    assert (result.error, "too new" in result.reason, fake.lines) == ("incompatible", True, [])
 
 
 def test_user_data_holds_no_secret_and_runs_as_a_script(bench, tmp_path):
