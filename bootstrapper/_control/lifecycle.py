@@ -23,8 +23,8 @@ from bootstrapper._shared.protocol.events import (
     SecretCaptured,
     SecretRotated,
     SecretStaged,
-    each_changed,
     failed,
+    map_events,
     unpacked,
 )
 from bootstrapper._shared.protocol.order import Handover, Order, SecretValue, VaultAccess, Work
@@ -102,7 +102,7 @@ class Lifecycle:
         ):
             return Receipt.LATER
         try:
-            event = each_changed(signal.event, self._act_on)
+            event = map_events(signal.event, self._act_on)
         except Failure as failure:
             self.stop(failure)
             return Receipt.CLOSED

@@ -26,10 +26,9 @@ from bootstrapper._shared.job.inputs import convert_inputs
 from bootstrapper._shared.job.load import load_job
 from bootstrapper._shared.job.values import Action, to_text
 from bootstrapper._shared.job.yaml_loader import in_file
-from bootstrapper._shared.protocol.attempt import Attempt
-from bootstrapper._shared.protocol.events import Event, Finished, SecretCaptured
+from bootstrapper._shared.protocol.events import Event, Finished, SecretCaptured, unpacked
 from bootstrapper._shared.protocol.order import Checkpoint, Handover, Work
-from bootstrapper._shared.protocol.result import Result, result_of
+from bootstrapper._shared.protocol.result import Result, outcome_of
 from bootstrapper._shared.protocol.signals import Receipt, Signal, unseal
 from bootstrapper._shared.redaction.redactor import Redactor
 from bootstrapper._worker.reporting.reporter import Reporter
@@ -138,7 +137,8 @@ class Replay:
 
 
 def summed_up(work: Work, events: list[Event]) -> Result:
-    return result_of(Attempt("", 1, "", work.action, "", 0, 0, b""), events)
+    ending = next(event for event in events if isinstance(event, Finished))
+    return outcome_of(list(unpacked(events)), ending)
 
 
 class _Quiet(Reporter):

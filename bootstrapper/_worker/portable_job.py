@@ -5,7 +5,6 @@ outlives the runs serves as their memory.
 """
 
 import json
-import time
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote
@@ -23,12 +22,12 @@ from bootstrapper._shared.job.load import load_job
 from bootstrapper._shared.job.portable import actions_of, check_portable
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.job.yaml_loader import in_file
-from bootstrapper._shared.protocol.attempt import Attempt, new_run_id
+from bootstrapper._shared.protocol.attempt import new_run_id
 from bootstrapper._shared.protocol.checkpoint import apply_events, for_next_action
 from bootstrapper._shared.protocol.events import Event, Finished
 from bootstrapper._shared.protocol.order import Checkpoint, Handover, SecretValue, Work
 from bootstrapper._shared.protocol.portable import FORMAT, Grant, PortableOrder, decode_grant
-from bootstrapper._shared.protocol.result import SUCCESS, result_of
+from bootstrapper._shared.protocol.result import SUCCESS, outcome_of
 from bootstrapper._shared.protocol.signals import Receipt, Signal
 from bootstrapper._shared.secrets.store import from_stored_bytes, unavailable
 from bootstrapper._worker.exchanges import http_client
@@ -101,7 +100,7 @@ class Portable:
     def send(self, signal: Signal) -> Receipt:
         self._events[signal.number] = signal.event
         if isinstance(signal.event, Finished):
-            self._finish(list(self._events.values()))
+            self._finish(list(self._events.values()), signal.event)
         return Receipt.STORED
 
     def ask_to_be_deleted(self, notify: Callable[[Failure], None]) -> None:
@@ -113,9 +112,8 @@ class Portable:
 
         Deadline.after(_REAPING_SECONDS).retry(ask, when=lambda _: True, notify=notify, first_pause=2)
 
-    def _finish(self, events: list[Event]) -> None:
-        attempt = Attempt(self._run, 1, "", self._work.action, "portable", time.time(), 0, b"")
-        result = result_of(attempt, events)
+    def _finish(self, events: list[Event], ending: Finished) -> None:
+        result = outcome_of(events, ending)
         succeeded = result.status == SUCCESS
         memory = for_next_action(apply_events(self._kept.memory, events), self._work.inputs, succeeded)
         outputs = result.outputs if succeeded and len(events) > 1 else self._kept.outputs
@@ -123,7 +121,7 @@ class Portable:
         self._put(self._order.memory_arn, "kept", msgspec.to_builtins(kept))
         data = {"run": self._run, "reason": result.reason, "steps": msgspec.to_builtins(result.steps)}
         data["withheld"] = result.withheld or {}
-        reason = f"{result.error}: {result.reason}" if result.error else f"{result.action} is done"
+        reason = f"{result.error}: {result.reason}" if result.error else f"{self._work.action} is done"
         self._put(self._order.result_arn, "result", {**data, "outputs": outputs}, result.status, reason)
 
     def _read(self, barbican: Authenticated, name: str, deadline: Deadline) -> str:

@@ -17,8 +17,8 @@ from bootstrapper._shared.protocol.events import (
     Finished,
     Status,
     StepEnded,
-    each_changed,
     failed,
+    map_events,
     unpacked,
 )
 from bootstrapper._shared.protocol.signals import Receipt
@@ -61,7 +61,7 @@ class HeatEventLog:
         count, finished = self.position()
         if receipt := receipt_for(number, count, finished):
             return receipt
-        event = each_changed(event, _trimmed)
+        event = map_events(event, _trimmed)
         last = self._storage.get(f"{self._prefix}event.{count}", _StoredEvent)
         entry = _StoredEvent(event, len(msgspec.json.encode(event)) + (last.total_bytes if last else 0))
         if number and (number > MAX_EVENTS or entry.total_bytes > MAX_BYTES):

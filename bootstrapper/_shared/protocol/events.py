@@ -1,4 +1,4 @@
-"""What a worker reports. The events of an attempt, in order, are its record; they are stored as they are."""
+"""What a worker reports. An attempt's events are stored in order, each under its class name in lower case."""
 
 import re
 import shlex
@@ -24,7 +24,7 @@ class Status(StrEnum):
 
 
 class Finding(StrEnum):
-    """What a check has to say of a step, beside its difference."""
+    """What a dry run has found out about a step, beside its diff."""
 
     WOULD_FAIL = "would_fail"
     UNCHECKED = "unchecked"
@@ -156,7 +156,7 @@ class StepEnded(_Event, frozen=True):
 
 
 class Surveyed(_Event, frozen=True):
-    """By its digest, a rerun knows whether the appliance's configuration is as it was left."""
+    """The digest of an appliance's configuration. By it, a rerun knows whether that is as it was left."""
 
     appliance: str
     digest: str
@@ -234,13 +234,29 @@ Event = (
 )
 
 
+def needs_receipt(event: Event) -> bool:
+    """Whether the worker acts on its being stored. The others can share the receipt of a later signal."""
+    return not isinstance(event, Planned | Note | StepEnded)
+
+
+def needs_own_signal(event: Event) -> bool:
+    """The others go with the next one that does. A fleet's progress is shown by its rows' ends alone."""
+    if isinstance(event, Planned | StepEnded | Surveyed):
+        return not event.row
+    return not isinstance(event, LeftUnsaved | Located)
+
+
 def unpacked(events: Iterable[Event]) -> Iterator[Event]:
+    """With the events of each batch in its place."""
     for event in events:
         yield from event.events if isinstance(event, Batch) else [event]
 
 
-def each_changed(event: Event, change: Callable[[Event], Event]) -> Event:
-    return Batch([change(each) for each in event.events]) if isinstance(event, Batch) else change(event)
+def map_events(event: Event, change: Callable[[Event], Event]) -> Event:
+    """Apply `change` to an event, or to each of a batch."""
+    if isinstance(event, Batch):
+        return Batch([change(each) for each in event.events])
+    return change(event)
 
 
 def by_row(events: Iterable[Event]) -> dict[int, list[Event]]:
@@ -260,9 +276,8 @@ def _shortened(quoted: re.Match[str]) -> str:
 
 def one_sentence(reason: str) -> str:
     """Fit Heat's limit, at the cost of the quoted line before the device's own words. Redact first."""
-    reason = " ".join(
-        re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", reason[:1_000_000].encode(errors="replace").decode()).split()
-    )
+    reason = reason[:1_000_000].encode(errors="replace").decode()
+    reason = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", reason).split())
     if len(reason) > MAX_REASON:
         reason = re.sub("`[^`]*`", _shortened, reason)
     return reason if len(reason) <= MAX_REASON else reason[: MAX_REASON - 3] + "..."

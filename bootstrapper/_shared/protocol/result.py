@@ -65,24 +65,75 @@ class Result(Struct, frozen=True):
 def result_of(attempt: Attempt, events: list[Event], earlier: Result | None = None) -> Result:
     """`earlier` is the result of the attempt before, which has the rows that this one leaves alone."""
     grouped = by_row(events)
-    ending = next((event for event in events[-1:] if isinstance(event, Finished)), None)
-    result = _result(attempt, grouped.get(0, []), ending)
+    ending = events[-1] if events and isinstance(events[-1], Finished) else None
+    result = _in_attempt(attempt, outcome_of(grouped.get(0, []), ending))
     if not attempt.rows:
         return _with_findings(result)
-    before = {row.name: row for row in (earlier and earlier.rows) or ()}
+    before = {row.name: row for row in earlier.rows or ()} if earlier else {}
     rows = []
     for number, row in enumerate(attempt.rows, 1):
         own = grouped.get(number, [])
-        ended = next((event for event in own[-1:] if isinstance(event, RowEnded)), None)
-        found = before.get(row.name) if row.kept else None
-        found = found or _result(attempt, own, ended or (ending and _cut_short(ending, started=bool(own))))
+        if row.kept and row.name in before:
+            found = before[row.name]
+        else:
+            found = _in_attempt(attempt, outcome_of(own, _row_ending(own, ending)))
         rows.append(_with_findings(replace(found, row=number, name=row.name)))
     taken = [result.changed for result, row in zip(rows, attempt.rows, strict=True) if not row.kept]
     return _with_findings(replace(result, rows=rows, changed=any_changed(taken)))
 
 
+def outcome_of(events: list[Event], ending: Finished | RowEnded | None) -> Result:
+    """The part of a result that one row's events give. It names no run, job or action."""
+    host_keys = {event.address: event.fingerprint for event in events if isinstance(event, HostKeySeen)}
+    if ending is None:
+        return Result(
+            None, IN_PROGRESS, None, None, "", {}, _steps(events, Status.RUNNING), host_keys=host_keys
+        )
+    outputs, withheld = (ending.outputs, ending.withheld) if ending.outputs else _outputs_so_far(events)
+    return Result(
+        run=None,
+        status=FAILURE if ending.error else SUCCESS,
+        action=None,
+        error=ending.error,
+        reason=ending.reason,
+        outputs=outputs,
+        steps=_steps(events, Status.OUTCOME_UNKNOWN),
+        host_keys=host_keys,
+        changed=ending.changed,
+        withheld=withheld or UNSET,
+    )
+
+
+def any_changed(answers: list[bool | None]) -> bool | None:
+    if True in answers:
+        return True
+    return None if None in answers else False
+
+
+def _in_attempt(attempt: Attempt, outcome: Result) -> Result:
+    return replace(
+        outcome,
+        run=attempt.run,
+        action=attempt.action.value,
+        job=attempt.job,
+        attempt=attempt.number,
+        started=datetime.fromtimestamp(attempt.started, UTC).isoformat(timespec="seconds"),
+        check=attempt.check or UNSET,
+    )
+
+
+def _row_ending(events: list[Event], run_ending: Finished | None) -> RowEnded | None:
+    if events and isinstance(events[-1], RowEnded):
+        return events[-1]
+    if run_ending is None:
+        return None
+    if events:
+        return RowEnded(run_ending.error or Kind.WORKER_LOST.value, run_ending.reason)
+    return RowEnded(Kind.CANCELLED.value, "the run ended before this row was started", changed=False)
+
+
 def _with_findings(result: Result) -> Result:
-    """Sums up a check. Its reason names the first step that would fail."""
+    """Sums up a dry run. Its reason names the first step that would fail."""
     if not result.check:
         return result
     found = [(each, step) for each in result.rows or [result] for step in each.steps]
@@ -96,51 +147,20 @@ def _with_findings(result: Result) -> Result:
     return replace(result, reason=reason, would_fail=len(failing), unchecked=unchecked)
 
 
-def any_changed(answers: list[bool | None]) -> bool | None:
-    return True if True in answers else None if None in answers else False
-
-
-def _cut_short(ending: Finished, *, started: bool) -> RowEnded:
-    if started:
-        return RowEnded(ending.error or Kind.WORKER_LOST.value, ending.reason)
-    return RowEnded(Kind.CANCELLED.value, "the run ended before this row was started", changed=False)
-
-
-def _result(attempt: Attempt, events: list[Event], ending: Finished | RowEnded | None) -> Result:
-    return Result(
-        run=attempt.run,
-        status=IN_PROGRESS if ending is None else FAILURE if ending.error else SUCCESS,
-        action=attempt.action.value,
-        error=ending.error if ending else None,
-        reason=ending.reason if ending else "",
-        outputs=(ending.outputs or _outputs_so_far(events)) if ending else {},
-        steps=_steps(events, Status.OUTCOME_UNKNOWN if ending else Status.RUNNING),
-        job=attempt.job,
-        attempt=attempt.number,
-        started=datetime.fromtimestamp(attempt.started, UTC).isoformat(timespec="seconds"),
-        host_keys={event.address: event.fingerprint for event in events if isinstance(event, HostKeySeen)},
-        changed=ending.changed if ending else None,
-        check=attempt.check or UNSET,
-        withheld=(ending and _withheld(events, ending)) or UNSET,
-    )
-
-
-def _outputs_so_far(events: list[Event]) -> dict[str, Any]:
-    """For a run whose worker did not live to give its result."""
-    ended = (event for event in events if isinstance(event, StepEnded))
-    return {name: value for event in ended for name, value in event.outputs.items()}
-
-
-def _withheld(events: list[Event], ending: Finished | RowEnded) -> dict[str, str]:
-    if ending.outputs:
-        return ending.withheld
-    ended = (event for event in events if isinstance(event, StepEnded))
-    last = {name: event.withheld.get(name) for event in ended for name in event.outputs}
-    return {name: why for name, why in last.items() if why}
+def _outputs_so_far(events: list[Event]) -> tuple[dict[str, Any], dict[str, str]]:
+    """Those of a worker that did not live to give its result, and why any of them are withheld."""
+    outputs: dict[str, Any] = {}
+    withheld: dict[str, str] = {}
+    for event in events:
+        if isinstance(event, StepEnded):
+            outputs |= event.outputs
+            withheld |= {name: event.withheld.get(name, "") for name in event.outputs}
+    return outputs, {name: why for name, why in withheld.items() if why}
 
 
 def _steps(events: list[Event], unconfirmed: Status) -> list[StepResult]:
     planned = next((event.steps for event in events if isinstance(event, Planned)), [])
+    # By index and key, since the items of a `for_each` share an index.
     seen: dict[int, dict[str, StepResult]] = {}
     for event in events:
         if isinstance(event, StepStarted | StepEnded):
@@ -150,10 +170,6 @@ def _steps(events: list[Event], unconfirmed: Status) -> list[StepResult]:
                 ended = (event.status, event.seconds, event.note, event.applied, event.diff, event.finding)
                 result = StepResult(step.name, step.appliance, *ended)
             seen.setdefault(step.index, {})[step.key] = result
-    return [
-        result
-        for step in planned
-        for result in seen.get(
-            step.index, {"": StepResult(step.name, step.appliance, Status.NOT_RUN)}
-        ).values()
-    ]
+    for step in planned:
+        seen.setdefault(step.index, {"": StepResult(step.name, step.appliance, Status.NOT_RUN)})
+    return [result for step in planned for result in seen[step.index].values()]

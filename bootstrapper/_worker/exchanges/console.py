@@ -6,13 +6,16 @@ from msgspec.structs import replace
 
 from bootstrapper._shared.errors import Failure, Kind, Passing
 from bootstrapper._shared.protocol import console_lines
-from bootstrapper._shared.protocol.events import Note, Planned, StepEnded
+from bootstrapper._shared.protocol.events import StepEnded
 from bootstrapper._shared.protocol.order import Address, Envelope
 from bootstrapper._shared.protocol.signals import Receipt, Signal, sign
 from bootstrapper._worker.exchanges.keystone import Authenticated
+from bootstrapper._worker.exchanges.window import Window
 
 _REPEAT_SECONDS = 10
-_ROOM = console_lines.WINDOW // 2
+_MOST_LINES = console_lines.WINDOW // 2
+# In characters: about a quarter of those lines.
+_ROOM = _MOST_LINES // 4 * 110
 
 
 class Channel:
@@ -20,34 +23,31 @@ class Channel:
         self._receipts = address.url
         self._cloud = Authenticated(address.options)
         self._key = envelope.signing_key
-        self._unstored: dict[int, list[str]] = {}
-        self._printed_at = 0.0
+        self._window = Window(_ROOM)
 
     def send(self, signal: Signal) -> Receipt:
-        if signal.number not in self._unstored:
-            self._unstored[signal.number] = lines = self._lines(signal)
-            self._print(lines)
-        waiting = [line for lines in self._unstored.values() for line in lines]
-        # Nothing is done on the strength of these, so the next event that matters waits for them too.
-        if isinstance(signal.event, Planned | Note | StepEnded) and len(waiting) < _ROOM // 4:
+        if signal.number not in self._window:
+            self._window[signal.number] = self._text(signal)
+            self._print(self._window[signal.number])
+        if self._window.lets_pass(signal):
             return Receipt.STORED
-        if time.monotonic() > self._printed_at + _REPEAT_SECONDS:
-            self._print(waiting)
+        if self._window.is_older_than(_REPEAT_SECONDS):
+            self._print(*self._window.values())
         reply = self._cloud.request("Barbican", "GET", self._receipts, headers={"Accept": "application/json"})
-        if int(reply.json()["metadata"].get("stored", 0)) < signal.number:
+        stored = int(reply.json()["metadata"].get("stored", 0))
+        if stored < signal.number:
             raise Passing(Kind.WORKER_LOST, "waiting for the launcher to read the console")
-        self._unstored.clear()
+        self._window.acknowledge(stored)
         return Receipt.STORED
 
-    def _lines(self, signal: Signal) -> list[str]:
-        lines = console_lines.lines_for(signal.number, sign(signal, self._key))
-        if len(lines) > _ROOM and isinstance(signal.event, StepEnded) and len(signal.event.log) > 1000:
-            shorter = replace(signal.event, log=signal.event.log[len(signal.event.log) // 2 :])
-            return self._lines(replace(signal, event=shorter))
-        if len(lines) > _ROOM:
-            raise Failure(Kind.WORKER_LOST, "a capture or an output is too large for the console")
-        return lines
+    def _text(self, signal: Signal) -> str:
+        lines, event = console_lines.lines_for(signal.number, sign(signal, self._key)), signal.event
+        if len(lines) <= _MOST_LINES:
+            return "\n".join(lines)
+        if isinstance(event, StepEnded) and len(event.log) > 1000:
+            return self._text(Signal(signal.number, replace(event, log=event.log[len(event.log) // 2 :])))
+        raise Failure(Kind.WORKER_LOST, "a capture or an output is too large for the console")
 
-    def _print(self, lines: list[str]) -> None:
-        print("\n".join(lines), flush=True)
-        self._printed_at = time.monotonic()
+    def _print(self, *texts: str) -> None:
+        print("\n".join(texts), flush=True)
+        self._window.written_at = time.monotonic()

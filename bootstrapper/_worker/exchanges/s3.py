@@ -1,12 +1,13 @@
 """The handover and the signals, at signed URLs in S3. It needs no AWS library and no instance profile."""
 
+import math
 import time
 
 from bootstrapper._shared.errors import Failure, Kind, Passing
-from bootstrapper._shared.protocol.events import Note, Planned, StepEnded
 from bootstrapper._shared.protocol.order import Address, Envelope
 from bootstrapper._shared.protocol.signals import Receipt, Signal, sign
 from bootstrapper._worker.exchanges import http_client
+from bootstrapper._worker.exchanges.window import Window
 
 _REPEAT_SECONDS = 5
 # Each write carries every signal that is not known to be stored.
@@ -17,8 +18,7 @@ class Channel:
     def __init__(self, address: Address, envelope: Envelope) -> None:
         self._address = address
         self._key = envelope.signing_key
-        self._unstored: dict[int, str] = {}
-        self._repeat_at = 0.0
+        self._window = Window(_MOST_UNSTORED)
         self._was_open = False
 
     def fetch(self) -> bytes:
@@ -35,18 +35,17 @@ class Channel:
         stored = self._count_stored()
         if stored is None:
             return Receipt.CLOSED
-        self._unstored = {number: text for number, text in self._unstored.items() if number > stored}
+        self._window.acknowledge(stored)
         if signal.number <= stored:
             return Receipt.STORED
-        if signal.number not in self._unstored:
-            self._unstored[signal.number], self._repeat_at = sign(signal, self._key), 0.0
+        if signal.number not in self._window:
+            self._window[signal.number] = sign(signal, self._key)
+            self._window.written_at = -math.inf
         # A write that timed out can still land, on top of a later one.
-        if time.monotonic() >= self._repeat_at:
-            self._request("PUT", self._address.url, body=list(self._unstored.values()))
-            self._repeat_at = time.monotonic() + _REPEAT_SECONDS
-        # Nothing is done on the strength of these, so the next event that matters waits for them too.
-        is_light = sum(map(len, self._unstored.values())) < _MOST_UNSTORED
-        if isinstance(signal.event, Planned | Note | StepEnded) and is_light:
+        if self._window.is_older_than(_REPEAT_SECONDS):
+            self._request("PUT", self._address.url, body=list(self._window.values()))
+            self._window.written_at = time.monotonic()
+        if self._window.lets_pass(signal):
             return Receipt.STORED
         raise Passing(Kind.WORKER_LOST, "waiting for the launcher to read the signals")
 

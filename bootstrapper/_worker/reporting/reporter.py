@@ -15,12 +15,10 @@ from bootstrapper._shared.protocol.events import (
     Event,
     Finished,
     LeftUnsaved,
-    Located,
     Note,
-    Planned,
     RowEnded,
     StepEnded,
-    Surveyed,
+    needs_own_signal,
     one_sentence,
 )
 from bootstrapper._shared.redaction.redactor import Redactor
@@ -57,7 +55,7 @@ class Reporter:
         self.report(Note(text))
 
     def report(self, event: Event) -> None:
-        """Returns once the event is stored, unless it is a row's and nothing depends on it."""
+        """Returns once the event is stored, unless it can go with a later one."""
         event = self._redacted(event)
         if isinstance(event, Finished):
             for name, why in event.withheld.items():
@@ -66,10 +64,8 @@ class Reporter:
             self.console(format_event(event))
         elif isinstance(event, RowEnded):  # More would push signals off a console before they are read.
             self.console(f"{self._name}: {format_event(event)}")
-        passing = self._row and isinstance(event, Planned | StepEnded | Surveyed)
-        # The next step's start or end takes these along.
-        passing = passing or isinstance(event, LeftUnsaved | Located)
-        self.outbox.add(replace(event, row=self._row), wait=not passing)
+        event = replace(event, row=self._row)
+        self.outbox.add(event, wait=needs_own_signal(event))
 
     def warn(self, failure: Failure) -> None:
         """With no signal, the console is all that the operator will see."""
