@@ -23,12 +23,12 @@ import yaml
 
 from bootstrapper._control.cli.commands import bootstrapper
 from bootstrapper._control.cli.config import read_config
-from bootstrapper._control.cli.fleets import Table, make_fleet_request
-from bootstrapper._control.cli.history import History
-from bootstrapper._control.cli.request import JobSource, parse_assignments, validate
+from bootstrapper._control.cli.options import parse_assignments
 from bootstrapper._control.cli.watch import _check_workers
 from bootstrapper._control.heat.properties import read_definition, read_settings
 from bootstrapper._control.ledger.ledger import Ledger
+from bootstrapper._control.runs.history import History
+from bootstrapper._control.runs.request import JobSource, RunOptions, Table, build_request, validate
 from bootstrapper._control.watch.config import load_watch
 from bootstrapper._kit import transcript
 from bootstrapper._shared.drivers.catalog import built_in
@@ -261,14 +261,9 @@ def check_ours(words):
         source = JobSource.read(Path(job), Path().glob("acme"))
         inputs = parse_assignments(given.get("assignments", ()))
         if given.get("each"):
-            make_fleet_request(
-                source,
-                Table.read(given["each"], source),
-                inputs,
-                action,
+            build_request(
+                RunOptions(source, inputs, action, Table.read(given["each"], source.job)),
                 History(Ledger(Path("home"))),
-                1,
-                None,
             )
         else:
             validate(source, inputs)

@@ -1,10 +1,12 @@
 """The one life cycle of a run: start, poll, stop. Each is short, and needs only the stored record."""
 
+import logging
 import secrets
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import product
 
 from msgspec.structs import replace
 
@@ -32,6 +34,8 @@ from bootstrapper._shared.protocol.signals import Receipt
 from bootstrapper._shared.secrets.keyring import Keyring
 from bootstrapper._shared.secrets.store import SecretStore, unavailable
 
+log = logging.getLogger(__name__)
+
 _REMOVAL_SECONDS = 300
 
 
@@ -42,13 +46,15 @@ class LaunchRequest:
     job: Job
     work: Work
     signing_key: bytes
-    secret_inputs: dict[str, str]
+    # By the row's number.
+    secret_inputs: dict[int, dict[str, str]]
     # Given the seconds that the run may take.
     grant_vault: Callable[[float], VaultAccess]
-    # The secret inputs of each row of a fleet.
-    row_inputs: dict[int, dict[str, str]] = field(default_factory=dict)
     # The same in every attempt at the run.
     fingerprint_key: bytes = b""
+    verbose: bool = False
+    # It is given each secret that is read for the worker.
+    add_secret: Callable[[str], None] = lambda value: None
 
 
 @dataclass
@@ -65,28 +71,29 @@ class Lifecycle:
     _removal: Deadline | None = None
     _obstacle: str = "it is still there"
 
-    def start(self, dispatch: LaunchRequest) -> None:
+    def start(self, request: LaunchRequest) -> None:
         """A failure to launch becomes the attempt's result, and `poll` cleans up after it."""
         attempt = self.record.attempt
         try:
-            handover = self._handover(dispatch)
-            signal, fetch_from, work = self.exchange.open(attempt, handover, dispatch.work)
-            self.launcher.launch(
-                attempt,
-                Order(
-                    order.FORMAT,
-                    __version__,
-                    attempt.run,
-                    attempt.number,
-                    dispatch.signing_key,
-                    signal,
-                    deadline=attempt.deadline,
-                    seconds=attempt.deadline - attempt.started,
-                    handover=fetch_from,
-                    work=work,
-                    keep=attempt.keep_worker,
-                ),
+            handover = self._handover(request)
+            log.debug("secrets to hand over: %d", len(handover.secrets))
+            signal, fetch_from, work = self.exchange.open(attempt, handover, request.work)
+            sent = Order(
+                order.FORMAT,
+                __version__,
+                attempt.run,
+                attempt.number,
+                request.signing_key,
+                signal,
+                deadline=attempt.deadline,
+                seconds=attempt.deadline - attempt.started,
+                handover=fetch_from,
+                work=work,
+                keep=attempt.keep_worker,
+                verbose=request.verbose,
             )
+            log.debug("launching %s on %s; it signals by %s", attempt.worker, attempt.launcher, signal.kind)
+            self.launcher.launch(attempt, sent)
         except Failure as failure:
             self.stop(failure)
 
@@ -94,12 +101,12 @@ class Lifecycle:
         """Take a signal. One that is repeated, stale or forged changes nothing."""
         signal = signals.verify(text, self.record.attempt.public_key)
         if signal is None:
+            log.debug("a signal is refused, since its signature is wrong")
             return Receipt.FORGED
         if receipt := receipt_for(signal.number, *self.record.position()):
             return receipt
-        if not all(
-            self.claim(each.address) for each in unpacked([signal.event]) if isinstance(each, Claimed)
-        ):
+        claims = [event.address for event in unpacked([signal.event]) if isinstance(event, Claimed)]
+        if not all(map(self.claim, claims)):
             return Receipt.LATER
         try:
             event = map_events(signal.event, self._act_on)
@@ -117,7 +124,7 @@ class Lifecycle:
             return True
         if not self._has_result():
             try:
-                self._look()
+                self._check_worker()
             except Failure as failure:
                 self.stop(failure)
         if not self._has_result():
@@ -134,11 +141,13 @@ class Lifecycle:
             name = self.record.attempt.worker
             raise Failure(Kind.LAUNCH_FAILED, f"worker {name} is not removed: {self._obstacle}")
         if gone:
+            log.debug("%s is removed, with its credentials", self.record.attempt.worker)
             self.record.mark_reaped()
         return gone
 
     def stop(self, why: Failure) -> None:
         """End the attempt, unless it has its result already. `poll` then removes the worker."""
+        log.debug("stopping %s: %s", self.record.attempt.worker, why)
         self.record.append(failed(why))
 
     def _remove(self) -> bool:
@@ -155,18 +164,20 @@ class Lifecycle:
     def _has_result(self) -> bool:
         return self.record.position()[1]
 
-    def _look(self) -> None:
+    def _check_worker(self) -> None:
         attempt = self.record.attempt
-        worker_status = self.launcher.status(attempt)
-        for text in worker_status.signals:
+        status = self.launcher.status(attempt)
+        for text in status.signals:
             self.accept(text)
-        if worker_status.signals and not self._has_result():
+        if status.signals and not self._has_result():
             with suppress(Passing):
                 self.exchange.acknowledge(attempt, self.record.position()[0])
         has_signalled = self.record.position()[0] > 0
-        seconds = (not has_signalled and attempt.row_seconds) or attempt.deadline - attempt.started
-        if worker_status.ended:
-            self._stop_with_console(worker_status.ended)
+        seconds = attempt.deadline - attempt.started
+        if attempt.row_seconds and not has_signalled:
+            seconds = attempt.row_seconds
+        if status.ended:
+            self._stop_with_console(status.ended)
         elif time.time() > attempt.started + seconds + order.GRACE_SECONDS:
             reason = f"the worker did not {'finish' if has_signalled else 'signal'} within {round(seconds)} s"
             self._stop_with_console(Failure(Kind.TIMEOUT, reason))
@@ -180,48 +191,53 @@ class Lifecycle:
             why.reason = lead + console[len(lead) - MAX_REASON :]
         self.stop(why)
 
-    def _handover(self, dispatch: LaunchRequest) -> Handover:
-        """A secret that one row of a fleet lacks fails that row alone."""
-        attempt, fleet = self.record.attempt, dispatch.work.fleet
-        held: dict[str, SecretValue | None] = {}
-        missing, vault = {}, None
-        memories = {row.number: row.memory for row in fleet.rows} if fleet else {0: dispatch.work.memory}
-        for row, memory in memories.items():
-            # A fleet's are held by reference, which two names may share.
-            for name, secret in sorted(dispatch.job.secrets.items(), key=lambda each: not each[1].rotate):
-                reference = attempt.references_of(row)[name]
-                key = reference if fleet else str(name)
-                if is_read_by_worker(reference):
-                    vault = vault or dispatch.grant_vault(attempt.deadline - attempt.started)
-                elif key not in held and key not in missing:
-                    try:
-                        held[key] = self._keyring(row).fetch(
-                            name, secret, attempt.action, look_only=attempt.check, proved=memory.proved
-                        )
-                    except Failure as failure:
-                        if not fleet or all(each.references[name] == reference for each in fleet.rows):
-                            raise
-                        missing[key] = failure.reason
-        found = {key: each for key, each in held.items() if each}
-        handover = Handover(secrets.token_bytes(32), {} if fleet else found, dispatch.secret_inputs, vault)
-        handover = replace(handover, fingerprint_key=dispatch.fingerprint_key)
-        if fleet:
-            return replace(handover, by_reference=found, unavailable=missing, row_inputs=dispatch.row_inputs)
-        return handover
+    def _handover(self, request: LaunchRequest) -> Handover:
+        """A secret that cannot be read fails the rows that need it, and the launch if they all do."""
+        attempt, rows = self.record.attempt, request.work.rows()
+        # Two names may share a reference, whose value must then be the one for a rotation.
+        declared = sorted(request.job.secrets.items(), key=lambda each: not each[1].rotate)
+        values: dict[str, SecretValue] = {}
+        missing: dict[str, str] = {}
+        vault = None
+        for row, (name, secret) in product(rows, declared):
+            reference = row.references[name]
+            if is_read_by_worker(reference):
+                vault = vault or request.grant_vault(attempt.deadline - attempt.started)
+            elif reference not in values and reference not in missing:
+                try:
+                    value = self._keyring(row.number).fetch(
+                        name, secret, attempt.action, look_only=attempt.check, proved=row.memory.proved
+                    )
+                except Failure as failure:
+                    if all(each.references[name] == reference for each in rows):
+                        raise
+                    missing[reference] = failure.reason
+                    continue
+                if value:
+                    values[reference] = value
+                    request.add_secret(value.value)
+                    request.add_secret(value.other or "")
+        return Handover(
+            secrets.token_bytes(32),
+            values,
+            missing,
+            request.secret_inputs,
+            vault,
+            None,
+            request.fingerprint_key,
+        )
 
     def _act_on(self, event: Event) -> Event:
         """Do what the worker cannot, in a store that only this side reaches. Returns what to record."""
         if not isinstance(event, SecretCaptured | SecretStaged | SecretRotated):
             return event
-        if (
-            event.name not in self.record.attempt.writable
-            or event.name not in self.record.attempt.references_of(event.row)
-        ):
+        attempt = self.record.attempt
+        if event.name not in attempt.writable or event.name not in attempt.row(event.row).references:
             raise unavailable(f"the worker may not store secret {event.name[:80]!r}")
         if isinstance(event, SecretRotated):
             self._keyring(event.row).promote(event.name)
             return event
-        value = signals.unseal(event.sealed, self.exchange.handover(self.record.attempt).seal)
+        value = signals.unseal(event.sealed, self.exchange.handover(attempt).seal)
         if value is None:
             raise unavailable(f"secret '{event.name}' arrived under the wrong seal")
         if isinstance(event, SecretStaged):
@@ -231,4 +247,4 @@ class Lifecycle:
         return replace(event, sealed="")
 
     def _keyring(self, row: int) -> Keyring:
-        return Keyring(self.record.attempt.references_of(row), self.open_store)
+        return Keyring(self.record.attempt.row(row).references, self.open_store)

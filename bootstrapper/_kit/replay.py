@@ -2,17 +2,15 @@
 
 import re
 import sys
-import traceback
 from collections.abc import Iterator
 from contextlib import suppress
 from contextvars import copy_context
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from bootstrapper._control.cli.request import JobSource, Request, make_request
+from bootstrapper._control.runs.request import JobSource, Request, RunOptions, build_request
 from bootstrapper._kit.delivery import Delivery, Way
 from bootstrapper._kit.placeholders import Placeholders
 from bootstrapper._kit.player import Player
@@ -21,7 +19,7 @@ from bootstrapper._kit.transcript import Expected, Loaded, line_of
 from bootstrapper._shared.deadline import CLOCK, Deadline
 from bootstrapper._shared.drivers.catalog import Folder, brought_from, find_driver
 from bootstrapper._shared.drivers.verdict import why_no_replay
-from bootstrapper._shared.errors import Failure, Kind, Mistake
+from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.inputs import convert_inputs
 from bootstrapper._shared.job.load import load_job
 from bootstrapper._shared.job.values import Action, to_text
@@ -31,6 +29,7 @@ from bootstrapper._shared.protocol.order import Checkpoint, Handover, Work
 from bootstrapper._shared.protocol.result import Result, outcome_of
 from bootstrapper._shared.protocol.signals import Receipt, Signal, unseal
 from bootstrapper._shared.redaction.redactor import Redactor
+from bootstrapper._worker.reporting.diagnostics import catch_as_result
 from bootstrapper._worker.reporting.reporter import Reporter
 from bootstrapper._worker.sessions.link import NETWORK
 from bootstrapper._worker.steps.work import execute_work
@@ -110,7 +109,7 @@ class Replay:
         )
         memory = Checkpoint({k: v for k, v in previous.items() if k not in secret}, transcript.captured)
         source = JobSource(str(loaded.job_file), loaded.job, job, drivers)
-        return make_request(source, transcript.inputs | secret, transcript.action, memory)
+        return build_request(RunOptions(source, transcript.inputs | secret, transcript.action), memory)
 
     def _carry_out(self, player: Player, stage: ReplayState, events: list[Event]) -> None:
         CLOCK.set(stage.clock)
@@ -126,14 +125,11 @@ class Replay:
             ),
         )
         reporter = _Quiet(_KeptEvents(events), redactor, Deadline.after(2 * job.timeout))
-        handover = Handover(_SEAL, held, self._request.secret_inputs)
-        try:
-            ending = execute_work(work, handover, reporter, Deadline.after(job.timeout))
-        except Failure as failure:
-            ending = Finished(failure.kind.value, str(failure))
-        except Exception as error:
-            ending = Finished(Kind.WORKER_LOST.value, f"the worker crashed at {_place(error)}: {error!r}")
-        reporter.report(ending)
+        handover = Handover(
+            _SEAL, {f"file:{name}": value for name, value in held.items()}, {}, self._request.secret_inputs
+        )
+        deadline = Deadline.after(job.timeout)
+        reporter.report(catch_as_result(lambda: execute_work(work, handover, reporter, deadline), reporter))
 
 
 def summed_up(work: Work, events: list[Event]) -> Result:
@@ -166,11 +162,6 @@ def _forbid_the_outside() -> None:
             )
 
     sys.addaudithook(hook)
-
-
-def _place(error: Exception) -> str:
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{Path(frame.filename).name}:{frame.lineno}"
 
 
 def _ending(result: Result) -> str:

@@ -1,12 +1,15 @@
 """`bootstrapper worker`: one order from standard input, one result, and then the end."""
 
+import logging
 import signal
 import sys
 import time
+import traceback
 from collections.abc import Callable
 
 import msgspec
 
+from bootstrapper import __version__
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.meter import HOLD
 from bootstrapper._shared.errors import Failure, Kind, Mistake
@@ -23,12 +26,14 @@ from bootstrapper._shared.protocol.portable import PortableOrder
 from bootstrapper._shared.redaction.redactor import Redactor
 from bootstrapper._worker.exchanges.base import handover_channel, signal_channel
 from bootstrapper._worker.loopback import redirect_loopback
+from bootstrapper._worker.reporting.diagnostics import be_verbose, catch_as_result
 from bootstrapper._worker.reporting.outbox import RunClosed
 from bootstrapper._worker.reporting.reporter import Reporter
 from bootstrapper._worker.steps.capacity import reply_bytes
 from bootstrapper._worker.steps.memory_budget import require_room
-from bootstrapper._worker.steps.runner import catch_as_result
 from bootstrapper._worker.steps.work import execute_work
+
+log = logging.getLogger(__name__)
 
 
 def work(execute_work: Callable[..., Finished] = execute_work) -> int:
@@ -47,6 +52,9 @@ def work(execute_work: Callable[..., Finished] = execute_work) -> int:
     except (Failure, RunClosed) as failure:
         print(f"bootstrapper: {redactor.text(str(failure))}", file=sys.stderr)
         return 2 if isinstance(failure, Mistake) else 1
+    except Exception:
+        print(redactor.text(traceback.format_exc()), file=sys.stderr)
+        return 1
     return 0
 
 
@@ -63,13 +71,23 @@ def _follow_order(text: bytes, redactor: Redactor, execute_work: Callable[..., F
         order = read_order(envelope, data)
         # The launch took some of the time. A clock that is behind must not add to it.
         deadline = _start_clock(min(order.seconds, order.deadline - time.time()), reporter)
-        stay_until = deadline if order.keep else stay_until
+        if order.keep:
+            stay_until = deadline
         handover = _fetch_handover(order, reporter, deadline)
-        if not (work := order.work or handover.work):
+        if order.verbose:
+            be_verbose(reporter.outbox)
+        work = order.work or handover.work
+        if work is None:
             raise Mistake("the order holds no work")
+        log.debug(
+            "release %s on Python %s; %.0f s are left",
+            __version__,
+            sys.version.split()[0],
+            deadline.remaining,
+        )
         return execute_work(work, handover, reporter, deadline)
 
-    reporter.report(catch_as_result(do))
+    reporter.report(catch_as_result(do, reporter))
     time.sleep(stay_until.remaining)
 
 
@@ -85,7 +103,7 @@ def _follow_template(order: PortableOrder, redactor: Redactor) -> None:
         return execute_work(*ordered, reporter, deadline) if ordered else Finished()
 
     if deadline.retry(portable.claim, notify=reporter.warn):
-        reporter.report(catch_as_result(do))
+        reporter.report(catch_as_result(do, reporter))
     else:
         reporter.console("another worker has had this run, so there is nothing to do")
     portable.ask_to_be_deleted(reporter.warn)

@@ -91,11 +91,10 @@ class Portable:
         if action not in actions_of(job, order.actions):
             return None
         barbican = Authenticated(self._grant.options)
-        held = {name: SecretValue(self._read(barbican, name, deadline)) for name in resolved}
         # All are handed over, whatever store the job itself names.
-        return replace(self._work, references=dict.fromkeys(resolved, "barbican:granted")), Handover(
-            secrets=held
-        )
+        granted = {name: f"barbican:{name}" for name in resolved}
+        values = {granted[name]: SecretValue(self._read(barbican, name, deadline)) for name in resolved}
+        return replace(self._work, references=granted), Handover(secrets=values)
 
     def send(self, signal: Signal) -> Receipt:
         self._events[signal.number] = signal.event

@@ -46,6 +46,7 @@ class Command:
         self.environment["BOOTSTRAPPER_HOME"] = str(self.home)
         self.environment["XDG_CONFIG_HOME"] = str(folder / "config")
         self.printed = ""
+        self.allows_tracebacks = False
         self._started = []
 
     def __enter__(self):
@@ -80,7 +81,7 @@ class Command:
         out, err = process.communicate(timeout=600)
         self._started.remove(process)
         self.printed += out + err
-        assert "Traceback" not in out + err, out + err
+        assert self.allows_tracebacks or "Traceback" not in out + err, out + err
         return Outcome(process.returncode, out, err)
 
     def write(self, *parts, name="job.yaml"):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from bootstrapper._control.cli.request import JobSource, make_request
+from bootstrapper._control.runs.request import JobSource, RunOptions, build_request
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Failure, Mistake
 from bootstrapper._shared.job.values import Action
@@ -55,7 +55,7 @@ class Direct:
         (file := self.folder / "direct.yaml").write_text("".join(map(textwrap.dedent, parts)))
         try:
             source = JobSource.read(file, self.drivers)
-            request = make_request(source, dict(inputs), Action(action), memory or Checkpoint())
+            request = build_request(RunOptions(source, dict(inputs), Action(action)), memory or Checkpoint())
         except Mistake as mistake:
             return Done(
                 2, msgspec.json.encode({"error": "invalid_job", "reason": str(mistake)}).decode(), "", []
@@ -64,10 +64,13 @@ class Direct:
         events.clear()
         deadline = Deadline.after(min(request.job.timeout, 100))
         reporter = Reporter(self, redactor, Deadline.after(200))
-        held = {name: SecretValue(value) for name, value in self.secrets.items()}
+        references = request.work.references
+        held = {
+            at: SecretValue(self.secrets[name]) for name, at in references.items() if name in self.secrets
+        }
         try:
             ending = execute_work(
-                request.work, Handover(SEAL, held, request.secret_inputs), reporter, deadline
+                request.work, Handover(SEAL, held, {}, request.secret_inputs), reporter, deadline
             )
         except Failure as failure:
             ending = Finished(failure.kind.value, str(failure))

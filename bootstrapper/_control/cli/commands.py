@@ -8,6 +8,7 @@ import click
 
 from bootstrapper import __version__
 from bootstrapper._control.cli import terminal
+from bootstrapper._control.cli.diagnostics import add_verbose_option, log, start_logging
 from bootstrapper._shared.errors import Failure, Kind, Mistake, unknown
 
 # Where each command is. Only the one that is called is imported.
@@ -22,7 +23,7 @@ _COMMANDS = {
     "logs": "show:logs",
     "plan": "plan:plan",
     "practice": "demo:practice",
-    "prune": "show:prune",
+    "prune": "prune:prune",
     "reap": "reap:reap",
     "rerun": "rerun:rerun",
     "run": "run:run",
@@ -46,6 +47,7 @@ class _LazyGroup(click.Group):
             raise unknown("command", cmd_name, self.list_commands(ctx))
         module, _, name = _COMMANDS[cmd_name].partition(":")
         command: click.Command = getattr(import_module(f"bootstrapper._control.cli.{module}"), name)
+        add_verbose_option(command)
         return command
 
 
@@ -82,6 +84,8 @@ def completion(shell: str) -> None:
 
 def invoke(arguments: list[str]) -> int:
     as_json = "--json" in arguments
+    start_logging()
+    add_verbose_option(bootstrapper)
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
@@ -99,4 +103,8 @@ def invoke(arguments: list[str]) -> int:
     except OSError as error:
         place = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str | bytes) else ""
         reason = f"{place}{error.strerror or error}"
+        return terminal.show_failure(Failure(Kind.LAUNCH_FAILED, reason), as_json=as_json)
+    except Exception as error:
+        log.exception("the command crashed")
+        reason = f"the command crashed with {type(error).__name__}; its stack is on standard error"
         return terminal.show_failure(Failure(Kind.LAUNCH_FAILED, reason), as_json=as_json)

@@ -4,34 +4,34 @@ import json
 import re
 import subprocess
 import sys
-from functools import partial
 from itertools import count
 from pathlib import Path
 
 import click
 import msgspec
 
-from bootstrapper._control.cli import foreground, terminal
+from bootstrapper._control.cli import terminal
 from bootstrapper._control.cli.driver_starter import write_starter
 from bootstrapper._control.cli.driver_table import list_drivers
-from bootstrapper._control.cli.history import History
-from bootstrapper._control.cli.job_folder import check_paths, folder_of
-from bootstrapper._control.cli.launcher_options import LauncherChoice
 from bootstrapper._control.cli.options import (
     action_option,
     drivers_option,
     inputs_option,
     job_argument,
     json_option,
+    parse_assignments,
 )
-from bootstrapper._control.cli.request import JobSource, make_request, parse_assignments
+from bootstrapper._control.cli.progress import Progress
 from bootstrapper._control.ledger.ledger import Ledger
+from bootstrapper._control.runs.job_folder import folder_of
+from bootstrapper._control.runs.registry import LauncherChoice
+from bootstrapper._control.runs.request import JobSource, RunOptions
+from bootstrapper._control.runs.start import first_attempt
 from bootstrapper._shared.drivers.catalog import find_driver, folders_in
 from bootstrapper._shared.drivers.verdict import CheckResult, one_driver, why_no_replay
 from bootstrapper._shared.errors import Failure, Kind, Mistake
 from bootstrapper._shared.job.values import Action, to_action
 from bootstrapper._shared.paths import home
-from bootstrapper._shared.protocol.attempt import new_run_id
 from bootstrapper._shared.protocol.result import FAILURE, SUCCESS
 
 _folder_argument = click.argument(
@@ -97,22 +97,17 @@ def record(folder: Path, job: Path, assignments: tuple[str, ...], action: str) -
     """
     own = one_driver(folder)
     source = JobSource.read(job, [] if own.package else [folder])
-    ledger = Ledger(home())
-    history = History(ledger, str(folder_of(job)), resolves=True)
-    make = partial(make_request, source, parse_assignments(assignments), to_action(action), history)
-    request = make()
+    asked = RunOptions(source, parse_assignments(assignments), to_action(action))
     drivers = [find_driver(each.driver, source.drivers) for each in source.job.appliances.values()]
     if own.name not in (each.name for each in drivers):
         raise Mistake(f"no appliance of {job} has 'driver: {own.name}'")
     for reason in filter(None, map(why_no_replay, drivers)):
         raise Mistake(reason)
-    check_paths(source.job, request.work, folder_of(job), Path.cwd(), is_local=True)
-    file = _free_name(folder / "transcripts", job.stem, request.work.action)
+    file = _free_name(folder / "transcripts", job.stem, asked.action)
     file.parent.mkdir(exist_ok=True)
     paths = json.dumps([str(each.absolute()) for each in (folder, file, job)])
     place = LauncherChoice("local", {"directory": str(folder_of(job)), "record": paths})
-    with foreground.lock_run(ledger, run_id := new_run_id()):
-        terminal.show_result(foreground.attempt(ledger, make, place, run_id, keep=False), as_json=False)
+    terminal.show_result(first_attempt(Ledger(home()), asked, place, Progress), as_json=False)
     if not file.exists():
         raise Failure(Kind.WORKER_LOST, "no transcript was written")
     terminal.say(f"wrote {file}; read it before you share it, since only known secrets are taken out")

@@ -1,7 +1,6 @@
 """The options that say where a worker runs, and what they come to."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,7 +9,7 @@ import msgspec
 
 from bootstrapper._control.cli.config import chosen_cloud, read_config
 from bootstrapper._control.launchers.ec2 import placement as ec2
-from bootstrapper._control.runs.registry import LAUNCHERS, aws_client, openstack_client
+from bootstrapper._control.runs.registry import LAUNCHERS, LauncherChoice, aws_client, openstack_client
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.values import CONTROL
 
@@ -37,12 +36,6 @@ _OPTIONS = (
     click.option("--bucket", metavar="NAME", help="For ec2: the S3 bucket for the handover and the signals."),
     cloud_option,
 )
-
-
-@dataclass(frozen=True)
-class LauncherChoice:
-    launcher: str
-    settings: dict[str, str]
 
 
 def launcher_options(command: F) -> F:

@@ -1,10 +1,25 @@
 """Options that several commands share."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
 
+from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job.rows import DEFAULT_PARALLEL
 from bootstrapper._shared.job.values import Action
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
+    given: dict[str, str] = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise Mistake("a value is given as NAME=VALUE")
+        if name in given:
+            raise Mistake(f"{name!r} is given twice")
+        given[name] = value
+    return given
 
 
 def _complete_run(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
@@ -42,6 +57,21 @@ keep_option = click.option(
 job_argument = click.argument("job", type=click.Path(path_type=Path))
 inputs_option = click.option(
     "-i", "--input", "assignments", multiple=True, metavar="NAME=VALUE", help="An input of the job."
+)
+each_option = click.option(
+    "--each",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="CSV, JSON or YAML with a row of inputs for each appliance.",
+)
+parallel_option = click.option(
+    "--parallel",
+    type=click.IntRange(1, 1000),
+    metavar="N",
+    help=f"Rows at a time; {DEFAULT_PARALLEL} by default.",
+)
+max_failures_option = click.option(
+    "--max-failures", type=click.IntRange(0), metavar="N", help="Start no more rows once N have failed."
 )
 drivers_option = click.option(
     "--drivers",

@@ -4,21 +4,12 @@ from pathlib import Path
 
 import click
 
-from bootstrapper._control.cli import terminal
-from bootstrapper._control.cli.earlier_rows import previous_rows
-from bootstrapper._control.cli.fleets import Table, each_option, make_fleet_request
-from bootstrapper._control.cli.history import History
-from bootstrapper._control.cli.job_folder import folder_of
-from bootstrapper._control.cli.options import (
-    action_option,
-    drivers_option,
-    inputs_option,
-    job_argument,
-    json_option,
-    previous_option,
-)
-from bootstrapper._control.cli.request import JobSource, make_request, parse_assignments
+from bootstrapper._control.cli import options, terminal
 from bootstrapper._control.ledger.ledger import Ledger
+from bootstrapper._control.runs.earlier_rows import previous_rows
+from bootstrapper._control.runs.history import History
+from bootstrapper._control.runs.job_folder import folder_of
+from bootstrapper._control.runs.request import JobSource, RunOptions, Table, build_request
 from bootstrapper._shared.job.values import to_action
 from bootstrapper._shared.job.yaml_loader import in_file
 from bootstrapper._shared.paths import home
@@ -26,13 +17,13 @@ from bootstrapper._shared.preflight.plan import PlannedStep, plan_of
 
 
 @click.command(epilog="\b\nExample:\n  bootstrapper plan edge.yaml -i address=192.0.2.1 --action delete")
-@job_argument
-@inputs_option
-@action_option
-@each_option
-@previous_option
-@drivers_option
-@json_option
+@options.job_argument
+@options.inputs_option
+@options.action_option
+@options.each_option
+@options.previous_option
+@options.drivers_option
+@options.json_option
 def plan(
     job: Path,
     assignments: tuple[str, ...],
@@ -45,29 +36,24 @@ def plan(
     """Print what JOB would send, with its secrets masked. It contacts nothing, and reads no secret."""
     source, wanted = JobSource.read(job, driver_folders), to_action(action)
     masked = {name: "secret" for name, declared in source.job.inputs.items() if declared.secret}
-    given = masked | parse_assignments(assignments)
+    inputs = masked | options.parse_assignments(assignments)
     ledger = Ledger.if_there_is_one(home())
     history = History(
         ledger, str(folder_of(job)), previous=previous_rows(ledger, previous, is_fleet=bool(each))
     )
-    if each:
-        work = make_fleet_request(source, Table.read(each, source), given, wanted, history, None, None).work
-    else:
-        work = make_request(source, given, wanted, history).work
+    table = Table.read(each, source.job) if each else None
+    work = build_request(RunOptions(source, inputs, wanted, table), history).work
     with in_file(source.name):
-        plans = [(row, plan_of(source.job, work.of(row))) for row in work.fleet.rows] if work.fleet else []
-        steps = [] if work.fleet else plan_of(source.job, work)
+        plans = [(row, plan_of(source.job, work.of(row))) for row in work.rows()]
     if as_json:
-        fleet = {"rows": [{"row": row.number, "name": row.name, "steps": own} for row, own in plans]}
-        terminal.say_json(
-            {"job": str(source.job.name), "action": wanted, "steps": steps} | (fleet if each else {})
-        )
+        rows = [{"row": row.number, "name": row.name, "steps": steps} for row, steps in plans]
+        body = {"steps": [], "rows": rows} if each else {"steps": rows[0]["steps"]}
+        terminal.say_json({"job": str(source.job.name), "action": wanted, **body})
         return
     terminal.say(f"{wanted} of {source.job.name}")
-    for row, own in plans:
-        terminal.say(f"\nrow {row.number}: {row.name}")
-        _show(own)
-    if not each:
+    for row, steps in plans:
+        if each:
+            terminal.say(f"\nrow {row.number}: {row.name}")
         _show(steps)
 
 
@@ -75,8 +61,7 @@ def _show(steps: list[PlannedStep]) -> None:
     if not steps:
         terminal.say("no step has this action")
     for step in steps:
-        terminal.say(
-            f"{step.appliance}: {step.name}" + (f" ({step.note})" if step.note else ""), status="title"
-        )
+        title = f"{step.appliance}: {step.name}"
+        terminal.say(f"{title} ({step.note})" if step.note else title, status="title")
         if step.lines:
             terminal.say("\n".join(f"    {line}" for line in step.lines))

@@ -1,6 +1,5 @@
-"""The commands that read and prune the ledger."""
+"""`bootstrapper list`, `show` and `logs`."""
 
-import re
 import time
 
 import click
@@ -12,11 +11,10 @@ from bootstrapper._control.cli.options import json_option, run_argument
 from bootstrapper._control.ledger.event_log import LedgerEventLog
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._shared.errors import Mistake, unknown
-from bootstrapper._shared.job.values import to_duration
 from bootstrapper._shared.paths import home
 from bootstrapper._shared.protocol.attempt import Attempt
-from bootstrapper._shared.protocol.event_text import format_event
-from bootstrapper._shared.protocol.events import Event, Status, StepEnded, unpacked
+from bootstrapper._shared.protocol.event_text import format_diagnostic, format_event
+from bootstrapper._shared.protocol.events import Diagnostic, Event, Status, StepEnded, by_row, unpacked
 from bootstrapper._shared.protocol.result import IN_PROGRESS, Result
 
 _FOLLOW_SECONDS = 0.1
@@ -40,10 +38,10 @@ def list_runs(stack: str | None, cloud: str | None, as_json: bool) -> None:
         terminal.say_json(results)
     elif results:
         terminal.show_table(results)
+    elif stack:
+        terminal.progress("the stack has no job")
     else:
-        terminal.progress(
-            "the stack has no job" if stack else "there are no runs yet; try 'bootstrapper demo'"
-        )
+        terminal.progress("there are no runs yet; try 'bootstrapper demo'")
 
 
 @click.command(epilog="\b\nExamples:\n  bootstrapper show 3f9c\n  bootstrapper show edge-stack/bootstrap")
@@ -65,9 +63,7 @@ def show(run: str, row: str | None, cloud: str | None, as_json: bool) -> None:
         record = ledger.find(run)
         result, run = _result(ledger, record), record.attempt.run
         number = _row_number([each.name for each in record.attempt.rows], row)
-        ended = [
-            each for each in unpacked(record.events()) if isinstance(each, StepEnded) and each.row == number
-        ]
+        ended = [each for each in by_row(record.events()).get(number, []) if isinstance(each, StepEnded)]
         log = next((each.log for each in ended if each.status in (Status.FAILED, Status.OUTCOME_UNKNOWN)), "")
     if row is not None:
         rows = result.rows or []
@@ -98,7 +94,7 @@ def logs(run: str, follow: bool, row: str | None, cloud: str | None) -> None:
         return
     ledger = Ledger(home())
     last = ledger.find(run).attempt
-    name = None if row is None else last.rows[_row_number([each.name for each in last.rows], row) - 1].name
+    name = last.row(_row_number([each.name for each in last.rows], row)).name
     for record in ledger.attempts(last.run):
         terminal.say(f"attempt {record.attempt.number}, {terminal.local_time(record.attempt.started)}")
         shown = 0
@@ -115,14 +111,18 @@ def logs(run: str, follow: bool, row: str | None, cloud: str | None) -> None:
             terminal.say(_ABANDONED)
 
 
-def _show_event(attempt: Attempt, at: float, event: Event, only: str | None) -> None:
-    name = attempt.rows[event.row - 1].name if event.row else None
-    if only is not None and name != only:
+def _show_event(attempt: Attempt, at: float, event: Event, only: str) -> None:
+    """`only` is the name of the row to show, or empty for all."""
+    name = event.row_name if isinstance(event, Diagnostic) else attempt.row(event.row).name
+    if only and name != only:
         return
+    if isinstance(event, Diagnostic):
+        terminal.say(format_diagnostic(event))
     if isinstance(event, StepEnded) and event.log:
         terminal.show_log(event.log)
     if text := format_event(event):
-        line = f"{time.strftime('%H:%M:%S', time.localtime(at))}  {f'{name}: ' if name else ''}{text}"
+        clock = time.strftime("%H:%M:%S", time.localtime(at))
+        line = f"{clock}  {name}: {text}" if name else f"{clock}  {text}"
         terminal.say(line, status=event.status if isinstance(event, StepEnded) else "")
 
 
@@ -138,28 +138,6 @@ def _row_number(names: list[str], row: str | None) -> int:
     raise unknown("row", row, names)
 
 
-@click.command(epilog="\b\nExample:\n  bootstrapper prune --older-than 30d")
-@click.option("--older-than", required=True, metavar="AGE", help="Such as 30d or 12h; 0 for all.")
-@click.option("--dry-run", is_flag=True, help="Name the runs, and leave them.")
-@json_option
-def prune(older_than: str, dry_run: bool, as_json: bool) -> None:
-    """Drop old runs. One that still has a worker stays, as does the record of each appliance."""
-    days = re.fullmatch(r"\s*(?:([0-9]{1,5}) ?d(?:ays?)?|0+[smh]?)\s*", older_than.lower())
-    before = time.time() - (int(days[1] or 0) * 86400 if days else to_duration(older_than))
-    ledger = Ledger(home())
-    busy = {record.attempt.run for record in ledger.unreaped()}
-    old = [r.attempt.run for r in ledger.runs() if r.attempt.started < before and r.attempt.run not in busy]
-    gone = old if dry_run else ledger.prune(old)
-    if as_json:
-        terminal.say_json(gone)
-    else:
-        terminal.say(
-            "\n".join(
-                [*gone[: len(gone) * dry_run], f"{'would prune' if dry_run else 'pruned'} {len(gone)} runs"]
-            )
-        )
-
-
 def _is_abandoned(ledger: Ledger, record: LedgerEventLog) -> bool:
     if record.position()[1]:
         return False
@@ -168,5 +146,6 @@ def _is_abandoned(ledger: Ledger, record: LedgerEventLog) -> bool:
 
 
 def _result(ledger: Ledger, record: LedgerEventLog) -> Result:
-    abandoned, result = _is_abandoned(ledger, record), record.result()
+    abandoned = _is_abandoned(ledger, record)
+    result = record.result()
     return replace(result, reason=_ABANDONED) if abandoned and result.status == IN_PROGRESS else result

@@ -157,6 +157,14 @@ def advice(result: Result, run: str) -> str:
     return "next: " + (own or "'bootstrapper logs {run}', then 'bootstrapper rerun {run}'").format(run=run)
 
 
+def conclude(result: Result, as_json: bool) -> int:
+    """Show a run's result, and what to do next. Returns the exit code."""
+    show_result(result, as_json=as_json)
+    if result.status != SUCCESS and not as_json:
+        progress(advice(result, str(result.run)))
+    return exit_code(result)
+
+
 def show_failure(failure: Failure, *, as_json: bool) -> int:
     """For a failure that no run records. Returns the exit code."""
     progress(f"error: {failure}", status=FAILURE)

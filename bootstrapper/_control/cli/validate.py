@@ -4,22 +4,22 @@ from pathlib import Path
 
 import click
 
-from bootstrapper._control.cli import request, terminal
-from bootstrapper._control.cli.options import drivers_option, inputs_option, job_argument, json_option
+from bootstrapper._control.cli import options, terminal
+from bootstrapper._control.runs import request
 from bootstrapper._shared.protocol.result import SUCCESS, Result
 
 
 @click.command()
-@job_argument
-@inputs_option
-@drivers_option
-@json_option
+@options.job_argument
+@options.inputs_option
+@options.drivers_option
+@options.json_option
 def validate(
     job: Path, assignments: tuple[str, ...], driver_folders: tuple[Path, ...], as_json: bool
 ) -> None:
     """Check JOB, and the inputs if any are given. It contacts nothing, and reads no secret."""
     source = request.JobSource.read(job, driver_folders)
-    request.validate(source, request.parse_assignments(assignments))
+    request.validate(source, options.parse_assignments(assignments))
     if as_json:
         terminal.say_json(Result(None, SUCCESS, None, None, "", job=str(source.job.name)))
     else:

@@ -66,14 +66,14 @@ class ActionQueue(Struct, frozen=True):
         tasks = [QueuedAction(action, self.applied)] if self.applied else []
         return replace(self, tasks=tasks, memory=from_start(self.memory))
 
-    def remembering(self, adjust: Callable[[Checkpoint], Checkpoint]) -> "ActionQueue":
+    def with_checkpoint(self, adjust: Callable[[Checkpoint], Checkpoint]) -> "ActionQueue":
         return replace(self, memory=adjust(self.memory))
 
-    def begun(self, run: str) -> "ActionQueue":
+    def started(self, run: str) -> "ActionQueue":
         task = replace(self.tasks[0], run=run, attempts=self.tasks[0].attempts + 1)
         return replace(self, applied=task.definition, tasks=[task, *self.tasks[1:]])
 
-    def passed_over(self) -> "ActionQueue":
+    def skipped(self) -> "ActionQueue":
         """The first task is not among the resource's actions, or its failure is accepted."""
         return self._without_first(self.memory, succeeded=False)
 

@@ -47,7 +47,8 @@ class HeatEventLog:
 
     def events(self, after: int = 0) -> list[Event]:
         count, _ = self.position()
-        events = [event for number in range(1, count + 1) if (event := self._get(f"event.{number}"))]
+        stored = (self._get(f"event.{number}") for number in range(1, count + 1))
+        events = [event for event in stored if event]
         if verdict := self._get("verdict"):
             events = [*(event for event in events if not isinstance(event, Finished)), verdict]
         return events[after:]
@@ -70,7 +71,8 @@ class HeatEventLog:
             )
             self.append(failed(Failure(Kind.INVALID_JOB, reason)))
             return Receipt.CLOSED
-        self._storage.set(self._prefix + ("verdict" if number is None else f"event.{number}"), entry)
+        key = "verdict" if number is None else f"event.{number}"
+        self._storage.set(self._prefix + key, entry)
         if number and self._get("verdict"):
             return Receipt.CLOSED
         for each in unpacked([event]):

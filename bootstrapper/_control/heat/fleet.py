@@ -1,4 +1,4 @@
-"""The agenda of a resource with `each`: one for each row, worked through a worker's worth at a time."""
+"""The actions of a resource with `each`: a queue for each row. Rows with the same action share a worker."""
 
 import hashlib
 from collections.abc import Callable
@@ -38,71 +38,67 @@ class FleetQueue(Struct, frozen=True):
             )
             for row in wanted.rows or []
         }
-        for name, agenda in self.rows.items():
-            if name not in rows and agenda.applied:
-                leaving = replace(agenda, applied=replace(agenda.applied, actions=wanted.actions))
+        for name, queue in self.rows.items():
+            if name not in rows and queue.applied:
+                leaving = replace(queue, applied=replace(queue.applied, actions=wanted.actions))
                 rows[name] = leaving.perform(Action.DELETE)
         return self._with(rows, {digest: text})
 
     def perform(self, action: Action) -> "FleetQueue":
-        return self._with({name: agenda.perform(action) for name, agenda in self.rows.items()})
+        return self._with({name: queue.perform(action) for name, queue in self.rows.items()})
 
-    def remembering(self, adjust: Callable[[Checkpoint], Checkpoint]) -> "FleetQueue":
-        return self._with({name: agenda.remembering(adjust) for name, agenda in self.rows.items()})
+    def with_checkpoint(self, adjust: Callable[[Checkpoint], Checkpoint]) -> "FleetQueue":
+        return self._with({name: queue.with_checkpoint(adjust) for name, queue in self.rows.items()})
 
     @property
     def tasks(self) -> list[QueuedAction]:
         """The next worker's, if there is one."""
-        if not (group := [self.rows[name].tasks[0] for name in self._group()]):
+        group = [self.rows[name].tasks[0] for name in self._group()]
+        if not group:
             return []
         last = max(group, key=lambda task: task.attempts)
         job, drivers = self.texts[last.definition.job]
-        return [
-            replace(
-                last, definition=replace(last.definition, job=job, drivers=drivers, inputs={}, references={})
-            )
-        ]
+        definition = replace(last.definition, job=job, drivers=drivers, inputs={}, references={})
+        return [replace(last, definition=definition)]
 
     def next_rows(self) -> list[Row]:
-        return [
-            Row(number, name, wanted.inputs, wanted.references, self.rows[name].memory)
-            for number, name in enumerate(self._group(), 1)
-            for wanted in [self.rows[name].tasks[0].definition]
-        ]
+        rows = []
+        for number, name in enumerate(self._group(), 1):
+            wanted = self.rows[name].tasks[0].definition
+            rows.append(Row(number, name, wanted.inputs, wanted.references, self.rows[name].memory))
+        return rows
 
-    def begun(self, run: str) -> "FleetQueue":
-        return self._with(self.rows | {name: self.rows[name].begun(run) for name in self._group()})
+    def started(self, run: str) -> "FleetQueue":
+        return self._with(self.rows | {name: self.rows[name].started(run) for name in self._group()})
 
-    def passed_over(self) -> "FleetQueue":
-        return self._with(self.rows | {name: self.rows[name].passed_over() for name in self._group()})
+    def skipped(self) -> "FleetQueue":
+        return self._with(self.rows | {name: self.rows[name].skipped() for name in self._group()})
 
     def after(self, events: list[Event], result: Result) -> "FleetQueue":
         rows, results, grouped = dict(self.rows), dict(self.results), by_row(events)
         for number, ended in enumerate(result.rows or [], 1):
-            agenda = rows[name := str(ended.name)]
-            memory = apply_events(agenda.memory, grouped.get(number, []))
-            rows[name], results[name] = agenda.ended(memory, succeeded=ended.status == SUCCESS), ended
+            name = str(ended.name)
+            checkpoint = apply_events(rows[name].memory, grouped.get(number, []))
+            rows[name] = rows[name].ended(checkpoint, succeeded=ended.status == SUCCESS)
+            results[name] = ended
         return replace(self, results=results)._with(rows)
 
     def _group(self) -> list[str]:
         """Rows that owe the same action of the same job. What leaves goes before what comes."""
-        owed = {
+        pending = {
             name: (each.tasks[0].action, each.tasks[0].definition.job)
             for name, each in self.rows.items()
             if each.tasks
         }
-        first = min(owed.values(), key=lambda each: each[0] is not Action.DELETE, default=None)
-        return [name for name, each in owed.items() if each == first]
+        first = min(pending.values(), key=lambda each: each[0] is not Action.DELETE, default=None)
+        return [name for name, each in pending.items() if each == first]
 
     def _with(
         self, rows: dict[str, ActionQueue], texts: dict[str, tuple[str, dict[str, str]]] | None = None
     ) -> "FleetQueue":
-        rows = {name: agenda for name, agenda in rows.items() if agenda.applied or agenda.tasks}
-        definitions = (
-            each
-            for agenda in rows.values()
-            for each in (agenda.applied, *(t.definition for t in agenda.tasks))
-        )
+        rows = {name: queue for name, queue in rows.items() if queue.applied or queue.tasks}
+        definitions = [queue.applied for queue in rows.values()]
+        definitions += [task.definition for queue in rows.values() for task in queue.tasks]
         known = self.texts | (texts or {})
         results = {name: self.results[name] for name in rows if name in self.results}
         return FleetQueue(rows, {each.job: known[each.job] for each in definitions if each}, results)

@@ -1,4 +1,4 @@
-"""The resource class: Heat's calls, each turned into a change of the agenda."""
+"""The resource class: Heat's calls, each turned into a change to its queue of actions."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,10 +10,10 @@ from heat.engine import resource, support
 from msgspec.structs import replace
 
 from bootstrapper._control.heat import properties, schema
-from bootstrapper._control.heat.executor import ActionExecutor, Pending, RunFailed
+from bootstrapper._control.heat.engine import HeatEngine
+from bootstrapper._control.heat.executor import ActionExecutor, RunFailed
+from bootstrapper._control.heat.storage import Pending
 from bootstrapper._shared.errors import Failure, Mistake
-from bootstrapper._shared.job.inputs import convert_inputs
-from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.job.values import Action
 
 _DONE = object()
@@ -65,13 +65,11 @@ class BootstrapperJob(resource.Resource):  # type: ignore[misc]
         with _as_heat_error():  # The job may have come from another resource, after the validation.
             properties.refuse_secret_inputs(properties.read_job(self.properties["job"]))
         self.resource_id_set(self.uuid)
-        return self._apply(self.properties, lambda agenda, wanted: agenda.create(wanted))
+        return self._apply(self.properties, lambda queue, wanted: queue.create(wanted))
 
     def handle_update(self, after: Any, *_: Any) -> Iterator[None]:
-        properties = after.properties(self.properties_schema, self.context)
-        return self._apply(
-            properties, lambda agenda, wanted: agenda.update(wanted, unhealthy=self._was_unhealthy)
-        )
+        given = after.properties(self.properties_schema, self.context)
+        return self._apply(given, lambda queue, wanted: queue.update(wanted, unhealthy=self._was_unhealthy))
 
     def handle_suspend(self) -> Iterator[None]:
         return self._perform(Action.SUSPEND)
@@ -87,7 +85,7 @@ class BootstrapperJob(resource.Resource):  # type: ignore[misc]
             return next(turns, _DONE) is _DONE
 
     def handle_create_cancel(self, turns: Iterator[None]) -> None:
-        self._conductor(self.properties).cancel()
+        self._executor(self.properties).cancel()
 
     check_update_complete = check_suspend_complete = check_create_complete
     check_resume_complete = check_delete_complete = check_create_complete
@@ -96,17 +94,17 @@ class BootstrapperJob(resource.Resource):  # type: ignore[misc]
 
     def handle_signal(self, details: object = None) -> str:
         """A worker's signal, or an operator's word for a stack that cannot be updated with it."""
-        conductor = self._conductor(self.properties)
+        executor = self._executor(self.properties)
         match details:
             case {"signal": str(signal)}:
-                self._receipt = conductor.accept(signal).value
+                self._receipt = executor.accept(signal).value
             case {"on_delete_failure": str(choice)} if choice in schema.ON_DELETE_FAILURE:
-                conductor.let_delete_continue(choice == "continue")
+                executor.let_delete_continue(choice == "continue")
                 return f"on_delete_failure is now {choice}"
-            case {"rerun": "from_start" | "repeat" | "skip" as choice} if conductor.choose_for_rerun(choice):
+            case {"rerun": "from_start" | "repeat" | "skip" as choice} if executor.choose_for_rerun(choice):
                 return f"the next attempt's choice is {choice}"
             case {"cancel": str(run)}:
-                conductor.stop(run)
+                executor.stop(run)
         raise resource.NoActionRequired
 
     def metadata_get(self, refresh: bool = False) -> Any:
@@ -114,46 +112,34 @@ class BootstrapperJob(resource.Resource):  # type: ignore[misc]
         return {"bootstrapper_receipt": self._receipt} if self._receipt else super().metadata_get(refresh)
 
     def _resolve_attribute(self, name: str) -> Any:
-        state = (conductor := self._conductor(self.properties)).state()
+        executor = self._executor(self.properties)
+        state = executor.state()
         if name == "result":
-            return msgspec.to_builtins(state and conductor.result(state)) or {}
+            return msgspec.to_builtins(state and executor.result(state)) or {}
         if name == "rows":
-            rows = enumerate(state.fleet.results.values() if state and state.fleet else [], 1)
-            return msgspec.to_builtins([replace(each, row=number) for number, each in rows])
-        result = state.result if state else None
-        return {
-            "outputs": state.outputs if state else {},
-            "run": state.attempt.run if state and state.attempt else result.run if result else "",
-            "reason": result.reason if result else "",
-            "steps": msgspec.to_builtins(result.steps) if result else [],
-            "log": state.log if state else "",
-        }[name]
+            rows = state.fleet.results.values() if state and state.fleet else []
+            return msgspec.to_builtins([replace(each, row=number) for number, each in enumerate(rows, 1)])
+        values: dict[str, Any] = {"outputs": {}, "run": "", "reason": "", "steps": [], "log": ""}
+        if state:
+            values |= {"outputs": state.outputs, "log": state.log}
+            if result := state.result:
+                values |= {"run": result.run, "reason": result.reason, "steps": result.steps}
+            if state.attempt:
+                values["run"] = state.attempt.run
+        return msgspec.to_builtins(values[name])
 
-    def _apply(
-        self, properties: Any, plan: Callable[[Pending, properties.Definition], Pending]
-    ) -> Iterator[None]:
+    def _apply(self, given: Any, plan: Callable[[Pending, properties.Definition], Pending]) -> Iterator[None]:
         with _as_heat_error():
-            wanted, settings = properties.read_definition(properties), properties.read_settings(properties)
-        return self._conductor(properties).conduct(
-            settings, lambda agenda: plan(agenda, wanted), cancel=False, is_fleet=wanted.rows is not None
-        )
+            wanted = properties.read_definition(given)
+            settings = properties.read_settings(given)
+        is_fleet = wanted.rows is not None
+        return self._executor(given).run(settings, lambda queue: plan(queue, wanted), is_fleet=is_fleet)
 
     def _perform(self, action: Action) -> Iterator[None]:
-        return self._conductor(self.properties).conduct(
-            None, lambda agenda: agenda.perform(action), cancel=True
-        )
+        return self._executor(self.properties).run(None, lambda queue: queue.perform(action), cancel=True)
 
-    def _conductor(self, properties: Any) -> ActionExecutor:
-        def secret_inputs(job: Job) -> dict[str, str]:
-            """Of a stack from before they were refused. An update may owe the old job a DELETE."""
-            declared = {name: each for name, each in job.inputs.items() if each.secret}
-            if not declared:
-                return {}
-            values = (self.properties["input_values"] or {}) | (properties["input_values"] or {})
-            given = {name: value for name, value in values.items() if name in declared}
-            return convert_inputs(replace(job, inputs=declared), given, is_stored=True)
-
-        return ActionExecutor(self, secret_inputs)
+    def _executor(self, given: Any) -> ActionExecutor:
+        return ActionExecutor(self, HeatEngine(self, given))
 
 
 @contextmanager

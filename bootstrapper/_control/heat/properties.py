@@ -118,10 +118,14 @@ def read_definition(properties: Mapping[str, Any]) -> Definition:
         secrets[name] = replace(secrets[name], reference=_barbican_reference(name, given))
         secret_refs.check_secret(name, secrets[name], job)
     job, given = replace(job, secrets=secrets), properties["input_values"] or {}
-    rows = None if (each := properties.get("each")) is None else _read_rows(job, each, given)
-    with in_file("job"):
-        inputs = _public(job, convert_inputs(job, given)) if rows is None else {}
-        resolved = secret_refs.resolve(job, inputs) if rows is None else {}
+    inputs: dict[str, Any] = {}
+    rows, resolved = None, {}
+    if properties.get("each") is not None:
+        rows = _read_rows(job, properties["each"], given)
+    else:
+        with in_file("job"):
+            inputs, _ = job.split_inputs(convert_inputs(job, given))
+            resolved = secret_refs.resolve(job, inputs)
     named = properties["actions"]
     wanted = job.actions if named is None else set(map(to_action, named))
     return Definition(
@@ -154,13 +158,11 @@ def _read_rows(job: Job, each: Any, common: Mapping[str, Any]) -> list[RowDefini
             if secret.rotate and len({row.references[name] for row in checked}) < len(checked):
                 raise Mistake(f"rows cannot share rotated secret '{name}'; put an input in its reference")
         return [
-            RowDefinition(row.name, _public(job, row.inputs), row.references, _identity(job, row.inputs))
+            RowDefinition(
+                row.name, job.split_inputs(row.inputs)[0], row.references, _identity(job, row.inputs)
+            )
             for row in checked
         ]
-
-
-def _public(job: Job, inputs: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in inputs.items() if not job.inputs[name].secret}
 
 
 def _identity(job: Job, inputs: dict[str, Any]) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from bootstrapper._shared.protocol.attempt import Attempt
 from bootstrapper._shared.protocol.result import Result
 
 T = TypeVar("T")
+Pending = ActionQueue | FleetQueue
 
 FORMAT = 1
 STATE = "state"
@@ -34,19 +35,17 @@ class State(Struct, frozen=True):
     attempt: Attempt | None = None
     result: Result | None = None
     outputs: dict[str, Any] = {}
-    # The end of the last attempt's conversation.
+    # The end of the last attempt's session log.
     log: str = ""
     # With `each`, in place of `agenda`.
     fleet: FleetQueue | None = None
 
     @property
-    def owed(self) -> ActionQueue | FleetQueue:
+    def pending(self) -> Pending:
         return self.agenda if self.fleet is None else self.fleet
 
-    def with_pending(self, agenda: ActionQueue | FleetQueue) -> "State":
-        return (
-            replace(self, agenda=agenda) if isinstance(agenda, ActionQueue) else replace(self, fleet=agenda)
-        )
+    def with_pending(self, queue: Pending) -> "State":
+        return replace(self, agenda=queue) if isinstance(queue, ActionQueue) else replace(self, fleet=queue)
 
 
 class Storage:

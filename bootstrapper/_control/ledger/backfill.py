@@ -85,16 +85,16 @@ class _OldRun:
     def _with_subject(
         self, attempt: Attempt, number: int, row: StoredRow, finder: Finder
     ) -> tuple[StoredRow, dict[str, Location]]:
-        job, references = finder.job, attempt.references_of(number)
+        job, references = finder.job, attempt.row(number).references
         # An input that is used as a password was once stored. The record would keep it for ever.
-        inputs = {name: value for name, value in row.inputs.items() if not job.inputs[name].secret}
+        inputs, _ = job.split_inputs(row.inputs)
         scope = scope_of(job, attempt.action, inputs, row.memory.previous, secrets={}, captured={})
         locations = finder.locate(scope, references)
         addresses = finder.addresses(locations)
         # Where the run had `--previous`, those inputs are the ones that the thing was known by.
         last = finder.match(addresses, row.memory.previous or inputs, attempt.action).last
         thing = last.id if last else f"{attempt.run}.{attempt.number}.{number}"
-        key = (attempt.run, attempt.rows[number - 1].name if number else "")
+        key = (attempt.run, attempt.row(number).name)
         earlier = self._subjects.get(key)
         if earlier and agree(earlier.addresses, addresses) and not finder.has_identity:
             thing = earlier.thing

@@ -1,5 +1,6 @@
 """The ledger's file: its schema, its format version, and transactions on it."""
 
+import logging
 import os
 import sqlite3
 import threading
@@ -11,6 +12,8 @@ from typing import Any
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_random
 
 from bootstrapper._shared.errors import Failure, Kind
+
+log = logging.getLogger(__name__)
 
 # Each entry takes a ledger from the version before to its own. Entries are never changed.
 _MIGRATIONS = (
@@ -79,6 +82,7 @@ class Database:
                 # Sharing the ledger takes a file, for which a full disk has no room.
                 self._connection.close()
                 version = self._connect("EXCLUSIVE")
+            log.debug("the ledger is %s, of format %d", file, version)
             if version != FORMAT:
                 self._migrate(backfill)
 

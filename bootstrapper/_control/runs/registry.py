@@ -2,6 +2,7 @@
 
 import os
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -22,6 +23,12 @@ LAUNCHERS = ("local", "qemu", "openstack", "ec2")
 
 openstack_client = cache(Cloud.of_operator)
 aws_client = cache(Account)
+
+
+@dataclass(frozen=True)
+class LauncherChoice:
+    launcher: str
+    settings: dict[str, str]
 
 
 def lifecycle_of(record: EventLog) -> Lifecycle:

@@ -5,6 +5,7 @@ import time
 from typing import Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.job.values import Action
@@ -53,8 +54,9 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     def is_kept(self) -> bool:
         return self.keep_worker and time.time() < self.deadline
 
-    def references_of(self, row: int) -> dict[str, str]:
-        return self.rows[row - 1].references if 0 < row <= len(self.rows) else self.references
+    def row(self, number: int) -> RowName:
+        """Row 0 is the run itself."""
+        return self.rows[number - 1] if 0 < number <= len(self.rows) else RowName("", self.references)
 
     @property
     def worker(self) -> str:
@@ -88,27 +90,33 @@ def new_attempt(
 ) -> tuple[Attempt, bytes]:
     """The attempt, and the signing key that goes to its worker alone."""
     signing_key, public_key = new_keys()
-    now, fleet = time.time(), work.fleet
-    # Only the worker knows whether rows are throttled or take turns, so they may all go one by one.
-    seconds = min(job.timeout * len(fleet.rows), _LONGEST_FLEET_SECONDS) if fleet else 0
-    return Attempt(
+    now = time.time()
+    attempt = Attempt(
         run=run,
         number=number,
         job=str(job.name or ""),
         action=work.action,
         launcher=launcher,
         started=now,
-        deadline=now + max(job.timeout, seconds),
+        deadline=now + job.timeout,
         public_key=public_key,
         settings=settings,
         references=work.references,
         writable=[str(name) for name, secret in job.secrets.items() if secret.captured or secret.rotate],
-        rows=[RowName(row.name, row.references) for row in fleet.rows] if fleet else [],
-        row_seconds=fleet.seconds if fleet else None,
-        parallel=fleet.parallel if fleet else None,
-        max_failures=fleet.max_failures if fleet else None,
         check=work.dry_run,
-    ), signing_key
+    )
+    if fleet := work.fleet:
+        # Only the worker knows whether rows are throttled or take turns, so they may all go one by one.
+        seconds = min(job.timeout * len(fleet.rows), _LONGEST_FLEET_SECONDS)
+        attempt = replace(
+            attempt,
+            deadline=now + max(job.timeout, seconds),
+            rows=[RowName(row.name, row.references) for row in fleet.rows],
+            row_seconds=fleet.seconds,
+            parallel=fleet.parallel,
+            max_failures=fleet.max_failures,
+        )
+    return attempt, signing_key
 
 
 def receipt_for(number: int | None, count: int, finished: bool) -> Receipt | None:

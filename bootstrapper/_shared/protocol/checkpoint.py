@@ -17,15 +17,15 @@ from bootstrapper._shared.protocol.events import (
 from bootstrapper._shared.protocol.order import Checkpoint
 
 
-def apply_events(memory: Checkpoint, events: list[Event]) -> Checkpoint:
+def apply_events(checkpoint: Checkpoint, events: list[Event]) -> Checkpoint:
     """What an attempt began with, and what it added."""
-    captured, host_keys = dict(memory.captured), dict(memory.host_keys)
-    unsaved, digests = dict(memory.unsaved), dict(memory.digests)
-    states = {identity_of(key): (key, Status.DONE) for key in memory.done}
-    states |= {identity_of(key): (key, Status.OUTCOME_UNKNOWN) for key in memory.unknown}
-    captured_by, inherited = dict(memory.captured_by), dict(memory.inherited)
+    captured, host_keys = dict(checkpoint.captured), dict(checkpoint.host_keys)
+    unsaved, digests = dict(checkpoint.unsaved), dict(checkpoint.digests)
+    states = {identity_of(key): (key, Status.DONE) for key in checkpoint.done}
+    states |= {identity_of(key): (key, Status.OUTCOME_UNKNOWN) for key in checkpoint.unknown}
+    captured_by, inherited = dict(checkpoint.captured_by), dict(checkpoint.inherited)
     made = {name for values in captured_by.values() for name in values}
-    waived, sent = set(memory.waived), set()
+    waived, sent = set(checkpoint.waived), set()
     for event in events:
         if isinstance(event, HostKeySeen):
             host_keys[event.address] = event.fingerprint
@@ -55,9 +55,9 @@ def apply_events(memory: Checkpoint, events: list[Event]) -> Checkpoint:
                 unsaved[identity] = event.step.appliance
     done = [key for key, status in states.values() if status is Status.DONE]
     unknown = [key for key, status in states.values() if status is Status.OUTCOME_UNKNOWN]
-    proved = {*memory.proved, *(event.reference for event in events if isinstance(event, SecretProved))}
+    proved = {*checkpoint.proved, *(event.reference for event in events if isinstance(event, SecretProved))}
     return Checkpoint(
-        previous=memory.previous,
+        previous=checkpoint.previous,
         captured=captured,
         host_keys=host_keys,
         done=done,
@@ -71,31 +71,35 @@ def apply_events(memory: Checkpoint, events: list[Event]) -> Checkpoint:
     )
 
 
-def from_start(memory: Checkpoint) -> Checkpoint:
-    return Checkpoint(memory.previous, memory.captured, memory.host_keys)
+def from_start(checkpoint: Checkpoint) -> Checkpoint:
+    return Checkpoint(checkpoint.previous, checkpoint.captured, checkpoint.host_keys)
 
 
-def without_steps(memory: Checkpoint, identities: set[str]) -> Checkpoint:
+def without_steps(checkpoint: Checkpoint, identities: set[str]) -> Checkpoint:
     """As if these had never been taken."""
-    made = {name for identity in identities for name in memory.captured_by.get(identity, ())}
+    made = {name for identity in identities for name in checkpoint.captured_by.get(identity, ())}
     return replace(
-        memory,
-        captured={name: value for name, value in memory.captured.items() if name not in made},
-        done=[key for key in memory.done if identity_of(key) not in identities],
-        unknown=[key for key in memory.unknown if identity_of(key) not in identities],
-        captured_by={step: values for step, values in memory.captured_by.items() if step not in identities},
+        checkpoint,
+        captured={name: value for name, value in checkpoint.captured.items() if name not in made},
+        done=[key for key in checkpoint.done if identity_of(key) not in identities],
+        unknown=[key for key in checkpoint.unknown if identity_of(key) not in identities],
+        captured_by={
+            step: values for step, values in checkpoint.captured_by.items() if step not in identities
+        },
     )
 
 
-def decided(memory: Checkpoint, unknown: str | None) -> Checkpoint:
-    """With the operator's choice, "repeat" or "skip", for the steps whose outcome is unknown."""
-    if unknown is None:
-        return memory
-    skipped = memory.unknown if unknown == "skip" else []
-    waived = [*memory.waived, *map(identity_of, skipped)]
-    return replace(memory, done=memory.done + skipped, unknown=[], waived=waived)
+def with_choice(choice: str | None, checkpoint: Checkpoint) -> Checkpoint:
+    """The operator's choice for a rerun: "from_start", or "repeat" or "skip" for unconfirmed steps."""
+    if choice is None:
+        return checkpoint
+    if choice == "from_start":
+        return from_start(checkpoint)
+    skipped = checkpoint.unknown if choice == "skip" else []
+    waived = [*checkpoint.waived, *map(identity_of, skipped)]
+    return replace(checkpoint, done=checkpoint.done + skipped, unknown=[], waived=waived)
 
 
-def for_next_action(memory: Checkpoint, inputs: dict[str, Any], succeeded: bool) -> Checkpoint:
+def for_next_action(checkpoint: Checkpoint, inputs: dict[str, Any], succeeded: bool) -> Checkpoint:
     """Captures and host keys last from one action to the next; `previous` moves on only with a success."""
-    return Checkpoint(inputs if succeeded else memory.previous, memory.captured, memory.host_keys)
+    return Checkpoint(inputs if succeeded else checkpoint.previous, checkpoint.captured, checkpoint.host_keys)

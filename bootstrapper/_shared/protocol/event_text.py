@@ -17,7 +17,8 @@ def format_event(event: Event) -> str:
         case events.StepStarted(step=step):
             return f"{_title(step)} ..."
         case events.StepEnded(step=step, status=status, note=note, seconds=seconds):
-            return f"{_title(step)}: {status.replace('_', ' ')} ({note or f'{seconds:.1f} s'})"
+            detail = note or f"{seconds:.1f} s"
+            return f"{_title(step)}: {status.replace('_', ' ')} ({detail})"
         case events.SecretCaptured(name=name):
             return f"secret '{name}' is captured"
         case events.SecretRotated(name=name):
@@ -25,6 +26,10 @@ def format_event(event: Event) -> str:
         case events.Finished(error=error, reason=reason) | events.RowEnded(error=error, reason=reason):
             return f"{error}: {reason}" if error else "all steps are taken"
     return ""
+
+
+def format_diagnostic(event: events.Diagnostic) -> str:
+    return " ".join(filter(None, ("worker", event.row_name, event.text)))
 
 
 def _title(step: StepName) -> str:

@@ -66,6 +66,14 @@ class Note(_Event, frozen=True):
     text: str
 
 
+class Diagnostic(_Event, frozen=True):
+    """A record of the worker's own log, redacted. Without --verbose, only a crash's stack is one."""
+
+    text: str
+    # Of a fleet's row. It is no event of that row's, whose last event must be its end.
+    row_name: str = ""
+
+
 class HostKeySeen(_Event, frozen=True):
     """Stored before any credential is sent."""
 
@@ -217,6 +225,7 @@ class Batch(_Event, frozen=True):
 Event = (
     Planned
     | Note
+    | Diagnostic
     | HostKeySeen
     | Claimed
     | Located
@@ -236,7 +245,7 @@ Event = (
 
 def needs_receipt(event: Event) -> bool:
     """Whether the worker acts on its being stored. The others can share the receipt of a later signal."""
-    return not isinstance(event, Planned | Note | StepEnded)
+    return not isinstance(event, Planned | Note | Diagnostic | StepEnded)
 
 
 def needs_own_signal(event: Event) -> bool:

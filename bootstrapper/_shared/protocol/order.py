@@ -59,6 +59,8 @@ class Checkpoint(_Strict, frozen=True):
 
 
 class Row(_Strict, frozen=True):
+    """A fleet's rows are numbered from 1. A single run is row 0, whose name is empty."""
+
     number: int
     name: str
     # Those that differ from the work's.
@@ -95,7 +97,11 @@ class Work(_Strict, frozen=True):
     # A save may make them last.
     save_partial: bool = False
 
+    def rows(self) -> list[Row]:
+        return self.fleet.rows if self.fleet else [Row(0, "", {}, self.references, self.memory)]
+
     def of(self, row: Row) -> "Work":
+        """The work of that row alone."""
         inputs = self.inputs | row.inputs
         return replace(self, inputs=inputs, references=row.references, memory=row.memory, fleet=None)
 
@@ -129,6 +135,7 @@ class Order(Envelope, frozen=True, kw_only=True, forbid_unknown_fields=True):
     work: Work | None = None
     # The worker stays until the deadline, to be looked at.
     keep: bool = False
+    verbose: bool = False
 
 
 class SecretValue(_Strict, frozen=True):
@@ -156,22 +163,18 @@ class Handover(_Strict, frozen=True):
     """What must not be in user-data. The worker fetches it through a private channel."""
 
     seal: bytes = b""
+    # The secrets, and why others could not be read, by reference.
     secrets: dict[str, SecretValue] = {}
-    inputs: dict[str, str] = {}
+    unavailable: dict[str, str] = {}
+    # By the row's number.
+    secret_inputs: dict[int, dict[str, str]] = {}
     vault: VaultAccess | None = None
     work: Work | None = None
-    # For a fleet: the secrets, and why others could not be read, by reference; and secret inputs by row.
-    by_reference: dict[str, SecretValue] = {}
-    unavailable: dict[str, str] = {}
-    row_inputs: dict[int, dict[str, str]] = {}
     fingerprint_key: bytes = b""
 
-    def of(self, row: Row) -> "Handover":
-        held = {name: self.by_reference[at] for name, at in row.references.items() if at in self.by_reference}
-        inputs = self.inputs | self.row_inputs.get(row.number, {})
-        # Otherwise the record would show which rows have the same secret.
-        key = derive_key(self.fingerprint_key, row.name)
-        return replace(self, secrets=held, inputs=inputs, fingerprint_key=key)
+    def key_for(self, row: Row) -> bytes:
+        """With one key for a whole fleet, fingerprints would show which rows have the same secret."""
+        return derive_key(self.fingerprint_key, row.name) if row.number else self.fingerprint_key
 
 
 def share_inputs(rows: list[Row]) -> tuple[dict[str, Any], list[Row]]:
@@ -184,9 +187,8 @@ def share_inputs(rows: list[Row]) -> tuple[dict[str, Any], list[Row]]:
         for name, value in first.items()
         if all(encode(row.inputs.get(name)) == encode(value) for row in rows)
     }
-    return common, [
-        replace(row, inputs={k: v for k, v in row.inputs.items() if k not in common}) for row in rows
-    ]
+    own = [{name: value for name, value in row.inputs.items() if name not in common} for row in rows]
+    return common, [replace(row, inputs=inputs) for row, inputs in zip(rows, own, strict=True)]
 
 
 def encode_order(order: Order) -> bytes:

@@ -31,30 +31,41 @@ class Outbox:
         self._adding = threading.Lock()
         self._sending = threading.Lock()
         self._added = self._stored = self._signals = 0
-        self._dismissal: RunClosed | None = None
+        self._closed: RunClosed | None = None
 
     def add(self, event: Event, *, wait: bool) -> None:
         """With `wait`, returns once the event is stored. Otherwise it goes with a later one."""
         with self._adding:
             self._waiting.append(event)
-            place = self._added = self._added + 1
-        while wait and self._stored < place:
+            self._added += 1
+            count = self._added
+        if wait:
+            self._send_first(count)
+
+    def flush(self) -> None:
+        self._send_first(self._added)
+
+    def _send_first(self, count: int) -> None:
+        while self._stored < count:
             with self._sending:
-                if self._stored < place:
-                    self._send(self._take())
+                if self._stored >= count:
+                    return
+                if self._closed:
+                    raise self._closed
+                self._send(self._take())
 
     def _take(self) -> list[Event]:
-        events = [self._waiting.popleft()] if self._waiting else []
+        """The result is never part of a batch."""
+        events = [self._waiting.popleft()]
         size = len(msgspec.json.encode(events))
-        while self._waiting and not isinstance(self._waiting[0], Finished):
-            if (size := size + len(msgspec.json.encode(self._waiting[0]))) > _BATCH_BYTES:
+        while self._waiting and Finished not in (type(events[0]), type(self._waiting[0])):
+            size += len(msgspec.json.encode(self._waiting[0]))
+            if size > _BATCH_BYTES:
                 break
             events.append(self._waiting.popleft())
         return events
 
     def _send(self, events: list[Event]) -> None:
-        if self._dismissal:
-            raise self._dismissal
         self._signals += 1
         signal = Signal(self._signals, events[0] if len(events) == 1 else Batch(events))
 
@@ -66,11 +77,10 @@ class Outbox:
         try:
             receipt = self.deadline.within(self.patience).retry(once, notify=self._warn)
         except Failure as failure:
-            self._dismissal = RunClosed(f"cannot signal: {failure}")
-            raise self._dismissal from None
-        if receipt is not Receipt.STORED and not (
-            receipt is Receipt.CLOSED and isinstance(events[0], Finished)
-        ):
-            self._dismissal = RunClosed(f"the run takes no more signals ({receipt.value})")
-            raise self._dismissal
+            self._closed = RunClosed(f"cannot signal: {failure}")
+            raise self._closed from None
+        is_late_result = receipt is Receipt.CLOSED and isinstance(events[0], Finished)
+        if receipt is not Receipt.STORED and not is_late_result:
+            self._closed = RunClosed(f"the run takes no more signals ({receipt.value})")
+            raise self._closed
         self._stored += len(events)

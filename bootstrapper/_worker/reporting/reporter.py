@@ -12,6 +12,7 @@ from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.protocol.event_text import format_event
 from bootstrapper._shared.protocol.events import (
+    Diagnostic,
     Event,
     Finished,
     LeftUnsaved,
@@ -24,6 +25,8 @@ from bootstrapper._shared.protocol.events import (
 from bootstrapper._shared.redaction.redactor import Redactor
 from bootstrapper._worker.exchanges.base import SignalChannel
 from bootstrapper._worker.reporting.outbox import Outbox
+
+_LONGEST_DIAGNOSTIC = 16_000
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,13 @@ class Reporter:
             self.console(f"{self._name}: {format_event(event)}")
         event = replace(event, row=self._row)
         self.outbox.add(event, wait=needs_own_signal(event))
+
+    def diagnose(self, text: str, *, is_crash: bool) -> None:
+        text = self.redactor.text(text).encode(errors="replace").decode()[-_LONGEST_DIAGNOSTIC:]
+        if is_crash and not self._row:
+            for line in text.splitlines():
+                self.console(line)
+        self.outbox.add(Diagnostic(text, self._name), wait=False)
 
     def warn(self, failure: Failure) -> None:
         """With no signal, the console is all that the operator will see."""

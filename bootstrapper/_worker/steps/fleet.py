@@ -8,21 +8,22 @@ from contextvars import copy_context
 from bootstrapper._shared.deadline import CLOCK, Deadline
 from bootstrapper._shared.drivers.catalog import find_driver
 from bootstrapper._shared.drivers.meter import HOLD
-from bootstrapper._shared.errors import Failure, Kind
+from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.preflight.lock_keys import early_addresses
 from bootstrapper._shared.protocol.events import Finished, RowEnded
 from bootstrapper._shared.protocol.order import WATCHDOG_SECONDS, Fleet, Handover, Row, Work
+from bootstrapper._worker.reporting.diagnostics import catch_as_result
 from bootstrapper._worker.reporting.reporter import Reporter
 from bootstrapper._worker.steps.capacity import fleet_reply_bytes, make_room
 from bootstrapper._worker.steps.memory_budget import MemoryBudget
 from bootstrapper._worker.steps.row_clock import RowClock
-from bootstrapper._worker.steps.runner import catch_as_result, run_steps
+from bootstrapper._worker.steps.runner import run_steps
 from bootstrapper._worker.steps.scheduler import RowScheduler
 from bootstrapper._worker.steps.secrets import Secrets, Stores
 
 
-def take_rows(
+def run_fleet(
     job: Job,
     work: Work,
     fleet: Fleet,
@@ -37,7 +38,7 @@ def take_rows(
     failures: dict[int, tuple[Row, Finished]] = {}
     started = []
     counting = threading.Lock()
-    turns = _turns(job, work, fleet)
+    scheduler = _scheduler(job, work, fleet)
     reply_bytes = fleet_reply_bytes()
     budget = MemoryBudget(reply_bytes)
 
@@ -50,50 +51,46 @@ def take_rows(
             if is_last:
                 secrets.promote(name)
 
-    def take(row: Row) -> None:
+    def run_row(row: Row) -> None:
         if fleet.max_failures is not None and len(failures) >= max(fleet.max_failures, 1):
             return
         started.append(row.number)
         clock = RowClock()
         CLOCK.set(clock)
         own, limit = work.of(row), deadline.within(fleet.seconds)
-        voice = reporter.for_row(row.number, row.name)
-        secrets = Secrets(own, handover.of(row), stores, voice, shared)
+        row_reporter = reporter.for_row(row.number, row.name)
+        secrets = Secrets(own, row, handover, stores, row_reporter, shared)
 
         def await_turn(address: str) -> None:
             HOLD.get()(0)  # The row that has the address may be waiting for memory.
             with clock.stopped():
-                turns.wait_for(row, address, deadline)
+                scheduler.wait_for(row, address, deadline)
 
         def do() -> Finished:
-            if not (ending := run_steps(job, own, secrets, voice, limit, await_turn)).error:
+            ending = run_steps(job, own, secrets, row_reporter, limit, await_turn)
+            if not ending.error:
                 promote_shared(row, secrets)
             return ending
 
         with budget.share(row.number, clock) as hold:
             HOLD.set(hold)
-            ending = catch_as_result(do)
-        if ending.error:
-            failures[row.number] = row, ending
-        voice.report(RowEnded(ending.error, ending.reason, ending.outputs, ending.changed))
+            ending = catch_as_result(do, row_reporter)
         if ending.error:  # The worker's own redactor does not know this row's secrets.
-            failures[row.number] = row, Finished(ending.error, voice.redactor.text(ending.reason))
+            failures[row.number] = row, Finished(ending.error, row_reporter.redactor.text(ending.reason))
+        row_reporter.report(RowEnded(ending.error, ending.reason, ending.outputs, ending.changed))
 
     # The deadline leaves time for rows to go one by one. A worker that nobody hears must not stay so long.
     rounds = math.ceil(len(fleet.rows) / fleet.parallel)
     reporter.outbox.patience = rounds * fleet.seconds + WATCHDOG_SECONDS / 2
     parallel = _throttled(job, fleet, reply_bytes, reporter)
-    turns.run(lambda row: copy_context().run(take, row), parallel)
+    scheduler.run(lambda row: copy_context().run(run_row, row), parallel)
     if not failures:
         return Finished()
     row, first = failures[min(failures)]
-    left = len(fleet.rows) - len(started)
-    count = f"{len(failures)} of {len(fleet.rows)} rows failed" + (
-        f", and {left} were not started" if left else ""
-    )
-    return Finished(
-        first.error or Kind.REJECTED.value, f"{count}; row {row.number} ({row.name}): {first.reason}"
-    )
+    count = f"{len(failures)} of {len(fleet.rows)} rows failed"
+    if left := len(fleet.rows) - len(started):
+        count += f", and {left} were not started"
+    return Finished(first.error, f"{count}; row {row.number} ({row.name}): {first.reason}")
 
 
 def _throttled(job: Job, fleet: Fleet, reply_bytes: int, reporter: Reporter) -> int:
@@ -104,7 +101,7 @@ def _throttled(job: Job, fleet: Fleet, reply_bytes: int, reporter: Reporter) -> 
     return parallel
 
 
-def _turns(job: Job, work: Work, fleet: Fleet) -> RowScheduler:
+def _scheduler(job: Job, work: Work, fleet: Fleet) -> RowScheduler:
     drivers = {name: find_driver(each.driver, work.drivers) for name, each in job.appliances.items()}
 
     def addresses_of(row: Row) -> set[str]:

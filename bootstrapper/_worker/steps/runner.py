@@ -1,16 +1,14 @@
 """Takes the steps of the run's action in order, and works out the outputs."""
 
-import traceback
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.catalog import find_driver
-from bootstrapper._shared.errors import Failure, Kind
+from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.job.model import Job, Step
 from bootstrapper._shared.job.unquoted import meanings
 from bootstrapper._shared.job.values import Action
@@ -28,7 +26,6 @@ from bootstrapper._shared.protocol.order import Work
 from bootstrapper._shared.protocol.result import any_changed
 from bootstrapper._shared.redaction.redactor import texts_in
 from bootstrapper._shared.rendering.render import Scope, scope_of
-from bootstrapper._worker.reporting.outbox import RunClosed
 from bootstrapper._worker.reporting.reporter import Reporter
 from bootstrapper._worker.sessions.link import ApplianceContext, HostKeys
 from bootstrapper._worker.steps.address import ApplianceAddress
@@ -59,19 +56,6 @@ def run_steps(
 ) -> Finished:
     """`take_turn` returns once no other row of the fleet is at an address."""
     return _Runner(job, work, secrets, reporter, deadline, take_turn).run()
-
-
-def catch_as_result(do: Callable[[], Finished]) -> Finished:
-    try:
-        return do()
-    except Failure as failure:
-        return Finished(failure.kind.value, str(failure))
-    except RunClosed:
-        raise
-    except Exception as error:  # A traceback would pass the redactor by.
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        place = f"{Path(frame.filename).name}:{frame.lineno}"
-        return Finished(Kind.WORKER_LOST.value, f"the worker crashed at {place}: {error!r}")
 
 
 class _Runner:

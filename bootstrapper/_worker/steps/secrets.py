@@ -10,7 +10,7 @@ from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.job.model import Job, Secret
 from bootstrapper._shared.job.secret_refs import is_read_by_worker
 from bootstrapper._shared.protocol.events import SecretCaptured, SecretProved, SecretRotated, SecretStaged
-from bootstrapper._shared.protocol.order import Handover, SecretValue, VaultAccess, Work
+from bootstrapper._shared.protocol.order import Handover, Row, SecretValue, VaultAccess, Work
 from bootstrapper._shared.protocol.signals import seal
 from bootstrapper._shared.redaction.redactor import Redactor
 from bootstrapper._shared.secrets.keyring import Keyring
@@ -60,6 +60,7 @@ class Secrets:
     def __init__(
         self,
         work: Work,
+        row: Row,
         handover: Handover,
         stores: Stores,
         reporter: Reporter,
@@ -74,8 +75,8 @@ class Secrets:
         self._stores = stores
         self._lock = stores.one_at_a_time
         self._held: dict[str, SecretValue] = {}
-        self.inputs = handover.inputs
-        self.fingerprint_key = handover.fingerprint_key
+        self.inputs = handover.secret_inputs.get(row.number, {})
+        self.fingerprint_key = handover.key_for(row)
         # What templates see as `secrets`.
         self.values: dict[str, str] = {}
         # Of the rotations that have not taken place.
@@ -89,7 +90,7 @@ class Secrets:
                 raise unavailable(reason)
             with self._lock:
                 held = self._fetch_rotated(name, secret) if secret.rotate else self._fetch(name, secret)
-            if held and held.pending and not secret.rotate:  # A fleet's handover goes by reference.
+            if held and held.pending and not secret.rotate:  # The handover goes by reference.
                 held = SecretValue(str(held.other))
             if held:
                 self._hold(str(name), held)
@@ -100,7 +101,7 @@ class Secrets:
             return self._keyring.fetch(
                 name, secret, work.action, look_only=work.dry_run, proved=work.memory.proved
             )
-        return self._handover.secrets.get(name)
+        return self._handover.secrets.get(work.references[name])
 
     def _fetch_rotated(self, name: str, secret: Secret) -> SecretValue | None:
         stores, reference = self._stores, self._work.references[name]

@@ -19,11 +19,12 @@ def execute_work(work: Work, handover: Handover, reporter: Reporter, deadline: D
     with Stores(handover.vault, reporter.redactor, deadline) as stores:
         job = _read(work)
         if work.fleet is None:
-            return run_steps(job, work, Secrets(work, handover, stores, reporter), reporter, deadline)
-        from bootstrapper._worker.steps.fleet import take_rows
+            [row] = work.rows()
+            return run_steps(job, work, Secrets(work, row, handover, stores, reporter), reporter, deadline)
+        from bootstrapper._worker.steps.fleet import run_fleet
 
         stores.obstacles = obstacles_in_rows(job, work)
-        return take_rows(job, work, work.fleet, handover, stores, reporter, deadline)
+        return run_fleet(job, work, work.fleet, handover, stores, reporter, deadline)
 
 
 def _read(work: Work) -> Job:
@@ -33,11 +34,11 @@ def _read(work: Work) -> Job:
             find_driver(appliance.driver, work.drivers)
         return job
     renderer = DryRenderer(job, check_job(job, work.drivers), work.action, is_stored=True)
-    if work.fleet is None:
-        renderer.run(work.inputs, work.memory.previous)
-    for row in work.fleet.rows if work.fleet else ():
+    for row in work.rows():
         try:
             renderer.run(work.of(row).inputs, row.memory.previous)
         except Mistake as mistake:
-            raise mistake.within(f"row {row.number} ({row.name})") from None
+            if row.number:
+                mistake.within(f"row {row.number} ({row.name})")
+            raise
     return job

@@ -7,10 +7,10 @@ import msgspec
 import pytest
 
 from bootstrapper._control.cli.launcher_options import place_from
-from bootstrapper._control.cli.request import JobSource, make_request
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.lifecycle import LaunchRequest
 from bootstrapper._control.runs.registry import lifecycle_of
+from bootstrapper._control.runs.request import JobSource, RunOptions, build_request
 from bootstrapper._shared.errors import Failure, Passing
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.protocol.attempt import new_attempt
@@ -29,7 +29,9 @@ def launched(cloud, wire, fake, tmp_path):
     """A launcher's life cycle, and the order of its worker, whose part the test plays."""
     head = "secrets: {token: {from: 'aws:mailbox/token', captured: true}}"
     (tmp_path / "job.yaml").write_text(fake.job(head=head) + "- {run: x, capture: {token: (.*)}}")
-    request = make_request(JobSource.read(tmp_path / "job.yaml", []), {}, Action.CREATE, Checkpoint())
+    request = build_request(
+        RunOptions(JobSource.read(tmp_path / "job.yaml", []), {}, Action.CREATE), Checkpoint()
+    )
     place = place_from(Path.cwd(), "ec2", None, None, (), None, bucket=BUCKET)
     attempt, key = new_attempt("abc", 1, request.job, request.work, place.launcher, place.settings)
     lifecycle = lifecycle_of(Ledger(tmp_path / "home").add(attempt, request.work))

@@ -69,13 +69,17 @@ def test_qemu_without_an_image_says_how_to_build_one(cli, fake):
     assert cli.workers() == []
 
 
-def test_the_control_side_loads_no_transport_in_a_real_run(cli, fake):
-    job = cli.write(fake.job(), "- run: x")
-    command = [sys.executable, "-X", "importtime", PROGRAM, "run", job]
+@pytest.mark.parametrize("driver", ["frr", "coded"])
+def test_the_control_side_loads_nothing_of_the_worker_in_a_real_run(cli, direct, fake, driver):
+    spec = "version: 1\ntransports: {telnet: {}}\nmodes: {m: {prompt: 'fake#'}}\nmode: m\nerrors: ^%\n"
+    direct.driver("coded", spec, "from bootstrapper.driver import *\nOPERATIONS = {}\n")
+    job = cli.write(fake.job().replace("frr", driver), "- run: x")
+    command = [sys.executable, "-X", "importtime", PROGRAM, "run", job, "--drivers", "coded"]
     done = subprocess.run(
         command, cwd=cli.folder, env=cli.environment, capture_output=True, text=True, check=True
     )
     assert "bootstrapper._control.ledger" in done.stderr
+    assert ("bootstrapper.driver" in done.stderr) == (driver == "coded")
     assert not any(name in done.stderr for name in ("paramiko", "bootstrapper._worker"))
 
 

@@ -25,16 +25,16 @@ def wanted(name="a", job=JOB, secrets=None, **inputs):
     )
 
 
-def owed(agenda):
-    return [f"{task.action} {task.definition.inputs['name']}" for task in agenda.tasks]
+def owed(queue):
+    return [f"{task.action} {task.definition.inputs['name']}" for task in queue.tasks]
 
 
-def succeed(agenda):
-    return agenda.begun("run").ended(HALF_DONE, succeeded=True)
+def succeed(queue):
+    return queue.started("run").ended(HALF_DONE, succeeded=True)
 
 
-def fail(agenda):
-    return agenda.begun("run").ended(HALF_DONE, succeeded=False)
+def fail(queue):
+    return queue.started("run").ended(HALF_DONE, succeeded=False)
 
 
 @pytest.fixture
@@ -50,19 +50,19 @@ def test_a_definition_holds_no_secret_input_and_no_secret_given_by_value():
 
 
 def test_a_corrected_identity_after_a_failed_create_starts_afresh_with_no_delete():
-    agenda = fail(ActionQueue().create(wanted())).update(wanted("b"), unhealthy=False)
-    assert (owed(agenda), agenda.memory) == (["CREATE b"], Checkpoint())
+    queue = fail(ActionQueue().create(wanted())).update(wanted("b"), unhealthy=False)
+    assert (owed(queue), queue.memory) == (["CREATE b"], Checkpoint())
 
 
 def test_a_failed_create_stays_a_create_and_keeps_what_is_done():
-    agenda = fail(ActionQueue().create(wanted())).update(wanted(colour="blue"), unhealthy=False)
-    assert (owed(agenda), agenda.tasks[0].run, agenda.memory) == (["CREATE a"], "run", HALF_DONE)
+    queue = fail(ActionQueue().create(wanted())).update(wanted(colour="blue"), unhealthy=False)
+    assert (owed(queue), queue.tasks[0].run, queue.memory) == (["CREATE a"], "run", HALF_DONE)
 
 
 def test_a_move_whose_delete_failed_goes_on_to_the_newest_identity(created):
-    agenda = fail(created.update(wanted("b"), unhealthy=False)).update(wanted("c"), unhealthy=False)
-    assert owed(agenda) == ["DELETE a", "CREATE c"]
-    assert owed(agenda.perform(Action.DELETE)) == ["DELETE a"]
+    queue = fail(created.update(wanted("b"), unhealthy=False)).update(wanted("c"), unhealthy=False)
+    assert owed(queue) == ["DELETE a", "CREATE c"]
+    assert owed(queue.perform(Action.DELETE)) == ["DELETE a"]
 
 
 def test_what_is_deleted_is_not_deleted_again(created):
@@ -71,14 +71,14 @@ def test_what_is_deleted_is_not_deleted_again(created):
 
 
 def test_delete_after_a_failed_update_has_its_inputs_and_captures_but_not_its_done_steps(created):
-    agenda = fail(created.update(wanted(colour="blue"), unhealthy=False)).perform(Action.DELETE)
-    assert agenda.tasks[0].definition.inputs["colour"] == "blue"
-    assert (agenda.memory.captured, agenda.memory.done) == ({"id": "7"}, [])
+    queue = fail(created.update(wanted(colour="blue"), unhealthy=False)).perform(Action.DELETE)
+    assert queue.tasks[0].definition.inputs["colour"] == "blue"
+    assert (queue.memory.captured, queue.memory.done) == ({"id": "7"}, [])
 
 
 def test_a_failed_resume_is_finished_before_an_update(created):
-    agenda = fail(created.perform(Action.RESUME)).update(wanted(colour="blue"), unhealthy=False)
-    assert owed(agenda) == ["RESUME a", "UPDATE a"]
+    queue = fail(created.perform(Action.RESUME)).update(wanted(colour="blue"), unhealthy=False)
+    assert owed(queue) == ["RESUME a", "UPDATE a"]
 
 
 def test_an_unhealthy_resource_is_updated_and_a_new_identity_mark_deletes_nothing(created):

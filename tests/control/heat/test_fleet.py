@@ -33,7 +33,7 @@ def work_through(fleet, failing=()):
             Result("r", "FAILURE" if name in failing else "SUCCESS", "", None, "", name=name)
             for name in names
         ]
-        fleet = fleet.begun("r").after([], Result("r", "", "", None, "", rows=rows))
+        fleet = fleet.started("r").after([], Result("r", "", "", None, "", rows=rows))
         fleet = msgspec.json.decode(msgspec.json.encode(fleet), type=FleetQueue)
         if set(names) & set(failing):
             break

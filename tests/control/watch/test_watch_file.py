@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from bootstrapper._control.cli.commands import invoke
-from bootstrapper._control.cli.request import JobSource, validate
+from bootstrapper._control.runs.request import JobSource, validate
 from bootstrapper._control.watch.config import load_watch
 from bootstrapper._control.watch.source import Member
 from bootstrapper._shared.paths import shipped

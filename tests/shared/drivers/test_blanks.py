@@ -107,7 +107,7 @@ def test_a_blank_is_refused_wherever_it_widens_a_command(direct, lines):
 def test_a_stored_blank_is_deleted_without_harm(direct, kept, monkeypatch):
     """The order is made as Heat makes it, from inputs that were stored and are not converted again."""
     steps = [removal(kept, "inputs.x", actions="DELETE"), {"run": "true", "actions": "DELETE"}]
-    text, make = job_text({"x": "string"}, *steps), direct_module.make_request
+    text, make = job_text({"x": "string"}, *steps), direct_module.build_request
 
     def stored(*arguments):
         request = make(*arguments)
@@ -115,7 +115,7 @@ def test_a_stored_blank_is_deleted_without_harm(direct, kept, monkeypatch):
         return request
 
     assert direct(text, inputs={"x": ""}, action="DELETE").code == 2
-    monkeypatch.setattr(direct_module, "make_request", stored)
+    monkeypatch.setattr(direct_module, "build_request", stored)
     done = direct(text, inputs={"x": "a"}, action="DELETE")
     assert [step["status"] for step in done.json["steps"]] == ["skipped", "done"]
     assert (done.code, kept.exists()) == (0, True)

@@ -8,7 +8,7 @@ import msgspec
 import pytest
 import yaml
 
-from bootstrapper._control.cli.request import JobSource, validate
+from bootstrapper._control.runs.request import JobSource, validate
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job import yaml_loader
 from bootstrapper._shared.job.load import load_job

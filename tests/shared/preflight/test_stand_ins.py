@@ -2,7 +2,7 @@
 
 import pytest
 
-from bootstrapper._control.cli.request import JobSource, make_request, validate
+from bootstrapper._control.runs.request import JobSource, RunOptions, build_request, validate
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.preflight.plan import plan_of
@@ -34,7 +34,7 @@ def source(tmp_path, driver, step, keys=""):
 
 def check_in_every_way(job):
     validate(job, {})
-    request = make_request(job, {"given": "1", "hidden": "1"}, Action.CREATE, Checkpoint())
+    request = build_request(RunOptions(job, {"given": "1", "hidden": "1"}, Action.CREATE), Checkpoint())
     assert len(plan_of(job.job, request.work)) == 2
 
 

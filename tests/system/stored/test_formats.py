@@ -13,25 +13,9 @@ from bootstrapper._shared.job.load import load_job
 from bootstrapper._shared.protocol.events import Note
 from bootstrapper._shared.protocol.result import result_of
 from bootstrapper._shared.protocol.signals import Receipt
+from tests.lab.fake_heat import FakeResource
 
 HERE = Path(__file__).parent
-
-
-class FakeResource:
-    """Stands in for the three methods of Heat's resource that keep its data."""
-
-    def __init__(self, data):
-        self.stored = data
-
-    def data(self):
-        return self.stored
-
-    def data_set(self, key, value):
-        assert len(value) < 2**16
-        self.stored[key] = value
-
-    def data_delete(self, key):
-        del self.stored[key]
 
 
 @pytest.fixture

@@ -227,7 +227,7 @@ def test_the_control_side_knows_every_type_without_importing_netmiko():
     assert device_types.installed() == set(CLASS_MAPPER)
     code = f"""
 import pathlib, sys
-from bootstrapper._control.cli.request import JobSource, validate
+from bootstrapper._control.runs.request import JobSource, validate
 validate(JobSource.read(pathlib.Path({str(EXAMPLE)!r}), []), {{}})
 sys.exit(sorted({{"netmiko", "paramiko"}} & set(sys.modules)) or 0)"""
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,30 +1,31 @@
 """What a run takes over from the ledger: host keys, and the past of the thing that it means."""
 
 import secrets
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import asdict, replace
 
-from bootstrapper._control.cli.earlier_rows import EarlierRow
 from bootstrapper._control.ledger.finder import Finder, lasting_references
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.ledger.subject import Addresses, LastRun, Subject, overlap
+from bootstrapper._control.runs.earlier_rows import EarlierRow
 from bootstrapper._shared.drivers.catalog import Driver
 from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job.inputs import is_unchanged
 from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.preflight.lock_keys import VIA, Location
-from bootstrapper._shared.protocol.checkpoint import for_next_action, without_steps
+from bootstrapper._shared.protocol.checkpoint import for_next_action, with_choice, without_steps
 from bootstrapper._shared.protocol.events import Leftover, identity_of
-from bootstrapper._shared.protocol.order import Checkpoint
+from bootstrapper._shared.protocol.order import Checkpoint, Row
 from bootstrapper._shared.rendering.render import as_expression, scope_of, uses_in
 
 
 @dataclass(frozen=True)
 class History:
-    """Where a request comes from."""
+    """Where the past of a request is to be found."""
 
     ledger: Ledger
     # The folder at which relative paths start.
@@ -35,15 +36,22 @@ class History:
     # By row: those of `--previous`, and those of the attempts that this one goes on from.
     previous: Mapping[str, EarlierRow] = field(default_factory=dict)
     attempted: Mapping[str, EarlierRow] = field(default_factory=dict)
-    # The operator's choices about the steps of those attempts.
-    adjust: Callable[[Checkpoint], Checkpoint] = lambda memory: memory
+    # The operator's choice about the steps of those attempts, as `with_choice` takes it.
+    choice: str | None = None
     # Rows that have succeeded in them are taken again.
     all_rows: bool = False
-    is_check: bool = False
+    dry_run: bool = False
 
 
-class Recall:
-    """For one request, a row at a time."""
+class RowPast(NamedTuple):
+    checkpoint: Checkpoint
+    subject: Subject
+    # False for a row that has succeeded in an earlier attempt, and is left alone.
+    is_due: bool = True
+
+
+class HistoryReader:
+    """Finds the past of each row of one request."""
 
     def __init__(self, history: History, job: Job, drivers: Mapping[str, Driver], action: Action) -> None:
         self._history, self._job, self._action = history, job, action
@@ -56,78 +64,98 @@ class Recall:
         self._addresses: set[str] = set()
         self._rotations: dict[str, str] = {}
         self._has_unknown_address = False
+        self._proved = {
+            name: with_choice(history.choice, row.memory).proved for name, row in history.attempted.items()
+        }
+        self._proved_by_any = set().union(*self._proved.values())
 
-    def row(
-        self, name: str, inputs: dict[str, Any], references: dict[str, str]
-    ) -> tuple[Checkpoint, Subject]:
-        finder, earlier = self._finder, self._history.attempted.get(name)
+    def past_of(self, row: Row) -> RowPast:
+        earlier = self._history.attempted.get(row.name)
+        if earlier and self._is_done(row, earlier):
+            self._addresses.update(*earlier.subject.addresses.values(), *earlier.moved.values())
+            past = RowPast(earlier.memory, earlier.subject, is_due=False)
+        else:
+            past = self._past_of_due(row, earlier)
+        # A row that is added must not rotate again a secret that it shares with those that are left alone.
+        proved = self._proved_by_any.intersection(row.references.values()).union(
+            self._proved.get(row.name, ())
+        )
+        return past._replace(checkpoint=replace(past.checkpoint, proved=sorted(proved)))
+
+    def _is_done(self, row: Row, earlier: EarlierRow) -> bool:
+        """A single run is never left alone: its worker skips the steps that are done."""
+        may_rest = row.number > 0 and earlier.succeeded and not self._history.all_rows
+        return may_rest and is_unchanged(row.inputs, earlier.inputs)
+
+    def _past_of_due(self, row: Row, earlier: EarlierRow | None) -> RowPast:
+        finder, inputs = self._finder, row.inputs
         scope = scope_of(self._job, self._action.value, inputs, {}, secrets={}, captured={})
-        locations = finder.locate(scope, references)
+        locations = finder.locate(scope, row.references)
         addresses = finder.addresses(locations)
-        found = self._resume(earlier, addresses, inputs) if earlier else None
-        memory, thing, moved = found or (*self._begin(name, addresses, inputs), {})
-        if earlier:
-            memory = replace(memory, proved=self._history.adjust(earlier.memory).proved)
+        if earlier and (resumed := self._resume(earlier, addresses, inputs)):
+            checkpoint, thing, moved = resumed
+        else:
+            checkpoint, thing = self._first_past(row.name, addresses, inputs)
+            moved = {}
         if finder.following:
-            scope = scope_of(self._job, self._action.value, inputs, memory.previous, secrets={}, captured={})
-            locations = finder.locate(scope, references)
+            scope = scope_of(
+                self._job, self._action.value, inputs, checkpoint.previous, secrets={}, captured={}
+            )
+            locations = finder.locate(scope, row.references)
             addresses = finder.addresses(locations)
         last = self._appliances.last_run(thing) if thing else None
-        lasting = lasting_references(references, self._history.folder)
+        lasting = lasting_references(row.references, self._history.folder)
         logins = finder.logins(self._action, scope, lasting)
         subject = Subject(thing or secrets.token_hex(8), self._history.member, addresses, moved, logins)
-        self._note(subject, last, locations)
+        self._add_addresses(subject, last, locations)
         self._rotations |= {lasting[secret]: secret for secret in self._rotated}
         if not moved:  # Another appliance may be at the address that this one has left.
-            memory = replace(memory, host_keys=self._host_keys(memory, last, locations))
-        return memory, subject
+            checkpoint = replace(checkpoint, host_keys=self._host_keys(checkpoint, last, locations))
+        return RowPast(checkpoint, subject)
 
-    def leave_alone(self, earlier: EarlierRow) -> Subject:
-        """For a row that has succeeded in an earlier attempt."""
-        self._addresses.update(*earlier.subject.addresses.values(), *earlier.moved.values())
-        return earlier.subject
-
-    def _note(self, subject: Subject, last: LastRun | None, locations: Mapping[str, Location]) -> None:
+    def _add_addresses(
+        self, subject: Subject, last: LastRun | None, locations: Mapping[str, Location]
+    ) -> None:
         self._addresses.update(*subject.addresses.values(), *(last.addresses.values() if last else ()))
         for name in self._used:
             own = subject.addresses.get(name, [])
             self.locks.update(address.partition(VIA)[0] for address in own)
             self._has_unknown_address |= not own or (locations[name].is_name and len(own) == 1)
 
-    def _begin(self, name: str, addresses: Addresses, inputs: dict[str, Any]) -> tuple[Checkpoint, str]:
-        """The memory, and the id of the thing that the run means, if there is one yet."""
+    def _first_past(self, name: str, addresses: Addresses, inputs: dict[str, Any]) -> tuple[Checkpoint, str]:
+        """The checkpoint, and the id of the thing that the run means, if there is one yet."""
         history = self._history
         last = None
         if history.member:
             last = next(iter(self._appliances.last_runs_of_member(str(self._job.name), history.member)), None)
         if (previous := history.previous.get(name)) and not last:
-            return self._after(previous, addresses)
+            return self._past_after(previous, addresses)
         if not history.member:
             last, possible = self._finder.match(addresses, inputs, self._action)
             if possible and _reads_past(self._job, self._action):
                 raise _ambiguous(possible, has_identity=self._finder.has_identity)
         if last is None:
             return Checkpoint(), ""
-        return (
-            Checkpoint() if self._action is Action.CREATE else Checkpoint(last.previous, last.captured)
-        ), last.id
+        if self._action is Action.CREATE:
+            return Checkpoint(), last.id
+        return Checkpoint(last.previous, last.captured), last.id
 
-    def _after(self, previous: EarlierRow, addresses: Addresses) -> tuple[Checkpoint, str]:
+    def _past_after(self, previous: EarlierRow, addresses: Addresses) -> tuple[Checkpoint, str]:
         last = self._appliances.last_run(previous.subject.thing)
         last = last or self._finder.match(previous.subject.addresses, previous.inputs, Action.CREATE).last
-        memory = for_next_action(previous.memory, previous.inputs, previous.succeeded)
+        checkpoint = for_next_action(previous.memory, previous.inputs, previous.succeeded)
         # A later run that has only done the same again has left the same past.
-        is_stale = last and (last.previous, last.captured) != (memory.previous, memory.captured)
+        is_stale = last and (last.previous, last.captured) != (checkpoint.previous, checkpoint.captured)
         if last and not self._history.member and _is_later(last, previous) and (is_stale or last.is_deleted):
             raise Mistake(f"{_superseded(previous, last)}; leave out --previous, or name that run")
         if last is None or last.forgotten:
-            memory = replace(memory, host_keys={})
+            checkpoint = replace(checkpoint, host_keys={})
         # A CREATE elsewhere may borrow another thing's captures, and does not replace it.
         is_same = (
             self._action is not Action.CREATE
             or last == self._finder.match(addresses, previous.inputs, Action.CREATE).last
         )
-        return memory, last.id if last and is_same else ""
+        return checkpoint, last.id if last and is_same else ""
 
     def _resume(
         self, earlier: EarlierRow, addresses: Addresses, inputs: dict[str, Any]
@@ -143,21 +171,21 @@ class Recall:
         }
         is_elsewhere = bool(other) and other == addresses.keys() & before.keys()
         is_same = not is_elsewhere and self._finder.has_same_identity(inputs, earlier.inputs)
-        if not history.is_check:
+        if not history.dry_run:
             self._require_latest(earlier, last if is_same else None, addresses, inputs)
-        if is_elsewhere or (thing and last is None and not history.is_check):
+        if is_elsewhere or (thing and last is None and not history.dry_run):
             return None
         other.update(last.forgotten if last else ())
-        memory = history.adjust(earlier.memory)
+        checkpoint = with_choice(history.choice, earlier.memory)
         if other:
             steps = {identity for identity, name in earlier.sent.items() if name in other}
-            memory = replace(without_steps(memory, steps), host_keys={})
+            checkpoint = replace(without_steps(checkpoint, steps), host_keys={})
         if not is_same:
-            past, thing = self._begin("", addresses, inputs)
-            memory = replace(
-                memory, previous=past.previous, captured=past.captured, captured_by={}, inherited={}
+            past, thing = self._first_past("", addresses, inputs)
+            checkpoint = replace(
+                checkpoint, previous=past.previous, captured=past.captured, captured_by={}, inherited={}
             )
-        return memory, thing, {name: at for name, at in earlier.moved.items() if name not in other}
+        return checkpoint, thing, {name: at for name, at in earlier.moved.items() if name not in other}
 
     def _require_latest(
         self, earlier: EarlierRow, own: LastRun | None, addresses: Addresses, inputs: dict[str, Any]
@@ -174,10 +202,10 @@ class Recall:
                 )
 
     def _host_keys(
-        self, memory: Checkpoint, last: LastRun | None, locations: Mapping[str, Location]
+        self, checkpoint: Checkpoint, last: LastRun | None, locations: Mapping[str, Location]
     ) -> dict[str, str]:
         """For an address that is known now, the record has the last word, unless a member has its own key."""
-        keys: dict[str, str | None] = dict(memory.host_keys)
+        keys: dict[str, str | None] = dict(checkpoint.host_keys)
         has_joined = self._history.member and self._action is not Action.CREATE
         for name, location in locations.items():
             for each in filter(None, (location, location.jump)):

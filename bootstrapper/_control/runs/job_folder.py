@@ -26,8 +26,10 @@ def check_paths(job: Job, work: Work, folder: Path, other: Path, *, is_local: bo
     """Refuse a path that names a file in `other` too, where it may be meant to start."""
     if folder == other:
         return
-    for each in [work.of(row) for row in work.fleet.rows] if work.fleet else [work]:
-        paths = [*_secret_files(job, each.inputs), *(_worker_files(job, each) if is_local else ())]
+    for each in map(work.of, work.rows()):
+        paths = list(_secret_files(job, each.inputs))
+        if is_local:
+            paths += _worker_files(job, each)
         for what, path in paths:
             meant, stray = os.path.realpath(folder / path), os.path.realpath(other / path)
             if not path.startswith("~") and meant != stray and os.path.exists(stray):  # noqa: PTH110 (never raises)

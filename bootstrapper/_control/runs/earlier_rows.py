@@ -31,10 +31,11 @@ def rows_of(attempts: list[LedgerEventLog]) -> dict[str, EarlierRow]:
     """By name. A run that is no fleet has one, whose name is empty."""
     rows: dict[str, EarlierRow] = {}
     for record in attempts:
-        attempt, events, before, rows = record.attempt, by_row(record.events()), rows, {}
+        attempt, events = record.attempt, by_row(record.events())
+        before, rows = rows, {}
         for number, stored in record.stored_rows().items():
-            name = attempt.rows[number - 1].name if number else ""
-            if number and attempt.rows[number - 1].kept and name in before:
+            name = attempt.row(number).name
+            if attempt.row(number).kept and name in before:
                 rows[name] = before[name]
                 continue
             own = events.get(number, [])

@@ -1,0 +1,204 @@
+"""Builds a run's work from a job file, its inputs and its rows, with every check that needs no worker."""
+
+import dataclasses
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from bootstrapper._control.ledger.subject import Subject
+from bootstrapper._control.runs.history import History, HistoryReader
+from bootstrapper._control.runs.job_folder import check_paths, folder_of
+from bootstrapper._control.runs.known_secrets import add_secret
+from bootstrapper._shared.drivers.catalog import brought_from
+from bootstrapper._shared.errors import Mistake, unknown
+from bootstrapper._shared.job import secret_refs
+from bootstrapper._shared.job.inputs import convert_inputs
+from bootstrapper._shared.job.load import load_job
+from bootstrapper._shared.job.model import Job
+from bootstrapper._shared.job.rows import DEFAULT_PARALLEL, CheckedRow, check_rows, read_rows
+from bootstrapper._shared.job.values import CONTROL, Action
+from bootstrapper._shared.job.yaml_loader import in_file, read_text
+from bootstrapper._shared.preflight.check import check_job
+from bootstrapper._shared.preflight.dry_render import DryRenderer
+from bootstrapper._shared.protocol.order import Checkpoint, Fleet, Row, Work, share_inputs
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class JobSource:
+    """A job as it was written, and the drivers that travel with it."""
+
+    name: str
+    text: str
+    job: Job
+    drivers: dict[str, str]
+
+    @classmethod
+    def read(cls, file: Path, driver_folders: Iterable[Path], *, stores_inputs: bool = False) -> "JobSource":
+        text = read_text(file)
+        with in_file(str(file)):
+            job = load_job(text, stores_inputs=stores_inputs)
+        job = replace(job, name=job.name or CONTROL.sub("?", file.stem))
+        drivers = brought_from(driver_folders, (appliance.driver for appliance in job.appliances.values()))
+        return cls(str(file), text, job, drivers)
+
+    @classmethod
+    def stored(cls, name: str, work: Work) -> "JobSource":
+        with in_file(name):
+            return cls(name, work.job, replace(load_job(work.job), name=name), work.drivers)
+
+    def with_drivers(self, stored: dict[str, str], folders: tuple[Path, ...]) -> "JobSource":
+        """Those of an earlier attempt, unless `folders` have them anew."""
+        names = [appliance.driver for appliance in self.job.appliances.values()]
+        fresh = brought_from(folders, names) if folders else {}
+        kept = {key: text for key, text in stored.items() if key.partition("/")[0] not in fresh}
+        return JobSource(self.name, self.text, self.job, self.drivers | kept | fresh)
+
+
+@dataclass(frozen=True)
+class Table:
+    """A fleet's rows as they were given, and where."""
+
+    name: str
+    rows: list[dict[str, Any]]
+    # Stored rows keep their names, whatever inputs are changed.
+    names: list[str] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, file: Path, job: Job) -> "Table":
+        with in_file(str(file)):
+            if file.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+                raise Mistake("this is a workbook; save the sheet as CSV")
+            skipped: list[int] = []
+            rows = read_rows(read_text(file), job, file.suffix, skipped.append)
+            if not rows:
+                raise Mistake("the file has no rows")
+        if skipped:
+            lines = ", ".join(f"line {line}" for line in skipped[:20])
+            more = f" and {len(skipped) - 20} more" if len(skipped) > 20 else ""
+            log.info("%s: skipped as a title or a comment: %s%s", file, lines, more)
+        return cls(str(file), rows)
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """What the operator asks for. With a table, `inputs` are those that its rows do not give."""
+
+    source: JobSource
+    inputs: Mapping[str, Any]
+    action: Action
+    table: Table | None = None
+    parallel: int | None = None
+    max_failures: int | None = None
+    dry_run: bool = False
+    save_partial: bool = False
+    keep_worker: bool = False
+
+
+@dataclass
+class Request:
+    """Work that is ready to launch, and what the ledger stores beside it."""
+
+    job: Job
+    work: Work
+    keep_worker: bool
+    # Those of the rows that have any, by the row's number.
+    secret_inputs: dict[int, dict[str, str]] = field(default_factory=dict)
+    # Also by the row's number.
+    subjects: dict[int, Subject] = field(default_factory=dict)
+    # The addresses to lock, of those that are known before the launch.
+    appliances: list[str] = field(default_factory=list)
+    # All of a fleet's rows. The work has those that are to be done.
+    fleet_rows: list[Row] = field(default_factory=list)
+
+
+def build_request(options: RunOptions, past: History | Checkpoint) -> Request:
+    """A run that has no ledger, as in a replay, is given its checkpoint."""
+    source, job, action = options.source, options.source.job, options.action
+    with in_file(source.name):
+        drivers = check_job(job, source.drivers)
+        renderer = DryRenderer(job, drivers, action)
+    work = Work(source.text, action, {}, {}, source.drivers)
+    work = replace(work, dry_run=options.dry_run, save_partial=options.save_partial)
+    request = Request(job, work, options.keep_worker)
+    reader = HistoryReader(past, job, drivers, action) if isinstance(past, History) else None
+    checkpoint, is_due = past if isinstance(past, Checkpoint) else Checkpoint(), True
+    rows, due = [], set()
+    for number, checked in _checked_rows(options).items():
+        inputs, secret_inputs = job.split_inputs(checked.inputs)
+        if secret_inputs:
+            request.secret_inputs[number] = secret_inputs
+        row = Row(number, checked.name, inputs, checked.references)
+        with _in_row(options.table, row, checked.line):
+            if reader:
+                checkpoint, request.subjects[number], is_due = reader.past_of(row)
+            if is_due:
+                due.add(number)
+                with in_file(source.name):
+                    renderer.run(inputs, checkpoint.previous)
+        rows.append(replace(row, memory=checkpoint))
+    if reader:
+        reader.check_rotations()
+        request.appliances = [] if options.dry_run else sorted(reader.locks)
+        request.work = replace(request.work, leftovers=reader.leftovers())
+    if options.table is None:
+        [row] = rows
+        request.work = request.work.of(row)
+        return request
+    shared, request.fleet_rows = share_inputs(rows)
+    rows = [row for row in request.fleet_rows if row.number in due]
+    fleet = Fleet(rows, options.parallel or DEFAULT_PARALLEL, job.timeout, options.max_failures)
+    request.work = replace(request.work, inputs=shared, fleet=fleet)
+    return request
+
+
+def _checked_rows(options: RunOptions) -> dict[int, CheckedRow]:
+    job, table = options.source.job, options.table
+    given_rows = table.rows if table else []
+    for given in [options.inputs, *given_rows]:
+        for name in given.keys() & job.inputs.keys():
+            if job.inputs[name].secret:
+                add_secret(str(given[name]))
+    with in_file(options.source.name):
+        if table is None:
+            inputs = convert_inputs(job, options.inputs)
+            return {0: CheckedRow("", inputs, secret_refs.resolve(job, inputs), None)}
+        for name in options.inputs:
+            if name not in job.inputs:
+                raise unknown("input", name, job.inputs)
+    with in_file(table.name):
+        rows = check_rows(job, table.rows, options.inputs)
+    if table.names:
+        rows = [dataclasses.replace(row, name=name) for row, name in zip(rows, table.names, strict=True)]
+    return dict(enumerate(rows, 1))
+
+
+@contextmanager
+def _in_row(table: Table | None, row: Row, line: int | None) -> Iterator[None]:
+    try:
+        yield
+    except Mistake as mistake:
+        if table is None:
+            raise
+        with in_file(table.name):
+            raise Mistake(f"row {row.number} ({row.name}): {mistake}", line=line) from None
+
+
+def validate(source: JobSource, given: Mapping[str, Any]) -> None:
+    """For every action. With no inputs given, those that are required are taken on trust."""
+    job = source.job
+    with in_file(source.name):
+        drivers = check_job(job, source.drivers)
+        declared = {name: each for name, each in job.inputs.items() if given or each.default is not None}
+        inputs = convert_inputs(replace(job, inputs=declared), given)
+        public = job.split_inputs(inputs)[0]
+        for action in Action:
+            DryRenderer(job, drivers, action).run(public, {})
+    work = Work(source.text, Action.CREATE, public)
+    check_paths(job, work, folder_of(Path(source.name)), Path.cwd(), is_local=True)

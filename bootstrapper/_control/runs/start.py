@@ -1,0 +1,154 @@
+"""Starts a run, or the next attempt at one."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from bootstrapper._control.ledger.event_log import LedgerEventLog
+from bootstrapper._control.ledger.ledger import Ledger
+from bootstrapper._control.runs import request_ids
+from bootstrapper._control.runs.earlier_rows import EarlierRow, previous_rows, rows_of
+from bootstrapper._control.runs.history import History
+from bootstrapper._control.runs.job_folder import check_paths, folder_of
+from bootstrapper._control.runs.registry import LauncherChoice
+from bootstrapper._control.runs.request import JobSource, Request, RunOptions, Table, build_request
+from bootstrapper._control.runs.supervisor import Observe, lock_run, supervise
+from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job.inputs import defaults_of, is_unchanged
+from bootstrapper._shared.job.model import Job
+from bootstrapper._shared.protocol.attempt import new_run_id
+from bootstrapper._shared.protocol.result import SUCCESS, Result
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Corrections:
+    """What a rerun is to do otherwise than the attempt before it."""
+
+    inputs: Mapping[str, str]
+    job: Path | None
+    each: Path | None
+    driver_folders: tuple[Path, ...]
+    from_start: bool
+    # "repeat" or "skip", for the steps that were sent but never confirmed.
+    unknown: str | None
+    parallel: int | None
+    max_failures: int | None
+    save_partial: bool
+    keep_worker: bool
+
+
+def first_attempt(
+    ledger: Ledger,
+    options: RunOptions,
+    launcher: LauncherChoice,
+    observe: Observe,
+    *,
+    previous: str | None = None,
+    request_id: str | None = None,
+    member: str = "",
+) -> Result:
+    """A request id that has been used gives that run's result, or goes on with it if it has failed."""
+    if member and previous and not ledger.starting_with(previous):  # It has been pruned.
+        previous = None
+    history = _history(ledger, launcher, member, options.dry_run)
+    run_id = request_ids.run_id_for(request_id) if request_id else new_run_id()
+    with lock_run(ledger, run_id) as waited:
+        if request_id and (attempts := ledger.attempts(run_id)):
+            last = attempts[-1]
+            # A watch tries an event again with whatever has been corrected since.
+            if not member or last.attempt.action is not options.action:
+                request_ids.check_same(request_id, last, options)
+            if waited or last.result().status == SUCCESS:
+                log.info("run %s has served this request; this is its result", run_id)
+                return last.result()
+            history = replace(history, attempted=rows_of(attempts))
+        else:
+            history = replace(history, previous=previous_rows(ledger, previous, is_fleet=bool(options.table)))
+        build = partial(_build, options, history, Path.cwd())
+        return supervise(ledger, build, launcher, run_id, observe, request_id)
+
+
+def next_attempt(ledger: Ledger, prefix: str, corrections: Corrections, observe: Observe) -> Result:
+    run_id = ledger.find(prefix).attempt.run
+    with lock_run(ledger, run_id) as waited:
+        last = ledger.find(run_id)
+        attempt, result = last.attempt, last.result()
+        has_new_code = bool(corrections.job or corrections.driver_folders)
+        has_news = has_new_code or corrections.from_start or corrections.inputs or corrections.each
+        if (waited or result.status == SUCCESS) and not has_news:
+            log.info("run %s has its result; --from-start would take every step again", run_id)
+            return result
+        from_start = corrections.from_start or attempt.check
+        old_folder = Path(attempt.settings["directory"])
+        folder = folder_of(corrections.job) if corrections.job else old_folder
+        launcher = LauncherChoice(attempt.launcher, attempt.settings | {"directory": str(folder)})
+        rows = rows_of(ledger.attempts(run_id))
+        history = replace(
+            _history(ledger, launcher, next(iter(rows.values())).subject.member, attempt.check),
+            attempted=rows,
+            choice="from_start" if from_start else corrections.unknown,
+            # Once every row has succeeded, a corrected job or driver is meant for them all.
+            all_rows=from_start or (has_new_code and result.status == SUCCESS),
+        )
+        options = _corrected(last, rows, corrections, for_all_rows=from_start or result.status == SUCCESS)
+        return supervise(ledger, partial(_build, options, history, old_folder), launcher, run_id, observe)
+
+
+def _history(ledger: Ledger, launcher: LauncherChoice, member: str, dry_run: bool) -> History:
+    is_local = launcher.launcher == "local"
+    return History(ledger, launcher.settings["directory"], is_local, member, dry_run=dry_run)
+
+
+def _build(options: RunOptions, history: History, other_folder: Path) -> Request:
+    request = build_request(options, history)
+    check_paths(request.job, request.work, Path(history.folder), other_folder, is_local=history.resolves)
+    return request
+
+
+def _corrected(
+    last: LedgerEventLog, rows: dict[str, EarlierRow], corrections: Corrections, *, for_all_rows: bool
+) -> RunOptions:
+    work, attempt = last.work(), last.attempt
+    stored = JobSource.stored(attempt.job, work)
+    source = JobSource.read(corrections.job, []) if corrections.job else stored
+    source = source.with_drivers(work.drivers, corrections.driver_folders)
+    still_given = partial(_still_given, source.job, defaults_of(stored.job) if corrections.job else {})
+    table = None
+    if not attempt.rows:
+        if corrections.each or corrections.parallel or corrections.max_failures is not None:
+            reason = f"run {attempt.run} is no fleet, so it takes no --each, --parallel or --max-failures"
+            raise Mistake(reason)
+    elif corrections.each:
+        table = Table.read(corrections.each, source.job)
+    else:
+        table = Table(f"run {attempt.run}", [still_given(row.inputs) for row in rows.values()], list(rows))
+        for inputs, row in zip(table.rows, rows.values(), strict=True):
+            # New inputs are a cure for the rows that failed, and no reason to touch the others.
+            if for_all_rows or not row.succeeded:
+                inputs.update(corrections.inputs)
+    return RunOptions(
+        source,
+        {**still_given(work.inputs), **corrections.inputs},
+        work.action,
+        table,
+        corrections.parallel or attempt.parallel,
+        attempt.max_failures if corrections.max_failures is None else corrections.max_failures,
+        attempt.check,
+        corrections.save_partial,
+        corrections.keep_worker,
+    )
+
+
+def _still_given(job: Job, old_defaults: Mapping[str, Any], inputs: dict[str, Any]) -> dict[str, Any]:
+    """A corrected job may have dropped an input, or changed its default."""
+    return {
+        name: value
+        for name, value in inputs.items()
+        if name in job.inputs
+        and (job.inputs[name].default is None or not is_unchanged(old_defaults.get(name), value))
+    }

@@ -1,0 +1,186 @@
+"""Sees an attempt through: lock its run and its appliances, store it, launch, follow, and reap."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from bootstrapper._control.ledger.event_log import LedgerEventLog
+from bootstrapper._control.ledger.ledger import Ledger
+from bootstrapper._control.lifecycle import LaunchRequest, Lifecycle
+from bootstrapper._control.runs import fingerprint_key, request_ids
+from bootstrapper._control.runs.known_secrets import add_secret
+from bootstrapper._control.runs.reaper import close_abandoned
+from bootstrapper._control.runs.registry import LauncherChoice, grant_vault, lifecycle_of
+from bootstrapper._control.runs.request import Request
+from bootstrapper._shared.errors import Failure, Kind
+from bootstrapper._shared.protocol.attempt import Attempt, RowName, new_attempt
+from bootstrapper._shared.protocol.event_text import format_diagnostic
+from bootstrapper._shared.protocol.events import Claimed, Diagnostic, Event, unpacked
+from bootstrapper._shared.protocol.result import Result
+
+log = logging.getLogger(__name__)
+
+# How long a ledger may refuse the worker's events before the run is given up.
+_OBSTACLE_SECONDS = 10
+
+
+class Observer(Protocol):
+    def show(self, event: Event, /) -> None: ...
+
+    def tick(self) -> None:
+        """Time has passed."""
+
+    def end(self, *, kept: bool) -> None:
+        """The worker is removed, or else `kept`."""
+
+
+Observe = Callable[[Attempt], AbstractContextManager[Observer]]
+
+
+@contextmanager
+def lock_run(ledger: Ledger, run_id: str) -> Iterator[bool]:
+    """Hold the run, with its last worker gone. Yields whether another process has just finished it."""
+    with ledger.locks.run_lock(run_id, wait=False) as free:
+        if not free:
+            log.info("run %s is in progress; waiting for it", run_id)
+        with ledger.locks.run_lock(run_id, wait=True):
+            abandoned = not all(record.position()[1] for record in ledger.attempts(run_id))
+            evict(ledger, run_id)
+            yield not (free or abandoned)
+
+
+def evict(ledger: Ledger, run_id: str) -> None:
+    for record in ledger.attempts(run_id):
+        close_abandoned(record)
+
+
+def supervise(
+    ledger: Ledger,
+    build: Callable[[], Request],
+    launcher: LauncherChoice,
+    run_id: str,
+    observe: Observe,
+    request_id: str | None = None,
+) -> Result:
+    """The caller holds the run's lock."""
+    with _claimed(ledger, build) as request, _interruptions() as interrupted:
+        # A transcript holds what the steps send, and nothing else.
+        work = replace(request.work, detect_changes="record" not in launcher.settings)
+        number = len(ledger.attempts(run_id)) + 1
+        attempt, signing_key = new_attempt(
+            run_id, number, request.job, work, launcher.launcher, launcher.settings
+        )
+        due = {row.number for row in work.rows()}
+        attempt = replace(
+            attempt,
+            rows=[
+                RowName(row.name, row.references, kept=row.number not in due) for row in request.fleet_rows
+            ],
+            keep_worker=request.keep_worker,
+            appliances=request.appliances,
+            secret_inputs=request_ids.fingerprint(request.secret_inputs.values(), run_id),
+        )
+        record = ledger.add(attempt, work, request_id, request.fleet_rows, request.subjects)
+        lifecycle = lifecycle_of(record)
+        lifecycle.claim = partial(_claim, ledger, run_id)
+        try:
+            with observe(attempt) as observer, ExitStack() as grants:
+                key = fingerprint_key.key_for(run_id) if request.job.secrets or request.secret_inputs else b""
+                inputs = {row: own for row, own in request.secret_inputs.items() if row in due}
+                grant = partial(grant_vault, grants)
+                verbose = log.isEnabledFor(logging.DEBUG)
+                lifecycle.start(
+                    LaunchRequest(request.job, work, signing_key, inputs, grant, key, verbose, add_secret)
+                )
+                _follow(lifecycle, record, observer, interrupted)
+        except BaseException:
+            # The ledger has failed, most likely. The worker must go all the same.
+            lifecycle.launcher.remove(attempt)
+            lifecycle.exchange.close(attempt)
+            raise
+    return record.result()
+
+
+@contextmanager
+def _claimed(ledger: Ledger, build: Callable[[], Request]) -> Iterator[Request]:
+    """The request is built again if a run that had the appliances may have changed their record."""
+    revision = ledger.revision()
+    request = build()
+    try:
+        # In one order for everyone, so that two runs never each hold what the other waits for.
+        for address in request.appliances:
+            if not ledger.locks.claim(address, wait=False):
+                log.info("another run is configuring %s; waiting for it", address)
+                ledger.locks.claim(address, wait=True)
+        if request.appliances:
+            _close_earlier_users(ledger, "", set(request.appliances))
+        if ledger.revision() != revision and not request.work.dry_run:
+            request = build()
+        yield request
+    finally:
+        ledger.locks.release()
+
+
+def _claim(ledger: Ledger, run_id: str, address: str) -> bool:
+    if held := ledger.locks.claim(address, wait=False):
+        _close_earlier_users(ledger, run_id, {address})
+    return held
+
+
+def _close_earlier_users(ledger: Ledger, own_run: str, addresses: set[str]) -> None:
+    """We hold their locks, so their commands are dead. Their workers may still be in mid-step."""
+    for record in ledger.unreaped():
+        if record.attempt.run != own_run and not (record.attempt.is_kept() and record.position()[1]):
+            claimed = {event.address for event in unpacked(record.events()) if isinstance(event, Claimed)}
+            if addresses & {*record.attempt.appliances, *claimed}:
+                close_abandoned(record)
+
+
+def _follow(
+    lifecycle: Lifecycle, record: LedgerEventLog, observer: Observer, interrupted: threading.Event
+) -> None:
+    shown, last_stored = 0, time.monotonic()
+    while True:
+        record.changed.clear()
+        if interrupted.is_set():
+            lifecycle.evict = True
+            lifecycle.stop(Failure(Kind.CANCELLED, "the operator interrupted the run"))
+        if record.obstacle is None:
+            last_stored = time.monotonic()
+        elif time.monotonic() > last_stored + _OBSTACLE_SECONDS:
+            raise record.obstacle
+        ended = lifecycle.poll()
+        stored = record.events(after=shown)
+        shown += len(stored)
+        for event in unpacked(stored):
+            if isinstance(event, Diagnostic):
+                log.debug("%s", format_diagnostic(event), extra={"from_worker": True})
+            else:
+                observer.show(event)
+        if ended:
+            observer.end(kept=not record.is_reaped())
+            return
+        observer.tick()
+        record.changed.wait(lifecycle.launcher.poll_seconds)
+
+
+@contextmanager
+def _interruptions() -> Iterator[threading.Event]:
+    """Ctrl-C asks for the run to stop. It must not break off the reaping."""
+    interrupted = threading.Event()
+    kinds = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Under nohup, it is ignored.
+        kinds.append(signal.SIGHUP)
+    before = {kind: signal.signal(kind, lambda *_: interrupted.set()) for kind in kinds}
+    try:
+        yield interrupted
+    finally:
+        for kind, handler in before.items():
+            signal.signal(kind, handler)
