@@ -80,7 +80,7 @@ class Replay:
         _forbid_the_outside()
         events: list[Event] = []
         with suppress(ReplayMismatch):
-            copy_context().run(self._carry_out, player, stage, events)
+            copy_context().run(self._execute, player, stage, events)
         if stage.departure:
             raise stage.departure
         captured = {
@@ -102,28 +102,22 @@ class Replay:
                 if reason := why_no_replay(find_driver(name, drivers)):
                     raise Mistake(reason, name)
         secret = {name: stand_ins.values[name] for name, each in job.inputs.items() if each.secret}
-        previous = (
-            convert_inputs(job, transcript.inputs | transcript.previous | secret)
-            if transcript.previous
-            else {}
-        )
-        memory = Checkpoint({k: v for k, v in previous.items() if k not in secret}, transcript.captured)
+        previous = {}
+        if transcript.previous:
+            previous = convert_inputs(job, transcript.inputs | transcript.previous | secret)
+        memory = Checkpoint(job.split_inputs(previous)[0], transcript.captured)
         source = JobSource(str(loaded.job_file), loaded.job, job, drivers)
         return build_request(RunOptions(source, transcript.inputs | secret, transcript.action), memory)
 
-    def _carry_out(self, player: Player, stage: ReplayState, events: list[Event]) -> None:
+    def _execute(self, player: Player, stage: ReplayState, events: list[Event]) -> None:
         CLOCK.set(stage.clock)
         NETWORK.set(player)
         job, work, redactor = self._job, self._request.work, Redactor()
         # No store is opened: every secret is handed over.
         work = replace(work, references={name: f"file:{name}" for name in work.references})
         captures = frozenset(name for step in job.steps_for(work.action) for name in step.capture)
-        held = stage.stand_ins.held(
-            rotating=work.action in (Action.CREATE, Action.UPDATE),
-            captured=frozenset(
-                name for name in captures if name in job.secrets and job.secrets[name].captured
-            ),
-        )
+        captured = frozenset(name for name, secret in job.secrets.items() if secret.captured) & captures
+        held = stage.stand_ins.held(rotating=work.action in (Action.CREATE, Action.UPDATE), captured=captured)
         reporter = _Quiet(_KeptEvents(events), redactor, Deadline.after(2 * job.timeout))
         handover = Handover(
             _SEAL, {f"file:{name}": value for name, value in held.items()}, {}, self._request.secret_inputs
@@ -172,10 +166,8 @@ def _differences(
     expected: Expected, result: Result, captured: dict[str, str | None], stand_ins: Placeholders
 ) -> Iterator[tuple[str, object]]:
     if expected.error != result.error:
-        yield (
-            f"expected {expected.error or 'SUCCESS'}, but the run ended in {_ending(result)}",
-            expected.error,
-        )
+        wanted = expected.error or "SUCCESS"
+        yield f"expected {wanted}, but the run ended in {_ending(result)}", expected.error
     if expected.reason and not re.search(expected.reason, result.reason):
         yield f"the reason does not match: {result.reason}", expected.reason
     statuses = [step.status.value for step in result.steps]

@@ -92,9 +92,9 @@ def _follow_order(text: bytes, redactor: Redactor, execute_work: Callable[..., F
 
 
 def _follow_template(order: PortableOrder, redactor: Redactor) -> None:
-    from bootstrapper._worker.portable_job import Portable
+    from bootstrapper._worker.portable_job import PortableJob
 
-    portable = Portable(order)
+    portable = PortableJob(order)
     reporter = Reporter(portable, redactor, Deadline.after(WATCHDOG_SECONDS))
     deadline = _start_clock(order.timeout, reporter)
 

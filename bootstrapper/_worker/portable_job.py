@@ -31,7 +31,7 @@ from bootstrapper._shared.protocol.result import SUCCESS, outcome_of
 from bootstrapper._shared.protocol.signals import Receipt, Signal
 from bootstrapper._shared.secrets.store import from_stored_bytes, unavailable
 from bootstrapper._worker.exchanges import http_client
-from bootstrapper._worker.exchanges.keystone import Authenticated
+from bootstrapper._worker.exchanges.keystone import KeystoneClient
 
 _REAPING_SECONDS = 120
 
@@ -43,7 +43,7 @@ class _StoredState(Struct, frozen=True):
     outputs: dict[str, Any] = {}
 
 
-class Portable:
+class PortableJob:
     """It is the run's signal channel: it gathers the events, and tells Heat the result."""
 
     def __init__(self, order: PortableOrder) -> None:
@@ -55,9 +55,9 @@ class Portable:
         except Failure as failure:
             self._grant, self._mistake = Grant({}, {}), failure
         self._trust = {key: value for key, value in self._grant.options.items() if key in ("ca", "insecure")}
-        self._heat = Authenticated({**self._handle, **self._trust})
+        self._heat = KeystoneClient({**self._handle, **self._trust})
         self._run = new_run_id()
-        self._kept = _StoredState()
+        self._state = _StoredState()
         self._work = Work("", Action.CREATE)
         self._events: dict[int, Event] = {}
 
@@ -68,16 +68,17 @@ class Portable:
         if claim.get("result") == self._order.result_arn and claim.get("run") != self._run:
             return False
         self._put(self._order.memory_arn, "claim", {"result": self._order.result_arn, "run": self._run})
-        self._kept = msgspec.convert(stored.get("kept") or {}, _StoredState)
+        self._state = msgspec.convert(stored.get("kept") or {}, _StoredState)
         return True
 
     def work(self, deadline: Deadline) -> tuple[Work, Handover] | None:
         """None if this action is not among those wanted."""
-        order, action = self._order, Action.UPDATE if self._kept.created else Action.CREATE
-        self._work = Work(order.job, action, memory=self._kept.memory)
+        order = self._order
+        action = Action.UPDATE if self._state.created else Action.CREATE
+        self._work = Work(order.job, action, memory=self._state.memory)
         if self._mistake:
             raise self._mistake
-        if max(order.portable, self._kept.format) > FORMAT:
+        if max(order.portable, self._state.format) > FORMAT:
             raise Failure(
                 Kind.INCOMPATIBLE, "the worker's image is too old for this template; build a new one"
             )
@@ -87,10 +88,10 @@ class Portable:
             inputs = convert_inputs(job, order.input_values or {})
             resolved = secret_refs.resolve(job, inputs)
         drivers = carried_drivers(order.drivers)
-        self._work = Work(order.job, action, inputs, resolved, drivers, self._kept.memory, validated=False)
+        self._work = Work(order.job, action, inputs, resolved, drivers, self._state.memory, validated=False)
         if action not in actions_of(job, order.actions):
             return None
-        barbican = Authenticated(self._grant.options)
+        barbican = KeystoneClient(self._grant.options)
         # All are handed over, whatever store the job itself names.
         granted = {name: f"barbican:{name}" for name in resolved}
         values = {granted[name]: SecretValue(self._read(barbican, name, deadline)) for name in resolved}
@@ -114,16 +115,16 @@ class Portable:
     def _finish(self, events: list[Event], ending: Finished) -> None:
         result = outcome_of(events, ending)
         succeeded = result.status == SUCCESS
-        memory = for_next_action(apply_events(self._kept.memory, events), self._work.inputs, succeeded)
-        outputs = result.outputs if succeeded and len(events) > 1 else self._kept.outputs
-        kept = _StoredState(FORMAT, self._kept.created or succeeded, memory, outputs)
+        memory = for_next_action(apply_events(self._state.memory, events), self._work.inputs, succeeded)
+        outputs = result.outputs if succeeded and len(events) > 1 else self._state.outputs
+        kept = _StoredState(FORMAT, self._state.created or succeeded, memory, outputs)
         self._put(self._order.memory_arn, "kept", msgspec.to_builtins(kept))
         data = {"run": self._run, "reason": result.reason, "steps": msgspec.to_builtins(result.steps)}
         data["withheld"] = result.withheld or {}
         reason = f"{result.error}: {result.reason}" if result.error else f"{self._work.action} is done"
         self._put(self._order.result_arn, "result", {**data, "outputs": outputs}, result.status, reason)
 
-    def _read(self, barbican: Authenticated, name: str, deadline: Deadline) -> str:
+    def _read(self, barbican: KeystoneClient, name: str, deadline: Deadline) -> str:
         reference, url, content_type = self._grant.secrets.get(name, ("", "", ""))
         if reference != self._work.references[name]:
             raise unavailable(

@@ -6,7 +6,7 @@ import click
 
 from bootstrapper._control.cli import terminal
 from bootstrapper._control.cli.options import json_option
-from bootstrapper._control.ledger.appliances import Appliances
+from bootstrapper._control.ledger.appliances import ApplianceRecords
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.paths import home
@@ -48,13 +48,15 @@ def _location(written: str) -> Location:
 
 def _aliases(written: str) -> list[str]:
     location = _location(written)
-    return [written, location.address, *([] if " " in written else location.resolved())]
+    resolved = [] if " " in written else location.resolved()
+    return [written, location.address, *resolved]
 
 
-def _recorded(appliances: Appliances, written: str, aliases: list[str]) -> list[str]:
+def _recorded(appliances: ApplianceRecords, written: str, aliases: list[str]) -> list[str]:
     """Without its port or its jump host, an address will do if it leaves no doubt."""
     near = [address for alias in dict.fromkeys(aliases) for address in appliances.known_at(alias)]
-    if exact := [address for address in dict.fromkeys(aliases) if address in near]:
+    exact = [address for address in dict.fromkeys(aliases) if address in near]
+    if exact:
         return exact
     if len({appliances.with_names([address]) for address in near}) > 1:
         choices = ", ".join(sorted(set(near))[:10])

@@ -24,14 +24,14 @@ def results(title: str, cloud: str | None) -> list[Result]:
 
 def last_run(title: str, cloud: str | None) -> tuple[Result, str]:
     """Its result, and the end of its conversation."""
-    job = _one(title, cloud)
+    job = _find_job(title, cloud)
     resource = job.read()
     return _result(job, resource), _attributes(resource).get("log") or ""
 
 
 def logs(title: str, cloud: str | None, *, follow: bool) -> None:
-    job = _one(title, cloud)
-    _tell_events(job, set(), terminal.say, lambda: follow and _status(job.read()).endswith(IN_PROGRESS))
+    job = _find_job(title, cloud)
+    _follow_events(job, set(), terminal.say, lambda: follow and _status(job.read()).endswith(IN_PROGRESS))
     if log := _attributes(job.read()).get("log"):
         terminal.say("the conversation ended:")
         terminal.show_log(log)
@@ -39,8 +39,9 @@ def logs(title: str, cloud: str | None, *, follow: bool) -> None:
 
 def rerun(title: str, cloud: str | None, *, from_start: bool, unknown: str | None, as_json: bool) -> int:
     """Heat runs it, by the stack's operation that had failed, so that the stack ends complete."""
-    job = _one(title, cloud)
-    resource, (status, _) = job.read(), job.top.state()
+    job = _find_job(title, cloud)
+    resource = job.read()
+    status, _ = job.top.state()
     if status.endswith(IN_PROGRESS):
         raise Mistake(
             f"stack {job.top.name} is {status}; follow it with 'bootstrapper logs {job.title} --follow'"
@@ -48,7 +49,8 @@ def rerun(title: str, cloud: str | None, *, from_start: bool, unknown: str | Non
     has_failed = _status(resource).endswith("FAILED")
     if not (has_failed or from_start):
         terminal.progress(f"{job.title} is {_status(resource)}; --from-start would run its UPDATE")
-        terminal.show_result(result := _result(job, resource), as_json=as_json)
+        result = _result(job, resource)
+        terminal.show_result(result, as_json=as_json)
         return terminal.exit_code(result)
     if not has_failed:
         mark = {"mark_unhealthy": True, "resource_status_reason": "to be run again"}
@@ -67,22 +69,24 @@ def rerun(title: str, cloud: str | None, *, from_start: bool, unknown: str | Non
         has_begun = status == "DELETE_COMPLETE" or len(job.top.events(job.top.name)) > begun
         return status.endswith(IN_PROGRESS) or not has_begun
 
-    _tell_events(job, seen, terminal.progress, is_busy)
-    result, (status, reason) = _result(job, job.read()), job.top.state()
+    _follow_events(job, seen, terminal.progress, is_busy)
+    result = _result(job, job.read())
+    status, reason = job.top.state()
     if result.status == SUCCESS and not status.endswith("COMPLETE"):
-        result = replace(
-            result, status=FAILURE, error=Kind.LAUNCH_FAILED.value, reason=f"{status}: {reason}"[:255]
-        )
+        reason = f"{status}: {reason}"[:255]
+        result = replace(result, status=FAILURE, error=Kind.LAUNCH_FAILED.value, reason=reason)
     terminal.progress(f"stack {job.top.name} is {status}")
     terminal.show_result(result, as_json=as_json)
     return terminal.exit_code(result)
 
 
 def cancel(title: str, cloud: str | None) -> Result:
-    job = _one(title, cloud)
-    if "result" not in _attributes(resource := job.read()):
+    job = _find_job(title, cloud)
+    resource = job.read()
+    if "result" not in _attributes(resource):
         raise Mistake("PortableJob cannot be cancelled; delete the stack, or wait for its timeout")
-    if (result := _result(job, resource)).status != IN_PROGRESS:
+    result = _result(job, resource)
+    if result.status != IN_PROGRESS:
         terminal.progress(f"{job.title} has no run in progress")
         return result
     job.call("POST", "/signal", "cancel the run", json={"cancel": result.run})
@@ -98,17 +102,18 @@ def _repeat(job: JobResource, action: str) -> None:
         job.top.call("PATCH", "", "update the stack", json={})
 
 
-def _one(title: str, cloud: str | None) -> JobResource:
+def _find_job(title: str, cloud: str | None) -> JobResource:
     """Of the jobs under a group, the one that has failed is meant."""
     jobs = jobs_under(openstack_client(chosen_cloud(cloud)), title)
     failed = [job for job in jobs if len(jobs) > 1 and _status(job.read()).endswith("FAILED")]
-    if len(chosen := failed or jobs) != 1:
+    chosen = failed or jobs
+    if len(chosen) != 1:
         names = ", ".join(job.title for job in chosen[:10]) or "none"
         raise Mistake(f"{title} must name one job; it holds these{' that failed' if failed else ''}: {names}")
     return chosen[0]
 
 
-def _tell_events(
+def _follow_events(
     job: JobResource, seen: set[str], notify: Callable[[str], None], go_on: Callable[[], bool]
 ) -> None:
     while True:
@@ -141,18 +146,13 @@ def _result(job: JobResource, resource: dict[str, Any] | None) -> Result:
         result = replace(msgspec.convert(attributes["result"], Result), job=job.title)
         if result.status == state or state != FAILURE:
             return result
-    reason = str((resource or {}).get("resource_status_reason") or "") if state == FAILURE else ""
-    error = next((kind.value for kind in Kind if f"{kind}: " in reason), Kind.LAUNCH_FAILED.value)
     steps = (
         [] if attributes.get("result") else msgspec.convert(attributes.get("steps") or [], list[StepResult])
     )
-    return Result(
-        attributes.get("run") or None,
-        state,
-        action,
-        error if state == FAILURE else None,
-        reason.partition(f"{error}: ")[2] or reason,
-        attributes.get("outputs") or {},
-        steps,
-        job.title,
-    )
+    run, outputs = attributes.get("run") or None, attributes.get("outputs") or {}
+    error, reason = None, ""
+    if resource and state == FAILURE:
+        reason = str(resource.get("resource_status_reason") or "")
+        error = next((kind.value for kind in Kind if f"{kind}: " in reason), Kind.LAUNCH_FAILED.value)
+        reason = reason.partition(f"{error}: ")[2] or reason
+    return Result(run, state, action, error, reason, outputs, steps, job.title)

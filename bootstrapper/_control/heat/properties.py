@@ -103,7 +103,8 @@ def refuse_secret_inputs(job: Job) -> None:
 
 def check_stores(job: Job, replaced: Mapping[str, Any] | None) -> None:
     for name, secret in job.secrets.items():
-        if name not in (replaced or {}) and (store := secret_refs.split(secret.reference)[0]) != "barbican":
+        store, _ = secret_refs.split(secret.reference)
+        if store != "barbican" and name not in (replaced or {}):
             raise Mistake(
                 f"Heat cannot read secret '{name}' from {store}:; give a Barbican one under 'secrets'"
             )
@@ -150,8 +151,11 @@ def _read_rows(job: Job, each: Any, common: Mapping[str, Any]) -> list[RowDefini
             raise Mistake(
                 f"one resource takes {MAX_ROWS} rows; spread these {len(rows)} over a ResourceGroup"
             )
-        if name := next((name for row in rows for name in row if job.inputs[name].secret), None):
-            raise Mistake(f"input '{name}' is secret, so a row cannot give it; use a secret's reference")
+        secrets = [name for row in rows for name in row if job.inputs[name].secret]
+        if secrets:
+            raise Mistake(
+                f"input '{secrets[0]}' is secret, so a row cannot give it; use a secret's reference"
+            )
         checked = check_rows(job, rows, common)
         # An update runs only some rows, and a new value would lock the operator out of the others.
         for name, secret in job.secrets.items():

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from bootstrapper._control.ledger.appliances import Appliances
+from bootstrapper._control.ledger.appliances import ApplianceRecords
 from bootstrapper._control.ledger.subject import Addresses, LastRun, Subject, overlap
 from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.job.values import Action
@@ -33,7 +33,7 @@ class StoredRow(NamedTuple):
     subject: Subject
 
 
-def objection_to(appliances: Appliances, event: Event) -> Failure | None:
+def host_key_conflict(appliances: ApplianceRecords, event: Event) -> Failure | None:
     """A worker that has only now learned an address was given no key for it. It waits for this answer."""
     if isinstance(event, HostKeySeen) and event.is_first:
         known = appliances.host_key(event.addresses, event.port)
@@ -42,7 +42,7 @@ def objection_to(appliances: Appliances, event: Event) -> Failure | None:
     return None
 
 
-def learn(appliances: Appliances, run: str, event: Event) -> None:
+def apply_event(appliances: ApplianceRecords, run: str, event: Event) -> None:
     """What holds at once, however the attempt ends."""
     if isinstance(event, HostKeySeen):
         appliances.set_host_key(event.addresses, event.port, event.fingerprint)
@@ -67,7 +67,7 @@ def moves_in(subject: Subject, events: Sequence[Event]) -> Addresses:
     return subject.moved | {name: at for name, at in found.items() if not overlap(at, known.get(name, ()))}
 
 
-def conclude(appliances: Appliances, attempt: Attempt, row: StoredRow, events: list[Event]) -> None:
+def apply_result(appliances: ApplianceRecords, attempt: Attempt, row: StoredRow, events: list[Event]) -> None:
     """For a row of an attempt that has ended. One that has failed before any step leaves no trace."""
     succeeded = has_succeeded(events)
     reached = {event.step.appliance for event in events if isinstance(event, StepStarted)}

@@ -21,7 +21,7 @@ def as_text(value: object) -> str:
     return json.encode(value).decode()
 
 
-class Appliances:
+class ApplianceRecords:
     """Whoever changes anything does so within one of the database's transactions."""
 
     def __init__(self, database: Database) -> None:

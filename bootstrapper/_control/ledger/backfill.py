@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from bootstrapper._control.ledger import appliance_updates
 from bootstrapper._control.ledger.appliance_updates import StoredRow
-from bootstrapper._control.ledger.appliances import Appliances, as_text
+from bootstrapper._control.ledger.appliances import ApplianceRecords, as_text
 from bootstrapper._control.ledger.database import Database
 from bootstrapper._control.ledger.event_log import LedgerEventLog
-from bootstrapper._control.ledger.finder import Finder, lasting_references
+from bootstrapper._control.ledger.finder import LastRunFinder, lasting_references
 from bootstrapper._control.ledger.subject import Addresses, Subject, agree
 from bootstrapper._shared.drivers.catalog import Driver, find_driver
 from bootstrapper._shared.errors import Failure
@@ -22,40 +22,31 @@ from bootstrapper._shared.job.load import load_job
 from bootstrapper._shared.preflight.lock_keys import Location
 from bootstrapper._shared.protocol import events
 from bootstrapper._shared.protocol.attempt import Attempt
-from bootstrapper._shared.protocol.events import (
-    Event,
-    HostKeySeen,
-    Leftover,
-    LeftUnsaved,
-    Located,
-    Status,
-    StepEnded,
-)
+from bootstrapper._shared.protocol.events import Event, Leftover, LeftUnsaved, Status, StepEnded
 from bootstrapper._shared.rendering.render import scope_of
 
 
 def backfill(database: Database) -> None:
     """Within the migration's transaction. No name is resolved: it may have meant another address then."""
-    past = _OldRun(database)
-    for (rowid,) in database.execute(
-        "SELECT rowid FROM attempts ORDER BY json_extract(attempt, '$.started')"
-    ):
+    replay = _Backfill(database).replay
+    oldest_first = "SELECT rowid FROM attempts ORDER BY json_extract(attempt, '$.started')"
+    for rowid in database.execute(oldest_first):
         [(attempt, job, drivers)] = database.execute(
-            "SELECT attempt, job, drivers FROM attempts WHERE rowid = ?", [rowid]
+            "SELECT attempt, job, drivers FROM attempts WHERE rowid = ?", rowid
         )
-        past.replay(LedgerEventLog(database, json.decode(attempt, type=Attempt)), job, drivers)
+        replay(LedgerEventLog(database, json.decode(attempt, type=Attempt)), job, drivers)
 
 
-class _OldRun:
+class _Backfill:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._appliances = Appliances(database)
+        self._appliances = ApplianceRecords(database)
         # By run and row name.
         self._subjects: dict[tuple[str, str], Subject] = {}
         self._leftovers: dict[str, list[Leftover]] = {}
         self._finder = lru_cache(maxsize=100)(self._make_finder)
 
-    def _make_finder(self, name: str, text: str, brought: str) -> Finder | None:
+    def _make_finder(self, name: str, text: str, brought: str) -> LastRunFinder | None:
         """An appliance whose driver is no longer installed is left out."""
         try:
             job, drivers = replace(load_job(text), name=name), {}
@@ -63,7 +54,7 @@ class _OldRun:
                 with suppress(Failure):
                     # Opening a ledger must not run the driver.py of an old job.
                     drivers[str(key)] = find_driver(appliance.driver, json.decode(brought), runs_code=False)
-            return Finder(self._appliances, job, drivers, resolves=False)
+            return LastRunFinder(self._appliances, job, drivers, resolves=False)
         except Failure:
             return None
 
@@ -78,12 +69,12 @@ class _OldRun:
                 row, locations = self._with_subject(attempt, number, row, finder)
             own = list(self._completed(by_row.get(number, []), locations, finder.drivers if finder else {}))
             for event in own:
-                appliance_updates.learn(self._appliances, attempt.run, event)
+                appliance_updates.apply_event(self._appliances, attempt.run, event)
             if has_ended:
-                appliance_updates.conclude(self._appliances, attempt, row, own)
+                appliance_updates.apply_result(self._appliances, attempt, row, own)
 
     def _with_subject(
-        self, attempt: Attempt, number: int, row: StoredRow, finder: Finder
+        self, attempt: Attempt, number: int, row: StoredRow, finder: LastRunFinder
     ) -> tuple[StoredRow, dict[str, Location]]:
         job, references = finder.job, attempt.row(number).references
         # An input that is used as a password was once stored. The record would keep it for ever.
@@ -116,24 +107,22 @@ class _OldRun:
         addresses: Addresses = {name: [location.address] for name, location in locations.items()}
         claimed = None
         for event in stored:
-            if isinstance(event, HostKeySeen):
-                location = endpoints.get(
-                    event.address, Location(event.address.rpartition(":")[0], event.port)
-                )
+            if isinstance(event, events.HostKeySeen):
+                host = event.address.rpartition(":")[0]
+                location = endpoints.get(event.address, Location(host, event.port))
                 event = replace(event, addresses=[location.address])
             elif isinstance(event, events.Claimed):
                 claimed = event.address
             elif isinstance(event, StepEnded):
                 name = event.step.appliance
                 if claimed and event.status is Status.DONE:
-                    yield Located(name, [claimed], [at for at in addresses.get(name, ()) if at != claimed])
+                    yield events.Located(
+                        name, [claimed], [at for at in addresses.get(name, ()) if at != claimed]
+                    )
                     addresses[name] = [claimed]
                 claimed = None
-                if (
-                    name in addresses
-                    and name in drivers
-                    and not getattr(drivers[name].spec, "saves_itself", False)
-                ):
+                needs_save = name in drivers and not getattr(drivers[name].spec, "saves_itself", False)
+                if needs_save and name in addresses:
                     yield from self._left_by(event, addresses[name])
             yield event
 

@@ -9,7 +9,7 @@ from msgspec import json
 
 from bootstrapper._control.ledger import appliance_updates
 from bootstrapper._control.ledger.appliance_updates import StoredRow
-from bootstrapper._control.ledger.appliances import Appliances, as_text
+from bootstrapper._control.ledger.appliances import ApplianceRecords, as_text
 from bootstrapper._control.ledger.database import Database
 from bootstrapper._control.ledger.subject import Subject
 from bootstrapper._shared.errors import Failure
@@ -20,6 +20,7 @@ from bootstrapper._shared.protocol.result import Result, result_of
 from bootstrapper._shared.protocol.signals import Receipt
 
 _EVENT: json.Decoder[Event] = json.Decoder(Event)
+_CHECKPOINT, _SUBJECT = json.Decoder(Checkpoint), json.Decoder(Subject)
 _THIS = "WHERE run = ? AND number = ?"
 
 
@@ -38,8 +39,7 @@ class LedgerEventLog:
 
     def timed_events(self, after: int = 0) -> list[tuple[float, Event]]:
         query = "SELECT time, event FROM events WHERE run = ? AND attempt = ? AND number > ? ORDER BY number"
-        with self._database.reading() as connection:
-            return [(at, _EVENT.decode(text)) for at, text in connection.execute(query, (*self._key, after))]
+        return [(at, _EVENT.decode(text)) for at, text in self._database.execute(query, (*self._key, after))]
 
     def position(self) -> tuple[int, bool]:
         count, finished = self._one(
@@ -64,19 +64,19 @@ class LedgerEventLog:
 
     def _store(self, connection: sqlite3.Connection, event: Event, number: int) -> Receipt:
         """The record of each appliance changes in the same transaction."""
-        appliances = Appliances(self._database)
+        appliances = ApplianceRecords(self._database)
         insert = "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)"
         connection.execute(insert, (*self._key, number, event.row, time.time(), as_text(event)))
         for each in unpacked([event]):
-            if objection := appliance_updates.objection_to(appliances, each):
+            if objection := appliance_updates.host_key_conflict(appliances, each):
                 self._store(connection, failed(objection), number + 1)
                 return Receipt.CLOSED
-            appliance_updates.learn(appliances, self.attempt.run, each)
+            appliance_updates.apply_event(appliances, self.attempt.run, each)
         if isinstance(event, Finished):
             connection.execute(f"UPDATE attempts SET finished = 1 {_THIS}", self._key)
             events = by_row(self.events())
             for row, stored in self.stored_rows().items():
-                appliance_updates.conclude(appliances, self.attempt, stored, events.get(row, []))
+                appliance_updates.apply_result(appliances, self.attempt, stored, events.get(row, []))
         return Receipt.STORED
 
     def is_reaped(self) -> bool:
@@ -87,19 +87,11 @@ class LedgerEventLog:
             connection.execute(f"UPDATE attempts SET reaped = 1 {_THIS}", self._key)
 
     def work(self) -> Work:
-        """Without a fleet's rows."""
+        """The stored job, drivers and common inputs. It has no fleet's rows."""
         job, drivers = self._one(f"SELECT job, drivers FROM attempts {_THIS}")
         [(inputs, memory, _)] = self._rows("row = 0")
         attempt = self.attempt
-        return Work(
-            job,
-            attempt.action,
-            inputs,
-            attempt.references,
-            json.decode(drivers),
-            memory,
-            dry_run=attempt.check,
-        )
+        return Work(job, attempt.action, inputs, attempt.references, json.decode(drivers), memory)
 
     def stored_rows(self) -> dict[int, StoredRow]:
         """By number. A run that is no fleet has row 0 alone."""
@@ -116,18 +108,12 @@ class LedgerEventLog:
         return result_of(self.attempt, self.events(), earlier)
 
     def _rows(self, which: str) -> list[StoredRow]:
-        query = (
-            f"SELECT inputs, memory, subject FROM rows WHERE run = ? AND attempt = ? AND {which} ORDER BY row"
-        )
-        with self._database.reading() as connection:
-            found = connection.execute(query, self._key).fetchall()
+        query = "SELECT inputs, memory, subject FROM rows WHERE run = ? AND attempt = ?"
+        found = self._database.execute(f"{query} AND {which} ORDER BY row", self._key)
         return [
-            StoredRow(
-                json.decode(inputs), json.decode(memory, type=Checkpoint), json.decode(subject, type=Subject)
-            )
-            for inputs, memory, subject in found
+            StoredRow(json.decode(row[0]), _CHECKPOINT.decode(row[1]), _SUBJECT.decode(row[2]))
+            for row in found
         ]
 
     def _one(self, query: str) -> Any:
-        with self._database.reading() as connection:
-            return connection.execute(query, self._key).fetchone()
+        return next(iter(self._database.execute(query, self._key)), None)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from msgspec import json
 
-from bootstrapper._control.ledger.appliances import Appliances
+from bootstrapper._control.ledger.appliances import ApplianceRecords
 from bootstrapper._control.ledger.subject import NOWHERE, Addresses, LastRun, SecretLogin, agree
 from bootstrapper._shared.drivers.catalog import Driver
 from bootstrapper._shared.errors import Failure
@@ -30,11 +30,11 @@ class Match(NamedTuple):
     possible: tuple[LastRun, ...] = ()
 
 
-class Finder:
+class LastRunFinder:
     """For one request. It reads each address's record once, since a fleet's rows may share one."""
 
     def __init__(
-        self, appliances: Appliances, job: Job, drivers: Mapping[str, Driver], *, resolves: bool
+        self, appliances: ApplianceRecords, job: Job, drivers: Mapping[str, Driver], *, resolves: bool
     ) -> None:
         """`resolves` is for a worker that will see names as this machine does."""
         self._appliances = appliances
@@ -68,7 +68,7 @@ class Finder:
             each.cache_clear()
 
     def locate(self, scope: Scope, references: Mapping[str, str]) -> dict[str, Location]:
-        """A mistake is left to the rehearsal, which knows whether the action needs that appliance."""
+        """A mistake is left to the dry render, which knows whether the action needs that appliance."""
         found = {}
         for name, locator in self.locators.items():
             with suppress(Failure):
@@ -92,19 +92,22 @@ class Finder:
 
     def rivals(self, addresses: Addresses, inputs: dict[str, Any]) -> list[LastRun]:
         """Those on the same appliances that nothing tells from this one. The newest is first."""
-        return self._like(addresses, inputs, self._identity).matching
+        return self._candidates(addresses, inputs, self._identity).matching
 
     def has_same_identity(self, inputs: dict[str, Any], other: dict[str, Any]) -> bool:
         return self._key(inputs, self._identity) == self._key(other, self._identity)
 
     def match(self, addresses: Addresses, inputs: dict[str, Any], action: Action) -> Match:
-        same = self._like(addresses, inputs, self._identity if self.has_identity else self._inputs).matching
-        if last := next((each for each in same if not each.is_deleted), None):
-            return Match(last)
+        same = self._candidates(
+            addresses, inputs, self._identity if self.has_identity else self._inputs
+        ).matching
+        for each in same:
+            if not each.is_deleted:
+                return Match(each)
         deleted = next(iter(same), None)
         if action is Action.CREATE or (deleted and (self.has_identity or action is Action.DELETE)):
             return Match(deleted)
-        rivals, elsewhere = self._like(addresses, inputs, self._identity)
+        rivals, elsewhere = self._candidates(addresses, inputs, self._identity)
         alive = [each for each in rivals if not each.is_deleted]
         if len(alive) != 1:
             return Match(None, tuple(alive or (each for each in elsewhere if not each.is_deleted)))
@@ -113,14 +116,16 @@ class Finder:
             return Match(deleted)
         return Match(alive[0])
 
-    def _like(self, addresses: Addresses, inputs: dict[str, Any], names: tuple[str, ...]) -> "_Like":
+    def _candidates(
+        self, addresses: Addresses, inputs: dict[str, Any], names: tuple[str, ...]
+    ) -> "_Candidates":
         fixed = {name: own for name, own in addresses.items() if name not in self.following}
         places = [tuple(own) for own in fixed.values()]
         if len(places) > 1:  # A balancer that all members share has a record for each of them.
             places = sorted(filter(self._count_at, places), key=self._count_at)
         found = self._index(places[0], names).get(self._key(inputs, names), []) if places else []
         matching = [each for each in found if agree(fixed, each.addresses)]
-        return _Like(matching, [] if matching else found)
+        return _Candidates(matching, [] if matching else found)
 
     def _make_index(self, addresses: tuple[str, ...], names: tuple[str, ...]) -> dict[bytes, list[LastRun]]:
         """A thing whose update has failed answers to its old inputs and to its new ones."""
@@ -166,7 +171,7 @@ class Finder:
         ]
 
 
-class _Like(NamedTuple):
+class _Candidates(NamedTuple):
     matching: list[LastRun]
     # If none does: those that share some of the appliances, but not all.
     elsewhere: list[LastRun]

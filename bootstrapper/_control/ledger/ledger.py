@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from msgspec import json
 
-from bootstrapper._control.ledger.appliances import Appliances, as_text
+from bootstrapper._control.ledger.appliances import ApplianceRecords, as_text
 from bootstrapper._control.ledger.database import Database
 from bootstrapper._control.ledger.event_log import LedgerEventLog
 from bootstrapper._control.ledger.locks import Locks
@@ -35,7 +35,7 @@ class Ledger:
         self._database = Database(folder / _FILE, _backfill)
         with self._database.reading():
             self.locks = Locks(folder / "ledger.locks")
-        self.appliances = Appliances(self._database)
+        self.appliances = ApplianceRecords(self._database)
 
     @classmethod
     def if_there_is_one(cls, folder: Path) -> "Ledger":
@@ -119,6 +119,5 @@ class Ledger:
         return gone
 
     def _records(self, query: str, *parameters: str) -> list[LedgerEventLog]:
-        with self._database.reading() as connection:
-            rows = connection.execute(query, parameters).fetchall()
+        rows = self._database.execute(query, parameters)
         return [LedgerEventLog(self._database, json.decode(text, type=Attempt)) for (text,) in rows]

@@ -1,4 +1,4 @@
-"""Locks that the system frees however a launcher ends: one for each run, and one for each appliance."""
+"""Locks that the system frees however a command ends: one for each run, and one for each appliance."""
 
 import fcntl
 import hashlib
@@ -18,7 +18,7 @@ class Locks:
 
     @contextmanager
     def run_lock(self, run: str, *, wait: bool) -> Iterator[bool]:
-        """Whether this process now tends the run."""
+        """Whether this process now holds the run."""
         held = self._take(int(run, 16), wait=wait)
         try:
             yield held
@@ -27,18 +27,18 @@ class Locks:
 
     def claim(self, address: str, *, wait: bool) -> bool:
         """Whether this process now has the appliance. It keeps it until `release`."""
-        place = _APPLIANCES + int.from_bytes(hashlib.sha256(address.encode()).digest()[:6])
-        if held := self._take(place, wait=wait):
-            self._claimed.add(place)
+        offset = _APPLIANCES + int.from_bytes(hashlib.sha256(address.encode()).digest()[:6])
+        if held := self._take(offset, wait=wait):
+            self._claimed.add(offset)
         return held
 
     def release(self) -> None:
         while self._claimed:
             fcntl.lockf(self._file, fcntl.LOCK_UN, 1, self._claimed.pop())
 
-    def _take(self, place: int, *, wait: bool) -> bool:
+    def _take(self, offset: int, *, wait: bool) -> bool:
         try:
-            fcntl.lockf(self._file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB), 1, place)
+            fcntl.lockf(self._file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB), 1, offset)
         except (BlockingIOError, PermissionError):
             return False
         return True

@@ -48,19 +48,18 @@ class Stack:
         """Those of nested stacks too, each named by the resources that lead to it."""
         listed = self.call("GET", "/resources", "list the resources", params={"nested_depth": _DEPTH})
         resources = listed.json()["resources"]
-        parents = {path: each for each in resources if (path := _stack_path(each, "nested"))}
+        parents = {_stack_path(each, "nested"): each for each in resources if _stack_path(each, "nested")}
 
         def name_of(resource: dict[str, Any]) -> str:
             parent = parents.get(_stack_path(resource, "stack"))
             return f"{name_of(parent) if parent else self.name}/{resource['resource_name']}"
 
-        return [
-            JobResource(
-                name_of(each), self, Stack(self.cloud, "", _stack_path(each, "stack")), each["resource_name"]
-            )
-            for each in resources
-            if each["resource_type"] in TYPES
-        ]
+        jobs = []
+        for each in resources:
+            if each["resource_type"] in TYPES:
+                holder = Stack(self.cloud, "", _stack_path(each, "stack"))
+                jobs.append(JobResource(name_of(each), self, holder, each["resource_name"]))
+        return jobs
 
 
 @dataclass(frozen=True)
@@ -84,8 +83,10 @@ def jobs_under(cloud: Cloud, title: str) -> list[JobResource]:
     """`title` is a stack, and may go on to a resource that is a job or holds some."""
     stack, _, rest = title.strip("/").partition("/")
     jobs = Stack.find(cloud, stack).jobs()
-    found = [job for job in jobs if f"{job.title.partition('/')[2]}/".startswith(f"{rest}/" if rest else "")]
-    if rest and not found:
+    if not rest:
+        return jobs
+    found = [job for job in jobs if f"{job.title}/".partition("/")[2].startswith(f"{rest}/")]
+    if not found:
         raise unknown("job resource", title, [job.title for job in jobs])
     return found
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import asdict, replace
 
-from bootstrapper._control.ledger.finder import Finder, lasting_references
+from bootstrapper._control.ledger.finder import LastRunFinder, lasting_references
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.ledger.subject import Addresses, LastRun, Subject, overlap
 from bootstrapper._control.runs.earlier_rows import EarlierRow
@@ -56,7 +56,7 @@ class HistoryReader:
     def __init__(self, history: History, job: Job, drivers: Mapping[str, Driver], action: Action) -> None:
         self._history, self._job, self._action = history, job, action
         self._appliances = history.ledger.appliances
-        self._finder = Finder(self._appliances, job, drivers, resolves=history.resolves)
+        self._finder = LastRunFinder(self._appliances, job, drivers, resolves=history.resolves)
         self._used = job.appliances_for(action)
         self._rotated = [name for name, secret in job.secrets.items() if secret.rotate]
         # Of the rows so far: what they lock, where they are, and the secrets that they would rotate.
@@ -230,11 +230,12 @@ class HistoryReader:
     def leftovers(self) -> dict[str, list[Leftover]]:
         """A step of this run finishes what it has left, however it was corrected."""
         run = next((row.run for row in self._history.attempted.values()), None)
-        return {
-            address: [replace(each, key=identity_of(each.key)) if each.run == run else each for each in own]
-            for address, own in self._appliances.leftovers().items()
-            if address in self._addresses or self._has_unknown_address
-        }
+        found = self._appliances.leftovers()
+        if not self._has_unknown_address:
+            found = {address: own for address, own in found.items() if address in self._addresses}
+        for own in found.values():
+            own[:] = [replace(each, key=identity_of(each.key)) if each.run == run else each for each in own]
+        return found
 
 
 def _is_later(last: LastRun, earlier: EarlierRow) -> bool:

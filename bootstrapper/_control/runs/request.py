@@ -58,7 +58,7 @@ class JobSource:
         names = [appliance.driver for appliance in self.job.appliances.values()]
         fresh = brought_from(folders, names) if folders else {}
         kept = {key: text for key, text in stored.items() if key.partition("/")[0] not in fresh}
-        return JobSource(self.name, self.text, self.job, self.drivers | kept | fresh)
+        return dataclasses.replace(self, drivers=self.drivers | kept | fresh)
 
 
 @dataclass(frozen=True)
@@ -128,16 +128,17 @@ def build_request(options: RunOptions, past: History | Checkpoint) -> Request:
     work = replace(work, dry_run=options.dry_run, save_partial=options.save_partial)
     request = Request(job, work, options.keep_worker)
     reader = HistoryReader(past, job, drivers, action) if isinstance(past, History) else None
-    checkpoint, is_due = past if isinstance(past, Checkpoint) else Checkpoint(), True
     rows, due = [], set()
     for number, checked in _checked_rows(options).items():
         inputs, secret_inputs = job.split_inputs(checked.inputs)
         if secret_inputs:
             request.secret_inputs[number] = secret_inputs
-        row = Row(number, checked.name, inputs, checked.references)
+        row, is_due = Row(number, checked.name, inputs, checked.references), True
         with _in_row(options.table, row, checked.line):
             if reader:
                 checkpoint, request.subjects[number], is_due = reader.past_of(row)
+            elif isinstance(past, Checkpoint):
+                checkpoint = past
             if is_due:
                 due.add(number)
                 with in_file(source.name):

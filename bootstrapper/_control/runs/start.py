@@ -88,13 +88,12 @@ def next_attempt(ledger: Ledger, prefix: str, corrections: Corrections, observe:
         folder = folder_of(corrections.job) if corrections.job else old_folder
         launcher = LauncherChoice(attempt.launcher, attempt.settings | {"directory": str(folder)})
         rows = rows_of(ledger.attempts(run_id))
-        history = replace(
-            _history(ledger, launcher, next(iter(rows.values())).subject.member, attempt.check),
-            attempted=rows,
-            choice="from_start" if from_start else corrections.unknown,
-            # Once every row has succeeded, a corrected job or driver is meant for them all.
-            all_rows=from_start or (has_new_code and result.status == SUCCESS),
-        )
+        member = next(iter(rows.values())).subject.member
+        choice = "from_start" if from_start else corrections.unknown
+        # Once every row has succeeded, a corrected job or driver is meant for them all.
+        all_rows = from_start or (has_new_code and result.status == SUCCESS)
+        history = _history(ledger, launcher, member, attempt.check)
+        history = replace(history, attempted=rows, choice=choice, all_rows=all_rows)
         options = _corrected(last, rows, corrections, for_all_rows=from_start or result.status == SUCCESS)
         return supervise(ledger, partial(_build, options, history, old_folder), launcher, run_id, observe)
 

@@ -4,20 +4,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from bootstrapper._shared.protocol.events import (
-    Event,
-    HostKeySeen,
-    SecretProved,
-    Status,
-    StepEnded,
-    StepStarted,
-    Surveyed,
-    identity_of,
-)
+from bootstrapper._shared.protocol import events
+from bootstrapper._shared.protocol.events import Event, Status, identity_of
 from bootstrapper._shared.protocol.order import Checkpoint
 
 
-def apply_events(checkpoint: Checkpoint, events: list[Event]) -> Checkpoint:
+def apply_events(checkpoint: Checkpoint, reported: list[Event]) -> Checkpoint:
     """What an attempt began with, and what it added."""
     captured, host_keys = dict(checkpoint.captured), dict(checkpoint.host_keys)
     unsaved, digests = dict(checkpoint.unsaved), dict(checkpoint.digests)
@@ -26,17 +18,17 @@ def apply_events(checkpoint: Checkpoint, events: list[Event]) -> Checkpoint:
     captured_by, inherited = dict(checkpoint.captured_by), dict(checkpoint.inherited)
     made = {name for values in captured_by.values() for name in values}
     waived, sent = set(checkpoint.waived), set()
-    for event in events:
-        if isinstance(event, HostKeySeen):
+    for event in reported:
+        if isinstance(event, events.HostKeySeen):
             host_keys[event.address] = event.fingerprint
-        elif isinstance(event, Surveyed):
+        elif isinstance(event, events.Surveyed):
             digests[event.appliance] = event.digest
-        elif isinstance(event, StepStarted):
+        elif isinstance(event, events.StepStarted):
             states[identity_of(event.step.key)] = (event.step.key, Status.OUTCOME_UNKNOWN)
             sent.add(event.step.key)
             waived.discard(identity_of(event.step.key))
             digests.pop(event.step.appliance, None)
-        elif isinstance(event, StepEnded):
+        elif isinstance(event, events.StepEnded):
             identity = identity_of(event.step.key)
             inherited |= {name: captured[name] for name in event.captured.keys() - made if name in captured}
             made |= event.captured.keys()
@@ -55,7 +47,10 @@ def apply_events(checkpoint: Checkpoint, events: list[Event]) -> Checkpoint:
                 unsaved[identity] = event.step.appliance
     done = [key for key, status in states.values() if status is Status.DONE]
     unknown = [key for key, status in states.values() if status is Status.OUTCOME_UNKNOWN]
-    proved = {*checkpoint.proved, *(event.reference for event in events if isinstance(event, SecretProved))}
+    proved = {
+        *checkpoint.proved,
+        *(event.reference for event in reported if isinstance(event, events.SecretProved)),
+    }
     return Checkpoint(
         previous=checkpoint.previous,
         captured=captured,
@@ -78,15 +73,11 @@ def from_start(checkpoint: Checkpoint) -> Checkpoint:
 def without_steps(checkpoint: Checkpoint, identities: set[str]) -> Checkpoint:
     """As if these had never been taken."""
     made = {name for identity in identities for name in checkpoint.captured_by.get(identity, ())}
-    return replace(
-        checkpoint,
-        captured={name: value for name, value in checkpoint.captured.items() if name not in made},
-        done=[key for key in checkpoint.done if identity_of(key) not in identities],
-        unknown=[key for key in checkpoint.unknown if identity_of(key) not in identities],
-        captured_by={
-            step: values for step, values in checkpoint.captured_by.items() if step not in identities
-        },
-    )
+    captured = {name: value for name, value in checkpoint.captured.items() if name not in made}
+    captured_by = {step: own for step, own in checkpoint.captured_by.items() if step not in identities}
+    done = [key for key in checkpoint.done if identity_of(key) not in identities]
+    unknown = [key for key in checkpoint.unknown if identity_of(key) not in identities]
+    return replace(checkpoint, captured=captured, done=done, unknown=unknown, captured_by=captured_by)
 
 
 def with_choice(choice: str | None, checkpoint: Checkpoint) -> Checkpoint:

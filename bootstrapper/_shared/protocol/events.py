@@ -200,7 +200,7 @@ class SecretRotated(_Event, frozen=True):
     name: str
 
 
-class Finished(_Event, frozen=True):
+class _Ending(_Event, frozen=True):
     error: str | None = None
     reason: str = ""
     outputs: dict[str, Any] = {}
@@ -208,12 +208,12 @@ class Finished(_Event, frozen=True):
     withheld: dict[str, str] = {}
 
 
-class RowEnded(_Event, frozen=True):
-    error: str | None = None
-    reason: str = ""
-    outputs: dict[str, Any] = {}
-    changed: bool | None = None
-    withheld: dict[str, str] = {}
+class Finished(_Ending, frozen=True):
+    """The run's result."""
+
+
+class RowEnded(_Ending, frozen=True):
+    """The result of a fleet's row."""
 
 
 class Batch(_Event, frozen=True):
@@ -222,25 +222,10 @@ class Batch(_Event, frozen=True):
     events: "list[Event]"
 
 
-Event = (
-    Planned
-    | Note
-    | Diagnostic
-    | HostKeySeen
-    | Claimed
-    | Located
-    | LeftUnsaved
-    | StepStarted
-    | StepEnded
-    | Surveyed
-    | SecretCaptured
-    | SecretStaged
-    | SecretProved
-    | SecretRotated
-    | RowEnded
-    | Batch
-    | Finished
-)
+_SecretEvent = SecretCaptured | SecretStaged | SecretProved | SecretRotated
+_ApplianceEvent = HostKeySeen | Claimed | Located | LeftUnsaved | Surveyed
+_StepEvent = Planned | StepStarted | StepEnded
+Event = _StepEvent | _ApplianceEvent | _SecretEvent | Note | Diagnostic | RowEnded | Batch | Finished
 
 
 def needs_receipt(event: Event) -> bool:

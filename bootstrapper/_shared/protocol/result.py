@@ -69,7 +69,8 @@ def result_of(attempt: Attempt, events: list[Event], earlier: Result | None = No
     result = _in_attempt(attempt, outcome_of(grouped.get(0, []), ending))
     if not attempt.rows:
         return _with_findings(result)
-    before = {row.name: row for row in earlier.rows or ()} if earlier else {}
+    earlier_rows = earlier.rows if earlier else None
+    before = {row.name: row for row in earlier_rows or ()}
     rows = []
     for number, row in enumerate(attempt.rows, 1):
         own = grouped.get(number, [])

@@ -4,13 +4,13 @@ import zlib
 
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.protocol.order import Address, Envelope
-from bootstrapper._worker.exchanges.keystone import Authenticated
+from bootstrapper._worker.exchanges.keystone import KeystoneClient
 
 
 class Channel:
     def __init__(self, address: Address, envelope: Envelope) -> None:
         self._parts = address.url.split()
-        self._cloud = Authenticated(address.options)
+        self._cloud = KeystoneClient(address.options)
 
     def fetch(self) -> bytes:
         accept = {"Accept": "application/octet-stream"}

@@ -1,4 +1,4 @@
-"""What a channel offers. Each call is one try, and raises Passing if another may do better."""
+"""The worker's end of an exchange. Each call is one try, and raises Passing if another may do better."""
 
 from importlib import import_module
 from importlib.util import find_spec

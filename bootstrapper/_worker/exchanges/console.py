@@ -9,7 +9,7 @@ from bootstrapper._shared.protocol import console_lines
 from bootstrapper._shared.protocol.events import StepEnded
 from bootstrapper._shared.protocol.order import Address, Envelope
 from bootstrapper._shared.protocol.signals import Receipt, Signal, sign
-from bootstrapper._worker.exchanges.keystone import Authenticated
+from bootstrapper._worker.exchanges.keystone import KeystoneClient
 from bootstrapper._worker.exchanges.window import Window
 
 _REPEAT_SECONDS = 10
@@ -21,7 +21,7 @@ _ROOM = _MOST_LINES // 4 * 110
 class Channel:
     def __init__(self, address: Address, envelope: Envelope) -> None:
         self._receipts = address.url
-        self._cloud = Authenticated(address.options)
+        self._cloud = KeystoneClient(address.options)
         self._key = envelope.signing_key
         self._window = Window(_ROOM)
 

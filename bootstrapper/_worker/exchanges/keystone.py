@@ -6,7 +6,7 @@ from typing import Any
 from bootstrapper._worker.exchanges import http_client
 
 
-class Authenticated:
+class KeystoneClient:
     """`options` hold `auth_url`, and an application credential, or a user, password and project."""
 
     def __init__(self, options: Mapping[str, str]) -> None:
