@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from bootstrapper._control.cli.commands import invoke
 from bootstrapper._control.launchers.base import WorkerStatus
-from bootstrapper._control.runs import registry
+from bootstrapper._control.launchers.host import local
 from bootstrapper._shared.protocol.order import encode_order
 from bootstrapper._shared.redaction.redactor import Redactor
 from bootstrapper._worker import main
@@ -42,7 +42,8 @@ class InProcess(Command):
         super().__init__(folder)
         self._monkeypatch, self._capsys = monkeypatch, capsys
         monkeypatch.chdir(folder)
-        monkeypatch.setattr(registry, "_process_launcher", lambda place: FakeLauncher())
+        monkeypatch.setattr(local, "LocalLauncher", FakeLauncher)
+        monkeypatch.setattr("bootstrapper._control.launchers.host.qemu.QemuLauncher", FakeLauncher)
         monkeypatch.setattr(signal, "alarm", lambda seconds: 0)
         monkeypatch.setattr(Reporter, "console", lambda self, text: None)
 

@@ -2,9 +2,11 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from bootstrapper._control.runs.registry import LAUNCHERS
+import msgspec
+
+from bootstrapper._control.launchers.table import LAUNCHERS, launcher_kind
 from bootstrapper._shared.errors import unknown
 from bootstrapper._shared.job import yaml_loader
 from bootstrapper._shared.job.binding import Model, bind
@@ -14,36 +16,25 @@ from bootstrapper._shared.job.values import reads, to_text
 FORMAT = 1
 
 
-def _to_place(value: object) -> str:
+def _to_launcher(value: object) -> str:
     if (word := to_text(value).lower()) not in LAUNCHERS:
         raise unknown("place", to_text(value), LAUNCHERS)
     return word
 
 
-class Qemu(Model, frozen=True, kw_only=True):
-    image: str | None = None
-
-
-class Machine(Qemu, frozen=True, kw_only=True):
-    flavor: str | None = None
-    network: tuple[str, ...] = ()
-
-
-class OpenStack(Machine, frozen=True, kw_only=True):
-    cloud: str | None = None
-
-
-class Ec2(Machine, frozen=True, kw_only=True):
-    bucket: str | None = None
-    security_group: tuple[str, ...] = ()
-
-
 class UserConfig(Model, frozen=True, kw_only=True):
     version: int
-    on: Annotated[str, reads(_to_place)] = "local"
-    qemu: Qemu = Qemu()
-    openstack: OpenStack = OpenStack()
-    ec2: Ec2 = Ec2()
+    on: Annotated[str, reads(_to_launcher)] = "local"
+
+    def section(self, launcher: str) -> dict[str, Any]:
+        return msgspec.structs.asdict(getattr(self, launcher)) if hasattr(self, launcher) else {}
+
+
+def _with_sections() -> Any:
+    """UserConfig, with a section for each launcher that has options."""
+    kinds = {launcher: launcher_kind(launcher) for launcher in LAUNCHERS}
+    sections = [(launcher, kind, kind()) for launcher, kind in kinds.items() if kind.__struct_fields__]
+    return msgspec.defstruct("ConfigFile", sections, bases=(UserConfig,), kw_only=True)
 
 
 def config_folder() -> Path:
@@ -64,11 +55,12 @@ def read_config() -> UserConfig:
     with yaml_loader.in_file(str(file)):
         tree = yaml_loader.parse(yaml_loader.read_text(file))
         check_version(tree, "configuration", FORMAT)
-        return bind(tree, UserConfig)
+        config: UserConfig = bind(tree, _with_sections())
+    return config
 
 
 def chosen_cloud(given: str | None) -> str | None:
     """The option, then the environment, then the file."""
     if given or os.environ.get("OS_CLOUD") or os.environ.get("OS_AUTH_URL"):
         return given or os.environ.get("OS_CLOUD")
-    return read_config().openstack.cloud
+    return read_config().section("openstack").get("cloud")

@@ -12,9 +12,8 @@ from bootstrapper._control.cli.config import chosen_cloud
 from bootstrapper._control.cli.launcher_options import cloud_option
 from bootstrapper._control.cli.options import inputs_option, job_argument
 from bootstrapper._control.cli.request import JobSource, parse_assignments
-from bootstrapper._control.clouds.openstack import KEY_MANAGER
+from bootstrapper._control.clouds.openstack import KEY_MANAGER, openstack_client
 from bootstrapper._control.launchers.openstack.credentials import create_reader
-from bootstrapper._control.runs.registry import openstack_client
 from bootstrapper._control.stores.barbican import Barbican, id_of
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job import secret_refs
@@ -48,7 +47,8 @@ def grant(
     Give only the inputs that the references use. A secret that has `generate` is made.
     """
     until = time.time() + to_duration(expires)
-    model, given = JobSource.read(job, (), stores_inputs=True).job, parse_assignments(assignments)
+    model = JobSource.read(job, (), stores_inputs=True).job
+    given = parse_assignments(assignments)
     with in_file(str(job)):
         check_portable(model)
         needed = {*given, *secret_refs.inputs_used(model)}

@@ -7,8 +7,8 @@ import click
 from bootstrapper._control.cli import terminal
 from bootstrapper._control.cli.config import chosen_cloud
 from bootstrapper._control.cli.launcher_options import cloud_option
+from bootstrapper._control.clouds.openstack import openstack_client
 from bootstrapper._control.launchers.openstack.placement import DEFAULT_IMAGE
-from bootstrapper._control.runs.registry import openstack_client
 from bootstrapper._shared.paths import default_image, home
 
 
@@ -50,6 +50,5 @@ def upload(file: Path | None, name: str, cloud: str | None) -> None:
     """Upload FILE, by default the image that was built last, to Glance, and print its id."""
     from bootstrapper._control.image.upload import upload_image
 
-    terminal.say(
-        upload_image(openstack_client(chosen_cloud(cloud)), file or default_image(), name, terminal.progress)
-    )
+    client = openstack_client(chosen_cloud(cloud))
+    terminal.say(upload_image(client, file or default_image(), name, terminal.progress))

@@ -1,16 +1,15 @@
 """The options that say where a worker runs, and what they come to."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
-import msgspec
 
 from bootstrapper._control.cli.config import chosen_cloud, read_config
-from bootstrapper._control.launchers.ec2 import placement as ec2
-from bootstrapper._control.runs.registry import LAUNCHERS, aws_client, openstack_client
+from bootstrapper._control.launchers.ec2.kind import DEFAULT_TYPE
+from bootstrapper._control.launchers.table import LAUNCHERS, launcher_kind, launchers_taking, takes
+from bootstrapper._control.runs.registry import LauncherChoice as LauncherChoice
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.values import CONTROL
 
@@ -28,7 +27,7 @@ _OPTIONS = (
     ),
     click.option("--image", help="The worker's image: a file for qemu, else a name or id."),
     click.option(
-        "--flavor", help=f"For openstack, by default the smallest that fits; for ec2, {ec2.DEFAULT_TYPE}."
+        "--flavor", help=f"For openstack, by default the smallest that fits; for ec2, {DEFAULT_TYPE}."
     ),
     click.option(
         "--network", "networks", multiple=True, help="For openstack a network, for ec2 a subnet's id."
@@ -37,12 +36,6 @@ _OPTIONS = (
     click.option("--bucket", metavar="NAME", help="For ec2: the S3 bucket for the handover and the signals."),
     cloud_option,
 )
-
-
-@dataclass(frozen=True)
-class LauncherChoice:
-    launcher: str
-    settings: dict[str, str]
 
 
 def launcher_options(command: F) -> F:
@@ -61,80 +54,40 @@ def place_from(
     security_groups: tuple[str, ...] = (),
     bucket: str | None = None,
 ) -> LauncherChoice:
-    """An option that is not given comes from the configuration file's section for the place.
+    """An option that is not given comes from the configuration file's section for the launcher.
 
     `folder` is where the job's relative paths start.
     """
     config = read_config()
     launcher = launcher or config.on
-    usual = msgspec.structs.asdict(getattr(config, launcher)) if launcher != "local" else {}
-    image, flavor = image if image is not None else usual.get("image"), flavor or usual.get("flavor")
-    networks, bucket = (
-        networks or usual.get("network", ()),
-        bucket if bucket is not None else usual.get("bucket"),
-    )
-    security_groups = security_groups or usual.get("security_group", ())
-    return _place(folder, launcher, image, flavor, networks, chosen_cloud(cloud), security_groups, bucket)
-
-
-def _place(
-    folder: Path,
-    launcher: str,
-    image: str | None,
-    flavor: str | None,
-    networks: tuple[str, ...],
-    cloud: str | None,
-    security_groups: tuple[str, ...],
-    bucket: str | None,
-) -> LauncherChoice:
+    given: dict[str, Any] = {
+        "image": image,
+        "flavor": flavor or None,
+        "network": networks or None,
+        "security_group": security_groups or None,
+        "bucket": bucket,
+    }
+    options = config.section(launcher) | {key: value for key, value in given.items() if value is not None}
     settings = {"directory": str(folder)}
-    for text in filter(None, (settings["directory"], image, flavor, *networks, cloud)):
-        if CONTROL.search(text):
-            raise Mistake(f"{text!r} holds a control character, or is not UTF-8")
-    if cloud:
+    if cloud := chosen_cloud(cloud):
         settings["cloud"] = cloud
-    if launcher == "ec2":
-        return LauncherChoice(
-            launcher, settings | _on_ec2(image, flavor, networks, security_groups, bucket).setting()
-        )
-    if security_groups or bucket is not None:
-        raise Mistake("--security-group and --bucket are for '--on ec2'")
-    if launcher == "openstack":
-        from bootstrapper._control.launchers.openstack.launcher import placement_setting
-        from bootstrapper._control.launchers.openstack.placement import (
-            DEFAULT_IMAGE,
-            ServerNetwork,
-            ServerPlacement,
-        )
-
-        openstack_client(cloud).log_in()
-        placement = ServerPlacement(
-            image or DEFAULT_IMAGE, flavor, [ServerNetwork(name) for name in networks]
-        )
-        return LauncherChoice(launcher, settings | placement_setting(placement))
-    if flavor or networks:
-        raise Mistake("--flavor and --network are for '--on openstack' and '--on ec2'")
-    if image is not None:
-        if launcher == "local":
-            raise Mistake("a local worker has no image; add '--on qemu', '--on openstack' or '--on ec2'")
-        settings["image"] = str(Path(image).expanduser().absolute())
+    if takes(launcher, "cloud"):
+        options["cloud"] = cloud
+    names = [options.get("image"), options.get("flavor"), *options.get("network", ())]
+    for text in (str(folder), *names, cloud):
+        if text and CONTROL.search(text):
+            raise Mistake(f"{text!r} holds a control character, or is not UTF-8")
+    _refuse_others(launcher, options)
+    settings.update(launcher_kind(launcher)(**options).settings())
     return LauncherChoice(launcher, settings)
 
 
-def _on_ec2(
-    image: str | None,
-    flavor: str | None,
-    subnets: tuple[str, ...],
-    groups: tuple[str, ...],
-    bucket: str | None,
-) -> ec2.InstancePlacement:
-    if bucket is None:
-        raise Mistake("'--on ec2' needs --bucket, an S3 bucket through which the worker signals")
-    ec2.check_options(bucket, subnets, groups)
-    account = aws_client(None, None)
-    image, subnet = image or ec2.DEFAULT_IMAGE, subnets[0] if subnets else None
-    # It also tries the credentials, without which a recorded run could not be reaped.
-    ec2.find_image(account, image)
-    return ec2.InstancePlacement(
-        account.region, bucket, image, flavor or ec2.DEFAULT_TYPE, subnet, groups, ec2.profile_in_use()
-    )
+def _refuse_others(launcher: str, options: dict[str, Any]) -> None:
+    """Raises for an option that only other launchers take."""
+    refused = {key for key in options if not takes(launcher, key)}
+    if keys := refused & {"security_group", "bucket"}:
+        raise Mistake(f"--security-group and --bucket are for {launchers_taking(min(keys))}")
+    if keys := refused & {"flavor", "network"}:
+        raise Mistake(f"--flavor and --network are for {launchers_taking(min(keys))}")
+    if "image" in refused:
+        raise Mistake(f"a {launcher} worker has no image; add {launchers_taking('image', 'or')}")

@@ -1,7 +1,6 @@
 """`bootstrapper reap`: the sweep that needs no launcher and no Heat to be alive."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 import click
 
@@ -9,12 +8,10 @@ from bootstrapper._control.cli import terminal
 from bootstrapper._control.cli.config import chosen_cloud
 from bootstrapper._control.cli.launcher_options import cloud_option
 from bootstrapper._control.cli.options import json_option
-from bootstrapper._control.launchers.ec2 import instances
-from bootstrapper._control.launchers.openstack import servers
-from bootstrapper._control.launchers.openstack.handover import BarbicanHandover
+from bootstrapper._control.launchers.base import Leftover
+from bootstrapper._control.launchers.table import LAUNCHERS, launcher_kind, launchers_taking, takes
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.runs.reaper import sweep
-from bootstrapper._control.runs.registry import LAUNCHERS, aws_client, openstack_client
 from bootstrapper._shared.errors import Failure, Mistake
 from bootstrapper._shared.paths import home
 
@@ -32,19 +29,18 @@ from bootstrapper._shared.paths import home
 @json_option
 def reap(launcher: str | None, cloud: str | None, all_projects: bool, dry_run: bool, as_json: bool) -> int:
     """Remove abandoned or expired workers, and close their runs."""
-    if (cloud or all_projects) and launcher != "openstack":
-        raise Mistake("--cloud and --all-projects are for '--on openstack'")
-    outcomes = [sweep(Ledger(home()), (launcher,) if launcher else LAUNCHERS, dry_run=dry_run)]
-    if launcher == "openstack":
-        outcomes.append(_sweep_cloud(cloud, all_projects, dry_run))
-    if launcher == "ec2":
-        outcomes.append(_sweep_ec2(dry_run))
+    if (cloud or all_projects) and not takes(launcher, "cloud"):
+        raise Mistake(f"--cloud and --all-projects are for {launchers_taking('cloud')}")
     reaped, code = [], 0
-    for worker, failure in (outcome for each in outcomes for outcome in each):
-        if failure:
+    for worker, remove in _leftovers(launcher, cloud, all_projects):
+        try:
+            if not dry_run:
+                remove()
+        except Failure as failure:  # One that is locked or protected must not keep the others alive.
             terminal.progress(f"error: {worker}: {failure}")
             code = 1
-        elif worker not in reaped:
+            continue
+        if worker not in reaped:
             reaped.append(worker)
             if not as_json:
                 terminal.say(f"{'would reap' if dry_run else 'reaped'} {worker}")
@@ -55,25 +51,9 @@ def reap(launcher: str | None, cloud: str | None, all_projects: bool, dry_run: b
     return code
 
 
-def _sweep_cloud(name: str | None, all_projects: bool, dry_run: bool) -> Iterator[tuple[str, Failure | None]]:
-    cloud = openstack_client(chosen_cloud(name))
-    for server in [each for each in servers.workers(cloud, all_projects=all_projects) if each.is_expired]:
-        try:
-            if not dry_run:
-                servers.delete(cloud, server)
-                with suppress(Failure):  # It may be another user's, and it expires in any case.
-                    BarbicanHandover(cloud, server.name).delete()
-            yield server.name, None
-        except Failure as failure:  # One that is locked must not keep the others alive.
-            yield server.name, failure
-
-
-def _sweep_ec2(dry_run: bool) -> Iterator[tuple[str, Failure | None]]:
-    account = aws_client(None, None)
-    for instance in [each for each in instances.workers(account) if each.is_expired and not each.is_going]:
-        try:
-            if not dry_run:
-                instances.terminate(account, instance.id)
-            yield instance.worker, None
-        except Failure as failure:  # One that is protected must not keep the others alive.
-            yield instance.worker, failure
+def _leftovers(launcher: str | None, cloud: str | None, all_projects: bool) -> Iterator[Leftover]:
+    yield from sweep(Ledger(home()), [launcher] if launcher else LAUNCHERS)
+    if takes(launcher, "cloud"):
+        cloud = chosen_cloud(cloud)
+    if launcher:
+        yield from launcher_kind(launcher).sweep(cloud, all_projects)

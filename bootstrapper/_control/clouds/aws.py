@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from bootstrapper._shared.errors import Failure, Kind, Mistake, Passing
@@ -15,7 +16,7 @@ _THROTTLED = ("Throttling", "ThrottlingException", "RequestThrottled", "RequestL
 
 
 class Refused(Failure):
-    """AWS has answered no, and `code` is its word for why."""
+    """AWS has refused a request, with the error code `code`."""
 
     def __init__(self, kind: Kind, reason: str, code: str) -> None:
         super().__init__(kind, reason)
@@ -30,7 +31,7 @@ class Account:
             import boto3
         except ImportError:
             raise Mistake('AWS needs its library: pip install "bootstrapper[aws]"') from None
-        with _settings():
+        with _reading_settings():
             # The AWS command reads AWS_REGION, and boto3 does not.
             region = region or os.environ.get("AWS_REGION") or None
             self._session = boto3.Session(region_name=region, profile_name=profile)
@@ -39,7 +40,7 @@ class Account:
             raise Mistake("no AWS region is set; set AWS_REGION, or give the profile one")
         self._clients: dict[str, Any] = {}
         # A client may be shared by threads, and the session that makes it may not.
-        self._making = threading.Lock()
+        self._session_lock = threading.Lock()
 
     def client(self, service: str) -> Any:
         """Call it within `attempting`. It tries each call three times."""
@@ -55,9 +56,12 @@ class Account:
                 # Otherwise a signed URL names S3's global host, which does not serve every region.
                 s3={"addressing_style": "path"},
             )
-            with self._making, _settings():
+            with self._session_lock, _reading_settings():
                 self._clients[service] = self._session.client(service, config=config)
         return self._clients[service]
+
+
+aws_client = cache(Account)
 
 
 @contextmanager
@@ -68,10 +72,11 @@ def attempting(purpose: str, kind: Kind = Kind.LAUNCH_FAILED) -> Iterator[None]:
     try:
         yield
     except exceptions.ClientError as error:
-        said = error.response.get("Error", {})
-        code, status = str(said.get("Code")), error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
-        reason = f"cannot {purpose}: {code}: {said.get('Message') or 'no reason given'}"
-        if code in _THROTTLED or status == 429 or (status or 0) >= 500:
+        details = error.response.get("Error", {})
+        code = str(details.get("Code"))
+        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode") or 0
+        reason = f"cannot {purpose}: {code}: {details.get('Message') or 'no reason given'}"
+        if code in _THROTTLED or status == 429 or status >= 500:
             raise Passing(kind, reason) from None
         raise Refused(kind, reason, code) from None
     except exceptions.SSLError as error:
@@ -91,7 +96,7 @@ def attempting(purpose: str, kind: Kind = Kind.LAUNCH_FAILED) -> Iterator[None]:
 
 
 @contextmanager
-def _settings() -> Iterator[None]:
+def _reading_settings() -> Iterator[None]:
     from botocore.exceptions import BotoCoreError, ClientError
 
     try:

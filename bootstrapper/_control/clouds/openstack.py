@@ -2,6 +2,7 @@
 
 import re
 import ssl
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -38,14 +39,7 @@ class Cloud:
         return cls(connection)
 
     def call(
-        self,
-        service: str,
-        method: str,
-        path: str,
-        purpose: str,
-        *,
-        allow: tuple[int, ...] = (),
-        **options: Any,
+        self, service: str, method: str, path: str, purpose: str, allow: tuple[int, ...] = (), **options: Any
     ) -> Any:
         """The response, if it is a success or its status is allowed. What is safe to repeat is repeated."""
 
@@ -54,31 +48,29 @@ class Cloud:
             if response.status_code < 300 or response.status_code in allow:
                 return response
             kind = Passing if response.status_code >= 500 else Failure
-            raise kind(Kind.LAUNCH_FAILED, f"cannot {purpose}: {_words(response)}")
+            raise kind(Kind.LAUNCH_FAILED, f"cannot {purpose}: {_error_message(response)}")
 
-        repeatable = method != "POST" and "data" not in options
-        return Deadline.after(_RETRY_SECONDS).retry(
-            once, when=lambda f: repeatable and isinstance(f, Passing)
-        )
+        if method == "POST" or "data" in options:
+            return once()
+        return Deadline.after(_RETRY_SECONDS).retry(once)
 
     def _request(self, service: str, method: str, path: str, purpose: str, options: dict[str, Any]) -> Any:
         from keystoneauth1.exceptions import ClientException, ConnectionError, HttpServerError
         from openstack.exceptions import SDKException
 
+        options = {"timeout": _TIMEOUT_SECONDS, **options}
         if service == COMPUTE:
             options = {"microversion": _NOVA_VERSION, **options}
         try:
             proxy = getattr(self._connection, service.replace("-", "_"))
             # Without `log`, a service that logs at debug level would write down the payloads.
-            return proxy.request(
-                path, method, raise_exc=False, log=False, **{"timeout": _TIMEOUT_SECONDS, **options}
-            )
+            return proxy.request(path, method, raise_exc=False, log=False, **options)
         except (ClientException, SDKException, OSError) as error:
             kind = Passing if isinstance(error, ConnectionError | HttpServerError) else Failure
             raise kind(Kind.LAUNCH_FAILED, f"cannot {purpose}: {error}") from None
 
     def log_in(self) -> Any:
-        """What the token says: the user, and the catalog. It is renewed only when it has to be."""
+        """The token's details, with the user and the catalog. The token is renewed only when it has to be."""
         from keystoneauth1.exceptions import ClientException
 
         session = self._connection.session
@@ -112,17 +104,21 @@ class Cloud:
         return {"ca": "\n".join(certificates)} if certificates else {}
 
 
+openstack_client = cache(Cloud.of_operator)
+
+
 def _certificates(file: str) -> list[str]:
     return _CERTIFICATE.findall(Path(file).read_text(errors="replace"))
 
 
-def _words(response: Any) -> str:
+def _error_message(response: Any) -> str:
     """Each service has its own shape of error."""
     try:
         body = response.json()
     except ValueError:
         body = {}
-    for part in (body, *body.values()) if isinstance(body, dict) else ():
-        if isinstance(part, dict) and (words := part.get("message") or part.get("description")):
-            return str(words)
+    parts = [body, *body.values()] if isinstance(body, dict) else []
+    for part in parts:
+        if isinstance(part, dict) and (message := part.get("message") or part.get("description")):
+            return str(message)
     return f"{response.status_code} {response.reason}"

@@ -1,1 +1,1 @@
-"""Launchers start a worker, look at it and remove it. They never connect to an appliance."""
+"""Launchers start a worker, poll it and remove it. They never connect to an appliance."""

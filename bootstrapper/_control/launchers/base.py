@@ -1,16 +1,28 @@
-"""What the life cycle asks of a place where workers run."""
+"""What every launcher offers to the commands and to the life cycle."""
 
+import math
+import time
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 from bootstrapper._shared.errors import Failure
+from bootstrapper._shared.job.binding import Model
 from bootstrapper._shared.protocol.attempt import Attempt
 from bootstrapper._shared.protocol.order import Address, Handover, Order, Work
+from bootstrapper._shared.protocol.signals import Receipt
+
+# What an attempt stores, to find its worker or to launch one like it.
+Settings = Mapping[str, str]
+# Gives a signal to the life cycle.
+Accept = Callable[[str], Receipt]
+# The name of a worker that should be gone, and the call that removes it.
+Leftover = tuple[str, Callable[[], None]]
 
 
 @dataclass(frozen=True)
 class WorkerStatus:
-    # Why the worker will say no more, or None while it lives.
+    # Why the worker has ended, or None while it runs.
     ended: Failure | None = None
     # Signals that come back through the launcher, as on a console.
     signals: tuple[str, ...] = ()
@@ -19,7 +31,6 @@ class WorkerStatus:
 class Launcher(Protocol):
     """Finds a worker by `attempt.worker` alone, so it can go on after any crash."""
 
-    # How often it is worth looking.
     poll_seconds: float
 
     def launch(self, attempt: Attempt, order: Order) -> None: ...
@@ -48,3 +59,32 @@ class Exchange(Protocol):
 
     def close(self, attempt: Attempt) -> None:
         """End the worker's access. Safe to repeat."""
+
+
+class LauncherKind(Model, frozen=True):
+    """What `--on` names. Its fields are its section of the configuration file, and the options it takes."""
+
+    # Whether the worker has this machine's files and network.
+    is_local: ClassVar[bool] = False
+
+    def settings(self) -> Settings:
+        """Check the options, before a run is recorded, and return what its attempts store."""
+        return {}
+
+    @staticmethod
+    def store_settings(settings: Settings) -> Settings:
+        """The settings with which the attempt's secret stores are opened."""
+        return settings
+
+    @staticmethod
+    def build(settings: Settings, accept: Accept) -> tuple[Launcher, Exchange]:
+        raise NotImplementedError
+
+    @staticmethod
+    def sweep(cloud: str | None, all_projects: bool) -> Iterable[Leftover]:
+        """The expired workers in the cloud, whoever has launched them."""
+        return ()
+
+
+def seconds_left(attempt: Attempt) -> int:
+    return max(math.ceil(attempt.deadline - time.time()), 0)

@@ -1,10 +1,10 @@
-"""Sweeps up after launchers that have died."""
+"""Closes the attempts that their `bootstrapper run` has left behind."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from functools import partial
 
-from tenacity import Retrying, retry_if_not_result, wait_fixed
-
+from bootstrapper._control.launchers.base import Leftover
 from bootstrapper._control.ledger.event_log import LedgerEventLog
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.runs.registry import lifecycle_of
@@ -20,23 +20,17 @@ def close_abandoned(record: LedgerEventLog) -> None:
     if lifecycle.poll():
         return
     lifecycle.stop(Failure(Kind.WORKER_LOST, "the launcher ended before the worker had finished"))
-    Retrying(retry=retry_if_not_result(bool), wait=wait_fixed(lifecycle.launcher.poll_seconds))(
-        lifecycle.poll
-    )
+    while not lifecycle.poll():
+        time.sleep(lifecycle.launcher.poll_seconds)
 
 
-def sweep(ledger: Ledger, places: tuple[str, ...], *, dry_run: bool) -> Iterator[tuple[str, Failure | None]]:
-    """Each worker whose launcher is gone or is stuck past the deadline, and why it stays if it does."""
+def sweep(ledger: Ledger, launchers: Collection[str]) -> Iterator[Leftover]:
+    """Each worker whose command is gone, or is stuck past the deadline. Remove it before taking the next."""
     for record in ledger.unreaped():
-        with ledger.locks.run_lock(record.attempt.run, wait=False) as abandoned:
-            overdue = time.time() > record.attempt.deadline + WATCHDOG_SECONDS
-            if record.attempt.launcher not in places or not (abandoned or overdue) or record.is_reaped():
+        attempt = record.attempt
+        with ledger.locks.run_lock(attempt.run, wait=False) as abandoned:
+            overdue = time.time() > attempt.deadline + WATCHDOG_SECONDS
+            if attempt.launcher not in launchers or not (abandoned or overdue) or record.is_reaped():
                 continue
-            if record.attempt.is_kept() and record.position()[1]:
-                continue
-            try:
-                if not dry_run:
-                    close_abandoned(record)
-                yield record.attempt.worker, None
-            except Failure as failure:
-                yield record.attempt.worker, failure
+            if not (attempt.is_kept() and record.position()[1]):
+                yield attempt.worker, partial(close_abandoned, record)

@@ -2,20 +2,18 @@
 
 import re
 import uuid
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
-from bootstrapper._control.clouds.aws import Account, Refused, attempting
+from bootstrapper._control.clouds.aws import Refused, attempting, aws_client
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Kind, Passing
 from bootstrapper._shared.secrets.store import PENDING, PREVIOUS, SecretStore, from_stored_bytes, unavailable
 
-T = TypeVar("T")
-
-_PATIENCE_SECONDS = 30
+_RETRY_SECONDS = 30
 _CURRENT = "AWSCURRENT"
 # A secret of its own could not be made again while its deletion is under way. AWSPENDING is Lambda's.
 _PENDING = "BOOTSTRAPPER_PENDING"
@@ -30,41 +28,46 @@ class _SecretVersion:
     is_binary: bool = False
 
 
+def open_store(settings: Mapping[str, str]) -> SecretStore:
+    return SecretsManager(settings.get("aws_region"), settings.get("aws_profile") or None)
+
+
 class SecretsManager(SecretStore):
-    def __init__(self, account_in: Callable[[str | None], Account]) -> None:
-        """`account_in` is given the region of an ARN, or None."""
-        self._account_in = account_in
+    def __init__(self, region: str | None = None, profile: str | None = None) -> None:
+        self._region, self._profile = region, profile
 
     def read(self, path: str) -> str | None:
         name, label, key = _locate(path)
-        return _value(_patiently(lambda: self._get(name, VersionStage=label)).text, key)
+        version = Deadline.after(_RETRY_SECONDS).retry(lambda: self._get(name, VersionStage=label))
+        return _value(version.text, key)
 
     def create(self, path: str, value: str) -> str:
-        return str(self._change(path, lambda present: value if present is None else present))
+        return str(self._change(path, value, only_if_missing=True))
 
     def write(self, path: str, value: str | None) -> None:
-        self._change(path, lambda _: value)
+        self._change(path, value)
 
     def supersede(self, path: str, value: str) -> None:
         """In one version, since a secret may have only 100. With no key, AWSPREVIOUS has the value before."""
-        self._change(path, lambda _: value, keeps=True)
+        self._change(path, value, keep_previous=True)
 
     def _change(
-        self, path: str, change: Callable[[str | None], str | None], *, keeps: bool = False
+        self, path: str, value: str | None, *, only_if_missing: bool = False, keep_previous: bool = False
     ) -> str | None:
         """A new version's id is derived from the one it follows, so of two concurrent writers one fails."""
         name, label, key = _locate(path)
-        spent: set[str] = set()
+        used_ids: set[str] = set()
 
         def once() -> str | None:
             current = self._get(name, VersionStage=_CURRENT)
             old = current if label == _CURRENT else self._get(name, VersionStage=label)
             present = _value(old.text, key)
-            if (value := change(present)) == present:
-                return value
+            if present == value or (only_if_missing and present is not None):
+                return present
             text = _with_key(old.text, key, value) if key else value
-            if key and keeps:
-                text = _with_key(text, key + PREVIOUS, present) if present else text
+            if key and keep_previous:
+                if present:
+                    text = _with_key(text, key + PREVIOUS, present)
                 if _value(text, key + PENDING) == value:
                     text = _with_key(text, key + PENDING, None)
             if text is None:
@@ -72,17 +75,18 @@ class SecretsManager(SecretStore):
                     name, "update_secret_version_stage", VersionStage=label, RemoveFromVersionId=old.id
                 )
                 return None
-            successor = _after(current.id + label)
-            while successor in spent:
-                successor = _after(successor)
+            successor = _next_version_id(current.id + label)
+            while successor in used_ids:
+                successor = _next_version_id(successor)
             if self._put(name, _SecretVersion(successor, (label,), text, current.is_binary)):
                 return value
             # The id may be that of a version which someone has rolled back.
-            if (winner := self._get(name, VersionId=successor)).id and label not in winner.labels:
-                spent.add(successor)
+            winner = self._get(name, VersionId=successor)
+            if winner.id and label not in winner.labels:
+                used_ids.add(successor)
             raise Passing(Kind.SECRET_UNAVAILABLE, "others keep changing it")
 
-        return _patiently(once)
+        return Deadline.after(_RETRY_SECONDS).retry(once)
 
     def _get(self, name: str, **which: str) -> _SecretVersion:
         try:
@@ -93,16 +97,13 @@ class SecretsManager(SecretStore):
             return _SecretVersion()
         is_binary = "SecretString" not in reply
         data = reply["SecretBinary"] if is_binary else reply["SecretString"].encode(errors="surrogatepass")
-        return _SecretVersion(
-            reply["VersionId"], tuple(reply.get("VersionStages", ())), from_stored_bytes(data), is_binary
-        )
+        labels = tuple(reply.get("VersionStages", ()))
+        return _SecretVersion(reply["VersionId"], labels, from_stored_bytes(data), is_binary)
 
     def _put(self, name: str, version: _SecretVersion) -> bool:
         """Whether the version now has its label. A template may have made the secret, with no value."""
-        fields = {
-            "ClientRequestToken": version.id,
-            "SecretBinary" if version.is_binary else "SecretString": version.text,
-        }
+        value_field = "SecretBinary" if version.is_binary else "SecretString"
+        fields = {"ClientRequestToken": version.id, value_field: version.text}
         try:
             try:
                 reply = self._call(name, "put_secret_value", VersionStages=list(version.labels), **fields)
@@ -119,15 +120,11 @@ class SecretsManager(SecretStore):
 
     def _call(self, name: str, method: str, **fields: Any) -> Any:
         arn = re.match(r"arn:[^:]+:secretsmanager:([^:]+):", name)
-        client = self._account_in(arn[1] if arn else None).client("secretsmanager")
+        region = arn[1] if arn else self._region
+        client = aws_client(region, self._profile).client("secretsmanager")
+        fields["Name" if method == "create_secret" else "SecretId"] = name
         with attempting("read it" if method.startswith("get") else "store it", Kind.SECRET_UNAVAILABLE):
-            return getattr(client, method)(
-                **{"Name" if method == "create_secret" else "SecretId": name}, **fields
-            )
-
-
-def _patiently(attempt: Callable[[], T]) -> T:
-    return Deadline.after(_PATIENCE_SECONDS).retry(attempt)
+            return getattr(client, method)(**fields)
 
 
 def _locate(path: str) -> tuple[str, str, str]:
@@ -138,7 +135,7 @@ def _locate(path: str) -> tuple[str, str, str]:
     return name, _CURRENT, key
 
 
-def _after(version: str) -> str:
+def _next_version_id(version: str) -> str:
     return str(uuid.uuid5(uuid.NAMESPACE_OID, version))
 
 

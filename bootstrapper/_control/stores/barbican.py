@@ -2,14 +2,14 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
 from tenacity import Retrying, retry_if_result, stop_after_delay, wait_random_exponential
 
-from bootstrapper._control.clouds.openstack import KEY_MANAGER, Cloud
+from bootstrapper._control.clouds.openstack import KEY_MANAGER, Cloud, openstack_client
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.job.secret_refs import barbican_id
 from bootstrapper._shared.secrets.store import SecretStore, from_stored_bytes, unavailable
@@ -19,6 +19,10 @@ _CLAIM = ".claim"
 _CLAIM_SECONDS = 60
 # A secret cannot be changed, so a new one takes its name, and says in its `mode` which it replaces.
 _REPLACES = "replaces:"
+
+
+def open_store(settings: Mapping[str, str]) -> SecretStore:
+    return Barbican(openstack_client(settings.get("cloud")))
 
 
 def id_of(secret: dict[str, Any]) -> str:
@@ -38,10 +42,9 @@ class Barbican(SecretStore):
         if secret is None or not secret.get("content_types"):
             return None
         data = self.payload(id_of(secret), secret["content_types"]["default"])
-        # It may have been replaced since it was found.
-        return (
-            self.read(path) if data is None and self.find(path) != secret else from_stored_bytes(data or b"")
-        )
+        if data is None and self.find(path) != secret:  # It has been replaced since it was found.
+            return self.read(path)
+        return from_stored_bytes(data or b"")
 
     def create(self, path: str, value: str) -> str:
         """Names are not unique, so concurrent runs take turns by a claim that expires."""

@@ -1,8 +1,13 @@
 """`env:NAME`, the operator's environment."""
 
 import os
+from collections.abc import Mapping
 
 from bootstrapper._shared.secrets.store import SecretStore, unavailable
+
+
+def open_store(settings: Mapping[str, str]) -> SecretStore:
+    return Environment()
 
 
 class Environment(SecretStore):

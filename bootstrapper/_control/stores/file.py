@@ -2,13 +2,17 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bootstrapper._shared.secrets.store import SecretStore, from_stored_bytes, unavailable
 
 _MAX_BYTES = 2**20
+
+
+def open_store(settings: Mapping[str, str]) -> SecretStore:
+    return Files(Path(settings["directory"]))
 
 
 class Files(SecretStore):
@@ -28,7 +32,7 @@ class Files(SecretStore):
 
     def create(self, path: str, value: str) -> str:
         with self._file(path) as file, suppress(FileExistsError):
-            _place(file, value, os.link)
+            _write_atomically(file, value, os.link)
         return self.read(path) or value
 
     def write(self, path: str, value: str | None) -> None:
@@ -36,7 +40,7 @@ class Files(SecretStore):
             if value is None:
                 file.unlink(missing_ok=True)
             else:
-                _place(file.resolve(), value, os.replace)
+                _write_atomically(file.resolve(), value, os.replace)
 
     @contextmanager
     def _file(self, path: str) -> Iterator[Path]:
@@ -46,7 +50,7 @@ class Files(SecretStore):
             raise unavailable(getattr(error, "strerror", None) or str(error)) from None
 
 
-def _place(file: Path, value: str, move: Callable[[str, Path], None]) -> None:
+def _write_atomically(file: Path, value: str, move: Callable[[str, Path], None]) -> None:
     """Readable by its owner alone, and whole on disk before it has its name."""
     descriptor, draft = tempfile.mkstemp(dir=file.parent, prefix=".secret-")
     try:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+from bootstrapper._control.launchers.table import takes
 from bootstrapper._shared.errors import Failure, Kind, Mistake
 from bootstrapper._shared.paths import home
 
@@ -98,8 +99,9 @@ class Subprocesses:
         return Child(arguments, self.folder, locks)
 
     def reap(self) -> Child:
-        cloud = ["cloud"] if self.workers.get("on") == ("openstack",) else []
-        return Child(["reap", "--json", *self._options("on", *cloud)], self.folder)
+        [launcher] = self.workers.get("on", [None])
+        names = ["on", "cloud"] if takes(launcher, "cloud") else ["on"]
+        return Child(["reap", "--json", *self._options(*names)], self.folder)
 
     def _options(self, *names: str) -> list[str]:
         return [f"--{name}={value}" for name in names for value in self.workers.get(name, ())]

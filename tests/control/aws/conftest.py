@@ -4,7 +4,7 @@ import botocore.session
 import pytest
 
 from bootstrapper._control.cli.commands import invoke
-from bootstrapper._control.runs.registry import aws_client
+from bootstrapper._control.clouds.aws import aws_client
 from tests.control.aws.cloud import LOADER, Cloud
 from tests.control.aws.wire import Wire
 from tests.lab.command import Outcome

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from bootstrapper._control.runs.registry import aws_client
 from bootstrapper._control.stores.aws import SecretsManager
 from bootstrapper._shared.errors import Failure, Mistake
 from bootstrapper._shared.job.model import Recipe, Secret
@@ -15,7 +14,7 @@ from bootstrapper._shared.secrets.keyring import Keyring
 
 @pytest.fixture
 def store(wire):
-    return SecretsManager(aws_client)
+    return SecretsManager()
 
 
 @pytest.fixture

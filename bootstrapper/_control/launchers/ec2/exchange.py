@@ -6,13 +6,12 @@ that are not known to be stored, and to read the count of those that are.
 
 import base64
 import hmac
-import math
-import time
 
 import msgspec
 from cryptography.fernet import Fernet, InvalidToken
 
 from bootstrapper._control.clouds.aws import Account, Refused
+from bootstrapper._control.launchers.base import seconds_left
 from bootstrapper._control.launchers.ec2.mailbox import HANDOVER, RECEIPT, SIGNALS, Mailbox
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.protocol.attempt import Attempt
@@ -32,10 +31,10 @@ class BucketExchange:
 
     def open(self, attempt: Attempt, handover: Handover, work: Work) -> tuple[Address, Address, None]:
         """The work always goes with the handover: user-data has 16 KiB, and a signed URL can take 2."""
-        seconds = max(math.ceil(attempt.deadline - time.time()), 0) + WATCHDOG_SECONDS
+        seconds = seconds_left(attempt) + WATCHDOG_SECONDS
         if seconds > _LONGEST_SIGNATURE:
             raise Failure(Kind.LAUNCH_FAILED, "on ec2, a job's timeout must be under 7 days")
-        mailbox, key = self._mailbox(attempt), _key(attempt)
+        mailbox = self._mailbox(attempt)
         try:
             # It is there from the start, since S3 answers 403 for what is missing as for what is forbidden.
             mailbox.put(SIGNALS, b"[]")
@@ -43,15 +42,12 @@ class BucketExchange:
             self._is_empty = True  # Deleting would be refused too, and the run could never be closed.
             raise
         mailbox.put(RECEIPT, b"0")
-        mailbox.put(
-            HANDOVER, Fernet(key).encrypt(msgspec.json.encode(msgspec.structs.replace(handover, work=work)))
-        )
+        with_work = msgspec.structs.replace(handover, work=work)
+        mailbox.put(HANDOVER, Fernet(_key(attempt)).encrypt(msgspec.json.encode(with_work)))
         self._is_opener = True
-        return (
-            Address("s3", mailbox.url(SIGNALS, seconds), {"receipt": mailbox.url(RECEIPT, seconds)}),
-            Address("s3", mailbox.url(HANDOVER, seconds), {"key": key}),
-            None,
-        )
+        signal_to = Address("s3", mailbox.url(SIGNALS, seconds), {"receipt": mailbox.url(RECEIPT, seconds)})
+        fetch_from = Address("s3", mailbox.url(HANDOVER, seconds), {"key": _key(attempt)})
+        return signal_to, fetch_from, None
 
     def signals(self, attempt: Attempt) -> tuple[str, ...]:
         try:
@@ -79,7 +75,7 @@ class BucketExchange:
     def close(self, attempt: Attempt) -> None:
         self._is_opener = False
         if not self._is_empty:
-            self._mailbox(attempt).delete(HANDOVER, RECEIPT, SIGNALS)
+            self._mailbox(attempt).delete()
 
     def _mailbox(self, attempt: Attempt) -> Mailbox:
         return Mailbox(self._account, self._bucket, attempt)

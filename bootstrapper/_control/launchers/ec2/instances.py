@@ -10,6 +10,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from bootstrapper._control.clouds.aws import Account, Refused, attempting
+from bootstrapper._control.launchers.base import seconds_left
 from bootstrapper._shared.errors import Failure, Passing
 from bootstrapper._shared.protocol.attempt import Attempt
 from bootstrapper._shared.protocol.order import WATCHDOG_SECONDS
@@ -29,7 +30,7 @@ class Instance:
     is_expired: bool
 
     @property
-    def is_going(self) -> bool:
+    def is_terminating(self) -> bool:
         return self.state in ("shutting-down", "terminated")
 
 
@@ -38,10 +39,11 @@ def token_of(attempt: Attempt) -> str:
     return f"{attempt.worker}-{hashlib.sha256(attempt.public_key).hexdigest()[:16]}"
 
 
-def run(account: Account, attempt: Attempt, fields: dict[str, Any], user_data: bytes, seconds: int) -> str:
+def run(account: Account, attempt: Attempt, fields: dict[str, Any], user_data: bytes) -> str:
     """The instance's id. The token makes a repeated call launch no second one."""
-    tags = {"Name": attempt.worker, TAG: token_of(attempt), LIFETIME: str(seconds)}
+    tags = {"Name": attempt.worker, TAG: token_of(attempt), LIFETIME: str(seconds_left(attempt))}
     pairs = [{"Key": key, "Value": value} for key, value in tags.items()]
+    metadata = {"HttpEndpoint": "enabled", "HttpTokens": "required", "HttpPutResponseHopLimit": 1}
     with attempting("launch the worker"):
         reply = account.client("ec2").run_instances(
             **fields,
@@ -50,11 +52,7 @@ def run(account: Account, attempt: Attempt, fields: dict[str, Any], user_data: b
             ClientToken=token_of(attempt),
             UserData=user_data,
             InstanceInitiatedShutdownBehavior="terminate",
-            MetadataOptions={
-                "HttpEndpoint": "enabled",
-                "HttpTokens": "required",
-                "HttpPutResponseHopLimit": 1,
-            },
+            MetadataOptions=metadata,
             TagSpecifications=[{"ResourceType": kind, "Tags": pairs} for kind in ("instance", "volume")],
         )
     return str(reply["Instances"][0]["InstanceId"])
@@ -62,20 +60,20 @@ def run(account: Account, attempt: Attempt, fields: dict[str, Any], user_data: b
 
 def workers(account: Account, attempt: Attempt | None = None) -> Iterator[Instance]:
     """One that is new may be missing, and one that is terminated is listed for about an hour."""
-    name, value = (f"tag:{TAG}", token_of(attempt)) if attempt else ("tag-key", TAG)
+    tagged = {"Name": "tag-key", "Values": [TAG]}
+    if attempt:
+        tagged = {"Name": f"tag:{TAG}", "Values": [token_of(attempt)]}
     with attempting("list the workers"):
         paginator = account.client("ec2").get_paginator("describe_instances")
-        pages = list(
-            paginator.paginate(
-                Filters=[{"Name": name, "Values": [value]}], PaginationConfig={"PageSize": 1000}
-            )
-        )
+        pages = list(paginator.paginate(Filters=[tagged], PaginationConfig={"PageSize": 1000}))
     for page in pages:
         # By the cloud's clock, since ours may be ahead, and would then condemn a live worker.
         date = page["ResponseMetadata"]["HTTPHeaders"].get("date")
         now = parsedate_to_datetime(date) if date else None
         for reservation in page.get("Reservations", []):
-            yield from filter(None, (_ours(each, now) for each in reservation["Instances"]))
+            for instance in reservation["Instances"]:
+                if worker := _as_worker(instance, now):
+                    yield worker
 
 
 def terminate(account: Account, instance_id: str) -> None:
@@ -98,8 +96,8 @@ def console(account: Account, instance_id: str) -> str:
     return ""
 
 
-def _ours(instance: dict[str, Any], now: datetime | None) -> Instance | None:
-    """Tags can be copied to another instance, and the token cannot."""
+def _as_worker(instance: dict[str, Any], now: datetime | None) -> Instance | None:
+    """None for an instance that is not ours. Tags can be copied to another instance, and the token cannot."""
     tags = {tag["Key"]: tag.get("Value", "") for tag in instance.get("Tags", [])}
     token = re.fullmatch(r"(bootstrapper-[\w-]+)-[0-9a-f]{16}", instance.get("ClientToken", ""))
     if not (token and token[0] == tags.get(TAG) and re.fullmatch("[0-9]{1,9}", tags.get(LIFETIME, ""))):

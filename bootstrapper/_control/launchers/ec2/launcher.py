@@ -1,6 +1,5 @@
-"""`--on ec2`: the worker is an EC2 instance."""
+"""Launches a worker as an EC2 instance."""
 
-import math
 import time
 from contextlib import suppress
 
@@ -16,8 +15,8 @@ from bootstrapper._shared.protocol.order import Order, user_data
 
 _MAX_USER_DATA = 16_384
 # EC2 throttles the whole account, and need only be asked now and then whether the worker lives.
-_LOOK_SECONDS = 4
-_REMOVAL_LOOK_SECONDS = 1
+_DESCRIBE_SECONDS = 4
+_REMOVAL_POLL_SECONDS = 1
 _NEVER_STARTED = ("Server.InsufficientInstanceCapacity", "Server.InternalError", "Client.InternalError")
 _NO_DISK = ("Client.InvalidSnapshot", "Client.VolumeLimitExceeded", "Client.InvalidKMSKey")
 
@@ -29,7 +28,7 @@ class Ec2Launcher:
         self._account = account
         self._placement = placement
         self._exchange = exchange
-        self._next_look = 0.0
+        self._next_describe = 0.0
         # The instance that this process has launched, until EC2 lists it.
         self._unlisted: str | None = None
 
@@ -38,14 +37,13 @@ class Ec2Launcher:
         if len(script) > _MAX_USER_DATA:
             raise Failure(Kind.LAUNCH_FAILED, "the AWS session token leaves no room in user-data")
         fields = instance_fields(self._account, self._placement)
-        seconds = max(math.ceil(attempt.deadline - time.time()), 0)
-        self._unlisted = instances.run(self._account, attempt, fields, script, seconds)
+        self._unlisted = instances.run(self._account, attempt, fields, script)
 
     def status(self, attempt: Attempt) -> WorkerStatus:
-        """What cannot be had for the moment is no news. The deadline still holds."""
+        """A transient failure counts as no change. The deadline still holds."""
         ended = None
-        if time.monotonic() >= self._next_look:
-            self._next_look = time.monotonic() + _LOOK_SECONDS
+        if time.monotonic() >= self._next_describe:
+            self._next_describe = time.monotonic() + _DESCRIBE_SECONDS
             # The state comes first, so that a worker which has ended has signalled all that it will.
             with suppress(Passing):
                 ended = next(map(_why_ended, self._find(attempt)), None)
@@ -63,10 +61,13 @@ class Ec2Launcher:
     def remove(self, attempt: Attempt) -> bool:
         """One whose launch went unanswered may be listed too late. It finds no receipt, and powers off."""
         left = [each for each in self._find(attempt) if each.state != "terminated"]
-        for instance_id in filter(None, [self._unlisted, *(each.id for each in left if not each.is_going)]):
-            instances.terminate(self._account, instance_id)
+        if self._unlisted:
+            instances.terminate(self._account, self._unlisted)
+        for instance in left:
+            if not instance.is_terminating:
+                instances.terminate(self._account, instance.id)
         if left or self._unlisted:
-            self.poll_seconds = _REMOVAL_LOOK_SECONDS
+            self.poll_seconds = _REMOVAL_POLL_SECONDS
             return False
         # The worker may have written once more, after the exchange was closed.
         self._exchange.close(attempt)

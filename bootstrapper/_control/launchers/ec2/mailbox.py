@@ -34,10 +34,10 @@ class Mailbox:
         with attempting("sign a URL for the worker"):
             return str(self._s3.generate_presigned_url(verb, self._object(name), ExpiresIn=seconds))
 
-    def delete(self, *names: str) -> None:
+    def delete(self) -> None:
         try:
             with attempting(f"delete the run's objects in bucket {self._bucket}"):
-                for name in names:
+                for name in (HANDOVER, RECEIPT, SIGNALS):
                     self._s3.delete_object(**self._object(name))
         except Refused as refusal:
             if refusal.code != "NoSuchBucket":

@@ -5,13 +5,13 @@ import secrets
 import socket
 import socketserver
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
 import msgspec
 
+from bootstrapper._control.launchers.base import Accept
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.protocol.attempt import Attempt
 from bootstrapper._shared.protocol.order import Address, Handover, Work
@@ -21,9 +21,9 @@ from bootstrapper._shared.protocol.signals import MAX_SIGNAL, Receipt
 class Receiver:
     """It keeps the handover in memory alone, and gives it out only until the worker's first signal."""
 
-    def __init__(self, accept: Callable[[str], Receipt]) -> None:
+    def __init__(self, accept: Accept) -> None:
         self._accept = accept
-        self._one_at_a_time = threading.Lock()
+        self._accept_lock = threading.Lock()
         self._server: _ReceiverServer | None = None
         self._handover = Handover()
         self._token = secrets.token_urlsafe(32)
@@ -36,7 +36,8 @@ class Receiver:
         except OSError as error:
             raise Failure(Kind.LAUNCH_FAILED, f"cannot listen on loopback: {error.strerror}") from None
         threading.Thread(target=server.serve, daemon=True).start()
-        url, options = f"http://127.0.0.1:{server.server_address[1]}", {"token": self._token}
+        url = f"http://127.0.0.1:{server.server_address[1]}"
+        options = {"token": self._token}
         return Address("http", f"{url}/signal", options), Address("http", f"{url}/handover", options), work
 
     def handover(self, attempt: Attempt) -> Handover:
@@ -53,20 +54,22 @@ class Receiver:
                 server.socket.shutdown(socket.SHUT_RDWR)
             server.server_close()
 
-    def admits(self, authorization: str) -> bool:
+    def is_authorized(self, authorization: str) -> bool:
         return hmac.compare_digest(authorization.encode(), f"Bearer {self._token}".encode())
 
     def give_handover(self) -> tuple[int, bytes]:
         return (410, b"") if self._collected else (200, msgspec.json.encode(self._handover))
 
     def take_signal(self, body: bytes) -> tuple[int, bytes]:
-        with self._one_at_a_time:
+        with self._accept_lock:
             try:
                 receipt = self._accept(body.decode(errors="replace"))
             except Failure:  # The ledger cannot be written; the worker tries again.
                 return 503, b""
-        self._collected = self._collected or receipt is not Receipt.FORGED
-        return 403 if receipt is Receipt.FORGED else 200, receipt.value.encode()
+        if receipt is Receipt.FORGED:
+            return 403, receipt.value.encode()
+        self._collected = True
+        return 200, receipt.value.encode()
 
 
 class _ReceiverServer(socketserver.ThreadingTCPServer):
@@ -98,19 +101,21 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 60
 
     def do_GET(self) -> None:
-        admitted = self._is_admitted("/handover")
-        self._reply(*(self.server.receiver.give_handover() if admitted else (403, b"")))
+        if self._is_authorized("/handover"):
+            self._reply(*self.server.receiver.give_handover())
+        else:
+            self._reply(403, b"")
 
     def do_POST(self) -> None:
         length = self.headers.get("Content-Length", "")
-        if self._is_admitted("/signal") and length.isdecimal() and int(length) <= MAX_SIGNAL:
+        if self._is_authorized("/signal") and length.isdecimal() and int(length) <= MAX_SIGNAL:
             self._reply(*self.server.receiver.take_signal(self.rfile.read(int(length))))
         else:
             self.close_connection = True
             self._reply(403, b"")
 
-    def _is_admitted(self, path: str) -> bool:
-        return self.path == path and self.server.receiver.admits(self.headers.get("Authorization", ""))
+    def _is_authorized(self, path: str) -> bool:
+        return self.path == path and self.server.receiver.is_authorized(self.headers.get("Authorization", ""))
 
     def _reply(self, status: int, body: bytes) -> None:
         self.send_response_only(status)

@@ -1,4 +1,4 @@
-"""`--on local`: the worker is a child process."""
+"""Launches a worker as a child process."""
 
 import json
 import os
@@ -24,8 +24,9 @@ _PATHS_PASSED_ON = (
 class LocalLauncher(ProcessLauncher):
     def launch(self, attempt: Attempt, order: Order) -> None:
         environment = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
-        for name in filter(os.environ.get, _PATHS_PASSED_ON):
-            environment[name] = ":".join(str(Path(each).absolute()) for each in os.environ[name].split(":"))
+        for name in _PATHS_PASSED_ON:
+            if paths := os.environ.get(name):
+                environment[name] = ":".join(str(Path(each).absolute()) for each in paths.split(":"))
         command = [sys.executable, "-P", "-m", "bootstrapper", "worker"]
         # A rerun takes only the steps that are left, so it is no run to record.
         if (recording := attempt.settings.get("record")) and attempt.number == 1:

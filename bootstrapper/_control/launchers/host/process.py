@@ -63,17 +63,18 @@ class ProcessLauncher:
         except OSError as error:
             raise Failure(Kind.LAUNCH_FAILED, f"cannot start the worker: {error}") from None
         if child.stdin:
-            with suppress(BrokenPipeError), child.stdin:  # If it has died, `look` says so.
+            with suppress(BrokenPipeError), child.stdin:  # If it has died, `status` says so.
                 child.stdin.write(stdin)
 
     def status(self, attempt: Attempt) -> WorkerStatus:
         if self._is_alive(attempt):
             return WorkerStatus()
-        how = ""
-        if child := self._children.get(attempt.worker):
-            code = child.wait()
-            how = f" (killed by signal {-code})" if code < 0 else f" (exit code {code})" if code else ""
-        return WorkerStatus(Failure(Kind.WORKER_LOST, f"the worker ended without a result{how}"))
+        child = self._children.get(attempt.worker)
+        code = child.wait() if child else 0
+        reason = "the worker ended without a result"
+        if code:
+            reason += f" (killed by signal {-code})" if code < 0 else f" (exit code {code})"
+        return WorkerStatus(Failure(Kind.WORKER_LOST, reason))
 
     def console(self, attempt: Attempt) -> str:
         with suppress(OSError), (self._folder(attempt) / "console").open("rb") as file:

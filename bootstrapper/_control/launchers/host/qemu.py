@@ -1,4 +1,4 @@
-"""`--on qemu`: the worker is a virtual machine on this host."""
+"""Launches a worker as a virtual machine on this host."""
 
 import os
 from pathlib import Path

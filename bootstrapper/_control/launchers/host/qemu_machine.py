@@ -20,11 +20,11 @@ EMULATION = ("-accel", "tcg", "-cpu", "Nehalem,+rdrand")
 def qemu_command(*, name: str, image: Path, folder: Path, user_data: bytes) -> list[str]:
     """Make a worker's disks in `folder`, and return the QEMU that boots them with its console on stdout."""
     qemu = _program("qemu-system-x86_64", "qemu-system-x86")
-    overlay, drive = folder.absolute() / "disk.qcow2", folder.absolute() / "config.iso"
+    overlay = folder.absolute() / "disk.qcow2"
+    drive = folder.absolute() / "config.iso"
     if not image.is_file():
-        raise Failure(
-            Kind.LAUNCH_FAILED, f"no worker image at {image}; make it with: bootstrapper image build"
-        )
+        reason = f"no worker image at {image}; make it with: bootstrapper image build"
+        raise Failure(Kind.LAUNCH_FAILED, reason)
     try:
         _write_overlay(overlay, image.resolve())
         write_config_drive(drive, name=name, user_data=user_data)

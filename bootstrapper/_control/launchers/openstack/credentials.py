@@ -17,9 +17,8 @@ def create_reader(cloud: Cloud, name: str, urls: list[str], until: float) -> dic
         made = cloud.call(IDENTITY, "POST", _path(cloud), "make the worker's credential", json=body).json()
     except Failure as failure:
         if "application_credential" in failure.reason:
-            failure.reason = (
-                "a restricted application credential cannot make the worker's; log in another way"
-            )
+            advice = "log in another way"
+            failure.reason = f"a restricted application credential cannot make the worker's; {advice}"
         raise
     return {
         "auth_url": cloud.public_url(IDENTITY) + "/v3",

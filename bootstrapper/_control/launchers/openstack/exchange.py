@@ -24,11 +24,11 @@ class ConsoleExchange:
         handover, inline = split_work(handover, work)
         parts = BarbicanHandover(cloud, attempt.worker).store(handover, [], attempt.deadline)
         self._first_part = parts[0]
-        payloads, receipts = [f"{part}/payload" for part in parts], f"{parts[0]}/metadata"
+        payloads = [f"{part}/payload" for part in parts]
+        receipts = f"{parts[0]}/metadata"
         until = attempt.deadline + WATCHDOG_SECONDS
-        options = (
-            credentials.create_reader(cloud, attempt.worker, [*payloads, receipts], until) | cloud.trust()
-        )
+        options = credentials.create_reader(cloud, attempt.worker, [*payloads, receipts], until)
+        options |= cloud.trust()
         return Address("console", receipts, options), Address("barbican", " ".join(payloads), options), inline
 
     def handover(self, attempt: Attempt) -> Handover:

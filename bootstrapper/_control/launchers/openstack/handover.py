@@ -41,19 +41,17 @@ class BarbicanHandover:
         """The URL of each part. Only its maker and `readers` can read it, not the whole project."""
         data = zlib.compress(msgspec.json.encode(handover))
         base = self._cloud.public_url(KEY_MANAGER)
-        urls, until = [], expiry(deadline + _LINGERING_SECONDS)
+        until = expiry(deadline + _LINGERING_SECONDS)
+        acl = {"read": {"users": readers, "project-access": False}}
+        headers = {"Content-Type": _BINARY, "Content-Encoding": "base64"}
+        urls = []
         for number, start in enumerate(range(0, len(data), _PART_BYTES)):
             part = self._barbican.add(self._name, expiration=until, mode=f"{_PART}{number}")
-            acl = {"read": {"users": readers, "project-access": False}}
-            self._barbican.call("PUT", f"/secrets/{part}/acl", "protect the run's secrets", json=acl)
-            self._barbican.call(
-                "PUT",
-                f"/secrets/{part}",
-                "store the run's secrets",
-                data=base64.b64encode(data[start : start + _PART_BYTES]),
-                headers={"Content-Type": _BINARY, "Content-Encoding": "base64"},
-            )
-            urls.append(f"{base}/v1/secrets/{part}")
+            path = f"/secrets/{part}"
+            self._barbican.call("PUT", f"{path}/acl", "protect the run's secrets", json=acl)
+            payload = base64.b64encode(data[start : start + _PART_BYTES])
+            self._barbican.call("PUT", path, "store the run's secrets", data=payload, headers=headers)
+            urls.append(f"{base}/v1{path}")
         return urls
 
     def load(self) -> Handover:
@@ -74,4 +72,5 @@ class BarbicanHandover:
 
     def _parts(self) -> list[str]:
         parts = [part for part in self._barbican.named(self._name) if (part["mode"] or "").startswith(_PART)]
-        return [id_of(part) for part in sorted(parts, key=lambda p: (len(p["mode"]), p["mode"]))]
+        parts.sort(key=lambda part: (len(part["mode"]), part["mode"]))
+        return [id_of(part) for part in parts]

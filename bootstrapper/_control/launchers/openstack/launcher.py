@@ -1,14 +1,13 @@
-"""`--on openstack`, and the Heat plugin: the worker is a Nova server."""
+"""Launches a worker as a Nova server, for `--on openstack` and for the Heat plugin."""
 
 import base64
-import math
 import time
 from collections.abc import Callable
 
 import msgspec
 
 from bootstrapper._control.clouds.openstack import COMPUTE, Cloud
-from bootstrapper._control.launchers.base import WorkerStatus
+from bootstrapper._control.launchers.base import WorkerStatus, seconds_left
 from bootstrapper._control.launchers.openstack import servers
 from bootstrapper._control.launchers.openstack.placement import ServerPlacement, server_fields
 from bootstrapper._shared.errors import Failure, Kind, Passing
@@ -18,9 +17,9 @@ from bootstrapper._shared.protocol.order import Order, user_data
 
 _MAX_USER_DATA = 49_149
 # Signals reach Heat without Nova, which need only be asked now and then whether the worker lives.
-_LOOK_SECONDS = 4
+_STATUS_SECONDS = 4
 # And less often when it is slow, or a scaling group's jobs would keep it so.
-_REST_FOR_EACH_SECOND, _LONGEST_REST_SECONDS = 25, 60
+_PAUSE_FOR_EACH_SECOND, _LONGEST_PAUSE_SECONDS = 25, 60
 
 
 def placement_setting(placement: ServerPlacement) -> dict[str, str]:
@@ -33,7 +32,7 @@ class NovaLauncher:
     def __init__(self, cloud: Callable[[], Cloud], *, reads_signals: bool) -> None:
         self._cloud = cloud
         self._reads_signals = reads_signals
-        self._next_look = 0.0
+        self._next_status = 0.0
 
     def launch(self, attempt: Attempt, order: Order) -> None:
         script = user_data(order)
@@ -46,12 +45,12 @@ class NovaLauncher:
             "user_data": base64.b64encode(script).decode(),
             "config_drive": True,
             "tags": [servers.TAG],
-            "metadata": {servers.LIFETIME: str(max(math.ceil(attempt.deadline - time.time()), 0))},
+            "metadata": {servers.LIFETIME: str(seconds_left(attempt))},
         }
         self._cloud().call(COMPUTE, "POST", "/servers", "create the worker", json={"server": server})
 
     def status(self, attempt: Attempt) -> WorkerStatus:
-        if not self._reads_signals and time.monotonic() < self._next_look:
+        if not self._reads_signals and time.monotonic() < self._next_status:
             return WorkerStatus()
         began = time.monotonic()
         try:
@@ -59,10 +58,10 @@ class NovaLauncher:
             # The status comes first, so that a worker which has ended has printed all that it will.
             console = self._console(server) if server and self._reads_signals else ""
         except Passing:
-            return WorkerStatus()  # No news. The deadline still holds.
+            return WorkerStatus()  # It counts as no change. The deadline still holds.
         finally:
-            rest = min((time.monotonic() - began) * _REST_FOR_EACH_SECOND, _LONGEST_REST_SECONDS)
-            self._next_look = began + max(rest, _LOOK_SECONDS)
+            pause = min((time.monotonic() - began) * _PAUSE_FOR_EACH_SECOND, _LONGEST_PAUSE_SECONDS)
+            self._next_status = began + max(pause, _STATUS_SECONDS)
         return WorkerStatus(_why_ended(server), console_lines.signals_in(console))
 
     def console(self, attempt: Attempt) -> str:
@@ -84,14 +83,10 @@ class NovaLauncher:
     def _console(self, server: servers.Server) -> str:
         if server.status in ("BUILD", "ERROR"):
             return ""
-        response = self._cloud().call(
-            COMPUTE,
-            "POST",
-            f"/servers/{server.id}/action",
-            "read the worker's console",
-            json={"os-getConsoleOutput": {"length": console_lines.WINDOW}},
-            allow=(404, 409),
-        )
+        path = f"/servers/{server.id}/action"
+        body = {"os-getConsoleOutput": {"length": console_lines.WINDOW}}
+        purpose = "read the worker's console"
+        response = self._cloud().call(COMPUTE, "POST", path, purpose, allow=(404, 409), json=body)
         return str(response.json()["output"] or "") if response.ok else ""
 
 
@@ -99,9 +94,8 @@ def _why_ended(server: servers.Server | None) -> Failure | None:
     if server is None:
         return Failure(Kind.WORKER_LOST, "the worker's server is gone, and left no result")
     if server.status == "ERROR":
-        return Failure(
-            Kind.LAUNCH_FAILED, f"Nova could not run the worker: {server.fault or 'no reason given'}"
-        )
+        fault = server.fault or "no reason given"
+        return Failure(Kind.LAUNCH_FAILED, f"Nova could not run the worker: {fault}")
     if server.status == "SHUTOFF":
         return Failure(Kind.WORKER_LOST, "the worker powered off without a result")
     return None

@@ -28,10 +28,8 @@ class ServerPlacement(Struct, frozen=True, omit_defaults=True):
 
     def require_network(self) -> None:
         if any(network.allocate_network == "none" for network in self.networks):
-            reason = (
-                "a worker with no network ('allocate_network: none') can reach neither appliance nor secrets"
-            )
-            raise Failure(Kind.LAUNCH_FAILED, reason)
+            worker = "a worker with no network ('allocate_network: none')"
+            raise Failure(Kind.LAUNCH_FAILED, f"{worker} can reach neither appliance nor secrets")
 
 
 def server_fields(cloud: Cloud, placement: ServerPlacement) -> dict[str, Any]:
@@ -57,11 +55,10 @@ def _nic(cloud: Cloud, network: ServerNetwork) -> dict[str, str]:
 
 
 def _find(cloud: Cloud, service: str, what: str, name: str) -> Any:
-    for key in ("id", "name") if re.fullmatch("[0-9a-f-]{36}", name) else ("name",):
-        found = cloud.call(
-            service, "GET", f"/{what}s", f"look for {what} {name!r}", params={key: name}
-        ).json()
-        matches = [each for each in found[f"{what}s"] if each[key] == name]
+    keys = ["id", "name"] if re.fullmatch("[0-9a-f-]{36}", name) else ["name"]
+    for key in keys:
+        found = cloud.call(service, "GET", f"/{what}s", f"look for {what} {name!r}", params={key: name})
+        matches = [each for each in found.json()[f"{what}s"] if each[key] == name]
         if len(matches) > 1:
             raise Failure(Kind.LAUNCH_FAILED, f"{len(matches)} {what}s are called {name!r}; give an id")
         if matches:
@@ -73,7 +70,8 @@ def _find(cloud: Cloud, service: str, what: str, name: str) -> Any:
 def _flavor(cloud: Cloud, name: str | None, image: dict[str, Any]) -> str:
     flavors = cloud.call(COMPUTE, "GET", "/flavors/detail", "list the flavors").json()["flavors"]
     if name is None:
-        memory, disk = max(image.get("min_ram") or 0, 256), max(image.get("min_disk") or 0, 1)
+        memory = max(image.get("min_ram") or 0, 256)
+        disk = max(image.get("min_disk") or 0, 1)
         fitting = [each for each in flavors if each["ram"] >= memory and each["disk"] >= disk]
         matches = sorted(fitting, key=lambda each: (each["ram"], each["vcpus"], each["disk"]))
     else:

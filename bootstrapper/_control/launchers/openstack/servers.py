@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
 from bootstrapper._control.clouds.openstack import COMPUTE, Cloud
+from bootstrapper._control.launchers.openstack.handover import BarbicanHandover
+from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.protocol.order import WATCHDOG_SECONDS
 
 TAG = "bootstrapper-worker"
@@ -44,6 +47,12 @@ def workers(cloud: Cloud, *, name: str | None = None, all_projects: bool = False
 
 def delete(cloud: Cloud, server: Server) -> None:
     cloud.call(COMPUTE, "DELETE", f"/servers/{server.id}", f"delete {server.name}", allow=(404,))
+
+
+def delete_with_handover(cloud: Cloud, server: Server) -> None:
+    delete(cloud, server)
+    with suppress(Failure):  # It may be another user's, and it expires in any case.
+        BarbicanHandover(cloud, server.name).delete()
 
 
 def _is_ours(server: dict[str, Any]) -> bool:

@@ -1,0 +1,39 @@
+"""`--on openstack`."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from bootstrapper._control.clouds.openstack import openstack_client
+from bootstrapper._control.launchers.base import Accept, Exchange, Launcher, LauncherKind, Leftover, Settings
+
+
+class OpenStack(LauncherKind, frozen=True):
+    image: str | None = None
+    flavor: str | None = None
+    network: tuple[str, ...] = ()
+    cloud: str | None = None
+
+    def settings(self) -> Settings:
+        from bootstrapper._control.launchers.openstack import launcher, placement
+
+        openstack_client(self.cloud).log_in()
+        image = self.image or placement.DEFAULT_IMAGE
+        networks = [placement.ServerNetwork(name) for name in self.network]
+        return launcher.placement_setting(placement.ServerPlacement(image, self.flavor, networks))
+
+    @staticmethod
+    def build(settings: Settings, accept: Accept) -> tuple[Launcher, Exchange]:
+        from bootstrapper._control.launchers.openstack import exchange, launcher
+
+        cloud = partial(openstack_client, settings.get("cloud"))
+        return launcher.NovaLauncher(cloud, reads_signals=True), exchange.ConsoleExchange(cloud)
+
+    @staticmethod
+    def sweep(cloud: str | None, all_projects: bool) -> Iterator[Leftover]:
+        from bootstrapper._control.launchers.openstack import servers
+
+        client = openstack_client(cloud)
+        # Whole before any is deleted, since the next page is asked for by the last server's id.
+        for server in list(servers.workers(client, all_projects=all_projects)):
+            if server.is_expired:
+                yield server.name, partial(servers.delete_with_handover, client, server)
