@@ -27,7 +27,8 @@ class UserConfig(Model, frozen=True, kw_only=True):
     on: Annotated[str, reads(_to_launcher)] = "local"
 
     def section(self, launcher: str) -> dict[str, Any]:
-        return msgspec.structs.asdict(getattr(self, launcher)) if hasattr(self, launcher) else {}
+        """Its values as plain text. A parsed one knows its line, and so cannot be stored."""
+        return dict(msgspec.to_builtins(getattr(self, launcher, {}), enc_hook=str))
 
 
 def _with_sections() -> Any:
