@@ -1,24 +1,25 @@
 """User-data from the metadata service, in OpenStack's dialect or else in EC2's."""
 
 import time
+from contextlib import closing
 from http.client import HTTPConnection, HTTPException
 
 from .console import say
 
 ADDRESS = "169.254.169.254"
-PATIENCE = 60
+TIMEOUT_SECONDS = 60
 
 
-def user_data(address: str = ADDRESS, patience: float = PATIENCE) -> bytes | None:
+def user_data(address: str = ADDRESS, timeout: float = TIMEOUT_SECONDS) -> bytes | None:
     """Neutron's proxy can be later than the server, so anything but a plain yes or no is tried again."""
     say("asking the metadata service")
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     while True:
         try:
             return _ask(address)
         except (OSError, HTTPException) as error:
             if time.monotonic() >= deadline:
-                say(f"no answer from the metadata service in {patience:g} s: {error}")
+                say(f"no answer from the metadata service in {timeout:g} s: {error}")
                 return None
         time.sleep(1)
 
@@ -27,9 +28,8 @@ def _ask(address: str) -> bytes | None:
     openstack, body = _request(address, "GET", "/openstack/latest/user_data", {})
     if openstack == 200:
         return body
-    status, token = _request(
-        address, "PUT", "/latest/api/token", {"X-aws-ec2-metadata-token-ttl-seconds": "60"}
-    )
+    lifetime = {"X-aws-ec2-metadata-token-ttl-seconds": "60"}
+    status, token = _request(address, "PUT", "/latest/api/token", lifetime)
     headers = {"X-aws-ec2-metadata-token": token.decode("latin-1").strip()} if status == 200 else {}
     ec2, body = _request(address, "GET", "/latest/user-data", headers)
     if ec2 == 200:
@@ -41,10 +41,7 @@ def _ask(address: str) -> bytes | None:
 
 
 def _request(address: str, method: str, path: str, headers: dict[str, str]) -> tuple[int, bytes]:
-    connection = HTTPConnection(address, timeout=10)
-    try:
+    with closing(HTTPConnection(address, timeout=10)) as connection:
         connection.request(method, path, headers=headers)
         reply = connection.getresponse()
         return reply.status, reply.read()
-    finally:
-        connection.close()

@@ -9,7 +9,7 @@ from pathlib import Path
 from .console import say
 from .network_data import Link, Plan
 
-PATIENCE = 30
+TIMEOUT_SECONDS = 30
 
 
 def interfaces() -> dict[str, str]:
@@ -28,7 +28,7 @@ def bring_up(plan: Plan) -> None:
         # With a metric each, several interfaces can have a default route, and the first one's wins.
         _configure(link, metric=str(100 + position))
 
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     for link in plan.links:
         if link.dhcp4 and not _wait(_has_lease, link, deadline):
             say(f"no answer yet from DHCP on {link.name}")
@@ -49,8 +49,9 @@ def _configure(link: Link, metric: str) -> None:
             say(f"{link.name} has {address}")
     for destination, gateway in link.routes:
         family = "-6" if ":" in destination else "-4"
-        # onlink admits a gateway outside the subnet, as with a /32 address.
-        via = ["via", gateway, *(["onlink"] if family == "-4" else [])] if gateway else []
+        via = ["via", gateway] if gateway else []
+        if gateway and family == "-4":
+            via.append("onlink")  # It admits a gateway outside the subnet, as with a /32 address.
         _ip(family, "route", "replace", destination, "dev", link.name, "metric", metric, *via)
     if link.dhcp4:
         _start_client(link, metric, "udhcpc", "-O", "staticroutes", "-O", "mtu", "-O", "search")

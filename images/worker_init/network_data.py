@@ -54,8 +54,10 @@ def _parse(data: Any, interfaces: dict[str, str]) -> Plan:
             say(f"skipping link {link['id']}: a {link['type']} is not supported")
         elif mac not in interfaces:
             say(f"skipping link {link['id']}: no interface has the address {mac}")
-        elif own := [network for network in networks if network["link"] == link["id"]]:
-            links.append(_link(interfaces[mac], link.get("mtu"), own))
+        else:
+            own = [network for network in networks if network["link"] == link["id"]]
+            if own:
+                links.append(_link(interfaces[mac], link.get("mtu"), own))
     servers = [
         str(ip_address(service["address"]))
         for holder in [*networks, data]
@@ -69,16 +71,12 @@ def _link(name: str, mtu: Any, networks: list[Any]) -> Link:
     # Nova also gives the address of a SLAAC or DHCPv6 port, which saves waiting for it.
     static = [network for network in networks if network.get("ip_address") and network["type"] != "ipv4_dhcp"]
     automatic = [network for network in networks if network["type"] in ("ipv6_slaac", *DHCP6)]
-    return Link(
-        name,
-        mtu=int(mtu) if mtu else None,
-        addresses=tuple(_with_prefix(network["ip_address"], network.get("netmask")) for network in static),
-        routes=tuple(_route(route) for network in static for route in network.get("routes") or []),
-        dhcp4=any(network["type"] == "ipv4_dhcp" for network in networks),
-        dhcp6=next((DHCP6[network["type"]] for network in automatic if network["type"] in DHCP6), None),
-        advertisements=bool(automatic),
-        needs_ipv6=any(network not in static for network in automatic),
-    )
+    addresses = tuple(_with_prefix(network["ip_address"], network.get("netmask")) for network in static)
+    routes = tuple(_route(route) for network in static for route in network.get("routes") or [])
+    dhcp4 = any(network["type"] == "ipv4_dhcp" for network in networks)
+    dhcp6 = next((DHCP6[network["type"]] for network in automatic if network["type"] in DHCP6), None)
+    needs_ipv6 = any(network not in static for network in automatic)
+    return Link(name, int(mtu) if mtu else None, addresses, routes, dhcp4, dhcp6, bool(automatic), needs_ipv6)
 
 
 def _route(route: Any) -> Route:

@@ -2,12 +2,12 @@
 
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 import click
 
@@ -29,18 +29,14 @@ def demo(context: click.Context, as_json: bool) -> int:
     """Take a simulated appliance through its first boot."""
     job = shipped("templates") / "jobs/practice.yaml"
     with _practice_appliance() as port:
-        terminal.progress(
-            f"A practice appliance (a simulation) is on 127.0.0.1:{port}, fresh from the factory."
-        )
+        address = f"127.0.0.1:{port}"
+        terminal.progress(f"A practice appliance (a simulation) is on {address}, fresh from the factory.")
         terminal.progress(f"The job is {job}\n")
         # The password is of no use once the simulation has ended, so it goes with its folder.
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
-            job = Path(shutil.copy(job, folder))
-            return int(
-                context.invoke(
-                    run.run, job=job, assignments=(f"port={port}",), launcher="local", as_json=as_json
-                )
-            )
+            copy = Path(shutil.copy(job, folder))
+            options = {"assignments": (f"port={port}",), "launcher": "local", "as_json": as_json}
+            return int(context.invoke(run.run, job=copy, **options))
 
 
 @click.command()
@@ -55,10 +51,10 @@ def practice(listen: str, port: int) -> None:
 @contextmanager
 def _practice_appliance() -> Iterator[int]:
     command = [*_PRACTICE, "127.0.0.1", "0", "--until-input-ends"]
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
-    ) as child:
-        if not child.stdout or not (port := child.stdout.readline().rpartition(b":")[2].strip()).isdigit():
+    with Popen(command, stdin=PIPE, stdout=PIPE, start_new_session=True) as child:
+        assert child.stdout
+        port = child.stdout.readline().rpartition(b":")[2].strip()
+        if not port.isdigit():
             raise Failure(Kind.LAUNCH_FAILED, "the practice appliance did not start")
         _forget("127.0.0.1", int(port))
         yield int(port)

@@ -25,7 +25,7 @@ _EVIDENCE = {
 }
 
 
-class Listed(Struct, frozen=True):
+class DriverSummary(Struct, frozen=True):
     name: str
     # "built-in", the package of an installed one, or its folder.
     origin: str
@@ -47,17 +47,17 @@ class Listed(Struct, frozen=True):
         return f"{words} ({detail.removesuffix('.')})" if detail else words
 
 
-def list_drivers(places: Iterable[Path] = ()) -> list[Listed]:
-    """Of two with one name, the one that a job would get."""
-    listed = {name: _listed(folder, "built-in") for name, folder in built_in().items()}
+def list_drivers(paths: Iterable[Path] = ()) -> list[DriverSummary]:
+    """Every driver. Of two with one name, only the one that a job would get is listed."""
+    listed = {name: _summarise(folder, "built-in") for name, folder in built_in().items()}
     for name, package in installed().items():
         try:
-            listed[name] = _listed(folder_of(name) or built_in()[name], package)
+            listed[name] = _summarise(folder_of(name) or built_in()[name], package)
         except Mistake as mistake:
-            listed[name] = Listed(name, package, error=str(mistake))
-    for place in places:
-        for folder in map(as_installed, folders_in(place).values()):
-            listed[folder.name] = _listed(folder, str(folder.path))
+            listed[name] = DriverSummary(name, package, error=str(mistake))
+    for path in paths:
+        for folder in map(as_installed, folders_in(path).values()):
+            listed[folder.name] = _summarise(folder, str(folder.path))
     return [listed[name] for name in sorted(listed)]
 
 
@@ -67,32 +67,31 @@ def with_table(page: str) -> str:
     _, end, after = rest.partition(END)
     if not (start and end):
         raise Mistake(f"the page needs a line '{START}', and after it '{END}'")
-    rows = [["Driver", "Appliance", "Transports", "Operations", "Abilities", "Evidence"], ["---"] * 6]
+    table = _row("Driver", "Appliance", "Transports", "Operations", "Abilities", "Evidence")
+    table += _row(*["---"] * 6)
     for name, folder in sorted(built_in().items()):
-        if (each := _listed(folder, "built-in")).error:
-            raise Mistake(each.error or "")
-        rows.append(
-            [
-                f"`{name}`" + " (experimental)" * each.experimental,
-                each.description,
-                ", ".join(each.transports),
-                ", ".join(f"`{operation}`" for operation in each.operations),
-                ", ".join(each.abilities),
-                each.evidence_in_words,
-            ]
-        )
-    cells = ([re.sub(r"\s+", " ", cell).replace("|", r"\|") for cell in row] for row in rows)
-    table = "".join(f"| {' | '.join(row)} |\n" for row in cells)
+        each = _summarise(folder, "built-in")
+        if each.error:
+            raise Mistake(each.error)
+        title = f"`{name}` (experimental)" if each.experimental else f"`{name}`"
+        operations = [f"`{operation}`" for operation in each.operations]
+        lists = [", ".join(words) for words in (each.transports, operations, each.abilities)]
+        table += _row(title, each.description, *lists, each.evidence_in_words)
     return f"{before}{START}\n\n{table}\n{END}{after}"
 
 
-def _listed(folder: Folder, origin: str) -> Listed:
+def _row(*cells: str) -> str:
+    escaped = [re.sub(r"\s+", " ", cell).replace("|", r"\|") for cell in cells]
+    return f"| {' | '.join(escaped)} |\n"
+
+
+def _summarise(folder: Folder, origin: str) -> DriverSummary:
     try:
         driver = folder.load()
     except Mistake as mistake:
-        return Listed(folder.name, origin, error=str(mistake))
+        return DriverSummary(folder.name, origin, error=str(mistake))
     spec = driver.spec
-    return Listed(
+    return DriverSummary(
         folder.name,
         origin,
         str(spec.description),

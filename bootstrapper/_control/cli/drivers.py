@@ -5,27 +5,19 @@ import re
 import subprocess
 import sys
 from functools import partial
-from itertools import count
 from pathlib import Path
 
 import click
 import msgspec
 
-from bootstrapper._control.cli import foreground, terminal
+from bootstrapper._control.cli import foreground, options, terminal
 from bootstrapper._control.cli.driver_starter import write_starter
 from bootstrapper._control.cli.driver_table import list_drivers
 from bootstrapper._control.cli.history import History
 from bootstrapper._control.cli.job_folder import check_paths, folder_of
-from bootstrapper._control.cli.launcher_options import LauncherChoice
-from bootstrapper._control.cli.options import (
-    action_option,
-    drivers_option,
-    inputs_option,
-    job_argument,
-    json_option,
-)
 from bootstrapper._control.cli.request import JobSource, make_request, parse_assignments
 from bootstrapper._control.ledger.ledger import Ledger
+from bootstrapper._control.runs.registry import LauncherChoice
 from bootstrapper._shared.drivers.catalog import find_driver, folders_in
 from bootstrapper._shared.drivers.verdict import CheckResult, one_driver, why_no_replay
 from bootstrapper._shared.errors import Failure, Kind, Mistake
@@ -45,8 +37,8 @@ def driver() -> None:
 
 
 @driver.command("list")
-@drivers_option
-@json_option
+@options.drivers_option
+@options.json_option
 def list_(driver_folders: tuple[Path, ...], as_json: bool) -> None:
     """Show what each driver can do, and what it has been run against."""
     drivers = list_drivers(driver_folders)
@@ -54,14 +46,12 @@ def list_(driver_folders: tuple[Path, ...], as_json: bool) -> None:
         terminal.say_json(drivers)
         return
     for each in drivers:
-        marks = ["experimental"] * (each.experimental and not each.error) + [each.origin] * (
-            each.origin != "built-in"
-        )
-        terminal.say(
-            each.name
-            + "".join(f" ({mark})" for mark in marks)
-            + (f": {each.description}" if each.description else "")
-        )
+        title = each.name
+        if each.experimental and not each.error:
+            title += " (experimental)"
+        if each.origin != "built-in":
+            title += f" ({each.origin})"
+        terminal.say(f"{title}: {each.description}" if each.description else title)
         rows = {
             "transports": ", ".join(each.transports),
             "operations": ", ".join(each.operations),
@@ -80,16 +70,15 @@ def new(folder: Path) -> None:
     """Write a driver that works into DIR, with an example job and a transcript. It has DIR's name."""
     for file in write_starter(folder):
         terminal.say(str(file))
-    terminal.progress(
-        f"next: edit {folder / 'driver.yaml'}, then 'bootstrapper driver record' and 'driver check'"
-    )
+    spec = folder / "driver.yaml"
+    terminal.progress(f"next: edit {spec}, then 'bootstrapper driver record' and 'driver check'")
 
 
 @driver.command()
 @_folder_argument
-@job_argument
-@inputs_option
-@action_option
+@options.job_argument
+@options.inputs_option
+@options.action_option
 def record(folder: Path, job: Path, assignments: tuple[str, ...], action: str) -> int:
     """Run JOB on the real appliance, and write a transcript without its secrets into DIR/transcripts.
 
@@ -104,40 +93,45 @@ def record(folder: Path, job: Path, assignments: tuple[str, ...], action: str) -
     drivers = [find_driver(each.driver, source.drivers) for each in source.job.appliances.values()]
     if own.name not in (each.name for each in drivers):
         raise Mistake(f"no appliance of {job} has 'driver: {own.name}'")
-    for reason in filter(None, map(why_no_replay, drivers)):
-        raise Mistake(reason)
+    for each in drivers:
+        if reason := why_no_replay(each):
+            raise Mistake(reason)
     check_paths(source.job, request.work, folder_of(job), Path.cwd(), is_local=True)
     file = _free_name(folder / "transcripts", job.stem, request.work.action)
     file.parent.mkdir(exist_ok=True)
     paths = json.dumps([str(each.absolute()) for each in (folder, file, job)])
-    place = LauncherChoice("local", {"directory": str(folder_of(job)), "record": paths})
-    with foreground.lock_run(ledger, run_id := new_run_id()):
-        terminal.show_result(foreground.attempt(ledger, make, place, run_id, keep=False), as_json=False)
+    local = LauncherChoice("local", {"directory": str(folder_of(job)), "record": paths})
+    run_id = new_run_id()
+    with foreground.lock_run(ledger, run_id):
+        terminal.show_result(foreground.attempt(ledger, make, local, run_id, keep=False), as_json=False)
     if not file.exists():
         raise Failure(Kind.WORKER_LOST, "no transcript was written")
     terminal.say(f"wrote {file}; read it before you share it, since only known secrets are taken out")
-    return _report(_replayed(folder, file), as_json=False)
+    return _report(_replay(folder, file), as_json=False)
 
 
 def _free_name(folder: Path, job: str, action: Action) -> Path:
     stem = re.sub(r"[^\w.-]", "_", job if action is Action.CREATE else f"{job}-{action.lower()}")
-    files = (folder / f"{stem}{f'-{number}' if number > 1 else ''}.yaml" for number in count(1))
-    return next(file for file in files if not file.exists())
+    file, number = folder / f"{stem}.yaml", 1
+    while file.exists():
+        number += 1
+        file = folder / f"{stem}-{number}.yaml"
+    return file
 
 
 @driver.command()
 @_folder_argument
-@json_option
+@options.json_option
 def check(folder: Path, as_json: bool) -> int:
     """Replay the transcripts of the driver in DIR: whole, a byte at a time, and with noise.
 
     DIR may also hold a folder for each of several drivers. Nothing is contacted.
     """
     folders_in(folder)
-    return _report(_replayed(folder), as_json=as_json)
+    return _report(_replay(folder), as_json=as_json)
 
 
-def _replayed(*paths: Path) -> list[CheckResult]:
+def _replay(*paths: Path) -> list[CheckResult]:
     # In a process of its own, since the control side imports no part of the worker.
     command = [sys.executable, "-P", "-m", "bootstrapper._kit", "check", *map(str, paths)]
     ended = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=False)
@@ -146,12 +140,14 @@ def _replayed(*paths: Path) -> list[CheckResult]:
     return msgspec.json.Decoder(CheckResult).decode_lines(ended.stdout)
 
 
-def _report(verdicts: list[CheckResult], *, as_json: bool) -> int:
+def _report(results: list[CheckResult], *, as_json: bool) -> int:
+    passed = all(result.passed for result in results)
     if as_json:
-        terminal.say_json(verdicts)
-    for verdict in () if as_json else verdicts:
-        if verdict.passed:
-            terminal.say(f"passed  {verdict.transcript}", status=SUCCESS)
-        else:
-            terminal.say(f"FAILED  {verdict.reason}", status=FAILURE)
-    return 0 if all(verdict.passed for verdict in verdicts) else 1
+        terminal.say_json(results)
+    else:
+        for result in results:
+            if result.passed:
+                terminal.say(f"passed  {result.transcript}", status=SUCCESS)
+            else:
+                terminal.say(f"FAILED  {result.reason}", status=FAILURE)
+    return 0 if passed else 1

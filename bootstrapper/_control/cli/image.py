@@ -8,8 +8,13 @@ from bootstrapper._control.cli import terminal
 from bootstrapper._control.cli.config import chosen_cloud
 from bootstrapper._control.cli.launcher_options import cloud_option
 from bootstrapper._control.clouds.openstack import openstack_client
+from bootstrapper._control.image.build import build_image
+from bootstrapper._control.image.upload import upload_image
 from bootstrapper._control.launchers.openstack.placement import DEFAULT_IMAGE
 from bootstrapper._shared.paths import default_image, home
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_WITH_HELP = "Add a Python package, such as a driver's: a requirement, a wheel or a folder."
 
 
 @click.group()
@@ -18,23 +23,10 @@ def image() -> None:
 
 
 @image.command()
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Where to put it; by default where '--on qemu' looks.",
-)
-@click.option(
-    "--with",
-    "packages",
-    multiple=True,
-    metavar="PACKAGE",
-    help="Add a Python package, such as a driver's: a requirement, a wheel or a folder.",
-)
+@click.option("-o", "--output", type=_FILE, help="Where to put it; by default where '--on qemu' looks.")
+@click.option("--with", "packages", multiple=True, metavar="PACKAGE", help=_WITH_HELP)
 def build(output: Path | None, packages: tuple[str, ...]) -> None:
     """Build the worker image, with this release of bootstrapper in it, and print its path."""
-    from bootstrapper._control.image.build import build_image
-
     if output is None:
         home().mkdir(mode=0o700, parents=True, exist_ok=True)
     target = (output or default_image()).absolute()
@@ -48,7 +40,5 @@ def build(output: Path | None, packages: tuple[str, ...]) -> None:
 @cloud_option
 def upload(file: Path | None, name: str, cloud: str | None) -> None:
     """Upload FILE, by default the image that was built last, to Glance, and print its id."""
-    from bootstrapper._control.image.upload import upload_image
-
     client = openstack_client(chosen_cloud(cloud))
     terminal.say(upload_image(client, file or default_image(), name, terminal.progress))

@@ -15,14 +15,11 @@ from bootstrapper._control.runs.reaper import sweep
 from bootstrapper._shared.errors import Failure, Mistake
 from bootstrapper._shared.paths import home
 
+_ON_HELP = "Only the workers there. With openstack or ec2, also the expired ones that others launched."
+
 
 @click.command()
-@click.option(
-    "--on",
-    "launcher",
-    type=click.Choice(LAUNCHERS),
-    help="Only the workers there. With openstack or ec2, also the expired ones that others launched.",
-)
+@click.option("--on", "launcher", type=click.Choice(LAUNCHERS), help=_ON_HELP)
 @cloud_option
 @click.option("--all-projects", is_flag=True, help="With openstack, as an administrator: in every project.")
 @click.option("--dry-run", is_flag=True, help="Name the workers, and leave them.")

@@ -35,22 +35,22 @@ _ADVICE: dict[str | None, str] = {
 
 
 def say(text: str, *, status: str = "") -> None:
-    _echo(text, status, err=False)
+    click.echo(_styled(text, status))
 
 
 def progress(text: str, *, status: str = "") -> None:
     with suppress(OSError):  # A closed pipe or terminal must not leave a worker unreaped.
-        _echo(text, status, err=True)
+        click.echo(_styled(text, status), err=True)
 
 
 def escape_controls(text: str) -> str:
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def _echo(text: str, status: str, *, err: bool) -> None:
+def _styled(text: str, status: str) -> str:
     safe = escape_controls(text)
     colour = None if os.environ.get("NO_COLOR") else _COLOURS.get(status)
-    click.echo(click.style(safe, fg=colour) if colour else safe, err=err)
+    return click.style(safe, fg=colour) if colour else safe
 
 
 def say_json(value: Any) -> None:
@@ -66,13 +66,18 @@ def local_time(seconds: float) -> str:
 def show_table(results: list[Result]) -> None:
     say(f"{'RUN':<12}  {'STARTED':<19}  {'STATUS':<11}  {'ACTION':<7}  JOB")
     for result in results:
-        started = local_time(datetime.fromisoformat(result.started).timestamp()) if result.started else "-"
-        remarks = ["check" if result.check else "", _count(result), result.error or result.reason]
-        remark = ", ".join(filter(None, remarks))
-        line = (
-            f"{result.run or '-':<12}  {started:<19}  {result.status:<11}  {result.action:<7}  {result.job}"
-        )
-        say(f"{line} ({remark})" if remark else line, status=FAILURE if result.error else "")
+        started = "-"
+        if result.started:
+            started = local_time(datetime.fromisoformat(result.started).timestamp())
+        check = "check" if result.check else ""
+        remark = _joined(", ", check, _row_count(result), result.error or result.reason)
+        columns = f"{result.run or '-':<12}  {started:<19}  {result.status:<11}  {result.action:<7}"
+        job = f"{result.job} ({remark})" if remark else result.job
+        say(f"{columns}  {job}", status=FAILURE if result.error else "")
+
+
+def _joined(separator: str, *parts: str | None) -> str:
+    return separator.join(part for part in parts if part)
 
 
 def show_log(log: str) -> None:
@@ -84,22 +89,14 @@ def show_result(result: Result, *, as_json: bool, with_steps: bool = False) -> N
         say_json(result)
         return
     row = f"row {result.row} ({result.name})" if result.row else ""
-    title = [
-        result.status,
-        f"run {result.run or '-'}",
-        result.job,
-        result.action,
-        row,
-        _count(result),
-        _change(result),
-    ]
-    say("  ".join(filter(None, title)), status=result.status)
+    title = [result.status, f"run {result.run or '-'}", result.job, result.action, row]
+    say(_joined("  ", *title, _row_count(result), _change_summary(result)), status=result.status)
     if result.reason:
         say(f"{result.error}: {result.reason}" if result.error else result.reason)
     _show_details(result, with_steps, "")
     for each in result.rows or []:
         if with_steps or each.outputs or (result.check and each.changed is not False):
-            detail = f"{each.error}: {each.reason}" if each.error else _change(each)
+            detail = f"{each.error}: {each.reason}" if each.error else _change_summary(each)
             say(f"  {each.row:>4}  {each.status:<11}  {each.name}  {detail}".rstrip(), status=each.status)
             _show_details(each, False, " " * 8)
 
@@ -122,20 +119,20 @@ def _show_step(step: StepResult, indent: str) -> None:
         say(f"{indent}      {change}", status=change[:1])
 
 
-def _count(result: Result) -> str:
+def _row_count(result: Result) -> str:
     good = sum(row.status == SUCCESS for row in result.rows or [])
     return f"{good} of {len(result.rows)} rows succeeded" if result.rows else ""
 
 
-def _change(result: Result) -> str:
+def _change_summary(result: Result) -> str:
     if result.check:
-        return _forecast(result)
+        return _check_summary(result)
     if result.status != SUCCESS or result.changed is None:
         return ""
     return "changed" if result.changed else "unchanged"
 
 
-def _forecast(result: Result) -> str:
+def _check_summary(result: Result) -> str:
     parts = ["would change"] if result.changed else []
     if result.would_fail:
         parts.append(f"{_steps(result.would_fail)} would fail")
@@ -153,8 +150,10 @@ def _steps(count: int) -> str:
 def advice(result: Result, run: str) -> str:
     if result.rows:
         return f"next: 'bootstrapper show {run}', then 'bootstrapper rerun {run}' for the failed rows"
-    own = _ADVICE.get(result.error) if "/" not in run or result.error == Kind.OUTCOME_UNKNOWN else None
-    return "next: " + (own or "'bootstrapper logs {run}', then 'bootstrapper rerun {run}'").format(run=run)
+    text = "'bootstrapper logs {run}', then 'bootstrapper rerun {run}'"
+    if "/" not in run or result.error == Kind.OUTCOME_UNKNOWN:
+        text = _ADVICE.get(result.error, text)
+    return f"next: {text.format(run=run)}"
 
 
 def show_failure(failure: Failure, *, as_json: bool) -> int:
@@ -166,4 +165,6 @@ def show_failure(failure: Failure, *, as_json: bool) -> int:
 
 
 def exit_code(result: Result) -> int:
-    return 0 if result.status == SUCCESS else 3 if result.error == Kind.TIMEOUT else 1
+    if result.status == SUCCESS:
+        return 0
+    return 3 if result.error == Kind.TIMEOUT else 1

@@ -4,17 +4,20 @@ import signal
 from collections.abc import Mapping
 from contextlib import chdir, closing
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from bootstrapper._control.cli import run, terminal
+from bootstrapper._control.watch.autoscaling import LifecycleHooks
+from bootstrapper._control.watch.config import Sources, load_watch
+from bootstrapper._control.watch.heat import HeatHooks
+from bootstrapper._control.watch.loop import Loop
+from bootstrapper._control.watch.roster import Roster
+from bootstrapper._control.watch.source import EventSource
+from bootstrapper._control.watch.subprocesses import Subprocesses
 from bootstrapper._shared.errors import Mistake, unknown
+from bootstrapper._shared.job.yaml_loader import in_file
 from bootstrapper._shared.paths import home
-
-if TYPE_CHECKING:
-    from bootstrapper._control.watch.config import Sources
-    from bootstrapper._control.watch.source import EventSource
 
 # The options of `run` that say what to do, not where.
 _NOT_FOR_WORKERS = ("input", "action", "request-id", "previous", "each", "parallel", "max-failures")
@@ -28,13 +31,6 @@ Exit codes: 0 stopped by a signal, or all of the pass succeeded; 1 a part of it 
 @click.option("--once", is_flag=True, help="Reap, try each waiting event once, reconcile, and exit.")
 def watch(file: Path, once: bool) -> int:
     """Run a job whenever a member joins or leaves the scaling group that FILE names."""
-    # Each job is a `bootstrapper run`, which should not pay for these.
-    from bootstrapper._control.watch.config import load_watch
-    from bootstrapper._control.watch.loop import Loop
-    from bootstrapper._control.watch.roster import Roster
-    from bootstrapper._control.watch.subprocesses import Subprocesses
-    from bootstrapper._shared.job.yaml_loader import in_file
-
     settings, job = load_watch(file)
     with in_file(str(file)), chdir(file.parent):
         _check_workers(settings.workers)
@@ -53,13 +49,11 @@ def watch(file: Path, once: bool) -> int:
 
 
 def _check_workers(workers: Mapping[str, tuple[str, ...]]) -> None:
-    options = {
-        name[2:]: option
-        for option in run.run.params
-        if isinstance(option, click.Option) and not option.is_flag
-        for name in option.opts
-        if name.startswith("--") and name[2:] not in _NOT_FOR_WORKERS
-    }
+    options = {}
+    for option in run.run.params:
+        key = option.opts[-1].removeprefix("--")
+        if isinstance(option, click.Option) and not option.is_flag and key not in _NOT_FOR_WORKERS:
+            options[key] = option
     for key, values in workers.items():
         if key not in options:
             raise unknown("key", key, options)
@@ -72,12 +66,8 @@ def _check_workers(workers: Mapping[str, tuple[str, ...]]) -> None:
             raise Mistake(f"{key}: {error.message}", key) from None
 
 
-def _open(sources: "Sources") -> "EventSource":
+def _open(sources: Sources) -> EventSource:
     if sources.heat:
-        from bootstrapper._control.watch.heat import HeatHooks
-
         return HeatHooks(sources.heat, terminal.progress)
-    from bootstrapper._control.watch.autoscaling import LifecycleHooks
-
     assert sources.autoscaling
     return LifecycleHooks(sources.autoscaling, terminal.progress)

@@ -64,6 +64,10 @@ class Account:
 aws_client = cache(Account)
 
 
+def tags_of(instance: dict[str, Any]) -> dict[str, str]:
+    return {tag["Key"]: tag.get("Value", "") for tag in instance.get("Tags", [])}
+
+
 @contextmanager
 def attempting(purpose: str, kind: Kind = Kind.LAUNCH_FAILED) -> Iterator[None]:
     """Turn the library's errors into "cannot PURPOSE: why": Passing, Refused, or a plain Failure."""

@@ -117,8 +117,8 @@ def _error_message(response: Any) -> str:
         body = response.json()
     except ValueError:
         body = {}
-    parts = [body, *body.values()] if isinstance(body, dict) else []
-    for part in parts:
-        if isinstance(part, dict) and (message := part.get("message") or part.get("description")):
-            return str(message)
+    if isinstance(body, dict):
+        for part in (body, *body.values()):
+            if isinstance(part, dict) and (part.get("message") or part.get("description")):
+                return str(part.get("message") or part["description"])
     return f"{response.status_code} {response.reason}"

@@ -4,24 +4,17 @@ import re
 import shutil
 import sys
 from collections.abc import Sequence
-from importlib import metadata
+from importlib.metadata import Distribution, PathDistribution
 from pathlib import Path
 
 from bootstrapper._control.image import debian, tools
-from bootstrapper._control.image.base import PIP_OPTIONS, Base, pip_environment
+from bootstrapper._control.image.base import PIP_OPTIONS, Base, pip_environment, pip_install
 from bootstrapper._control.image.dependencies import dependencies_of, own_distribution
 from bootstrapper._shared.errors import Mistake
 
-# With -I, Python ignores PYTHONPATH.
-_WITH_PATH = """\
-import runpy, sys
-sys.path[:0] = sys.argv.pop(1), sys.argv.pop(1)
-runpy.run_module("pip", run_name="__main__")
-"""
-
 
 def check_packages(packages: Sequence[str]) -> None:
-    """Before any slow work. Nothing may pass for an option of pip's."""
+    """Check them before any slow work. Nothing may pass for an option of pip's."""
     for package in packages:
         if _is_path(package):
             path = Path(package)
@@ -33,46 +26,32 @@ def check_packages(packages: Sequence[str]) -> None:
             raise Mistake(f"--with {package!r}: give a requirement, a wheel, or a package's folder")
 
 
-def add_packages(
-    base: Base, packages: Sequence[str], library: Path, scratch: Path
-) -> list[metadata.Distribution]:
+def add_packages(base: Base, packages: Sequence[str], library: Path, scratch: Path) -> list[Distribution]:
     """Install them, with what they need and the image lacks, beside bootstrapper in `library`.
 
     pip sees bootstrapper and its dependencies as installed, and is held to their versions. So it never
     takes a 'bootstrapper' from an index.
     """
     scratch.mkdir()
-    own, constraints, prefix = own_distribution(), scratch / "constraints.txt", scratch / "prefix"
-    constraints.write_text("\n".join([f"{own.name}=={own.version}", *dependencies_of(own).pins]))
+    own = own_distribution()
+    pins = [f"{own.name}=={own.version}", *dependencies_of(own).pins]
     wanted = [_installable(base, each, scratch / str(number)) for number, each in enumerate(packages)]
-    base.tree.python(
-        *(
-            "-c",
-            _WITH_PATH,
-            str(base.pip),
-            str(library),
-            "install",
-            *PIP_OPTIONS,
-            "--root-user-action=ignore",
-        ),
-        *("--only-binary=:all:", "--no-compile", "--no-user", "--no-warn-script-location"),
-        *("--prefix", str(prefix), "--constraint", str(constraints), "--", *wanted),
-        name="pip",
-        env=pip_environment(scratch),
-    )
+    prefix = scratch / "prefix"
+    arguments = ("--no-warn-script-location", f"--prefix={prefix}", "--", *wanted)
+    pip_install(base, pins, scratch, *arguments, library=str(library))
     folders = list(prefix.glob("**/lib/python3*/*-packages"))
     names = [record.name for folder in folders for record in folder.glob("*.dist-info")]
     for folder in folders:
         # It names a path of this machine, or a URL that may hold a password.
         debian.remove(folder.glob("*.dist-info/direct_url.json"))
         shutil.copytree(folder, library, dirs_exist_ok=True)
-    return [metadata.PathDistribution(library / name) for name in sorted(names)]
+    return [PathDistribution(library / name) for name in sorted(names)]
 
 
 def _is_path(package: str) -> bool:
     """A bare word that names a folder here is that folder, and is not looked for in an index."""
-    looks_so = "/" in package or package.endswith((".whl", ".tar.gz", ".zip"))
-    return bool(package) and "://" not in package and (looks_so or Path(package).exists())
+    looks_like_one = "/" in package or package.endswith((".whl", ".tar.gz", ".zip"))
+    return bool(package) and "://" not in package and (looks_like_one or Path(package).exists())
 
 
 def _installable(base: Base, package: str, folder: Path) -> str:
@@ -80,19 +59,6 @@ def _installable(base: Base, package: str, folder: Path) -> str:
     package = str(Path(package).absolute()) if _is_path(package) else package
     if package.endswith(".whl") or not (package.startswith("/") or "://" in package):
         return package
-    tools.run(
-        *(
-            sys.executable,
-            base.pip / "pip",
-            "wheel",
-            *PIP_OPTIONS,
-            "--no-deps",
-            "--wheel-dir",
-            folder,
-            "--",
-            package,
-        ),
-        name="pip wheel",
-        env=pip_environment(folder.parent),
-    )
+    command = (sys.executable, base.pip / "pip", "wheel", *PIP_OPTIONS, "--no-deps", "--wheel-dir", folder)
+    tools.run(*command, "--", package, name="pip wheel", env=pip_environment(folder.parent))
     return str(next(folder.glob("*.whl")))

@@ -2,8 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from bootstrapper._control.image import debian, disk, kernel, tools
@@ -14,37 +13,25 @@ from bootstrapper._shared.paths import shipped
 # Where the top layer keeps the package.
 OWN_LIBRARY = "worker/lib"
 PIP_OPTIONS = ("--quiet", "--no-input", "--disable-pip-version-check")
+# With -I, Python ignores PYTHONPATH.
+_WITH_PATH = """\
+import runpy, sys
+sys.path[:0] = sys.argv.pop(1), sys.argv.pop(1)
+runpy.run_module("pip", run_name="__main__")
+"""
 
 
-@dataclass(frozen=True)
 class Base:
-    folder: Path
+    """The files of a built layer."""
 
-    @property
-    def tree(self) -> debian.Tree:
-        """Kept beside its squashfs, because the top layer is compiled by this tree's Python."""
-        return debian.Tree(self.folder / "root")
-
-    @property
-    def squashfs(self) -> Path:
-        return self.folder / "root.squashfs"
-
-    @property
-    def kernel(self) -> Path:
-        return self.folder / "vmlinuz"
-
-    @property
-    def pip(self) -> Path:
-        """Debian's wheel of it, which is no part of the image."""
-        return self.folder / "pip.whl"
-
-    @property
-    def empty_boot(self) -> Path:
-        return self.folder / "boot.fat"
-
-    @property
-    def initrd_tree(self) -> Path:
-        return self.folder / "initrd"
+    def __init__(self, folder: Path) -> None:
+        # Kept beside its squashfs, because the top layer is compiled by this tree's Python.
+        self.tree = debian.Tree(folder / "root")
+        self.squashfs = folder / "root.squashfs"
+        self.kernel = folder / "vmlinuz"
+        self.pip = folder / "pip.whl"  # Debian's wheel of it, which is no part of the image
+        self.empty_boot = folder / "boot.fat"
+        self.initrd_tree = folder / "initrd"
 
 
 def fingerprint(recipe: ImageRecipe, dependencies: Dependencies) -> str:
@@ -68,19 +55,22 @@ def build_base(
     _configure(tree.root)
 
     progress("Fetching the kernel")
-    workshop = debian.unpack(recipe, recipe.build_packages, scratch / "workshop")
-    kernel.copy_kernel(workshop, base.kernel)
-    kernel.copy_modules(workshop, recipe.disk_modules, base.initrd_tree)
-    kernel.copy_modules(workshop, recipe.disk_modules + recipe.other_modules, tree.root)
+    build_tree = debian.unpack(recipe, recipe.build_packages, scratch / "build-tree")
+    shutil.copyfile(next(build_tree.root.glob("boot/vmlinuz-*")), base.kernel)
+    kernel.copy_modules(build_tree, recipe.disk_modules, base.initrd_tree)
+    kernel.copy_modules(build_tree, recipe.disk_modules + recipe.other_modules, tree.root)
 
     progress("Installing the dependencies")
     python = next(tree.root.glob("usr/lib/python3.*")).name
     tree.compile_bytecode(tree.root / "usr/lib" / python, seen_as=f"/usr/lib/{python}")
     packages = f"usr/local/lib/{python}/dist-packages"
-    shutil.copyfile(next(workshop.root.glob("usr/share/python-wheels/pip-*.whl")), base.pip)
-    _install(tree, base.pip / "pip", dependencies, tree.root / packages, scratch)
-    (tree.root / packages / "bootstrapper.pth").write_text(f"/{OWN_LIBRARY}\n")
-    tree.compile_bytecode(tree.root / packages, seen_as=f"/{packages}")
+    shutil.copyfile(next(build_tree.root.glob("usr/share/python-wheels/pip-*.whl")), base.pip)
+    target = tree.root / packages
+    pip_install(base, dependencies.pins, scratch, f"--target={target}", *dependencies.requirements)
+    # The first lines of these scripts name a path of the build machine.
+    debian.remove(target.glob("bin"))
+    (target / "bootstrapper.pth").write_text(f"/{OWN_LIBRARY}\n")
+    tree.compile_bytecode(target, seen_as=f"/{packages}")
 
     progress("Compressing the base layer")
     disk.add_to_squashfs(tree.root, base.squashfs)
@@ -89,9 +79,8 @@ def build_base(
 def _trim(root: Path, recipe: ImageRecipe) -> None:
     kept = {path for pattern in recipe.keep_in_etc for path in (root / "etc").glob(pattern)}
     debian.remove(set((root / "etc").iterdir()) - kept)
-    debian.remove(
-        path for path in root.iterdir() if path.name not in ("etc", "usr") and not path.is_symlink()
-    )
+    real = [path for path in root.iterdir() if not path.is_symlink()]
+    debian.remove(path for path in real if path.name not in ("etc", "usr"))
     for pattern in recipe.remove:
         # A glob follows symbolic links, and an absolute one leads out of the tree.
         debian.remove(path for path in root.resolve().glob(pattern) if path.parent == path.parent.resolve())
@@ -119,16 +108,14 @@ def pip_environment(scratch: Path) -> dict[str, str]:
     return {"PIP_REQUIRE_VIRTUALENV": "0", "TMPDIR": str(scratch)}
 
 
-def _install(tree: debian.Tree, pip: Path, dependencies: Dependencies, target: Path, scratch: Path) -> None:
-    """Debian's pip under the image's Python picks wheels for the image, and reads this machine's settings."""
+def pip_install(base: Base, pins: Iterable[str], scratch: Path, *arguments: str, library: str = "") -> None:
+    """Debian's pip under the image's Python picks wheels for the image, and reads this machine's settings.
+
+    It counts what is in the folder `library` as installed.
+    """
     constraints = scratch / "constraints.txt"
-    constraints.write_text("\n".join(dependencies.pins))
-    tree.python(
-        *(pip, "install", *PIP_OPTIONS, "--root-user-action=ignore", "--only-binary=:all:"),
-        *("--no-compile", "--no-user", "--target", target, "--constraint", constraints),
-        *dependencies.requirements,
-        name="pip",
-        env=pip_environment(scratch),
-    )
-    # The first lines of these scripts name a path of the build machine.
-    debian.remove(target.glob("bin"))
+    constraints.write_text("\n".join(pins))
+    pip = ("-c", _WITH_PATH, str(base.pip), library) if library else (str(base.pip / "pip"),)
+    options = ("--root-user-action=ignore", "--only-binary=:all:", "--no-compile", "--no-user")
+    command = (*pip, "install", *PIP_OPTIONS, *options, f"--constraint={constraints}", *arguments)
+    base.tree.python(*command, name="pip", env=pip_environment(scratch))

@@ -36,13 +36,13 @@ def _check_destination(output: Path) -> None:
         raise Failure(Kind.LAUNCH_FAILED, f"cannot write the image to {output}, which is not a regular file")
     output.parent.mkdir(parents=True, exist_ok=True)
     if not os.access(output.parent, os.W_OK):
-        raise Failure(
-            Kind.LAUNCH_FAILED, f"cannot write the image: no permission to write in {output.parent}"
-        )
+        reason = f"cannot write the image: no permission to write in {output.parent}"
+        raise Failure(Kind.LAUNCH_FAILED, reason)
 
 
 def base_layer(cache: Cache, progress: Callable[[str], None]) -> Base:
-    recipe, dependencies = load_recipe(), dependencies_of(own_distribution())
+    recipe = load_recipe()
+    dependencies = dependencies_of(own_distribution())
 
     def build(folder: Path) -> None:
         build_base(Base(folder), recipe, dependencies, cache.scratch, progress)

@@ -5,7 +5,6 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from bootstrapper._control.image.debian import remove
@@ -15,13 +14,10 @@ MAX_AGE = 7 * 24 * 3600
 MAX_LAYERS = 3
 
 
-@dataclass(frozen=True)
 class Cache:
-    folder: Path
-
-    @property
-    def scratch(self) -> Path:
-        return self.folder / "scratch"
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.scratch = folder / "scratch"
 
     def layer(self, key: str, build: Callable[[Path], None]) -> Path:
         """The folder of a layer. A missing one is built elsewhere, so that only whole layers get a name."""
@@ -58,9 +54,8 @@ def open_cache(progress: Callable[[str], None]) -> Iterator[Cache]:
         remove(cache.folder.glob(cache.scratch.name))
         cache.scratch.mkdir()
         try:
-            cache.discard(
-                [old for old in cache.newest_first() if time.time() - old.stat().st_mtime > MAX_AGE]
-            )
+            oldest = time.time() - MAX_AGE
+            cache.discard([layer for layer in cache.newest_first() if layer.stat().st_mtime < oldest])
             yield cache
         finally:
             remove([cache.scratch])

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,15 +16,13 @@ LIBRARIES = "usr/lib/x86_64-linux-gnu"
 class Tree:
     root: Path
 
-    def run(
-        self, program: str, *arguments: str | Path, name: str, env: Mapping[str, str] | None = None
-    ) -> None:
+    def run(self, program: str, *arguments: str | Path, name: str, env: tools.Env = None) -> None:
         """The tree's own loader and libraries make this independent of the build machine's."""
         libraries = self.root / LIBRARIES
         loader = [libraries / "ld-linux-x86-64.so.2", "--inhibit-cache", "--library-path", libraries]
         tools.run(*map(str, loader), self.root / program, *arguments, name=name, env=env)
 
-    def python(self, *arguments: str | Path, name: str, env: Mapping[str, str] | None = None) -> None:
+    def python(self, *arguments: str | Path, name: str, env: tools.Env = None) -> None:
         self.run("usr/bin/python3", "-I", "-B", *arguments, name=name, env=env)
 
     def compile_bytecode(self, folder: Path, *, seen_as: str) -> None:
@@ -35,15 +33,18 @@ class Tree:
 
 def unpack(recipe: ImageRecipe, packages: Iterable[str], root: Path) -> Tree:
     """Fetch packages and their dependencies. None of their scripts is run."""
+    mode = "chrootless" if os.geteuid() else "root"
+    # mmdebstrap ignores the machine's apt configuration, without which some machines reach no mirror.
+    proxies = tools.run("apt-config", "dump", "Acquire::http::Proxy", "Acquire::https::Proxy").decode()
     tools.run(
         "mmdebstrap",
         "--variant=extract",
-        f"--mode={'chrootless' if os.geteuid() else 'root'}",
+        f"--mode={mode}",
         "--format=directory",
         "--architectures=amd64",
         f"--keyring={tools.KEYRING}",
         f"--include={','.join(packages)}",
-        *(f"--aptopt={option}" for option in _proxies()),
+        *(f"--aptopt={option}" for option in proxies.splitlines()),
         recipe.suite,
         root,
         env={"TMPDIR": str(root.parent)},
@@ -57,10 +58,3 @@ def remove(paths: Iterable[Path]) -> None:
             shutil.rmtree(path)
         else:
             path.unlink()
-
-
-def _proxies() -> list[str]:
-    """mmdebstrap ignores the machine's apt configuration, without which some machines reach no mirror."""
-    return (
-        tools.run("apt-config", "dump", "Acquire::http::Proxy", "Acquire::https::Proxy").decode().splitlines()
-    )

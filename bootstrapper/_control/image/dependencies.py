@@ -9,7 +9,7 @@ from bootstrapper._shared.errors import Failure, Kind
 
 @dataclass(frozen=True)
 class Dependencies:
-    """Requirements keep their markers, for pip to judge by the image's Python and not by this one.
+    """Requirements keep their markers, for pip to evaluate for the image's Python and not for this one.
 
     The pins are constraints, so one for a package that the image does not need installs nothing.
     """

@@ -1,5 +1,6 @@
 """A disk that a BIOS can boot, put together from plain files with nothing mounted."""
 
+import math
 import shutil
 import struct
 from collections.abc import Sequence
@@ -16,18 +17,9 @@ FAT16, LINUX = 0x0E, 0x83
 
 def add_to_squashfs(tree: Path, squashfs: Path) -> None:
     """Create it, or append to it. LZ4 is by far the quickest to unpack under emulation."""
-    options = [
-        "-comp",
-        "lz4",
-        "-Xhc",
-        "-b",
-        "64K",
-        "-all-root",
-        "-no-xattrs",
-        "-no-recovery",
-        "-exit-on-error",
-    ]
-    tools.run("mksquashfs", tree, squashfs, *options, "-no-progress")
+    compression = ["-comp", "lz4", "-Xhc", "-b", "64K"]
+    options = ["-all-root", "-no-xattrs", "-no-recovery", "-exit-on-error", "-no-progress"]
+    tools.run("mksquashfs", tree, squashfs, *compression, *options)
 
 
 def make_boot_partition(boot: Path) -> None:
@@ -45,10 +37,9 @@ def write_disk(empty_boot: Path, boot_files: Sequence[Path], root: Path, scratch
     boot = shutil.copyfile(empty_boot, scratch / "boot.fat")
     tools.run("mcopy", "-i", boot.name, *boot_files, "::", cwd=scratch)
     root_start = MIB + boot.stat().st_size
-    root_size = _whole_mib(root.stat().st_size)
-    table = _partition(FAT16, MIB, boot.stat().st_size, active=True) + _partition(
-        LINUX, root_start, root_size
-    )
+    root_size = math.ceil(root.stat().st_size / MIB) * MIB
+    table = _partition(FAT16, MIB, boot.stat().st_size, active=True)
+    table += _partition(LINUX, root_start, root_size)
     raw, qcow2 = scratch / "disk.raw", scratch / "disk.qcow2"
     with raw.open("wb") as disk:
         disk.write(tools.BOOT_CODE.read_bytes().ljust(446, b"\0") + table.ljust(64, b"\0") + b"\x55\xaa")
@@ -64,7 +55,3 @@ def write_disk(empty_boot: Path, boot_files: Sequence[Path], root: Path, scratch
 def _partition(kind: int, start: int, size: int, *, active: bool = False) -> bytes:
     no_chs = b"\xfe\xff\xff"
     return struct.pack("<B3sB3sII", 0x80 * active, no_chs, kind, no_chs, start // SECTOR, size // SECTOR)
-
-
-def _whole_mib(size: int) -> int:
-    return -(-size // MIB) * MIB

@@ -2,7 +2,6 @@
 
 import lzma
 import re
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,18 +9,15 @@ from bootstrapper._control.image.debian import Tree
 from bootstrapper._shared.errors import Failure, Kind
 
 
-def copy_kernel(source: Tree, destination: Path) -> None:
-    shutil.copyfile(source.root / f"boot/vmlinuz-{_modules(source).name}", destination)
-
-
 def copy_modules(source: Tree, names: Iterable[str], root: Path) -> None:
     """Copy modules with their dependencies to root/lib/modules, unpacked: xz is slow under emulation."""
-    modules = _modules(source)
+    modules = next((source.root / "usr/lib/modules").iterdir())
     available = {_name(path.name): path for path in modules.rglob("*.ko.xz")}
-    built_in = {_name(Path(line).name) for line in (modules / "modules.builtin").read_text().splitlines()}
+    # Those that are built in need no copy.
+    done = {_name(Path(line).name) for line in (modules / "modules.builtin").read_text().splitlines()}
     target = root / "lib/modules" / modules.name
     target.mkdir(parents=True)
-    wanted, done = {_name(name) for name in names}, built_in
+    wanted = {_name(name) for name in names}
     while wanted := wanted - done:
         name = wanted.pop()
         if name not in available:
@@ -32,10 +28,6 @@ def copy_modules(source: Tree, names: Iterable[str], root: Path) -> None:
         for needed in re.findall(rb"\0depends=([\w,-]+)\0", code):
             wanted |= {_name(each) for each in needed.decode().split(",")}
     source.run("usr/sbin/depmod", "--basedir", root, "--config", "/dev/null", modules.name, name="depmod")
-
-
-def _modules(source: Tree) -> Path:
-    return next((source.root / "usr/lib/modules").iterdir())
 
 
 def _name(file: str) -> str:

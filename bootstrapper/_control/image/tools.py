@@ -8,6 +8,9 @@ from pathlib import Path
 
 from bootstrapper._shared.errors import Failure, Kind
 
+# Variables to add to a program's environment.
+Env = Mapping[str, str] | None
+
 DEBIAN_PACKAGES = {
     "mmdebstrap": "mmdebstrap",
     "mksquashfs": "squashfs-tools",
@@ -28,25 +31,19 @@ def require_all() -> None:
             missing[str(file)] = package
     if missing:
         packages = " ".join(dict.fromkeys(missing.values()))
-        raise Failure(
-            Kind.LAUNCH_FAILED, f"building the image needs {', '.join(missing)}: apt-get install {packages}"
-        )
+        reason = f"building the image needs {', '.join(missing)}: apt-get install {packages}"
+        raise Failure(Kind.LAUNCH_FAILED, reason)
 
 
 def run(
-    *command: str | Path,
-    name: str = "",
-    cwd: Path | None = None,
-    env: Mapping[str, str] | None = None,
-    feed: bytes = b"",
+    *command: str | Path, name: str = "", cwd: Path | None = None, env: Env = None, feed: bytes = b""
 ) -> bytes:
     """Return a program's output. `name` is what a failure calls it, where its first word would mislead."""
-    done = subprocess.run(
-        command, cwd=cwd, env={**os.environ, **(env or {})}, input=feed, capture_output=True
-    )
+    environment = {**os.environ, **(env or {})}
+    done = subprocess.run(command, cwd=cwd, env=environment, input=feed, capture_output=True)
     if done.returncode:
-        said = (done.stderr.strip() or done.stdout.strip()).decode(errors="replace")
-        quote = "".join(f"\n  {line[:300]}" for line in said.splitlines()[-12:])
+        output = (done.stderr.strip() or done.stdout.strip()).decode(errors="replace")
+        quote = "".join(f"\n  {line[:300]}" for line in output.splitlines()[-12:])
         reason = f"{name or Path(command[0]).name} failed with status {done.returncode}"
         raise Failure(Kind.LAUNCH_FAILED, f"{reason}:{quote}" if quote else reason)
     return done.stdout

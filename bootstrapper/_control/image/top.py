@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from importlib.metadata import Distribution
 from pathlib import Path
 
@@ -18,16 +17,21 @@ def build_top(base: Base, root: Path, packages: Sequence[str], progress: Callabl
     """All of it is under /worker, because mksquashfs can append only new top-level folders."""
     worker = root / "worker"
     copy_package(root / OWN_LIBRARY, worker / "bin")
-    for added in add_packages(base, packages, root / OWN_LIBRARY, root.parent / "with") if packages else ():
-        _write_commands(added, worker / "bin")
-        drivers = sorted(added.entry_points.select(group="bootstrapper.drivers").names)
-        progress(f"Added {added.name} {added.version}" + "".join(f", with driver {name}" for name in drivers))
+    if packages:
+        for added in add_packages(base, packages, root / OWN_LIBRARY, root.parent / "with"):
+            _write_commands(added, worker / "bin")
+            names = sorted(added.entry_points.select(group="bootstrapper.drivers").names)
+            drivers = "".join(f", with driver {name}" for name in names)
+            progress(f"Added {added.name} {added.version}{drivers}")
     _copy_tree(shipped("images") / "worker_init", worker / "worker_init")
     for script in ["init", "load-drivers", "dhcp-event"]:
         _copy_script(script, worker / script)
-    # A stranger's package may hold files that are not meant to compile, such as templates.
-    with suppress(*([Failure] if packages else [])):
+    try:
         base.tree.compile_bytecode(worker, seen_as="/worker")
+    except Failure:
+        # A stranger's package may hold files that are not meant to compile, such as templates.
+        if not packages:
+            raise
 
 
 def build_initrd(base: Base, root: Path) -> bytes:
@@ -64,7 +68,8 @@ def copy_package(library: Path, commands: Path) -> None:
 def _write_commands(distribution: Distribution, commands: Path) -> None:
     commands.mkdir(parents=True, exist_ok=True)
     for entry in distribution.entry_points.select(group="console_scripts"):
-        command, name = commands / Path(entry.name).name, (entry.attr or "").partition(".")[0]
+        command = commands / Path(entry.name).name
+        name = (entry.attr or "").partition(".")[0]
         call = f"import sys\nfrom {entry.module} import {name}\nsys.exit({entry.attr}())\n"
         command.write_text(f"#!/usr/bin/python3\n{call}")
         command.chmod(0o755)

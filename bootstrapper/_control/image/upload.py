@@ -23,9 +23,8 @@ def upload_image(cloud: Cloud, file: Path, name: str, progress: Callable[[str], 
             progress(f"{name} is up to date")
             return str(image["id"])
         if _RELEASE not in image:
-            raise Mistake(
-                f"an image that bootstrapper did not upload is called {name!r}; choose another --name"
-            )
+            advice = "choose another --name"
+            raise Mistake(f"an image that bootstrapper did not upload is called {name!r}; {advice}")
     fields = {"disk_format": "qcow2", "container_format": "bare", "min_ram": 256, "min_disk": 1}
     body = {"name": f"{name}.uploading", _RELEASE: __version__, "hw_firmware_type": "bios", **fields}
     image_id: str = cloud.call(IMAGE, "POST", "/images", "create the image", json=body).json()["id"]
@@ -33,10 +32,8 @@ def upload_image(cloud: Cloud, file: Path, name: str, progress: Callable[[str], 
         on_failure.callback(cloud.call, IMAGE, "DELETE", f"/images/{image_id}", "delete the unfinished image")
         progress(f"uploading {os.fstat(data.fileno()).st_size >> 20} MB")
         headers = {"Content-Type": "application/octet-stream"}
-        path = f"/images/{image_id}/file"
-        cloud.call(
-            IMAGE, "PUT", path, "upload the image", data=data, headers=headers, timeout=_UPLOAD_SECONDS
-        )
+        path, purpose = f"/images/{image_id}/file", "upload the image"
+        cloud.call(IMAGE, "PUT", path, purpose, data=data, headers=headers, timeout=_UPLOAD_SECONDS)
         for image in namesakes:
             _rename(cloud, image["id"], f"{name}.{image['id'][:8]}")
             progress(f"the earlier image is now {name}.{image['id'][:8]}")

@@ -3,7 +3,6 @@
 import re
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -20,8 +19,7 @@ _PENDING = "BOOTSTRAPPER_PENDING"
 _MISSING, _TAKEN = "ResourceNotFoundException", "ResourceExistsException"
 
 
-@dataclass(frozen=True)
-class _SecretVersion:
+class _SecretVersion(msgspec.Struct, frozen=True):
     id: str = ""
     labels: tuple[str, ...] = ()
     text: str | None = None
@@ -42,18 +40,16 @@ class SecretsManager(SecretStore):
         return _value(version.text, key)
 
     def create(self, path: str, value: str) -> str:
-        return str(self._change(path, value, only_if_missing=True))
+        return str(self._change(path, value, create=True))
 
     def write(self, path: str, value: str | None) -> None:
         self._change(path, value)
 
     def supersede(self, path: str, value: str) -> None:
         """In one version, since a secret may have only 100. With no key, AWSPREVIOUS has the value before."""
-        self._change(path, value, keep_previous=True)
+        self._change(path, value, keep=True)
 
-    def _change(
-        self, path: str, value: str | None, *, only_if_missing: bool = False, keep_previous: bool = False
-    ) -> str | None:
+    def _change(self, path: str, value: str | None, create: bool = False, keep: bool = False) -> str | None:
         """A new version's id is derived from the one it follows, so of two concurrent writers one fails."""
         name, label, key = _locate(path)
         used_ids: set[str] = set()
@@ -62,18 +58,17 @@ class SecretsManager(SecretStore):
             current = self._get(name, VersionStage=_CURRENT)
             old = current if label == _CURRENT else self._get(name, VersionStage=label)
             present = _value(old.text, key)
-            if present == value or (only_if_missing and present is not None):
+            if present == value or (create and present is not None):
                 return present
             text = _with_key(old.text, key, value) if key else value
-            if key and keep_previous:
+            if key and keep:
                 if present:
                     text = _with_key(text, key + PREVIOUS, present)
                 if _value(text, key + PENDING) == value:
                     text = _with_key(text, key + PENDING, None)
             if text is None:
-                self._call(
-                    name, "update_secret_version_stage", VersionStage=label, RemoveFromVersionId=old.id
-                )
+                removal = {"VersionStage": label, "RemoveFromVersionId": old.id}
+                self._call(name, "update_secret_version_stage", **removal)
                 return None
             successor = _next_version_id(current.id + label)
             while successor in used_ids:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from bootstrapper._control.clouds.aws import Account, Refused, attempting
+from bootstrapper._control.clouds.aws import Account, Refused, attempting, tags_of
 from bootstrapper._control.watch.config import AutoScaling
 from bootstrapper._control.watch.notices import Notice, NotOurs, read_notice
 from bootstrapper._control.watch.source import LEAVE, GroupEvent, GroupSnapshot, Member, Notify
@@ -15,7 +15,7 @@ from bootstrapper._shared.errors import Failure, Kind, Passing
 
 _BATCH = 10
 _MOST_AT_ONCE = 100
-_HIDDEN_BEATS = 6
+_HIDDEN_HEARTBEATS = 6
 _LONGEST_HIDING = 12 * 3600
 # EC2's listings are eventually consistent.
 _LISTING_LAG_SECONDS = 300
@@ -24,10 +24,10 @@ _OUT = ("Terminated", "Detached", "Standby")
 
 
 @dataclass
-class _HeldMessage:
+class _InFlight:
     notice: Notice
     receipts: dict[str, str] = field(default_factory=dict)  # by message id, for a notice may come twice
-    next_beat: float = 0.0
+    next_heartbeat: float = 0.0
     is_awaited: bool = True
 
 
@@ -35,17 +35,17 @@ class LifecycleHooks:
     def __init__(self, settings: AutoScaling, notify: Notify) -> None:
         self._settings, self._notify = settings, notify
         self._client = Account().client
-        self._hidden_seconds = min(math.ceil(_HIDDEN_BEATS * settings.heartbeat), _LONGEST_HIDING)
+        self._hidden_seconds = min(math.ceil(_HIDDEN_HEARTBEATS * settings.heartbeat), _LONGEST_HIDING)
         self._url = settings.queue if "://" in settings.queue else None
-        self._held: dict[str, _HeldMessage] = {}
+        self._in_flight: dict[str, _InFlight] = {}
         self._reported: deque[str] = deque(maxlen=1000)
 
-    def pending(self, patience: float) -> list[GroupEvent]:
-        for held in self._held.values():
-            if time.monotonic() >= held.next_beat:
-                self._beat(held)
+    def pending(self, timeout: float) -> list[GroupEvent]:
+        for entry in self._in_flight.values():
+            if time.monotonic() >= entry.next_heartbeat:
+                self._send_heartbeat(entry)
         # Without a wait, SQS asks only some of its servers, and may miss a message.
-        seconds = max(1, int(min(patience, self._settings.heartbeat)))
+        seconds = max(1, int(min(timeout, self._settings.heartbeat)))
         for _ in range(_MOST_AT_ONCE // _BATCH):
             messages = self._sqs(
                 "receive_message",
@@ -56,13 +56,13 @@ class LifecycleHooks:
                 AttributeNames=["SentTimestamp"],
             ).get("Messages", [])
             for message in messages:
-                self._take(message)
+                self._receive(message)
             if not messages:
                 break
             seconds = 1
-        return [held.notice.event for held in self._held.values()]
+        return [entry.notice.event for entry in self._in_flight.values()]
 
-    def _take(self, message: dict[str, Any]) -> None:
+    def _receive(self, message: dict[str, Any]) -> None:
         name, receipt = message["MessageId"], message["ReceiptHandle"]
         sent = int(message["Attributes"]["SentTimestamp"]) / 1000
         try:
@@ -73,7 +73,7 @@ class LifecycleHooks:
                 self._notify(f"message {name} is left in the queue: {why}")
             return
         if notice and notice.concerns_service:
-            self._held.setdefault(notice.event.id, _HeldMessage(notice)).receipts[name] = receipt
+            self._in_flight.setdefault(notice.event.id, _InFlight(notice)).receipts[name] = receipt
             return
         try:
             if notice:
@@ -82,18 +82,17 @@ class LifecycleHooks:
         except Failure as failure:  # It will come again.
             self._notify(f"message {name}: {failure}")
 
-    def _beat(self, held: _HeldMessage) -> None:
+    def _send_heartbeat(self, entry: _InFlight) -> None:
         try:
-            self._hide(held, self._hidden_seconds)
+            self._hide(entry, self._hidden_seconds)
         except Failure as failure:
-            self._notify(f"{held.notice.event.member}: {failure}")
+            self._notify(f"{entry.notice.event.member}: {failure}")
         try:
-            held.is_awaited = held.is_awaited and self._answer(
-                held.notice, "record_lifecycle_action_heartbeat"
-            )
+            if entry.is_awaited:
+                entry.is_awaited = self._answer(entry.notice, "record_lifecycle_action_heartbeat")
         except Failure as failure:
-            self._notify(f"{held.notice.event.member}: {failure}")
-        held.next_beat = time.monotonic() + self._settings.heartbeat
+            self._notify(f"{entry.notice.event.member}: {failure}")
+        entry.next_heartbeat = time.monotonic() + self._settings.heartbeat
 
     def describe(self, event: GroupEvent) -> Member | None:
         found = self._instances([event.member])
@@ -101,21 +100,20 @@ class LifecycleHooks:
             return member
         if event.action == LEAVE:
             return Member(event.member, event.member)
-        if (
-            event.member not in found
-            and time.time() < self._held[event.id].notice.time + _LISTING_LAG_SECONDS
-        ):
+        age = time.time() - self._in_flight[event.id].notice.time
+        if event.member not in found and age < _LISTING_LAG_SECONDS:
             raise Passing(Kind.LAUNCH_FAILED, "EC2 does not list the instance yet")
         return None
 
     def finish(self, event: GroupEvent, *, go_on: bool) -> None:
-        if not (held := self._held.get(event.id)):
+        if not (entry := self._in_flight.get(event.id)):
             return
         result = "CONTINUE" if go_on else "ABANDON"
-        if self._answer(held.notice, "complete_lifecycle_action", LifecycleActionResult=result) and not go_on:
+        was_awaited = self._answer(entry.notice, "complete_lifecycle_action", LifecycleActionResult=result)
+        if was_awaited and not go_on:
             self._notify(f"{event.member}: answered ABANDON, so Auto Scaling terminates it")
-        del self._held[event.id]
-        for receipt in held.receipts.values():
+        del self._in_flight[event.id]
+        for receipt in entry.receipts.values():
             self._delete(receipt)
 
     def census(self) -> GroupSnapshot:
@@ -126,16 +124,17 @@ class LifecycleHooks:
             raise Failure(Kind.LAUNCH_FAILED, f"there is no Auto Scaling group {name!r}")
         listed = found["AutoScalingGroups"][0].get("Instances", [])
         states = {each["InstanceId"]: each["LifecycleState"] for each in listed}
-        members = self._instances([each for each, state in states.items() if state not in _OUT])
-        settled = [member for member in members.values() if member and states[member.id] == "InService"]
+        in_group = [each for each, state in states.items() if state not in _OUT]
+        members = self._instances(in_group)
+        stable = [member for member in members.values() if member and states[member.id] == "InService"]
         # The group goes on listing a reclaimed spot instance until its next health check.
-        present = {each for each, state in states.items() if state not in _OUT and members.get(each, True)}
-        return GroupSnapshot(settled, frozenset(present - {member.id for member in settled}))
+        present = {each for each in in_group if members.get(each, True)}
+        return GroupSnapshot(stable, frozenset(present - {member.id for member in stable}))
 
     def close(self) -> None:
-        for held in self._held.values():
+        for entry in self._in_flight.values():
             with suppress(Failure):  # The message shows itself again in any case.
-                self._hide(held, 0)
+                self._hide(entry, 0)
 
     def _instances(self, ids: list[str]) -> dict[str, Member | None]:
         """None for one that has ended. A filter passes over an unknown id, where InstanceIds would fail."""
@@ -149,15 +148,11 @@ class LifecycleHooks:
 
     def _answer(self, notice: Notice, operation: str, **more: str) -> bool:
         """Whether Auto Scaling was still waiting for an answer."""
+        hook = {"AutoScalingGroupName": self._settings.group, "LifecycleHookName": notice.hook}
+        action = {"LifecycleActionToken": notice.token, "InstanceId": notice.event.member}
         try:
             with attempting(operation.replace("_", " ")):
-                getattr(self._client("autoscaling"), operation)(
-                    AutoScalingGroupName=self._settings.group,
-                    LifecycleHookName=notice.hook,
-                    LifecycleActionToken=notice.token,
-                    InstanceId=notice.event.member,
-                    **more,
-                )
+                getattr(self._client("autoscaling"), operation)(**hook, **action, **more)
         except Failure as failure:
             # It has been answered or has timed out, or its hook or group is gone. All have this one code.
             if isinstance(failure, Refused) and failure.code == "ValidationError":
@@ -166,14 +161,10 @@ class LifecycleHooks:
             raise
         return True
 
-    def _hide(self, held: _HeldMessage, seconds: int) -> None:
-        for receipt in held.receipts.values():
-            self._sqs(
-                "change_message_visibility",
-                "keep a message",
-                ReceiptHandle=receipt,
-                VisibilityTimeout=seconds,
-            )
+    def _hide(self, entry: _InFlight, seconds: int) -> None:
+        for receipt in entry.receipts.values():
+            arguments = {"ReceiptHandle": receipt, "VisibilityTimeout": seconds}
+            self._sqs("change_message_visibility", "keep a message", **arguments)
 
     def _delete(self, receipt: str) -> None:
         self._sqs("delete_message", "delete a message", ReceiptHandle=receipt)
@@ -190,6 +181,6 @@ def _member(instance: dict[str, Any]) -> Member | None:
         return None
     keys = ("PrivateIpAddress", "Ipv6Address", "PublicIpAddress")
     addresses = [instance[key] for key in keys if instance.get(key)]
-    tags = {tag["Key"]: tag["Value"] for tag in instance.get("Tags", [])}
+    tags = tags_of(instance)
     # The Name tag is the same for a whole group.
     return Member(instance["InstanceId"], instance["InstanceId"], next(iter(addresses), ""), addresses, tags)

@@ -15,7 +15,7 @@ class Backoff:
         seconds = min(2 * self._pauses[key][0], longest) if key in self._pauses else _FIRST_SECONDS
         self._pauses[key] = seconds, time.monotonic() + seconds
 
-    def holds(self, key: str) -> bool:
+    def is_waiting(self, key: str) -> bool:
         return key in self._pauses and (self._for_ever or time.monotonic() < self._pauses[key][1])
 
     def keep_only(self, keys: set[str]) -> None:

@@ -19,6 +19,7 @@ from bootstrapper._shared.job.values import CONTROL, Duration, reads, to_text
 from bootstrapper._shared.rendering.render import Scope, uses_in
 
 FORMAT = 1
+_NAME_AND_ADDRESS = {"name": "{{ member.name }}", "address": "{{ member.address }}"}
 
 
 def _to_line(value: object) -> str:
@@ -61,14 +62,11 @@ class Reconcile(Model, frozen=True, kw_only=True):
     every: Duration = 300.0
     job: Line | None = None
     inputs: dict[str, Any] = {}
-    member: Any = field(
-        default_factory=lambda: {"name": "{{ member.name }}", "address": "{{ member.address }}"}
-    )
+    member: Any = field(default_factory=_NAME_AND_ADDRESS.copy)
 
     def inputs_for(self, members: list[Member]) -> dict[str, Any]:
-        return dict(
-            Scope({"members": [_render(self.member, each) for each in members]}).plain(_typed(self.inputs))
-        )
+        rendered = [_render(self.member, each) for each in members]
+        return dict(Scope({"members": rendered}).plain(_typed(self.inputs)))
 
 
 class Watch(Model, frozen=True, kw_only=True):
@@ -88,7 +86,7 @@ class Watch(Model, frozen=True, kw_only=True):
 
 
 def _typed(inputs: dict[str, Any]) -> dict[str, Any]:
-    return {name: read_all(v) if isinstance(v, list | dict) else v for name, v in inputs.items()}
+    return inputs | {name: read_all(tree) for name, tree in inputs.items() if isinstance(tree, list | dict)}
 
 
 def _render(tree: Any, member: Member) -> Any:

@@ -2,8 +2,7 @@
 
 import re
 import time
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
 
 from bootstrapper._control.clouds.openstack import COMPUTE, Cloud
@@ -22,8 +21,7 @@ _OVER = re.compile(r"Hook \S+ is cleared|Failure occurred while waiting\.")
 _DEPTH = 20
 
 
-@dataclass(frozen=True)
-class _Hook:
+class _Hook(NamedTuple):
     event: GroupEvent
     name: str
     resource: dict[str, Any]
@@ -33,25 +31,25 @@ class HeatHooks:
     def __init__(self, settings: Heat, notify: Notify) -> None:
         self._settings, self._notify = settings, notify
         self._cloud = Cloud.of_operator(settings.cloud)
-        self._bell = ZaqarWakeup(self._cloud, settings.zaqar, notify) if settings.zaqar else None
+        self._wakeup = ZaqarWakeup(self._cloud, settings.zaqar, notify) if settings.zaqar else None
         self._hooks: dict[str, _Hook] = {}
         # Heat may write that a hook is cleared some time after it has agreed to clear it.
         self._cleared: set[str] = set()
-        self._next_look = 0.0
+        self._next_poll = 0.0
         self._is_missing = False
 
-    def pending(self, patience: float) -> list[GroupEvent]:
-        patience = min(patience, self._next_look - time.monotonic())
-        if patience > 0 and self._bell and self._bell.rings_within(patience):
-            self._next_look = 0.0
-        elif patience > 0 and not self._bell:
-            time.sleep(patience)
-        if time.monotonic() >= self._next_look:
-            self._hooks = self._look()
-            self._next_look = time.monotonic() + self._settings.poll
+    def pending(self, timeout: float) -> list[GroupEvent]:
+        timeout = min(timeout, self._next_poll - time.monotonic())
+        if timeout > 0 and self._wakeup and self._wakeup.wait(timeout):
+            self._next_poll = 0.0
+        elif timeout > 0 and not self._wakeup:
+            time.sleep(timeout)
+        if time.monotonic() >= self._next_poll:
+            self._hooks = self._waiting_hooks()
+            self._next_poll = time.monotonic() + self._settings.poll
         return [hook.event for hook in self._hooks.values()]
 
-    def _look(self) -> dict[str, _Hook]:
+    def _waiting_hooks(self) -> dict[str, _Hook]:
         history = self._list("events", resource_name=self._settings.resource, sort_dir="asc")
         if history is None and not self._is_missing:
             self._notify(f"there is no stack {self._settings.stack!r}; waiting for it")
@@ -64,16 +62,15 @@ class HeatHooks:
             elif _OVER.fullmatch(reason):
                 waiting.pop(_path(line, "resource"), None)
         self._cleared &= {event for event, _ in waiting.values()}
-        return {
-            event: hook
-            for path, (event, name) in waiting.items()
-            if name in _HOOKS and event not in self._cleared
-            if (hook := self._hooks.get(event) or self._hook(event, name, path))
-        }
-
-    def _hook(self, event: str, name: str, path: str) -> _Hook | None:
-        resource = self._read(path, "resource")
-        return _Hook(GroupEvent(event, _id(resource), *_HOOKS[name]), name, resource) if resource else None
+        hooks = {}
+        for path, (event, name) in waiting.items():
+            if name not in _HOOKS or event in self._cleared:
+                continue
+            if event in self._hooks:
+                hooks[event] = self._hooks[event]
+            elif resource := self._read(path, "resource"):
+                hooks[event] = _Hook(GroupEvent(event, _id(resource), *_HOOKS[name]), name, resource)
+        return hooks
 
     def describe(self, event: GroupEvent) -> Member | None:
         return self._member(self._hooks[event.id].resource)
@@ -81,7 +78,8 @@ class HeatHooks:
     def finish(self, event: GroupEvent, *, go_on: bool) -> None:
         if not go_on or not (hook := self._hooks.get(event.id)):
             return
-        path, purpose = _path(hook.resource, "self") + "/signal", f"clear the {hook.name} hook"
+        path = _path(hook.resource, "self") + "/signal"
+        purpose = f"clear the {hook.name} hook"
         try:
             self._cloud.call(_HEAT, "POST", path, purpose, allow=(404,), json={"unset_hook": hook.name})
         except Failure as failure:
@@ -93,17 +91,17 @@ class HeatHooks:
     def census(self) -> GroupSnapshot:
         if (resources := self._list("resources", name=self._settings.resource)) is None:
             raise Failure(Kind.LAUNCH_FAILED, f"there is no stack {self._settings.stack!r}")
-        paused = {hook.event.member for hook in self._look().values()}
-        settled, in_transit = [], set()
+        paused = {hook.event.member for hook in self._waiting_hooks().values()}
+        stable, in_transit = [], set()
         for resource in resources:
             status = resource["resource_status"]
             if status in ("INIT_COMPLETE", "DELETE_COMPLETE") or not (member := self._member(resource)):
                 continue
             if status.endswith("_COMPLETE") and member.id not in paused:
-                settled.append(member)
+                stable.append(member)
             else:
                 in_transit.add(member.id)
-        return GroupSnapshot(settled, frozenset(in_transit))
+        return GroupSnapshot(stable, frozenset(in_transit))
 
     def close(self) -> None:
         """A hook stays until it is cleared."""
@@ -123,10 +121,9 @@ class HeatHooks:
             return self._server(resource["physical_resource_id"])
         if (metadata := self._read(_path(resource, "self") + "/metadata", "metadata")) is None:
             return None
-        tags = {
-            key: to_text(value) for key, value in metadata.items() if isinstance(value, str | int | float)
-        }
-        name, address = tags.get("name") or _path(resource, "self").split("/")[2], tags.get("address", "")
+        tags = {key: to_text(each) for key, each in metadata.items() if isinstance(each, str | int | float)}
+        name = tags.get("name") or _path(resource, "self").split("/")[2]
+        address = tags.get("address", "")
         return Member(_id(resource), name, address, [address] if address else [], tags)
 
     def _server(self, server_id: str) -> Member | None:

@@ -32,12 +32,12 @@ class Loop:
     ) -> None:
         self._source, self._commands, self._notify, self._once = source, commands, notify, once
         self._every = math.inf if once else watch.reconcile.every
-        self._pauses = Backoff(for_ever=once)
-        self._changes = Membership(watch, actions, source, roster, commands, self._pauses, notify)
+        self._backoff = Backoff(for_ever=once)
+        self._membership = Membership(watch, actions, source, roster, commands, self._backoff, notify)
         self._reconciler = Reconciler(watch.reconcile, source, roster, commands, notify)
         self._reaper: Child | None = None
         self._has_reaped = self._has_failed = False
-        self._next_reaping = self._next_census = 0.0
+        self._next_reaping = self._next_reconciling = 0.0
         self._interruptions = 0
 
     def interrupt(self) -> None:
@@ -45,57 +45,61 @@ class Loop:
         self._interruptions += 1
 
     def run(self) -> bool:
-        """Whether all went well."""
+        """Run until interrupted, or with `once` until idle. Returns whether all went well."""
         busy = True
         while not self._interruptions and (busy or not self._once):
-            busy = self.turn(_BUSY_SECONDS if busy else _IDLE_SECONDS)
-        self._wind_down()
-        return not (self._has_failed or self._changes.has_failed or self._reconciler.has_failed)
+            busy = self.step(_BUSY_SECONDS if busy else _IDLE_SECONDS)
+        self._shut_down()
+        return not (self._has_failed or self._membership.has_failed or self._reconciler.has_failed)
 
-    def turn(self, patience: float) -> bool:
-        """Whether work is under way, or waits for its turn."""
+    def step(self, timeout: float) -> bool:
+        """One pass of the loop. Returns whether work is under way or waiting."""
         self._collect()
         if not self._reaper and time.monotonic() >= self._next_reaping:
             self._next_reaping = time.monotonic() + self._every
             self._reaper = self._commands.reap()
-        events = self._pending(patience)
+        events = self._pending(timeout)
+        waiting = False
         # The first reaping comes first, or it could meet a new attempt at a run that a crash has left.
-        waiting = events is not None and self._has_reaped and not self._interruptions and self._work(events)
+        if events is not None and self._has_reaped and not self._interruptions:
+            waiting = self._start_jobs(events)
         return waiting or bool(self._children())
 
-    def _work(self, events: list[GroupEvent]) -> bool:
-        if time.monotonic() >= self._next_census:
-            self._next_census = time.monotonic() + self._every
+    def _start_jobs(self, events: list[GroupEvent]) -> bool:
+        if time.monotonic() >= self._next_reconciling:
+            self._next_reconciling = time.monotonic() + self._every
             found = self._reconciler.differences()
-            self._changes.found = {c.member: c for c in found if c.member not in self._changes.running}
-        due = self._changes.due(events)
+            running = self._membership.running
+            self._membership.found = {each.member: each for each in found if each.member not in running}
+        due = self._membership.due(events)
         if any(change.event for change in due):
-            self._reconciler.give_way()
+            self._reconciler.cancel()
         for change in due:
-            self._changes.begin(change)
-        if self._reconciler.owes_job and not due and not self._changes.running:
+            self._membership.begin(change)
+        if self._reconciler.is_due and not due and not self._membership.running:
             self._reconciler.begin()
-        return bool(due) or self._reconciler.owes_job
+        return bool(due) or self._reconciler.is_due
 
-    def _pending(self, patience: float) -> list[GroupEvent] | None:
-        if self._pauses.holds(_SOURCE):
+    def _pending(self, timeout: float) -> list[GroupEvent] | None:
+        if self._backoff.is_waiting(_SOURCE):
             time.sleep(_BUSY_SECONDS)
             return None
         try:
-            events = self._source.pending(min(patience, max(_BUSY_SECONDS, self._every)))
+            events = self._source.pending(min(timeout, max(_BUSY_SECONDS, self._every)))
         except Failure as failure:
             self._notify(f"error: {failure}")
             self._has_failed = True
-            self._pauses.add(_SOURCE, longest=60)
+            self._backoff.add(_SOURCE, longest=60)
             return None
-        self._pauses.keep_only({event.id for event in events})
+        self._backoff.keep_only({event.id for event in events})
         return events
 
     def _collect(self) -> None:
-        self._changes.collect()
+        self._membership.collect()
         self._reconciler.collect()
         if self._reaper and self._reaper.has_ended():
-            outcome, self._reaper, self._has_reaped = self._reaper.outcome(), None, True
+            outcome = self._reaper.outcome()
+            self._reaper, self._has_reaped = None, True
             for worker in outcome.reaped:
                 self._notify(f"reaped {worker}")
             if not outcome.succeeded:
@@ -103,15 +107,16 @@ class Loop:
                 self._has_failed = True
 
     def _children(self) -> list[Child]:
-        members = [child for _, child in self._changes.running.values()]
+        members = [child for _, child in self._membership.running.values()]
         return [child for child in (*members, self._reconciler.child, self._reaper) if child]
 
-    def _wind_down(self) -> None:
-        self._reconciler.give_way()
-        if self._changes.running:
+    def _shut_down(self) -> None:
+        self._reconciler.cancel()
+        if self._membership.running:
             self._notify("stopping once the running jobs have ended; interrupt again to cancel them")
         while children := self._children():
-            for child in children if self._interruptions > 1 else ():
-                child.cancel()
+            if self._interruptions > 1:
+                for child in children:
+                    child.cancel()
             self._pending(_BUSY_SECONDS)  # It sends the heartbeats.
             self._collect()

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO
 
 from msgspec.structs import replace
@@ -33,27 +33,24 @@ class MemberChange:
 def _forget_machines(ledger: Ledger, member: Member) -> None:
     """A cloud gives a new member the address of one that has gone."""
     with ledger.transaction():
-        for address in filter(None, {member.address, *member.addresses}):
+        for address in {member.address, *member.addresses} - {""}:
             ledger.appliances.forget_machine(Location(address, 22).address)
 
 
+@dataclass
 class Membership:
-    def __init__(
-        self,
-        watch: Watch,
-        actions: set[Action],
-        source: EventSource,
-        roster: Roster,
-        commands: Subprocesses,
-        pauses: Backoff,
-        notify: Notify,
-    ) -> None:
-        self._watch, self._actions, self._source, self._roster = watch, actions, source, roster
-        self._commands, self._pauses, self._notify = commands, pauses, notify
-        self.running: dict[str, tuple[MemberChange, Child]] = {}
-        self.found: dict[str, MemberChange] = {}
-        self.has_failed = False
-        self._ledger = Ledger(home())
+    _watch: Watch
+    _actions: set[Action]
+    _source: EventSource
+    _roster: Roster
+    _commands: Subprocesses
+    _backoff: Backoff
+    _notify: Notify
+    running: dict[str, tuple[MemberChange, Child]] = field(default_factory=dict)
+    # The differences that reconciling has found, by member.
+    found: dict[str, MemberChange] = field(default_factory=dict)
+    has_failed: bool = False
+    _ledger: Ledger = field(default_factory=lambda: Ledger(home()))
 
     def due(self, events: list[GroupEvent]) -> list[MemberChange]:
         """What needs a job now. An event that needs none is finished here."""
@@ -61,31 +58,28 @@ class Membership:
         latest = {event.member: event for event in sorted(events, key=lambda e: (e.rank, e.action == LEAVE))}
         for event in events:
             self.found.pop(event.member, None)
-            if event.member in self.running or self._pauses.holds(event.id):
+            if event.member in self.running or self._backoff.is_waiting(event.id):
                 continue
             change = MemberChange(event.member, event.action, event)
-            with self._trying(change):
+            with self._deferring_failure(change):
                 if latest[event.member].id != event.id or self._is_outdated(event):
-                    self._pass_over(event, "a later event has overtaken it")
+                    self._skip(event, "a later event has overtaken it")
                 elif (entry := self._roster.entries.get(event.member)) and entry.has_done(event.action):
                     self._roster.put(event.member, replace(entry, rank=event.rank))
-                    self._pass_over(event, "it is done already")
+                    self._skip(event, "it is done already")
                 else:
                     due.append(change)
-        return sorted(
-            [*due, *self.found.values()], key=lambda each: (self._can_wait(each), each.action == JOIN)
-        )
+        due += self.found.values()
+        return sorted(due, key=lambda change: (self._can_wait(change), change.action == JOIN))
 
     def _is_outdated(self, event: GroupEvent) -> bool:
         if not (entry := self._roster.entries.get(event.member)):
             return False
-        return event.rank < entry.rank or (event.rank, event.action, entry.action) == (
-            entry.rank,
-            JOIN,
-            LEAVE,
-        )
+        if event.rank == entry.rank:
+            return event.action == JOIN and entry.action == LEAVE
+        return event.rank < entry.rank
 
-    def _pass_over(self, event: GroupEvent, why: str) -> None:
+    def _skip(self, event: GroupEvent, why: str) -> None:
         self._source.finish(event, go_on=True)
         self._notify(f"{self._name(event.member)}: {event.action} is passed over: {why}")
 
@@ -94,24 +88,21 @@ class Membership:
         return not change.event or bool(entry and entry.action == change.action and entry.failures)
 
     def begin(self, change: MemberChange) -> None:
-        """Start its job, if there is room. One place is kept for events that have not failed yet."""
+        """Start its job, if there is room. One slot is kept for events that have not failed yet."""
         room = max(1, self._watch.parallel - self._can_wait(change))
-        if len(self.running) >= room or not (locks := self._roster.turn_at(change.member)):
+        if len(self.running) >= room:
             return
-        self.found.pop(change.member, None)
-        try:
-            with self._trying(change):
+        with self._roster.locks_for(change.member) as locks, self._deferring_failure(change):
+            if locks:
+                self.found.pop(change.member, None)
                 self._begin(change, locks)
-        finally:
-            for lock in locks:
-                lock.close()
 
     def _begin(self, change: MemberChange, locks: list[IO[bytes]]) -> None:
         entry = self._entry_for(change)
         if not entry.facts:
             # If an earlier attempt has left something behind, reconciling runs its DELETE.
             if change.event:
-                self._pass_over(change.event, "the member is gone")
+                self._skip(change.event, "the member is gone")
             return
         if change.action == JOIN and not entry.failures:
             _forget_machines(self._ledger, entry.facts)
@@ -149,16 +140,15 @@ class Membership:
                 outcome = child.outcome()
                 # An operator's interruption is no reason to abandon a member.
                 if outcome.succeeded or not child.cancelled:
-                    with self._trying(change):
+                    with self._deferring_failure(change):
                         self._end(change, outcome)
 
     def _end(self, change: MemberChange, outcome: Outcome) -> None:
         entry = self._roster.entries[change.member]
         failures = 0 if outcome.succeeded else entry.failures + 1
         joined_by = (outcome.run if change.action == JOIN else None) or entry.joined_by
-        self._roster.put(
-            change.member, replace(entry, done=outcome.succeeded, failures=failures, joined_by=joined_by)
-        )
+        entry = replace(entry, done=outcome.succeeded, failures=failures, joined_by=joined_by)
+        self._roster.put(change.member, entry)
         self._notify(f"{self._name(change.member)}: {change.action} {outcome}")
         self.has_failed |= not outcome.succeeded
         if not change.event:
@@ -166,12 +156,12 @@ class Membership:
         if outcome.succeeded:
             self._source.finish(change.event, go_on=True)
             return
-        self._pauses.add(change.event.id)
+        self._backoff.add(change.event.id)
         if failures >= self._watch.attempts:
             self._source.finish(change.event, go_on=self._watch.on_failure == "continue")
 
     @contextmanager
-    def _trying(self, change: MemberChange) -> Iterator[None]:
+    def _deferring_failure(self, change: MemberChange) -> Iterator[None]:
         """The cloud's trouble is not the job's, so it uses up no attempt."""
         try:
             yield
@@ -179,7 +169,7 @@ class Membership:
             self._notify(f"{self._name(change.member)}: {change.action} waits: {failure}")
             self.has_failed = True
             if change.event:
-                self._pauses.add(change.event.id)
+                self._backoff.add(change.event.id)
 
     def _name(self, member: str) -> str:
         entry = self._roster.entries.get(member)

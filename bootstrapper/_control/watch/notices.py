@@ -4,9 +4,8 @@ import hashlib
 import json
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from bootstrapper._control.watch.source import FINAL, JOIN, LEAVE, GroupEvent
 
@@ -23,8 +22,7 @@ class NotOurs(Exception):
     """A message that somebody else may want."""
 
 
-@dataclass(frozen=True)
-class Notice:
+class Notice(NamedTuple):
     event: GroupEvent
     hook: str
     token: str
@@ -34,37 +32,35 @@ class Notice:
 
 
 def read_notice(body: str, group: str, sent: float) -> Notice | None:
-    """None for the group's other news, such as the test that comes with each new hook."""
-    said = _unwrap(body)
-    if "AutoScalingGroupName" not in said:
+    """None for the group's other messages, such as the test that comes with each new hook."""
+    fields = _unwrap(body)
+    if "AutoScalingGroupName" not in fields:
         raise NotOurs("it is not from Auto Scaling")
-    if said["AutoScalingGroupName"] != group:
+    if fields["AutoScalingGroupName"] != group:
         raise NotOurs("it is for another group")
-    if "LifecycleTransition" not in said:
+    if "LifecycleTransition" not in fields:
         return None
     for key, pattern in _FIELDS.items():
-        if not isinstance(said.get(key), str) or not re.fullmatch(pattern, said[key], re.ASCII):
+        if not isinstance(fields.get(key), str) or not re.fullmatch(pattern, fields[key], re.ASCII):
             raise NotOurs(f"its {key} is missing or malformed")
-    action, instance, token = (
-        _ACTIONS[said["LifecycleTransition"]],
-        said["EC2InstanceId"],
-        said["LifecycleActionToken"],
-    )
-    at, to_pool = _time(said.get("Time"), sent), said.get("Destination") == "WarmPool"
+    action = _ACTIONS[fields["LifecycleTransition"]]
+    instance, token = fields["EC2InstanceId"], fields["LifecycleActionToken"]
+    at = _time(fields.get("Time"), sent)
+    to_pool = fields.get("Destination") == "WarmPool"
     # The token lets its holder answer the hook, so it stays out of the ledger.
     event_id = f"{instance}:{action}:{hashlib.sha256(token.encode()).hexdigest()[:16]}"
     event = GroupEvent(event_id, instance, action, FINAL if action == LEAVE and not to_pool else at)
-    outside = to_pool if action == JOIN else said.get("Origin") == "WarmPool"
-    return Notice(event, said["LifecycleHookName"], token, at, not outside)
+    outside = to_pool if action == JOIN else fields.get("Origin") == "WarmPool"
+    return Notice(event, fields["LifecycleHookName"], token, at, not outside)
 
 
 def _unwrap(body: str) -> dict[str, Any]:
-    said = _object(body)
-    if said.get("Type") == "Notification":
-        said = _object(said.get("Message"))
-    if said.get("source") == "aws.autoscaling" and isinstance(said.get("detail"), dict):
-        return {"Time": said.get("time"), **said["detail"]}
-    return said
+    fields = _object(body)
+    if fields.get("Type") == "Notification":
+        fields = _object(fields.get("Message"))
+    if fields.get("source") == "aws.autoscaling" and isinstance(fields.get("detail"), dict):
+        return {"Time": fields.get("time"), **fields["detail"]}
+    return fields
 
 
 def _object(text: Any) -> dict[str, Any]:

@@ -4,6 +4,8 @@ import fcntl
 import hashlib
 import os
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -47,14 +49,14 @@ class Roster:
     def __init__(self, folder: Path, group: str) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._folder, self._file, self._group = folder, folder / "roster.json", group
-        self._mine = _lock(folder / "watch.lock", fcntl.LOCK_EX)
-        if not self._mine:
+        self._watch_lock = (folder / "watch.lock").open("a+b")
+        if not _try_lock(self._watch_lock, fcntl.LOCK_EX):
+            self.close()
             raise Mistake(f"a watch called {folder.name!r} is running already")
         self.entries = self._read()
 
     def close(self) -> None:
-        if self._mine:
-            self._mine.close()
+        self._watch_lock.close()
 
     def _read(self) -> dict[str, Entry]:
         if not self._file.exists():
@@ -89,28 +91,26 @@ class Roster:
         entry = self.entries.get(member)
         return entry.facts if entry and entry.has_done(JOIN) else None
 
-    def turn_at(self, member: str | None) -> list[IO[bytes]] | None:
-        """The locks for one member's job, or for the whole group's, if they are free.
+    @contextmanager
+    def locks_for(self, member: str | None) -> Iterator[list[IO[bytes]]]:
+        """The locks for one member's job, or for the whole group's. Empty unless all are free.
 
         The job's process inherits them. So one that outlives a killed watch still keeps the next back.
         """
-        group = _lock(self._folder / "group.lock", fcntl.LOCK_SH if member else fcntl.LOCK_EX)
-        if not group or not member:
-            return [group] if group else None
-        if own := _lock(self._lock_of(member), fcntl.LOCK_EX):
-            return [group, own]
-        group.close()
-        return None
+        modes = {self._folder / "group.lock": fcntl.LOCK_SH if member else fcntl.LOCK_EX}
+        if member:
+            modes[self._lock_of(member)] = fcntl.LOCK_EX
+        with ExitStack() as opened:
+            files: list[IO[bytes]] = [opened.enter_context(path.open("a+b")) for path in modes]
+            yield files if all(map(_try_lock, files, modes.values())) else []
 
     def _lock_of(self, member: str) -> Path:
         return self._folder / f"{hashlib.sha256(member.encode()).hexdigest()[:16]}.lock"
 
 
-def _lock(path: Path, kind: int) -> IO[bytes] | None:
-    file = path.open("a+b")
+def _try_lock(file: IO[bytes], mode: int) -> bool:
     try:
-        fcntl.flock(file, kind | fcntl.LOCK_NB)
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
     except BlockingIOError:
-        file.close()
-        return None
-    return file
+        return False
+    return True

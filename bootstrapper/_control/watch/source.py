@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Protocol
 
 from msgspec import Struct
@@ -26,24 +25,22 @@ class Member(Struct, frozen=True):
     tags: dict[str, str] = {}
 
 
-@dataclass(frozen=True)
-class GroupEvent:
+class GroupEvent(Struct, frozen=True):
     id: str  # the same in every repeat
     member: str
     action: Action
     rank: float  # above zero, and higher for the later of one member's events
 
 
-@dataclass(frozen=True)
-class GroupSnapshot:
-    settled: list[Member]
+class GroupSnapshot(Struct, frozen=True):
+    stable: list[Member]
     # Those that are joining, leaving or being changed. Their events say what becomes of them.
     in_transit: frozenset[str]
 
 
 class EventSource(Protocol):
-    def pending(self, patience: float) -> list[GroupEvent]:
-        """Every event that is not finished. It waits at most `patience` seconds for a new one."""
+    def pending(self, timeout: float) -> list[GroupEvent]:
+        """Every event that is not finished. It waits at most `timeout` seconds for a new one."""
 
     def describe(self, event: GroupEvent) -> Member | None:
         """None if the member is gone."""
@@ -52,7 +49,7 @@ class EventSource(Protocol):
         """Answer the cloud. One that cannot be told to stop goes on offering the event."""
 
     def census(self) -> GroupSnapshot:
-        """It raises if the group cannot be seen, which must never pass for an empty one."""
+        """The members. It raises if the group cannot be seen, which must never pass for an empty one."""
 
     def close(self) -> None:
         """Hand back the events that are not finished."""

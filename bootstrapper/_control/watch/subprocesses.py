@@ -45,9 +45,8 @@ class Child:
         except (OSError, ValueError) as error:
             self._out.close()
             self._err.close()
-            raise Failure(
-                Kind.LAUNCH_FAILED, f"cannot start 'bootstrapper {arguments[0]}': {error}"
-            ) from None
+            reason = f"cannot start 'bootstrapper {arguments[0]}': {error}"
+            raise Failure(Kind.LAUNCH_FAILED, reason) from None
         self.cancelled = False
 
     def cancel(self) -> None:
@@ -61,14 +60,14 @@ class Child:
     def outcome(self) -> Outcome:
         code = self._process.wait()
         try:
-            said = json.loads(_text(self._out))
+            printed = json.loads(_text(self._out))
         except ValueError:
-            said = None
-        last_words = _text(self._err).strip().rpartition("\n")[2].removeprefix("error: ")
-        if isinstance(said, dict):
-            return Outcome(code == 0, said.get("run"), f"{said.get('error')}: {said.get('reason')}")
-        reason = f"it was ended by signal {-code}" if code < 0 else last_words or f"exit code {code}"
-        return Outcome(code == 0, reason=reason, reaped=tuple(said or ()))
+            printed = None
+        last_line = _text(self._err).strip().rpartition("\n")[2].removeprefix("error: ")
+        if isinstance(printed, dict):
+            return Outcome(code == 0, printed.get("run"), f"{printed.get('error')}: {printed.get('reason')}")
+        reason = f"it was ended by signal {-code}" if code < 0 else last_line or f"exit code {code}"
+        return Outcome(code == 0, reason=reason, reaped=tuple(printed or ()))
 
 
 def _text(file: IO[bytes]) -> str:
@@ -90,13 +89,12 @@ class Subprocesses:
                 raise Mistake(outcome.reason.removeprefix(f"{Kind.INVALID_JOB}: "))
 
     def run(self, job: str, inputs: Mapping[str, Any], options: list[str], locks: list[IO[bytes]]) -> Child:
-        given = [
-            f"--input={name}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-            for name, value in inputs.items()
-            if value is not None
-        ]
-        arguments = ["run", "--json", *self._options(*self.workers), *options, *given, "--", job]
-        return Child(arguments, self.folder, locks)
+        arguments = ["run", "--json", *self._options(*self.workers), *options]
+        for name, value in inputs.items():
+            if value is not None:
+                text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+                arguments.append(f"--input={name}={text}")
+        return Child([*arguments, "--", job], self.folder, locks)
 
     def reap(self) -> Child:
         [launcher] = self.workers.get("on", [None])

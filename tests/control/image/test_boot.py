@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from bootstrapper._control.image.dependencies import dependencies_of, own_distribution
-from bootstrapper._control.launchers.host.qemu_machine import qemu_command
+from bootstrapper._control.launchers.host.qemu import qemu_command
 from tests.control.image.guests import boot, machine, report, reports
 from tests.control.image.metadata_service import metadata_service
 from tests.lab import parts

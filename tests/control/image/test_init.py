@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from bootstrapper._control.launchers.host.config_drive import write_config_drive
+from bootstrapper._control.launchers.host.qemu import write_config_drive
 from images.worker_init import config_drive, metadata, network_data, user_data
 from images.worker_init.network_data import Link, Route
 from tests.control.image.metadata_service import metadata_service
@@ -82,7 +82,7 @@ def test_the_metadata_service_is_asked_in_both_dialects(service, expected, capsy
 
 def test_a_broken_metadata_service_is_given_up_with_its_status(capsys):
     with metadata_service("127.0.0.1", 0, failures=1000) as address:
-        assert metadata.user_data(address, patience=0) is None
+        assert metadata.user_data(address, timeout=0) is None
     assert "status 503" in capsys.readouterr().out
 
 

@@ -5,8 +5,7 @@ from io import BytesIO
 import pytest
 from pycdlib import PyCdlib
 
-from bootstrapper._control.launchers.host.config_drive import write_config_drive
-from bootstrapper._control.launchers.host.qemu_machine import qemu_command
+from bootstrapper._control.launchers.host.qemu import qemu_command, write_config_drive
 from bootstrapper._shared.errors import Failure
 from tests.lab import parts
 

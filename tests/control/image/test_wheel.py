@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from bootstrapper._control.launchers.host.qemu_machine import qemu_command
+from bootstrapper._control.launchers.host.qemu import qemu_command
 from tests.control.image.guests import boot, report, reports
 from tests.lab import parts
 from tests.lab.images import require_tools

@@ -68,7 +68,7 @@ class FakeWorld:
     def turns(self, *events):
         self.events += events
         for _ in range(10):
-            self.loop.turn(0)
+            self.loop.step(0)
 
     def _reach(self, call):
         if call in self.down:

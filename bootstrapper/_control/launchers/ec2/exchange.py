@@ -6,18 +6,22 @@ that are not known to be stored, and to read the count of those that are.
 
 import base64
 import hmac
+from contextlib import closing
 
 import msgspec
 from cryptography.fernet import Fernet, InvalidToken
 
-from bootstrapper._control.clouds.aws import Account, Refused
+from bootstrapper._control.clouds.aws import Account, Refused, attempting
 from bootstrapper._control.launchers.base import seconds_left
-from bootstrapper._control.launchers.ec2.mailbox import HANDOVER, RECEIPT, SIGNALS, Mailbox
+from bootstrapper._control.launchers.ec2.instances import token_of
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.protocol.attempt import Attempt
 from bootstrapper._shared.protocol.order import WATCHDOG_SECONDS, Address, Handover, Work
+from bootstrapper._shared.protocol.signals import MAX_SIGNAL
 from bootstrapper._shared.secrets.store import unavailable
 
+# An attempt's objects. The worker writes the second, and reads the others.
+HANDOVER, SIGNALS, RECEIPT = "handover", "signals", "receipt"
 _LONGEST_SIGNATURE = 7 * 24 * 3600
 
 
@@ -34,24 +38,24 @@ class BucketExchange:
         seconds = seconds_left(attempt) + WATCHDOG_SECONDS
         if seconds > _LONGEST_SIGNATURE:
             raise Failure(Kind.LAUNCH_FAILED, "on ec2, a job's timeout must be under 7 days")
-        mailbox = self._mailbox(attempt)
         try:
             # It is there from the start, since S3 answers 403 for what is missing as for what is forbidden.
-            mailbox.put(SIGNALS, b"[]")
+            self._put(attempt, SIGNALS, b"[]")
         except Refused:
             self._is_empty = True  # Deleting would be refused too, and the run could never be closed.
             raise
-        mailbox.put(RECEIPT, b"0")
+        self._put(attempt, RECEIPT, b"0")
         with_work = msgspec.structs.replace(handover, work=work)
-        mailbox.put(HANDOVER, Fernet(_key(attempt)).encrypt(msgspec.json.encode(with_work)))
+        self._put(attempt, HANDOVER, Fernet(_key(attempt)).encrypt(msgspec.json.encode(with_work)))
         self._is_opener = True
-        signal_to = Address("s3", mailbox.url(SIGNALS, seconds), {"receipt": mailbox.url(RECEIPT, seconds)})
-        fetch_from = Address("s3", mailbox.url(HANDOVER, seconds), {"key": _key(attempt)})
+        receipt = self._signed_url(attempt, RECEIPT, seconds)
+        signal_to = Address("s3", self._signed_url(attempt, SIGNALS, seconds), {"receipt": receipt})
+        fetch_from = Address("s3", self._signed_url(attempt, HANDOVER, seconds), {"key": _key(attempt)})
         return signal_to, fetch_from, None
 
     def signals(self, attempt: Attempt) -> tuple[str, ...]:
         try:
-            return msgspec.json.decode(self._mailbox(attempt).get(SIGNALS), type=tuple[str, ...])
+            return msgspec.json.decode(self._get(attempt, SIGNALS), type=tuple[str, ...])
         except (msgspec.DecodeError, UnicodeError):
             return ()  # The worker writes them again.
         except Refused:
@@ -61,7 +65,7 @@ class BucketExchange:
 
     def handover(self, attempt: Attempt) -> Handover:
         try:
-            data = Fernet(_key(attempt)).decrypt(self._mailbox(attempt).get(HANDOVER))
+            data = Fernet(_key(attempt)).decrypt(self._get(attempt, HANDOVER))
         except InvalidToken:
             raise unavailable("the run's handover in S3 is damaged") from None
         return msgspec.json.decode(data, type=Handover)
@@ -69,16 +73,41 @@ class BucketExchange:
     def acknowledge(self, attempt: Attempt, count: int) -> None:
         """Only the process that opened the exchange does, so an abandoned worker takes no further step."""
         if self._is_opener and count > self._acknowledged:
-            self._mailbox(attempt).put(RECEIPT, str(count).encode())
+            self._put(attempt, RECEIPT, str(count).encode())
             self._acknowledged = count
 
     def close(self, attempt: Attempt) -> None:
         self._is_opener = False
-        if not self._is_empty:
-            self._mailbox(attempt).delete()
+        if self._is_empty:
+            return
+        try:
+            with attempting(f"delete the run's objects in bucket {self._bucket}"):
+                for name in (HANDOVER, RECEIPT, SIGNALS):
+                    self._account.client("s3").delete_object(**self._object(attempt, name))
+        except Refused as refusal:
+            if refusal.code != "NoSuchBucket":
+                raise
 
-    def _mailbox(self, attempt: Attempt) -> Mailbox:
-        return Mailbox(self._account, self._bucket, attempt)
+    def _put(self, attempt: Attempt, name: str, data: bytes) -> None:
+        with attempting(f"write to bucket {self._bucket}"):
+            self._account.client("s3").put_object(**self._object(attempt, name), Body=data)
+
+    def _get(self, attempt: Attempt, name: str) -> bytes:
+        """No more than a signal may have, since a signed URL takes an object of any size."""
+        with attempting(f"read the run's {name} in bucket {self._bucket}"):
+            reply = self._account.client("s3").get_object(**self._object(attempt, name))
+            with closing(reply["Body"]) as body:
+                return bytes(body.read(MAX_SIGNAL))
+
+    def _signed_url(self, attempt: Attempt, name: str, seconds: int) -> str:
+        """For one object and one verb. It holds a signature, and not the key that made it."""
+        verb = "put_object" if name == SIGNALS else "get_object"
+        with attempting("sign a URL for the worker"):
+            s3 = self._account.client("s3")
+            return str(s3.generate_presigned_url(verb, self._object(attempt, name), ExpiresIn=seconds))
+
+    def _object(self, attempt: Attempt, name: str) -> dict[str, str]:
+        return {"Bucket": self._bucket, "Key": f"bootstrapper/{token_of(attempt)}/{name}"}
 
 
 def _key(attempt: Attempt) -> str:

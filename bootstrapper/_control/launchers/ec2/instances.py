@@ -4,12 +4,11 @@ import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from bootstrapper._control.clouds.aws import Account, Refused, attempting
+from bootstrapper._control.clouds.aws import Account, Refused, attempting, tags_of
 from bootstrapper._control.launchers.base import seconds_left
 from bootstrapper._shared.errors import Failure, Passing
 from bootstrapper._shared.protocol.attempt import Attempt
@@ -20,18 +19,16 @@ TAG = "bootstrapper:worker"
 LIFETIME = "bootstrapper:seconds"
 
 
-@dataclass(frozen=True)
 class Instance:
-    id: str
-    worker: str
-    state: str
-    # Such as "Server.InsufficientInstanceCapacity: ...".
-    reason: str
-    is_expired: bool
-
-    @property
-    def is_terminating(self) -> bool:
-        return self.state in ("shutting-down", "terminated")
+    def __init__(self, listed: dict[str, Any], now: datetime | None) -> None:
+        self.id: str = listed["InstanceId"]
+        self.worker: str = listed["ClientToken"].rpartition("-")[0]
+        self.state: str = listed["State"]["Name"]
+        self.is_terminating = self.state in ("shutting-down", "terminated")
+        # Such as "Server.InsufficientInstanceCapacity: ...".
+        self.reason: str = listed.get("StateReason", {}).get("Message", "")
+        age = (now - listed["LaunchTime"]).total_seconds() if now else 0
+        self.is_expired = age > int(tags_of(listed)[LIFETIME]) + WATCHDOG_SECONDS
 
 
 def token_of(attempt: Attempt) -> str:
@@ -71,9 +68,7 @@ def workers(account: Account, attempt: Attempt | None = None) -> Iterator[Instan
         date = page["ResponseMetadata"]["HTTPHeaders"].get("date")
         now = parsedate_to_datetime(date) if date else None
         for reservation in page.get("Reservations", []):
-            for instance in reservation["Instances"]:
-                if worker := _as_worker(instance, now):
-                    yield worker
+            yield from (Instance(each, now) for each in reservation["Instances"] if _is_ours(each))
 
 
 def terminate(account: Account, instance_id: str) -> None:
@@ -96,17 +91,8 @@ def console(account: Account, instance_id: str) -> str:
     return ""
 
 
-def _as_worker(instance: dict[str, Any], now: datetime | None) -> Instance | None:
-    """None for an instance that is not ours. Tags can be copied to another instance, and the token cannot."""
-    tags = {tag["Key"]: tag.get("Value", "") for tag in instance.get("Tags", [])}
-    token = re.fullmatch(r"(bootstrapper-[\w-]+)-[0-9a-f]{16}", instance.get("ClientToken", ""))
-    if not (token and token[0] == tags.get(TAG) and re.fullmatch("[0-9]{1,9}", tags.get(LIFETIME, ""))):
-        return None
-    age = (now - instance["LaunchTime"]).total_seconds() if now else 0
-    return Instance(
-        id=instance["InstanceId"],
-        worker=token[1],
-        state=instance["State"]["Name"],
-        reason=instance.get("StateReason", {}).get("Message", ""),
-        is_expired=age > int(tags[LIFETIME]) + WATCHDOG_SECONDS,
-    )
+def _is_ours(instance: dict[str, Any]) -> bool:
+    """Tags can be copied to another instance, and the token cannot."""
+    tags = tags_of(instance)
+    token = re.fullmatch(r"bootstrapper-[\w-]+-[0-9a-f]{16}", instance.get("ClientToken", ""))
+    return bool(token and token[0] == tags.get(TAG) and re.fullmatch("[0-9]{1,9}", tags.get(LIFETIME, "")))

@@ -1,4 +1,4 @@
-"""`--on ec2`."""
+"""`--on ec2`. Every run imports this module, so it imports the rest only when they are needed."""
 
 import os
 import re
@@ -7,9 +7,7 @@ from functools import partial
 
 import msgspec
 
-from bootstrapper._control.clouds.aws import aws_client
 from bootstrapper._control.launchers.base import Accept, Exchange, Launcher, LauncherKind, Leftover, Settings
-from bootstrapper._control.launchers.ec2.placement import InstancePlacement, find_image
 from bootstrapper._shared.errors import Mistake
 
 DEFAULT_IMAGE = "bootstrapper-worker"
@@ -24,6 +22,9 @@ class Ec2(LauncherKind, frozen=True):
     security_group: tuple[str, ...] = ()
 
     def settings(self) -> Settings:
+        from bootstrapper._control.clouds.aws import aws_client
+        from bootstrapper._control.launchers.ec2.placement import InstancePlacement, find_image
+
         if self.bucket is None:
             raise Mistake("'--on ec2' needs --bucket, an S3 bucket through which the worker signals")
         if not re.fullmatch(r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]", self.bucket):
@@ -49,31 +50,32 @@ class Ec2(LauncherKind, frozen=True):
     @staticmethod
     def store_settings(settings: Settings) -> Settings:
         """A rerun or a reaper goes where the run went, whatever its own environment says."""
-        placement = _stored_placement(settings)
+        from bootstrapper._control.launchers.ec2.placement import InstancePlacement
+
+        placement = InstancePlacement.stored_in(settings)
         return {**settings, "aws_region": placement.region, "aws_profile": placement.profile or ""}
 
     @staticmethod
     def build(settings: Settings, accept: Accept) -> tuple[Launcher, Exchange]:
+        from bootstrapper._control.clouds.aws import aws_client
         from bootstrapper._control.launchers.ec2.exchange import BucketExchange
         from bootstrapper._control.launchers.ec2.launcher import Ec2Launcher
+        from bootstrapper._control.launchers.ec2.placement import InstancePlacement
 
-        placement = _stored_placement(settings)
+        placement = InstancePlacement.stored_in(settings)
         account = aws_client(placement.region, placement.profile)
         exchange = BucketExchange(account, placement.bucket)
         return Ec2Launcher(account, placement, exchange), exchange
 
     @staticmethod
     def sweep(cloud: str | None, all_projects: bool) -> Iterator[Leftover]:
+        from bootstrapper._control.clouds.aws import aws_client
         from bootstrapper._control.launchers.ec2 import instances
 
         account = aws_client(None, None)
         for instance in instances.workers(account):
             if instance.is_expired and not instance.is_terminating:
                 yield instance.worker, partial(instances.terminate, account, instance.id)
-
-
-def _stored_placement(settings: Settings) -> InstancePlacement:
-    return msgspec.json.decode(settings["ec2"], type=InstancePlacement)
 
 
 def _check_ids(option: str, prefix: str, ids: tuple[str, ...]) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from bootstrapper._control.clouds.aws import Account, attempting
+from bootstrapper._control.launchers.base import Settings
 from bootstrapper._shared.errors import Failure, Kind
 
 
@@ -18,6 +19,10 @@ class InstancePlacement(msgspec.Struct, frozen=True, omit_defaults=True):
     subnet: str | None = None
     security_groups: tuple[str, ...] = ()
     profile: str | None = None
+
+    @classmethod
+    def stored_in(cls, settings: Settings) -> "InstancePlacement":
+        return msgspec.json.decode(settings["ec2"], type=cls)
 
 
 def instance_fields(account: Account, placement: InstancePlacement) -> dict[str, Any]:

@@ -26,7 +26,7 @@ class Receiver:
         self._accept_lock = threading.Lock()
         self._server: _ReceiverServer | None = None
         self._handover = Handover()
-        self._token = secrets.token_urlsafe(32)
+        self.token = secrets.token_urlsafe(32)
         self._collected = False
 
     def open(self, attempt: Attempt, handover: Handover, work: Work) -> tuple[Address, Address, Work]:
@@ -37,7 +37,7 @@ class Receiver:
             raise Failure(Kind.LAUNCH_FAILED, f"cannot listen on loopback: {error.strerror}") from None
         threading.Thread(target=server.serve, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_address[1]}"
-        options = {"token": self._token}
+        options = {"token": self.token}
         return Address("http", f"{url}/signal", options), Address("http", f"{url}/handover", options), work
 
     def handover(self, attempt: Attempt) -> Handover:
@@ -53,9 +53,6 @@ class Receiver:
             with suppress(OSError):
                 server.socket.shutdown(socket.SHUT_RDWR)
             server.server_close()
-
-    def is_authorized(self, authorization: str) -> bool:
-        return hmac.compare_digest(authorization.encode(), f"Bearer {self._token}".encode())
 
     def give_handover(self) -> tuple[int, bytes]:
         return (410, b"") if self._collected else (200, msgspec.json.encode(self._handover))
@@ -115,7 +112,9 @@ class _Handler(BaseHTTPRequestHandler):
             self._reply(403, b"")
 
     def _is_authorized(self, path: str) -> bool:
-        return self.path == path and self.server.receiver.is_authorized(self.headers.get("Authorization", ""))
+        given = self.headers.get("Authorization", "").encode()
+        expected = f"Bearer {self.server.receiver.token}".encode()
+        return self.path == path and hmac.compare_digest(given, expected)
 
     def _reply(self, status: int, body: bytes) -> None:
         self.send_response_only(status)

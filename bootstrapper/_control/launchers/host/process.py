@@ -5,7 +5,6 @@ import os
 import shutil
 import signal
 import subprocess
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,12 +38,7 @@ class ProcessLauncher:
         return folder
 
     def _spawn(
-        self,
-        attempt: Attempt,
-        command: list[str],
-        environment: Mapping[str, str],
-        stdin: bytes,
-        directory: Path | None = None,
+        self, attempt: Attempt, command: list[str], env: dict[str, str], stdin: bytes, cwd: Path | None = None
     ) -> None:
         folder = self._make_folder(attempt)
         try:
@@ -55,8 +49,8 @@ class ProcessLauncher:
                     stdin=subprocess.PIPE,
                     stdout=console,
                     stderr=console,
-                    env=environment,
-                    cwd=directory,
+                    env=env,
+                    cwd=cwd,
                     pass_fds=[alive.fileno()],
                     start_new_session=True,
                 )

@@ -20,11 +20,9 @@ def create_reader(cloud: Cloud, name: str, urls: list[str], until: float) -> dic
             advice = "log in another way"
             failure.reason = f"a restricted application credential cannot make the worker's; {advice}"
         raise
-    return {
-        "auth_url": cloud.public_url(IDENTITY) + "/v3",
-        "credential_id": made["application_credential"]["id"],
-        "credential_secret": made["application_credential"]["secret"],
-    }
+    credential = made["application_credential"]
+    url = cloud.public_url(IDENTITY) + "/v3"
+    return {"auth_url": url, "credential_id": credential["id"], "credential_secret": credential["secret"]}
 
 
 def delete_reader(cloud: Cloud, name: str) -> None:

@@ -3,6 +3,7 @@
 import base64
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 import msgspec
 
@@ -65,11 +66,10 @@ class NovaLauncher:
         return WorkerStatus(_why_ended(server), console_lines.signals_in(console))
 
     def console(self, attempt: Attempt) -> str:
-        try:
-            server = self._find(attempt)
-            return console_lines.words_in(self._console(server)) if server else ""
-        except Failure:
-            return ""
+        with suppress(Failure):
+            if server := self._find(attempt):
+                return console_lines.words_in(self._console(server))
+        return ""
 
     def remove(self, attempt: Attempt) -> bool:
         server = self._find(attempt)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -18,14 +17,15 @@ TAG = "bootstrapper-worker"
 LIFETIME = "bootstrapper:seconds"
 
 
-@dataclass(frozen=True)
 class Server:
-    id: str
-    name: str
-    status: str
-    is_deleting: bool
-    fault: str
-    is_expired: bool
+    def __init__(self, listed: dict[str, Any], now: datetime) -> None:
+        self.id: str = listed["id"]
+        self.name: str = listed["name"]
+        self.status: str = listed["status"]
+        self.is_deleting = listed.get("OS-EXT-STS:task_state") == "deleting"
+        self.fault: str = (listed.get("fault") or {}).get("message", "")
+        age = (now - datetime.fromisoformat(listed["created"])).total_seconds()
+        self.is_expired = age > float(listed["metadata"][LIFETIME]) + WATCHDOG_SECONDS
 
 
 def workers(cloud: Cloud, *, name: str | None = None, all_projects: bool = False) -> Iterator[Server]:
@@ -39,7 +39,7 @@ def workers(cloud: Cloud, *, name: str | None = None, all_projects: bool = False
         # By the cloud's clock, since ours may be ahead, and would then condemn a live worker.
         now = parsedate_to_datetime(response.headers["Date"])
         page = response.json()
-        yield from (_server(each, now) for each in page["servers"] if _is_ours(each))
+        yield from (Server(each, now) for each in page["servers"] if _is_ours(each))
         if not page["servers"] or not page.get("servers_links"):
             return
         query["marker"] = page["servers"][-1]["id"]
@@ -58,15 +58,3 @@ def delete_with_handover(cloud: Cloud, server: Server) -> None:
 def _is_ours(server: dict[str, Any]) -> bool:
     lifetime = (server.get("metadata") or {}).get(LIFETIME, "")
     return TAG in (server.get("tags") or []) and bool(re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", lifetime))
-
-
-def _server(server: dict[str, Any], now: datetime) -> Server:
-    age = (now - datetime.fromisoformat(server["created"])).total_seconds()
-    return Server(
-        id=server["id"],
-        name=server["name"],
-        status=server["status"],
-        is_deleting=server.get("OS-EXT-STS:task_state") == "deleting",
-        fault=(server.get("fault") or {}).get("message", ""),
-        is_expired=age > float(server["metadata"][LIFETIME]) + WATCHDOG_SECONDS,
-    )
