@@ -1,4 +1,4 @@
-"""What a worker's instance is made of, and where its mailbox is."""
+"""What a worker's instance is made of, and the bucket of its exchange."""
 
 import re
 from typing import Any
