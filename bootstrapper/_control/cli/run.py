@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from bootstrapper._control.cli import options, terminal
-from bootstrapper._control.cli.launcher_options import launcher_options, place_from
+from bootstrapper._control.cli.launcher_options import choose_launcher, launcher_options
 from bootstrapper._control.cli.progress import Progress
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.runs.job_folder import folder_of
@@ -62,7 +62,7 @@ def run(
     keep_worker: bool,
     driver_folders: tuple[Path, ...],
     as_json: bool,
-    **placing: Any,
+    **where: Any,
 ) -> int:
     """Launch a worker that does JOB, and reap it."""
     if request_id is not None and check:
@@ -77,7 +77,7 @@ def run(
     asked = RunOptions(
         source, inputs, wanted, table, parallel, max_failures, check, save_partial, keep_worker
     )
-    launcher = place_from(folder_of(job), **placing)
+    launcher = choose_launcher(folder_of(job), **where)
     result = first_attempt(
         Ledger(home()), asked, launcher, Progress, previous=previous, request_id=request_id, member=member
     )

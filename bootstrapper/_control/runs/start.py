@@ -99,8 +99,7 @@ def next_attempt(ledger: Ledger, prefix: str, corrections: Corrections, observe:
 
 
 def _history(ledger: Ledger, launcher: LauncherChoice, member: str, dry_run: bool) -> History:
-    is_local = launcher.launcher == "local"
-    return History(ledger, launcher.settings["directory"], is_local, member, dry_run=dry_run)
+    return History(ledger, launcher.settings["directory"], launcher.is_local, member, dry_run=dry_run)
 
 
 def _build(options: RunOptions, history: History, other_folder: Path) -> Request:

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
-from bootstrapper._control.cli.launcher_options import place_from
+from bootstrapper._control.cli.launcher_options import choose_launcher
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.lifecycle import LaunchRequest
 from bootstrapper._control.runs.registry import lifecycle_of
@@ -32,7 +32,7 @@ def launched(cloud, wire, fake, tmp_path):
     request = build_request(
         RunOptions(JobSource.read(tmp_path / "job.yaml", []), {}, Action.CREATE), Checkpoint()
     )
-    place = place_from(Path.cwd(), "ec2", None, None, (), None, bucket=BUCKET)
+    place = choose_launcher(Path.cwd(), "ec2", None, None, (), None, bucket=BUCKET)
     attempt, key = new_attempt("abc", 1, request.job, request.work, place.launcher, place.settings)
     lifecycle = lifecycle_of(Ledger(tmp_path / "home").add(attempt, request.work))
     lifecycle.start(LaunchRequest(request.job, request.work, key, {}, grant_vault=None))

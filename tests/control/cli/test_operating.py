@@ -167,7 +167,7 @@ def test_a_terminal_gets_a_live_line_and_colour_and_a_pipe_gets_neither(cli, fak
         environment = cli.environment | {"TERM": "xterm", "NO_COLOR": ""} | environment
         child = pexpect.spawn(str(PROGRAM), ["run", job], cwd=cli.folder, env=environment, encoding="utf-8")
         if not release.is_set():
-            child.expect(r"\r\x1b\[K. box: run hold \.\.\. \d+ s")
+            child.expect(r"\r\x1b\[2K. box: run hold \.\.\. \d+ s")
             release.set()
         return child.read()
 

@@ -158,7 +158,7 @@ def test_the_source_keeps_answers_and_hands_back_what_is_its_own(moto, hooks, gr
 
     group.scaling.delete_auto_scaling_group(AutoScalingGroupName=group.name, ForceDelete=True)
     with pytest.raises(Failure, match="no Auto Scaling group"):
-        source.census()
+        source.snapshot()
 
 
 @pytest.mark.vm

@@ -68,7 +68,7 @@ class FakeWorld:
     def turns(self, *events):
         self.events += events
         for _ in range(10):
-            self.loop.turn(0)
+            self.loop.step(0)
 
     def _reach(self, call):
         if call in self.down:
@@ -87,8 +87,8 @@ class FakeWorld:
         self.events = [other for other in self.events if other != event]
         self.answers.append((event.action, event.member, go_on))
 
-    def census(self):
-        self._reach("census")
+    def snapshot(self):
+        self._reach("snapshot")
         settled = [Member(each, each) for each in self.members if each not in self.in_transit]
         return GroupSnapshot(settled, frozenset(self.in_transit))
 
@@ -231,7 +231,7 @@ def test_a_delete_that_was_given_up_is_taken_up_again_as_the_same_run(world):
 def test_a_group_that_cannot_be_listed_is_not_taken_for_empty(world):
     world.members = ["a"]
     world.once()
-    world.down = {"census"}
+    world.down = {"snapshot"}
     assert not world.once(reconcile=POOL)
     assert world.ran == ["CREATE a"]
 

@@ -5,7 +5,6 @@ import os
 import shutil
 import signal
 import subprocess
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,12 +38,7 @@ class ProcessLauncher:
         return folder
 
     def _spawn(
-        self,
-        attempt: Attempt,
-        command: list[str],
-        environment: Mapping[str, str],
-        stdin: bytes,
-        directory: Path | None = None,
+        self, attempt: Attempt, command: list[str], env: dict[str, str], stdin: bytes, cwd: Path | None = None
     ) -> None:
         folder = self._make_folder(attempt)
         try:
@@ -55,25 +49,26 @@ class ProcessLauncher:
                     stdin=subprocess.PIPE,
                     stdout=console,
                     stderr=console,
-                    env=environment,
-                    cwd=directory,
+                    env=env,
+                    cwd=cwd,
                     pass_fds=[alive.fileno()],
                     start_new_session=True,
                 )
         except OSError as error:
             raise Failure(Kind.LAUNCH_FAILED, f"cannot start the worker: {error}") from None
         if child.stdin:
-            with suppress(BrokenPipeError), child.stdin:  # If it has died, `look` says so.
+            with suppress(BrokenPipeError), child.stdin:  # If it has died, `status` says so.
                 child.stdin.write(stdin)
 
     def status(self, attempt: Attempt) -> WorkerStatus:
         if self._is_alive(attempt):
             return WorkerStatus()
-        how = ""
-        if child := self._children.get(attempt.worker):
-            code = child.wait()
-            how = f" (killed by signal {-code})" if code < 0 else f" (exit code {code})" if code else ""
-        return WorkerStatus(Failure(Kind.WORKER_LOST, f"the worker ended without a result{how}"))
+        child = self._children.get(attempt.worker)
+        code = child.wait() if child else 0
+        reason = "the worker ended without a result"
+        if code:
+            reason += f" (killed by signal {-code})" if code < 0 else f" (exit code {code})"
+        return WorkerStatus(Failure(Kind.WORKER_LOST, reason))
 
     def console(self, attempt: Attempt) -> str:
         with suppress(OSError), (self._folder(attempt) / "console").open("rb") as file:
