@@ -237,7 +237,7 @@ class Lifecycle:
         if isinstance(event, SecretRotated):
             self._keyring(event.row).promote(event.name)
             return event
-        value = signals.unseal(event.sealed, self.exchange.handover(attempt).seal)
+        value = signals.unseal(event.sealed, self.exchange.seal(attempt))
         if value is None:
             raise unavailable(f"secret '{event.name}' arrived under the wrong seal")
         if isinstance(event, SecretStaged):

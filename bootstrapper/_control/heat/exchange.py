@@ -37,8 +37,8 @@ class HeatExchange:
         payloads = " ".join(f"{part}/payload" for part in parts)
         return Address("heat", url, cloud.trust()), Address("barbican", payloads, options), inline
 
-    def handover(self, attempt: Attempt) -> Handover:
-        return BarbicanHandover(self._cloud(), attempt.worker).load()
+    def seal(self, attempt: Attempt) -> bytes:
+        return BarbicanHandover(self._cloud(), attempt.worker).seal()
 
     def acknowledge(self, attempt: Attempt, count: int) -> None:
         """Each signal has had its answer."""

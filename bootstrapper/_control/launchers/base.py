@@ -52,7 +52,8 @@ class Exchange(Protocol):
     ) -> tuple[Address, Address | None, Work | None]:
         """Where to signal, where to fetch the handover, and the work unless the handover has it."""
 
-    def handover(self, attempt: Attempt) -> Handover: ...
+    def seal(self, attempt: Attempt) -> bytes:
+        """The key in the attempt's handover, under which the worker sends a secret."""
 
     def acknowledge(self, attempt: Attempt, count: int) -> None:
         """Tell the worker how many of its events are stored, where its signals get no answer."""

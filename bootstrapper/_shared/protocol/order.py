@@ -177,6 +177,11 @@ class Handover(_Strict, frozen=True):
         return derive_key(self.fingerprint_key, row.name) if row.number else self.fingerprint_key
 
 
+def seal_in(handover: bytes) -> bytes:
+    """It reads that field alone, since Heat may be upgraded while a worker runs."""
+    return base64.b64decode(msgspec.json.decode(handover).get("seal", ""))
+
+
 def share_inputs(rows: list[Row]) -> tuple[dict[str, Any], list[Row]]:
     """The inputs that are the same in every row, and the rows without them."""
     first = rows[0].inputs if rows else {}

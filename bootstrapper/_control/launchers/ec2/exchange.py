@@ -16,7 +16,7 @@ from bootstrapper._control.launchers.base import seconds_left
 from bootstrapper._control.launchers.ec2.instances import token_of
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.protocol.attempt import Attempt
-from bootstrapper._shared.protocol.order import WATCHDOG_SECONDS, Address, Handover, Work
+from bootstrapper._shared.protocol.order import WATCHDOG_SECONDS, Address, Handover, Work, seal_in
 from bootstrapper._shared.protocol.signals import MAX_SIGNAL
 from bootstrapper._shared.secrets.store import unavailable
 
@@ -63,12 +63,12 @@ class BucketExchange:
                 raise
             return ()  # The launcher may have died before it opened the exchange.
 
-    def handover(self, attempt: Attempt) -> Handover:
+    def seal(self, attempt: Attempt) -> bytes:
         try:
             data = Fernet(_key(attempt)).decrypt(self._get(attempt, HANDOVER))
         except InvalidToken:
             raise unavailable("the run's handover in S3 is damaged") from None
-        return msgspec.json.decode(data, type=Handover)
+        return seal_in(data)
 
     def acknowledge(self, attempt: Attempt, count: int) -> None:
         """Only the process that opened the exchange does, so an abandoned worker takes no further step."""

@@ -40,8 +40,8 @@ class Receiver:
         options = {"token": self.token}
         return Address("http", f"{url}/signal", options), Address("http", f"{url}/handover", options), work
 
-    def handover(self, attempt: Attempt) -> Handover:
-        return self._handover
+    def seal(self, attempt: Attempt) -> bytes:
+        return self._handover.seal
 
     def acknowledge(self, attempt: Attempt, count: int) -> None:
         """Each signal has had its answer."""

@@ -31,8 +31,8 @@ class ConsoleExchange:
         options |= cloud.trust()
         return Address("console", receipts, options), Address("barbican", " ".join(payloads), options), inline
 
-    def handover(self, attempt: Attempt) -> Handover:
-        return BarbicanHandover(self._cloud(), attempt.worker).load()
+    def seal(self, attempt: Attempt) -> bytes:
+        return BarbicanHandover(self._cloud(), attempt.worker).seal()
 
     def acknowledge(self, attempt: Attempt, count: int) -> None:
         """Only the process that opened the exchange does, so an abandoned worker takes no further step."""

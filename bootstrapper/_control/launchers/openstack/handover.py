@@ -11,7 +11,7 @@ import msgspec
 
 from bootstrapper._control.clouds.openstack import KEY_MANAGER, Cloud
 from bootstrapper._control.stores.barbican import Barbican, expiry, id_of
-from bootstrapper._shared.protocol.order import Handover, Work
+from bootstrapper._shared.protocol.order import Handover, Work, seal_in
 from bootstrapper._shared.secrets.store import unavailable
 
 # Barbican takes 20,000 bytes by default, after base64.
@@ -54,10 +54,10 @@ class BarbicanHandover:
             urls.append(f"{base}/v1{path}")
         return urls
 
-    def load(self) -> Handover:
+    def seal(self) -> bytes:
         data = b"".join(self._barbican.payload(part, _BINARY) or b"" for part in self._parts())
         try:
-            return msgspec.json.decode(zlib.decompress(data), type=Handover)
+            return seal_in(zlib.decompress(data))
         except (zlib.error, msgspec.DecodeError):
             raise unavailable("the run's copy of its secrets is gone from Barbican") from None
 
