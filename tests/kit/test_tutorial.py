@@ -1,39 +1,20 @@
 """writing-drivers.md and python-drivers.md, done as a vendor would, outside the checkout."""
 
-import os
-import signal
-import subprocess
-from contextlib import suppress
-
 import pytest
 
-from tests.kit.vendor import blocks_of, fake_lamp, install, write_package
-from tests.lab.command import PROGRAM
-from tests.lab.network import isolated_network
+from tests.docs.session import differences
+from tests.kit.vendor import fake_lamp, install, write_package
 
 
 def test_the_tutorial_ends_with_a_short_driver_that_passes_its_recording(cli):
-    script = "set -e\n"
-    for file, language, text in blocks_of("writing-drivers.md"):
-        script += f"cat > {file} <<'END'\n{text}END\n" if file else text * (language == "sh")
-    path = f"{PROGRAM.parent}:{os.environ['PATH']}"
-    environment = cli.environment | {"PATH": path, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    with isolated_network(), (log := cli.folder / "log").open("w") as output:
-        options = {"cwd": cli.folder, "env": environment, "stdout": output, "stderr": output}
-        shell = subprocess.Popen(["bash", "-c", script], start_new_session=True, **options)
-        try:
-            assert shell.wait(110) == 0, log.read_text()
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(shell.pid, signal.SIGKILL)
+    found = differences(cli, "writing-drivers.md")
+    assert not found, "\n\n".join(found)
 
-    assert "saved: edge7" in log.read_text()
-    assert "1 passed" in log.read_text()
     assert len((cli.folder / "acme/driver.yaml").read_text().splitlines()) < 40
     recorded = (cli.folder / "acme/transcripts/example.yaml").read_text()
     assert "job: ../example.yaml" in recorded
     assert "<secret:admin>" in recorded
-    assert (cli.folder / "admin-password").read_text().strip() not in recorded + log.read_text()
+    assert (cli.folder / "admin-password").read_text().strip() not in recorded
 
 
 @pytest.mark.vm

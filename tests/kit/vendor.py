@@ -1,26 +1,17 @@
 """A vendor's package with a Python driver, as python-drivers.md has it, and a fake of its appliance."""
 
-import re
 import socketserver
 import subprocess
 import sys
 import threading
 from contextlib import contextmanager
 
-from tests.lab.parts import CHECKOUT
-
-
-def blocks_of(page):
-    """Each block of code: its file, if the line before it ends in `PATH`:, its language, and its text."""
-    [file] = CHECKOUT.glob(f"docs/**/{page}")
-    text = file.read_text()
-    return re.findall(r"(?:`([\w/.-]+\.\w+)`:\n\n)?```(\w+)\n(.*?)```", text, re.DOTALL)
+from tests.docs.pages import files_of
 
 
 def write_package(folder):
-    for name, _, body in blocks_of("python-drivers.md"):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(body)
+    for block in files_of("python-drivers.md").values():
+        block.write(folder)
     (folder / "acme/acme_lamp/__init__.py").touch()
     return folder / "acme"
 

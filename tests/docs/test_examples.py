@@ -1,6 +1,6 @@
-"""Every example, command, link and list of keys in README.md and docs/, taken from the pages themselves.
+"""Each example in the manual is accepted by the code that would read it.
 
-tests/shared/job/test_files.py checks the files in templates/jobs.
+test_sessions.py runs the console blocks, and tests/shared/job/test_files.py checks templates/jobs.
 """
 
 import ast
@@ -11,7 +11,6 @@ import subprocess
 import textwrap
 import tomllib
 from collections import defaultdict
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -21,7 +20,6 @@ import msgspec
 import pytest
 import yaml
 
-from bootstrapper._control.cli.commands import bootstrapper
 from bootstrapper._control.cli.config import read_config
 from bootstrapper._control.cli.fleets import Table, make_fleet_request
 from bootstrapper._control.cli.history import History
@@ -32,51 +30,20 @@ from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.watch.config import load_watch
 from bootstrapper._kit import transcript
 from bootstrapper._shared.drivers.catalog import built_in
-from bootstrapper._shared.drivers.command_line import config_spec, spec
-from bootstrapper._shared.drivers.configuration.rules import Rules
 from bootstrapper._shared.drivers.spec import load_spec
-from bootstrapper._shared.errors import Kind, Mistake
+from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job import model
 from bootstrapper._shared.job.binding import keys_of
-from bootstrapper._shared.job.values import Action, to_action
+from bootstrapper._shared.job.values import to_action
 from bootstrapper._shared.preflight.json_schema import job_schema
 from bootstrapper._shared.protocol.result import Result
-from bootstrapper._shared.rendering.filters import FILTERS
 from tests.control.aws import wire
-from tests.kit.vendor import blocks_of
+from tests.docs.interface import check_make, find_command, heat_schema
+from tests.docs.pages import BLOCKS, files_of, first
 from tests.lab import parts, salt
 from tests.lab.frr import Router
 from tests.lab.network import isolated_network
 from tests.lab.parts import CHECKOUT
-
-PAGES = {page.name: page for page in [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/**/*.md"))]}
-FENCED = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.DOTALL | re.MULTILINE)
-
-
-@dataclass(frozen=True)
-class Block:
-    page: str
-    line: int
-    language: str
-    text: str
-
-    def __str__(self):
-        return f"{self.page}:{self.line}"
-
-
-BLOCKS = [
-    Block(name, text.count("\n", 0, found.start()) + 1, found[2], textwrap.dedent(found[3]))
-    for name, text in ((name, page.read_text()) for name, page in PAGES.items())
-    for found in FENCED.finditer(text)
-]
-
-
-def first(page, language, holding=""):
-    return next(b.text for b in BLOCKS if (b.page, b.language) == (page, language) and holding in b.text)
-
-
-def prose(page):
-    return FENCED.sub("", page.read_text())
 
 
 def keys(text):
@@ -96,16 +63,13 @@ def write(name, text):
 def desk(tmp_path, monkeypatch):
     """A reader's folder, with the files that the pages have had them write."""
     monkeypatch.chdir(tmp_path)
-    for page in ("writing-drivers.md", "python-drivers.md"):
-        for name, _, text in filter(lambda block: block[0], blocks_of(page)):
-            Path(name).parent.mkdir(parents=True, exist_ok=True)
-            write(name, text)
+    for page in ("getting-started.md", "writing-drivers.md", "python-drivers.md"):
+        for block in files_of(page).values():
+            block.write(tmp_path)
     Path("templates").symlink_to(CHECKOUT / "templates")
     Path("rotate-passwords.yaml").symlink_to(CHECKOUT / "templates/jobs/rotate-passwords.yaml")
-    write("edge.yaml", first("README.md", "yaml"))
     write("pool.yaml", first("watch.md", "yaml", "# pool.yaml"))
-    write("appliances.csv", first("fleets.md", "csv"))
-    write("routers.csv", "address\n192.0.2.1\n")
+    write("appliances.csv", first("fleets.md", "csv", "name,address"))
 
 
 # Jobs
@@ -164,19 +128,10 @@ def check_config(text):
 
 
 def check_transcript(text):
-    write("first-boot.yaml", first("README.md", "yaml"))
+    write("first-boot.yaml", Path("edge.yaml").read_text())
     if "version" not in keys(text):
         text += "version: 1\nsource: documentation\njob: ../first-boot.yaml\nresult: SUCCESS\n"
     transcript.load(write("acme/transcript.yaml", text))
-
-
-@cache
-def heat_schema():
-    """The names in the plugin's schemas, read from their source, which only Heat can import."""
-    module = ast.parse((CHECKOUT / "bootstrapper/_control/heat/schema.py").read_text())
-    values = {each.targets[0].id: each.value for each in module.body if isinstance(each, ast.Assign)}
-    names = {name: {key.value for key in values[name].keys} for name in ("PROPERTIES", "_NETWORK")}
-    return names | {"ATTRIBUTES": {row.elts[0].value for row in values["ATTRIBUTES"].generators[0].iter.elts}}
 
 
 def check_heat_resource(text):
@@ -243,15 +198,6 @@ def check_csv(text):
 # Commands
 
 
-def find_command(words):
-    command, context = bootstrapper, click.Context(bootstrapper)
-    while isinstance(command, click.Group) and words and not words[0].startswith("-"):
-        name, *words = words
-        command = command.get_command(context, name)
-        assert command, f"there is no command {name}"
-    return command, words
-
-
 def check_ours(words):
     """The real command parses them. A job that they name is checked with their inputs."""
     command, arguments = find_command(words)
@@ -272,14 +218,6 @@ def check_ours(words):
             )
         else:
             validate(source, inputs)
-
-
-def check_make(words):
-    makefile = (CHECKOUT / "Makefile").read_text()
-    for word in words:
-        name, is_variable, _ = word.partition("=")
-        readers = makefile + (CHECKOUT / "tests/bench/__main__.py").read_text()
-        assert re.search(rf"\b{name}\b", readers) if is_variable else f"\n{name}:" in makefile, word
 
 
 def check_stack_create(line):
@@ -303,6 +241,11 @@ def check_shell(text):
                 (check_make if program == "make" else check_ours)(shlex.split(rest, comments=True))
 
 
+def check_diagram(text):
+    """What a command prints belongs in a console block, where it is compared."""
+    assert "-->" in text
+
+
 def not_understood(text):
     pytest.fail(f"teach this test to check such a block:\n{text}")
 
@@ -316,10 +259,18 @@ CHECKS = {
     "haproxy": check_haproxy,
     "python": ast.parse,
     "toml": tomllib.loads,
+    "text": check_diagram,
 }
 
 
-@pytest.mark.parametrize("block", BLOCKS, ids=str)
+def is_for_a_session(block):
+    return block.language in ("console", "hidden") or (block.language == "csv" and block.file)
+
+
+EXAMPLES = [block for blocks in BLOCKS.values() for block in blocks if not is_for_a_session(block)]
+
+
+@pytest.mark.parametrize("block", EXAMPLES, ids=str)
 def test_each_example_is_accepted(block, desk):
     CHECKS.get(block.language, not_understood)(block.text)
 
@@ -341,88 +292,15 @@ def test_a_wrong_example_is_caught(language, text, desk):
         CHECKS[language](text)
 
 
-def test_the_readmes_job_configures_a_real_router_and_undoes_it(desk, cli, direct, monkeypatch):
-    _, *words = shlex.split(first("README.md", "sh", "bootstrapper run").splitlines()[1], comments=True)
+def test_the_job_for_a_real_device_configures_a_real_router_and_undoes_it(desk, cli, monkeypatch):
+    create, delete = first("getting-started.md", "sh", "--action delete").splitlines()
     address, ip = "192.0.2.1", parts.program("ip", "apt-get install iproute2")
     monkeypatch.setattr(Router, "ssh_port", 22)
     with isolated_network():
         subprocess.run([ip, "address", "add", address, "dev", "lo"], check=True)
         with Router(ssh_address=address) as router:
-            cli.environment["ROUTER_PASSWORD"] = direct.secrets["admin"] = router.password
-            cli(*words).succeeded()
+            cli.environment["ROUTER_PASSWORD"] = router.password
+            cli(*shlex.split(create)[1:]).succeeded()
             assert "neighbor 198.51.100.1 remote-as 65001" in router.saved()
-            direct(first("README.md", "yaml"), inputs={"address": address}, action=Action.DELETE).succeeded()
+            cli(*shlex.split(delete)[1:]).succeeded()
             assert "router bgp" not in router.saved()
-
-
-# Prose
-
-
-@pytest.mark.parametrize("page", PAGES.values(), ids=PAGES)
-def test_a_command_in_a_sentence_exists_with_its_options(page):
-    assert "```" not in prose(page), "a block is not closed, or has more than a language after its fence"
-    commands = bootstrapper.list_commands(None)
-    for span in re.findall(r"`([^`]+)`", prose(page)):
-        program, *words = span.replace("[", "").replace("]", "").split() or [""]
-        if program == "make":
-            check_make(shlex.split(span)[1:])
-        elif program == "bootstrapper" or (program in commands and " -" in span):
-            command, rest = find_command(words if program == "bootstrapper" else [program, *words])
-            options = {name: option for option in command.params for name in option.opts}
-            for word, value in zip(rest, [*rest[1:], None], strict=False):
-                assert not word.startswith("-") or word in options, span
-                if value and word in options and isinstance(options[word].type, click.Choice):
-                    assert value in options[word].type.choices, span
-
-
-def anchors(page):
-    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-
-@pytest.mark.parametrize("page", PAGES.values(), ids=PAGES)
-def test_each_link_leads_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https://)([^)#\s]*)#?([^)\s]*)\)", prose(page)):
-        target = page.parent / path if path else page
-        assert target.exists(), path
-        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
-
-
-def test_the_readme_leads_to_every_page():
-    assert {"README.md", *re.findall(r"\(docs/(?:\w+/)?([\w-]+\.md)", prose(PAGES["README.md"]))} == set(
-        PAGES
-    )
-
-
-def listed(page, after):
-    """The names in the first column of the table that follows a text."""
-    table = re.search(r"^\|---.*?\n(.*?)(\n\n|\Z)", prose(PAGES[page]).partition(after)[2], re.S | re.M)[1]
-    return {name for row in table.splitlines() for name in re.findall(r"`([\w-]+)", row.split("|")[1])}
-
-
-@pytest.mark.parametrize(
-    ("page", "after", "names"),
-    [
-        ("jobs.md", "# Jobs", keys_of(model.Job)),
-        ("jobs.md", "## Inputs", keys_of(model.Input)),
-        ("jobs.md", "| Common key", keys_of(model.Step)),
-        ("secrets.md", "# Secrets", keys_of(model.Secret)),
-        ("runs.md", "# Runs", bootstrapper.list_commands(None)),
-        ("runs.md", "| `error`", Kind),
-        ("heat.md", "| Property", heat_schema()["PROPERTIES"]),
-        ("heat.md", "| Attribute ", heat_schema()["ATTRIBUTES"]),
-        ("command-line-drivers.md", "## Keys", set(keys_of(spec.Spec)) - {"kind"}),
-        ("command-line-drivers.md", "### Modes", keys_of(spec.Mode)),
-        ("command-line-drivers.md", "### Configuration", keys_of(config_spec.ConfigSpec)),
-        ("command-line-drivers.md", "| Key of `rules`", keys_of(Rules)),
-        ("command-line-drivers.md", "| Key of `transaction`", keys_of(config_spec.TransactionSpec)),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_a_reference_table_has_all_that_the_code_has_and_no_more(page, after, names):
-    assert listed(page, after) == set(names)
-
-
-def test_the_filters_are_those_that_are_listed():
-    [row] = re.findall(r"^\| Filters .*", prose(PAGES["jobs.md"]), re.MULTILINE)
-    assert set(re.findall(r"`(\w+)`", row)) == set(FILTERS)
