@@ -187,11 +187,12 @@ class Session(ExitStack):
 
 def differences(cli, page, blocks=None):
     """A report on each command that prints something else than the page shows."""
+    reports = []
     with Session(cli) as session:
-        return [
-            "\n".join([f"{page}:{entry.line}: $ {entry.command}", *difflib.ndiff(entry.shown, printed)])
-            for entry, printed in session.follow(page, blocks or BLOCKS[page])
-        ]
+        for entry, printed in session.follow(page, blocks or BLOCKS[page]):
+            lines = difflib.ndiff(list(map(_steady, entry.shown)), list(map(_steady, printed)))
+            reports.append("\n".join([f"{page}:{entry.line}: $ {entry.command}", *lines]))
+    return reports
 
 
 def rewrite(page):
