@@ -1,1 +1,1 @@
-"""Takes a job's steps, for each row of the run."""
+"""Runs a job's steps: `runner` loops over them, `step` decides what each needs, and `executor` sends it."""

@@ -1,80 +1,75 @@
-"""Where an appliance turns out to be: the worker claims it before it connects, and tells the ledger."""
+"""An appliance's addresses: the worker locks them before it connects, and reports them to the ledger."""
 
-from collections.abc import Callable, Mapping
-
+from bootstrapper._shared.drivers.catalog import Driver
 from bootstrapper._shared.job import model
 from bootstrapper._shared.preflight.lock_keys import VIA, Location, Locator, location_of
-from bootstrapper._shared.protocol.events import Claimed, Event, Located
-from bootstrapper._shared.rendering.render import Scope
+from bootstrapper._shared.protocol.events import Claimed, Located
 from bootstrapper._shared.rendering.target import Target
-from bootstrapper._worker.sessions.link import ApplianceContext
+from bootstrapper._worker.sessions.link import HostKeys
+from bootstrapper._worker.steps.run_context import RunContext
 
 
 class ApplianceAddress:
-    def __init__(
-        self,
-        name: str,
-        written: model.Appliance,
-        setting: ApplianceContext,
-        scope: Scope,
-        references: Mapping[str, str],
-        report: Callable[[Event], None],
-        *,
-        take_turn: Callable[[str], None] | None,
-    ) -> None:
-        """`take_turn` waits for a fleet's other rows at an address. A check waits for nobody."""
-        self._name, self._written, self._setting = name, written, setting
-        self._scope, self._references = scope, references
-        self._report, self._take_turn = report, take_turn
-        self._has_ledger = setting.host_keys.has_ledger
+    def __init__(self, name: str, driver: Driver, host_keys: HostKeys, run: RunContext) -> None:
+        self._name = name
+        self._driver = driver
+        self._keys = host_keys
+        self._run = run
+        self._has_ledger = host_keys.has_ledger
         # What the ledger knows it by, and knew it by before a step moved it.
-        self.addresses: list[str] = []
+        self.current: list[str] = []
         self.former: list[str] = []
         self._claimed: set[str] = set()
 
-    def approach(self, written: model.Appliance, target: Target) -> None:
-        """Before a connection. `written` is not the job's own once a step has moved the appliance."""
-        addresses, location = self._public(written, target), location_of(target, self._setting.driver)
-        if not (location and self._take_turn):
+    def lock(self, entry: model.Appliance, target: Target) -> None:
+        """Before a connection, wait for other rows and runs at the address. A dry run waits for nobody."""
+        addresses = self._ledger_addresses(entry, target)
+        location = location_of(target, self._driver)
+        if not location or self._run.work.dry_run:
             return
-        for address in self._setting.host_keys.addresses_of(location):
-            self._take_turn(address)
-        for address in addresses[1:] if self._is_known_early(written) else addresses:
-            if self._has_ledger and (lock := address.partition(VIA)[0]) not in self._claimed:
-                self._report(Claimed(lock))
+        for address in self._keys.addresses_of(location):
+            self._run.lock_address(address)
+        if self._is_locked_by_control(entry):
+            addresses = addresses[1:]
+        for address in addresses:
+            lock = address.partition(VIA)[0]
+            if self._has_ledger and lock not in self._claimed:
+                self._run.reporter.report(Claimed(lock))
                 self._claimed.add(lock)
 
-    def arrive(self, written: model.Appliance, target: Target) -> None:
-        """After a login."""
+    def record(self, entry: model.Appliance, target: Target) -> None:
+        """After a login, tell the ledger what it does not know of where the appliance is."""
         # A booting appliance's name may not have been resolved before.
-        self.approach(written, target)
-        before, found = self.addresses, self._public(written, target)
-        if not found or found == before or not self._setting.host_keys.has_ledger:
+        self.lock(entry, target)
+        found = self._ledger_addresses(entry, target)
+        if not found or found == self.current or not self._keys.has_ledger:
             return
-        self.addresses = found
-        self.former = [each for each in (*self.former, *before) if each not in found]
-        if self.former or len(found) > 1 or not self._is_known_early(written):
-            self._report(Located(self._name, found, self.former))
+        self.former = [each for each in (*self.former, *self.current) if each not in found]
+        self.current = found
+        if self.former or len(found) > 1 or not self._is_locked_by_control(entry):
+            self._run.reporter.report(Located(self._name, found, self.former))
 
-    def leave(self, written: model.Appliance, target: Target) -> None:
-        """For a move of an earlier attempt. The appliance must show the key that it had here."""
-        keys = self._setting.host_keys
-        self.former += self._public(written, target)
-        if location := keys.alias or location_of(target, self._setting.driver):
+    def leave(self, entry: model.Appliance, target: Target) -> None:
+        """An earlier attempt has moved the appliance from here. It must show the key that it had here."""
+        keys = self._keys
+        self.former += self._ledger_addresses(entry, target)
+        if location := keys.alias or location_of(target, self._driver):
             keys.own = keys.own or keys.known.get(location.endpoint)
 
-    def _is_known_early(self, written: model.Appliance) -> bool:
-        """If so, the control side has locked its address as it is written."""
-        is_captured = Locator(written, self._setting.driver).reads("captured")
-        return written is self._written and not is_captured and self._setting.host_keys.has_ledger
+    def _is_locked_by_control(self, entry: model.Appliance) -> bool:
+        """The control side locks the address as the job has written it, if it can render that."""
+        has_moved = entry is not self._run.job.appliances[self._name]
+        is_captured = Locator(entry, self._driver).reads("captured")
+        return not has_moved and not is_captured and self._keys.has_ledger
 
-    def _public(self, written: model.Appliance, target: Target) -> list[str]:
+    def _ledger_addresses(self, entry: model.Appliance, target: Target) -> list[str]:
         """Nothing lasting stands for an address from a secret input, so the ledger keeps no record of it."""
-        keys, locator = self._setting.host_keys, Locator(written, self._setting.driver)
+        keys = self._keys
         keys.alias, keys.has_ledger = None, self._has_ledger
-        if locator.is_secret(self._scope):
-            stand_in = locator.locate(self._scope, self._references)
-            keys.alias = stand_in or Location(f"the secret address of {self._name}")
-            keys.has_ledger &= stand_in is not None
-        location = keys.alias or location_of(target, self._setting.driver)
+        locator = Locator(entry, self._driver)
+        if locator.is_secret(self._run.scope):
+            alias = locator.locate(self._run.scope, self._run.work.references)
+            keys.alias = alias or Location(f"the secret address of {self._name}")
+            keys.has_ledger &= alias is not None
+        location = keys.alias or location_of(target, self._driver)
         return keys.addresses_of(location) if location else []

@@ -28,7 +28,7 @@ _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 
 
 def reply_bytes() -> int:
-    """For the reply of a run that has the worker to itself."""
+    """The memory for the reply of a run that has the worker to itself."""
     return max(min(_free_memory(), _free_addresses()), _LEAST_REPLY_BYTES)
 
 
@@ -42,7 +42,8 @@ def make_room(job: Job, parallel: int, budget: int) -> tuple[int, str]:
     # glibc would reserve 64 MiB for each thread, and keep what one row has freed from the others.
     _call_glibc("mallopt", _M_ARENA_MAX, 1)
     _call_glibc("mallopt", _M_MMAP_THRESHOLD, _MIB)
-    hosts = sum(2 if appliance.jump_host else 1 for appliance in job.appliances.values()) or 1
+    jump_hosts = [appliance for appliance in job.appliances.values() if appliance.jump_host]
+    hosts = max(len(job.appliances) + len(jump_hosts), 1)
     row_addresses = hosts * (_THREADS * _STACK_BYTES + _BYTES)
     rows = {
         "open files (ulimit -n)": _free_files(parallel * hosts * _FILES) // (hosts * _FILES),
@@ -55,7 +56,7 @@ def make_room(job: Job, parallel: int, budget: int) -> tuple[int, str]:
 
 
 def return_memory() -> None:
-    """After a large reply, which a failure's traceback may keep in a cycle."""
+    """Give a large reply's memory back to the system. A failure's traceback may keep it in a cycle."""
     gc.collect()
     _call_glibc("malloc_trim", 0)
 
@@ -83,17 +84,15 @@ def _free_threads() -> int:
     for group in _cgroups("pids"):
         free.append(_number(group / "pids.max") - _number(group / "pids.current", missing=0))
     if _limit(resource.RLIMIT_NPROC) < sys.maxsize:
-        statuses = [
-            file for file in Path("/proc").glob("[0-9]*/status") if _number(file, "Uid:") == os.getuid()
-        ]
-        used = sum(_number(file, "Threads:", missing=0) for file in statuses)
+        own = [file for file in Path("/proc").glob("[0-9]*/status") if _number(file, "Uid:") == os.getuid()]
+        used = sum(_number(file, "Threads:", missing=0) for file in own)
         free.append(_limit(resource.RLIMIT_NPROC) - used)
     return min(free) - _SPARE_THREADS
 
 
 def _free_addresses() -> int:
-    mapped = _limit(resource.RLIMIT_AS) - _own("VmSize:")
-    data = _limit(resource.RLIMIT_DATA) - _own("VmData:")
+    mapped = _limit(resource.RLIMIT_AS) - _own_bytes("VmSize:")
+    data = _limit(resource.RLIMIT_DATA) - _own_bytes("VmData:")
     return min(mapped, data) - _SPARE_ADDRESSES
 
 
@@ -121,7 +120,7 @@ def _limit(which: int) -> int:
     return sys.maxsize if soft == resource.RLIM_INFINITY else soft
 
 
-def _own(label: str) -> int:
+def _own_bytes(label: str) -> int:
     return _number(Path("/proc/self/status"), label, missing=0) * 1024
 
 

@@ -1,21 +1,24 @@
 """Performs a step's operation: polls, waits out locks, retries, and follows an appliance that goes away."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import BadStatus, NotSent, Operation, Reply, Undone
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
 from bootstrapper._shared.job.model import Step
-from bootstrapper._shared.protocol.events import StepName, identity_of
-from bootstrapper._shared.rendering.render import uses_in
+from bootstrapper._shared.protocol.events import StepName, StepStarted, identity_of
+from bootstrapper._shared.rendering.render import Scope
 from bootstrapper._worker.sessions import handle
 from bootstrapper._worker.sessions.base import Disconnect, Effect, OperationContext, TaskWait
 from bootstrapper._worker.steps.appliance import ApplianceConnection
 from bootstrapper._worker.steps.expectations import ReplyMatcher
+from bootstrapper._worker.steps.run_context import RunContext
+from bootstrapper._worker.steps.templates import names_read
 
-# After these the conversation is at a prompt, and the outcome is known.
+# After these the session is at a prompt, and the outcome is known.
 _ANSWERED = (Kind.REJECTED, Kind.BUSY, Kind.EXPECTATION_FAILED)
 _UNANSWERED = (Kind.TIMEOUT, Kind.UNREACHABLE, Kind.OUTCOME_UNKNOWN)
 # An operation that itself cuts the connection would otherwise be sent for ever.
@@ -31,120 +34,126 @@ class StepExecutor:
     step: Step
     name: StepName
     appliance: ApplianceConnection
+    run: RunContext
+    scope: Scope
+    # All that will be asked of a reply.
+    conditions: tuple[str, ...]
     deadline: Deadline
-    judge: Callable[[Reply], ReplyMatcher]
-    # Called before anything of the step is sent.
-    starting: Callable[[], None]
-    may_quote: bool
     effect: Effect = field(default_factory=Effect)
+    has_started: bool = False
     # Something was sent, and what came of it is not known.
     unconfirmed: bool = False
     changed: bool | None = None
-    task_wait: TaskWait = TaskWait.ALWAYS
     # An earlier attempt was cut off in this step.
     is_resumed: bool = False
     _reconnections: int = 0
     # The appliance has taken a change that would do more if it were sent again.
-    _is_spent: bool = False
+    _must_not_repeat: bool = False
+
+    @property
+    def captures_secret(self) -> bool:
+        """If so, no message may quote the reply."""
+        return not self.run.captured_secrets.isdisjoint(self.step.capture)
 
     def probe(self, operation: Operation, conditions: tuple[str, ...]) -> bool:
         """Whether a read-only operation is accepted, and its reply as expected."""
         try:
-            self.look(operation, conditions).require("expect", conditions)
+            self.read(operation, conditions).require("expect", conditions)
         except Failure as failure:
             if failure.kind in (Kind.REJECTED, Kind.EXPECTATION_FAILED):
                 return False
             raise
         return True
 
-    def look(self, operation: Operation, conditions: tuple[str, ...]) -> ReplyMatcher:
-        self.appliance.setting.driver.spec.check_read(operation)
+    def read(self, operation: Operation, conditions: tuple[str, ...]) -> ReplyMatcher:
+        """Send an operation that only reads. The step does not count as started."""
+        self.appliance.spec.check_read(operation)
 
-        def once() -> Reply:
+        def send() -> Reply:
             context = OperationContext(self._limit(), self.appliance, judges_status=_reads_status(conditions))
-            with self._conversation():
+            with self._hanging_up_on_failure():
                 return handle.perform(self.appliance.session(self.deadline), operation, context)
 
-        return self.judge(
-            self.deadline.retry(
-                lambda: self._reconnecting(operation, once, idempotent=True),
-                when=lambda f: f.kind is Kind.BUSY,
-            )
-        )
+        attempt = partial(self._reconnecting, operation, send, idempotent=True)
+        return self._matcher(self.deadline.retry(attempt, when=lambda failure: failure.kind is Kind.BUSY))
 
     def perform(self, operation: Operation) -> ReplyMatcher:
-        tries, idempotent = 0, self.appliance.setting.driver.spec.is_idempotent(operation)
+        """Send the operation until its reply is as expected, or the step's `retries` are used up."""
+        idempotent = self.appliance.spec.is_idempotent(operation)
+        tries = 0
 
-        def again(failure: Failure) -> bool:
+        def should_retry(failure: Failure) -> bool:
             nonlocal tries
             tries += 1
             safe = idempotent if self.unconfirmed else failure.kind in _ANSWERED
-            return safe and not self._is_spent and tries <= self.step.retries
+            return safe and not self._must_not_repeat and tries <= self.step.retries
 
         def notify(failure: Failure) -> None:
-            self.appliance.setting.notify(f"retry {tries} of {self.step.retries}: {failure}")
+            self.appliance.context.notify(f"retry {tries} of {self.step.retries}: {failure}")
 
+        attempt = partial(self._poll, operation, idempotent)
         try:
-            return self.deadline.retry(
-                lambda: self._poll(operation, idempotent), when=again, notify=notify, first_pause=0.5
-            )
+            return self.deadline.retry(attempt, when=should_retry, notify=notify, first_pause=0.5)
         except Failure as failure:
-            if self._is_spent and isinstance(failure, _NotYet):
+            if self._must_not_repeat and isinstance(failure, _NotYet):
                 # What it has begun may yet end as the step wants, so a rerun must not begin it again.
                 self.unconfirmed = True
             would_poll = self._is_not_yet(failure) and not (idempotent or operation.can_poll())
-            if would_poll or (self._is_spent and self.step.retries):
+            if would_poll or (self._must_not_repeat and self.step.retries):
                 failure.within("not sent again, since it is not 'idempotent' (poll in a step that reads)")
             raise
 
     def _limit(self) -> Deadline:
-        """Anew for each reply, so that the last poll is not cut off and left unconfirmed."""
+        """The step's timeout, anew for each reply, so that the last poll is not cut off unconfirmed."""
         return self.deadline.within(self.step.timeout)
 
     def _poll(self, operation: Operation, idempotent: bool) -> ReplyMatcher:
         """One try. It waits out a lock, and for `until`, within the step's own time."""
         self.appliance.session(self.deadline)
-
         can_poll = idempotent or operation.can_poll()
 
-        def waits(failure: Failure) -> bool:
+        def should_wait(failure: Failure) -> bool:
             if failure.kind is Kind.BUSY:
                 return idempotent or not self.effect.applied
             return can_poll and self._is_not_yet(failure)
 
-        def once() -> ReplyMatcher:
+        def send_and_match() -> ReplyMatcher:
             reply = self._reconnecting(operation, lambda: self._send(operation), idempotent=idempotent)
-            self._is_spent = not can_poll and not _is_refusal(reply)
-            judge = self._judge_of(reply)
+            self._must_not_repeat = not can_poll and not _is_refusal(reply)
+            matcher = self._matcher_for_task(reply)
             try:
-                judge.require("until", self.step.until)
+                matcher.require("until", self.step.until)
             except Failure as failure:
                 raise _NotYet(failure.kind, failure.reason) from None
-            return judge
+            return matcher
 
-        judge = self._limit().retry(once, when=waits, first_pause=0.25)
-        judge.require("expect", self.step.expect)
-        return judge
+        matcher = self._limit().retry(send_and_match, when=should_wait, first_pause=0.25)
+        matcher.require("expect", self.step.expect)
+        return matcher
 
     def _is_not_yet(self, failure: Failure) -> bool:
         return bool(self.step.until) and isinstance(failure, BadStatus | _NotYet)
 
-    def _judge_of(self, reply: Reply) -> ReplyMatcher:
+    def _matcher(self, reply: Reply) -> ReplyMatcher:
+        return ReplyMatcher(reply, self.conditions, self.scope, may_quote=not self.captures_secret)
+
+    def _matcher_for_task(self, reply: Reply) -> ReplyMatcher:
         """A step may be about the reply that announces a task, or about the task's last."""
         if reply.outcome is None:
-            return self.judge(reply)
+            return self._matcher(reply)
         outcome = replace(reply.outcome, headers={**reply.headers, **reply.outcome.headers})
-        for each in (outcome, reply) if self.step.until else (reply,):
+        candidates = [outcome, reply] if self.step.until else [reply]
+        for each in candidates:
             with suppress(Failure):
-                judge = self.judge(each)
-                judge.require("expect", (*self.step.until, *self.step.expect))
-                judge.capture(self.step.capture)
-                return judge
-        return self.judge(outcome)
+                matcher = self._matcher(each)
+                matcher.require("expect", (*self.step.until, *self.step.expect))
+                matcher.capture(self.step.capture)
+                return matcher
+        return self._matcher(outcome)
 
-    def _is_awaited(self, reply: Reply) -> bool:
+    def _satisfies_until(self, reply: Reply) -> bool:
         try:
-            self.judge(reply).require("until", self.step.until)
+            self._matcher(reply).require("until", self.step.until)
         except Failure:
             return False
         return True
@@ -158,13 +167,12 @@ class StepExecutor:
                 self._reconnections = 0
                 return reply
             except (NotSent, ConnectionLost) as lost:
-                self.appliance.hang_up()
-                self.appliance.unsaved.in_doubt = True
+                self.appliance.drop_session()
                 safe = isinstance(lost, NotSent) or (idempotent and self._disconnect is Disconnect.NONE)
                 if not safe or self._reconnections == _RECONNECTIONS:
                     raise
                 self._reconnections += 1
-                self.appliance.setting.notify(f"connecting again: {lost}")
+                self.appliance.context.notify(f"connecting again: {lost}")
                 try:
                     self.appliance.session(self.deadline)
                 except Failure as failure:
@@ -173,14 +181,18 @@ class StepExecutor:
 
     @property
     def _disconnect(self) -> Disconnect:
-        if not ((reconnect := self.step.reconnect) and reconnect.enabled):
+        reconnect = self.step.reconnect
+        if not (reconnect and reconnect.enabled):
             return Disconnect.NONE
         return Disconnect.NEW_ADDRESS if reconnect.host or reconnect.port else Disconnect.SAME_ADDRESS
 
     def _send(self, operation: Operation) -> Reply:
-        step, appliance, deadline = self.step, self.appliance, self._limit()
+        step, appliance = self.step, self.appliance
+        deadline = self._limit()
         session = appliance.session(deadline)
-        self.starting()
+        if not self.has_started:
+            self.run.reporter.report(StepStarted(self.name))
+            self.has_started = True
         self.effect = Effect()
         context = OperationContext(
             deadline,
@@ -190,13 +202,13 @@ class StepExecutor:
             slow=step.timeout is not None,
             disconnect=self._disconnect,
             judges_status=_reads_status([*step.expect, *step.until]),
-            task_wait=self.task_wait,
-            until=self._is_awaited if step.until else None,
+            task_wait=_task_wait(step, self.run),
+            until=self._satisfies_until if step.until else None,
             is_resumed=self.is_resumed or self.unconfirmed,
         )
         appliance.destination = None if context.disconnect is Disconnect.NONE else step.reconnect
         try:
-            with self._conversation():
+            with self._hanging_up_on_failure():
                 reply = handle.perform(session, operation, context)
         except Failure as failure:
             appliance.destination = None
@@ -204,32 +216,43 @@ class StepExecutor:
                 self.unconfirmed = failure.kind in _UNANSWERED and not isinstance(failure, Undone)
             if isinstance(failure, ConnectionLost):
                 failure.kind = Kind.OUTCOME_UNKNOWN
-            if not self.may_quote:
+            if self.captures_secret:
                 failure.reason = "it failed, and its reply is withheld because it may hold the secret"
             raise
         if appliance.destination:
             self.unconfirmed = True
             appliance.reconnect(deadline)
-        self.unconfirmed, self.changed = False, self.changed or reply.changed
+        self.unconfirmed = False
+        self.changed = self.changed or reply.changed
         appliance.unsaved.after(self.name.name, operation, context)
         return reply
 
     @contextmanager
-    def _conversation(self) -> Iterator[None]:
-        """Hang up on a conversation that has lost its place, so that nothing answers an open question."""
+    def _hanging_up_on_failure(self) -> Iterator[None]:
+        """Close a session that is not at a prompt, so that no later command answers an open question."""
         try:
             yield
         except Failure as failure:
             if failure.kind not in _ANSWERED:
-                self.appliance.hang_up()
-                self.appliance.unsaved.in_doubt = True
+                self.appliance.drop_session()
             raise
 
 
 def _is_refusal(reply: Reply) -> bool:
-    """By an exit code or an HTTP status that the step judges itself."""
+    """Whether its exit code or HTTP status, which the step checks itself, says that nothing was done."""
     return bool(reply.status) and reply.status not in (*range(200, 209), *range(300, 309), 502, 504)
 
 
-def _reads_status(conditions: Iterable[str]) -> bool:
-    return any((use.root, use.key) == ("reply", "status") for use in uses_in(list(conditions)))
+def _task_wait(step: Step, run: RunContext) -> TaskWait:
+    """Who waits for a task that the step begins: the session, or a later step that polls."""
+    index = next(index for index, each in enumerate(run.steps) if each is step)
+    appliance = run.job.appliance_of(step)
+    later = [each for each in run.steps[index + 1 :] if run.job.appliance_of(each) == appliance]
+    polls = [each.arguments for each in later if each.until or (each.expect and each.retries)]
+    if not names_read("captured", polls).isdisjoint(step.capture):
+        return TaskWait.BY_JOB
+    return TaskWait.IF_POSSIBLE if polls else TaskWait.ALWAYS
+
+
+def _reads_status(conditions: Sequence[str]) -> bool:
+    return "status" in names_read("reply", list(conditions))

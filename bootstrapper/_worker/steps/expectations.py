@@ -1,16 +1,19 @@
-"""Judges a reply by a step's `expect` and `until`, and takes its `capture` from it."""
+"""Matches a reply against a step's `expect` and `until`, and takes its `capture` from it."""
 
 import json
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from bootstrapper._shared.drivers.api import Reply
 from bootstrapper._shared.errors import Failure, Kind, Mistake
 from bootstrapper._shared.redaction.decoys import conceal_pieces
-from bootstrapper._shared.rendering.render import Scope, is_template, is_true, uses_in
+from bootstrapper._shared.rendering.render import Scope, is_template, is_true
 from bootstrapper._worker.sessions.command_line.reply_parser import last_words
 from bootstrapper._worker.sessions.handle import PartialReply
+from bootstrapper._worker.steps.templates import names_read
 
 # Enough to hold the start of a private key.
 _CONTEXT = 8000
@@ -18,7 +21,7 @@ _CONTEXT = 8000
 
 def _reads_text(condition: str) -> bool:
     """A regular expression does, and it names no part of the reply."""
-    parts = {use.key for use in uses_in(condition) if use.root == "reply"}
+    parts = names_read("reply", condition)
     return not parts or not parts <= {"status", "headers"}
 
 
@@ -28,10 +31,9 @@ class ReplyMatcher:
         if isinstance(reply, PartialReply) and any(map(_reads_text, conditions)):
             raise Failure(Kind.INCOMPATIBLE, f"its reply cannot be judged, because {reply.why}")
         self._text = reply.text
-        self._given = reply
+        self._reply = reply
         self._scope = scope
         self._may_quote = may_quote
-        self._names: dict[str, Any] | None = None
 
     def require(self, key: str, conditions: Iterable[str]) -> None:
         for condition in conditions:
@@ -48,40 +50,37 @@ class ReplyMatcher:
                     raise self._unmet(f"nothing in the reply matches capture '{name}' `{written}`")
                 group = next((at for at, each in enumerate(match.groups(), 1) if each is not None), 0)
                 found = match[group]
-                self._conceal_cut(*match.span(group))
+                self._redact_pieces(*match.span(group))
             taken[str(name)] = found
         return taken
 
-    def _conceal_cut(self, start: int, end: int) -> None:
+    def _redact_pieces(self, start: int, end: int) -> None:
         """Out of its context, a piece of a secret or a password of the appliance's is not recognised."""
         if not (redactor := self._scope.redactor):
             return
-        first, taken = max(start - _CONTEXT, 0), self._text[start:end]
+        first = max(start - _CONTEXT, 0)
+        taken = self._text[start:end]
         spans = [(first + a, first + b) for a, b in redactor.spans(self._text[first : end + _CONTEXT])]
         pieces = [(max(a, start) - start, min(b, end) - start) for a, b in spans if a < end and b > start]
         if pieces:
             conceal_pieces(redactor, taken, pieces, redactor.spans(taken))
 
     def _evaluate(self, what: str, written: str, *, lone_is_value: bool = False) -> Any:
-        scope = self._scope.with_names(reply=self._reply()) if is_template(written) else self._scope
+        scope = self._scope.with_names(reply=self._variables) if is_template(written) else self._scope
         try:
             return scope.pattern(written, lone_is_value=lone_is_value)
         except Mistake as mistake:
             # What the expression looks for may be missing from this reply only, so it is no mistake.
             raise self._unmet(f"{what}: {mistake.reason}" if self._may_quote else f"{what} failed") from None
 
-    def _reply(self) -> dict[str, Any]:
-        if self._names is None:
-            self._names = {
-                "text": self._text,
-                "status": self._given.status,
-                "headers": dict(self._given.headers),
-            }
-            try:
-                self._names["json"] = json.loads(self._text)
-            except (ValueError, RecursionError):
-                self._names["json"] = None
-        return self._names
+    @cached_property
+    def _variables(self) -> dict[str, Any]:
+        """What a template sees as `reply`."""
+        parsed = None
+        with suppress(ValueError, RecursionError):
+            parsed = json.loads(self._text)
+        headers = dict(self._reply.headers)
+        return {"text": self._text, "status": self._reply.status, "headers": headers, "json": parsed}
 
     def _unmet(self, reason: str) -> Failure:
         if self._may_quote:

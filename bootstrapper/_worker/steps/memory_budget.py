@@ -1,7 +1,7 @@
 """The one memory budget for the replies of all of a fleet's rows.
 
 An endless reply looks like a large one until it reaches the limit, so none is failed for its neighbours'
-sake. A small reply never waits, middling ones share a pool, and large ones are read one at a time.
+sake. A small reply never waits, medium ones share a pool, and large ones are read one at a time.
 """
 
 import threading
@@ -24,7 +24,7 @@ def require_room(size: int, room: int, advice: str = "give the worker more") -> 
 class MemoryBudget:
     def __init__(self, size: int) -> None:
         self._pool = size // 5
-        self._middling = self._pool // 6
+        self._medium = self._pool // 6
         self._largest = size - self._pool
         self._changed = threading.Condition()
         # What each running row has of the pool, by its number.
@@ -34,30 +34,31 @@ class MemoryBudget:
 
     @contextmanager
     def share(self, row: int, clock: RowClock) -> Iterator[Callable[[int], None]]:
-        """Gives the row's `HOLD`."""
+        """Gives the function by which the row says how many bytes of a reply it holds, for `meter.HOLD`."""
         with self._changed:
             self._pooled[row] = 0
         try:
             yield lambda size: self._hold(row, size, clock)
         finally:
             with self._changed:
-                self._take(row, 0)
+                self._try_to_hold(row, 0)
                 del self._pooled[row]
                 self._changed.notify_all()
 
     def _hold(self, row: int, size: int, clock: RowClock) -> None:
         require_room(size, self._largest, "a run without --each has more")
         with self._changed:
-            if not self._take(row, size):
+            if not self._try_to_hold(row, size):
                 with clock.stopped():
-                    self._changed.wait_for(lambda: self._take(row, size))
+                    self._changed.wait_for(lambda: self._try_to_hold(row, size))
 
-    def _take(self, row: int, size: int) -> bool:
+    def _try_to_hold(self, row: int, size: int) -> bool:
         if row not in self._pooled:  # A library's thread has outlived its row.
             raise Failure(Kind.CANCELLED, "the row has ended")
         had, reader = self._pooled[row], self._reader
         wanted = max(size - _SMALL_BYTES, 0)
-        if wanted <= had or (wanted <= self._middling and self._is_free(wanted - had)):
+        free = self._pool - sum(self._pooled.values())
+        if wanted <= had or wanted <= min(self._medium, had + free):
             self._pooled[row] = wanted
             if reader == row:
                 return_memory()
@@ -69,6 +70,3 @@ class MemoryBudget:
         if self._pooled[row] < had or self._reader != reader:
             self._changed.notify_all()
         return True
-
-    def _is_free(self, size: int) -> bool:
-        return sum(self._pooled.values()) + size <= self._pool

@@ -8,6 +8,7 @@ from bootstrapper._shared.rendering.derived_secrets import with_decoys
 from bootstrapper._shared.rendering.render import Scope, uses_in
 from bootstrapper._worker.reporting.reporter import Withheld
 from bootstrapper._worker.steps.captures import Captures
+from bootstrapper._worker.steps.templates import names_read
 
 
 class Outputs:
@@ -15,32 +16,32 @@ class Outputs:
         self._written = written
         self._scope = scope
         self._captures = captures
-        self._told: dict[str, Any] = {}
+        self._reported: dict[str, Any] = {}
 
     def complete(self) -> dict[str, Any]:
         """An output is null if it needs a capture that no step of this action, or an earlier one, made."""
         outputs = {}
         for name, written in self._written.items():
-            needs = {use.key for use in uses_in(written) if use.root == "captured" and use.key}
             try:
                 with under(name):
                     outputs[str(name)] = self._exact(written)
             except Failure as failure:
-                if needs <= set(self._captures.latest):
+                if names_read("captured", written) <= {None, *self._captures.latest}:
                     raise failure.within(f"output '{name}'") from None
                 outputs[str(name)] = None
         return outputs
 
     def so_far(self) -> dict[str, Any]:
-        """Null for any that cannot be made."""
+        """All the outputs, with null for any that cannot be rendered."""
         return {str(name): self._if_possible(written) for name, written in self._written.items()}
 
-    def news(self, *, has_captured: bool) -> dict[str, Any]:
+    def updates(self, *, has_captured: bool) -> dict[str, Any]:
         """Those that have changed since the last call. They are all that a worker leaves if it is killed."""
-        if self._told and not has_captured:
+        if self._reported and not has_captured:
             return {}
-        told, self._told = self._told, self.so_far()
-        return {name: value for name, value in self._told.items() if name not in told or told[name] != value}
+        before = self._reported
+        now = self._reported = self.so_far()
+        return {name: value for name, value in now.items() if name not in before or before[name] != value}
 
     def _if_possible(self, written: Any) -> Any:
         try:
@@ -49,14 +50,14 @@ class Outputs:
             return None
 
     def _exact(self, written: Any) -> Any:
-        """All else that an output can read is stored anyway, whatever it happens to hold."""
+        """Only a capture can make it withheld: all else that an output can read is stored anyway."""
         value = self._scope.plain(written)
         hidden = self._captures.with_secret(written)
-        if not hidden or self._is_untouched(written, value):
+        if not hidden or self._is_independent_of_secrets(written, value):
             return value
         return Withheld(f"withheld, because capture '{hidden[0]}' holds a secret")
 
-    def _is_untouched(self, written: Any, value: Any) -> bool:
+    def _is_independent_of_secrets(self, written: Any, value: Any) -> bool:
         """Whether it would be the same with other secrets."""
         redactor = self._captures.redactor
         try:

@@ -3,34 +3,31 @@
 from dataclasses import dataclass
 from typing import Any
 
-from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.job.model import Step
 from bootstrapper._shared.protocol import fingerprints
 from bootstrapper._shared.protocol.events import StepName, fingerprint_of, identity_of, text_of
-from bootstrapper._shared.protocol.order import Checkpoint
-from bootstrapper._shared.rendering.render import uses_in
 from bootstrapper._worker.sessions import handle
 from bootstrapper._worker.sessions.base import OperationContext
 from bootstrapper._worker.steps.appliance import ApplianceConnection
-from bootstrapper._worker.steps.captures import Captures
 from bootstrapper._worker.steps.change_detector import ChangeDetector
-from bootstrapper._worker.steps.secrets import Secrets
+from bootstrapper._worker.steps.run_context import RunContext
+from bootstrapper._worker.steps.templates import names_read
 
 _LOST = "it was not saved, and the appliance has lost it"
 
 
 @dataclass
 class ResumePolicy:
-    memory: Checkpoint
-    secrets: Secrets
-    captures: Captures
-    deadline: Deadline
+    appliance: ApplianceConnection
+    changes: ChangeDetector
+    run: RunContext
 
     def __post_init__(self) -> None:
-        self._done = {identity_of(key): key for key in self.memory.done}
-        self._unknown = set(map(identity_of, self.memory.unknown))
+        self._checkpoint = self.run.checkpoint
+        self._done = {identity_of(key): key for key in self._checkpoint.done}
+        self._unknown = set(map(identity_of, self._checkpoint.unknown))
 
     def is_done(self, name: StepName) -> bool:
         return identity_of(name.key) in self._done
@@ -42,79 +39,73 @@ class ResumePolicy:
         return identity_of(name.key) in self._unknown
 
     def is_unsaved(self, name: StepName) -> bool:
-        return identity_of(name.key) in self.memory.unsaved
+        return identity_of(name.key) in self._checkpoint.unsaved
 
     def captured_by(self, step: Step, name: StepName) -> dict[str, Any]:
-        """In the earlier attempts."""
+        """What the step captured in earlier attempts."""
         identity = identity_of(name.key)
-        if identity in self.memory.captured_by:
-            return self.memory.captured_by[identity]
-        if self._old_fingerprint(name) and identity not in self.memory.waived:
+        if identity in self._checkpoint.captured_by:
+            return self._checkpoint.captured_by[identity]
+        if self._old_fingerprint(name) and identity not in self._checkpoint.waived:
             return {}
-        return {str(key): self.memory.captured[key] for key in step.capture if key in self.memory.captured}
+        captured = self._checkpoint.captured
+        return {str(key): captured[key] for key in step.capture if key in captured}
 
     def may_be_stale(self, name: StepName) -> bool:
-        """For a step that is done: it reads a secret, and nothing tells whether that has changed."""
-        old, new = self._old_fingerprint(name), fingerprint_of(name.key)
+        """Whether a step that is done reads a secret of which nothing tells if it has changed."""
+        old = self._old_fingerprint(name)
+        new = fingerprint_of(name.key)
         if not old and fingerprints.is_public(new):
             return False
-        return not (fingerprints.are_comparable(old, new) or identity_of(name.key) in self.memory.waived)
+        return (
+            not fingerprints.are_comparable(old, new) and identity_of(name.key) not in self._checkpoint.waived
+        )
 
-    def why_again(
-        self,
-        step: Step,
-        name: StepName,
-        operation: Operation,
-        appliance: ApplianceConnection,
-        survey: ChangeDetector,
-    ) -> str | None:
-        """For a step that is done."""
-        if not self.has_same_text(name) or self._sends_otherwise(step, name):
+    def why_repeat(self, step: Step, name: StepName, operation: Operation) -> str | None:
+        """Why a step that is done must be sent again. None if it need not be."""
+        spec = self.appliance.spec
+        if not self.has_same_text(name) or self._has_new_content(step, name):
             return "it has changed"
-        if not set(step.capture) <= {*self.captured_by(step, name), *self.secrets.values}:
+        if not set(step.capture) <= {*self.captured_by(step, name), *self.run.secrets.values}:
             return "what it captured holds a secret and was not kept"
-        driver = appliance.setting.driver
-        if not driver.spec.is_idempotent(operation):
-            can_tell = self.is_unsaved(name) and handle.is_tracking(driver)
-            return _LOST if can_tell and self._missing(operation, appliance) else None
+        if not spec.is_idempotent(operation):
+            can_tell = self.is_unsaved(name) and handle.is_tracking(self.appliance.driver)
+            return _LOST if can_tell and self._missing(operation) else None
         if self.may_be_stale(name):
             return "a secret that it reads may have changed"
-        if driver.spec.only_reads(operation) or operation.is_empty():
+        if spec.only_reads(operation) or operation.is_empty():
             return None
-        if {use.key for use in uses_in(step.arguments) if use.root == "secrets"} & set(
-            self.secrets.pending()
-        ):
+        if not names_read("secrets", step.arguments).isdisjoint(self.run.secrets.pending()):
             return "its secret is still being rotated"
         # Otherwise a corrected step would go unsaved, or undo what a later one had set.
-        if appliance.was_changed and not step.reconnect:
+        if self.appliance.was_changed and not step.reconnect:
             return "a step before it was"
-        return self._why_lost(operation, appliance, survey) if self.is_unsaved(name) else None
+        return self._why_lost(operation) if self.is_unsaved(name) else None
 
     def _old_fingerprint(self, name: StepName) -> str:
         """Empty if it is not done, or was recorded without one."""
         return fingerprint_of(self._done.get(identity_of(name.key), ""))
 
-    def _sends_otherwise(self, step: Step, name: StepName) -> bool:
-        old, new = self._old_fingerprint(name), fingerprint_of(name.key)
+    def _has_new_content(self, step: Step, name: StepName) -> bool:
+        old = self._old_fingerprint(name)
+        new = fingerprint_of(name.key)
         if fingerprints.are_comparable(old, new):
             return old != new
-        return bool(self.captures.read_by(step.arguments) & self.captures.renewed)
+        return bool(self.run.captures.read_by(step.arguments) & self.run.captures.renewed)
 
-    def _why_lost(
-        self, operation: Operation, appliance: ApplianceConnection, survey: ChangeDetector
-    ) -> str | None:
-        if survey.is_as_left(self.memory.digests.get(appliance.name), self.deadline):
+    def _why_lost(self, operation: Operation) -> str | None:
+        if self.changes.is_as_left(self._checkpoint.digests.get(self.appliance.name)):
             return None
-        missing = self._missing(operation, appliance)
+        missing = self._missing(operation)
         if missing is None:
             return "it was not saved, and may have been lost"
         return _LOST if missing else None
 
-    def _missing(self, operation: Operation, appliance: ApplianceConnection) -> list[str] | None:
+    def _missing(self, operation: Operation) -> list[str] | None:
+        """The lines of the operation that the appliance lacks. None if that cannot be told."""
+        context = OperationContext(self.run.deadline, self.appliance)
         try:
-            return handle.preview(
-                appliance.session(self.deadline), operation, OperationContext(self.deadline, appliance)
-            )
+            return handle.preview(self.appliance.session(context.deadline), operation, context)
         except Failure as failure:
             if failure.kind is not Kind.REJECTED:
                 raise

@@ -1,49 +1,26 @@
-"""Takes the steps of the run's action in order, and works out the outputs."""
+"""Runs the steps of the run's action in order, and gives the result."""
 
 import traceback
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from bootstrapper._shared.deadline import Deadline
-from bootstrapper._shared.drivers.api import Operation
-from bootstrapper._shared.drivers.catalog import find_driver
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.job.model import Job, Step
-from bootstrapper._shared.job.unquoted import meanings
 from bootstrapper._shared.job.values import Action
-from bootstrapper._shared.preflight.step_keys import StepKeys
-from bootstrapper._shared.protocol.events import (
-    Finding,
-    Finished,
-    Planned,
-    Status,
-    StepEnded,
-    StepName,
-    Surveyed,
-)
+from bootstrapper._shared.protocol.events import Finding, Finished, Planned, Status, StepEnded, Surveyed
 from bootstrapper._shared.protocol.order import Work
 from bootstrapper._shared.protocol.result import any_changed
-from bootstrapper._shared.redaction.redactor import texts_in
-from bootstrapper._shared.rendering.render import Scope, scope_of
+from bootstrapper._shared.rendering.render import Scope
 from bootstrapper._worker.reporting.outbox import RunClosed
 from bootstrapper._worker.reporting.reporter import Reporter
-from bootstrapper._worker.sessions.link import ApplianceContext, HostKeys
-from bootstrapper._worker.steps.address import ApplianceAddress
-from bootstrapper._worker.steps.appliance import ApplianceConnection
-from bootstrapper._worker.steps.captures import Captures
-from bootstrapper._worker.steps.change_detector import ChangeDetector
-from bootstrapper._worker.steps.fingerprint import Fingerprinter
-from bootstrapper._worker.steps.leftovers import Leftovers, Steps
-from bootstrapper._worker.steps.outputs import Outputs
-from bootstrapper._worker.steps.passwords import conceal_passwords
-from bootstrapper._worker.steps.resume import ResumePolicy
-from bootstrapper._worker.steps.rotation import begin_rotations
+from bootstrapper._worker.steps.dry_run import NEEDS_CAPTURE, StepDryRun
+from bootstrapper._worker.steps.rotation import Rotation, pending_uses
+from bootstrapper._worker.steps.run_context import RunContext
 from bootstrapper._worker.steps.secrets import Secrets
-from bootstrapper._worker.steps.step import NEEDS_CAPTURE, RunContext, StepRun, in_step
-from bootstrapper._worker.steps.task_waits import awaiting_of
+from bootstrapper._worker.steps.step import ApplianceState, StepRun, in_step
+from bootstrapper._worker.steps.templates import item_scopes
 
 # For an `unless` that is tried before its turn, when its appliance may not be up yet.
 _LOOK_AHEAD_SECONDS = 15
@@ -55,10 +32,9 @@ def run_steps(
     secrets: Secrets,
     reporter: Reporter,
     deadline: Deadline,
-    take_turn: Callable[[str], None] = lambda address: None,
+    lock_address: Callable[[str], None] = lambda address: None,
 ) -> Finished:
-    """`take_turn` returns once no other row of the fleet is at an address."""
-    return _Runner(job, work, secrets, reporter, deadline, take_turn).run()
+    return _Runner(RunContext(job, work, secrets, reporter, deadline, lock_address)).execute()
 
 
 def catch_as_result(do: Callable[[], Finished]) -> Finished:
@@ -75,217 +51,120 @@ def catch_as_result(do: Callable[[], Finished]) -> Finished:
 
 
 class _Runner:
-    def __init__(
-        self,
-        job: Job,
-        work: Work,
-        secrets: Secrets,
-        reporter: Reporter,
-        deadline: Deadline,
-        take_turn: Callable[[str], None],
-    ) -> None:
-        self._job = job
-        self._work = work
-        self._action = work.action
-        self._inputs = work.inputs
-        self._naming = StepKeys(job, work.inputs, reporter.redactor)
-        captures = Captures(work.memory, reporter.redactor)
-        self._scope = scope_of(
-            job,
-            work.action.value,
-            work.inputs | secrets.inputs,
-            work.memory.previous,
-            reporter.redactor,
-            secrets=secrets.values,
-            captured=captures.latest,
-        )
-        reporter.redactor.public.update(texts_in(work.inputs))
-        captures.on_capture = lambda: conceal_passwords(
-            job, self._scope, reporter.redactor, only_captured=True
-        )
-        rotates = work.action in (Action.CREATE, Action.UPDATE)
-        self._run = RunContext(
-            reporter=reporter,
-            secrets=secrets,
-            captured_secrets=frozenset(name for name, secret in job.secrets.items() if secret.captured),
-            rotated_secrets=frozenset(name for name, each in job.secrets.items() if each.rotate and rotates),
-            captures=captures,
-            outputs=Outputs(job.outputs, self._scope, captures),
-            fingerprinter=Fingerprinter(secrets.fingerprint_key, work.drivers, captures),
-            past=ResumePolicy(work.memory, secrets, captures, deadline),
-            task_wait=lambda step: awaiting_of(step, job, work.action),
-            deadline=deadline,
-            check=work.dry_run,
-        )
-        self._appliances = {name: self._appliance(str(name), work, take_turn) for name in job.appliances}
-        self._surveys = {
-            name: ChangeDetector(
-                appliance,
-                reporter.redactor.text,
-                secrets.fingerprint_key,
-                enabled=work.detect_changes and not work.dry_run,
-            )
-            for name, appliance in self._appliances.items()
-        }
-        self._leftovers = {
-            name: Leftovers(work, appliance, reporter.report, partial(self._steps_until_save, appliance))
-            for name, appliance in self._appliances.items()
-        }
+    def __init__(self, run: RunContext) -> None:
+        self._run = run
+        self._step_keys = run.new_step_keys()
+        self._states = {name: ApplianceState(str(name), run) for name in run.job.appliances}
+        self._connections = {name: state.connection for name, state in self._states.items()}
+        self._rotations: list[Rotation] = []
+        # For each appliance, whether the run has changed it.
+        self._changed: list[bool | None] = []
 
-    def _appliance(self, name: str, work: Work, take_turn: Callable[[str], None]) -> ApplianceConnection:
-        written, reporter = self._job.appliances[name], self._run.reporter
-        setting = ApplianceContext(
-            find_driver(written.driver, work.drivers),
-            host_keys=HostKeys(
-                dict(work.memory.host_keys), reporter.report, has_ledger=work.leftovers is not None
-            ),
-            notify=lambda text: reporter.note(f"{name}: {text}"),
-            add_secret=reporter.redactor.add_secret,
-            action=work.action.value,
-            inputs=meanings(work.inputs),
-        )
-        reporter.redactor.recognise(setting.driver.spec.secrets)
-        address = ApplianceAddress(
-            name,
-            written,
-            setting,
-            self._scope,
-            work.references,
-            reporter.report,
-            take_turn=None if work.dry_run else take_turn,
-        )
-        return ApplianceConnection(
-            name, written, setting, self._scope, self._run.secrets, address, look_only=work.dry_run
-        )
-
-    def run(self) -> Finished:
-        steps = self._job.steps_for(self._action)
-        self._run.reporter.report(Planned([self._naming.planned(*each) for each in enumerate(steps)]))
-        changed: list[bool | None] = []
+    def execute(self) -> Finished:
+        run = self._run
+        planned = [self._step_keys.planned(index, step) for index, step in enumerate(run.steps)]
+        run.reporter.report(Planned(planned))
         try:
-            self._run.secrets.fetch(self._job)
-            conceal_passwords(self._job, self._scope, self._run.reporter.redactor)
-            self._follow_moves(steps)
-            self._run.rotations.extend(
-                begin_rotations(
-                    self._job, self._work, self._scope, self._run.secrets, self._appliances, self._is_needless
-                )
-            )
-            with ExitStack() as connections:
-                for appliance in self._appliances.values():
-                    connections.callback(appliance.hang_up)
+            run.secrets.fetch(run.job)
+            run.redact_passwords()
+            self._follow_earlier_moves()
+            for uses in pending_uses(run):
+                rotation = Rotation(uses, run, self._connections, self._unless_passes)
+                rotation.begin()
+                self._rotations.append(rotation)
+            with ExitStack() as cleanup:
+                for connection in self._connections.values():
+                    cleanup.callback(connection.hang_up)
                 try:
-                    self._take_all(steps)
+                    self._run_all()
                 except Failure:
-                    changed = self._conclude(failed=True)
+                    self._detect_changes(failed=True)
                     raise
-                changed = self._conclude(failed=False)
-                if not self._run.check:
-                    self._settle_passwords({self._job.appliance_of(step) for step in steps})
-            reason = "; ".join(self._run.secrets.notes)
-            return Finished(None, reason, self._run.outputs.complete(), any_changed(changed))
+                self._detect_changes(failed=False)
+                if not run.work.dry_run:
+                    self._prove_passwords()
+            notes = "; ".join(run.secrets.notes)
+            return Finished(None, notes, run.outputs.complete(), any_changed(self._changed))
         except Failure as failure:
-            return Finished(
-                failure.kind.value, str(failure), self._run.outputs.so_far(), any_changed(changed)
-            )
+            outputs = run.outputs.so_far()
+            return Finished(failure.kind.value, str(failure), outputs, any_changed(self._changed))
 
-    def _follow_moves(self, steps: list[Step]) -> None:
-        """Those of earlier attempts, first of all: a step before a move may need the appliance again."""
-        past, naming = self._run.past, StepKeys(self._job, self._inputs, self._run.reporter.redactor)
-        if not any(step.reconnect for step in steps):
+    def _follow_earlier_moves(self) -> None:
+        """Find the address changes of earlier attempts first, since a step before one may be repeated."""
+        run = self._run
+        if not any(step.reconnect for step in run.steps):
             return
-        for index, step in enumerate(steps):
+        step_keys = run.new_step_keys()
+        for index, step in enumerate(run.steps):
+            state = self._states[run.job.appliance_of(step)]
+            move = step.reconnect
             with suppress(Failure):  # A `for_each` may need a capture that is yet to be made.
-                for scope in self._scopes_of(step):
-                    name, move = naming.taken(index, step, scope.names), step.reconnect
-                    was_sent = past.is_done(name) or past.is_unknown(name)
+                for scope in item_scopes(run.scope, step.for_each):
+                    name = step_keys.taken(index, step, scope.names)
+                    was_sent = state.resume.is_done(name) or state.resume.is_unknown(name)
                     if was_sent and move and move.enabled and (move.host or move.port):
-                        self._appliances[name.appliance].has_moved(move, surely=past.has_same_text(name))
+                        state.connection.follow_move(move, is_certain=state.resume.has_same_text(name))
 
-    def _steps_until_save(self, appliance: ApplianceConnection) -> Steps | None:
-        """None if no save is sure to come, or a step before it may change what only sending it tells."""
-        naming = StepKeys(self._job, self._inputs, self._run.reporter.redactor)
-        spec = appliance.setting.driver.spec
-        steps: list[tuple[StepName, Operation]] = []
-        for index, step in enumerate(self._job.steps_for(self._action)):
-            if self._job.appliance_of(step) != appliance.name:
-                continue
-            with suppress(Failure):  # It needs a capture that is yet to be made.
-                for scope in self._scopes_of(step):
-                    if step.when is None or scope.condition(step.when):
-                        operation = appliance.prepare(step, scope)
-                        if self._leftovers[appliance.name].saves(operation):
-                            return None if step.unless else steps
-                        if not (spec.only_reads(operation) or spec.is_in_snapshot(operation)):
-                            return None
-                        steps.append((naming.taken(index, step, scope.names), operation))
-                continue
-            return None
-        return None
-
-    def _scopes_of(self, step: Step) -> list[Scope]:
-        return [self._scope] if step.for_each is None else self._scope.each(step.for_each)
-
-    def _conclude(self, *, failed: bool) -> list[bool | None]:
-        answers = []
-        for name, survey in self._surveys.items():
-            changed, digest = survey.result(self._run.deadline)
-            answers.append(changed)
-            self._leftovers[name].conclude(self._run.deadline, changed=changed)
-            if failed and digest:
-                self._run.reporter.report(Surveyed(str(name), digest))
-        return answers
-
-    def _take_all(self, steps: list[Step]) -> None:
+    def _run_all(self) -> None:
         """DELETE goes on to the other appliances, since each one cleaned up is one less to do by hand."""
         failures: dict[str, Failure] = {}
-        for index, step in enumerate(steps):
-            appliance = self._job.appliance_of(step)
+        for index, step in enumerate(self._run.steps):
+            appliance = self._run.job.appliance_of(step)
             if appliance in failures:
                 continue
             try:
-                self._take(index, step, self._appliances[appliance])
+                self._run_step(index, step, self._states[appliance])
             except Failure as failure:
-                if self._action is not Action.DELETE:
+                if self._run.work.action is not Action.DELETE:
                     raise
                 failures[appliance] = failure
         if failures:
             raise next(iter(failures.values()))
 
-    def _take(self, index: int, step: Step, appliance: ApplianceConnection) -> None:
-        scopes = [self._scope.with_names(captured=self._run.captures.so_far)]
-        for rotation in self._run.rotations:
-            rotation.before_step(step, scopes[0])
-        if step.for_each is not None:
-            planned = self._naming.planned(index, step)
-            try:
-                scopes = scopes[0].each(step.for_each)
-            except Failure as failure:
-                if self._run.check and self._run.lacks_capture(step.for_each):
-                    self._surveys[appliance.name].predict(None)
-                    ended = StepEnded(planned, Status.SKIPPED, note=NEEDS_CAPTURE, finding=Finding.UNCHECKED)
-                    self._run.reporter.report(ended)
-                    return
-                self._run.reporter.report(StepEnded(planned, Status.FAILED))
+    def _run_step(self, index: int, step: Step, state: ApplianceState) -> None:
+        run = self._run
+        scope = run.scope.with_names(captured=run.captures.so_far)
+        for rotation in self._rotations:
+            rotation.before_step(step, scope)
+        planned = self._step_keys.planned(index, step)
+        try:
+            scopes = item_scopes(scope, step.for_each)
+        except Failure as failure:
+            if not (run.work.dry_run and run.lacks_capture(step.for_each)):
+                run.reporter.report(StepEnded(planned, Status.FAILED))
                 raise in_step(planned, failure) from None
-            if not scopes:
-                self._run.reporter.report(StepEnded(planned, Status.SKIPPED, note="'for_each' is empty"))
-        for scope in scopes:
-            name = self._naming.taken(index, step, scope.names)
-            survey, leftovers = self._surveys[appliance.name], self._leftovers[appliance.name]
-            StepRun(step, name, appliance, survey, leftovers, scope, self._run).take()
+            state.changes.add_unknown()
+            ended = StepEnded(planned, Status.SKIPPED, note=NEEDS_CAPTURE, finding=Finding.UNCHECKED)
+            run.reporter.report(ended)
+            return
+        if not scopes:
+            run.reporter.report(StepEnded(planned, Status.SKIPPED, note="'for_each' is empty"))
+        step_class = StepDryRun if run.work.dry_run else StepRun
+        for item_scope in scopes:
+            name = self._step_keys.taken(index, step, item_scope.names)
+            step_class(step, name, item_scope, state, run, self._rotations).execute()
 
-    def _is_needless(self, step: Step, scope: Scope) -> bool:
-        name = self._naming.planned(0, step)
-        run = replace(self._run, deadline=self._run.deadline.within(_LOOK_AHEAD_SECONDS))
-        appliance, survey = self._appliances[name.appliance], self._surveys[name.appliance]
-        return StepRun(
-            step, name, appliance, survey, self._leftovers[name.appliance], scope, run
-        ).is_needless()
+    def _unless_passes(self, step: Step, scope: Scope) -> bool:
+        """Try a later step's `unless` now, for a rotation."""
+        name = self._step_keys.planned(0, step)
+        step_run = StepRun(step, name, scope, self._states[name.appliance], self._run)
+        return step_run.unless_passes(self._run.deadline.within(_LOOK_AHEAD_SECONDS))
 
-    def _settle_passwords(self, used: set[str]) -> None:
-        for rotation in self._run.rotations:
-            rotation.finish(self._run.deadline)
-        for name in filter(used.__contains__, self._appliances):
-            self._appliances[name].prove_password(self._run.deadline)
-        self._run.secrets.promote_own()
+    def _detect_changes(self, *, failed: bool) -> None:
+        answers = []
+        for name, state in self._states.items():
+            changed, digest = state.changes.result()
+            answers.append(changed)
+            state.leftovers.finish(changed=changed)
+            if failed and digest:
+                self._run.reporter.report(Surveyed(str(name), digest))
+        self._changed = answers
+
+    def _prove_passwords(self) -> None:
+        for rotation in self._rotations:
+            rotation.finish()
+        used = self._run.job.appliances_for(self._run.work.action)
+        for name, connection in self._connections.items():
+            if name in used:
+                connection.prove_job_password(self._run.deadline)
+        self._run.secrets.promote_unshared()

@@ -13,34 +13,34 @@ class RowScheduler:
     """A row takes all its addresses at once, or none, so rows that start cannot deadlock."""
 
     def __init__(self, rows: Iterable[Row], addresses_of: Callable[[Row], set[str]]) -> None:
-        self._unseen = deque(rows)
+        self._new_rows = deque(rows)
         self._addresses_of = addresses_of
         self._changed = threading.Condition()
         self._running = 0
         # The number of the row that has each address.
         self._holders: dict[str, int] = {}
-        # Each row that is put off stands under one address that it could not have.
-        self._put_off: dict[str, deque[tuple[Row, set[str]]]] = {}
+        # Each row that is deferred stands under one address that it could not have.
+        self._deferred: dict[str, deque[tuple[Row, set[str]]]] = {}
         # Addresses that have been given back, and may have such rows.
         self._freed: deque[str] = deque()
         # What running rows are waiting for.
         self._awaited: dict[int, str] = {}
         self._error: BaseException | None = None
 
-    def run(self, take: Callable[[Row], None], parallel: int) -> None:
-        """Call `take` for every row. After an exception no more start, and it is raised at the end."""
+    def run(self, run_row: Callable[[Row], None], parallel: int) -> None:
+        """Call `run_row` for every row. After an exception no more start, and it is raised at the end."""
         while row := self._next(parallel):
             try:
-                threading.Thread(target=self._work, args=[take, row], daemon=True).start()
+                threading.Thread(target=self._run_row, args=[run_row, row], daemon=True).start()
             except RuntimeError:  # Something else has used up the system's threads.
-                self._work(take, row)
+                self._run_row(run_row, row)
         with self._changed:
             self._changed.wait_for(lambda: not self._running)
         if self._error:
             raise self._error
 
     def wait_for(self, row: Row, address: str, deadline: Deadline) -> None:
-        """For an address that a running row has just learned. The row then has it until it ends."""
+        """Lock an address that a running row has just learned. The row then has it until it ends."""
         with self._changed:
             try:
                 while (holder := self._holders.setdefault(address, row.number)) != row.number:
@@ -60,35 +60,35 @@ class RowScheduler:
         return waiter == other
 
     def _next(self, parallel: int) -> Row | None:
-        """Waits for a free place, and for a row whose appliances are free."""
+        """Waits for a free slot, and for a row whose appliances are free."""
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._running < parallel)
-                if self._error or not (self._unseen or self._put_off):
+                if self._error or not (self._new_rows or self._deferred):
                     return None
-                if row := self._resume():
+                if row := self._start_deferred():
                     return row
-                if not self._unseen:
+                if not self._new_rows:
                     self._changed.wait()
                     continue
-            row = self._unseen.popleft()
+            row = self._new_rows.popleft()
             addresses = self._addresses_of(row)  # Without the lock, since it may ask the DNS.
             with self._changed:
-                queued = [address for address in sorted(addresses) if address in self._put_off]
+                queued = [address for address in sorted(addresses) if address in self._deferred]
                 if queued:
-                    self._put_off[queued[0]].append((row, addresses))
+                    self._deferred[queued[0]].append((row, addresses))
                 elif self._start(row, addresses):
                     return row
 
-    def _resume(self) -> Row | None:
+    def _start_deferred(self) -> Row | None:
         while self._freed:
             address = self._freed[0]
-            if address in self._holders or address not in self._put_off:
+            if address in self._holders or address not in self._deferred:
                 self._freed.popleft()
                 continue
-            row, addresses = self._put_off[address].popleft()
-            if not self._put_off[address]:
-                del self._put_off[address]
+            row, addresses = self._deferred[address].popleft()
+            if not self._deferred[address]:
+                del self._deferred[address]
             if self._start(row, addresses):
                 return row
         return None
@@ -96,25 +96,25 @@ class RowScheduler:
     def _start(self, row: Row, addresses: set[str]) -> bool:
         for address in sorted(addresses):
             if address in self._holders:
-                self._put_off.setdefault(address, deque()).append((row, addresses))
+                self._deferred.setdefault(address, deque()).append((row, addresses))
                 return False
         self._holders.update(dict.fromkeys(addresses, row.number))
         self._running += 1
         return True
 
-    def _work(self, take: Callable[[Row], None], row: Row) -> None:
+    def _run_row(self, run_row: Callable[[Row], None], row: Row) -> None:
         try:
-            take(row)
+            run_row(row)
         except BaseException as error:
             self._error = self._error or error
         with self._changed:
             self._running -= 1
             for address in [each for each, holder in self._holders.items() if holder == row.number]:
-                self._pass_on(address)
+                self._release(address)
             self._changed.notify_all()
 
-    def _pass_on(self, address: str) -> None:
-        """A row that is running comes before those that are put off."""
+    def _release(self, address: str) -> None:
+        """A row that is running comes before those that are deferred."""
         for number, awaited in self._awaited.items():
             if awaited == address:
                 self._holders[address] = number

@@ -1,9 +1,9 @@
-"""Finds where a job uses a secret, and which of those uses a run passes over. It sends nothing."""
+"""Finds where a job uses a secret, and which of those uses a run skips. It sends nothing."""
 
 import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from bootstrapper._shared.drivers.catalog import Driver
@@ -13,19 +13,20 @@ from bootstrapper._shared.job.model import Appliance, Job, Step
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.rendering.render import Scope, as_expression, strings_in, uses_in
 from bootstrapper._shared.rendering.target import written_keys
+from bootstrapper._worker.steps.templates import item_scopes, names_read, reads_secret, when_is_false
 
-ROTATING_ACTIONS = frozenset({Action.CREATE, Action.UPDATE})
+_ROTATING_ACTIONS = frozenset({Action.CREATE, Action.UPDATE})
 
 
-def reads(tree: Any, names: Collection[str]) -> bool:
-    return any(use.root == "secrets" and use.key in (None, *names) for use in uses_in(tree))
+def rotated_secrets(job: Job, action: Action) -> list[str]:
+    """The names of the secrets to which a run of this action gives a new value."""
+    return [name for name, secret in job.secrets.items() if secret.rotate and action in _ROTATING_ACTIONS]
 
 
 def login_keys(appliance: Appliance, names: Collection[str]) -> set[str]:
-    """Those of an appliance that are made from these secrets."""
-    return {key for key, written in written_keys(appliance).items() if reads(written, names)} - {
-        "factory_password"
-    }
+    """The keys of an appliance, such as `password`, that are made from these secrets."""
+    keys = {key for key, written in written_keys(appliance).items() if reads_secret(written, names)}
+    return keys - {"factory_password"}
 
 
 def with_secret(scope: Scope, names: Collection[str], value: str) -> Scope:
@@ -43,22 +44,25 @@ class SecretUse:
     step: Step
     appliance: str
     scope: Scope
-    # Its place among the items.
+    # Its index in the step's `for_each`.
     item: int = 0
     # Uses with the same effect set the same thing. None if it cannot be told yet.
     effect: Any = None
     # For `set_password`, whose effect a login can show.
     username: str | None = None
-    # Those of any other operation's arguments.
+    # For any other operation, the words of its arguments.
     words: frozenset[str] = frozenset()
-    # Why the run passes it over.
+    # Why the run skips it; empty if it does not.
     skipped: str = ""
+    # No `unless`, and no `when` that is yet to be evaluated, can still skip it.
     is_certain: bool = False
     is_sent: bool = False
 
 
 @dataclass
 class SecretUses:
+    """All the uses of one secret in a job, and whether they can put a new value in force everywhere."""
+
     job: Job
     drivers: Mapping[str, Driver]
     action: Action
@@ -66,94 +70,112 @@ class SecretUses:
     names: list[str]
     aliases: list[str]
     scope: Scope
-    # By the step's position in the job.
-    by_step: dict[int, list[SecretUse]] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.sessions = [name for name, each in self.job.appliances.items() if login_keys(each, self.aliases)]
-        self.by_step = {at: self.of(step) for at, step in enumerate(self.job.steps)}
+        # The appliances whose login is made from the secret, and those of them where a login can test it.
+        self.logins = [name for name, each in self.job.appliances.items() if login_keys(each, self.aliases)]
+        self.provable_logins = [name for name in self.logins if can_log_in(self.drivers[name])]
+        # By the step's index in the job.
+        self.by_step = {index: self.in_step(step) for index, step in enumerate(self.job.steps)}
 
     @property
     def all(self) -> list[SecretUse]:
         return [use for uses in self.by_step.values() for use in uses]
 
-    def of(self, step: Step, present: Scope | None = None) -> list[SecretUse]:
-        """`present` is for a step whose turn has come, and has the captures and secrets."""
-        name, scope = self.job.appliance_of(step), present or self.scope
-        if ROTATING_ACTIONS.isdisjoint(step.actions):
+    def in_step(self, step: Step, current: Scope | None = None) -> list[SecretUse]:
+        """`current` is the scope of a step whose turn has come, which has the captures and secrets."""
+        name = self.job.appliance_of(step)
+        scope = current or self.scope
+        if _ROTATING_ACTIONS.isdisjoint(step.actions):
             return []
-        if not (self._names_it(step) or self._is_handed_to_programs(name)):
+        if not (self._is_read_by(step) or self._is_handed_to_programs(name)):
             return []
         skipped = "" if self.action in step.actions else f"is not for {self.action}"
         scopes = None
         with suppress(Mistake):
-            if present or not self._needs_run(step.for_each):
-                scopes = [scope] if step.for_each is None else scope.each(step.for_each)
+            if current or not self._is_known_only_in_run(step.for_each):
+                scopes = item_scopes(scope, step.for_each)
         if scopes is None:
             return [SecretUse(step, name, scope, skipped=skipped)]
         if not scopes:
             return [SecretUse(step, name, scope, skipped=skipped or "has an empty 'for_each'")]
         uses = [SecretUse(step, name, each, item, skipped=skipped) for item, each in enumerate(scopes)]
-        return [use for use in uses if self._examine(use, has_turn=present is not None)]
+        return [use for use in uses if self._analyse(use, is_current=current is not None)]
 
     def gaps(self) -> list[SecretUse]:
-        """Those that are passed over, and that no other step makes up for."""
+        """The uses that are skipped, and that no other step makes up for."""
         taken = [use for use in self.all if not use.skipped]
         effects = {use.effect for use in taken} - {None}
-        return [
-            use
-            for use in self.all
-            if use.skipped and use.effect not in effects and not self._has_counterpart(use, taken)
-        ]
+        skipped = [use for use in self.all if use.skipped and use.effect not in effects]
+        return [use for use in skipped if not self._has_counterpart(use, taken)]
 
-    def senders(self) -> set[str]:
-        """The appliances to which a step that is taken sends it by name."""
-        return {use.appliance for use in self.all if not use.skipped and self._names_it(use.step)}
+    def receivers(self) -> set[str]:
+        """The appliances to which a step that is not skipped sends the secret."""
+        return {use.appliance for use in self.all if not use.skipped and self._is_read_by(use.step)}
 
     def obstacle(self) -> str | None:
         """Why this run cannot put a new value in force everywhere."""
-        for gap in self.gaps():
-            return f"{self.describe(gap)} {gap.skipped}"
-        senders = self.senders()
-        if not senders:
+        if gaps := self.gaps():
+            return self._why_skipped(gaps[0])
+        receivers = self.receivers()
+        if not receivers:
             return "no step sends it"
-        busy = {self.job.appliance_of(step) for step in self.job.steps_for(self.action)}
-        for name in self.sessions:
-            can_prove = name in busy and can_log_in(self.drivers[name])
-            if not (can_prove or self.is_among(name, senders)):
+        used = self.job.appliances_for(self.action)
+        for name in self.logins:
+            can_prove = name in used and name in self.provable_logins
+            if not (can_prove or self.shares_account(name, receivers)):
                 return f"{name} logs in with it, and no step sends it there"
         return None
 
-    def is_among(self, name: str, appliances: Collection[str]) -> bool:
-        """A job may reach one account by two drivers."""
+    def why_unprovable(self) -> str | None:
+        """Why logins could not show that the new value is in force everywhere."""
+        for gap in self.gaps():
+            on_appliance = [use for use in self.all if use.appliance == gap.appliance]
+            # Where no other step sets it, the appliance's own login shows what this one has done.
+            is_login = len(on_appliance) == 1 and gap.appliance in self.provable_logins
+            if gap.username is None and not is_login:
+                return self._why_skipped(gap)
+        for name in self.logins:
+            if name not in self.provable_logins and not self.shares_account(name, self.receivers()):
+                return f"no step sends it to {name}"
+        return None if self.all or self.provable_logins else "no step sends it"
+
+    def shares_account(self, name: str, appliances: Collection[str]) -> bool:
+        """Whether `name` is one of `appliances`, or the same account by another driver."""
         return any(name == other or self._is_same_account(name, other) for other in appliances)
 
     def scope_with(self, use: SecretUse, value: str) -> Scope:
         scope = with_secret(use.scope, self.names, value)
-        if reads(use.step.for_each, self.names):
+        if reads_secret(use.step.for_each, self.names):
             return scope.each(use.step.for_each)[use.item]
         return scope
 
-    def describe(self, use: SecretUse) -> str:
-        number = next(at for at, step in enumerate(self.job.steps, 1) if step is use.step)
-        return f"step '{use.step.name}'" if use.step.name else f"step {number} ({use.step.operation})"
+    def index_of(self, step: Step) -> int:
+        return next(index for index, each in enumerate(self.job.steps) if each is step)
 
-    def _examine(self, use: SecretUse, *, has_turn: bool) -> bool:
-        """Fills in what can be told of it. False if it cannot put the secret in force."""
+    def _why_skipped(self, use: SecretUse) -> str:
+        if use.step.name:
+            return f"step '{use.step.name}' {use.skipped}"
+        return f"step {self.index_of(use.step) + 1} ({use.step.operation}) {use.skipped}"
+
+    def _analyse(self, use: SecretUse, *, is_current: bool) -> bool:
+        """Fill in what can be told of a use. False if it cannot put the secret in force."""
         step = use.step
         when = step.when and as_expression(step.when)
         with suppress(Mistake):
-            if has_turn or not self._needs_run(when):
-                if step.when is not None and not use.scope.condition(step.when):
+            if is_current or not self._is_known_only_in_run(when):
+                if when_is_false(step, use.scope):
                     use.skipped = use.skipped or "has a 'when' that is false"
                 use.is_certain = step.unless is None
-        if not has_turn and any(each.root == "captured" for each in uses_in(step.arguments)):
+        if not is_current and names_read("captured", step.arguments):
             return True
         with suppress(Mistake):
-            first, second = (self.scope_with(use, value) for value in ("1234", "56789"))
+            # The arguments depend on the secret if they differ for two made-up values of it.
+            first = self.scope_with(use, "1234")
+            second = self.scope_with(use, "56789")
             arguments = first.value(step.arguments)
-            if self._names_it(step) and arguments == second.value(step.arguments):
-                if not self._names_it_outright(step):
+            if self._is_read_by(step) and arguments == second.value(step.arguments):
+                if not self._is_named_by(step):
                     return False
                 use.skipped = use.skipped or "leaves it out"
             use.effect = repr((use.appliance, step.operation, arguments))
@@ -189,16 +211,16 @@ class SecretUses:
         except Mistake:
             return bool(first == second)
 
-    def _names_it(self, step: Step) -> bool:
-        return reads([step.arguments, step.for_each], self.names)
+    def _is_read_by(self, step: Step) -> bool:
+        return reads_secret([step.arguments, step.for_each], self.names)
 
-    def _names_it_outright(self, step: Step) -> bool:
+    def _is_named_by(self, step: Step) -> bool:
         """Unlike `secrets[item]`, or one item of several, which may well be meant for another secret."""
-        return any(use.root == "secrets" and use.key in self.names for use in uses_in(step.arguments))
+        return not names_read("secrets", step.arguments).isdisjoint(self.names)
 
     def _is_handed_to_programs(self, name: str) -> bool:
         """With no login, every operation gets the appliance's credentials, and may do anything with them."""
         return not can_log_in(self.drivers[name]) and bool(login_keys(self.job.appliances[name], self.names))
 
-    def _needs_run(self, tree: Any) -> bool:
+    def _is_known_only_in_run(self, tree: Any) -> bool:
         return any(use.root == "captured" or self.scope.is_secret(use) for use in uses_in(tree))

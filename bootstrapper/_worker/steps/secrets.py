@@ -4,7 +4,6 @@ import threading
 from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import product
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.job.model import Job, Secret
@@ -20,19 +19,19 @@ from bootstrapper._worker.reporting.reporter import Reporter
 
 @dataclass
 class NewValue:
-    """Of a secret that is being rotated. The rows that have its reference share it."""
+    """The new value of a secret that is being rotated. The rows that have its reference share it."""
 
     value: str
-    replaces: str
+    old_value: str
     # An earlier attempt or run has stored it, so it may be in force already.
-    was_begun: bool
+    from_earlier_run: bool
     is_stored: bool
-    # Why it is not to be used. It is never both this and stored.
+    # Why the rotation is cancelled. One whose value is stored cannot be.
     obstacle: str | None = None
 
 
 class Stores(ExitStack):
-    """The worker's own access, which all rows share. It ends with the `with` block."""
+    """The secret stores that the worker reads itself, shared by all rows. The `with` block closes them."""
 
     def __init__(self, access: VaultAccess | None, redactor: Redactor, deadline: Deadline) -> None:
         super().__init__()
@@ -40,7 +39,7 @@ class Stores(ExitStack):
         self._redactor = redactor
         self._deadline = deadline
         self._vault: SecretStore | None = None
-        self.one_at_a_time = threading.Lock()
+        self.lock = threading.Lock()
         # All by reference. Each row must find a rotated secret as the first one did.
         self.rotated: dict[str, SecretValue | None] = {}
         self.new_values: dict[str, NewValue] = {}
@@ -56,26 +55,21 @@ class Stores(ExitStack):
         return self._vault
 
 
+@dataclass(repr=False)
 class Secrets:
-    def __init__(
-        self,
-        work: Work,
-        handover: Handover,
-        stores: Stores,
-        reporter: Reporter,
-        shared: frozenset[str] = frozenset(),
-    ) -> None:
-        """`shared` are the references that other rows have too."""
-        self._work = work
-        self._handover = handover
-        self._reporter = reporter
-        self._shared = shared
-        self._keyring = Keyring(work.references, stores.open)
-        self._stores = stores
-        self._lock = stores.one_at_a_time
-        self._held: dict[str, SecretValue] = {}
-        self.inputs = handover.inputs
-        self.fingerprint_key = handover.fingerprint_key
+    work: Work
+    handover: Handover
+    stores: Stores
+    reporter: Reporter
+    # The references that other rows have too.
+    shared: frozenset[str] = frozenset()
+
+    def __post_init__(self) -> None:
+        self._references = self.work.references
+        self._keyring = Keyring(self._references, self.stores.open)
+        self._fetched: dict[str, SecretValue] = {}
+        self.inputs = self.handover.inputs
+        self.fingerprint_key = self.handover.fingerprint_key
         # What templates see as `secrets`.
         self.values: dict[str, str] = {}
         # Of the rotations that have not taken place.
@@ -83,125 +77,127 @@ class Secrets:
 
     def fetch(self, job: Job) -> None:
         for name, value in self.inputs.items():
-            self._reporter.redactor.add_secret(value, f"secret:{name}")
+            self.reporter.redactor.add_secret(value, f"secret:{name}")
         for name, secret in job.secrets.items():
-            if reason := self._handover.unavailable.get(self._work.references[name]):
+            if reason := self.handover.unavailable.get(self._references[name]):
                 raise unavailable(reason)
-            with self._lock:
-                held = self._fetch_rotated(name, secret) if secret.rotate else self._fetch(name, secret)
-            if held and held.pending and not secret.rotate:  # A fleet's handover goes by reference.
-                held = SecretValue(str(held.other))
-            if held:
-                self._hold(str(name), held)
+            with self.stores.lock:
+                fetched = self._fetch_rotated(name, secret) if secret.rotate else self._fetch(name, secret)
+            if fetched and fetched.pending and not secret.rotate:  # A fleet's handover goes by reference.
+                fetched = SecretValue(str(fetched.other))
+            if fetched:
+                self._add(str(name), fetched)
 
     def _fetch(self, name: str, secret: Secret) -> SecretValue | None:
-        work = self._work
-        if self._is_ours(name):
-            return self._keyring.fetch(
-                name, secret, work.action, look_only=work.dry_run, proved=work.memory.proved
-            )
-        return self._handover.secrets.get(name)
+        if not self._is_read_by_worker(name):
+            return self.handover.secrets.get(name)
+        work, proved = self.work, self.work.memory.proved
+        return self._keyring.fetch(name, secret, work.action, look_only=work.dry_run, proved=proved)
 
     def _fetch_rotated(self, name: str, secret: Secret) -> SecretValue | None:
-        stores, reference = self._stores, self._work.references[name]
+        stores, reference = self.stores, self._references[name]
         if reference not in stores.rotated:
-            held = stores.rotated[reference] = self._fetch(name, secret)
-            if held and held.pending:
-                is_stored = not held.unstored
-                obstacle = None if is_stored else stores.obstacles.get(reference)
-                stores.new_values[reference] = NewValue(
-                    held.value, str(held.other), is_stored, is_stored, obstacle
-                )
+            fetched = stores.rotated[reference] = self._fetch(name, secret)
+            if fetched and fetched.pending:
+                is_stored = not fetched.unstored
+                new = NewValue(fetched.value, str(fetched.other), is_stored, is_stored)
+                if not is_stored:
+                    new.obstacle = stores.obstacles.get(reference)
+                stores.new_values[reference] = new
         return stores.rotated[reference]
 
     def new_value(self, name: str) -> NewValue:
-        return self._stores.new_values[self._work.references[name]]
+        return self.stores.new_values[self._references[name]]
 
-    def store_new(self, name: str) -> bool:
-        """Before it is first sent. False if the rotation has been called off."""
+    def stage(self, name: str) -> bool:
+        """Store the new value beside the old, before it is first sent. False if the rotation is cancelled."""
         new = self.new_value(name)
-        with self._lock:
+        with self.stores.lock:
             if not (new.is_stored or new.obstacle):
-                if self._is_ours(name):
+                if self._is_read_by_worker(name):
                     self._keyring.stage(name, new.value)
                 else:
-                    self._reporter.report(SecretStaged(name, seal(new.value, self._handover.seal)))
+                    self.reporter.report(SecretStaged(name, seal(new.value, self.handover.seal)))
                 new.is_stored = True
         return new.is_stored
 
-    def call_off(self, name: str, obstacle: str) -> bool:
-        """False if it is too late."""
+    def cancel_rotation(self, name: str, obstacle: str) -> bool:
+        """False if it is too late, because the new value is stored."""
         new = self.new_value(name)
-        with self._lock:
+        with self.stores.lock:
             if not new.is_stored:
                 new.obstacle = obstacle
         return not new.is_stored
 
-    def keep_stored(self, names: list[str], why: str) -> None:
+    def use_old_value(self, names: list[str], why: str) -> None:
         for name in names:
-            self._held[name] = SecretValue(self.new_value(name).replaces)
-            self.values[name] = self._held[name].value
+            self.values[name] = self.new_value(name).old_value
+            self._fetched[name] = SecretValue(self.values[name])
         self.notes.append(f"secret '{names[0]}' is not rotated, because {why}")
-        self._reporter.note(self.notes[-1])
+        self.reporter.note(self.notes[-1])
 
     def may_be_in_other_rows(self, name: str) -> bool:
-        return self._work.references[name] in (*self._shared, *self._work.memory.proved)
+        return self._references[name] in (*self.shared, *self.work.memory.proved)
 
     def possible_values(self, names: Collection[str], *, new_first: bool) -> list[dict[str, str]]:
         """The values of all secrets, once for each way in which rotations may have left those named."""
-        references = self._work.references
+        # For the names of each such secret, its two values in the order in which to try them.
         pairs = {}
-        for name, held in self._held.items():
-            aliases = tuple(other for other in self._held if references[other] == references[name])
-            if held.other and any(alias in names for alias in aliases):
-                pairs[aliases] = (held.value, held.other)
+        for name, fetched in self._fetched.items():
+            reference = self._references[name]
+            aliases = tuple(other for other in self._fetched if self._references[other] == reference)
+            if fetched.other and any(alias in names for alias in aliases):
+                pairs[aliases] = (fetched.value, fetched.other)
                 # The first is what a forced change would put in force, so it must be in the store.
                 is_due = new_first and name in names
-                if held.pending and not (is_due and self.new_value(name).is_stored):
-                    pairs[aliases] = (held.other, held.value)
-        return [
-            self.values | {name: value for each, value in zip(pairs, choice, strict=True) for name in each}
-            for choice in product(*pairs.values())
-        ]
+                if fetched.pending and not (is_due and self.new_value(name).is_stored):
+                    pairs[aliases] = (fetched.other, fetched.value)
+        ways = [dict(self.values)]
+        for aliases, pair in pairs.items():
+            ways = [values | dict.fromkeys(aliases, value) for values in ways for value in pair]
+        return ways
 
     def pending(self) -> list[str]:
-        return [name for name, held in self._held.items() if held.pending]
+        """The names of the secrets that are being rotated."""
+        return [name for name, fetched in self._fetched.items() if fetched.pending]
 
-    def keep(self, name: str, value: str) -> None:
-        self._hold(name, SecretValue(value))
-        if self._work.dry_run:
+    def store_captured(self, name: str, value: str) -> None:
+        self._add(name, SecretValue(value))
+        if self.work.dry_run:
             return
-        if self._is_ours(name):
-            with self._lock:
+        if self._is_read_by_worker(name):
+            with self.stores.lock:
                 self._keyring.keep(name, value)
         else:
-            self._reporter.report(SecretCaptured(name, seal(value, self._handover.seal)))
+            self.reporter.report(SecretCaptured(name, seal(value, self.handover.seal)))
 
-    def promote_own(self) -> None:
-        """One that other rows share has to wait for them: until then, they need the old value."""
-        for reference, name in {self._work.references[name]: name for name in self.pending()}.items():
-            self._reporter.report(SecretProved(reference))
-            if reference not in self._shared:
+    def promote_unshared(self) -> None:
+        """Report the new values as proved. One that other rows share is promoted only once they have it."""
+        pending = {self._references[name]: name for name in self.pending()}
+        for reference, name in pending.items():
+            self.reporter.report(SecretProved(reference))
+            if reference not in self.shared:
                 self.promote(name)
         # This row keeps the stored value, so a rerun of the others must not give them a new one.
-        kept = {self._work.references[name] for name, held in self._held.items() if not held.pending}
-        for reference in sorted(kept & self._shared & self._stores.rotated.keys()):
-            self._reporter.report(SecretProved(reference))
+        kept = {self._references[name] for name, fetched in self._fetched.items() if not fetched.pending}
+        for reference in sorted(kept & self.shared & self.stores.rotated.keys()):
+            self.reporter.report(SecretProved(reference))
 
     def promote(self, name: str) -> None:
-        if self._is_ours(name):
-            with self._lock:
+        """Make the new value the only one in the store."""
+        if self._is_read_by_worker(name):
+            with self.stores.lock:
                 self._keyring.promote(name)
-            self._reporter.note(f"secret '{name}' is rotated")
+            self.reporter.note(f"secret '{name}' is rotated")
         else:
-            self._reporter.report(SecretRotated(name))
+            self.reporter.report(SecretRotated(name))
 
-    def _is_ours(self, name: str) -> bool:
-        return is_read_by_worker(self._work.references[name])
+    def _is_read_by_worker(self, name: str) -> bool:
+        return is_read_by_worker(self._references[name])
 
-    def _hold(self, name: str, held: SecretValue) -> None:
-        for kind, value in (("secret", held.value), ("old", held.other)):
+    def _add(self, name: str, fetched: SecretValue) -> None:
+        for kind, value in (("secret", fetched.value), ("old", fetched.other)):
             if value:
-                self._reporter.redactor.add_secret(value, f"{kind}:{name}")
-        self._held[name] = held
-        self.values[name] = held.value
+                self.reporter.redactor.add_secret(value, f"{kind}:{name}")
+        self._fetched[name] = fetched
+        self.values[name] = fetched.value

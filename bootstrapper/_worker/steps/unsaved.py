@@ -9,38 +9,37 @@ from bootstrapper._worker.sessions.link import ApplianceContext
 
 
 class Unsaved:
-    def __init__(self, setting: ApplianceContext) -> None:
-        self._setting = setting
+    def __init__(self, appliance: ApplianceContext) -> None:
+        self._appliance = appliance
         self._steps: list[tuple[str, Operation]] = []
         # The connection was lost when no step had said that it would be.
-        self.in_doubt = False
+        self.connection_lost = False
         # A step may have restarted the appliance. A save then repeats even what cannot be seen.
         self._was_cut = False
 
     @property
     def may_be_lost(self) -> bool:
-        return self.in_doubt or self._was_cut
+        return self.connection_lost or self._was_cut
 
     def add(self, name: str, operation: Operation) -> None:
         if not operation.is_empty():
             self._steps.append((name, operation))
 
     def before(self, operation: Operation, sessions: SessionProvider, deadline: Deadline) -> None:
-        """A daemon can restart behind a session that lives on, so before a save it always looks."""
-        if self._steps and (
-            self.in_doubt or operation.saves or sessions.session(deadline).link.has_restarted
-        ):
-            self._restore(sessions, deadline)
-        sessions.session(deadline).link.has_restarted = self.in_doubt = False
+        """Repeat what is lost. A daemon can restart behind a live session, so a save always checks."""
+        is_due = self.connection_lost or operation.saves
+        if self._steps and (is_due or sessions.session(deadline).link.has_restarted):
+            self._repeat_lost(sessions, deadline)
+        sessions.session(deadline).link.has_restarted = self.connection_lost = False
 
     def after(self, name: str, operation: Operation, context: OperationContext) -> None:
         effect = context.effect
         if effect.rebooted and self._steps:
             effect.note = f"'{self._steps[0][0]}' was not saved before it"
-            if self._setting.reads_back:
-                self._restore(context.sessions, context.deadline)
+            if self._appliance.reads_back:
+                self._repeat_lost(context.sessions, context.deadline)
         if effect.saved:
-            if self._steps and self._setting.reads_back:
+            if self._steps and self._appliance.reads_back:
                 context.sessions.session(context.deadline).check_saved(self._operations(), context)
             self._steps.clear()
         elif effect.unsaved:
@@ -51,13 +50,13 @@ class Unsaved:
     def _operations(self) -> list[Operation]:
         return [operation for _, operation in self._steps]
 
-    def _restore(self, sessions: SessionProvider, deadline: Deadline) -> None:
-        """From the first that is missing on, since a later step may change what an earlier one set."""
+    def _repeat_lost(self, sessions: SessionProvider, deadline: Deadline) -> None:
+        """Repeat all from the first lost one on, since a later step may change what an earlier one set."""
         for name, operation in self._steps[self._first_lost(sessions, deadline) :]:
             context = OperationContext(deadline, sessions, step=name)
             try:
-                if self._setting.driver.spec.is_idempotent(operation):
-                    self._setting.notify(f"repeating '{name}', which was not saved and may have been lost")
+                if self._appliance.driver.spec.is_idempotent(operation):
+                    self._appliance.notify(f"repeating '{name}', which was not saved and may have been lost")
                     handle.perform(sessions.session(deadline), operation, context)
                 elif handle.preview(sessions.session(deadline), operation, context) != []:
                     reason = "it was not saved and may have been lost, but it is not safe to send again"
@@ -67,12 +66,13 @@ class Unsaved:
         self._was_cut = False
 
     def _first_lost(self, sessions: SessionProvider, deadline: Deadline) -> int:
-        """One that cannot be seen counts as lost only if there is cause to think so."""
-        session, context = sessions.session(deadline), OperationContext(deadline, sessions)
+        """Its index. A step that cannot be read back counts as lost only if there is cause to think so."""
+        session = sessions.session(deadline)
+        context = OperationContext(deadline, sessions)
         answers = session.holds(self._operations(), context)
         if session.link.has_restarted:  # Another of its parts may show a line that this one has lost.
             return 0
-        must_ask = self.in_doubt or (self._was_cut and self._setting.reads_back)
+        must_ask = self.connection_lost or (self._was_cut and self._appliance.reads_back)
         for index, operation in enumerate(self._operations()):
             if answers is None:
                 is_lost = must_ask and handle.preview(session, operation, context) != []
