@@ -1,6 +1,6 @@
 """The worker's side of the kit.
 
-`check DIR [TRANSCRIPT]` prints a verdict a line, in JSON.
+`check DIR [TRANSCRIPT]` prints a line of JSON for each result.
 `record DIR TRANSCRIPT JOB` is a worker, and reads its order.
 """
 
@@ -13,8 +13,8 @@ import msgspec
 from bootstrapper._kit.check import check, check_file
 from bootstrapper._shared.drivers.verdict import one_driver
 
-verb, paths, out = sys.argv[1], [Path(each) for each in sys.argv[2:]], sys.stdout
-if verb == "record":
+paths = [Path(each) for each in sys.argv[2:]]
+if sys.argv[1] == "record":
     from bootstrapper._kit.record_worker import Recording
     from bootstrapper._worker.main import work
 
@@ -22,5 +22,6 @@ if verb == "record":
 
 # A driver.py may print.
 with redirect_stdout(sys.stderr), suppress(KeyboardInterrupt):
-    for verdict in [check_file(one_driver(paths[0]), paths[1])] if paths[1:] else check(paths[0]):
-        print(msgspec.json.encode(verdict).decode(), file=out, flush=True)
+    results = [check_file(one_driver(paths[0]), paths[1])] if paths[1:] else check(paths[0])
+    for result in results:
+        print(msgspec.json.encode(result).decode(), file=sys.__stdout__, flush=True)

@@ -1,4 +1,4 @@
-"""Replays each transcript of a driver in every way."""
+"""Replays each transcript of a driver in each of the ways of delivery."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,9 +11,9 @@ from bootstrapper._shared.drivers.verdict import CheckResult, as_installed, why_
 from bootstrapper._shared.errors import Mistake
 
 
-def check(place: Path) -> Iterator[CheckResult]:
-    """`place` is one driver, or holds a folder for each."""
-    for folder in map(as_installed, folders_in(place).values()):
+def check(path: Path) -> Iterator[CheckResult]:
+    """`path` is one driver, or holds a folder for each."""
+    for folder in map(as_installed, folders_in(path).values()):
         files = transcript.files_of(folder.path)
         try:
             if reason := why_no_replay(folder.load()):

@@ -33,7 +33,7 @@ class Delivery:
         self._random = Random(way.seed)
 
     def pieces(self, data: bytes, *, terminal: bool, logs: bool) -> list[bytes]:
-        """Only a terminal has noise other than odd splits."""
+        """Split `data` into reads. A terminal also gets escape sequences, and with `logs` log messages."""
         if self._way.bytewise:
             return [data[at : at + 1] for at in range(len(data))]
         if self._way.seed is None:
@@ -42,7 +42,8 @@ class Delivery:
             data = b"".join(unit + self._noise(unit, logs) for unit in _UNIT.findall(data))
         pieces, at = [], 0
         while at < len(data):
-            pieces.append(data[at : (at := at + self._random.choice((1, 2, 3, 7, 20, 61, 500)))])
+            pieces.append(data[at : at + self._random.choice((1, 2, 3, 7, 20, 61, 500))])
+            at += len(pieces[-1])
         return pieces
 
     def _noise(self, after: bytes, logs: bool) -> bytes:

@@ -10,7 +10,7 @@ from bootstrapper._shared.protocol.order import SecretValue
 
 TRANSACTION = "<transaction:name>"
 TRANSACTION_NAME = re.compile(rb"\bbs[0-9a-f]{10}\b")
-MARK = re.compile(rf"<(secret|old):(\w+)>|<byte:([0-9a-f]{{2}})>|{TRANSACTION}")
+_PLACEHOLDER = re.compile(rf"<(secret|old):(\w+)>|<byte:([0-9a-f]{{2}})>|{TRANSACTION}")
 
 
 class Placeholders:
@@ -20,33 +20,37 @@ class Placeholders:
         for name in made_up:
             if name not in names:
                 raise unknown("secret", name, names)
-        self.values = {str(name): str(made_up.get(name) or _made_for(name)) for name in names}
-        self._old = {str(name): _made_for(f"old {name}") for name, each in job.secrets.items() if each.rotate}
+        self.values = {str(name): str(made_up.get(name) or _value_for(name)) for name in names}
+        self._old = {
+            str(name): _value_for(f"old {name}") for name, each in job.secrets.items() if each.rotate
+        }
         # The one that the worker sent last.
         self.transaction = b"bs0000000000"
 
     def held(self, *, rotating: bool, captured: frozenset[str]) -> dict[str, SecretValue]:
         """What the stores hold before a run that will capture `captured`."""
-        return {
-            name: SecretValue(value, self._old[name], True, True)
-            if rotating and name in self._old
-            else SecretValue(value)
-            for name, value in self.values.items()
-            if name in self._job.secrets and name not in captured
-        }
+        names = [str(name) for name in self._job.secrets if name not in captured]
+        stored = {name: SecretValue(self.values[name]) for name in names}
+        for name in names:
+            if rotating and name in self._old:
+                stored[name] = SecretValue(self.values[name], self._old[name], pending=True, unstored=True)
+        return stored
 
     def filled(self, text: str) -> bytes:
-        def value(found: re.Match[str]) -> str:
-            if found[3]:
-                return bytes.fromhex(found[3]).decode(errors="surrogateescape")
-            if not found[1]:
-                return self.transaction.decode()
-            known = self.values if found[1] == "secret" else self._old
-            if found[2] not in known:
-                raise unknown("secret" if found[1] == "secret" else "rotated secret", found[2], known, text)
-            return known[found[2]]
+        """The bytes that `text` stands for, with a value in place of each placeholder."""
 
-        return MARK.sub(value, text).encode(errors="surrogateescape")
+        def value(found: re.Match[str]) -> str:
+            kind, name, byte = found.groups()
+            if byte:
+                return decoded(bytes.fromhex(byte))
+            if not kind:
+                return self.transaction.decode()
+            known = self.values if kind == "secret" else self._old
+            if name not in known:
+                raise unknown("secret" if kind == "secret" else "rotated secret", name, known, text)
+            return known[name]
+
+        return encoded(_PLACEHOLDER.sub(value, text))
 
     def marked(self, data: bytes) -> str:
         """The reverse of `filled`."""
@@ -57,11 +61,19 @@ class Placeholders:
         return text.replace(self.transaction.decode(), TRANSACTION)
 
 
+def decoded(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")
+
+
+def encoded(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
 def as_text(data: bytes) -> str:
-    text = MARK.sub(lambda found: "<byte:3c>" + found[0][1:], data.decode(errors="surrogateescape"))
+    text = _PLACEHOLDER.sub(lambda found: "<byte:3c>" + found[0][1:], decoded(data))
     return re.sub("[\udc80-\udcff]", lambda found: f"<byte:{ord(found[0]) & 0xFF:02x}>", text)
 
 
-def _made_for(name: str) -> str:
+def _value_for(name: str) -> str:
     """Part of the format, since transcripts hold these encoded. No two are alike in any part."""
     return f"Zq7{hashlib.sha256(name.encode()).hexdigest()[:13]}"

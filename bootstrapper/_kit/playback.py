@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from bootstrapper._kit.placeholders import TRANSACTION, as_text
@@ -15,183 +15,183 @@ from bootstrapper._worker.sessions.command_line.screen import draw
 
 
 def _last_line(exchange: ExchangeEntry) -> str:
-    return "".join(exchange.read or ()).rpartition("\n")[2]
+    return exchange.read_text.rpartition("\n")[2]
 
 
+@dataclass
 class Playback:
-    """A transport. `enter` is the Enter key of a terminal, and None for a bare socket.
+    """A transport that answers from a connection's dialog."""
 
-    `logs` is whether the appliance may print the usual log messages.
-    """
+    # The exchanges that are yet to come, each with its parsed YAML.
+    left: deque[tuple[ExchangeEntry, Any]]
+    state: ReplayState
+    # The Enter key of a terminal. None for a bare socket.
+    enter: bytes | None
+    authenticated: bool
+    # The appliance may print the usual log messages.
+    logs: bool
 
-    def __init__(
-        self,
-        dialog: Iterable[tuple[ExchangeEntry, Any]],
-        stage: ReplayState,
-        enter: bytes | None,
-        authenticated: bool,
-        *,
-        logs: bool,
-    ) -> None:
-        self.authenticated = authenticated
-        # Each with what was parsed, which knows its line.
-        self.left = deque(dialog)
+    def __post_init__(self) -> None:
         # What was sent where a recording has a mask.
         self.learned: list[str] = []
-        self._stage = stage
-        self._enter = enter
-        self._at: object = None
+        # The exchange that was played last, and its parsed YAML.
         self._last = ExchangeEntry()
+        self._at: object = None
+        # What the worker has sent for that exchange, and since.
         self._sent = self._unmatched = b""
-        # With the time at which each comes. None is the hang-up.
-        self._coming: deque[tuple[float, bytes | None]] = deque()
+        # The pieces for the worker to read, with the time at which each comes. None is the hang-up.
+        self._output: deque[tuple[float, bytes | None]] = deque()
         self._prompt = ""
-        self._question: str | None = None
-        self._is_at_prompt = False
-        self._has_ended = False
-        self._logs = logs
+        self._is_at_prompt = self._has_ended = False
         # Whether a log message would be taken for a part of this reply.
         self._keeps_logs = False
-        self._say_unasked()
+        self._play_unasked()
 
     def read(self, timeout: float) -> bytes:
-        clock = self._stage.clock
+        clock = self.state.clock
         if self._unmatched and not self._has_ended:
             self._end_write()
-        if not self._coming or (wait := self._coming[0][0] - clock.monotonic()) > timeout:
+        if not self._output or (wait := self._output[0][0] - clock.monotonic()) > timeout:
             clock.sleep(timeout)
             return b""
         if wait > 0:
             clock.sleep(wait)
-        if (piece := self._coming[0][1]) is None:
+        if (piece := self._output[0][1]) is None:
             raise ConnectionLost
-        self._coming.popleft()
+        self._output.popleft()
         return piece
 
     def write(self, data: bytes, deadline: Deadline | None = None) -> None:
         if self._has_ended:
             return
         self._unmatched += data
-        while self._unmatched and not self._has_ended:
-            if self.left and self._stage.is_open(self.left[0][0].write):
-                return
-            expected = self._expected() if self.left else None
+        while self._unmatched and not self._has_ended and not self.state.is_wildcard(self._next.write):
+            expected = self._expected()
+            may_come_in_parts = self.enter is None or self._next.write is not None
             if expected and self._unmatched.startswith(expected):
-                self._sent, self._unmatched = expected, self._unmatched[len(expected) :]
                 self._keeps_logs = shows_text(as_text(expected)) or (self._keeps_logs and expected == b" ")
-                self._take()
-                self._say_unasked()
-            elif self._unmatched == self._enter and self._is_at_prompt:
+                self._accept(expected)
+            elif self._unmatched == self.enter and (reply := self._reply_to_extra_enter()) is not None:
                 self._unmatched = b""
-                self._say(f"\r\n{self._prompt}", None)
-            elif self._unmatched == self._enter == self._sent and self._last.read:
-                # How often a login presses Enter depends on where its output is split.
-                self._unmatched = b""
-                self._say("".join(self._last.read), None)
-            elif self._unmatched == self._enter and self._last.read and not self._last.then:
-                self._unmatched = b""
-                self._say(f"\r\n{_last_line(self._last)}", None)
+                self._queue(reply)
             elif self._is_spare_enter():
                 self.left.popleft()
-            elif expected and self._may_come_in_parts() and expected.startswith(self._unmatched):
+            elif may_come_in_parts and expected.startswith(self._unmatched):
                 return
             else:
-                self._depart()
+                self._mismatch()
 
     def close(self) -> None:
-        if self._unmatched and self.left and self._stage.is_open(self.left[0][0].write):
+        if self._unmatched and self.state.is_wildcard(self._next.write):
             self._end_write()
         while self._is_spare_enter():
             self.left.popleft()
 
-    def _is_spare_enter(self) -> bool:
-        """Whether a recorded Enter comes next that only brought the prompt again."""
-        if not (self.left and self._last.read and self._enter):
-            return False
-        exchange = self.left[0][0]
-        if not exchange.read or exchange.then or exchange.write != as_text(self._enter):
-            return False
-        shown = {draw(line).strip() for line in "".join(exchange.read).split("\n")} - {""}
-        return exchange.read == self._last.read or shown == {draw(_last_line(self._last)).strip()}
-
-    def _may_come_in_parts(self) -> bool:
-        return self._enter is None or self.left[0][0].write is not None
-
-    def _end_write(self) -> None:
-        """The worker waits for a reply, so what it has sent is all."""
-        if not (self.left and self._stage.is_open(self.left[0][0].write)):
-            self._depart()
-        self._sent, self._unmatched = self._unmatched, b""
-        self._stage.expected(TRANSACTION, self._sent)
-        self.learned.append(self._stage.stand_ins.marked(self._sent))
-        self._take()
-        self._say_unasked()
+    @property
+    def _next(self) -> ExchangeEntry:
+        """An empty one after the last."""
+        return self.left[0][0] if self.left else ExchangeEntry()
 
     def _expected(self) -> bytes:
-        exchange = self.left[0][0]
-        if exchange.write is not None:
-            return self._stage.expected(exchange.write, self._unmatched)
-        return self._stage.expected((exchange.send or "").rstrip("\n"), self._unmatched) + (
-            self._enter or b"\n"
-        )
+        if self._next.write is not None:
+            return self.state.expected(self._next.write, self._unmatched)
+        line = self.state.expected((self._next.send or "").rstrip("\n"), self._unmatched)
+        return line + (self.enter or b"\n") if self.left else b""
 
-    def _depart(self) -> None:
-        exact = self.left and self.left[0][0].write is not None
-        sent = self._stage.shown(
-            self._unmatched if exact else self._unmatched.removesuffix(self._enter or b"\n")
-        )
+    def _reply_to_extra_enter(self) -> str | None:
+        """For an Enter that the transcript does not have. None if that is a mismatch."""
+        if self._is_at_prompt:
+            return f"\r\n{self._prompt}"
+        if self._last.read and self._sent == self.enter:
+            # How often a login presses Enter depends on where its output is split.
+            return self._last.read_text
+        if self._last.read and not self._last.then:
+            return f"\r\n{_last_line(self._last)}"
+        return None
+
+    def _is_spare_enter(self) -> bool:
+        """Whether a recorded Enter comes next that only brought the prompt again."""
+        exchange = self._next
+        is_enter = self.enter and exchange.write == as_text(self.enter)
+        if not (is_enter and self._last.read and exchange.read) or exchange.then:
+            return False
+        shown = {draw(line).strip() for line in exchange.read_text.split("\n")} - {""}
+        return exchange.read == self._last.read or shown == {draw(_last_line(self._last)).strip()}
+
+    def _end_write(self) -> None:
+        """The worker waits for a reply, so it has sent all. Only a wildcard can still match that."""
+        if not self.state.is_wildcard(self._next.write):
+            self._mismatch()
+        self.state.expected(TRANSACTION, self._unmatched)
+        self.learned.append(self.state.stand_ins.marked(self._unmatched))
+        self._accept(self._unmatched)
+
+    def _mismatch(self) -> None:
+        data = self._unmatched
+        if self._next.write is None:
+            data = data.removesuffix(self.enter or b"\n")
+        sent = self.state.shown(data)
         if not self.left:
-            self._stage.depart(f"the worker sent {sent} after this, where the connection ends", self._at)
+            self.state.mismatch(f"the worker sent {sent} after this, where the connection ends", self._at)
         exchange, at = self.left[0]
-        self._stage.depart(f"the worker sent {sent}, but the transcript has {exchange.sent!r}", at)
+        self.state.mismatch(f"the worker sent {sent}, but the transcript has {exchange.sent!r}", at)
 
-    def _say_unasked(self) -> None:
-        while self.left and self.left[0][0].sent is None:
-            self._take()
+    def _accept(self, sent: bytes) -> None:
+        self._sent = sent
+        self._unmatched = self._unmatched.removeprefix(sent)
+        self._play_next()
+        self._play_unasked()
 
-    def _take(self) -> None:
+    def _play_unasked(self) -> None:
+        while self.left and self._next.sent is None:
+            self._play_next()
+
+    def _play_next(self) -> None:
+        question = self._last.ask or ""
         exchange, self._at = self.left.popleft()
         self._last = exchange
-        self._prompt = self._prompt if exchange.prompt is None else exchange.prompt
-        exact = exchange.read is not None or (exchange.write is not None and self._enter is None)
-        if exact and exchange.echo:
-            self._say(as_text(self._sent.rstrip(b"\r\n")) + "\r\n", None)
-        elif not exact:
-            self._say(self._echo(exchange), None)
-        shows_prompt = bool(self._enter) and not exact and exchange.ask is None and not exchange.then
-        # What is said in parts has its prompt after the last, unless it is given one.
-        if self.left and self.left[0][0].sent is None and exchange.prompt is None:
-            shows_prompt = False
-        reply = exchange.reply or ""
-        reply += "\n" if reply and not reply.endswith("\n") else ""
-        text = reply + (exchange.ask or "").rstrip("\n") + (self._prompt if shows_prompt else "")
-        self._say(
-            "".join(exchange.read or ()) or (re.sub("\r?\n", "\r\n", text) if self._enter else text),
-            exchange.after,
-        )
-        self._question = exchange.ask
-        self._is_at_prompt = bool(self._prompt) and (shows_prompt or exchange.prompt is not None)
-        self._is_at_prompt &= exchange.ask is None and not exchange.then
+        has_prompt = exchange.prompt is not None
+        if exchange.prompt is not None:
+            self._prompt = exchange.prompt
+        is_exact = exchange.read is not None or (exchange.write is not None and self.enter is None)
+        if not is_exact:
+            self._queue(self._echo(exchange, question))
+        elif exchange.echo:
+            self._queue(as_text(self._sent.rstrip(b"\r\n")) + "\r\n")
+        ends_at_prompt = exchange.ask is None and not exchange.then
+        # A reply in several parts has its prompt after the last, unless a part is given one.
+        is_continued = bool(self.left) and self._next.sent is None and not has_prompt
+        adds_prompt = bool(self.enter) and ends_at_prompt and not is_exact and not is_continued
+        self._queue(exchange.read_text or self._reply(exchange, adds_prompt), exchange.after or 0)
+        self._is_at_prompt = bool(self._prompt) and ends_at_prompt and (adds_prompt or has_prompt)
         if exchange.then == "hang_up":
-            self._coming.append((self._next_time(), None))
+            self._output.append((self._next_time(), None))
         self._has_ended = bool(exchange.then) and not self.left
 
-    def _echo(self, exchange: ExchangeEntry) -> str:
-        if not self._enter or exchange.sent is None:
+    def _echo(self, exchange: ExchangeEntry, question: str) -> str:
+        if not self.enter or exchange.sent is None:
             return ""
         if exchange.send is None:  # A key, such as the space that a pager takes, wipes the line.
             return "\r\x1b[K"
-        hidden = re.search("(?i)pass(word|phrase)[^?]*:\\s*$", self._question or "")
-        echoes = not hidden if exchange.echo is None else exchange.echo
-        return (exchange.send.rstrip("\n") if echoes else "") + "\r\n"
+        is_password = re.search(r"(?i)pass(word|phrase)[^?]*:\s*$", question)
+        if exchange.echo is False or (exchange.echo is None and is_password):
+            return "\r\n"
+        return exchange.send.rstrip("\n") + "\r\n"
 
-    def _say(self, text: str, after: float | None) -> None:
-        stage, due = self._stage, self._next_time() + (after or 0)
-        data = stage.stand_ins.filled(text)
+    def _reply(self, exchange: ExchangeEntry, adds_prompt: bool) -> str:
+        text = exchange.reply.removesuffix("\n") + "\n" if exchange.reply else ""
+        text += self._prompt if adds_prompt else (exchange.ask or "").rstrip("\n")
+        return re.sub("\r?\n", "\r\n", text) if self.enter else text
+
+    def _queue(self, text: str, delay: float = 0) -> None:
+        due = self._next_time() + delay
+        data = self.state.stand_ins.filled(text)
         self._keeps_logs = self._keeps_logs or "\nbanner " in f"\n{text}"
-        logs = self._logs and not self._keeps_logs
-        pieces = stage.delivery.pieces(data, terminal=bool(self._enter), logs=logs)
-        self._coming.extend((due, piece) for piece in pieces or ([b""] if after else []))
+        logs = self.logs and not self._keeps_logs
+        pieces = self.state.delivery.pieces(data, terminal=bool(self.enter), logs=logs)
+        if delay and not pieces:
+            pieces = [b""]
+        self._output.extend((due, piece) for piece in pieces)
 
     def _next_time(self) -> float:
-        return max(self._stage.clock.monotonic(), self._coming[-1][0] if self._coming else 0)
+        return max(self.state.clock.monotonic(), self._output[-1][0] if self._output else 0)

@@ -1,8 +1,7 @@
-"""Stands where the network would, and gives each connection of a transcript in its turn."""
+"""The network of a replay: it gives the worker a transcript's connections, requests and uploads in order."""
 
 import hashlib
 import socket
-from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +9,7 @@ from bootstrapper._kit.playback import Playback
 from bootstrapper._kit.relay import Relay
 from bootstrapper._kit.replay_state import ReplayState
 from bootstrapper._kit.requests import ApiPlayback
-from bootstrapper._kit.transcript import ConnectionEntry, Loaded, members
+from bootstrapper._kit.transcript import ConnectionEntry, Loaded, with_source
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.command_line.spec import Spec
 from bootstrapper._shared.errors import Failure, Kind, LoginRefused, Mistake, Passing
@@ -20,18 +19,16 @@ from bootstrapper._worker.transports.base import Endpoint, Transport
 
 
 class Player(Network):
-    def __init__(self, loaded: Loaded, stage: ReplayState) -> None:
+    def __init__(self, loaded: Loaded, state: ReplayState) -> None:
         transcript, tree = loaded.transcript, loaded.tree
         self.reads_back = transcript.read_back
-        self._stage = stage
-        self._connections = deque(zip(transcript.connections, members(tree.get("connections")), strict=True))
-        self._uploads = deque(zip(transcript.uploads, members(tree.get("uploads")), strict=True))
+        self._state = state
+        self._connections = with_source(transcript.connections, tree, "connections")
+        self._uploads = with_source(transcript.uploads, tree, "uploads")
         self.opened: list[Playback] = []
         self.uploaded: list[Upload] = []
         self._last: tuple[ConnectionEntry, Any] = (ConnectionEntry(), tree)
-        self.api = ApiPlayback(
-            zip(transcript.requests, members(tree.get("requests")), strict=True), stage, tree
-        )
+        self.api = ApiPlayback(with_source(transcript.requests, tree, "requests"), state, tree)
         self._down_until = 0.0
 
     def open(self, link: LoginAttempt, endpoint: Endpoint, deadline: Deadline) -> Transport:
@@ -47,15 +44,15 @@ class Player(Network):
         return self.api
 
     def upload(self, endpoint: Endpoint, file: Upload, deadline: Deadline) -> None:
-        stage = self._stage
+        state = self._state
         if not self._uploads:
-            stage.depart(f"the worker uploaded {file.path!r}, which is not in 'uploads'", self._last[1])
+            state.mismatch(f"the worker uploaded {file.path!r}, which is not in 'uploads'", self._last[1])
         written, _ = self._uploads.popleft()
         self.uploaded.append(file)
-        stage.compare("the upload's path", written.path, file.path)
-        stage.compare("the upload's text", written.text, file.data)
-        stage.compare("the upload's SHA-256", written.sha256, hashlib.sha256(file.data).hexdigest())
-        stage.compare("the upload's mode", written.mode, f"{file.mode:0{len(written.mode or '')}o}")
+        state.compare("the upload's path", written.path, file.path)
+        state.compare("the upload's text", written.text, file.data)
+        state.compare("the upload's SHA-256", written.sha256, hashlib.sha256(file.data).hexdigest())
+        state.compare("the upload's mode", written.mode, f"{file.mode:0{len(written.mode or '')}o}")
         if written.fails:
             raise Failure(Kind(written.fails), "the upload failed")
 
@@ -63,9 +60,9 @@ class Player(Network):
         return False
 
     def unsent(self) -> Mistake | None:
-        left: list[tuple[str, Any]] = [
-            (f"sent {each.left[0][0].sent!r}", each.left[0][1]) for each in self.opened if each.left
-        ]
+        """The first thing in the transcript that the worker has not done."""
+        exchanges = [playback.left[0] for playback in self.opened if playback.left]
+        left = [(f"sent {exchange.sent!r}", at) for exchange, at in exchanges]
         left += [("opened this connection", at) for _, at in self._connections]
         left += [(f"sent {request.request or 'this'}", at) for request, at in self.api.left]
         left += [(f"uploaded {upload.path!r}", at) for upload, at in self._uploads]
@@ -73,32 +70,32 @@ class Player(Network):
 
     def _play(self, endpoint: Endpoint, enter: bytes | None, authenticated: bool, logs: bool) -> Playback:
         connection, at = self._connect(endpoint)
-        dialog = zip(connection.dialog, members(at["dialog"]), strict=True)
-        self.opened.append(Playback(dialog, self._stage, enter, authenticated, logs=logs))
+        dialog = with_source(connection.dialog, at, "dialog")
+        self.opened.append(Playback(dialog, self._state, enter, authenticated, logs))
         return self.opened[-1]
 
     def _connect(self, endpoint: Endpoint) -> tuple[ConnectionEntry, Any]:
-        stage = self._stage
+        state = self._state
         unreachable = Passing(Kind.UNREACHABLE, f"cannot connect to {endpoint.host}:{endpoint.port}")
-        if stage.clock.monotonic() < self._down_until:
+        if state.clock.monotonic() < self._down_until:
             raise unreachable
         if not self._connections:
             if self._last[0].fails == "unreachable":
                 raise unreachable
-            stage.depart("the worker opened one connection more than the transcript has", self._last[1])
+            state.mismatch("the worker opened one connection more than the transcript has", self._last[1])
         connection, at = self._last = self._connections.popleft()
         for key in ("host", "port", "username", "password"):
             if getattr(connection, key) is not None:
-                stage.compare(f"the {key}", at[key], getattr(endpoint, key))
+                state.compare(f"the {key}", at[key], getattr(endpoint, key))
         for challenge in connection.challenges:
-            answer = endpoint.challenge(stage.stand_ins.filled(challenge.ask).decode(errors="replace"))
-            stage.compare("the answer", challenge.send, answer)
+            answer = endpoint.challenge(state.stand_ins.filled(challenge.ask).decode(errors="replace"))
+            state.compare("the answer", challenge.send, answer)
         if connection.fails == "refused":
             raise LoginRefused("it refused the password")
         if connection.fails:
-            self._down_until = stage.clock.monotonic() + (connection.lasts or 0)
+            self._down_until = state.clock.monotonic() + (connection.lasts or 0)
             raise unreachable
         return connection, at
 
     def refuse(self, reason: str) -> None:
-        self._stage.depart(reason, self._last[1])
+        self._state.mismatch(reason, self._last[1])

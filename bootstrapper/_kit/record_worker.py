@@ -3,6 +3,7 @@
 import os
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
@@ -26,24 +27,28 @@ from bootstrapper._worker.sessions.link import NETWORK
 from bootstrapper._worker.steps.work import execute_work
 
 
+@dataclass
 class Recording:
-    def __init__(self, driver: Folder, file: Path, job_file: Path) -> None:
-        self._driver = driver
-        self._file = file
-        self._job_file = job_file
+    driver: Folder
+    file: Path
+    job_file: Path
 
     def execute_work(
         self, work: Work, handover: Handover, reporter: Reporter, deadline: Deadline
     ) -> Finished:
         """The transcript is written before the result is signalled, since the worker is killed on that."""
-        NETWORK.set(recorder := Recorder())
-        heard = _Heard(reporter)
+        recorder = Recorder()
+        NETWORK.set(recorder)
+        keeper = _KeepingReporter(reporter)
         try:
-            ending = execute_work(work, handover, cast(Reporter, heard), deadline)
+            ending = execute_work(work, handover, cast(Reporter, keeper), deadline)
         except Failure as failure:
             ending = Finished(failure.kind.value, str(failure))
         try:
-            self._write(self._transcript(work, recorder, reporter.redactor, [*heard.events, ending]))
+            text = self._transcript(work, recorder, reporter.redactor, [*keeper.events, ending])
+            self.file.parent.mkdir(exist_ok=True)
+            with self.file.open("x", encoding="utf-8") as file:
+                file.write(text)
         except (Failure, OSError) as obstacle:
             reporter.note(f"no transcript: {obstacle}")
         except Exception as error:  # The run has had its effect, so its result must stand.
@@ -54,53 +59,51 @@ class Recording:
         _check_captures(work, events)
         # A replay takes a password that is written in the job from there.
         names = {secret: name for secret, name in redactor.names.items() if name or secret not in work.job}
-        masking = Masking(
-            dict.fromkeys(transcript_builder.likely_secrets(recorder, redactor, work.job), "") | names
-        )
+        unnamed = transcript_builder.likely_secrets(recorder, redactor, work.job)
+        masking = Masking(dict.fromkeys(unnamed, "") | names)
         entries = transcript_builder.draft(recorder, masking)
         if not entries:
             raise Mistake("the run did not try to reach an appliance")
-        result, folder = summed_up(work, events), self._driver.path.resolve()
-        is_kept = self._job_file.resolve().is_relative_to(folder)
-        head = {
+        tree = {
             "version": transcript.FORMAT,
             "source": "recorded",
-            "job": os.path.relpath(self._job_file.resolve(), folder / transcript.FOLDER)
-            if is_kept
-            else _Block(work.job),
+            "job": self._job_entry(work),
             "inputs": _masked(work.inputs, masking),
             "action": work.action.value,
             "secrets": masking.made_up,
             "read_back": True,
+            **entries,
+            "result": _result_entry(work, events, masking),
         }
-        head = {key: value for key, value in head.items() if value}
-        expected: dict[str, Any] = {"error": result.error} if result.error else {"status": result.status}
-        expected["steps"] = [step.status.value for step in result.steps]
-        given, withheld = given_and_withheld(result.outputs)
-        if outputs := _masked({name: given[name] for name in given if name not in withheld}, masking):
-            expected["outputs"] = outputs
+        tree = {key: value for key, value in tree.items() if value}
         # A transcript that cannot be completed still has no secret, and `driver check` says what is wrong.
         with suppress(Mistake):
-            loaded = transcript.load(self._file, _dump(head | entries | {"result": expected}))
-            replay = Replay(loaded, self._driver)
-            stage = replay.stage(WAYS[0])
-            stage.is_learning, player = True, Player(loaded, stage)
-            try:
-                if captured := replay.run(player, stage)[1]:
-                    expected["secrets"] = list(captured)
-            finally:
-                transcript_builder.complete(entries, player, stage.stand_ins)
-        return _dump(head | entries | {"result": expected})
+            self._complete(tree)
+        return _dump(tree)
 
-    def _write(self, text: str) -> None:
-        self._file.parent.mkdir(exist_ok=True)
-        with self._file.open("x", encoding="utf-8") as file:
-            file.write(text)
+    def _job_entry(self, work: Work) -> str:
+        """The job's path if it is in the driver's folder, or else its text."""
+        job_file = self.job_file.resolve()
+        folder = self.driver.path.resolve()
+        if job_file.is_relative_to(folder):
+            return os.path.relpath(job_file, folder / transcript.FOLDER)
+        return _Block(work.job)
+
+    def _complete(self, tree: dict[str, Any]) -> None:
+        """Replay the draft, to learn what the worker sends with placeholders for secrets."""
+        loaded = transcript.load(self.file, _dump(tree))
+        replay = Replay(loaded, self.driver)
+        state = replay.stage(WAYS[0])
+        state.is_learning = True
+        player = Player(loaded, state)
+        try:
+            if captured := replay.run(player, state)[1]:
+                tree["result"]["secrets"] = list(captured)
+        finally:
+            transcript_builder.complete(tree, player, state.stand_ins)
 
 
-class _Heard:
-    """A reporter that keeps what it passes on."""
-
+class _KeepingReporter:
     def __init__(self, reporter: Reporter) -> None:
         self.events: list[Event] = []
         self._reporter = reporter
@@ -116,13 +119,24 @@ class _Heard:
 def _check_captures(work: Work, events: list[Event]) -> None:
     """Until it is captured, a secret that the appliance has made cannot be told from other text."""
     job = load_job(work.job)
-    steps, secrets = job.steps_for(work.action), {name for name, each in job.secrets.items() if each.captured}
+    steps = job.steps_for(work.action)
+    secrets = {name for name, each in job.secrets.items() if each.captured}
     done = {each.step.key for each in events if isinstance(each, StepEnded) and each.status is Status.DONE}
     for step in (each.step for each in events if isinstance(each, StepStarted)):
         if step.key not in done and secrets & set(steps[step.index].capture):
-            raise Mistake(
-                f"step '{step.name}' failed, and its reply may hold the secret that it was to capture"
-            )
+            reason = f"step '{step.name}' failed, and its reply may hold the secret that it was to capture"
+            raise Mistake(reason)
+
+
+def _result_entry(work: Work, events: list[Event], masking: Masking) -> dict[str, Any]:
+    result = summed_up(work, events)
+    entry: dict[str, Any] = {"error": result.error} if result.error else {"status": result.status}
+    entry["steps"] = [step.status.value for step in result.steps]
+    given, withheld = given_and_withheld(result.outputs)
+    outputs = {name: given[name] for name in given if name not in withheld}
+    if outputs:
+        entry["outputs"] = _masked(outputs, masking)
+    return entry
 
 
 def _masked(value: Any, masking: Masking) -> Any:
@@ -134,7 +148,7 @@ def _masked(value: Any, masking: Masking) -> Any:
 
 
 class _Block(str):
-    __slots__ = ()
+    """Text that is dumped as a literal block."""
 
 
 class _Dumper(yaml.SafeDumper):
@@ -143,9 +157,8 @@ class _Dumper(yaml.SafeDumper):
 
     def represent_data(self, data: Any) -> yaml.Node:
         if isinstance(data, _Block):
-            return self.represent_scalar(
-                "tag:yaml.org,2002:str", re.sub("\r+\n?", "\n", data) + "\n" * (data[-1] != "\n"), "|"
-            )
+            text = data.removesuffix("\n") + "\n"
+            return self.represent_scalar("tag:yaml.org,2002:str", re.sub("\r+\n?", "\n", text), "|")
         if isinstance(data, str):
             style = None if data.isprintable() and data == data.strip() else '"'
             return self.represent_scalar("tag:yaml.org,2002:str", str(data), style)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from bootstrapper._kit.relay import OverSocket, Relay
+from bootstrapper._kit.relay import Relay, SocketTransport
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import NotSent
 from bootstrapper._shared.drivers.http.messages import Outgoing, Response
@@ -17,61 +17,61 @@ from bootstrapper._worker.transports.base import Endpoint, Transport
 
 
 @dataclass
-class Spoken:
-    """What was written with no read between, and all that came back before the next write."""
+class RecordedExchange:
+    """What was written with no read between, and all that received back before the next write."""
 
-    sent: bytearray = field(default_factory=bytearray)
-    came: bytearray = field(default_factory=bytearray)
+    sent: bytearray = field(default_factory=bytearray, repr=False)
+    received: bytearray = field(default_factory=bytearray, repr=False)
     was_read: bool = False
 
 
 @dataclass
-class Try:
+class Recorded:
     fails: str | None = None
     began: float = field(default_factory=time.monotonic)
 
 
 @dataclass(kw_only=True)
-class RecordedCall(Try):
+class RecordedConnection(Recorded):
     # None for a bare socket.
     terminal: Spec | None
     password: str | None = field(default=None, repr=False)
     challenges: list[list[str]] = field(default_factory=list, repr=False)
-    dialog: list[Spoken] = field(default_factory=lambda: [Spoken(was_read=True)], repr=False)
+    dialog: list[RecordedExchange] = field(default_factory=lambda: [RecordedExchange(was_read=True)])
     hung_up: bool = False
 
 
 @dataclass(kw_only=True)
-class Asked(Try):
+class RecordedRequest(Recorded):
     request: Outgoing | None
     response: Response | None = None
 
 
 class Recorder(Network):
     def __init__(self) -> None:
-        self.calls: list[RecordedCall] = []
+        self.connections: list[RecordedConnection] = []
         self.uploads: list[tuple[Upload, str | None]] = []
-        self.requests: list[Asked] = []
+        self.requests: list[RecordedRequest] = []
 
     def open(self, link: LoginAttempt, endpoint: Endpoint, deadline: Deadline) -> Transport:
-        call = RecordedCall(
-            terminal=link.setting.driver.spec, password=endpoint.password if link.transport == "ssh" else None
-        )
+        password = endpoint.password if link.transport == "ssh" else None
+        connection = RecordedConnection(terminal=link.setting.driver.spec, password=password)
 
         def challenge(question: str) -> str:
-            call.challenges.append([question, ""])
-            call.challenges[-1][1] = endpoint.challenge(question)
-            return call.challenges[-1][1]
+            connection.challenges.append([question, ""])
+            connection.challenges[-1][1] = endpoint.challenge(question)
+            return connection.challenges[-1][1]
 
-        with self._calling(call):
-            return _Tap(super().open(link, replace(endpoint, challenge=challenge), deadline), call)
+        with self._recording(connection):
+            return _Tap(super().open(link, replace(endpoint, challenge=challenge), deadline), connection)
 
     def dial(self, link: LoginAttempt, deadline: Deadline) -> socket.socket:
         if link.setting.driver.spec.kind == "http":
             return super().dial(link, deadline)
-        with self._calling(call := RecordedCall(terminal=None)):
+        connection = RecordedConnection(terminal=None)
+        with self._recording(connection):
             real = super().dial(link, deadline)
-        return Relay(_Tap(OverSocket(real), call), real)
+        return Relay(_Tap(SocketTransport(real), connection), real)
 
     def upload(self, endpoint: Endpoint, file: Upload, deadline: Deadline) -> None:
         try:
@@ -85,69 +85,72 @@ class Recorder(Network):
         return _HttpTap(super().http(link, real), self.requests)
 
     @contextmanager
-    def _calling(self, call: RecordedCall) -> Iterator[None]:
-        self.calls.append(call)
+    def _recording(self, connection: RecordedConnection) -> Iterator[None]:
+        self.connections.append(connection)
         try:
             yield
         except Failure as failure:
-            call.fails = "unreachable" if failure.kind in (Kind.UNREACHABLE, Kind.TIMEOUT) else "refused"
+            is_down = failure.kind in (Kind.UNREACHABLE, Kind.TIMEOUT)
+            connection.fails = "unreachable" if is_down else "refused"
             raise
 
 
 class _Tap:
-    def __init__(self, transport: Transport, call: RecordedCall) -> None:
+    def __init__(self, transport: Transport, connection: RecordedConnection) -> None:
         self.authenticated = transport.authenticated
         self._transport = transport
-        self._call = call
+        self._connection = connection
 
     def read(self, timeout: float) -> bytes:
-        last = self._call.dialog[-1]
+        last = self._connection.dialog[-1]
         last.was_read = True
-        with self._noting_the_end():
-            last.came += (data := self._transport.read(timeout))
+        with self._recording_hang_up():
+            data = self._transport.read(timeout)
+        last.received += data
         return data
 
     def write(self, data: bytes, deadline: Deadline) -> None:
-        if not self._call.hung_up:
-            if self._call.dialog[-1].was_read:
-                self._call.dialog.append(Spoken())
-            self._call.dialog[-1].sent += data
-        with self._noting_the_end():
+        if not self._connection.hung_up:
+            if self._connection.dialog[-1].was_read:
+                self._connection.dialog.append(RecordedExchange())
+            self._connection.dialog[-1].sent += data
+        with self._recording_hang_up():
             self._transport.write(data, deadline)
 
     def close(self) -> None:
         self._transport.close()
 
     @contextmanager
-    def _noting_the_end(self) -> Iterator[None]:
+    def _recording_hang_up(self) -> Iterator[None]:
         try:
             yield
         except ConnectionLost:
-            self._call.hung_up = True
+            self._connection.hung_up = True
             raise
 
 
 class _HttpTap:
-    def __init__(self, wire: HttpTransport, requests: list[Asked]) -> None:
-        self._wire = wire
+    def __init__(self, transport: HttpTransport, requests: list[RecordedRequest]) -> None:
+        self._transport = transport
         self._requests = requests
 
     def connect(self, deadline: Deadline) -> None:
         try:
-            self._wire.connect(deadline)
+            self._transport.connect(deadline)
         except NotSent:
-            self._requests.append(Asked("unreachable", request=None))
+            self._requests.append(RecordedRequest("unreachable", request=None))
             raise
 
     def exchange(self, request: Outgoing, deadline: Deadline) -> Response:
-        self._requests.append(asked := Asked(request=request))
+        recorded = RecordedRequest(request=request)
+        self._requests.append(recorded)
         try:
-            asked.response = self._wire.exchange(request, deadline)
+            recorded.response = self._transport.exchange(request, deadline)
         except Failure as failure:
             lost = "hang_up" if isinstance(failure, ConnectionLost) else "silence"
-            asked.fails = "unreachable" if isinstance(failure, NotSent) else lost
+            recorded.fails = "unreachable" if isinstance(failure, NotSent) else lost
             raise
-        return asked.response
+        return recorded.response
 
     def close(self) -> None:
-        self._wire.close()
+        self._transport.close()

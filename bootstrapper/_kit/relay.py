@@ -21,8 +21,9 @@ class Relay(socket.socket):
         self._unread = b""
 
     def send(self, data: Any, flags: int = 0, /) -> int:
+        sent = bytes(data)
         try:
-            self._transport.write(sent := bytes(data), Deadline.after(self._patience()))
+            self._transport.write(sent, Deadline.after(self._timeout()))
         except ConnectionLost:
             raise BrokenPipeError("it hung up") from None
         return len(sent)
@@ -32,13 +33,14 @@ class Relay(socket.socket):
 
     def recv(self, size: int, flags: int = 0, /) -> bytes:
         try:
-            self._unread = self._unread or self._transport.read(self._patience())
+            self._unread = self._unread or self._transport.read(self._timeout())
         except ConnectionLost:
             return b""
         if not self._unread:
             raise TimeoutError("timed out")
         data = self._unread[:size]
-        self._unread = self._unread[0 if flags & socket.MSG_PEEK else size :]
+        if not flags & socket.MSG_PEEK:
+            self._unread = self._unread[size:]
         return data
 
     def recv_into(self, buffer: Any, nbytes: int = 0, flags: int = 0) -> int:
@@ -55,13 +57,12 @@ class Relay(socket.socket):
         self._transport.close()
         super()._real_close()  # type: ignore[misc]
 
-    def _patience(self) -> float:
-        return _FOR_EVER if (seconds := self.gettimeout()) is None else seconds
+    def _timeout(self) -> float:
+        seconds = self.gettimeout()
+        return _FOR_EVER if seconds is None else seconds
 
 
-class OverSocket:
-    """A real socket as a transport."""
-
+class SocketTransport:
     authenticated = False
 
     def __init__(self, real: socket.socket) -> None:

@@ -33,10 +33,10 @@ class ReplayState:
     clock: VirtualClock = field(default_factory=VirtualClock)
     # Set to find out what the worker sends where a recording has a mask.
     is_learning: bool = False
-    # The first; the worker may still say goodbye after it.
+    # The first mismatch; the worker may still say goodbye after it.
     departure: Mistake | None = None
 
-    def depart(self, reason: str, at: object) -> NoReturn:
+    def mismatch(self, reason: str, at: object) -> NoReturn:
         self.departure = self.departure or Mistake(reason, at)
         raise ReplayMismatch
 
@@ -46,14 +46,15 @@ class ReplayState:
             self.stand_ins.transaction = found[0]
         return self.stand_ins.filled(written)
 
-    def is_open(self, written: str | None) -> bool:
+    def is_wildcard(self, written: str | None) -> bool:
+        """While it learns, an entry with a mask matches whatever the worker sends."""
         return self.is_learning and MASK in (written or "")
 
     def compare(self, what: str, written: str | None, actual: object) -> None:
-        """Whatever the transcript leaves out may be anything."""
+        """End the replay if the two differ. What the transcript leaves out may be anything."""
         sent = actual if isinstance(actual, bytes) else str(actual).encode()
-        if written is not None and not self.is_open(written) and self.expected(written, sent) != sent:
-            self.depart(f"{what} is {self.shown(sent)}, but the transcript has {str(written)!r}", written)
+        if written is not None and not self.is_wildcard(written) and self.expected(written, sent) != sent:
+            self.mismatch(f"{what} is {self.shown(sent)}, but the transcript has {str(written)!r}", written)
 
     def shown(self, data: bytes) -> str:
         return repr(re.sub(r"(?s)(.{300}).+", r"\1...", self.stand_ins.marked(data)))

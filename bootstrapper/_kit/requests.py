@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 from collections import deque
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -18,16 +17,16 @@ from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
 
 
 class ApiPlayback:
-    def __init__(self, requests: Iterable[tuple[RequestEntry, Any]], stage: ReplayState, at: object) -> None:
-        # Each with what was parsed, which knows its line.
-        self.left = deque(requests)
+    def __init__(self, requests: deque[tuple[RequestEntry, Any]], state: ReplayState, at: object) -> None:
+        # Those that are yet to come, each with its parsed YAML.
+        self.left = requests
         self.seen: list[Outgoing] = []
-        self._stage = stage
+        self._state = state
         self._at = at
         self._down_until = 0.0
 
     def connect(self, deadline: Deadline) -> None:
-        now = self._stage.clock.monotonic()
+        now = self._state.clock.monotonic()
         if now >= self._down_until and self.left and self.left[0][0].fails == "unreachable":
             written, self._at = self.left.popleft()
             self._down_until = now + (written.lasts or 0) if self.left else float("inf")
@@ -36,50 +35,47 @@ class ApiPlayback:
         raise NotSent("cannot connect")
 
     def exchange(self, request: Outgoing, deadline: Deadline) -> Response:
-        stage = self._stage
+        state = self._state
         self.connect(deadline)
         if not self.left:
-            stage.depart(f"the worker sent {request} after the last of 'requests'", self._at)
+            state.mismatch(f"the worker sent {request} after the last of 'requests'", self._at)
         written, self._at = self.left.popleft()
-        self.seen.append(request := _with_fixed_boundary(request))
+        request = _with_fixed_boundary(request)
+        self.seen.append(request)
         self._compare(written, request)
         if written.fails == "hang_up":
             raise ConnectionLost(f"the connection was lost before the whole reply to {request} had come")
         if written.fails:
-            stage.clock.sleep(deadline.remaining)
+            state.clock.sleep(deadline.remaining)
             raise Failure(Kind.TIMEOUT, f"no whole reply to {request} came in time")
-        headers = [
-            (name.lower(), value) for name, values in written.reply_headers.items() for value in values
-        ]
+        filled = state.stand_ins.filled
+        headers = []
+        for name, values in written.reply_headers.items():
+            headers += [(name.lower(), filled(value).decode(errors="replace")) for value in values]
         body = written.reply if isinstance(written.reply, str) else json.dumps(as_json(written.reply))
-        return Response(
-            written.status,
-            tuple((name, stage.stand_ins.filled(value).decode(errors="replace")) for name, value in headers),
-            stage.stand_ins.filled(body),
-        )
+        return Response(written.status, tuple(headers), filled(body))
 
     def close(self) -> None:
         pass
 
     def _compare(self, written: RequestEntry, request: Outgoing) -> None:
-        stage, body = self._stage, request.body or b""
-        stage.compare("the request", written.request, f"{request.method} {request.target}")
+        state, body = self._state, request.body or b""
+        state.compare("the request", written.request, f"{request.method} {request.target}")
         sent = {name.lower(): value for name, value in request.headers.items()}
         for name, value in written.headers.items():
-            stage.compare(f"the header {name}", value, sent.get(name.lower(), ""))
-        stage.compare("the body", written.body, body)
-        stage.compare("the body's SHA-256", written.sha256, hashlib.sha256(body).hexdigest())
+            state.compare(f"the header {name}", value, sent.get(name.lower(), ""))
+        state.compare("the body", written.body, body)
+        state.compare("the body's SHA-256", written.sha256, hashlib.sha256(body).hexdigest())
         if written.json is not None:
             expected = json.dumps(as_json(written.json))
-            if _in_order(stage.stand_ins.filled(expected)) != _in_order(body):
-                stage.depart(
-                    f"the body is {stage.shown(body)}, but the transcript has {expected}", written.json
-                )
-        elif body and (written.body, written.sha256) == (None, None) and not stage.is_learning:
-            stage.depart(f"the body is {stage.shown(body)}, but the transcript has none", self._at)
+            if _canonical_json(state.stand_ins.filled(expected)) != _canonical_json(body):
+                reason = f"the body is {state.shown(body)}, but the transcript has {expected}"
+                state.mismatch(reason, written.json)
+        elif body and (written.body, written.sha256) == (None, None) and not state.is_learning:
+            state.mismatch(f"the body is {state.shown(body)}, but the transcript has none", self._at)
 
 
-def _in_order(data: bytes) -> str | None:
+def _canonical_json(data: bytes) -> str | None:
     try:
         return json.dumps(json.loads(data), sort_keys=True)
     except ValueError:

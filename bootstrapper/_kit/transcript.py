@@ -1,9 +1,11 @@
 """A transcript file, format version 1: a job, all that is sent and comes back, and the result."""
 
 import re
+from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from msgspec import Meta, field
 from msgspec.structs import replace
@@ -18,6 +20,8 @@ from bootstrapper._shared.protocol.events import Status
 FORMAT = 1
 FOLDER = "transcripts"
 
+T = TypeVar("T")
+
 
 class TranscriptOrigin(Model, frozen=True, kw_only=True):
     shorthand: ClassVar[str | None] = "kind"
@@ -27,7 +31,7 @@ class TranscriptOrigin(Model, frozen=True, kw_only=True):
 
 
 class ExchangeEntry(Model, frozen=True, kw_only=True):
-    """What the worker sends, and what comes back. One that sends nothing is said unasked."""
+    """What the worker sends, and what comes back. One that sends nothing comes unasked."""
 
     shorthand: ClassVar[str | None] = "send"
 
@@ -45,6 +49,10 @@ class ExchangeEntry(Model, frozen=True, kw_only=True):
     @property
     def sent(self) -> str | None:
         return self.send if self.write is None else self.write
+
+    @property
+    def read_text(self) -> str:
+        return "".join(self.read or ())
 
 
 class Challenge(Model, frozen=True, kw_only=True):
@@ -140,47 +148,36 @@ def load(file: Path, text: str | None = None) -> Loaded:
         check_version(tree, "transcript", FORMAT)
         transcript = bind(tree, Transcript)
         _check(transcript, tree)
-        transcript = replace(transcript, connections=tuple(map(_with_bare_enter, _both(transcript, tree))))
+        connections = with_source(transcript.connections, tree, "connections")
+        transcript = replace(transcript, connections=tuple(_with_bare_enter(*each) for each in connections))
         return Loaded(file, transcript, tree, *_job(file, text, tree))
 
 
-def members(value: Any) -> list[Any]:
-    """As the binding reads a list."""
-    return (
-        value
-        if isinstance(value, list)
-        else []
-        if value is None or getattr(value, "blank", False)
-        else [value]
-    )
+def with_source(entries: Iterable[T], parent: Any, key: str) -> deque[tuple[T, Any]]:
+    """Each entry of the list `parent[key]` with its parsed YAML, which knows its line."""
+    written = parent.get(key) if isinstance(parent, dict) else None
+    if written is None or getattr(written, "blank", False):
+        written = []
+    elif not isinstance(written, list):  # The binding takes a lone value for a list of one.
+        written = [written]
+    return deque(zip(entries, written, strict=True))
 
 
 def line_of(value: object) -> int | None:
     return getattr(value, "line", None)
 
 
-def _both(transcript: Transcript, tree: dict[str, Any]) -> list[tuple[ConnectionEntry, list[Any]]]:
-    written = members(tree.get("connections"))
-    return [
-        (connection, members(keys.get("dialog")) if isinstance(keys, dict) else [])
-        for connection, keys in zip(transcript.connections, written, strict=True)
-    ]
-
-
-def _with_bare_enter(both: tuple[ConnectionEntry, list[Any]]) -> ConnectionEntry:
+def _with_bare_enter(connection: ConnectionEntry, at: Any) -> ConnectionEntry:
     """`send:` with nothing after it is the Enter key, as `send: ""` is."""
-    connection, written = both
-    dialog = [
-        replace(each, send=keys["send"])
-        if isinstance(keys, dict) and "send" in keys and not each.send
-        else each
-        for each, keys in zip(connection.dialog, written, strict=True)
-    ]
+    dialog = []
+    for exchange, keys in with_source(connection.dialog, at, "dialog"):
+        is_bare = isinstance(keys, dict) and "send" in keys and not exchange.send
+        dialog.append(replace(exchange, send=keys["send"]) if is_bare else exchange)
     return replace(connection, dialog=tuple(dialog))
 
 
 def _job(file: Path, text: str, tree: dict[str, Any]) -> tuple[Path, str]:
-    """An inline job keeps its place in the file, so that its mistakes name the right line."""
+    """The job's file and text. An inline job is padded, so that its mistakes name the right line."""
     job = tree["job"]
     if isinstance(job, str) and "\n" in job:
         return file, "\n" * ((line_of(job) or 1) - 1) + job
@@ -189,32 +186,31 @@ def _job(file: Path, text: str, tree: dict[str, Any]) -> tuple[Path, str]:
             return file.parent / job, yaml_loader.read_text(file.parent / job)
         except Mistake as mistake:
             raise Mistake(f"job {job!r}: {mistake.reason}", job) from None
-    starts = {key: line_of(key) or 1 for key in tree}
-    later = [line for line in starts.values() if line > starts["job"]]
-    lines = re.split("\r+\n?|\n", text)[starts["job"] - 1 : min(later) - 1 if later else None]
-    if not (isinstance(job, dict) and lines and (key := re.match(r"""\W*job["']?\s*:""", lines[0]))):
+    starts = {key: (line_of(key) or 1) - 1 for key in tree}
+    end = min((start for start in starts.values() if start > starts["job"]), default=None)
+    inline = "\n".join(re.split("\r+\n?|\n", text)[starts["job"] : end])
+    key = re.match(r"""[^\w\n]*job["']?[^\S\n]*:""", inline)
+    if not (isinstance(job, dict) and key):
         raise Mistake("'job' is the path of a job file, or a job on lines of its own", job)
-    inline = "\n".join([lines[0][key.end() :], *lines[1:]])
-    return file, "\n" * (starts["job"] - 1) + (
-        inline.rstrip().removesuffix(",") if key[0].count('"') else inline
-    )
+    inline = inline[key.end() :]
+    if '"' in key[0]:  # In JSON, a comma follows it.
+        inline = inline.rstrip().removesuffix(",")
+    return file, "\n" * starts["job"] + inline
 
 
 def _check(transcript: Transcript, tree: dict[str, Any]) -> None:
     if not (transcript.connections or transcript.requests):
         raise Mistake("a transcript needs at least one entry in 'connections' or 'requests'", tree)
-    for request, at in zip(transcript.requests, members(tree.get("requests")), strict=True):
+    for request, at in with_source(transcript.requests, tree, "requests"):
         if (request.request is None) != (request.fails == "unreachable"):
             raise Mistake("an entry has either a 'request', such as GET /, or 'fails: unreachable'", at)
-    for (connection, written), at in zip(
-        _both(transcript, tree), members(tree.get("connections")), strict=True
-    ):
+    for connection, at in with_source(transcript.connections, tree, "connections"):
         if bool(connection.fails) == bool(connection.dialog):
             raise Mistake("a connection has either a 'dialog' or 'fails'", at)
         if connection.lasts and connection.fails != "unreachable":
             raise Mistake("'for' goes with 'fails: unreachable'", at)
-        for number, (exchange, keys) in enumerate(zip(connection.dialog, written, strict=True), 1):
-            _check_exchange(exchange, keys, is_last=number == len(written))
+        for number, (exchange, keys) in enumerate(with_source(connection.dialog, at, "dialog"), 1):
+            _check_exchange(exchange, keys, is_last=number == len(connection.dialog))
     _check_result(transcript.result, tree["result"])
 
 
@@ -235,5 +231,6 @@ def _check_result(result: Expected, at: object) -> None:
     for status in result.steps or ():
         if status not in list(Status):
             raise unknown("status", status, Status)
-    if (result.status or ("failure" if result.error else None)) != ("failure" if result.error else "success"):
+    allowed = (None, "failure") if result.error else ("success",)
+    if result.status not in allowed:
         raise Mistake("the result needs either 'status: SUCCESS' or an 'error', such as rejected", at)

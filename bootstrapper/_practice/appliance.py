@@ -46,7 +46,8 @@ class SimulatorShell:
             line = " ".join(self.ask(f"{self.appliance.hostname}{mode}# ", True).split())
             if line == "exit" and not self.configuring:
                 return
-            if line and (reply := self._configure(line) if self.configuring else self._execute(line)):
+            handle = self._configure if self.configuring else self._execute
+            if line and (reply := handle(line)):
                 self.say(reply)
 
     def _change_password(self) -> None:

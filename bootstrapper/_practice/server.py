@@ -4,7 +4,7 @@ import hmac
 import logging
 import socket
 import socketserver
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Any
 
 import paramiko
@@ -25,7 +25,7 @@ class PracticeServer(socketserver.ThreadingTCPServer):
         self.host_key = paramiko.ECDSAKey.generate()
 
 
-class _Gate(paramiko.ServerInterface):
+class _SshPolicy(paramiko.ServerInterface):
     def __init__(self, appliance: Simulator) -> None:
         self._appliance = appliance
 
@@ -48,12 +48,9 @@ class _ClientSession(socketserver.BaseRequestHandler):
 
     def handle(self) -> None:
         self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        with (
-            suppress(paramiko.SSHException, OSError, EOFError),
-            closing(paramiko.Transport(self.request)) as ssh,
-        ):
+        with suppress(paramiko.SSHException, OSError, EOFError), paramiko.Transport(self.request) as ssh:
             ssh.add_server_key(self.server.host_key)
-            ssh.start_server(server=_Gate(self.server.appliance))
+            ssh.start_server(server=_SshPolicy(self.server.appliance))
             if channel := ssh.accept(60):
                 self._channel = channel
                 SimulatorShell(self.server.appliance, self._say, self._ask).serve()
