@@ -6,6 +6,7 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar, Literal
 from urllib.parse import quote, unquote, urlsplit
 
@@ -58,40 +59,42 @@ class Transaction(Operation, frozen=True, kw_only=True):
         try:
             path = self._queue(appliance)
         except Passing as failure:
-            raise (NotSent(failure.reason) if failure.kind is Kind.UNREACHABLE else failure) from None
+            if failure.kind is Kind.UNREACHABLE:
+                raise NotSent(failure.reason) from None
+            raise
         try:
             # Its web server gives up on a long commit, which goes on behind it.
             commit = {"state": "VALIDATING"}
             reply = appliance.call("request", method="PATCH", path=path, json=commit, accept=(500, 502, 504))
         except Failure as failure:
+            if failure.kind is Kind.REJECTED:
+                raise failure.within("nothing was applied") from None
             if failure.kind is not Kind.UNREACHABLE:
-                raise (
-                    failure.within("nothing was applied") if failure.kind is Kind.REJECTED else failure
-                ) from None
+                raise
             reply = Reply()
         if _field(reply, "state") not in _ENDED:
-            reply = self._outcome(appliance, path)
+            reply = self._wait_for_commit(appliance, path)
         if _field(reply, "state") == "FAILED":
             raise Failure(Kind.REJECTED, f'nothing was applied: "{_field(reply, "failureReason")}"')
         return reply
 
     def _queue(self, appliance: Appliance) -> str:
         begun = appliance.call("request", method="POST", path="/mgmt/tm/transaction", json={})
-        if not (number := _field(begun, "transId")).isdigit():
+        number = _field(begun, "transId")
+        if not number.isdigit():
             raise Failure(Kind.INCOMPATIBLE, "it began no transaction, so nothing was sent")
-        path, headers = f"/mgmt/tm/transaction/{number}", {"X-F5-REST-Coordination-Id": number}
+        path = f"/mgmt/tm/transaction/{number}"
+        request = partial(appliance.call, "request", headers={"X-F5-REST-Coordination-Id": number})
         for count, change in enumerate(self.requests, 1):
             try:
-                appliance.call(
-                    "request", method=change.method, path=change.path, json=change.json, headers=headers
-                )
+                request(method=change.method, path=change.path, json=change.json)
             except Failure as failure:
                 with suppress(Failure):
                     appliance.call("request", method="DELETE", path=path)
                 raise failure.within(f"nothing was applied; request {count}") from None
         return path
 
-    def _outcome(self, appliance: Appliance, path: str) -> Reply:
+    def _wait_for_commit(self, appliance: Appliance, path: str) -> Reply:
         def ended() -> Reply | None:
             reply = appliance.call("request", path=path)
             return None if _field(reply, "state") == "VALIDATING" else reply
@@ -161,9 +164,8 @@ class Certificate(Operation, frozen=True, kw_only=True):
         _check_name("partition's name", self.partition)
 
     def preview(self, appliance: Appliance) -> list[str]:
-        return [
-            f"+ /{self.partition}/{upload.name.partition('__')[2]}" for upload, _ in self._stale(appliance)
-        ]
+        names = [upload.name.removeprefix("bootstrapper__") for upload, _ in self._stale(appliance)]
+        return [f"+ /{self.partition}/{name}" for name in names]
 
     def perform(self, appliance: Appliance) -> Reply:
         if not (stale := self._stale(appliance)):
@@ -183,11 +185,10 @@ class Certificate(Operation, frozen=True, kw_only=True):
             raise Mistake("'certificate' and 'key' are a certificate and a private key, in PEM")
         stale = []
         for kind, suffix, text in (("ssl-key", "key", self.key), ("ssl-cert", "crt", self.certificate)):
-            name, collection = f"{self.name}.{suffix}", f"/mgmt/tm/sys/file/{kind}"
-            path, upload = (
-                f"{collection}/~{self.partition}~{name}",
-                Upload(name=f"bootstrapper__{name}", content=text),
-            )
+            name = f"{self.name}.{suffix}"
+            collection = f"/mgmt/tm/sys/file/{kind}"
+            path = f"{collection}/~{self.partition}~{name}"
+            upload = Upload(name=f"bootstrapper__{name}", content=text)
             present = appliance.call("request", path=path, accept=404)
             source = {"sourcePath": f"file:{_UPLOADS}/{upload.name}"}
             if present.status == 404:
@@ -220,7 +221,8 @@ class Save(Operation, frozen=True, kw_only=True):
 
     def perform(self, appliance: Appliance) -> Reply:
         unsaved = _unsaved(appliance)
-        if (lost := unsaved.lost(appliance)) and not unsaved.has_asked_to_repeat:
+        lost = unsaved.lost(appliance)
+        if lost and not unsaved.has_asked_to_repeat:
             # A restart between two requests cuts no connection. After this the worker repeats what is lost.
             unsaved.has_asked_to_repeat = True
             raise NotSent(f"the BIG-IP has lost the change to {lost[0]}")
@@ -253,7 +255,9 @@ class SetPassword(Operation, frozen=True, kw_only=True):
         if old == self.password:
             appliance.note("it was in force already")
         else:
-            change = {"password": self.password} | ({} if old is None else {"oldPassword": old})
+            change = {"password": self.password}
+            if old is not None:
+                change["oldPassword"] = old
             path = f"/mgmt/shared/authz/users/{quote(username, safe='')}"
             appliance.call("request", method="PATCH", path=path, json=change)
             appliance.prove_password(username, self.password)
@@ -266,19 +270,18 @@ def _changes_of(operation: Any) -> list[Change]:
     if isinstance(operation, Transaction):
         changes = list(operation.requests)
     elif isinstance(operation, Certificate):
-        place = f"~{operation.partition}~{operation.name}"
-        paths = (f"/mgmt/tm/sys/file/ssl-key/{place}.key", f"/mgmt/tm/sys/file/ssl-cert/{place}.crt")
+        name = f"~{operation.partition}~{operation.name}"
+        paths = (f"/mgmt/tm/sys/file/ssl-key/{name}.key", f"/mgmt/tm/sys/file/ssl-cert/{name}.crt")
         changes = [Change(method="put", path=path) for path in paths]
     elif hasattr(operation, "method") and not operation.only_reads:
         changes = [Change(method=operation.method.lower(), path=operation.path, json=operation.json)]
     else:
         return []
-    return [
-        Change(method=each.method, path=path, json=body)
+    plain = [
+        Change(method=each.method, path=urlsplit(each.path).path.rstrip("/"), json=_as_map(each.json))
         for each in changes
-        for path, body in [(urlsplit(each.path).path.rstrip("/"), _as_map(each.json))]
-        if _CONFIGURATION.match(path) and "command" not in body
     ]
+    return [each for each in plain if _CONFIGURATION.match(each.path) and "command" not in each.json]
 
 
 def _as_map(value: Any) -> dict[str, Any]:
@@ -296,14 +299,15 @@ def _get(appliance: Appliance, path: str, *, whole: bool = False) -> dict[str, A
 
 
 def _path_of(change: Change) -> str | None:
-    """That of the object which it makes or changes. None if it names none."""
+    """The path of the object that a change makes or alters. None if it names none."""
     if change.method != "post":
         return change.path
     if not (name := str(change.json.get("name", ""))):
         return None
-    folders = ["", change.json.get("partition", "Common"), *filter(None, [change.json.get("subPath")])]
-    full_name = name if name.startswith("/") else "/".join(map(str, [*folders, name]))
-    return f"{change.path}/{quote(full_name.replace('/', '~'), safe='~:')}"
+    if not name.startswith("/"):
+        folder = f"{change.json['subPath']}/" if change.json.get("subPath") else ""
+        name = f"/{change.json.get('partition', 'Common')}/{folder}{name}"
+    return f"{change.path}/{quote(name.replace('/', '~'), safe='~:')}"
 
 
 def _find(appliance: Appliance, change: Change) -> str | None:
@@ -317,7 +321,7 @@ def _find(appliance: Appliance, change: Change) -> str | None:
     return None
 
 
-def _shown(appliance: Appliance, path: str, sent: dict[str, Any]) -> dict[str, Any] | None:
+def _read_keys(appliance: Appliance, path: str, sent: dict[str, Any]) -> dict[str, Any] | None:
     """The keys that were sent, as the BIG-IP spells their values. None if there is no such object."""
     found = _get(appliance, path, whole=any(isinstance(value, list) for value in sent.values()))
     if found is None:
@@ -332,7 +336,7 @@ def _shown(appliance: Appliance, path: str, sent: dict[str, Any]) -> dict[str, A
 
 
 def _key_of(path: str) -> str:
-    """One for each object, however its path is spelled. It starts with that of any object that holds it."""
+    """An object's key, the same however its path is spelled. It starts with the key of its parent."""
     return unquote(path).replace("/~Common~", "/") + "/"
 
 
@@ -344,7 +348,7 @@ class _Object:
     shown: dict[str, Any] | None
 
     def is_as_left(self, appliance: Appliance) -> bool:
-        now = _shown(appliance, self.path, self.sent)
+        now = _read_keys(appliance, self.path, self.sent)
         if now is None or self.shown is None:
             return now is self.shown
         return all(now.get(key) == value for key, value in self.shown.items())
@@ -363,7 +367,7 @@ class _Unsaved:
 
     def add(self, appliance: Appliance, operation: Operation, changes: list[Change]) -> None:
         may_be_refused = appliance.judges_status or bool(getattr(operation, "accept", ()))
-        keys = {self._note(appliance, change, may_be_refused) for change in changes}
+        keys = {self._read_back(appliance, change, may_be_refused) for change in changes}
         self.operations[repr(operation)] = None if "" in keys else keys
         self.due.pop(repr(operation), None)
 
@@ -374,17 +378,19 @@ class _Unsaved:
                 self.due |= {name: each.path for name, its in self.operations.items() if its and key in its}
         return list(self.due.values())
 
-    def _note(self, appliance: Appliance, change: Change, may_be_refused: bool) -> str:
+    def _read_back(self, appliance: Appliance, change: Change, may_be_refused: bool) -> str:
         if not (path := _path_of(change)):
             return ""
         # The change has been made, so a failure to read it must not have it sent again.
         shown: dict[str, Any] | None = None if change.method == "delete" else {}
         with suppress(Failure):
-            path = (change.method == "post" and _find(appliance, change)) or path
-            found = _shown(appliance, path, change.json)
+            if change.method == "post":
+                path = _find(appliance, change) or path
+            found = _read_keys(appliance, path, change.json)
             if may_be_refused or (found is not None and shown is not None):
                 shown = found
-        key, sent = _key_of(path), change.json
+        key = _key_of(path)
+        sent = change.json
         earlier = self.objects.get(key)
         if change.method == "patch" and earlier and earlier.shown and shown is not None:
             sent, shown = earlier.sent | sent, earlier.shown | shown
@@ -423,30 +429,32 @@ def track(appliance: Appliance, operation: Any) -> None:
 
 
 def missing(appliance: Appliance, operation: Any) -> list[str] | None:
-    unsaved, name = _unsaved(appliance), repr(operation)
+    unsaved = _unsaved(appliance)
+    name = repr(operation)
     if name not in unsaved.operations:
         return _preview(appliance, operation)
     if (keys := unsaved.operations[name]) is None:
-        reason = (
-            "the BIG-IP may have restarted, and what this step did cannot be read back or safely repeated"
-        )
-        raise Failure(Kind.OUTCOME_UNKNOWN, reason)
+        reason = "what this step did cannot be read back or safely repeated"
+        raise Failure(Kind.OUTCOME_UNKNOWN, f"the BIG-IP may have restarted, and {reason}")
     unsaved.lost(appliance, keys)
     return [f"+ {unsaved.due[name]}"] if name in unsaved.due else []
 
 
 def _preview(appliance: Appliance, operation: Any) -> list[str] | None:
-    """For what the http kind cannot tell: a transaction, and a POST."""
-    changes, lines = _changes_of(operation), []
+    """The preview of what the http kind cannot preview itself: a transaction, and a POST."""
+    changes = _changes_of(operation)
     if not (isinstance(operation, Transaction) or any(each.method == "post" for each in changes)):
         return None
+    lines = []
     try:
         for change in changes:
-            if not (path := _path_of(change)) or (change.method == "post" and _find(appliance, change)):
+            path = _path_of(change)
+            if not path or (change.method == "post" and _find(appliance, change)):
                 return None
             found = _get(appliance, path)
             if change.method == "delete":
-                lines += [] if found is None else [f"- {path}"]
+                if found is not None:
+                    lines.append(f"- {path}")
             elif found is None or any(found.get(key) != value for key, value in change.json.items()):
                 lines.append(f"+ {path}")
     except Failure as failure:

@@ -6,7 +6,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from ipaddress import ip_address
 from typing import ClassVar
 
@@ -25,8 +25,8 @@ def _check_name(what: str, name: str) -> None:
         raise Mistake(f"{what} may have only letters, digits and - _ . : in it, not {name[:60]!r}", name)
 
 
-def _address(text: str) -> str:
-    """In one spelling, since IPv6 has many."""
+def _normal_address(text: str) -> str:
+    """The address in its standard spelling, since IPv6 has many."""
     try:
         address = ip_address(text[1:-1] if text.startswith("[") and text.endswith("]") else text)
     except ValueError:
@@ -55,69 +55,55 @@ class Member(Model, frozen=True, kw_only=True):
 
     def check(self) -> None:
         _check_name("a member's name", self.name)
-        _address(self.address)
+        _normal_address(self.address)
         _check_port(self.port)
 
     @property
-    def place(self) -> str:
-        return _place(_address(self.address), self.port)
+    def endpoint(self) -> str:
+        return _endpoint(_normal_address(self.address), self.port)
 
 
-def _place(address: str, port: int) -> str:
+def _endpoint(address: str, port: int) -> str:
     return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
 
 
-@dataclass(frozen=True)
 class _Server:
-    """A member as HAProxy has it."""
+    """A member as HAProxy has it, from a row of `show servers state`."""
 
-    name: str
-    address: str
-    port: int
-    state: str
-    is_up: bool
-    has_check: bool
-    check_result: int
-
-    @classmethod
-    def read(cls, row: Mapping[str, str]) -> "_Server":
-        admin, check = int(row["srv_admin_state"]), int(row["srv_check_state"])
-        return cls(
-            name=row["srv_name"],
-            address=str(ip_address(row["srv_addr"])) if ":" in row["srv_addr"] else row["srv_addr"],
-            port=int(row["srv_port"]),
-            state="maint" if admin & _MAINTENANCE else "drain" if admin & _DRAIN else "ready",
-            is_up=int(row["srv_op_state"]) != _STOPPED,
-            has_check=bool(check & _HAS_CHECK),
-            check_result=int(row["srv_check_result"]),
-        )
-
-    @property
-    def place(self) -> str:
-        return _place(self.address, self.port)
-
-    def serves_as(self, member: Member) -> bool:
-        return (self.place, self.state) == (member.place, "ready")
+    def __init__(self, row: Mapping[str, str]) -> None:
+        self.name = row["srv_name"]
+        self.address = str(ip_address(row["srv_addr"])) if ":" in row["srv_addr"] else row["srv_addr"]
+        self.port = int(row["srv_port"])
+        self.endpoint = _endpoint(self.address, self.port)
+        self.is_up = int(row["srv_op_state"]) != _STOPPED
+        self.has_check = bool(int(row["srv_check_state"]) & _HAS_CHECK)
+        self.check_result = int(row["srv_check_result"])
+        self.state = "ready"
+        if int(row["srv_admin_state"]) & _MAINTENANCE:
+            self.state = "maint"
+        elif int(row["srv_admin_state"]) & _DRAIN:
+            self.state = "drain"
 
 
 def _ask(appliance: Appliance, command: str) -> str:
     """A connection for each command: HAProxy serves ten at a time, so a long drain must not hold one."""
     with appliance.dial() as connection, connection.makefile("rb") as replies:
         connection.sendall(f"{command}\n".encode())
-        reply, meter = bytearray(), Meter(copies=2)
+        reply = bytearray()
+        meter = Meter(copies=2)
         while len(reply) <= _LONGEST_REPLY and (data := replies.read(2**16)):
             meter.add(data)
             reply += data
     if len(reply) > _LONGEST_REPLY:
-        limit = f"the limit of {_LONGEST_REPLY >> 20} MiB"
-        raise Failure(Kind.INCOMPATIBLE, f"the reply to `{command}` is over {limit}")
+        reason = f"the reply to `{command}` is over the limit of {_LONGEST_REPLY >> 20} MiB"
+        raise Failure(Kind.INCOMPATIBLE, reason)
     if not reply.endswith(b"\n"):
         raise EOFError("HAProxy hung up without a whole reply")
     return reply.decode(errors="replace")
 
 
 def _table(reply: str) -> list[str]:
-    """An empty line ends it."""
+    """The lines of a table, which must end with an empty one."""
     if not reply.endswith("\n\n"):
         raise EOFError("HAProxy hung up in the middle of a table")
     return reply.splitlines()
@@ -132,18 +118,19 @@ def connect(appliance: Appliance) -> None:
 
 @dataclass(frozen=True)
 class _Change:
-    """What lies between a backend and what is wanted of it."""
+    """The difference between the members that a backend has and those that are wanted."""
 
     found: Mapping[str, _Server]
     joining: Collection[Member] = ()
     leaving: Collection[str] = ()
+    # For the members that HAProxy does not have yet.
+    settings: Mapping[str, str] = field(default_factory=dict)
 
     def lines(self) -> list[str]:
-        old = (self.found.get(name) for name in (*self.leaving, *(each.name for each in self.joining)))
-        return [
-            *(f"- {each.name} {each.place} {each.state}" for each in old if each),
-            *(f"+ {each.name} {each.place} ready" for each in self.joining),
-        ]
+        names = [*self.leaving, *(each.name for each in self.joining)]
+        old = [self.found[name] for name in names if name in self.found]
+        lines = [f"- {each.name} {each.endpoint} {each.state}" for each in old]
+        return lines + [f"+ {each.name} {each.endpoint} ready" for each in self.joining]
 
 
 @dataclass(frozen=True)
@@ -156,16 +143,16 @@ class _Backend:
         if not reply.startswith("1\n# "):
             raise _rejected(f"backend '{self.name}'", reply)
         rows = csv.DictReader(_table(reply.removeprefix("1\n# ")), delimiter=" ")
-        return {row["srv_name"]: _Server.read(row) for row in rows}
+        return {row["srv_name"]: _Server(row) for row in rows}
 
     def sessions(self) -> Counter[str]:
-        """Those in progress or queued, by member."""
+        """The sessions that are in progress or queued, by member."""
         # Asking for one proxy by name could give a frontend of that name.
         rows = csv.DictReader(_table(_ask(self.appliance, "show stat -1 4 -1").removeprefix("# ")))
         ours = (row for row in rows if row.get("pxname") == self.name)
         return Counter({row["svname"]: int(row["scur"] or 0) + int(row["qcur"] or 0) for row in ours})
 
-    def tell(self, verb: str, member: str, rest: str = "", *, accept: tuple[str, ...] = ()) -> str:
+    def send(self, verb: str, member: str, rest: str = "", *, accept: tuple[str, ...] = ()) -> str:
         """A refusal is only text. A member that has gone is no refusal: reading back finds that out."""
         command = f"{verb} {self.name}/{member} {rest}".strip()
         reply = _ask(self.appliance, command).strip()
@@ -175,50 +162,51 @@ class _Backend:
         return reply
 
     def add(self, member: Member, settings: Mapping[str, str]) -> None:
-        words = (
-            f" {key}" if on == "true" else f" {key} {on}" for key, on in settings.items() if on != "false"
-        )
-        rest = member.place + "".join(words)
-        self.tell("add server", member.name, rest, accept=("New server registered", "Already exists"))
+        rest = member.endpoint
+        for key, value in settings.items():
+            if value != "false":
+                rest += f" {key}" if value == "true" else f" {key} {value}"
+        self.send("add server", member.name, rest, accept=("New server registered", "Already exists"))
 
     def move(self, member: Member) -> None:
         """Deleting it instead would lose the settings that it has from HAProxy's configuration."""
         # Maintenance closes the idle connections to the old address.
-        self.tell("set server", member.name, "state maint")
-        rest = f"addr {_address(member.address)} port {member.port}"
-        self.tell("set server", member.name, rest, accept=("IP changed", "port changed", "no need to change"))
+        self.send("set server", member.name, "state maint")
+        rest = f"addr {_normal_address(member.address)} port {member.port}"
+        self.send("set server", member.name, rest, accept=("IP changed", "port changed", "no need to change"))
 
-    def admit(self, names: Collection[str], *, insist: bool) -> None:
+    def admit(self, names: Collection[str], *, must_pass: bool) -> None:
         """HAProxy takes a server for healthy until it is checked, so one with a check waits in drain."""
         checked = {name: each for name, each in self.servers().items() if name in names and each.has_check}
         for name, server in checked.items():
-            self.tell("enable health", name)
-            self.tell("set server", name, "state drain")
+            self.send("enable health", name)
+            self.send("set server", name, "state drain")
             # Its last result is from before the maintenance, perhaps from another address.
             if server.state == "maint" and server.check_result >= _PASSED:
-                self.tell("set server", name, "health down")
+                self.send("set server", name, "health down")
 
-        def is_judged(server: _Server) -> bool:
+        def is_checked(server: _Server) -> bool:
             if server.check_result >= _PASSED and server.is_up:
                 return True
-            return not insist and server.check_result == _FAILED and not server.is_up
+            return not must_pass and server.check_result == _FAILED and not server.is_up
 
         self.appliance.wait_until(
-            lambda: all(is_judged(server) for name, server in self.servers().items() if name in checked),
+            lambda: all(is_checked(server) for name, server in self.servers().items() if name in checked),
             f"the health check of {', '.join(checked)}",
         )
         for name in names:
-            self.tell("set server", name, "state ready")
+            self.send("set server", name, "state ready")
 
     def drain(self, names: Collection[str], seconds: float) -> None:
-        """Leaves them in maintenance, with no sessions."""
+        """Wait up to `seconds` for their sessions to end, cut the rest, and leave them in maintenance."""
         if not names:
             return
         for name, server in self.servers().items():
             # Draining would wake one that is in maintenance.
             if name in names and server.state == "ready":
-                self.tell("set server", name, "state drain")
-        end, busy = time.monotonic() + seconds, dict[str, int]()
+                self.send("set server", name, "state drain")
+        end = time.monotonic() + seconds
+        busy: dict[str, int] = {}
 
         def is_over() -> bool:
             nonlocal busy
@@ -228,17 +216,17 @@ class _Backend:
         what = f"the sessions of {', '.join(names)} to end"
         self.appliance.wait_until(is_over, what)
         for name in names:
-            self.tell("set server", name, "state maint")
+            self.send("set server", name, "state maint")
         # A client with a cookie can still have got in.
         self.appliance.wait_until(is_over, what)
         for name in busy:
-            self.tell("shutdown sessions server", name)
+            self.send("shutdown sessions server", name)
         if busy:
             self.appliance.note(f"cut the sessions that outlasted the drain: {sum(busy.values())}")
 
     def delete(self, name: str) -> None:
         def is_deleted() -> bool:
-            reply = self.tell("del server", name, accept=("Server deleted", "Server still has connections"))
+            reply = self.send("del server", name, accept=("Server deleted", "Server still has connections"))
             return not reply.startswith("Server still")
 
         self.appliance.wait_until(is_deleted, f"HAProxy to close its connections to {name}")
@@ -262,15 +250,12 @@ class _OnBackend(Operation, frozen=True, kw_only=True):
 
 class _Changing(_OnBackend, frozen=True, kw_only=True):
     # Whether a new member that fails its check holds the step up.
-    insists: ClassVar[bool] = False
+    must_pass_check: ClassVar[bool] = False
 
     drain: Duration = 60
 
     def change(self, found: Mapping[str, _Server]) -> _Change:
         raise NotImplementedError
-
-    def new_settings(self) -> Mapping[str, str]:
-        return {}
 
     def preview(self, appliance: Appliance) -> list[str]:
         return self.change(_Backend(appliance, self.backend).servers()).lines()
@@ -283,33 +268,35 @@ class _Changing(_OnBackend, frozen=True, kw_only=True):
             return Reply(_listing(backend, found), changed=False)
 
         # New members come first, so that the pool is never smaller than it must be.
-        moving = [
-            each for each in change.joining if each.name in found and found[each.name].place != each.place
-        ]
-        if arriving := [each for each in change.joining if each not in moving]:
-            for member in arriving:
-                if member.name not in found:
-                    backend.add(member, self.new_settings())
-            backend.admit([each.name for each in arriving], insist=self.insists)
+        known = [each for each in change.joining if each.name in found]
+        moving = [each for each in known if found[each.name].endpoint != each.endpoint]
+        arriving = [each for each in change.joining if each not in moving]
+        for member in arriving:
+            if member.name not in found:
+                backend.add(member, change.settings)
+        if arriving:
+            backend.admit([each.name for each in arriving], must_pass=self.must_pass_check)
         for member in moving:
             backend.drain([member.name], self.drain)
             backend.move(member)
-            backend.admit([member.name], insist=self.insists)
+            backend.admit([member.name], must_pass=self.must_pass_check)
         backend.drain(change.leaving, self.drain)
         for name in change.leaving:
             backend.delete(name)
 
         found = backend.servers()
-        # A member that has joined meanwhile, by a job of its own, is not ours to judge.
+        # A member that has joined meanwhile, by a job of its own, is no failure of this one.
         unmet = [each.name for each in self.change(found).joining]
-        if unmet := unmet + [name for name in change.leaving if name in found]:
+        unmet += [name for name in change.leaving if name in found]
+        if unmet:
             # It restarted, or another job undid this one's work. The step is taken again.
             raise Failure(Kind.BUSY, f"HAProxy does not show what it was told about {', '.join(unmet)}")
         return Reply(_listing(backend, found), changed=True)
 
 
-def _lacking(members: Collection[Member], found: Mapping[str, _Server]) -> list[Member]:
-    return [each for each in members if not (each.name in found and found[each.name].serves_as(each))]
+def _not_serving(members: Collection[Member], found: Mapping[str, _Server]) -> list[Member]:
+    serving = {name: server.endpoint for name, server in found.items() if server.state == "ready"}
+    return [each for each in members if serving.get(each.name) != each.endpoint]
 
 
 def _listing(backend: _Backend, found: Mapping[str, _Server]) -> str:
@@ -332,7 +319,7 @@ def _listing(backend: _Backend, found: Mapping[str, _Server]) -> str:
 class AddMember(_Changing, frozen=True, kw_only=True):
     """Put a member in service at this address, once it passes its health check if it has one."""
 
-    insists: ClassVar[bool] = True
+    must_pass_check: ClassVar[bool] = True
 
     name: str
     address: str
@@ -348,11 +335,8 @@ class AddMember(_Changing, frozen=True, kw_only=True):
         self.member.check()
         _check_settings(self.settings)
 
-    def new_settings(self) -> Mapping[str, str]:
-        return self.settings
-
     def change(self, found: Mapping[str, _Server]) -> _Change:
-        return _Change(found, joining=_lacking([self.member], found))
+        return _Change(found, joining=_not_serving([self.member], found), settings=self.settings)
 
 
 class RemoveMember(_Changing, frozen=True, kw_only=True):
@@ -366,15 +350,15 @@ class RemoveMember(_Changing, frozen=True, kw_only=True):
         super().check()
         _check_name("a member's name", self.name)
         if self.address is not None:
-            _address(self.address)
+            _normal_address(self.address)
         if self.port is not None:
             _check_port(self.port)
 
     def change(self, found: Mapping[str, _Server]) -> _Change:
         if (server := found.get(self.name)) is None:
             return _Change(found)
-        address = server.address if self.address is None else _address(self.address)
-        is_same = _place(address, self.port or server.port) == server.place
+        address = server.address if self.address is None else _normal_address(self.address)
+        is_same = _endpoint(address, self.port or server.port) == server.endpoint
         return _Change(found, leaving=[self.name] if is_same else [])
 
     def perform(self, appliance: Appliance) -> Reply:
@@ -399,12 +383,10 @@ class SetMembers(_Changing, frozen=True, kw_only=True):
                 raise Mistake(f"two members have the name '{name}'", name)
         _check_settings(self.settings)
 
-    def new_settings(self) -> Mapping[str, str]:
-        return self.settings
-
     def change(self, found: Mapping[str, _Server]) -> _Change:
         wanted = {member.name for member in self.members}
-        return _Change(found, _lacking(self.members, found), [name for name in found if name not in wanted])
+        leaving = [name for name in found if name not in wanted]
+        return _Change(found, _not_serving(self.members, found), leaving, self.settings)
 
 
 class ListMembers(_OnBackend, frozen=True, kw_only=True):

@@ -20,7 +20,7 @@ class Options(Model, frozen=True, kw_only=True):
     eauth: str = "pam"
 
 
-def _bare(key: str) -> str:
+def _without_spaces(key: str) -> str:
     return "".join(key.split())
 
 
@@ -39,15 +39,15 @@ class _Name:
     changed: bool = False
 
     def read(self) -> dict[str, list[str]]:
-        """By state. Only 'denied' can have several, and stand beside another state."""
+        """Its keys, by state. Only 'denied' can have several, and stand beside another state."""
         found = self.wheel("key.print", match=self.name)
-        keys = {state: found[state][self.name] for state in _STATES if self.name in found.get(state, {})}
-        return {
-            state: [_bare(k) for k in ([key] if isinstance(key, str) else key)] for state, key in keys.items()
-        }
-
-    def states_of(self, key: str) -> list[str]:
-        return [state for state, keys in self.read().items() if key in keys]
+        keys = {}
+        for state in _STATES:
+            if self.name in found.get(state, {}):
+                listed = found[state][self.name]
+                texts = [listed] if isinstance(listed, str) else listed
+                keys[state] = [_without_spaces(text) for text in texts]
+        return keys
 
     def accept(self) -> None:
         self.changed = True
@@ -78,9 +78,10 @@ class _Name:
 
     def is_alive(self, key: list[str], patience: float) -> bool:
         """One lost ping is no death: the minion may be restarting, or logging in again."""
-        end, silences = time.monotonic() + patience, 0
+        end = time.monotonic() + patience
+        silences = 0
 
-        def verdict() -> str | None:
+        def state() -> str | None:
             nonlocal silences
             if (answer := self.ping()) is True:
                 return "alive"
@@ -89,12 +90,12 @@ class _Name:
             silences += answer is False
             return "dead" if silences >= 2 and time.monotonic() >= end else None
 
-        return self.appliance.wait_until(verdict, f"a sign of life from the minion '{self.name}'") == "alive"
+        return self.appliance.wait_until(state, f"a sign of life from the minion '{self.name}'") == "alive"
 
     def wheel(self, function: str, *, reads: bool = True, **arguments: Any) -> dict[str, Any]:
         data = self._call({"client": "wheel", "fun": function, **arguments}, reads).get("data")
         if not isinstance(data, dict):
-            raise _foreign(function)
+            raise _not_salt_api(function)
         # A failure comes with status 200.
         if not (data.get("success") and isinstance(result := data.get("return"), dict)):
             words = str(data.get("return")).strip().rpartition("\n")[2][:150]
@@ -109,26 +110,25 @@ class _Name:
         try:
             [result] = json.loads(reply.text)["return"]
         except (ValueError, LookupError, TypeError):
-            raise _foreign(call["fun"]) from None
+            raise _not_salt_api(call["fun"]) from None
         if not isinstance(result, dict):
             raise Failure(Kind.REJECTED, f"{call['fun']} failed: {str(result)[:150]}")
         return result
 
 
-def _foreign(function: str) -> Failure:
+def _not_salt_api(function: str) -> Failure:
     return Failure(Kind.INCOMPATIBLE, f"the reply to {function} is not salt-api's")
 
 
 def _refusal(call: dict[str, Any], reply: Reply) -> Failure:
-    what = f"{call['fun']} got {reply.status}"
+    kind, advice = Kind.REJECTED, "see salt-api's log"
     if reply.status in (401, 403):
-        return Failure(Kind.REJECTED, f"{what}; allow it for this user in the master's 'external_auth'")
-    if "Client disabled" in reply.text:
-        return Failure(
-            Kind.REJECTED, f"{what}; add '{call['client']}' to the master's 'netapi_enable_clients'"
-        )
-    kind = Kind.BUSY if reply.status in (502, 503, 504) else Kind.REJECTED
-    return Failure(kind, f"{what}; see salt-api's log")
+        advice = "allow it for this user in the master's 'external_auth'"
+    elif "Client disabled" in reply.text:
+        advice = f"add '{call['client']}' to the master's 'netapi_enable_clients'"
+    elif reply.status in (502, 503, 504):
+        kind = Kind.BUSY
+    return Failure(kind, f"{call['fun']} got {reply.status}; {advice}")
 
 
 class _OnName(Operation, frozen=True, kw_only=True):
@@ -156,22 +156,23 @@ class Enrol(_OnName, frozen=True, kw_only=True):
         _check_key(self.public_key)
 
     def preview(self, appliance: Appliance) -> list[str]:
-        held = _Name(appliance, self.name).read().get(_ACCEPTED)
-        if held == [_bare(self.public_key)]:
+        accepted = _Name(appliance, self.name).read().get(_ACCEPTED)
+        if accepted == [_without_spaces(self.public_key)]:
             return []
-        taken = [f"- {self.name}: the key of another minion, if that is dead"] if held else []
+        taken = [f"- {self.name}: the key of another minion, if that is dead"] if accepted else []
         return [*taken, f"+ {self.name}: this key"]
 
     def perform(self, appliance: Appliance) -> Reply:
-        name, ours, evictions = _Name(appliance, self.name), _bare(self.public_key), 0
+        name = _Name(appliance, self.name)
+        ours = _without_spaces(self.public_key)
+        evictions = 0
 
         def is_accepted() -> bool:
             nonlocal evictions
             keys = name.read()
             if _REJECTED in keys:
-                raise Failure(
-                    Kind.REJECTED, f"the name '{self.name}' is rejected on the master; see salt-key"
-                )
+                reason = f"the name '{self.name}' is rejected on the master; see salt-key"
+                raise Failure(Kind.REJECTED, reason)
             if keys.get(_ACCEPTED) == [ours]:
                 return True
             if keys.get(_PENDING) == [ours]:
@@ -182,7 +183,8 @@ class Enrol(_OnName, frozen=True, kw_only=True):
                 appliance.note("it replaces a minion of that name, which did not answer")
             elif _PENDING not in keys:
                 return False
-            if (evictions := evictions + 1) > _MOST_EVICTIONS:
+            evictions += 1
+            if evictions > _MOST_EVICTIONS:
                 raise Failure(Kind.REJECTED, f"a minion with another key keeps asking for '{self.name}'")
             name.delete(*keys)
             return False
@@ -190,16 +192,17 @@ class Enrol(_OnName, frozen=True, kw_only=True):
         appliance.wait_until(is_accepted, f"the minion '{self.name}' to offer the master its key")
         # A minion that asks in the moment of its acceptance can put its key back among the pending.
         appliance.wait_until(lambda: is_accepted() and name.ping(), f"the minion '{self.name}' to answer")
-        if _DENIED in name.states_of(ours):
+        if ours in name.read().get(_DENIED, ()):
             name.delete(_DENIED)
         return Reply(changed=name.changed)
 
     def _accept(self, name: _Name, ours: str) -> bool:
         """Salt accepts by name, so the key that it took must be looked at."""
         name.accept()
-        if (held := name.read().get(_ACCEPTED)) not in (None, [ours]):
+        accepted = name.read().get(_ACCEPTED)
+        if accepted not in (None, [ours]):
             name.delete(_ACCEPTED)
-        return held == [ours]
+        return accepted == [ours]
 
 
 class Revoke(_OnName, frozen=True, kw_only=True):
@@ -216,29 +219,29 @@ class Revoke(_OnName, frozen=True, kw_only=True):
         if self.public_key:
             _check_key(self.public_key)
 
-    def _doomed(self, keys: dict[str, list[str]]) -> list[str]:
+    def _states_to_delete(self, keys: dict[str, list[str]]) -> list[str]:
         """A rejected key is an operator's ban, so it stays."""
-        ours = _bare(self.public_key)
+        ours = _without_spaces(self.public_key)
         return [state for state in keys if state != _REJECTED and (ours in keys[state] or not ours)]
 
     def preview(self, appliance: Appliance) -> list[str]:
-        doomed = self._doomed(_Name(appliance, self.name).read())
-        return [f"- {self.name}: the {_STATES[state]} key" for state in doomed]
+        states = self._states_to_delete(_Name(appliance, self.name).read())
+        return [f"- {self.name}: the {_STATES[state]} key" for state in states]
 
     def perform(self, appliance: Appliance) -> Reply:
         name = _Name(appliance, self.name)
         keys = name.read()
-        if _ACCEPTED in self._doomed(keys):
+        if _ACCEPTED in self._states_to_delete(keys):
             if not self.public_key and name.is_alive(keys[_ACCEPTED], self.patience):
                 reason = f"'{self.name}' is alive and may be a newer member, so it takes its 'public_key'"
                 raise Failure(Kind.REJECTED, reason)
             if self.public_key and self.stop:
                 name.stop()
                 keys = name.read()
-        if doomed := self._doomed(keys):
-            name.delete(*doomed)
+        if states := self._states_to_delete(keys):
+            name.delete(*states)
             keys = name.read()
-        if _ACCEPTED in self._doomed(keys):
+        if _ACCEPTED in self._states_to_delete(keys):
             raise Failure(Kind.REJECTED, f"the key of '{self.name}' is still accepted; is 'auto_accept' on?")
         if _ACCEPTED in keys:
             appliance.note(f"'{self.name}' belongs to another key, which stays")

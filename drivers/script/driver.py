@@ -24,7 +24,7 @@ _LARGEST_REPLY = 16 * 2**20
 _LOGGED_BYTES = 2**17
 _SEARCHED_CHARACTERS = 2**20
 _LONGEST_QUOTE = 1000
-_LOOK_SECONDS = 0.05
+_POLL_SECONDS = 0.05
 # How long a child that outlives the program, such as a `tee`, has to finish the output.
 _LINGERING_SECONDS = 1
 
@@ -74,9 +74,8 @@ class Run(Operation, frozen=True, kw_only=True):
                 raise Mistake(f"{name[:80]!r} is not a name for an environment variable", name)
         for name in self.files:
             if {"", ".", ".."} & {*name.split("/")}:
-                raise Mistake(
-                    f"a file's name is a path inside the step's folder, and not {name[:80]!r}", name
-                )
+                reason = f"a file's name is a path inside the step's folder, and not {name[:80]!r}"
+                raise Mistake(reason, name)
 
     def implied(self, appliance: Appliance) -> dict[str, str]:
         """The variables that the program names. Any other is no reason for a rerun to repeat it."""
@@ -88,21 +87,24 @@ class Run(Operation, frozen=True, kw_only=True):
         return {name: value for name, value in variables.items() if name in named or name.startswith(stems)}
 
     def perform(self, appliance: Appliance) -> Reply:
-        output, errors = _Tail(_LARGEST_REPLY, Meter(copies=2, lines=False)), _Tail(_LOGGED_BYTES)
+        output = _Tail(_LARGEST_REPLY, Meter(copies=2, lines=False))
+        errors = _Tail(_LOGGED_BYTES)
         appliance.log(f"$ {' '.join(self.command)}")
         try:
-            with _guarded_folder() as (folder, lifeline):
-                process = self._start(appliance, folder, lifeline)
+            with _guarded_folder() as (folder, guard_pipe):
+                process = self._start(appliance, folder, guard_pipe)
                 try:
-                    status = _follow(process, output, errors, appliance)
+                    status = _wait_for_exit(process, output, errors, appliance)
                 finally:
-                    lifeline.close()
+                    guard_pipe.close()
                     process.wait()
         except OSError as error:
             raise Failure(Kind.INVALID_JOB, f"the worker cannot run `{self.command[0]}`: {error}") from None
-        for text in filter(None, (output.end, errors.end and f"[standard error]\n{errors.end}")):
-            appliance.log(text)
-        words = _last_words(output.end, errors.end)
+        if output.end:
+            appliance.log(output.end)
+        if errors.end:
+            appliance.log(f"[standard error]\n{errors.end}")
+        words = _last_error(output.end, errors.end)
         if status is None:
             flood = f", after more than {_LARGEST_REPLY >> 20} MiB of output" if output.is_cut else ""
             reason = f"`{self.command[0]}` was ended, because the time ran out{flood}{words}"
@@ -121,7 +123,7 @@ class Run(Operation, frozen=True, kw_only=True):
             return str(Path(program).absolute())
         return program
 
-    def _start(self, appliance: Appliance, folder: Path, lifeline: IO[bytes]) -> subprocess.Popen[bytes]:
+    def _start(self, appliance: Appliance, folder: Path, guard_pipe: IO[bytes]) -> subprocess.Popen[bytes]:
         work = folder / "work"
         work.mkdir(mode=0o700)
         for name, text in self.files.items():
@@ -133,7 +135,7 @@ class Run(Operation, frozen=True, kw_only=True):
             raise Failure(Kind.INVALID_JOB, f"the worker has no program {program!r} that it can run{hint}")
         return subprocess.Popen(
             ["/bin/sh", "-c", _ANNOUNCE, "sh", program, *self.command[1:]],
-            stdin=lifeline,
+            stdin=guard_pipe,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             cwd=work,
@@ -157,7 +159,7 @@ def _text_of_file(word: str) -> str:
 
 
 def _variables(appliance: Appliance) -> dict[str, str]:
-    ours: dict[str, object] = {
+    values: dict[str, object] = {
         "ACTION": appliance.action,
         "INPUTS": dict(appliance.inputs),
         **{f"INPUT_{name.upper()}": value for name, value in appliance.inputs.items()},
@@ -169,32 +171,27 @@ def _variables(appliance: Appliance) -> dict[str, str]:
         "TOKEN": appliance.token,
         "HOST_KEY": appliance.host_key,
     }
-    return {
-        f"BOOTSTRAPPER_{name}": value if isinstance(value, str) else json.dumps(value)
-        for name, value in ours.items()
-        if value is not None
-    }
+    variables = {}
+    for name, value in values.items():
+        if value is not None:
+            variables[f"BOOTSTRAPPER_{name}"] = value if isinstance(value, str) else json.dumps(value)
+    return variables
 
 
 def _environment(appliance: Appliance, folder: Path) -> dict[str, str]:
-    variables = _variables(appliance)
+    passed_on = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+    environment = {"LANG": "C.UTF-8", **passed_on, "TMPDIR": str(folder), **_variables(appliance)}
     if appliance.private_key:
         # OpenSSH refuses a key whose last line is unfinished.
-        file = _write(folder / "key", appliance.private_key.rstrip() + "\n")
-        variables["BOOTSTRAPPER_PRIVATE_KEY_FILE"] = str(file)
-    return {
-        "LANG": "C.UTF-8",
-        **{name: os.environ[name] for name in _PASSED_ON if name in os.environ},
-        "TMPDIR": str(folder),
-        **variables,
-    }
+        _write(folder / "key", appliance.private_key.rstrip() + "\n")
+        environment["BOOTSTRAPPER_PRIVATE_KEY_FILE"] = str(folder / "key")
+    return environment
 
 
-def _write(file: Path, text: str) -> Path:
+def _write(file: Path, text: str) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     file.touch(mode=0o700 if text.startswith("#!") else 0o600)
     file.write_bytes(text.encode(errors="replace"))
-    return file
 
 
 @contextmanager
@@ -237,14 +234,14 @@ class _Tail:
 
     @property
     def end(self) -> str:
-        """In whole lines: a piece of a secret might be too short to be recognised."""
+        """The last whole lines, for the log. A piece of a secret might be too short to be redacted."""
         if not self.is_cut and len(self._data) <= _LOGGED_BYTES:
             return self.text
         lines = self._data[-_LOGGED_BYTES:].partition(b"\n")[2]
         return "[earlier output is not kept]\n" + lines.decode(errors="replace").rstrip("\n")
 
 
-def _follow(
+def _wait_for_exit(
     process: subprocess.Popen[bytes], output: _Tail, errors: _Tail, appliance: Appliance
 ) -> int | None:
     """Its exit code, or None at the deadline. A child that it leaves behind may hold the pipes open."""
@@ -264,14 +261,14 @@ def _follow(
 
 
 def _read(pipes: selectors.BaseSelector) -> None:
-    for pipe, _ in pipes.select(_LOOK_SECONDS):
+    for pipe, _ in pipes.select(_POLL_SECONDS):
         if data := os.read(pipe.fd, 2**16):
             pipe.data.add(data)
         else:
             pipes.unregister(pipe.fd)
 
 
-def _last_words(output: str, errors: str) -> str:
+def _last_error(output: str, errors: str) -> str:
     """The last line that tells of an error, since a program such as Ansible ends with a summary."""
     lines = [line.strip() for text in (output, errors) for line in text.split("\n")[-200:]]
     lines = [line for line in lines if 0 < len(line) <= _LONGEST_QUOTE]
