@@ -49,9 +49,6 @@ class Masking:
     def text(self, text: str) -> str:
         return self._with_placeholders(self._marked(text))
 
-    def data(self, data: bytes) -> str:
-        return self.text(decoded(data))
-
     def sent(self, data: bytes) -> str:
         """With a plain mask, since a placeholder would be quoted or encoded in another way."""
         return as_text(encoded(_MARKS.sub(MASK, self._marked(decoded(data)))))

@@ -35,10 +35,10 @@ class Player(Network):
         spec = link.setting.driver.spec
         newline = getattr(spec.over(link.transport), "newline", "lf")
         logs = not isinstance(spec, Spec) or LogMessages(spec).are_usual
-        return self._play(endpoint, b"\r" if newline == "cr" else b"\n", link.transport == "ssh", logs)
+        return self._connect(endpoint, b"\r" if newline == "cr" else b"\n", link.transport == "ssh", logs)
 
     def dial(self, link: LoginAttempt, deadline: Deadline) -> socket.socket:
-        return Relay(self._play(link.endpoint(), None, authenticated=False, logs=False))
+        return Relay(self._connect(link.endpoint(), None, authenticated=False, logs=False))
 
     def http(self, link: LoginAttempt, real: Callable[[LoginAttempt], HttpTransport]) -> HttpTransport:
         return self.api
@@ -68,13 +68,7 @@ class Player(Network):
         left += [(f"uploaded {upload.path!r}", at) for upload, at in self._uploads]
         return Mistake(f"the worker never {left[0][0]}", left[0][1]) if left else None
 
-    def _play(self, endpoint: Endpoint, enter: bytes | None, authenticated: bool, logs: bool) -> Playback:
-        connection, at = self._connect(endpoint)
-        dialog = with_source(connection.dialog, at, "dialog")
-        self.opened.append(Playback(dialog, self._state, enter, authenticated, logs))
-        return self.opened[-1]
-
-    def _connect(self, endpoint: Endpoint) -> tuple[ConnectionEntry, Any]:
+    def _connect(self, endpoint: Endpoint, enter: bytes | None, authenticated: bool, logs: bool) -> Playback:
         state = self._state
         unreachable = Passing(Kind.UNREACHABLE, f"cannot connect to {endpoint.host}:{endpoint.port}")
         if state.clock.monotonic() < self._down_until:
@@ -95,7 +89,9 @@ class Player(Network):
         if connection.fails:
             self._down_until = state.clock.monotonic() + (connection.lasts or 0)
             raise unreachable
-        return connection, at
+        dialog = with_source(connection.dialog, at, "dialog")
+        self.opened.append(Playback(dialog, state, enter, authenticated, logs))
+        return self.opened[-1]
 
     def refuse(self, reason: str) -> None:
         self._state.mismatch(reason, self._last[1])

@@ -18,7 +18,7 @@ from bootstrapper._worker.transports.base import Endpoint, Transport
 
 @dataclass
 class RecordedExchange:
-    """What was written with no read between, and all that received back before the next write."""
+    """What was written with no read between, and all that came back before the next write."""
 
     sent: bytearray = field(default_factory=bytearray, repr=False)
     received: bytearray = field(default_factory=bytearray, repr=False)
@@ -33,7 +33,7 @@ class Recorded:
 
 @dataclass(kw_only=True)
 class RecordedConnection(Recorded):
-    # None for a bare socket.
+    # The spec of the terminal's driver. None for a bare socket.
     terminal: Spec | None
     password: str | None = field(default=None, repr=False)
     challenges: list[list[str]] = field(default_factory=list, repr=False)
@@ -98,6 +98,7 @@ class Recorder(Network):
 class _Tap:
     def __init__(self, transport: Transport, connection: RecordedConnection) -> None:
         self.authenticated = transport.authenticated
+        self.close = transport.close
         self._transport = transport
         self._connection = connection
 
@@ -117,9 +118,6 @@ class _Tap:
         with self._recording_hang_up():
             self._transport.write(data, deadline)
 
-    def close(self) -> None:
-        self._transport.close()
-
     @contextmanager
     def _recording_hang_up(self) -> Iterator[None]:
         try:
@@ -131,6 +129,7 @@ class _Tap:
 
 class _HttpTap:
     def __init__(self, transport: HttpTransport, requests: list[RecordedRequest]) -> None:
+        self.close = transport.close
         self._transport = transport
         self._requests = requests
 
@@ -151,6 +150,3 @@ class _HttpTap:
             recorded.fails = "unreachable" if isinstance(failure, NotSent) else lost
             raise
         return recorded.response
-
-    def close(self) -> None:
-        self._transport.close()

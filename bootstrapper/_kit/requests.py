@@ -27,11 +27,11 @@ class ApiPlayback:
 
     def connect(self, deadline: Deadline) -> None:
         now = self._state.clock.monotonic()
-        if now >= self._down_until and self.left and self.left[0][0].fails == "unreachable":
+        if now >= self._down_until:
+            if not self.left or self.left[0][0].fails != "unreachable":
+                return
             written, self._at = self.left.popleft()
             self._down_until = now + (written.lasts or 0) if self.left else float("inf")
-        elif now >= self._down_until:
-            return
         raise NotSent("cannot connect")
 
     def exchange(self, request: Outgoing, deadline: Deadline) -> Response:

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 from typing import Any, TypeVar
 
 from bootstrapper._kit.masking import Masking
-from bootstrapper._kit.placeholders import TRANSACTION, TRANSACTION_NAME, Placeholders
+from bootstrapper._kit.placeholders import TRANSACTION, TRANSACTION_NAME, Placeholders, decoded
 from bootstrapper._kit.player import Player
 from bootstrapper._kit.recorder import Recorded, RecordedConnection, RecordedRequest, Recorder
 from bootstrapper._shared.drivers.command_line.spec import Spec
@@ -79,13 +79,11 @@ def complete(entries: Entry, player: Player, placeholders: Placeholders) -> None
 
 class _TransactionNames:
     def __init__(self) -> None:
-        self._last = ""
+        self._last = TRANSACTION
 
     def marked(self, sent: str, received: str) -> tuple[str, str]:
         if found := TRANSACTION_NAME.search(sent.encode()):
             self._last = found[0].decode()
-        if not self._last:
-            return sent, received
         return sent.replace(self._last, TRANSACTION), received.replace(self._last, TRANSACTION)
 
 
@@ -121,7 +119,7 @@ def _dialog(connection: RecordedConnection, masking: Masking, names: _Transactio
         echo = False
         if spec and MASK in sent:
             echo, reply = masking.after_echo(bytes(exchange.sent), reply, spec)
-        read = masking.screen(reply) if spec else masking.data(reply)
+        read = masking.screen(reply) if spec else masking.text(decoded(reply))
         sent, read = names.marked(sent, read)
         dialog.append(_entry(write=sent, echo=echo) | {"read": _unwrapped(re.findall(r".*\n|.+", read))})
     if connection.hung_up:
@@ -138,7 +136,7 @@ def _request(recorded: RecordedRequest, masking: Masking) -> Entry:
     for name, value in recorded.response.headers:
         headers.setdefault(masking.text(name), []).append(masking.text(value))
     reply_headers = {name: _unwrapped(values) for name, values in headers.items()}
-    reply = masking.data(recorded.response.body)
+    reply = masking.text(decoded(recorded.response.body))
     return entry | _entry(status=recorded.response.status, reply_headers=reply_headers, reply=reply)
 
 

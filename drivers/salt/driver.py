@@ -83,7 +83,7 @@ class _Name:
 
         def state() -> str | None:
             nonlocal silences
-            if (answer := self.ping()) is True:
+            if answer := self.ping():
                 return "alive"
             if self.read().get(_ACCEPTED) != key:
                 raise Failure(Kind.BUSY, f"another job is changing the key of '{self.name}'")

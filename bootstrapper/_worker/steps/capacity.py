@@ -91,8 +91,9 @@ def _free_threads() -> int:
 
 
 def _free_addresses() -> int:
-    mapped = _limit(resource.RLIMIT_AS) - _own_bytes("VmSize:")
-    data = _limit(resource.RLIMIT_DATA) - _own_bytes("VmData:")
+    status = Path("/proc/self/status")
+    mapped = _limit(resource.RLIMIT_AS) - _number(status, "VmSize:", missing=0) * 1024
+    data = _limit(resource.RLIMIT_DATA) - _number(status, "VmData:", missing=0) * 1024
     return min(mapped, data) - _SPARE_ADDRESSES
 
 
@@ -118,10 +119,6 @@ def _cgroups(controller: str) -> Iterator[Path]:
 def _limit(which: int) -> int:
     soft = resource.getrlimit(which)[0]
     return sys.maxsize if soft == resource.RLIM_INFINITY else soft
-
-
-def _own_bytes(label: str) -> int:
-    return _number(Path("/proc/self/status"), label, missing=0) * 1024
 
 
 def _number(file: Path, label: str = "", missing: int = sys.maxsize) -> int:

@@ -50,8 +50,9 @@ class ChangeDetector:
         else:
             self._answers.append(True)
 
-    def is_as_left(self, digest: str | None) -> bool:
+    def is_as_left(self) -> bool:
         """Whether the configuration was, when this attempt came, as the one before had left it."""
+        digest = self._run.checkpoint.digests.get(self._appliance.name)
         return bool(digest) and self._digest(self._take_first_snapshot()) == digest
 
     def result(self) -> tuple[bool | None, str | None]:
@@ -90,7 +91,7 @@ class ChangeDetector:
         """A secret could be guessed from a digest of text that is otherwise known."""
         if snapshot is None:
             return None
-        if key := self._run.secrets.fingerprint_key:
+        if key := self._run.secrets.handover.fingerprint_key:
             return fingerprints.of_secret(snapshot.encode(), key)
         if self._run.redactor.text(snapshot) != snapshot:
             return None

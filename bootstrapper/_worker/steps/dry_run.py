@@ -27,7 +27,7 @@ class StepDryRun(StepRun):
         if operation.is_empty():
             return Status.SKIPPED, "there is nothing to send"
         appliance.session(self.run.deadline)
-        if self.unless_passes(self.run.deadline):
+        if self._executor.unless_passes():
             return Status.SKIPPED, "'unless' passed"
         only_reads = operation.never_changes or appliance.spec.only_reads(operation)
         if only_reads and not step.reconnect:
@@ -40,7 +40,7 @@ class StepDryRun(StepRun):
         if self.run.lacks_capture([step.expect, step.until]):
             return self._with_finding(Finding.UNCHECKED, Status.SKIPPED, NEEDS_CAPTURE)
         try:
-            matcher = self._executor.read(operation, (*step.expect, *step.until))
+            matcher = self._executor.matcher(self._executor.read(operation, (*step.expect, *step.until)))
             matcher.require("until", step.until)
             matcher.require("expect", step.expect)
             self._capture(matcher)

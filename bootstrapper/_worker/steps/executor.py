@@ -1,7 +1,7 @@
 """Performs a step's operation: polls, waits out locks, retries, and follows an appliance that goes away."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -36,8 +36,6 @@ class StepExecutor:
     appliance: ApplianceConnection
     run: RunContext
     scope: Scope
-    # All that will be asked of a reply.
-    conditions: tuple[str, ...]
     deadline: Deadline
     effect: Effect = field(default_factory=Effect)
     has_started: bool = False
@@ -55,27 +53,34 @@ class StepExecutor:
         """If so, no message may quote the reply."""
         return not self.run.captured_secrets.isdisjoint(self.step.capture)
 
-    def probe(self, operation: Operation, conditions: tuple[str, ...]) -> bool:
-        """Whether a read-only operation is accepted, and its reply as expected."""
+    def matcher(self, reply: Reply) -> ReplyMatcher:
+        conditions = (*self.step.expect, *self.step.until, *self.step.capture.values())
+        return ReplyMatcher(reply, conditions, self.scope, may_quote=not self.captures_secret)
+
+    def unless_passes(self) -> bool:
+        if not (unless := self.step.unless):
+            return False
+        operation = self.appliance.prepare(unless, self.scope)
         try:
-            self.read(operation, conditions).require("expect", conditions)
+            reply = self.read(operation, unless.expect)
+            ReplyMatcher(reply, unless.expect, self.scope, may_quote=False).require("expect", unless.expect)
         except Failure as failure:
-            if failure.kind in (Kind.REJECTED, Kind.EXPECTATION_FAILED):
-                return False
-            raise
+            if failure.kind not in (Kind.REJECTED, Kind.EXPECTATION_FAILED):
+                raise
+            self._reconnections = 0  # The step's own operation has its own count.
+            return False
         return True
 
-    def read(self, operation: Operation, conditions: tuple[str, ...]) -> ReplyMatcher:
+    def read(self, operation: Operation, conditions: Sequence[str]) -> Reply:
         """Send an operation that only reads. The step does not count as started."""
         self.appliance.spec.check_read(operation)
 
         def send() -> Reply:
             context = OperationContext(self._limit(), self.appliance, judges_status=_reads_status(conditions))
-            with self._hanging_up_on_failure():
-                return handle.perform(self.appliance.session(self.deadline), operation, context)
+            return self._perform_in_session(operation, context)
 
         attempt = partial(self._reconnecting, operation, send, idempotent=True)
-        return self._matcher(self.deadline.retry(attempt, when=lambda failure: failure.kind is Kind.BUSY))
+        return self.deadline.retry(attempt, when=lambda failure: failure.kind is Kind.BUSY)
 
     def perform(self, operation: Operation) -> ReplyMatcher:
         """Send the operation until its reply is as expected, or the step's `retries` are used up."""
@@ -134,26 +139,23 @@ class StepExecutor:
     def _is_not_yet(self, failure: Failure) -> bool:
         return bool(self.step.until) and isinstance(failure, BadStatus | _NotYet)
 
-    def _matcher(self, reply: Reply) -> ReplyMatcher:
-        return ReplyMatcher(reply, self.conditions, self.scope, may_quote=not self.captures_secret)
-
     def _matcher_for_task(self, reply: Reply) -> ReplyMatcher:
         """A step may be about the reply that announces a task, or about the task's last."""
         if reply.outcome is None:
-            return self._matcher(reply)
+            return self.matcher(reply)
         outcome = replace(reply.outcome, headers={**reply.headers, **reply.outcome.headers})
         candidates = [outcome, reply] if self.step.until else [reply]
         for each in candidates:
             with suppress(Failure):
-                matcher = self._matcher(each)
+                matcher = self.matcher(each)
                 matcher.require("expect", (*self.step.until, *self.step.expect))
                 matcher.capture(self.step.capture)
                 return matcher
-        return self._matcher(outcome)
+        return self.matcher(outcome)
 
     def _satisfies_until(self, reply: Reply) -> bool:
         try:
-            self._matcher(reply).require("until", self.step.until)
+            self.matcher(reply).require("until", self.step.until)
         except Failure:
             return False
         return True
@@ -189,7 +191,7 @@ class StepExecutor:
     def _send(self, operation: Operation) -> Reply:
         step, appliance = self.step, self.appliance
         deadline = self._limit()
-        session = appliance.session(deadline)
+        appliance.session(deadline)
         if not self.has_started:
             self.run.reporter.report(StepStarted(self.name))
             self.has_started = True
@@ -208,8 +210,7 @@ class StepExecutor:
         )
         appliance.destination = None if context.disconnect is Disconnect.NONE else step.reconnect
         try:
-            with self._hanging_up_on_failure():
-                reply = handle.perform(session, operation, context)
+            reply = self._perform_in_session(operation, context)
         except Failure as failure:
             appliance.destination = None
             if not isinstance(failure, NotSent):
@@ -227,13 +228,11 @@ class StepExecutor:
         appliance.unsaved.after(self.name.name, operation, context)
         return reply
 
-    @contextmanager
-    def _hanging_up_on_failure(self) -> Iterator[None]:
-        """Close a session that is not at a prompt, so that no later command answers an open question."""
+    def _perform_in_session(self, operation: Operation, context: OperationContext) -> Reply:
         try:
-            yield
+            return handle.perform(self.appliance.session(self.deadline), operation, context)
         except Failure as failure:
-            if failure.kind not in _ANSWERED:
+            if failure.kind not in _ANSWERED:  # A later command must not answer an open question.
                 self.appliance.drop_session()
             raise
 

@@ -32,7 +32,7 @@ def step_fingerprint(
     data = json.dumps(parts).encode()
     templates.append(step.for_each)
     if any(map(scope.is_secret, uses_in(templates))) or run.captures.with_secret(templates):
-        return fingerprints.of_secret(data, run.secrets.fingerprint_key)
+        return fingerprints.of_secret(data, run.secrets.handover.fingerprint_key)
     return fingerprints.of_public(data)
 
 

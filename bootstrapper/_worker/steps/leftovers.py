@@ -75,7 +75,7 @@ class Leftovers:
     def step_starting(self, name: StepName, operation: Operation, session: Session) -> None:
         """Report a leftover in advance, since a worker that is killed in mid-step cannot."""
         self._needs_save = session.needs_save
-        if self._is_tracked(session) and session.may_leave_half(operation):
+        if self._needs_save and self._address.current and session.may_leave_half(operation):
             self._set_own(name, None)
 
     def step_done(self, name: StepName, operation: Operation, effect: Effect) -> None:
@@ -85,10 +85,10 @@ class Leftovers:
             for leftover in self._all():
                 self._drop(leftover)
 
-    def step_failed(self, name: StepName, session: Session, lines: list[str] | None) -> None:
+    def step_failed(self, name: StepName, lines: list[str] | None) -> None:
         """`lines` are None if it is not known which are in force."""
         self._drop_own()
-        if self._is_tracked(session) and lines != []:
+        if self._needs_save and self._address.current and lines != []:
             self._set_own(name, lines)
 
     def finish(self, *, changed: bool | None) -> None:
@@ -147,9 +147,6 @@ class Leftovers:
                 is_repeated = any(name.key.startswith(leftover.key) for name, _ in steps)
                 lines = [] if is_repeated else leftover.lines
             yield leftover, lines
-
-    def _is_tracked(self, session: Session) -> bool:
-        return session.needs_save and bool(self._address.current)
 
     def _all(self) -> list[Leftover]:
         addresses = [*self._address.former, *self._address.current]

@@ -1,5 +1,6 @@
 """Works out the job's outputs, as far as the run has come. Each is exact, or else withheld."""
 
+from contextlib import suppress
 from typing import Any
 
 from bootstrapper._shared.errors import Failure
@@ -33,7 +34,11 @@ class Outputs:
 
     def so_far(self) -> dict[str, Any]:
         """All the outputs, with null for any that cannot be rendered."""
-        return {str(name): self._if_possible(written) for name, written in self._written.items()}
+        outputs: dict[str, Any] = dict.fromkeys(map(str, self._written))
+        for name in outputs:
+            with suppress(Failure):
+                outputs[name] = self._exact(self._written[name])
+        return outputs
 
     def updates(self, *, has_captured: bool) -> dict[str, Any]:
         """Those that have changed since the last call. They are all that a worker leaves if it is killed."""
@@ -42,12 +47,6 @@ class Outputs:
         before = self._reported
         now = self._reported = self.so_far()
         return {name: value for name, value in now.items() if name not in before or before[name] != value}
-
-    def _if_possible(self, written: Any) -> Any:
-        try:
-            return self._exact(written)
-        except Failure:
-            return None
 
     def _exact(self, written: Any) -> Any:
         """Only a capture can make it withheld: all else that an output can read is stored anyway."""

@@ -80,7 +80,12 @@ class ResumePolicy:
         # Otherwise a corrected step would go unsaved, or undo what a later one had set.
         if self.appliance.was_changed and not step.reconnect:
             return "a step before it was"
-        return self._why_lost(operation) if self.is_unsaved(name) else None
+        if not self.is_unsaved(name) or self.changes.is_as_left():
+            return None
+        missing = self._missing(operation)
+        if missing is None:
+            return "it was not saved, and may have been lost"
+        return _LOST if missing else None
 
     def _old_fingerprint(self, name: StepName) -> str:
         """Empty if it is not done, or was recorded without one."""
@@ -92,14 +97,6 @@ class ResumePolicy:
         if fingerprints.are_comparable(old, new):
             return old != new
         return bool(self.run.captures.read_by(step.arguments) & self.run.captures.renewed)
-
-    def _why_lost(self, operation: Operation) -> str | None:
-        if self.changes.is_as_left(self._checkpoint.digests.get(self.appliance.name)):
-            return None
-        missing = self._missing(operation)
-        if missing is None:
-            return "it was not saved, and may have been lost"
-        return _LOST if missing else None
 
     def _missing(self, operation: Operation) -> list[str] | None:
         """The lines of the operation that the appliance lacks. None if that cannot be told."""

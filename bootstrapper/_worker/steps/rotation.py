@@ -22,7 +22,7 @@ from bootstrapper._worker.steps.secret_uses import SecretUse, SecretUses, login_
 from bootstrapper._worker.steps.templates import names_read, reads_secret
 
 
-def _find_uses(job: Job, work: Work, scope: Scope) -> Iterator[tuple[str, SecretUses]]:
+def find_uses(job: Job, work: Work, scope: Scope) -> Iterator[tuple[str, SecretUses]]:
     """Each reference that the work would rotate, with its uses."""
     if work.dry_run:
         return
@@ -43,7 +43,7 @@ def obstacles_in_rows(job: Job, work: Work) -> dict[str, str]:
     for row in work.fleet.rows:
         row_work = work.of(row)
         scope = scope_of(job, work.action.value, row_work.inputs, row.memory.previous, **names)
-        for reference, uses in _find_uses(job, row_work, scope):
+        for reference, uses in find_uses(job, row_work, scope):
             if obstacle := uses.obstacle():
                 obstacles[reference] = f"for {row.name}, {obstacle}"
     return obstacles
@@ -83,7 +83,7 @@ class Rotation:
     def before_step(self, step: Step, scope: Scope) -> None:
         index = self.uses.index_of(step)
         if not self._is_cancelled:
-            self.uses.by_step[index] = self.uses.in_step(step, scope)
+            self.uses.by_step[index] = self.uses.find_in(step, scope)
             if self.uses.by_step[index] or self._new.obstacle:
                 self._cancel_if_blocked()
             if reads_secret([step.arguments, step.for_each, step.expect, step.until], self.uses.names):
@@ -229,10 +229,3 @@ class Rotation:
         except Failure:
             return False
         return True
-
-
-def pending_uses(run: RunContext) -> Iterator[SecretUses]:
-    """The uses of each secret that has a new value to put in force."""
-    for _, uses in _find_uses(run.job, run.work, run.scope):
-        if uses.names[0] in run.secrets.pending():
-            yield uses

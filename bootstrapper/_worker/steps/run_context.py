@@ -38,7 +38,7 @@ class RunContext:
         self.redactor.public.update(texts_in(work.inputs))
         self.captures = Captures(self.checkpoint, self.redactor)
         self.captured_secrets = {name for name, secret in job.secrets.items() if secret.captured}
-        inputs = work.inputs | self.secrets.inputs
+        inputs = work.inputs | self.secrets.handover.inputs
         names = {"secrets": self.secrets.values, "captured": self.captures.latest}
         self.scope = scope_of(job, work.action.value, inputs, work.memory.previous, self.redactor, **names)
         self.outputs = Outputs(job.outputs, self.scope, self.captures)

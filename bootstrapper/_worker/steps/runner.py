@@ -16,7 +16,8 @@ from bootstrapper._shared.rendering.render import Scope
 from bootstrapper._worker.reporting.outbox import RunClosed
 from bootstrapper._worker.reporting.reporter import Reporter
 from bootstrapper._worker.steps.dry_run import NEEDS_CAPTURE, StepDryRun
-from bootstrapper._worker.steps.rotation import Rotation, pending_uses
+from bootstrapper._worker.steps.executor import StepExecutor
+from bootstrapper._worker.steps.rotation import Rotation, find_uses
 from bootstrapper._worker.steps.run_context import RunContext
 from bootstrapper._worker.steps.secrets import Secrets
 from bootstrapper._worker.steps.step import ApplianceState, StepRun, in_step
@@ -68,10 +69,10 @@ class _Runner:
             run.secrets.fetch(run.job)
             run.redact_passwords()
             self._follow_earlier_moves()
-            for uses in pending_uses(run):
-                rotation = Rotation(uses, run, self._connections, self._unless_passes)
-                rotation.begin()
-                self._rotations.append(rotation)
+            for _, uses in find_uses(run.job, run.work, run.scope):
+                if uses.names[0] in run.secrets.pending():
+                    self._rotations.append(Rotation(uses, run, self._connections, self._unless_passes))
+                    self._rotations[-1].begin()
             with ExitStack() as cleanup:
                 for connection in self._connections.values():
                     cleanup.callback(connection.hang_up)
@@ -147,8 +148,9 @@ class _Runner:
     def _unless_passes(self, step: Step, scope: Scope) -> bool:
         """Try a later step's `unless` now, for a rotation."""
         name = self._step_keys.planned(0, step)
-        step_run = StepRun(step, name, scope, self._states[name.appliance], self._run)
-        return step_run.unless_passes(self._run.deadline.within(_LOOK_AHEAD_SECONDS))
+        deadline = self._run.deadline.within(_LOOK_AHEAD_SECONDS)
+        connection = self._connections[name.appliance]
+        return StepExecutor(step, name, connection, self._run, scope, deadline).unless_passes()
 
     def _detect_changes(self, *, failed: bool) -> None:
         answers = []

@@ -76,13 +76,13 @@ class SecretUses:
         self.logins = [name for name, each in self.job.appliances.items() if login_keys(each, self.aliases)]
         self.provable_logins = [name for name in self.logins if can_log_in(self.drivers[name])]
         # By the step's index in the job.
-        self.by_step = {index: self.in_step(step) for index, step in enumerate(self.job.steps)}
+        self.by_step = {index: self.find_in(step) for index, step in enumerate(self.job.steps)}
 
     @property
     def all(self) -> list[SecretUse]:
         return [use for uses in self.by_step.values() for use in uses]
 
-    def in_step(self, step: Step, current: Scope | None = None) -> list[SecretUse]:
+    def find_in(self, step: Step, current: Scope | None = None) -> list[SecretUse]:
         """`current` is the scope of a step whose turn has come, which has the captures and secrets."""
         name = self.job.appliance_of(step)
         scope = current or self.scope
@@ -175,7 +175,8 @@ class SecretUses:
             second = self.scope_with(use, "56789")
             arguments = first.value(step.arguments)
             if self._is_read_by(step) and arguments == second.value(step.arguments):
-                if not self._is_named_by(step):
+                # `secrets[item]`, or one item of several, may well be meant for another secret.
+                if names_read("secrets", step.arguments).isdisjoint(self.names):
                     return False
                 use.skipped = use.skipped or "leaves it out"
             use.effect = repr((use.appliance, step.operation, arguments))
@@ -213,10 +214,6 @@ class SecretUses:
 
     def _is_read_by(self, step: Step) -> bool:
         return reads_secret([step.arguments, step.for_each], self.names)
-
-    def _is_named_by(self, step: Step) -> bool:
-        """Unlike `secrets[item]`, or one item of several, which may well be meant for another secret."""
-        return not names_read("secrets", step.arguments).isdisjoint(self.names)
 
     def _is_handed_to_programs(self, name: str) -> bool:
         """With no login, every operation gets the appliance's credentials, and may do anything with them."""

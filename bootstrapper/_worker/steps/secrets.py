@@ -68,15 +68,13 @@ class Secrets:
         self._references = self.work.references
         self._keyring = Keyring(self._references, self.stores.open)
         self._fetched: dict[str, SecretValue] = {}
-        self.inputs = self.handover.inputs
-        self.fingerprint_key = self.handover.fingerprint_key
         # What templates see as `secrets`.
         self.values: dict[str, str] = {}
-        # Of the rotations that have not taken place.
+        # For the result: why each cancelled rotation did not take place.
         self.notes: list[str] = []
 
     def fetch(self, job: Job) -> None:
-        for name, value in self.inputs.items():
+        for name, value in self.handover.inputs.items():
             self.reporter.redactor.add_secret(value, f"secret:{name}")
         for name, secret in job.secrets.items():
             if reason := self.handover.unavailable.get(self._references[name]):
@@ -89,7 +87,7 @@ class Secrets:
                 self._add(str(name), fetched)
 
     def _fetch(self, name: str, secret: Secret) -> SecretValue | None:
-        if not self._is_read_by_worker(name):
+        if not is_read_by_worker(self._references[name]):
             return self.handover.secrets.get(name)
         work, proved = self.work, self.work.memory.proved
         return self._keyring.fetch(name, secret, work.action, look_only=work.dry_run, proved=proved)
@@ -114,7 +112,7 @@ class Secrets:
         new = self.new_value(name)
         with self.stores.lock:
             if not (new.is_stored or new.obstacle):
-                if self._is_read_by_worker(name):
+                if is_read_by_worker(self._references[name]):
                     self._keyring.stage(name, new.value)
                 else:
                     self.reporter.report(SecretStaged(name, seal(new.value, self.handover.seal)))
@@ -165,7 +163,7 @@ class Secrets:
         self._add(name, SecretValue(value))
         if self.work.dry_run:
             return
-        if self._is_read_by_worker(name):
+        if is_read_by_worker(self._references[name]):
             with self.stores.lock:
                 self._keyring.keep(name, value)
         else:
@@ -185,15 +183,12 @@ class Secrets:
 
     def promote(self, name: str) -> None:
         """Make the new value the only one in the store."""
-        if self._is_read_by_worker(name):
+        if is_read_by_worker(self._references[name]):
             with self.stores.lock:
                 self._keyring.promote(name)
             self.reporter.note(f"secret '{name}' is rotated")
         else:
             self.reporter.report(SecretRotated(name))
-
-    def _is_read_by_worker(self, name: str) -> bool:
-        return is_read_by_worker(self._references[name])
 
     def _add(self, name: str, fetched: SecretValue) -> None:
         for kind, value in (("secret", fetched.value), ("old", fetched.other)):

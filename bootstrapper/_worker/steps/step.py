@@ -1,13 +1,11 @@
 """Runs one step: decides whether to send it, captures from its reply, and reports how it ended."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from msgspec.structs import replace
 
-from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.blanks import NothingNamed
 from bootstrapper._shared.errors import Failure, Kind
@@ -60,13 +58,12 @@ class StepRun:
     scope: Scope
     state: ApplianceState
     run: RunContext
-    rotations: Sequence[Rotation] = ()
+    rotations: list[Rotation]
 
     def __post_init__(self) -> None:
-        step = self.step
         self._appliance = self.state.connection
-        conditions = (*step.expect, *step.until, *step.capture.values())
-        self._executor = self._new_executor(conditions, self.run.deadline)
+        run = self.run
+        self._executor = StepExecutor(self.step, self.name, self._appliance, run, self.scope, run.deadline)
         self._captured: dict[str, Any] = {}
         self._diff: list[str] = []
         self._finding: Finding | None = None
@@ -86,12 +83,6 @@ class StepRun:
         self._report_end(status, note, began)
         for rotation in self.rotations:
             rotation.after_item(status, note, self.name.key)
-
-    def unless_passes(self, deadline: Deadline) -> bool:
-        if not (unless := self.step.unless):
-            return False
-        operation = self._appliance.prepare(unless, self.scope)
-        return self._new_executor(unless.expect, deadline).probe(operation, unless.expect)
 
     def _execute(self) -> tuple[Status, str]:
         """Returns the step's status, and a note for the result."""
@@ -122,7 +113,7 @@ class StepRun:
             note = "repeated, because its outcome was unknown"
             self._executor.is_resumed = True
         appliance.session(self.run.deadline)
-        if self.unless_passes(self.run.deadline):
+        if self._executor.unless_passes():
             return Status.SKIPPED, "'unless' passed"
         self._capture(self._perform(operation))
         return Status.DONE, note
@@ -144,8 +135,7 @@ class StepRun:
             applied: list[str] | None = executor.effect.applied
             if executor.effect.unsaved or (executor.unconfirmed and session.may_leave_half(operation)):
                 applied = None  # Any of its lines may be in force.
-            lines = session.left_by(operation, applied, changes.first_snapshot)
-            leftovers.step_failed(self.name, session, lines)
+            leftovers.step_failed(self.name, session.left_by(operation, applied, changes.first_snapshot))
             raise
         finally:
             if executor.has_started:
@@ -177,9 +167,6 @@ class StepRun:
                 self._executor.unconfirmed = False
             else:
                 raise Failure(Kind.EXPECTATION_FAILED, f"the capture of secret '{name}' is empty, or no text")
-
-    def _new_executor(self, conditions: tuple[str, ...], deadline: Deadline) -> StepExecutor:
-        return StepExecutor(self.step, self.name, self._appliance, self.run, self.scope, conditions, deadline)
 
     def _report_end(self, status: Status, note: str, began: float) -> None:
         effect = self._executor.effect

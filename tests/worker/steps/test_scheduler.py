@@ -19,7 +19,7 @@ from tests.lab.waiting import wait_until
 MIB = 2**20
 
 
-def turns_for(*names):
+def scheduler_for(*names):
     """Each letter of a row's name is one of its addresses."""
     return RowScheduler(
         [Row(number, name) for number, name in enumerate(names, 1)], lambda row: set(row.name)
@@ -32,27 +32,27 @@ def test_every_row_runs_once_and_never_beside_one_with_its_appliance(parallel):
     names = ["".join(chance.sample("abcdefgh", chance.randrange(4))) for _ in range(500)]
     locks, taken = {address: threading.Lock() for address in "abcdefgh"}, []
 
-    def take(row):
+    def run_row(row):
         assert all(locks[address].acquire(blocking=False) for address in row.name)
         time.sleep(0)
         taken.append(row.number)
         for address in row.name:
             locks[address].release()
 
-    turns_for(*names).run(take, parallel)
+    scheduler_for(*names).run(run_row, parallel)
     assert sorted(taken) == list(range(1, 501))
 
 
 def test_rows_at_one_appliance_keep_their_order_and_hold_up_no_other():
     overtaken, taken = threading.Event(), []
 
-    def take(row):
+    def run_row(row):
         assert row.number != 1 or overtaken.wait(30)
         taken.append(row.number)
         if row.name == "b":
             overtaken.set()
 
-    turns_for("a", "a", "ab", "a", "b").run(take, 2)
+    scheduler_for("a", "a", "ab", "a", "b").run(run_row, 2)
     assert taken[0] == 5
     assert taken.index(1) < taken.index(2) < taken.index(4)
 
@@ -60,27 +60,27 @@ def test_rows_at_one_appliance_keep_their_order_and_hold_up_no_other():
 def test_no_row_starts_after_an_exception():
     taken = []
 
-    def take(row):
+    def run_row(row):
         taken.append(row.number)
         raise LookupError
 
     with pytest.raises(LookupError):
-        turns_for("a", "a", "a").run(take, 3)
+        scheduler_for("a", "a", "a").run(run_row, 3)
     assert taken == [1]
 
 
 def test_of_two_rows_that_learn_each_other_s_address_one_fails_and_one_goes_on():
-    turns, both, endings = turns_for("a", "b"), threading.Barrier(2), []
+    scheduler, both, endings = scheduler_for("a", "b"), threading.Barrier(2), []
 
-    def take(row):
+    def run_row(row):
         both.wait(30)
         try:
-            turns.wait_for(row, "ba"[row.number - 1], Deadline.after(30))
+            scheduler.wait_for(row, "ba"[row.number - 1], Deadline.after(30))
             endings.append("done")
         except Failure as failure:
             endings.append(failure.reason)
 
-    turns.run(take, 2)
+    scheduler.run(run_row, 2)
     assert "waits for one that this row has" in endings[0]
     assert endings[1] == "done"
 
