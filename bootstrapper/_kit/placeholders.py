@@ -27,7 +27,7 @@ class Placeholders:
         # The one that the worker sent last.
         self.transaction = b"bs0000000000"
 
-    def held(self, *, rotating: bool, captured: frozenset[str]) -> dict[str, SecretValue]:
+    def stored(self, *, rotating: bool, captured: frozenset[str]) -> dict[str, SecretValue]:
         """What the stores hold before a run that will capture `captured`."""
         names = [str(name) for name in self._job.secrets if name not in captured]
         stored = {name: SecretValue(self.values[name]) for name in names}

@@ -123,7 +123,7 @@ class Playback:
         if not self.state.is_wildcard(self._next.write):
             self._mismatch()
         self.state.expected(TRANSACTION, self._unmatched)
-        self.learned.append(self.state.stand_ins.marked(self._unmatched))
+        self.learned.append(self.state.placeholders.marked(self._unmatched))
         self._accept(self._unmatched)
 
     def _mismatch(self) -> None:
@@ -185,7 +185,7 @@ class Playback:
 
     def _queue(self, text: str, delay: float = 0) -> None:
         due = self._next_time() + delay
-        data = self.state.stand_ins.filled(text)
+        data = self.state.placeholders.filled(text)
         self._keeps_logs = self._keeps_logs or "\nbanner " in f"\n{text}"
         logs = self.logs and not self._keeps_logs
         pieces = self.state.delivery.pieces(data, terminal=bool(self.enter), logs=logs)

@@ -82,7 +82,7 @@ class Player(Network):
             if getattr(connection, key) is not None:
                 state.compare(f"the {key}", at[key], getattr(endpoint, key))
         for challenge in connection.challenges:
-            answer = endpoint.challenge(state.stand_ins.filled(challenge.ask).decode(errors="replace"))
+            answer = endpoint.challenge(state.placeholders.filled(challenge.ask).decode(errors="replace"))
             state.compare("the answer", challenge.send, answer)
         if connection.fails == "refused":
             raise LoginRefused("it refused the password")

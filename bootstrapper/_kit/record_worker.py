@@ -93,14 +93,14 @@ class Recording:
         """Replay the draft, to learn what the worker sends with placeholders for secrets."""
         loaded = transcript.load(self.file, _dump(tree))
         replay = Replay(loaded, self.driver)
-        state = replay.stage(WAYS[0])
+        state = replay.new_state(WAYS[0])
         state.is_learning = True
         player = Player(loaded, state)
         try:
             if captured := replay.run(player, state)[1]:
                 tree["result"]["secrets"] = list(captured)
         finally:
-            transcript_builder.complete(tree, player, state.stand_ins)
+            transcript_builder.complete(tree, player, state.placeholders)
 
 
 class _KeepingReporter:
@@ -129,7 +129,7 @@ def _check_captures(work: Work, events: list[Event]) -> None:
 
 
 def _result_entry(work: Work, events: list[Event], masking: Masking) -> dict[str, Any]:
-    result = summed_up(work, events)
+    result = summed_up(events)
     entry: dict[str, Any] = {"error": result.error} if result.error else {"status": result.status}
     entry["steps"] = [step.status.value for step in result.steps]
     given, withheld = given_and_withheld(result.outputs)

@@ -25,7 +25,7 @@ from bootstrapper._shared.job.load import load_job
 from bootstrapper._shared.job.values import Action, to_text
 from bootstrapper._shared.job.yaml_loader import in_file
 from bootstrapper._shared.protocol.events import Event, Finished, SecretCaptured, unpacked
-from bootstrapper._shared.protocol.order import Checkpoint, Handover, Work
+from bootstrapper._shared.protocol.order import Checkpoint, Handover
 from bootstrapper._shared.protocol.result import Result, outcome_of
 from bootstrapper._shared.protocol.signals import Receipt, Signal, unseal
 from bootstrapper._shared.redaction.redactor import Redactor
@@ -51,21 +51,21 @@ class Replay:
             self._request = self._make_request(driver)
 
     def play(self, way: Way) -> None:
-        stage = self.stage(way)
-        player = Player(self._loaded, stage)
+        state = self.new_state(way)
+        player = Player(self._loaded, state)
         with in_file(str(self._loaded.file)):
-            result, captured = self.run(player, stage)
+            result, captured = self.run(player, state)
             if unsent := player.unsent():
                 unsent.reason += f"; the run ended in {_ending(result)}"
                 raise unsent
             expected, at = self._loaded.transcript.result, self._loaded.tree["result"]
-            for reason, where in _differences(expected, result, captured, stage.stand_ins):
+            for reason, where in _differences(expected, result, captured, state.placeholders):
                 raise Mistake(reason, line=line_of(where) or line_of(at))
 
-    def stage(self, way: Way) -> ReplayState:
-        return ReplayState(self._stand_ins(), Delivery(way))
+    def new_state(self, way: Way) -> ReplayState:
+        return ReplayState(self._placeholders(), Delivery(way))
 
-    def _stand_ins(self) -> Placeholders:
+    def _placeholders(self) -> Placeholders:
         """An input that is secret only because it is used as a password may be written in the transcript."""
         transcript = self._loaded.transcript
         written = {
@@ -75,24 +75,24 @@ class Replay:
         }
         return Placeholders(self._job, written | transcript.secrets)
 
-    def run(self, player: Player, stage: ReplayState) -> tuple[Result, dict[str, str | None]]:
+    def run(self, player: Player, state: ReplayState) -> tuple[Result, dict[str, str | None]]:
         """The result, and the secrets that were captured."""
         _forbid_the_outside()
         events: list[Event] = []
         with suppress(ReplayMismatch):
-            copy_context().run(self._execute, player, stage, events)
-        if stage.departure:
-            raise stage.departure
+            copy_context().run(self._execute, player, state, events)
+        if state.first_mismatch:
+            raise state.first_mismatch
         captured = {
             each.name: unseal(each.sealed, _SEAL) for each in events if isinstance(each, SecretCaptured)
         }
-        return summed_up(self._request.work, events), captured
+        return summed_up(events), captured
 
     def _make_request(self, driver: Folder) -> Request:
         loaded, job, transcript = self._loaded, self._job, self._loaded.transcript
-        stand_ins = self._stand_ins()
+        placeholders = self._placeholders()
         for text in _texts(loaded.tree.get(key) for key in ("connections", "uploads", "requests")):
-            stand_ins.filled(text)
+            placeholders.filled(text)
         names = [appliance.driver for appliance in job.appliances.values()]
         if driver.name not in (name.partition(":")[0] for name in names):
             raise Mistake(f"no appliance of the job has 'driver: {driver.name}'", loaded.tree["job"])
@@ -101,7 +101,7 @@ class Replay:
             for name in names:
                 if reason := why_no_replay(find_driver(name, drivers)):
                     raise Mistake(reason, name)
-        secret = {name: stand_ins.values[name] for name, each in job.inputs.items() if each.secret}
+        secret = {name: placeholders.values[name] for name, each in job.inputs.items() if each.secret}
         previous = {}
         if transcript.previous:
             previous = convert_inputs(job, transcript.inputs | transcript.previous | secret)
@@ -109,15 +109,17 @@ class Replay:
         source = JobSource(str(loaded.job_file), loaded.job, job, drivers)
         return build_request(RunOptions(source, transcript.inputs | secret, transcript.action), memory)
 
-    def _execute(self, player: Player, stage: ReplayState, events: list[Event]) -> None:
-        CLOCK.set(stage.clock)
+    def _execute(self, player: Player, state: ReplayState, events: list[Event]) -> None:
+        CLOCK.set(state.clock)
         NETWORK.set(player)
         job, work, redactor = self._job, self._request.work, Redactor()
         # No store is opened: every secret is handed over.
         work = replace(work, references={name: f"file:{name}" for name in work.references})
         captures = frozenset(name for step in job.steps_for(work.action) for name in step.capture)
         captured = frozenset(name for name, secret in job.secrets.items() if secret.captured) & captures
-        held = stage.stand_ins.held(rotating=work.action in (Action.CREATE, Action.UPDATE), captured=captured)
+        held = state.placeholders.stored(
+            rotating=work.action in (Action.CREATE, Action.UPDATE), captured=captured
+        )
         reporter = _Quiet(_KeptEvents(events), redactor, Deadline.after(2 * job.timeout))
         handover = Handover(
             _SEAL, {f"file:{name}": value for name, value in held.items()}, {}, self._request.secret_inputs
@@ -126,7 +128,7 @@ class Replay:
         reporter.report(catch_as_result(lambda: execute_work(work, handover, reporter, deadline), reporter))
 
 
-def summed_up(work: Work, events: list[Event]) -> Result:
+def summed_up(events: list[Event]) -> Result:
     ending = next(event for event in events if isinstance(event, Finished))
     return outcome_of(list(unpacked(events)), ending)
 
@@ -163,7 +165,7 @@ def _ending(result: Result) -> str:
 
 
 def _differences(
-    expected: Expected, result: Result, captured: dict[str, str | None], stand_ins: Placeholders
+    expected: Expected, result: Result, captured: dict[str, str | None], placeholders: Placeholders
 ) -> Iterator[tuple[str, object]]:
     if expected.error != result.error:
         wanted = expected.error or "SUCCESS"
@@ -179,7 +181,7 @@ def _differences(
         elif name not in (result.withheld or ()) and _plain(value) != _plain(result.outputs[name]):
             yield f"output '{name}' is {result.outputs[name]!r}, not {_plain(value)!r}", name
     for name in expected.secrets:
-        if name not in captured or captured[name] != stand_ins.values[name]:
+        if name not in captured or captured[name] != placeholders.values[name]:
             yield f"the run did not capture exactly <secret:{name}>", name
 
 

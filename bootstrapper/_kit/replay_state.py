@@ -28,23 +28,23 @@ class VirtualClock:
 
 @dataclass
 class ReplayState:
-    stand_ins: Placeholders
+    placeholders: Placeholders
     delivery: Delivery
     clock: VirtualClock = field(default_factory=VirtualClock)
     # Set to find out what the worker sends where a recording has a mask.
     is_learning: bool = False
     # The first mismatch; the worker may still say goodbye after it.
-    departure: Mistake | None = None
+    first_mismatch: Mistake | None = None
 
     def mismatch(self, reason: str, at: object) -> NoReturn:
-        self.departure = self.departure or Mistake(reason, at)
+        self.first_mismatch = self.first_mismatch or Mistake(reason, at)
         raise ReplayMismatch
 
     def expected(self, written: str, sent: bytes) -> bytes:
         """`written`, with the name of the transaction that `sent` has."""
         if TRANSACTION in written and (found := TRANSACTION_NAME.search(sent)):
-            self.stand_ins.transaction = found[0]
-        return self.stand_ins.filled(written)
+            self.placeholders.transaction = found[0]
+        return self.placeholders.filled(written)
 
     def is_wildcard(self, written: str | None) -> bool:
         """While it learns, an entry with a mask matches whatever the worker sends."""
@@ -57,4 +57,4 @@ class ReplayState:
             self.mismatch(f"{what} is {self.shown(sent)}, but the transcript has {str(written)!r}", written)
 
     def shown(self, data: bytes) -> str:
-        return repr(re.sub(r"(?s)(.{300}).+", r"\1...", self.stand_ins.marked(data)))
+        return repr(re.sub(r"(?s)(.{300}).+", r"\1...", self.placeholders.marked(data)))

@@ -48,7 +48,7 @@ class ApiPlayback:
         if written.fails:
             state.clock.sleep(deadline.remaining)
             raise Failure(Kind.TIMEOUT, f"no whole reply to {request} came in time")
-        filled = state.stand_ins.filled
+        filled = state.placeholders.filled
         headers = []
         for name, values in written.reply_headers.items():
             headers += [(name.lower(), filled(value).decode(errors="replace")) for value in values]
@@ -68,7 +68,7 @@ class ApiPlayback:
         state.compare("the body's SHA-256", written.sha256, hashlib.sha256(body).hexdigest())
         if written.json is not None:
             expected = json.dumps(as_json(written.json))
-            if _canonical_json(state.stand_ins.filled(expected)) != _canonical_json(body):
+            if _canonical_json(state.placeholders.filled(expected)) != _canonical_json(body):
                 reason = f"the body is {state.shown(body)}, but the transcript has {expected}"
                 state.mismatch(reason, written.json)
         elif body and (written.body, written.sha256) == (None, None) and not state.is_learning:

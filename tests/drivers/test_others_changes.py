@@ -23,7 +23,7 @@ class Device:
         # What another user does just as a line of ours comes.
         self.meanwhile = lambda: None
         fake.show_prompt = lambda line: line.send(self.prompts[bool(line.mode)])
-        fake.read_login = self._log_in
+        fake.greet = self._log_in
         fake.on("", self._answer)
         fake.echo = self._echo
 
@@ -191,8 +191,8 @@ def test_a_rerun_takes_up_what_its_killed_attempt_left_and_nothing_else(run, fak
 
 def test_a_timer_is_not_confirmed_together_with_the_change_of_another(run, fake):
     device = Junos(fake)
-    log_in = fake.read_login
-    fake.read_login = lambda line: (log_in(line), device.running and device.pending.append(THEIRS))
+    log_in = fake.greet
+    fake.greet = lambda line: (log_in(line), device.running and device.pending.append(THEIRS))
     assert "undoes itself" in run("juniper_junos", OURS, timeout="1s").failed("busy")
     assert (device.running, device.pending) == ([OURS], [THEIRS])
 

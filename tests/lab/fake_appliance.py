@@ -82,7 +82,7 @@ class FakeAppliance(socketserver.ThreadingTCPServer):
         self.lines = []
         self.configuration = []
         self.handlers = {}
-        self.read_login = lambda line: None
+        self.greet = lambda line: None
         self.echo = lambda line, command: line.send(command + "\n")
         self.show_prompt = lambda line: line.send(line.prompt)
 
@@ -116,7 +116,7 @@ class FakeAppliance(socketserver.ThreadingTCPServer):
         line = Line(connection, self)
         self.lines.append(line)
         with suppress(EOFError, OSError):
-            self.read_login(line)
+            self.greet(line)
             while True:
                 self.show_prompt(line)
                 command = line.read()

@@ -1,6 +1,7 @@
 """Decides what a rerun does about a step that an earlier attempt has sent."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from bootstrapper._shared.drivers.api import Operation
@@ -13,7 +14,7 @@ from bootstrapper._worker.sessions.base import OperationContext
 from bootstrapper._worker.steps.appliance import ApplianceConnection
 from bootstrapper._worker.steps.change_detector import ChangeDetector
 from bootstrapper._worker.steps.run_context import RunContext
-from bootstrapper._worker.steps.templates import names_read
+from bootstrapper._worker.steps.templates import item_scopes, names_read, when_is_false
 
 _LOST = "it was not saved, and the appliance has lost it"
 
@@ -73,7 +74,11 @@ class ResumePolicy:
             return _LOST if can_tell and self._missing(operation) else None
         if self.may_be_stale(name):
             return "a secret that it reads may have changed"
-        if spec.only_reads(operation) or operation.is_empty():
+        if spec.only_reads(operation):
+            # One that a change follows may test or capture what that change has since replaced.
+            is_stale = self.appliance.was_changed and name.index > self._last_change
+            return "a step before it was" if is_stale else None
+        if operation.is_empty():
             return None
         if not names_read("secrets", step.arguments).isdisjoint(self.run.secrets.pending()):
             return "its secret is still being rotated"
@@ -86,6 +91,23 @@ class ResumePolicy:
         if missing is None:
             return "it was not saved, and may have been lost"
         return _LOST if missing else None
+
+    @cached_property
+    def _last_change(self) -> int:
+        """The index of the last step that may change the appliance, saves aside."""
+        run, appliance = self.run, self.appliance
+        for index, step in reversed(list(enumerate(run.steps))):
+            if run.job.appliance_of(step) != appliance.name or step.operation == "save":
+                continue
+            try:
+                scopes = [
+                    each for each in item_scopes(run.scope, step.for_each) if not when_is_false(step, each)
+                ]
+                if not all(appliance.spec.only_reads(appliance.prepare(step, each)) for each in scopes):
+                    return index
+            except Failure:
+                return index
+        return -1
 
     def _old_fingerprint(self, name: StepName) -> str:
         """Empty if it is not done, or was recorded without one."""

@@ -183,3 +183,20 @@ def test_a_corrected_driver_repeats_only_the_unsafe_steps_that_it_changes(cli):
         cli.write(code.replace("/wrong", "/right"), name="acme/driver.py")
         cli("rerun", run, "--drivers", "acme").succeeded()
     assert server.lines == ["POST /wrong", "POST /count", "POST /plain", "POST /right"]
+
+
+def test_the_closing_reads_are_repeated_after_a_change_and_those_before_a_change_are_not(cli, fake):
+    head = "inputs: {name: string}\noutputs: {old: '{{ captured.old }}', new: '{{ captured.new }}'}"
+    steps = """\
+        - config: hostname {{ inputs.name }}
+        - {run: show motd, expect: factory, capture: {old: (factory)}}
+        - config: motd ours
+        - {run: show name, expect: '^(one|two)$', capture: {new: (.+)}}
+        - save: true
+    """
+    fake.on("show motd", lambda line: line.send("ours\n" if fake.configuration else "factory\n"))
+    fake.on("show name", lambda line: line.send(f"{fake.hostname}\n"))
+    run = cli.run(fake.job(head=head), steps, options=["-i", "name=one"]).succeeded().json["run"]
+    again = cli("rerun", run, "--json", "-i", "name=two").succeeded()
+    assert again.json["outputs"] == {"old": "factory", "new": "two"}
+    cli("rerun", run, "--json", "-i", "name=three").failed("expectation_failed")

@@ -130,7 +130,7 @@ def test_secrets_are_rotated_and_captured_in_barbican(tenant, fake):
         while line.ask("Password: ") != device["password"]:
             pass
 
-    fake.read_login = read_login
+    fake.greet = read_login
     fake.on("password", lambda line: device.update(password=fake.commands[-1].split()[1]))
     fake.on("token", lambda line: line.send(f"token {device.setdefault('token', secrets.token_hex(12))}\n"))
     head = f"""\

@@ -64,14 +64,12 @@ def test_an_appliance_that_never_gets_ready_is_quoted(fake):
 
 def test_a_port_that_hangs_up_while_booting_is_tried_again(fake):
     fake.on("show a", "alpha")
-    fake.read_login = lambda line: len(fake.lines) > 2 or line.connection.close()
+    fake.greet = lambda line: len(fake.lines) > 2 or line.connection.close()
     assert perform(connect(fake), "show a") == "alpha"
 
 
 def test_a_banner_is_no_prompt(box):
-    box.read_login = lambda line: line.send(
-        "#########", "\n# Keep out #\nWelcome>", "\nmail-to#", "\n", pause=0.1
-    )
+    box.greet = lambda line: line.send("#########", "\n# Keep out #\nWelcome>", "\nmail-to#", "\n", pause=0.1)
     assert_in_step(connect(box))
 
 
@@ -82,7 +80,7 @@ def test_a_banner_before_the_password_costs_no_try(box):
         line.send("Welcome>", "\nLast login:", " never\npassword:", " ask the admin\n", pause=0.02)
         given.extend([line.ask("Username: "), line.ask("Password: ")])
 
-    box.read_login = read_login
+    box.greet = read_login
     assert_in_step(connect(box, username="ops", password="pw"))
     assert given == ["ops", "pw"]
 
@@ -238,7 +236,7 @@ def first_boot(fake, state, policy=lambda password: True):
             else:
                 line.send("New password doesn't conform to the password policy\n")
 
-    fake.read_login = read_login
+    fake.greet = read_login
     return state
 
 
@@ -256,7 +254,7 @@ def test_a_new_password_that_is_refused_fails_at_once_quoted(fake):
 
 
 def test_a_password_that_is_refused_by_hanging_up_is_tried_only_twice(fake):
-    fake.read_login = lambda line: (line.ask("Password: "), line.connection.close())
+    fake.greet = lambda line: (line.ask("Password: "), line.connection.close())
     assert failure_of(connect, fake, password="wrong")[0] == "login_refused"
     assert len(fake.lines) == 2
 

@@ -42,7 +42,7 @@ class Device:
         self.running, self.saved, self.candidate = [], [], None
         self.before_timer, self.confirmed_by = None, None
         self.boots, self.password = 0, "old-password"
-        fake.read_login = self.log_in
+        fake.greet = self.log_in
         for word in ("set", "begin", "commit", "discard", "confirm", "write", "show", "reload", "password"):
             fake.on(word, lambda line, word=word: getattr(self, f"_{word}")(line, fake.commands[-1]))
 

@@ -31,7 +31,7 @@ def guard(fake):
         while line.ask("Password: ") != device["password"]:
             pass
 
-    fake.read_login = read_login
+    fake.greet = read_login
     fake.on("password", lambda line: device.update(password=fake.commands[-1].split()[1]))
     return device
 
