@@ -58,16 +58,16 @@ def replies(driver, size):
     recording = json.loads((RECORDINGS / f"{driver}.json").read_text())
     setting, deadline = ApplianceContext(find_driver(driver, {})), Deadline.after(60)
     spec = setting.driver.spec
-    dialog = PromptChannel(Replay(recording, size), spec, setting.transcript)
-    talk = ModeHandler(dialog, spec, LoginAttempt(setting, Target(driver=driver), None))
-    dialog.read_login(lambda *_: None, lambda: False, deadline)
-    talk.enter(spec.mode, deadline)
+    channel = PromptChannel(Replay(recording, size), spec, setting.transcript)
+    modes = ModeHandler(channel, spec, LoginAttempt(setting, Target(driver=driver), None))
+    channel.read_login(lambda *_: None, lambda: False, deadline)
+    modes.enter(spec.mode, deadline)
     said = {}
     for command in (each["send"].strip() for each in recording["exchanges"]):
         if command not in ("", "enable", "exit"):
-            said[command] = talk.send(command, command, deadline)
-            talk.check(command, said[command])
-            assert dialog.prompt.mode == spec.mode
+            said[command] = modes.send(command, command, deadline)
+            modes.check(command, said[command])
+            assert channel.prompt.mode == spec.mode
     return said
 
 

@@ -10,7 +10,7 @@ from bootstrapper._worker.sessions.base import Session
 from bootstrapper._worker.sessions.link import ApplianceContext, LoginAttempt
 
 # A booting appliance may accept a connection and never speak on it. Each silent try doubles this.
-_FIRST_PATIENCE_SECONDS = 15.0
+_FIRST_TRY_SECONDS = 15.0
 _HAS_LOGGED_IN = "has logged in"
 _ALSO_FOR_WANT_OF_TIME = (Kind.TIMEOUT, Kind.UNREACHABLE, Kind.LOGIN_REFUSED)
 
@@ -33,21 +33,21 @@ def connect(
     may_be_booting = setting.learned.get(_HAS_LOGGED_IN, False) or (
         target.factory_password is not None and setting.action == "CREATE"
     )
-    refusals, patience, told = 0, _FIRST_PATIENCE_SECONDS, ""
+    refusals, try_seconds, last_reason = 0, _FIRST_TRY_SECONDS, ""
 
     def attempt() -> Session:
-        nonlocal refusals, patience
+        nonlocal refusals, try_seconds
         link = LoginAttempt(
             setting, target, passwords[refusals % len(passwords)], proving, candidates=len(passwords)
         )
-        limit = deadline.within(patience)
+        limit = deadline.within(try_seconds)
         try:
             session: Session = open_session(link, limit)
         except Failure as failure:
             if not limit.remaining and failure.kind in _ALSO_FOR_WANT_OF_TIME:
-                patience *= 2
+                try_seconds *= 2
                 # A try that the deadline has cut short says less than the one before it.
-                cause = told if told and not deadline.remaining else failure.reason
+                cause = last_reason if last_reason and not deadline.remaining else failure.reason
                 raise Passing(Kind.UNREACHABLE, cause) from None
             refusals = 0 if link.changed_password else refusals + isinstance(failure, LoginRefused)
             raise
@@ -56,7 +56,7 @@ def connect(
         setting.learned[_HAS_LOGGED_IN] = True
         return session
 
-    def passes(failure: Failure) -> bool:
+    def may_retry(failure: Failure) -> bool:
         nonlocal may_be_booting
         if isinstance(failure, Passing):
             may_be_booting = True
@@ -67,12 +67,12 @@ def connect(
         return isinstance(failure, LoginRefused) and refusals < most
 
     def notify(failure: Failure) -> None:
-        nonlocal told
+        nonlocal last_reason
         pauses = isinstance(failure, LoginRefused) and spec.login_pause and refusals % len(passwords) == 0
-        if (pauses or isinstance(failure, Passing)) and failure.reason != told:
+        if (pauses or isinstance(failure, Passing)) and failure.reason != last_reason:
             setting.notify(f"waiting: {failure.reason}")
-            told = failure.reason
+            last_reason = failure.reason
         if pauses:
             CLOCK.get().sleep(deadline.within(spec.login_pause).remaining)
 
-    return deadline.retry(attempt, when=passes, notify=notify)
+    return deadline.retry(attempt, when=may_retry, notify=notify)

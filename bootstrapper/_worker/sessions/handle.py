@@ -84,12 +84,12 @@ class ApplianceHandle:
     def wait_until(self, condition: Callable[[], T], what: str) -> T:
         not_yet = Failure(Kind.TIMEOUT, f"the time ran out while waiting for {what}")
 
-        def look() -> T:
+        def poll() -> T:
             if found := condition():
                 return found
             raise not_yet
 
-        return self._deadline.retry(look, when=lambda failure: failure is not_yet, longest_pause=1)
+        return self._deadline.retry(poll, when=lambda failure: failure is not_yet, longest_pause=1)
 
     def prove_password(self, username: str | None, password: str) -> None:
         self._in_context().sessions.prove(username, password, self._deadline)

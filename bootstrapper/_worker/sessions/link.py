@@ -154,12 +154,12 @@ class LoginAttempt:
     def wait_until_down(self, deadline: Deadline) -> bool:
         """False if the port has taken connections all the while."""
 
-        def look() -> None:
+        def probe() -> None:
             if NETWORK.get().is_up(self):
                 raise Passing(Kind.TIMEOUT, "it is still up")
 
         try:
-            deadline.retry(look, longest_pause=0.5)
+            deadline.retry(probe, longest_pause=0.5)
         except Passing:
             return False
         return True
@@ -224,7 +224,7 @@ class Network:
         return True
 
 
-NETWORK: ContextVar[Network] = ContextVar("wire", default=Network())  # noqa: B039 (it has no state)
+NETWORK: ContextVar[Network] = ContextVar("network", default=Network())  # noqa: B039 (it has no state)
 
 
 def _only_password(password: str | None) -> Callable[[str], str]:

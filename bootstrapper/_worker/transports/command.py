@@ -33,7 +33,7 @@ class CommandTransport:
         self._name = name
         self._child = child
         self._unread = b""
-        self._words = OutputTail()
+        self._output = OutputTail()
         os.set_blocking(child.child_fd, False)
 
     def read(self, timeout: float) -> bytes:
@@ -73,26 +73,26 @@ class CommandTransport:
             data = b""
         if not data:
             raise self._exited()
-        self._words.add(data)
+        self._output.add(data)
         self._unread += data
 
     def _exited(self) -> Failure:
         self._await_exit()
-        if _IN_USE.search(str(self._words)):
-            return Passing(Kind.BUSY, self._words.after("someone else has the console"))
+        if _IN_USE.search(str(self._output)):
+            return Passing(Kind.BUSY, self._output.after("someone else has the console"))
         how = "closed its terminal"
         if self._child.exitstatus is not None:
             how = f"exited with status {self._child.exitstatus}"
         elif self._child.signalstatus is not None:
             how = f"was ended by signal {self._child.signalstatus}"
-        return ConnectionLost(self._words.after(f"{self._name} {how}"))
+        return ConnectionLost(self._output.after(f"{self._name} {how}"))
 
     def _await_exit(self) -> None:
-        patience = Retrying(
+        retrying = Retrying(
             retry=retry_if_result(bool), stop=stop_after_delay(_EXIT_SECONDS), wait=wait_fixed(0.01)
         )
         with suppress(RetryError):
-            patience(self._child.isalive)
+            retrying(self._child.isalive)
 
     def close(self) -> None:
         if self._child.closed or not self._child.pid:

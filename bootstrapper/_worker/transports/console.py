@@ -25,10 +25,10 @@ class Console:
         self._connection = connection
         # None until the server negotiates: on a raw port, 0xFF is line noise, and an answer would be typed.
         self._negotiator: Negotiator | None = None
-        self._held = b""
+        self._pending = b""
         self._greeting = b""
         self._answered = False
-        self._words = OutputTail()
+        self._output = OutputTail()
 
     def read(self, timeout: float) -> bytes:
         until = Deadline.after(timeout)
@@ -45,8 +45,8 @@ class Console:
             received = self._connection.recv(65536)
         if not received:
             raise self._hung_up()
-        data = self._held + received
-        self._held = b""
+        data = self._pending + received
+        self._pending = b""
         if not (self._negotiator or self._answered) and len(self._greeting) < _GREETING_BYTES:
             self._greeting = (self._greeting + received)[:_GREETING_BYTES]
             if self._greeting.startswith((b"SSH-2.", b"SSH-1.")):
@@ -54,21 +54,21 @@ class Console:
             if _NEGOTIATION.search(self._greeting):
                 self._negotiator = Negotiator()
             elif data.endswith(b"\xff"):
-                data, self._held = data[:-1], data[-1:]
+                data, self._pending = data[:-1], data[-1:]
         if self._negotiator:
             data, answers = self._negotiator.feed(data)
             self._send(answers, deadline)
-        self._words.add(data)
+        self._output.add(data)
         return data
 
     def write(self, data: bytes, deadline: Deadline) -> None:
-        self._answered = self._words.count > 0
+        self._answered = self._output.count > 0
         # A console server passes on the LF or NUL that telnet puts after CR, which would be a second key.
         data = data.replace(b"\n", b"\r")
         if not self._send(data.replace(b"\xff", b"\xff\xff") if self._negotiator else data, deadline):
             # Reading finds the reason that the server gave before it hung up.
-            patience = Deadline.after(1)
-            while patience.remaining and self.read(0):
+            limit = Deadline.after(1)
+            while limit.remaining and self.read(0):
                 pass
             raise self._hung_up()
 
@@ -82,11 +82,11 @@ class Console:
 
     def _hung_up(self) -> Failure:
         reason = "the console server closed the connection"
-        if self._words.count > _GREETING_BYTES:
+        if self._output.count > _GREETING_BYTES:
             return ConnectionLost(reason)
-        if _IN_USE.search(str(self._words)):
-            return Passing(Kind.BUSY, self._words.after("someone else has the console"))
-        return ConnectionLost(self._words.after(reason))
+        if _IN_USE.search(str(self._output)):
+            return Passing(Kind.BUSY, self._output.after("someone else has the console"))
+        return ConnectionLost(self._output.after(reason))
 
     def close(self) -> None:
         self._connection.close()

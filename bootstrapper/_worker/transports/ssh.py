@@ -78,7 +78,7 @@ def logged_in(endpoint: Endpoint, deadline: Deadline) -> paramiko.Transport:
         with ExitStack() as on_failure, Watchdog(session, limit):
             on_failure.callback(session.close)
             try:
-                if login.on(session):
+                if login.authenticate(session):
                     on_failure.pop_all()
                     session.set_keepalive(KEEPALIVE_SECONDS)
                     return session

@@ -27,7 +27,7 @@ class SshLogin:
         self._answered = False
         self._unanswerable: Failure | None = None
 
-    def on(self, session: SshTransport) -> bool:
+    def authenticate(self, session: SshTransport) -> bool:
         """False if this session is spent, and the login has to go on in a new one."""
         if not self._lets_anyone_in:
             # This asks for the list of methods, and is also how many devices take a blank password.

@@ -137,21 +137,21 @@ def _replace(client: _SftpClient, path: str, data: bytes, mode: int, old: parami
 
 def _overwrite(client: _SftpClient, path: str, data: bytes, old_size: int) -> bool:
     """In place, from a whole copy on the server. False if the server cannot make or use one."""
-    if not (staged := _open_nameless(client, posixpath.dirname(path), "/tmp", ".")):
+    if not (draft := _open_nameless(client, posixpath.dirname(path), "/tmp", ".")):
         return False
-    with staged, client.create(path, 0, stat.S_IRUSR | stat.S_IWUSR) as target:
+    with draft, client.create(path, 0, stat.S_IRUSR | stat.S_IWUSR) as target:
         try:
-            client.copy(staged, target, 0)
+            client.copy(draft, target, 0)
         except UploadRefused:
             return False
-        staged.write(data)
+        draft.write(data)
         try:
             # The part that needs more room goes first, and is cut off again if the disk is full.
-            client.copy(staged, target, old_size)
+            client.copy(draft, target, old_size)
         except UploadRefused:
             target.truncate(old_size)
             raise
-        client.copy(staged, target, 0)
+        client.copy(draft, target, 0)
         target.truncate(len(data))
     return True
 

@@ -15,7 +15,7 @@ from bootstrapper._worker.transports.upload_file import (
     still_readable,
 )
 
-_LOOK = 'command -v mktemp >/dev/null && echo "shell:$(LC_ALL=C ls -ldnL "$1" 2>/dev/null)"'
+_LIST = 'command -v mktemp >/dev/null && echo "shell:$(LC_ALL=C ls -ldnL "$1" 2>/dev/null)"'
 _LISTING = re.compile(rb"(?m)^shell:(?:$|([-d])([-rwxsStT]{9})\S? +(\d+) +(\d+) +(\d+) )")
 _PROBE_SECONDS = 10
 _STILL_READABLE = 77
@@ -44,7 +44,7 @@ cat "$draft" 1<> "$file"; cut_at "$size"
 def send(channel: paramiko.Channel, file: UploadFile) -> bool:
     """False if there is no shell, or the path is no ordinary file. Nothing has then been written."""
     path = file.path if file.path.startswith("/") else f"./{file.path}"
-    if not (listing := _look(channel, path)):
+    if not (listing := _list_file(channel, path)):
         return False
     old = ExistingFile(0, 1)
     arguments = [f"{file.mode:o}", "", "", "", ""]
@@ -75,10 +75,10 @@ def send(channel: paramiko.Channel, file: UploadFile) -> bool:
     return True
 
 
-def _look(channel: paramiko.Channel, path: str) -> re.Match[bytes] | None:
+def _list_file(channel: paramiko.Channel, path: str) -> re.Match[bytes] | None:
     with channel, suppress(paramiko.SSHException, OSError, EOFError):
         channel.settimeout(_PROBE_SECONDS)
-        _start(channel, _LOOK, path)
+        _start(channel, _LIST, path)
         channel.shutdown_write()
         said = channel.makefile().read(65536)
         return _LISTING.search(said)
@@ -92,9 +92,9 @@ def _start(channel: paramiko.Channel, script: str, *arguments: str) -> None:
 
 def _mode(kind: bytes, letters: str) -> int:
     mode = stat.S_IFDIR if kind == b"d" else stat.S_IFREG
-    for place, letter in enumerate(letters):
+    for index, letter in enumerate(letters):
         if letter in "rwxst":
-            mode |= stat.S_IRUSR >> place
+            mode |= stat.S_IRUSR >> index
         if letter in "sStT":
-            mode |= stat.S_ISUID >> (place // 3)
+            mode |= stat.S_ISUID >> (index // 3)
     return mode

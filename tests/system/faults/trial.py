@@ -55,7 +55,7 @@ class _Trial:
         self._cli.printed += f"exchanges: {dict(self._meddler.exchanges)}\n"
         self._command(_SHORT_SECONDS, "reap")
         first = first or next(iter(self._command(_SHORT_SECONDS, "list")), None)
-        self._judge(first, seconds)
+        self._check_result(first, seconds)
         if first and first["status"] == "IN_PROGRESS":
             self._complaints.append("hang: the run has no result after a reap")
         outcome = (first["error"] or "success") if self._meddler.has_struck else "not reached"
@@ -75,11 +75,11 @@ class _Trial:
         more_time = ["--job", self._cli.write(self._site.job(_AMPLE_SECONDS))]
         rerun = ["rerun", run, *(more_time if self._plan.lasts and self._results[0]["error"] else [])]
         result, recovery = self._command(_AMPLE_SECONDS, *rerun), "rerun"
-        self._judge(result, _AMPLE_SECONDS)
+        self._check_result(result, _AMPLE_SECONDS)
         if result and result["error"] == "outcome_unknown":
             recovery = f"rerun --unknown {self._choose(result)}"
             result = self._command(_AMPLE_SECONDS, "rerun", run, *recovery.split()[1:])
-            self._judge(result, _AMPLE_SECONDS)
+            self._check_result(result, _AMPLE_SECONDS)
         if not result or result["status"] != "SUCCESS":
             self._complaints.append(f"not recovered: {result and result['reason']}")
         return recovery
@@ -127,7 +127,7 @@ class _Trial:
             self._complaints.append(f"false success: exit code {process.returncode} for {value['status']}")
         return value
 
-    def _judge(self, result, seconds):
+    def _check_result(self, result, seconds):
         plan, site = self._plan, self._site
         if result and result not in self._results:
             self._results.append(result)

@@ -52,9 +52,9 @@ Answerer = Callable[[str, list[str]], Answer | None]
 
 @dataclass(frozen=True)
 class _ReadState:
-    reading: ReplyParser
+    parser: ReplyParser
     answer: Answerer
-    doubt: QuietPeriod
+    quiet_period: QuietPeriod
     deadline: Deadline
     # A console says nothing until Enter is pressed.
     wake: bool = False
@@ -96,17 +96,17 @@ class PromptChannel:
         still expected, Enter could be taken for its answer, so a silence has to come first.
         """
 
-        def doubt(prompt: Prompt) -> float:
+        def quiet_period(prompt: Prompt) -> float:
             return QUIET_SECONDS if expects_question() and prompt != self.prompt else 0
 
         before = None
-        self._read(_ReadState(self._reading(""), answer, doubt, deadline, wake))
+        self._read(_ReadState(self._parser(""), answer, quiet_period, deadline, wake))
         while self.prompt != before:
             before = self.prompt
             self._type("", deadline)
-            reading = self._reading("")
-            self._read(_ReadState(reading, answer, doubt, deadline))
-            self._early.reply_to_enter = {line.strip() for line in reading.lines} - {self.prompt.text}
+            parser = self._parser("")
+            self._read(_ReadState(parser, answer, quiet_period, deadline))
+            self._early.reply_to_enter = {line.strip() for line in parser.lines} - {self.prompt.text}
         # A prompt without a name, such as one that the driver has set, is never in doubt.
         self.prompts.names = {self.prompt.name, ""}
 
@@ -132,69 +132,69 @@ class PromptChannel:
         """
         line = "" if is_key(command) else command
         shown = f"^{chr(ord(command) + 64)}" if is_key(command) else command
-        reading = self._reading(line)
+        parser = self._parser(line)
         self._transcript.add(f"{self.prompt.text} {shown}")
         self._type(command, deadline, enter=not is_key(command))
-        self.await_reply(reading, command, answer, deadline)
-        return reading.lines
+        self.await_reply(parser, command, answer, deadline)
+        return parser.lines
 
-    def await_reply(self, reading: ReplyParser, command: str, answer: Answerer, deadline: Deadline) -> None:
-        doubt = after_command(command, reading, self.prompt, self.prompts)
-        self._read(_ReadState(reading, answer, doubt, deadline, may_be_early=self._may_be_early(reading)))
-        self.echoes = self.echoes or reading.echoed
+    def await_reply(self, parser: ReplyParser, command: str, answer: Answerer, deadline: Deadline) -> None:
+        quiet_period = after_command(command, parser, self.prompt, self.prompts)
+        self._read(
+            _ReadState(parser, answer, quiet_period, deadline, may_be_early=self._may_be_early(parser))
+        )
+        self.echoes = self.echoes or parser.echoed
 
     def type_ahead(self, lines: list[str], deadline: Deadline) -> None:
         self._type(self._terminal.enter.join(lines), deadline, keep_line=not self.is_at_prompt)
 
     def begin_reply(self, command: str) -> ReplyParser:
         self._transcript.add(f"{self.prompt.text} {command}")
-        return self._reading(command)
+        return self._parser(command)
 
-    def end_reply(self, reading: ReplyParser, prompt: Prompt) -> None:
-        self._early.check_late_reply(reading, self.prompt)
-        self._arrive(reading, prompt)
-        self._transcript.extend(reading.lines)
+    def end_reply(self, parser: ReplyParser, prompt: Prompt) -> None:
+        self._early.check_late_reply(parser, self.prompt)
+        self._accept_prompt(parser, prompt)
+        self._transcript.extend(parser.lines)
 
-    def receive(self, reading: ReplyParser, seconds: float, deadline: Deadline) -> list[str] | None:
+    def receive(self, parser: ReplyParser, seconds: float, deadline: Deadline) -> list[str] | None:
         """The lines that one read completes, for the caller to sort. None after a silence."""
-        self._terminal.check_limits(reading, deadline)
+        self._terminal.check_limits(parser, deadline)
         return self._terminal.read(min(seconds, deadline.remaining))
 
-    def waiting_at(self, reading: ReplyParser) -> str:
-        return reading.waiting_at(self._screen.tail)
+    def waiting_at(self, parser: ReplyParser) -> str:
+        return parser.waiting_at(self._screen.tail)
 
     def is_echo(self, line: str, command: str) -> bool:
         """Only of one that is scrolled or masked, since a mere likeness could be a neighbour's."""
-        reading = self._reading(command)
-        reading.add(line)
-        return reading.echoed and ("$" in line or line.endswith("*") or line.split() == command.split())
+        parser = self._parser(command)
+        parser.add(line)
+        return parser.echoed and ("$" in line or line.endswith("*") or line.split() == command.split())
 
     def send_block(
         self, first: str, body: Sequence[str], answer: Answerer, deadline: Deadline
     ) -> tuple[list[str], bool]:
         """The reply, and whether `first` opened a block. If not, the body would be taken for commands."""
-        reading = self._reading(first)
-        state = _ReadState(
-            reading, answer, after_command(first, reading, self.prompt, self.prompts), deadline
-        )
+        parser = self._parser(first)
+        state = _ReadState(parser, answer, after_command(first, parser, self.prompt, self.prompts), deadline)
         self._transcript.add(f"{self.prompt.text} {first}")
         self._type(first, deadline)
         while deadline.remaining:
-            prompt = self.prompts.prompt(reading.waiting_at(self._screen.tail))
-            if prompt and reading.echoed and prompt.mode != CONTINUATION:
+            prompt = self.prompts.prompt(parser.waiting_at(self._screen.tail))
+            if prompt and parser.echoed and prompt.mode != CONTINUATION:
                 self._read(state)
-                return reading.lines, False
-            if self._is_silent(state, _OPENING_SECONDS) and (reading.echoed or not self.echoes):
+                return parser.lines, False
+            if self._is_silent(state, _OPENING_SECONDS) and (parser.echoed or not self.echoes):
                 break
-        self._transcript.extend([*reading.lines, *body])
+        self._transcript.extend([*parser.lines, *body])
         rest = BlockParser(body, self.prompts, self._errors)
         for line in body:
             self._type(line, deadline, keep_line=True)
         self._read(_ReadState(rest, answer, after_block(rest, self.prompts), deadline))
         return rest.lines, True
 
-    def _may_be_early(self, reading: ReplyParser) -> bool:
-        if not reading.command.strip() or self._is_shell or self.prompt.status is not None:
+    def _may_be_early(self, parser: ReplyParser) -> bool:
+        if not parser.command.strip() or self._is_shell or self.prompt.status is not None:
             return False
         # After a command that restarts the appliance, Enter could interrupt its boot.
         return self._early.seen or not self.until
@@ -213,7 +213,7 @@ class PromptChannel:
     def close(self) -> None:
         self._terminal.transport.close()
 
-    def _reading(self, command: str) -> ReplyParser:
+    def _parser(self, command: str) -> ReplyParser:
         return ReplyParser(command, self.prompts, self._errors, expects_echo=self.echoes)
 
     def _type(self, line: str, deadline: Deadline, *, enter: bool = True, keep_line: bool = False) -> None:
@@ -223,53 +223,53 @@ class PromptChannel:
         self._terminal.write(line + (self._terminal.enter if enter else ""), deadline)
 
     def _read(self, state: _ReadState) -> None:
-        reading, before = state.reading, self.prompt
+        parser, before = state.parser, self.prompt
         try:
             prompt = self._await_prompt(state)
-            self._early.check_late_reply(reading, before)
+            self._early.check_late_reply(parser, before)
             if state.may_be_early and CONTINUATION not in (before.mode, prompt.mode):
                 prompt = self._early.last_prompt(
-                    reading, before, prompt, lambda: self._await_prompt(state), state.deadline
+                    parser, before, prompt, lambda: self._await_prompt(state), state.deadline
                 )
-            self._arrive(reading, prompt)
+            self._accept_prompt(parser, prompt)
             self._screen.forget_erased()
             self.is_at_prompt = True
         except ConnectionLost as lost:
-            lost.reason += self._terminal.quote(reading)
-            lost.said = reading.lines
-            self._transcript.extend(reading.lines)
+            lost.reason += self._terminal.quote(parser)
+            lost.said = parser.lines
+            self._transcript.extend(parser.lines)
             raise
         except Failure:
-            self._transcript.extend(reading.lines)
+            self._transcript.extend(parser.lines)
             # The traceback would keep the reply, after its memory has gone to another row.
-            reading.lines.clear()
+            parser.lines.clear()
             self._screen.drop_long_tail()
             raise
-        self._transcript.extend(reading.lines)
+        self._transcript.extend(parser.lines)
 
-    def _arrive(self, reading: ReplyParser, prompt: Prompt) -> None:
-        reading.drop_trailing(prompt.text)
+    def _accept_prompt(self, parser: ReplyParser, prompt: Prompt) -> None:
+        parser.drop_trailing(prompt.text)
         self._screen.meter.restart()
         self.prompt = prompt
         self.prompts.names.add(prompt.name)
 
     def _await_prompt(self, state: _ReadState) -> Prompt:
         while not (prompt := self._advance(state)):
-            self._terminal.check_limits(state.reading, state.deadline)
+            self._terminal.check_limits(state.parser, state.deadline)
         return prompt
 
     def _advance(self, state: _ReadState) -> Prompt | None:
         """Act on what is on the screen, or else read more. The prompt, once one is believed."""
-        reading, tail = state.reading, self._screen.tail
-        text = reading.waiting_at(tail)
-        if (prompt := self.prompts.prompt(text)) and (silence := state.doubt(prompt)) is not None:
+        parser, tail = state.parser, self._screen.tail
+        text = parser.waiting_at(tail)
+        if (prompt := self.prompts.prompt(text)) and (silence := state.quiet_period(prompt)) is not None:
             return prompt if not silence or self._is_silent(state, silence) else None
         if (kept := self.prompts.before_pager(tail)) is not None:
             self._turn_page(kept, state)
-        elif self.echoes and not (reading.echoed or reading.size):
+        elif self.echoes and not (parser.echoed or parser.size):
             self._is_silent(state, state.deadline.remaining)
         elif self._is_silent(state, _SETTLE_SECONDS if text else QUIET_SECONDS / 2):
-            self._handle_question(text or reading.last_line() + "\n", state)
+            self._handle_question(text or parser.last_line() + "\n", state)
         return None
 
     def _turn_page(self, kept: str, state: _ReadState) -> None:
@@ -278,15 +278,15 @@ class PromptChannel:
             return
         self._pagers.add(bool(kept))
         if kept:
-            state.reading.add(kept)
+            state.parser.add(kept)
         self._screen.restart_line()
         self._terminal.write(" ", state.deadline)
 
     def _handle_question(self, question: str, state: _ReadState) -> None:
         """Answer a known question, and fail if an unknown one stays on the screen."""
-        if question.strip() and (answer := state.answer(question, state.reading.lines)):
+        if question.strip() and (answer := state.answer(question, state.parser.lines)):
             self._transcript.add(f"{question.strip()} {'[redacted]' if answer.secret else answer.text}")
-            state.reading.answered(question, answer.text, keep=bool(first_match(self._busy, question)))
+            state.parser.answered(question, answer.text, keep=bool(first_match(self._busy, question)))
             self._type(answer.text, state.deadline)
             return
         if self.until and self.until(question.strip()):
@@ -295,14 +295,14 @@ class PromptChannel:
             if self._is_silent(state, _QUESTION_SECONDS if question.strip() else 0):
                 self._type("", state.deadline)
             return
-        patience = state.deadline.remaining
+        seconds = state.deadline.remaining
         if is_question(question):
-            patience = _QUESTION_SECONDS
+            seconds = _QUESTION_SECONDS
         elif may_be_question(question) and not self.slow:
-            patience = _WEAK_QUESTION_SECONDS
-        if self._is_silent(state, patience):
+            seconds = _WEAK_QUESTION_SECONDS
+        if self._is_silent(state, seconds):
             self._transcript.add(question.strip())
             raise Failure(Kind.UNEXPECTED_PROMPT, f'it asked "{question.strip()}", and no answer is declared')
 
     def _is_silent(self, state: _ReadState, seconds: float) -> bool:
-        return self._terminal.is_silent(state.reading, seconds, state.deadline)
+        return self._terminal.is_silent(state.parser, seconds, state.deadline)

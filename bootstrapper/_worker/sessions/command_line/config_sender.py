@@ -39,14 +39,14 @@ class ConfigSender:
     said: list[str] = field(default_factory=list)
     pipeline: bool = False
     # The lines that were sent and have had no reply.
-    open: list[ConfigLine] = field(default_factory=list)
+    unanswered: list[ConfigLine] = field(default_factory=list)
     # The first line that was rejected, and those that had been sent behind it.
     overrun: list[ConfigLine] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._accepted = compile_all(self.accept)
         self._notices = compile_all(self.config.notices if self.config else ())
-        self._doubts: list[UnknownReply] = []
+        self._unknown_replies: list[UnknownReply] = []
 
     def enter_transaction(self, transaction: TransactionSpec) -> None:
         self.mode = transaction.mode or self.mode
@@ -57,26 +57,26 @@ class ConfigSender:
         """False if the last line has cut the connection, as `disconnect` allows."""
         last = [unit for unit in self.units if unit.line.strip()][-1]
         self._send_all(self.units[: self.units.index(last)], deadline)
-        if disconnect is not Disconnect.NONE and self.modes.dialog.prompt.mode != CONTINUATION:
+        if disconnect is not Disconnect.NONE and self.modes.channel.prompt.mode != CONTINUATION:
             # A connection that is lost before the line is sent must not pass for the line's effect.
-            self.modes.dialog.send("", self.answerer(), deadline)
-            self._enter(deadline)
+            self.modes.channel.send("", self.answerer(), deadline)
+            self._enter_mode(deadline)
         limit = deadline.within(PARTING_SECONDS if disconnect is Disconnect.NEW_ADDRESS else None)
         try:
             self._send(last, limit)
-            self._settle(limit, stay=False)
+            self._verify_unknown(limit, stay=False)
         except Failure as failure:
             if not is_announced(failure, disconnect, deadline):
                 raise
-            if self.open:
+            if self.unanswered:
                 said = failure.said if isinstance(failure, ConnectionLost) else []
-                self._take(last, "the last line", said)
+                self._record(last, "the last line", said)
             return False
-        if self.modes.dialog.prompt.mode == CONTINUATION:
-            self.modes.dialog.send("\x03", self.answerer(), deadline)
+        if self.modes.channel.prompt.mode == CONTINUATION:
+            self.modes.channel.send("\x03", self.answerer(), deadline)
             raise Failure(Kind.REJECTED, "the lines end in the middle of a command, such as an open quote")
         if self._is_nested():
-            inside = self.modes.dialog.prompt.text
+            inside = self.modes.channel.prompt.text
             self.modes.enter(self.mode, deadline)
             raise Failure(Kind.REJECTED, f'the lines end in a section that they do not close, at "{inside}"')
         return True
@@ -87,13 +87,15 @@ class ConfigSender:
         # Without rules, an appliance's usual farewell and one unshown default would make a refusal.
         if self.config and self.config.rules.verbatim and self.read_back:
             end = ConfigLine(self.units[-1].number + 1, "end")
-            self._judge(end, "the last section", said)
-            doubts, self._doubts = self._doubts, []
-            self.read_back.settle(doubts, [*self._taken_as_written(), end], self.mode, deadline, stay=False)
+            self._check_reply(end, "the last section", said)
+            unknown_replies, self._unknown_replies = self._unknown_replies, []
+            self.read_back.verify(
+                unknown_replies, [*self._taken_as_written(), end], self.mode, deadline, stay=False
+            )
 
     def _send_all(self, units: Sequence[ConfigLine], deadline: Deadline) -> None:
-        dialog, leaving = (
-            self.modes.dialog,
+        channel, leaving = (
+            self.modes.channel,
             [*_LEAVING, *(m.leave or "" for m in self.modes.spec.modes.values())],
         )
 
@@ -106,102 +108,104 @@ class ConfigSender:
         for ahead, group in groupby(units, can_lead):
             run = list(group)
             filled = [ConfigLine(unit.number, unit.line.strip()) for unit in run if unit.line.strip()]
-            if ahead and len(filled) > 1 and dialog.prompt.mode != CONTINUATION:
-                self._enter(deadline)
-                if dialog.echoes:  # Only the echo tells where one reply ends.
+            if ahead and len(filled) > 1 and channel.prompt.mode != CONTINUATION:
+                self._enter_mode(deadline)
+                if channel.echoes:  # Only the echo tells where one reply ends.
                     while filled:
                         filled = self._send_ahead(filled, deadline)
                     continue
             for unit in run:
                 self._send(unit, deadline)
-                self._settle(deadline, stay=True)
+                self._verify_unknown(deadline, stay=True)
 
     def _send_ahead(self, units: list[ConfigLine], deadline: Deadline) -> list[ConfigLine]:
         """Stops at a line that is refused or in doubt. Returns those that are yet to be sent."""
-        pipeline, first = Pipeline(self.modes.dialog, units, self.answerer(), deadline), None
+        pipeline, first = Pipeline(self.modes.channel, units, self.answerer(), deadline), None
         answered: list[ConfigLine] = []
         try:
             for unit, reply in pipeline.replies():
                 answered.append(unit)
                 try:
-                    self._take(unit, f"line {unit.number} {quoted(unit.line)}", reply)
+                    self._record(unit, f"line {unit.number} {quoted(unit.line)}", reply)
                     if pipeline.in_flight and not (
-                        self.modes.dialog.prompt.mode == self.mode or self._is_nested()
+                        self.modes.channel.prompt.mode == self.mode or self._is_nested()
                     ):
                         reason = f"line {unit.number} {quoted(unit.line)} left mode {self.mode}"
                         raise Failure(Kind.REJECTED, f"{reason}, with lines sent behind it")
                 except Failure as failure:
                     first = first or failure
-                if first or self._doubts:
+                if first or self._unknown_replies:
                     pipeline.stop()
                     self.overrun.append(unit)
         except Failure as failure:
-            self.open = list(pipeline.in_flight)
-            raise failure.within(f"after line {self.open[0].number} {quoted(self.open[0].line)}") from None
-        self._settle(deadline, stay=not first)
+            self.unanswered = list(pipeline.in_flight)
+            raise failure.within(
+                f"after line {self.unanswered[0].number} {quoted(self.unanswered[0].line)}"
+            ) from None
+        self._verify_unknown(deadline, stay=not first)
         if first:
             raise first
         self.overrun = []
         return units[len(answered) :]
 
     def _is_nested(self) -> bool:
-        mode = self.modes.spec.modes.get(self.modes.dialog.prompt.mode)
+        mode = self.modes.spec.modes.get(self.modes.channel.prompt.mode)
         return bool(mode and mode.nested and self.taken)
 
-    def _enter(self, deadline: Deadline) -> None:
+    def _enter_mode(self, deadline: Deadline) -> None:
         if not self._is_nested():
             self.modes.enter(self.mode, deadline)
 
     def _send(self, unit: ConfigLine, deadline: Deadline) -> None:
-        dialog = self.modes.dialog
-        line = unit.line if dialog.prompt.mode == CONTINUATION else unit.line.strip()
-        if dialog.prompt.mode != CONTINUATION:
+        channel = self.modes.channel
+        line = unit.line if channel.prompt.mode == CONTINUATION else unit.line.strip()
+        if channel.prompt.mode != CONTINUATION:
             if not line:
                 return
             # For each line, because the one before may have been `end`.
-            self._enter(deadline)
+            self._enter_mode(deadline)
         what = f"line {unit.number} {quoted(line)}" if self.numbered else quoted(line)
-        self.open = [unit]
+        self.unanswered = [unit]
         with about(what):
             if unit.body:
-                reply, opened = dialog.send_block(line, unit.body, self.answerer(), deadline)
+                reply, opened = channel.send_block(line, unit.body, self.answerer(), deadline)
             else:
-                reply, opened = dialog.send(line, self.answerer(), deadline), True
-        self._take(unit, what, reply, opened=opened)
+                reply, opened = channel.send(line, self.answerer(), deadline), True
+        self._record(unit, what, reply, opened=opened)
 
-    def _take(self, unit: ConfigLine, what: str, reply: list[str], *, opened: bool = True) -> None:
-        self.open = []
-        self._judge(unit, what, reply)
+    def _record(self, unit: ConfigLine, what: str, reply: list[str], *, opened: bool = True) -> None:
+        self.unanswered = []
+        self._check_reply(unit, what, reply)
         if not opened:
             raise Failure(Kind.REJECTED, f"{what} did not open a block, so the rest of it was not sent")
         self.taken.append(unit)
         self.said += reply
 
-    def _judge(self, unit: ConfigLine, what: str, reply: list[str]) -> None:
-        heard = other_than(self._accepted, reply)
-        any_status = self.any_status or len(heard) < len(other_than([], reply))
+    def _check_reply(self, unit: ConfigLine, what: str, reply: list[str]) -> None:
+        unaccepted = other_than(self._accepted, reply)
+        any_status = self.any_status or len(unaccepted) < len(other_than([], reply))
         if self.config is None:
-            self.modes.check(what, heard, any_status=any_status)
+            self.modes.check(what, unaccepted, any_status=any_status)
             return
-        self.modes.check_setting(what, heard, any_status=any_status)
-        unknown = other_than(self._notices, heard)
+        self.modes.check_setting(what, unaccepted, any_status=any_status)
+        unknown = other_than(self._notices, unaccepted)
         if unknown and self.config.silent:
             raise rejected(Kind.REJECTED, what, unknown)
         # An exit code has said all that there is to say.
-        if unknown and self.read_back and self.modes.dialog.prompt.status is None:
-            self._doubts.append(UnknownReply(unit, what, unknown))
+        if unknown and self.read_back and self.modes.channel.prompt.status is None:
+            self._unknown_replies.append(UnknownReply(unit, what, unknown))
 
-    def _settle(self, deadline: Deadline, *, stay: bool) -> None:
+    def _verify_unknown(self, deadline: Deadline, *, stay: bool) -> None:
         """Nothing can be read in the middle of a command, so its doubts wait for its end."""
-        if not (self._doubts and self.read_back) or self.modes.dialog.prompt.mode == CONTINUATION:
+        if not (self._unknown_replies and self.read_back) or self.modes.channel.prompt.mode == CONTINUATION:
             return
-        doubts, self._doubts = self._doubts, []
+        unknown_replies, self._unknown_replies = self._unknown_replies, []
         try:
-            self.read_back.settle(doubts, self._taken_as_written(), self.mode, deadline, stay=stay)
+            self.read_back.verify(unknown_replies, self._taken_as_written(), self.mode, deadline, stay=stay)
         except NotShown as refusal:
             self.taken.remove(refusal.unit)
             self.overrun = [unit for unit in self.overrun if unit.number >= refusal.unit.number]
-            self.open = [] if refusal.is_sure else [refusal.unit]
+            self.unanswered = [] if refusal.is_sure else [refusal.unit]
             raise
 
     def _taken_as_written(self) -> list[ConfigLine]:
@@ -224,8 +228,8 @@ class ConfigSender:
             span = line_span(self.overrun[1].number, self.overrun[-1].number)
             words = f"{words + '; ' if last else ''}{span} had been sent ahead, and took effect"
             words += f", except for {refused}" if refused else ""
-        if self.open:
-            words += f", and {line_span(self.open[0].number, self.open[-1].number)} may have been"
+        if self.unanswered:
+            words += f", and {line_span(self.unanswered[0].number, self.unanswered[-1].number)} may have been"
         return lines, words
 
 

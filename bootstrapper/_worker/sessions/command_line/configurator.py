@@ -28,18 +28,18 @@ class Configurator:
         self._reader = ConfigReader(modes)
 
     def configure(self, config: operations.Config, context: OperationContext) -> Reply:
-        lines = self.lines_of(config)
-        if not any(unit.line.strip() for unit in lines.units):  # They are all comments.
+        sender = self.sender_for(config)
+        if not any(unit.line.strip() for unit in sender.units):  # They are all comments.
             return Reply()
-        context.effect.note = context.effect.note or self._note_on_session_lines(lines)
-        reply = self._send(config, lines, context)
+        context.effect.note = context.effect.note or self._note_on_session_lines(sender)
+        reply = self._send(config, sender, context)
         transaction = self._config.transaction
         if context.disconnect is not Disconnect.NONE and not (transaction and transaction.required):
-            before_cut = config.each_line()[: lines.taken[-1].number - 1] if lines.taken else []
+            before_cut = config.each_line()[: sender.taken[-1].number - 1] if sender.taken else []
             context.effect.repeatable = msgspec.structs.replace(config, lines=tuple(before_cut))
         return reply
 
-    def lines_of(self, config: operations.Config) -> ConfigSender:
+    def sender_for(self, config: operations.Config) -> ConfigSender:
         modes = self._modes
         return ConfigSender(
             modes,
@@ -68,38 +68,38 @@ class Configurator:
             required = not mode and self._config.transaction and self._config.transaction.required
             config = operations.Config(lines=tuple(texts), confirm=0, transaction=bool(required))
             # A password cannot be read back. The login that follows is its proof.
-            lines = replace(self.lines_of(config), answerer=answerer, read_back=None)
+            sender = replace(self.sender_for(config), answerer=answerer, read_back=None)
             if mode:
-                lines = replace(lines, mode=mode, config=None)
-            self._send(config, lines, staying)
+                sender = replace(sender, mode=mode, config=None)
+            self._send(config, sender, staying)
 
         set_password(self._modes, wanted, context, apply, lambda: self.save(context))
 
-    def _send(self, config: operations.Config, lines: ConfigSender, context: OperationContext) -> Reply:
+    def _send(self, config: operations.Config, sender: ConfigSender, context: OperationContext) -> Reply:
         declared = self._config.transaction
         if declared and config.transaction is not False:
-            transaction = ConfigTransaction(declared, config, lines, context, self._modes_of)
+            transaction = ConfigTransaction(declared, config, sender, context, self._modes_of)
             if transaction.begin():
-                lines.enter_transaction(declared)
-                is_worth_it = len(lines.units) > MOST_LINES and self._modes.link.transport not in CONSOLES
+                sender.enter_transaction(declared)
+                is_worth_it = len(sender.units) > MOST_LINES and self._modes.link.transport not in CONSOLES
                 if config.pipeline is None and not config.answers:
-                    lines.pipeline = is_worth_it and declared.pipeline
+                    sender.pipeline = is_worth_it and declared.pipeline
                 try:
                     connected = transaction.complete()
                 except Undone as undone:
                     if config.pipeline or not isinstance(undone.__context__, OutOfStep):
                         raise
                     return self._without_pipeline(config, context)
-                return self._reply(lines, context, connected)
+                return self._reply(sender, context, connected)
         try:
-            connected = lines.send(context.deadline, context.disconnect)
+            connected = sender.send(context.deadline, context.disconnect)
             if context.disconnect is Disconnect.NONE:
-                lines.leave(self._modes.spec.mode, context.deadline)
+                sender.leave(self._modes.spec.mode, context.deadline)
         except Failure:
-            context.effect.applied, words = lines.applied()
+            context.effect.applied, words = sender.applied()
             context.effect.note = "; ".join(filter(None, (words, context.effect.note)))
             raise
-        return self._reply(lines, context, connected)
+        return self._reply(sender, context, connected)
 
     def _without_pipeline(self, config: operations.Config, context: OperationContext) -> Reply:
         """The author did not ask for one, so it must not be the cause of a failure."""
@@ -110,14 +110,14 @@ class Configurator:
             msgspec.structs.replace(config, pipeline=False), context
         )
 
-    def _reply(self, lines: ConfigSender, context: OperationContext, connected: bool) -> Reply:
+    def _reply(self, sender: ConfigSender, context: OperationContext, connected: bool) -> Reply:
         context.effect.unsaved = self._modes.spec.save is not None
         if connected:
             self._modes.end_step(context)
-        return Reply("\n".join(lines.said))
+        return Reply("\n".join(sender.said))
 
-    def _note_on_session_lines(self, lines: ConfigSender) -> str:
-        numbers = [str(unit.number) for unit in lines.units if self._reader.is_for_the_session(unit.line)]
+    def _note_on_session_lines(self, sender: ConfigSender) -> str:
+        numbers = [str(unit.number) for unit in sender.units if self._reader.is_for_the_session(unit.line)]
         if not numbers:
             return ""
         which = f"line {numbers[0]}" if len(numbers) == 1 else f"lines {', '.join(numbers[:10])}"

@@ -39,98 +39,98 @@ class EarlyPrompts:
 
     def last_prompt(
         self,
-        reading: ReplyParser,
+        parser: ReplyParser,
         before: Prompt,
         prompt: Prompt,
         await_prompt: Callable[[], Prompt],
         deadline: Deadline,
     ) -> Prompt:
         """The prompt that ends the reply to a command that was typed at `before` and led to `prompt`."""
-        verb, quiet = reading.command.split()[0], self._quiet[before.mode]
-        is_bare = prompt == before and reading.is_empty(prompt.text)
+        verb, quiet = parser.command.split()[0], self._quiet[before.mode]
+        is_bare = prompt == before and parser.is_empty(prompt.text)
         if self.seen and is_bare and verb not in quiet:
             # Enter would answer a question, if that is what replaces the prompt.
-            while not self._was_erased(before) and not self._is_silent(reading, deadline):
+            while not self._was_erased(before) and not self._is_silent(parser, deadline):
                 prompt = await_prompt()
         if self.seen or self._was_erased(before) or (is_bare and verb not in quiet and len(quiet) < _VERBS):
-            prompt = self._prove(reading, prompt, await_prompt, deadline)
-            if not reading.is_empty(prompt.text):
+            prompt = self._confirm_with_enter(parser, prompt, await_prompt, deadline)
+            if not parser.is_empty(prompt.text):
                 self.seen = True
             elif self._was_erased(before):
-                self.seen = self.seen or not reading.has_logs  # A log message may erase a prompt too.
+                self.seen = self.seen or not parser.has_logs  # A log message may erase a prompt too.
             else:
                 quiet.add(verb)
         if not self.seen:
-            self._previous = reading.command
+            self._previous = parser.command
         return prompt
 
-    def check_late_reply(self, reading: ReplyParser, before: Prompt) -> None:
-        """Fail if the command before `reading` turns out to have had more to say."""
+    def check_late_reply(self, parser: ReplyParser, before: Prompt) -> None:
+        """Fail if the command before `parser` turns out to have had more to say."""
         command, self._previous = self._previous, None
-        lines = [*self.unread, *reading.before_echo]
+        lines = [*self.unread, *parser.before_echo]
         self.unread.clear()
         if command is None or not self._was_erased(before):
             return
-        if late := [line for line in lines if not reading.is_filler(line, before.text)]:
+        if late := [line for line in lines if not parser.is_filler(line, before.text)]:
             self.seen = True
-            is_refusal = any(first_match(reading.errors, line) for line in late)
+            is_refusal = any(first_match(parser.errors, line) for line in late)
             reason = f'the reply to `{command}`, the line before, came after its prompt: "{last_words(late)}"'
             raise Failure(Kind.REJECTED if is_refusal else Kind.UNEXPECTED_PROMPT, reason)
 
     def _was_erased(self, prompt: Prompt) -> bool:
         return self._terminal.screen.has_erased(prompt.text)
 
-    def _is_silent(self, reading: ReplyParser, deadline: Deadline) -> bool:
-        self._terminal.check_limits(reading, deadline)
-        return self._terminal.is_silent(reading, _SILENCE_SECONDS, deadline)
+    def _is_silent(self, parser: ReplyParser, deadline: Deadline) -> bool:
+        self._terminal.check_limits(parser, deadline)
+        return self._terminal.is_silent(parser, _SILENCE_SECONDS, deadline)
 
-    def _prove(
-        self, reading: ReplyParser, prompt: Prompt, await_prompt: Callable[[], Prompt], deadline: Deadline
+    def _confirm_with_enter(
+        self, parser: ReplyParser, prompt: Prompt, await_prompt: Callable[[], Prompt], deadline: Deadline
     ) -> Prompt:
         """Press Enter, and read on until the prompt has come twice."""
-        first, start = prompt, len(reading.lines)
-        reading.repeated_prompt = prompt.text
+        first, start = prompt, len(parser.lines)
+        parser.repeated_prompt = prompt.text
         try:
             self._terminal.write(self._terminal.enter, deadline)
             count = start
-            while not self._take_repeat(reading, prompt.text):
-                if not self._is_silent(reading, deadline):
+            while not self._take_repeat(parser, prompt.text):
+                if not self._is_silent(parser, deadline):
                     prompt = await_prompt()
-                elif prompt.text in map(str.strip, reading.lines[count:]):
+                elif prompt.text in map(str.strip, parser.lines[count:]):
                     break  # Enter has been read, and a message has come between the prompts.
-                elif len(reading.lines) > count:  # A pager has taken the Enter.
+                elif len(parser.lines) > count:  # A pager has taken the Enter.
                     self._terminal.write(self._terminal.enter, deadline)
-                    count = len(reading.lines)
+                    count = len(parser.lines)
         except ConnectionLost:
             # It hung up after a prompt that nothing speaks against. The next command finds that out.
-            if self.seen or self._was_erased(first) or not reading.is_empty(first.text):
+            if self.seen or self._was_erased(first) or not parser.is_empty(first.text):
                 raise
-        reading.lines[start:] = [line for line in reading.lines[start:] if line.strip() != first.text]
-        for line in reading.lines[start:]:
+        parser.lines[start:] = [line for line in parser.lines[start:] if line.strip() != first.text]
+        for line in parser.lines[start:]:
             # A route's origin is shown as a lone question mark.
-            if is_question(line) and not line.endswith(" ?") and not reading.is_filler(line, first.text):
+            if is_question(line) and not line.endswith(" ?") and not parser.is_filler(line, first.text):
                 raise Failure(Kind.UNEXPECTED_PROMPT, f'Enter may have been taken for an answer, at "{line}"')
         return prompt
 
-    def _take_repeat(self, reading: ReplyParser, prompt: str) -> bool:
+    def _take_repeat(self, parser: ReplyParser, prompt: str) -> bool:
         """If the screen ends in `prompt` twice, take both out of the reply.
 
         Between them may stand log messages, the reply to Enter, and the upper lines of a longer prompt.
         """
         tail = self._terminal.screen.tail
-        if reading.is_doubled(tail):
+        if parser.is_doubled(tail):
             return True
-        start = max(len(reading.lines) - _RECENT, 0)
-        shown = [self._logs.before(line).strip() for line in reading.lines[start:]]
+        start = max(len(parser.lines) - _RECENT, 0)
+        shown = [self._logs.before(line).strip() for line in parser.lines[start:]]
         shown = ["" if line in self.reply_to_enter else line for line in shown]
         if self._logs.before(tail).strip():
-            shown.append(reading.waiting_at(tail))
-        places = [index for index, line in enumerate(shown) if line == prompt]
-        if len(places) < 2 or any(shown[places[-1] + 1 :]):
+            shown.append(parser.waiting_at(tail))
+        positions = [index for index, line in enumerate(shown) if line == prompt]
+        if len(positions) < 2 or any(shown[positions[-1] + 1 :]):
             return False
-        earlier = [line for line in shown[: places[-2] + 1] if line]
-        later = [line for line in shown[places[-2] + 1 :] if line]
+        earlier = [line for line in shown[: positions[-2] + 1] if line]
+        later = [line for line in shown[positions[-2] + 1 :] if line]
         if earlier[-len(later) :] != later:
             return False
-        del reading.lines[start + places[-2] :]
+        del parser.lines[start + positions[-2] :]
         return True

@@ -29,7 +29,7 @@ class Inspector:
         self._reader = ConfigReader(modes)
         # As it was read for the first preview, and as the steps previewed since would leave it.
         self._present: Configuration | None = None
-        self._foreseen: Configuration | None = None
+        self._predicted: Configuration | None = None
         self._previewed: list[operations.Config] = []
 
     def snapshot(self, deadline: Deadline) -> str | None:
@@ -42,13 +42,13 @@ class Inspector:
             return []
         if not (isinstance(operation, operations.Config) and self._config.show and self._config.idempotent):
             return None
-        if self._foreseen is None:
-            self._present = self._foreseen = self._reader.read(self._config.show, context.deadline)
-        forecast = self._forecast([operation], self._foreseen)
-        self._foreseen = forecast.outcome()
+        if self._predicted is None:
+            self._present = self._predicted = self._reader.read(self._config.show, context.deadline)
+        forecast = self._forecast([operation], self._predicted)
+        self._predicted = forecast.outcome()
         self._previewed.append(operation)
         if forecast.unsure:
-            context.effect.note = f"the appliance may or may not have {_named(forecast.unsure)}"
+            context.effect.note = f"the appliance may or may not have {_line_numbers(forecast.unsure)}"
         return forecast.diff() or (None if forecast.unsure else [])
 
     def net_change(self) -> bool | None:
@@ -60,7 +60,7 @@ class Inspector:
         return None if forecast.unsure else False
 
     def forget_previews(self) -> None:
-        self._present, self._foreseen, self._previewed = None, None, []
+        self._present, self._predicted, self._previewed = None, None, []
 
     def holds(self, sent: Sequence[Operation], deadline: Deadline) -> list[bool | None] | None:
         configs = self._comparable(sent)
@@ -151,7 +151,7 @@ class Inspector:
         return statements
 
 
-def _named(statements: list[Statement]) -> str:
+def _line_numbers(statements: list[Statement]) -> str:
     numbers = [str(statement.unit.number) for statement in statements]
     if len(numbers) == 1:
         return f"line {numbers[0]}"

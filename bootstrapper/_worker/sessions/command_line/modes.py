@@ -24,8 +24,8 @@ _DENIED = re.compile(r"(?i)access denied|bad (secret|password)|error in authenti
 
 
 class ModeHandler:
-    def __init__(self, dialog: PromptChannel, spec: Spec, link: LoginAttempt) -> None:
-        self.dialog = dialog
+    def __init__(self, channel: PromptChannel, spec: Spec, link: LoginAttempt) -> None:
+        self.channel = channel
         self.spec = spec
         self.link = link
         # What stands for each <placeholder> in the driver's commands.
@@ -40,11 +40,11 @@ class ModeHandler:
 
     def send(self, line: str, what: str, deadline: Deadline, answerer: Answerer | None = None) -> list[str]:
         with about(what):
-            reply = self.dialog.send(line, answerer or self.answerer({}), deadline)
-        self._look_for_restart(reply)
+            reply = self.channel.send(line, answerer or self.answerer({}), deadline)
+        self._note_restart(reply)
         return reply
 
-    def _look_for_restart(self, reply: list[str]) -> None:
+    def _note_restart(self, reply: list[str]) -> None:
         if self._restarts_in(reply):
             self.link.has_restarted = True
 
@@ -57,8 +57,8 @@ class ModeHandler:
         line = self._filled(command.command)
         reply = self.send(line, quoted(line), deadline, self.answerer({}, own=command.answers))
         self.check(quoted(line), reply)
-        if command.notices is not None and (odd := other_than(compile_all(command.notices), reply)):
-            raise rejected(Kind.REJECTED, quoted(line), odd)
+        if command.notices is not None and (unknown := other_than(compile_all(command.notices), reply)):
+            raise rejected(Kind.REJECTED, quoted(line), unknown)
         if command.expect and not re.search(self._filled(command.expect), "\n".join(reply), re.MULTILINE):
             raise Failure(Kind.REJECTED, f'{quoted(line)} did not succeed: "{last_words(reply)}"')
         return reply
@@ -91,34 +91,34 @@ class ModeHandler:
         self._check(what, reply, self._refusals, any_status)
 
     def _check(self, what: str, reply: list[str], errors: list[re.Pattern[str]], any_status: bool) -> None:
-        self._look_for_restart(reply)
-        status = self.dialog.prompt.status
+        self._note_restart(reply)
+        status = self.channel.prompt.status
         if status == 0 and not self._errors:  # Output may quote a marker.
             return
         for kind, markers in ((Kind.BUSY, self._busy), (Kind.REJECTED, errors)):
             for index, line in enumerate(reply):
-                if first_match(markers, line) and not self.dialog.prompts.logs.is_message(line):
+                if first_match(markers, line) and not self.channel.prompts.logs.is_message(line):
                     raise rejected(kind, what, reply[index:])
         if status and not any_status:
             raise BadStatus(f'{what} ended with exit code {status}: "{last_words(reply)}"')
 
     def enter(self, goal: str, deadline: Deadline) -> list[str]:
         """Returns what the appliance said as it left modes on the way."""
-        if self.dialog.prompt.mode == goal:
+        if self.channel.prompt.mode == goal:
             return []
         path, modes = self.spec.path_to(goal), self.spec.modes
         said: list[str] = []
         for _ in range(2 * len(modes) + _DEEPEST):
-            here = self.dialog.prompt.mode
+            here = self.channel.prompt.mode
             if here == goal:
                 return said
             if here not in modes:
                 raise Failure(Kind.UNEXPECTED_PROMPT, "it is waiting for the rest of a command")
             line = modes[path[path.index(here) + 1]].enter if here in path else modes[here].leave or "exit"
             line = self._filled(line or "")
-            before = self.dialog.prompt
+            before = self.channel.prompt
             reply = self.send(line, quoted(line), deadline, self.answerer({}, enabling=True))
-            if self.dialog.prompt == before or (here in path and self.dialog.prompt.mode == here):
+            if self.channel.prompt == before or (here in path and self.channel.prompt.mode == here):
                 if _DENIED.search(words := last_words(reply)):
                     raise Failure(Kind.LOGIN_REFUSED, f'it refused {quoted(line)}: "{words}"')
                 self.check(quoted(line), reply)
@@ -130,7 +130,7 @@ class ModeHandler:
 
     def end_step(self, context: OperationContext) -> None:
         if context.disconnect is Disconnect.SAME_ADDRESS:
-            self.dialog.wait_for_hang_up(context.deadline)
+            self.channel.wait_for_hang_up(context.deadline)
         elif context.disconnect is Disconnect.NONE:
             self.enter(self.spec.mode, context.deadline)
 

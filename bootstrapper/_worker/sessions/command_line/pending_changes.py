@@ -16,11 +16,11 @@ class _CannotTell(Failure):
 
 class PendingChanges:
     def __init__(
-        self, declared: PendingChangesSpec | None, lines: ConfigSender, context: OperationContext
+        self, declared: PendingChangesSpec | None, sender: ConfigSender, context: OperationContext
     ) -> None:
-        link = lines.modes.link
+        link = sender.modes.link
         self._declared = declared if link.setting.reads_back else None
-        self._lines = [unit.line.strip() for unit in lines.units if unit.line.strip()]
+        self._lines = [unit.line.strip() for unit in sender.units if unit.line.strip()]
         self._context = context
         self._username = link.target.username or ""
         self._history: list[str] = []

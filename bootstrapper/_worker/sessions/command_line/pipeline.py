@@ -25,9 +25,9 @@ class OutOfStep(Failure):
 
 class Pipeline:
     def __init__(
-        self, dialog: PromptChannel, units: Iterable[ConfigLine], answerer: Answerer, deadline: Deadline
+        self, channel: PromptChannel, units: Iterable[ConfigLine], answerer: Answerer, deadline: Deadline
     ) -> None:
-        self._dialog = dialog
+        self._channel = channel
         self._unsent = deque(units)
         self._answerer = answerer
         self._deadline = deadline
@@ -39,22 +39,22 @@ class Pipeline:
         self._unsent.clear()
 
     def replies(self) -> Iterator[tuple[ConfigLine, list[str]]]:
-        """`dialog.prompt` is then the prompt that followed each."""
+        """`channel.prompt` is then the prompt that followed each."""
         self._fill()
-        reading = self._dialog.begin_reply(self.in_flight[0].line)
+        parser = self._channel.begin_reply(self.in_flight[0].line)
         while len(self.in_flight) > 1 or self._unsent:
             self._fill()
-            for line in self._receive(reading):
-                if len(self.in_flight) > 1 and (prompt := self._starts_next(line, reading)):
-                    self._dialog.end_reply(reading, prompt)
-                    yield self.in_flight.popleft(), reading.lines
-                    reading = self._dialog.begin_reply(self.in_flight[0].line)
-                    reading.add(self.in_flight[0].line)
-                elif not (reading.echoed and self._is_early_echo(line)):
-                    self._check_in_step(line, reading)
-                    reading.add(line)
-        self._dialog.await_reply(reading, self.in_flight[0].line, self._answerer, self._deadline)
-        yield self.in_flight.popleft(), reading.lines
+            for line in self._receive(parser):
+                if len(self.in_flight) > 1 and (prompt := self._starts_next(line, parser)):
+                    self._channel.end_reply(parser, prompt)
+                    yield self.in_flight.popleft(), parser.lines
+                    parser = self._channel.begin_reply(self.in_flight[0].line)
+                    parser.add(self.in_flight[0].line)
+                elif not (parser.echoed and self._is_early_echo(line)):
+                    self._check_in_step(line, parser)
+                    parser.add(line)
+        self._channel.await_reply(parser, self.in_flight[0].line, self._answerer, self._deadline)
+        yield self.in_flight.popleft(), parser.lines
 
     def _fill(self) -> None:
         if len(self.in_flight) > MOST_LINES * 3 // 4:
@@ -67,35 +67,35 @@ class Pipeline:
             self.in_flight.append(unit := self._unsent.popleft())
             lines.append(unit.line)
         if lines:
-            self._dialog.type_ahead(lines, self._deadline)
+            self._channel.type_ahead(lines, self._deadline)
 
-    def _receive(self, reading: ReplyParser) -> list[str]:
-        lines = self._dialog.receive(reading, _STUCK_SECONDS, self._deadline)
-        waiting = self._dialog.waiting_at(reading) if lines is None else ""
+    def _receive(self, parser: ReplyParser) -> list[str]:
+        lines = self._channel.receive(parser, _STUCK_SECONDS, self._deadline)
+        waiting = self._channel.waiting_at(parser) if lines is None else ""
         # It is waiting, though there are lines that it should have read: something has swallowed them.
-        if waiting and (self._dialog.prompts.prompt(waiting) or is_question(waiting)):
-            raise OutOfStep(last_words([*reading.lines, waiting]))
+        if waiting and (self._channel.prompts.prompt(waiting) or is_question(waiting)):
+            raise OutOfStep(last_words([*parser.lines, waiting]))
         return lines or []
 
-    def _starts_next(self, line: str, reading: ReplyParser) -> Prompt | None:
-        following, prompts = self.in_flight[1].line, self._dialog.prompts
-        if not reading.echoed:
+    def _starts_next(self, line: str, parser: ReplyParser) -> Prompt | None:
+        following, prompts = self.in_flight[1].line, self._channel.prompts
+        if not parser.echoed:
             return None
         if line.endswith(following):
             # A log message may have come between the prompt and the echo.
-            return prompts.prompt(line[: -len(following)].strip() or reading.last_line())
+            return prompts.prompt(line[: -len(following)].strip() or parser.last_line())
         prompt, rest = prompts.leading(line)
-        return prompt if prompt and self._dialog.is_echo(rest, following) else None
+        return prompt if prompt and self._channel.is_echo(rest, following) else None
 
     def _is_early_echo(self, line: str) -> bool:
         """A terminal itself echoes what arrives while the program behind it is busy."""
         return any(unit.line == line.strip() for unit in self.in_flight)
 
-    def _check_in_step(self, line: str, reading: ReplyParser) -> None:
-        if not reading.echoed or len(self.in_flight) == 1:
+    def _check_in_step(self, line: str, parser: ReplyParser) -> None:
+        if not parser.echoed or len(self.in_flight) == 1:
             return
-        prompt, rest = self._dialog.prompts.leading(line)
-        is_other_command = prompt and rest and not self._dialog.prompts.logs.find(line)
+        prompt, rest = self._channel.prompts.leading(line)
+        is_other_command = prompt and rest and not self._channel.prompts.logs.find(line)
         following = self.in_flight[1].line
         if is_other_command or (line.endswith(following) and is_question(line[: -len(following)].strip())):
-            raise OutOfStep(last_words([*reading.lines, line]))
+            raise OutOfStep(last_words([*parser.lines, line]))

@@ -24,9 +24,9 @@ class UnknownReply:
 
 
 class NotShown(Failure):
-    def __init__(self, doubt: UnknownReply, *, is_sure: bool) -> None:
-        super().__init__(Kind.REJECTED, rejected(Kind.REJECTED, doubt.what, doubt.message).reason)
-        self.unit = doubt.unit
+    def __init__(self, reply: UnknownReply, *, is_sure: bool) -> None:
+        super().__init__(Kind.REJECTED, rejected(Kind.REJECTED, reply.what, reply.message).reason)
+        self.unit = reply.unit
         # Otherwise the line may be in force.
         self.is_sure = is_sure
         if not is_sure:
@@ -41,9 +41,9 @@ class ReadBack:
     # What the appliance prints above each of its prompts, such as "[edit]".
     _above_prompt: set[str] = field(default_factory=set)
 
-    def settle(
+    def verify(
         self,
-        doubts: list[UnknownReply],
+        unknown_replies: list[UnknownReply],
         sent: Sequence[ConfigLine],
         mode: str,
         deadline: Deadline,
@@ -52,40 +52,40 @@ class ReadBack:
     ) -> None:
         """Raises NotShown for the first line that does not hold. With `stay`, it ends in the same section."""
         modes = self.reader.modes
-        prompt = modes.dialog.prompt
-        if not (doubts := self._messages_among(doubts, deadline)):
+        prompt = modes.channel.prompt
+        if not (unknown_replies := self._messages_among(unknown_replies, deadline)):
             return
         shown = self._read(deadline)
         if shown is None:
-            raise NotShown(doubts[0], is_sure=False)
+            raise NotShown(unknown_replies[0], is_sure=False)
         statements = self.reader.statements(sent, shown)
-        for doubt in doubts:
-            verdict = _verdict(doubt.unit, statements, shown)
+        for reply in unknown_replies:
+            verdict = _verdict(reply.unit, statements, shown)
             if verdict not in (Verdict.HOLDS, Verdict.LIKELY):
-                raise NotShown(doubt, is_sure=verdict is Verdict.MISSING)
-            modes.link.setting.transcript.add(f"[read back: {doubt.what} holds]")
-        if stay and modes.dialog.prompt != prompt:
+                raise NotShown(reply, is_sure=verdict is Verdict.MISSING)
+            modes.link.setting.transcript.add(f"[read back: {reply.what} holds]")
+        if stay and modes.channel.prompt != prompt:
             modes.enter(mode, deadline)
             if statements:
-                self._return(statements[-1], prompt.text, deadline)
+                self._reenter_section(statements[-1], prompt.text, deadline)
 
-    def _messages_among(self, doubts: list[UnknownReply], deadline: Deadline) -> list[UnknownReply]:
+    def _messages_among(self, unknown_replies: list[UnknownReply], deadline: Deadline) -> list[UnknownReply]:
         """What Enter alone brings too is a part of the prompt."""
 
-        def is_message(doubt: UnknownReply) -> bool:
-            return not self._above_prompt.issuperset(doubt.message)
+        def is_message(reply: UnknownReply) -> bool:
+            return not self._above_prompt.issuperset(reply.message)
 
-        if any(map(is_message, doubts)):
+        if any(map(is_message, unknown_replies)):
             modes = self.reader.modes
             with modes.link.setting.transcript.paused():
                 self._above_prompt.update(modes.send("", "an empty line", deadline))
-        return list(filter(is_message, doubts))
+        return list(filter(is_message, unknown_replies))
 
     def _read(self, deadline: Deadline) -> Configuration | None:
         config, transaction, modes = self.reader.config, self.transaction, self.reader.modes
         if config.show is None or not config.idempotent:
             return None
-        mode = modes.dialog.prompt.mode
+        mode = modes.channel.prompt.mode
         in_place = (transaction and transaction.show_inside) or config.show_inside
         if in_place is None and config.show.mode == mode:
             in_place = config.show.command
@@ -97,14 +97,14 @@ class ReadBack:
             return None
         return self.reader.read_if_allowed(config.show, deadline)
 
-    def _return(self, last: Statement, prompt: str, deadline: Deadline) -> None:
+    def _reenter_section(self, last: Statement, prompt: str, deadline: Deadline) -> None:
         """Enter the section again. The last line may itself have opened one that is still empty."""
         modes = self.reader.modes
         for unit in last.way_in:
             self._repeat(unit, deadline)
-        if modes.dialog.prompt.text != prompt and last.text and last.unit not in last.way_in:
+        if modes.channel.prompt.text != prompt and last.text and last.unit not in last.way_in:
             self._repeat(last.unit, deadline)
-        if modes.dialog.prompt.text != prompt:
+        if modes.channel.prompt.text != prompt:
             reason = f'after line {last.unit.number} was read back, there was no way back to "{prompt}"'
             raise Failure(Kind.REJECTED, f"{reason}; indent each section's lines, or use 'accept'")
 

@@ -24,25 +24,25 @@ def reboot(
 ) -> None:
     before = declared.boot_id and _boot_id(modes, declared.boot_id, context.deadline)
     modes.enter(declared.mode or modes.spec.mode, context.deadline)
-    modes.dialog.slow = True
-    modes.dialog.until = logout_detector(modes)
+    modes.channel.slow = True
+    modes.channel.until = logout_detector(modes)
     what = quoted(declared.command)
     try:
         reply = modes.send(declared.command, what, context.deadline, modes.answerer({}, own=declared.answers))
         modes.check(what, reply)
-        modes.dialog.wait_for_hang_up(context.deadline)
+        modes.channel.wait_for_hang_up(context.deadline)
     except ConnectionLost as lost:
         modes.check(what, lost.said, any_status=True)
     context.effect.rebooted = True
     if not (before or modes.link.transport in CONSOLES or context.disconnect is Disconnect.NEW_ADDRESS):
         modes.link.wait_until_down(context.deadline.within(_GOING_SECONDS))
 
-    def look() -> None:
+    def check_restarted() -> None:
         again = modes_of(context.sessions.reconnect(context.deadline))
         if declared.boot_id and _boot_id(again, declared.boot_id, context.deadline) == before:
             raise Passing(Kind.TIMEOUT, "it has not restarted")
 
-    context.deadline.retry(look, first_pause=1)
+    context.deadline.retry(check_restarted, first_pause=1)
 
 
 def logout_detector(modes: ModeHandler) -> Callable[[str], bool] | None:

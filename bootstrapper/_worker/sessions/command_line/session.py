@@ -30,22 +30,24 @@ def open_session(link: LoginAttempt, deadline: Deadline) -> Session:
     login = LoginDialog(spec, link)
     transport = link.open(replace(link.endpoint(login.challenge), username=login.username), deadline)
     login.is_inside = transport.authenticated
-    dialog = PromptChannel(
+    channel = PromptChannel(
         transport, spec, link.setting.transcript, cr=spec.over(link.transport).newline == "cr"
     )
     with ExitStack() as on_failure:
-        on_failure.callback(dialog.close)
+        on_failure.callback(channel.close)
         try:
-            dialog.read_login(login.answer, login.expects_question, deadline, wake=link.transport in CONSOLES)
+            channel.read_login(
+                login.answer, login.expects_question, deadline, wake=link.transport in CONSOLES
+            )
         except ConnectionLost as lost:
             # Some appliances refuse a password by hanging up, and each such try counts towards a lock.
             if login.gave_password and not link.changed_password and not transport.authenticated:
                 raise LoginRefused(f"after the password, {lost.reason}") from None
             raise
         link.used_password = transport.authenticated or login.gave_password or link.changed_password
-        session = CommandLineSession(ModeHandler(dialog, spec, link))
+        session = CommandLineSession(ModeHandler(channel, spec, link))
         if not link.proving:
-            session.settle(deadline)
+            session.prepare(deadline)
         on_failure.pop_all()
     return session
 
@@ -69,13 +71,13 @@ class CommandLineSession(Session):
 
             self._shell = ShellCommands(modes, self._configurator)
 
-    def settle(self, deadline: Deadline) -> None:
+    def prepare(self, deadline: Deadline) -> None:
         """Make a new session ready for work. Raises Passing while the appliance is still booting."""
         self.modes.enter(self._spec.mode, deadline)
-        self.modes.dialog.end_login()
+        self.modes.channel.end_login()
         for line in self._spec.setup:
             # An appliance may refuse to turn its pager off, and is still usable.
-            self.modes.dialog.send(line, self.modes.answerer({}), deadline)
+            self.modes.channel.send(line, self.modes.answerer({}), deadline)
         if self._spec.ready:
             try:
                 self.modes.command(self._spec.ready, deadline)
@@ -85,11 +87,11 @@ class CommandLineSession(Session):
                 raise Passing(Kind.UNREACHABLE, f"it is not ready: {failure.reason}") from None
 
     def perform(self, operation: Operation, context: OperationContext) -> Reply:
-        dialog = self.modes.dialog
-        if dialog.is_lost():
+        channel = self.modes.channel
+        if channel.is_lost():
             raise NotSent("the appliance has closed the connection")
-        dialog.slow = context.slow or context.disconnect is not Disconnect.NONE
-        dialog.until = logout_detector(self.modes) if context.disconnect is Disconnect.SAME_ADDRESS else None
+        channel.slow = context.slow or context.disconnect is not Disconnect.NONE
+        channel.until = logout_detector(self.modes) if context.disconnect is Disconnect.SAME_ADDRESS else None
         if not isinstance(operation, operations.Run):
             self._inspector.forget_previews()
         match operation:
@@ -142,23 +144,23 @@ class CommandLineSession(Session):
         return self._inspector.still_has(left, asked, context.deadline, is_sent=is_sent)
 
     def close(self) -> None:
-        dialog = self.modes.dialog
+        channel = self.modes.channel
         # The next to connect to a console would find it logged in.
-        if self.link.transport in CONSOLES and dialog.is_at_prompt:
+        if self.link.transport in CONSOLES and channel.is_at_prompt:
             deadline = Deadline.after(_LOGOUT_SECONDS)
-            dialog.until = logout_detector(self.modes)
+            channel.until = logout_detector(self.modes)
             with suppress(Failure):
                 self.modes.enter(self._spec.mode, deadline)
                 for _ in self._spec.path_to(self._spec.mode):
-                    dialog.send(self._spec.logout, self.modes.answerer({}), deadline)
-        dialog.close()
+                    channel.send(self._spec.logout, self.modes.answerer({}), deadline)
+        channel.close()
 
     def _run(self, run: operations.Run, context: OperationContext) -> Reply:
         answers = run.answers if isinstance(run, operations.Dialog) else {}
         units = [ConfigLine(1, run.command)]
         if self._shell:
             units = self._shell.units_of(run.command, context.deadline)
-        lines = ConfigSender(
+        sender = ConfigSender(
             self.modes,
             units,
             self._spec.mode,
@@ -166,8 +168,8 @@ class CommandLineSession(Session):
             numbered=False,
             any_status=context.judges_status,
         )
-        connected = lines.send(context.deadline, context.disconnect)
-        reply = Reply("\n".join(lines.said), self.modes.dialog.prompt.status if connected else None)
+        connected = sender.send(context.deadline, context.disconnect)
+        reply = Reply("\n".join(sender.said), self.modes.channel.prompt.status if connected else None)
         if connected:
             self.modes.end_step(context)
         return reply

@@ -25,20 +25,20 @@ class Terminal:
         data = self.transport.read(seconds)
         return self.screen.feed(data) if data else None
 
-    def is_silent(self, reading: ReplyParser, seconds: float, deadline: Deadline) -> bool:
+    def is_silent(self, parser: ReplyParser, seconds: float, deadline: Deadline) -> bool:
         """Read once. True if nothing came for all of `seconds`."""
         remaining = deadline.remaining
         lines = self.read(min(seconds, remaining))
         for line in lines or ():
-            reading.add(line)
+            parser.add(line)
         return lines is None and seconds < remaining
 
-    def check_limits(self, reading: ReplyParser, deadline: Deadline) -> None:
-        if reading.size + self.screen.tail_size > self.limit:
+    def check_limits(self, parser: ReplyParser, deadline: Deadline) -> None:
+        if parser.size + self.screen.tail_size > self.limit:
             raise Failure(Kind.OUTCOME_UNKNOWN, f"the reply is longer than {self.limit >> 20} MiB")
         if not deadline.remaining:
-            raise Failure(Kind.TIMEOUT, "no prompt came in time" + self.quote(reading))
+            raise Failure(Kind.TIMEOUT, "no prompt came in time" + self.quote(parser))
 
-    def quote(self, reading: ReplyParser) -> str:
-        words = last_words([*reading.lines[-20:], self.screen.tail]) if reading.echoed else ""
+    def quote(self, parser: ReplyParser) -> str:
+        words = last_words([*parser.lines[-20:], self.screen.tail]) if parser.echoed else ""
         return f'; it last said "{words}"' if words else ""

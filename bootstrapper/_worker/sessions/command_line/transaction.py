@@ -31,15 +31,15 @@ class ConfigTransaction:
         self,
         declared: TransactionSpec,
         config: operations.Config,
-        lines: ConfigSender,
+        sender: ConfigSender,
         context: OperationContext,
         modes_of: Callable[[Session], ModeHandler],
     ) -> None:
         self._declared = declared
-        self._lines = lines
+        self._sender = sender
         self._context = context
         self._modes_of = modes_of
-        self._others = PendingChanges(declared.others, lines, context)
+        self._pending = PendingChanges(declared.others, sender, context)
         self._insists = bool(config.transaction or config.confirm)
         timer = declared.timer
         # The fresh login would come too late, or at an appliance that has forgotten the timer.
@@ -47,7 +47,7 @@ class ConfigTransaction:
         self._timer = timer if (usual if config.confirm is None else config.confirm) else None
         seconds = config.confirm or TIMER_SECONDS
         if self._timer and self._timer.begin is not None and not config.confirm:
-            seconds += len(lines.units) * _SECONDS_A_LINE // 60 * 60
+            seconds += len(sender.units) * _SECONDS_A_LINE // 60 * 60
         self._minutes = math.ceil(seconds / 60)
         self._expiry = context.deadline
         # The same for a repeat of the step, which can then find what a killed worker has left.
@@ -57,15 +57,15 @@ class ConfigTransaction:
             "<minutes>": str(self._minutes),
             "<hh:mm:ss>": f"{self._minutes // 60:02}:{self._minutes % 60:02}:00",
         }
-        lines.modes.names |= self._names
+        sender.modes.names |= self._names
 
     def begin(self) -> bool:
         """False if this appliance turns out to have no transactions."""
         timed = self._timer.begin if self._timer else None
-        self._others.before_lines(self._lines.modes)
+        self._pending.before_lines(self._sender.modes)
         self._start_timer()
         try:
-            self._lines.modes.commands(
+            self._sender.modes.commands(
                 self._declared.begin if timed is None else timed, self._context.deadline
             )
         except Failure as failure:
@@ -84,14 +84,14 @@ class ConfigTransaction:
         """Whether the session that began it is still in use."""
         moving = self._context.disconnect is Disconnect.NEW_ADDRESS
         timed = self._timer.commit if self._timer else None
-        commit = (self._others.commit or self._declared.commit) if timed is None else timed
+        commit = (self._pending.commit or self._declared.commit) if timed is None else timed
         try:
             # Where lines act at once, the last may cut the connection. Otherwise only the commit can.
-            connected = self._lines.send(
+            connected = self._sender.send(
                 self._limit(), Disconnect.NONE if commit else self._context.disconnect
             )
             if commit:
-                self._lines.leave(commit[0].mode or self._lines.modes.spec.mode, self._limit())
+                self._sender.leave(commit[0].mode or self._sender.modes.spec.mode, self._limit())
             elif connected and self._timer and not moving:
                 self._leave()
         except Failure as failure:
@@ -106,7 +106,7 @@ class ConfigTransaction:
     def _leave(self) -> None:
         """If the lines have cut the worker off, the fresh login will show it."""
         try:
-            self._lines.leave(self._lines.modes.spec.mode, self._expiry.within(PARTING_SECONDS))
+            self._sender.leave(self._sender.modes.spec.mode, self._expiry.within(PARTING_SECONDS))
         except Failure as failure:
             if failure.kind in ANSWERED:
                 raise
@@ -118,7 +118,7 @@ class ConfigTransaction:
         self._expiry = self._context.deadline.within(self._minutes * 60 * TIMER_USABLE_PART)
 
     def _commit(self, commands: tuple[CommandSpec, ...], moving: bool) -> bool:
-        modes, deadline = self._lines.modes, self._context.deadline
+        modes, deadline = self._sender.modes, self._context.deadline
         if self._timer:  # A commit that cuts the worker off has no reply. Leave time for the login.
             deadline = deadline.within(self._expiry.remaining / 2)
         try:
@@ -143,11 +143,13 @@ class ConfigTransaction:
         except Failure as failure:
             raise self._left_to_timer(failure.within("after the change, a fresh login failed")) from None
         try:
-            self._expiry.retry(lambda: self._others.refuse_pending(modes), when=lambda f: f.kind is Kind.BUSY)
+            self._expiry.retry(
+                lambda: self._pending.refuse_pending(modes), when=lambda f: f.kind is Kind.BUSY
+            )
         except Failure as failure:
             raise self._left_to_timer(failure) from None
         modes.names |= self._names
-        modes.dialog.slow = True
+        modes.channel.slow = True
         modes.commands(commands, self._context.deadline)
         modes.enter(modes.spec.mode, self._context.deadline)
 
@@ -167,7 +169,7 @@ class ConfigTransaction:
         effect.note = "undone: no line was applied"
         if failure.kind in ANSWERED and declared.undo:
             try:
-                self._send_undo(self._lines.modes, deadline)
+                self._send_undo(self._sender.modes, deadline)
                 return undone
             except Failure as obstacle:
                 if after_commit and declared.ends_with_session:
@@ -188,11 +190,11 @@ class ConfigTransaction:
         return undone
 
     def _send_undo(self, modes: ModeHandler, deadline: Deadline) -> None:
-        self._others.before_undo(modes, deadline)
-        modes.commands(self._others.undo or self._declared.undo, deadline)
+        self._pending.before_undo(modes, deadline)
+        modes.commands(self._pending.undo or self._declared.undo, deadline)
 
     def _not_undone(self, failure: Failure, obstacle: Failure) -> Failure:
         effect = self._context.effect
-        effect.applied, words = self._lines.applied()
+        effect.applied, words = self._sender.applied()
         effect.note = f"not undone ({obstacle}); in the transaction, {words}"
         return Failure(Kind.OUTCOME_UNKNOWN, f"{failure}; and it could not be undone: {obstacle}")

@@ -38,7 +38,7 @@ class AuthenticatedClient:
             has_acted = has_acted or onward.only_reads != request.only_reads
             request = onward
         if has_acted and not response.is_success and response.status not in accept:
-            raise unknown_result(Failure(Kind.REJECTED, self._client.described(request, response)))
+            raise unknown_result(Failure(Kind.REJECTED, self._client.describe(request, response)))
         return request, response
 
     def _as_user(self, request: Outgoing, deadline: Deadline, accept: tuple[int, ...]) -> Response:
@@ -46,7 +46,7 @@ class AuthenticatedClient:
         if response.status != 401 or 401 in accept or not self._login.has_request:
             return response
         try:
-            self._login.enter(deadline)
+            self._login.log_in(deadline)
         except (Passing, LoginRefused) as failure:
             if failure.kind is Kind.BUSY:
                 raise
@@ -61,9 +61,9 @@ class AuthenticatedClient:
             return None
         if (target := self._client.origin.resolve(location, request.target)) is None:
             return None
-        return self.reading(target) if response.status == 303 else replace(request, target=target)
+        return self.get_request(target) if response.status == 303 else replace(request, target=target)
 
-    def reading(self, target: str) -> Outgoing:
+    def get_request(self, target: str) -> Outgoing:
         return replace(self._client.compose(HttpRequest(path="/")), target=target)
 
 

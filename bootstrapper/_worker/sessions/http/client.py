@@ -43,7 +43,7 @@ class HttpClient:
         self.link = link
         self.api = _api_of(link)
         self.origin = Origin(link.transport, link.target.host or "", link.port)
-        self.wire = NETWORK.get().http(link, HttpConnection)
+        self.connection = NETWORK.get().http(link, HttpConnection)
         self.cookies: dict[str, str] = {}
         self.learned: LoginCache = link.setting.learned.setdefault("http", LoginCache())
 
@@ -73,16 +73,16 @@ class HttpClient:
                 if pause >= deadline.remaining:
                     raise last
                 CLOCK.get().sleep(pause)
-            response = self.once(request, credentials, deadline, private=private)
+            response = self.send_once(request, credentials, deadline, private=private)
             if response.status >= 400 and response.status not in accept and self._is_busy(response):
-                self.learned.delayed_by = self.described(request, response)
+                self.learned.delayed_by = self.describe(request, response)
                 last = Passing(Kind.BUSY, self.learned.delayed_by)
                 raise last
             return response
 
         return deadline.retry(attempt, when=lambda failure: failure is last, first_pause=0.25)
 
-    def once(
+    def send_once(
         self, request: Outgoing, credentials: Mapping[str, str], deadline: Deadline, *, private: bool = False
     ) -> Response:
         cookies = "; ".join(f"{name}={value}" for name, value in self.cookies.items())
@@ -92,7 +92,7 @@ class HttpClient:
             ">", f"{request.method} {request.path if private else request.target}", None if private else shown
         )
         try:
-            response = self.wire.exchange(replace(request, headers=headers), deadline)
+            response = self.connection.exchange(replace(request, headers=headers), deadline)
         except Failure as failure:
             self._log("<", f"[{failure.reason}]", None)
             raise
@@ -106,7 +106,7 @@ class HttpClient:
         self.learned.delayed, self.learned.not_before = str(request), Deadline.after(response.retry_after)
         self.learned.delayed_by = f"{request} got {response.status}"
 
-    def described(self, request: Outgoing, response: Response) -> str:
+    def describe(self, request: Outgoing, response: Response) -> str:
         words = message_of(response, self.api.error)
         return f"{request} got {response.status}" + (f': "{words}"' if words else "")
 

@@ -45,10 +45,10 @@ class HttpConnection:
         if self._idle and request.only_reads:
             with suppress(ConnectionLost):
                 # A 408 was its goodbye to the idle connection, and no answer.
-                if (response := self._over(self._idle, request, deadline)).status != 408:
+                if (response := self._exchange_on(self._idle, request, deadline)).status != 408:
                     return response
         self.close()
-        return self._over(self._dial(deadline), request, deadline)
+        return self._exchange_on(self._dial(deadline), request, deadline)
 
     def close(self) -> None:
         idle, self._idle = self._idle, None
@@ -69,14 +69,14 @@ class HttpConnection:
         with plain:
             return tls.secure(plain, self._link, deadline.within(_HANDSHAKE_SECONDS))
 
-    def _over(self, stream: socket.socket, request: Outgoing, deadline: Deadline) -> Response:
+    def _exchange_on(self, stream: socket.socket, request: Outgoing, deadline: Deadline) -> Response:
         self._idle = None
         connection = HTTPConnection("appliance", timeout=deadline.remaining + 1)
         connection.sock, connection.auto_open = stream, 0
         with closing(connection):
             try:
                 with _cut_off(stream, deadline):
-                    response = _converse(connection, request)
+                    response = _send_and_read(connection, request)
             except (OSError, HTTPException, HTTPError, ValueError) as error:
                 raise _explained(error, request, deadline) from None
             # A body that ends with its connection looks whole when it is cut off.
@@ -86,7 +86,7 @@ class HttpConnection:
         return response
 
 
-def _converse(connection: HTTPConnection, request: Outgoing) -> Response:
+def _send_and_read(connection: HTTPConnection, request: Outgoing) -> Response:
     headers = {name: value.encode().decode("latin-1") for name, value in request.headers.items()}
     # An appliance may refuse an upload, and hang up, before all of it is sent.
     with suppress(BrokenPipeError, ConnectionResetError, SSLEOFError):

@@ -9,7 +9,7 @@ from bootstrapper._shared.drivers.http.operations import HttpRequest
 from bootstrapper._shared.drivers.http.selectors import parsed
 
 
-def can_tell(request: HttpRequest) -> bool:
+def can_preview(request: HttpRequest) -> bool:
     return request.verb == "DELETE" or (request.verb in ("PUT", "PATCH") and isinstance(request.json, dict))
 
 
@@ -27,10 +27,10 @@ def difference(request: HttpRequest, now: Response) -> list[str] | None:
     return lines if lines or request.verb == "PATCH" or present == request.json else None
 
 
-def _changes(place: str, present: dict[str, Any], wanted: dict[str, Any]) -> Iterator[str]:
+def _changes(prefix: str, present: dict[str, Any], wanted: dict[str, Any]) -> Iterator[str]:
     for key, value in wanted.items():
         if isinstance(value, dict) and isinstance(present.get(key), dict):
-            yield from _changes(f"{place}{key}.", present[key], value)
+            yield from _changes(f"{prefix}{key}.", present[key], value)
         elif key not in present or present[key] != value:
-            yield from [f"- {place}{key}: {json.dumps(present[key])}"] if key in present else []
-            yield f"+ {place}{key}: {json.dumps(value)}"
+            yield from [f"- {prefix}{key}: {json.dumps(present[key])}"] if key in present else []
+            yield f"+ {prefix}{key}: {json.dumps(value)}"

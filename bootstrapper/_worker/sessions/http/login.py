@@ -37,7 +37,7 @@ class HttpLogin:
         self._auth = client.api.auth
         self._token = client.link.target.token or None
         self._location: str | None = None
-        self._is_in = False
+        self._is_logged_in = False
 
     @property
     def uses_password(self) -> bool:
@@ -58,10 +58,10 @@ class HttpLogin:
             return self._headers({"Authorization": "Basic <basic>"})
         return {}
 
-    def enter(self, deadline: Deadline) -> None:
+    def log_in(self, deadline: Deadline) -> None:
         if not (self._auth.login and self.has_request):
             return
-        self._is_in, self._token = False, None
+        self._is_logged_in, self._token = False, None
         request = self._composed(self._auth.login)
         response = self._client.send(request, {}, deadline, private=True)
         self.check(request, response, refusals=(400, 401, 403, 422))
@@ -72,7 +72,7 @@ class HttpLogin:
             if len(value) >= _SHORTEST_SECRET_COOKIE:
                 self._link.setting.add_secret(value)
         self._token = self._token_in(request, response)
-        self._location, self._is_in = response.header("location") or None, True
+        self._location, self._is_logged_in = response.header("location") or None, True
 
     def check(self, request: Outgoing, response: Response, *, refusals: tuple[int, ...] = (401, 403)) -> None:
         expired = self._auth.expired
@@ -87,12 +87,12 @@ class HttpLogin:
     def refusal(self, request: Outgoing, response: Response) -> LoginRefused:
         what = "password" if self.uses_password else "token" if self._token else ""
         reason = f"the {what} was refused" if what else "it wants a 'username' and 'password', or a 'token'"
-        return LoginRefused(f"{reason}: {self._client.described(request, response)}")
+        return LoginRefused(f"{reason}: {self._client.describe(request, response)}")
 
     def not_ready(self, request: Outgoing, response: Response) -> Failure:
         where = f", a redirect to {location}" if (location := response.header("location")) else ""
         return Passing(
-            Kind.UNREACHABLE, f"it is not ready: {self._client.described(request, response)}{where}"
+            Kind.UNREACHABLE, f"it is not ready: {self._client.describe(request, response)}{where}"
         )
 
     def change_password(self, deadline: Deadline) -> None:
@@ -105,31 +105,33 @@ class HttpLogin:
         if response.status == 404 or response.status > 500:
             raise self.not_ready(request, response)
         if not response.is_success:
-            reason = f"it did not take the new password: {self._client.described(request, response)}"
+            reason = f"it did not take the new password: {self._client.describe(request, response)}"
             raise Failure(Kind.REJECTED, reason)
 
-    def leave(self) -> None:
+    def log_out(self) -> None:
         """Appliances allow few sessions, and keep a forgotten one for long."""
-        was_in, self._is_in = self._is_in, False
-        if was_in and self._auth.logout:
+        was_logged_in, self._is_logged_in = self._is_logged_in, False
+        if was_logged_in and self._auth.logout:
             with suppress(Failure):
                 request = self._composed(self._auth.logout)
-                self._client.once(request, self.credentials(), Deadline.after(_LOGOUT_SECONDS), private=True)
+                self._client.send_once(
+                    request, self.credentials(), Deadline.after(_LOGOUT_SECONDS), private=True
+                )
 
     def forget(self) -> None:
-        self._is_in = False
+        self._is_logged_in = False
 
     def _token_in(self, request: Outgoing, response: Response) -> str | None:
-        if (place := self._auth.token) is None:
+        if (selector := self._auth.token) is None:
             return None
-        if token := place.find(response).strip():
+        if token := selector.find(response).strip():
             self._link.setting.add_secret(token)
             if CONTROL.search(token):
                 raise Failure(Kind.INCOMPATIBLE, "its token holds a control character, so it cannot be sent")
             return token
         # Its words are not quoted: they may hold the token, somewhere else.
-        reason = f"{request} got {response.status}, but no token at '{place}'"
-        if place.json and parsed(response) is None:
+        reason = f"{request} got {response.status}, but no token at '{selector}'"
+        if selector.json and parsed(response) is None:
             raise Passing(Kind.UNREACHABLE, f"it is not ready: {reason}")
         raise LoginRefused(reason)
 

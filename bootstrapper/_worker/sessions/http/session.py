@@ -15,7 +15,7 @@ from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, LoginRefu
 from bootstrapper._worker.sessions.base import Disconnect, OperationContext, Session, TaskWait
 from bootstrapper._worker.sessions.http.authenticated import AuthenticatedClient
 from bootstrapper._worker.sessions.http.client import HttpClient
-from bootstrapper._worker.sessions.http.diff import can_tell, difference
+from bootstrapper._worker.sessions.http.diff import can_preview, difference
 from bootstrapper._worker.sessions.http.login import HttpLogin, PasswordExpired
 from bootstrapper._worker.sessions.http.task import AsyncTask
 from bootstrapper._worker.sessions.http.task_status import TASK_HEADERS
@@ -23,7 +23,7 @@ from bootstrapper._worker.sessions.link import LoginAttempt
 
 # An appliance that changes its address may never answer from the old one.
 _MOVING_SECONDS = 10
-_LOOK_SECONDS = 5
+_PROBE_SECONDS = 5
 # A gateway has given up, and the service behind it may not have.
 _GATEWAY_ERRORS = (502, 504)
 
@@ -33,18 +33,18 @@ class HttpSession(Session):
         super().__init__(link)
         self._client = HttpClient(link)
         self._login = HttpLogin(self._client)
-        self._modes = AuthenticatedClient(self._client, self._login)
+        self._authenticated = AuthenticatedClient(self._client, self._login)
         ready = self._client.api.ready
         self._ready = ready and replace(ready, json=as_json(ready.json))
 
     def open(self, deadline: Deadline) -> None:
         try:
-            self._enter(deadline)
+            self._log_in(deadline)
         except PasswordExpired as expired:
             if not self.link.is_fallback:
                 raise (LoginRefused(expired.reason) if self.link.candidates > 1 else expired) from None
             self._login.change_password(deadline)
-            self._enter(deadline)
+            self._log_in(deadline)
 
     def perform(self, operation: Operation, context: OperationContext) -> Reply:
         assert isinstance(operation, HttpRequest)
@@ -66,23 +66,23 @@ class HttpSession(Session):
 
     def preview(self, operation: Operation, context: OperationContext) -> list[str] | None:
         assert isinstance(operation, HttpRequest)
-        if operation.only_reads or not can_tell(operation):
+        if operation.only_reads or not can_preview(operation):
             return [] if operation.only_reads else None
-        look = HttpRequest(path=operation.path, query=operation.query, headers=operation.headers)
-        _, response = self._ask(look, self._client.compose(look), context.deadline)
+        probe = HttpRequest(path=operation.path, query=operation.query, headers=operation.headers)
+        _, response = self._ask(probe, self._client.compose(probe), context.deadline)
         return difference(operation, response)
 
     def close(self) -> None:
-        self._login.leave()
-        self._client.wire.close()
+        self._login.log_out()
+        self._client.connection.close()
 
-    def _enter(self, deadline: Deadline) -> None:
+    def _log_in(self, deadline: Deadline) -> None:
         client, login = self._client, self._login
         if login.is_basic and self.link.password_in_force in client.learned.refused:
             raise LoginRefused("the password was refused")
         if not (login.has_request or client.api.ready):
-            client.wire.connect(deadline)
-        login.enter(deadline)
+            client.connection.connect(deadline)
+        login.log_in(deadline)
         if not self.link.proving:
             self._check_ready(deadline)
         elif not login.has_request:
@@ -95,7 +95,7 @@ class HttpSession(Session):
         for each in [*filter(None, [self._ready]), *paths, HttpRequest(path="/")]:
             request = client.compose(each)
             if client.send(request, {}, deadline).status in (401, 403):
-                self._login.check(request, self._modes.ask(request, deadline), refusals=(401,))
+                self._login.check(request, self._authenticated.ask(request, deadline), refusals=(401,))
                 return
         reason = "the password cannot be proved; name a path that asks for it in the option 'ready'"
         raise Failure(Kind.INCOMPATIBLE, reason)
@@ -104,7 +104,7 @@ class HttpSession(Session):
         if not (ready := self._ready):
             return
         request = self._client.compose(ready)
-        response = self._modes.ask(
+        response = self._authenticated.ask(
             request, deadline, ready.accept if waits else (*ready.accept, *range(400, 600))
         )
         if response.status not in ready.accept:
@@ -119,16 +119,16 @@ class HttpSession(Session):
         """Its web server may stay up while the service behind it restarts."""
         still_up = Failure(Kind.TIMEOUT, "the appliance never went down, though the step says 'reconnect'")
 
-        def look() -> None:
-            limit = Deadline.after(_LOOK_SECONDS)
+        def probe() -> None:
+            limit = Deadline.after(_PROBE_SECONDS)
             try:
-                self._client.wire.connect(limit)
+                self._client.connection.connect(limit)
                 self._check_ready(limit, waits=False)
             except Failure:
                 return
             raise still_up
 
-        deadline.retry(look, when=lambda failure: failure is still_up, longest_pause=0.5)
+        deadline.retry(probe, when=lambda failure: failure is still_up, longest_pause=0.5)
         self._login.forget()
 
     def _perform(self, operation: HttpRequest, context: OperationContext, deadline: Deadline) -> Reply:
@@ -161,7 +161,7 @@ class HttpSession(Session):
         is_open = response.status == 202 or any(map(response.header, TASK_HEADERS))
         if not (is_open or (context.until and not operation.is_idempotent)):
             return None
-        task = AsyncTask(self._client, self._modes, operation, request, response)
+        task = AsyncTask(self._client, self._authenticated, operation, request, response)
         is_met = bool(context.until and context.until(response.reply(changed=None)))
         if not is_open:
             # What it has made can be polled in its place.
@@ -172,8 +172,8 @@ class HttpSession(Session):
         if not task.obstacle:
             return task
         expects_202 = context.judges_status or 202 in operation.accept
-        is_foreseen = context.task_wait is TaskWait.IF_POSSIBLE or is_met or expects_202
-        if is_foreseen and not operation.follow:
+        is_expected = context.task_wait is TaskWait.IF_POSSIBLE or is_met or expects_202
+        if is_expected and not operation.follow:
             context.effect.note = f"it was accepted, and not waited for, since {task.obstacle}"
             return None
         advice = "poll in a later step, or say 'follow: false'"
@@ -193,7 +193,7 @@ class HttpSession(Session):
     def _ask(
         self, operation: HttpRequest, request: Outgoing, deadline: Deadline
     ) -> tuple[Outgoing, Response]:
-        answered, response = self._modes.exchange(request, deadline, operation.accept)
+        answered, response = self._authenticated.exchange(request, deadline, operation.accept)
         learned = self._client.learned
         is_refused = response.status == 401 and 401 not in operation.accept
         learned.paths["refused" if is_refused else "taken"] = request.path
@@ -218,7 +218,7 @@ class HttpSession(Session):
             return BadStatus(
                 f"{request} got {response.status}, a redirect to {location} that is not followed: {why}"
             )
-        return BadStatus(self._client.described(request, response))
+        return BadStatus(self._client.describe(request, response))
 
 
 def open_session(link: LoginAttempt, deadline: Deadline) -> Session:

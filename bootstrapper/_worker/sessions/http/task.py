@@ -23,14 +23,14 @@ class AsyncTask:
     def __init__(
         self,
         client: HttpClient,
-        modes: AuthenticatedClient,
+        authenticated: AuthenticatedClient,
         operation: HttpRequest,
         request: Outgoing,
         response: Response,
     ) -> None:
         """`request` is the one that `response` answers, after any redirect."""
         self._client = client
-        self._modes = modes
+        self._authenticated = authenticated
         self._operation = operation
         self._accepted = response
         self._links = task_status.links_in(response)
@@ -47,43 +47,43 @@ class AsyncTask:
         return f"its task's link leads away, to {self._links[0]}" if self._links else "it names no task"
 
     def outcome(self, context: OperationContext, deadline: Deadline) -> Response:
-        def passes(failure: Failure) -> bool:
+        def is_transient(failure: Failure) -> bool:
             through_restart = context.disconnect is Disconnect.NONE
             return isinstance(failure, Passing) and (through_restart or failure.kind is not Kind.UNREACHABLE)
 
-        self._client.delay(self._modes.reading(self._targets[0]), self._accepted)
+        self._client.delay(self._authenticated.get_request(self._targets[0]), self._accepted)
         try:
-            return deadline.retry(lambda: self._look(context, deadline), when=passes, first_pause=0.25)
+            return deadline.retry(lambda: self._poll(context, deadline), when=is_transient, first_pause=0.25)
         except Failure as failure:
-            if passes(failure) or failure.kind is Kind.TIMEOUT:
+            if is_transient(failure) or failure.kind is Kind.TIMEOUT:
                 raise Failure(Kind.TIMEOUT, f"the task did not end in time: {failure}") from None
             if isinstance(failure, Passing):
                 raise ConnectionLost(failure.reason) from None
             raise (failure if failure.kind is Kind.REJECTED else unknown_result(failure)) from None
 
-    def _look(self, context: OperationContext, deadline: Deadline) -> Response:
-        task = self._modes.reading(self._targets[0])
-        answered, response = self._modes.exchange(task, deadline)
-        described = self._client.described(task, response)
+    def _poll(self, context: OperationContext, deadline: Deadline) -> Response:
+        task = self._authenticated.get_request(self._targets[0])
+        answered, response = self._authenticated.exchange(task, deadline)
+        describe = self._client.describe(task, response)
         if response.status in _STILL_OPEN:
-            raise _Running(described)
+            raise _Running(describe)
         if not response.is_success and not self._is_allowed(response, context):
             if response.status >= 400 and response.status not in _UNREADABLE:
-                raise Failure(Kind.REJECTED, f"the task failed: {described}")
+                raise Failure(Kind.REJECTED, f"the task failed: {describe}")
             # A Redfish task outlasts its monitor.
             if len(self._targets) > 1:
                 del self._targets[0]
-                raise _Running(described)
-            raise Failure(Kind.OUTCOME_UNKNOWN, described)
+                raise _Running(describe)
+            raise Failure(Kind.OUTCOME_UNKNOWN, describe)
         # A task redirects to what it has made, whose state, such as "running", is not the task's.
         is_result = answered.target.rstrip("/") != task.target.rstrip("/")
         state = "" if is_result else task_status.state_in(response)
         if task_status.has_failed(state):
-            raise Failure(Kind.REJECTED, f"the task failed, in state '{state}': {described}")
+            raise Failure(Kind.REJECTED, f"the task failed, in state '{state}': {describe}")
         # An `until` may be about the request's own reply, as one that waits for a 202.
         if context.until and not context.until(self._accepted.reply(changed=None)):
             if not context.until(response.reply(changed=None)):
-                raise _Running(f"its reply does not satisfy 'until': {described}")
+                raise _Running(f"its reply does not satisfy 'until': {describe}")
         elif task_status.is_running(state):
             raise _Running(f"{task} shows '{state}'; if that is its end, say so with 'until'")
         return response

@@ -72,7 +72,7 @@ def state_in(response: Response) -> str:
     # Redfish's Completed says only that the task has ended.
     if body.get("TaskState") == "Completed" and body.get("TaskStatus") == "Critical":
         return "Critical"
-    states = (place.find(response) for place in _STATES)
+    states = (selector.find(response) for selector in _STATES)
     return next((state for state in states if state and not state.isdigit()), "")
 
 

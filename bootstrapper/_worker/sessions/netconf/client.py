@@ -94,7 +94,7 @@ class NetconfClient:
     def __init__(self, link: LoginAttempt, deadline: Deadline) -> None:
         self._transcript = link.setting.transcript
         # Someone else will close it, so the worker's hang-up does not.
-        self.is_held = False
+        self.is_kept_open = False
         self._probes: list[Any] = []
         self._ssh = logged_in(link.endpoint(), deadline)
         with ExitStack() as on_failure, Watchdog(self._ssh, deadline):

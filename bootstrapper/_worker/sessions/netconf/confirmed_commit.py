@@ -63,7 +63,7 @@ class ConfirmedCommit:
 
     def _confirm_in_old_session(self, unlock: Callable[[], None], read_back: ReadBack) -> list[Element]:
         """In version 1.0, only the session that began it can confirm it, and its end undoes it."""
-        self._old.is_held = True
+        self._old.is_kept_open = True
         with closing(self._old):
             fresh = self._fresh_login()
             try:

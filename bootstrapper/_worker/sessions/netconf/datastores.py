@@ -11,7 +11,7 @@ from bootstrapper._shared.errors import Failure
 from bootstrapper._worker.sessions.netconf.client import NetconfClient, RpcError
 
 # The step's own time may be up, and tidying is worth a little more.
-TIDYING_SECONDS = 5
+_CLEANUP_SECONDS = 5
 
 _DEFAULTS = (
     '<with-defaults xmlns="urn:ietf:params:xml:ns:yang:ietf-netconf-with-defaults">report-all</with-defaults>'
@@ -49,13 +49,13 @@ def locked(
         yield
     finally:
         if target:
-            tidy(client, f"<unlock>{target}</unlock>")
+            clean_up(client, f"<unlock>{target}</unlock>")
 
 
-def tidy(client: NetconfClient, request: str) -> None:
+def clean_up(client: NetconfClient, request: str) -> None:
     """Failing that, hang up: a server drops the locks of a session that ends, and its uncommitted changes."""
     with suppress(Failure):
         if not client.is_lost:
-            client.ask(request, Deadline.after(TIDYING_SECONDS))
+            client.ask(request, Deadline.after(_CLEANUP_SECONDS))
             return
     client.close()

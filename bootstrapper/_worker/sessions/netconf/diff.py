@@ -16,10 +16,12 @@ _REMOVALS = ("delete", "remove")
 _CLEAR_TEXT = "$0$"
 
 
-def difference(wanted: Iterable[Element], held: Iterable[Element], default: str, path: str = "") -> list[str]:
+def difference(
+    wanted: Iterable[Element], actual: Iterable[Element], default: str, path: str = ""
+) -> list[str]:
     """What the edit would add (+) or remove (-). What `replace` would drop unnamed is not looked for."""
     index: defaultdict[tuple[str, str | None], list[Element]] = defaultdict(list)
-    for element in held:
+    for element in actual:
         index[name_of(element), None].append(element)
         for key in (child for child in element if name_of(child) in _USUAL_KEYS):
             index[name_of(element), _value(key)].append(element)
@@ -53,11 +55,11 @@ def replaces(wanted: Iterable[Element]) -> bool:
     return any(_operation(each) == "replace" for top in wanted for each in top.iter())
 
 
-def outline(held: Iterable[Element], depth: int = 0) -> list[str]:
+def outline(actual: Iterable[Element], depth: int = 0) -> list[str]:
     """The content alone. Attributes are left out, since Junos puts the time of the commit in them."""
     return [
         line
-        for each in held
+        for each in actual
         for line in (f"{' ' * depth}{name_of(each)} {_text(each)}".rstrip(), *outline(each, depth + 1))
     ]
 
@@ -72,8 +74,8 @@ def _key(element: Element) -> Element | None:
     return element[0] if is_key and not _operation(element[0]) else None
 
 
-def _has_value(held: Element, wanted: Element) -> bool:
-    return not _text(wanted) or _text(wanted).startswith(_CLEAR_TEXT) or _value(held) == _value(wanted)
+def _has_value(actual: Element, wanted: Element) -> bool:
+    return not _text(wanted) or _text(wanted).startswith(_CLEAR_TEXT) or _value(actual) == _value(wanted)
 
 
 def _text(element: Element) -> str:

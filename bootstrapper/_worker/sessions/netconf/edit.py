@@ -13,7 +13,7 @@ from bootstrapper._worker.sessions.base import ANSWERED, Disconnect, OperationCo
 from bootstrapper._worker.sessions.disconnect import is_announced
 from bootstrapper._worker.sessions.netconf.client import NetconfClient, RpcError
 from bootstrapper._worker.sessions.netconf.confirmed_commit import UNDONE, ConfirmedCommit
-from bootstrapper._worker.sessions.netconf.datastores import locked, read, tidy
+from bootstrapper._worker.sessions.netconf.datastores import clean_up, locked, read
 from bootstrapper._worker.sessions.netconf.diff import difference, outline
 from bootstrapper._worker.sessions.netconf.save import Edits
 
@@ -37,7 +37,7 @@ class Edit:
         self._client_of = client_of
         self._wanted = config.wanted()
         self._before: list[Element] = []
-        self._has_staged_change = False
+        self._candidate_differs = False
 
     def perform(self) -> Reply:
         client, config = self._client, self._config
@@ -80,10 +80,10 @@ class Edit:
                 return self._read_back(client, deadline)
             except Failure as failure:
                 if failure.kind in ANSWERED:
-                    self._tell_what_stayed()
+                    self._report_applied()
                 raise
 
-    def _tell_what_stayed(self) -> None:
+    def _report_applied(self) -> None:
         effect, after = self._context.effect, self._read(self._client, "running")
         missing = set(self._missing(after))
         effect.applied = [line for line in self._missing(self._before) if line not in missing]
@@ -95,7 +95,7 @@ class Edit:
             running = locks.enter_context(ExitStack())
             running.enter_context(locked(client, "running", deadline, needed=False))
             locks.enter_context(locked(client, "candidate", deadline))
-            self._stage()
+            self._edit_candidate()
             if timed:
                 # netconfd undoes nothing while this is locked, and a session that is cut off cannot unlock.
                 running.close()
@@ -104,16 +104,16 @@ class Edit:
                 return None
             return self._read_back(client, deadline)
 
-    def _stage(self) -> None:
+    def _edit_candidate(self) -> None:
         """There is no <validate>: a commit validates too, and netconfd commits nothing after one."""
         try:
             self._before = self._read(self._client, "running")
             self._client.ask(self._request("candidate"), self._context.deadline)
-            staged = self._read(self._client, "candidate")
-            self._verify(staged, "the candidate")
+            candidate = self._read(self._client, "candidate")
+            self._verify(candidate, "the candidate")
         except Failure as failure:
             raise self._discard(failure) from None
-        self._has_staged_change = not self._is_as_before(staged)
+        self._candidate_differs = not self._is_as_before(candidate)
 
     def _commit(self, arguments: str, deadline: Deadline) -> bool:
         try:
@@ -159,30 +159,30 @@ class Edit:
         tops = None if self._config.default_operation == "replace" else self._wanted
         return read(client, source, tops, deadline or self._context.deadline)
 
-    def _is_as_before(self, held: list[Element]) -> bool:
-        return outline(held) == outline(self._before)
+    def _is_as_before(self, actual: list[Element]) -> bool:
+        return outline(actual) == outline(self._before)
 
-    def _missing(self, held: list[Element]) -> list[str]:
-        return difference(self._wanted, held, self._config.default_operation)
+    def _missing(self, actual: list[Element]) -> list[str]:
+        return difference(self._wanted, actual, self._config.default_operation)
 
     def _read_back(self, client: NetconfClient, deadline: Deadline) -> list[Element]:
         after = self._read(client, "running", deadline)
-        if self._has_staged_change and self._is_as_before(after):
+        if self._candidate_differs and self._is_as_before(after):
             raise Failure(
                 Kind.REJECTED, "it said OK to the commit, but the running configuration is as before"
             )
         self._verify(after, "the running configuration")
         return after
 
-    def _verify(self, held: list[Element], where: str) -> None:
-        if self._config.read_back and (missing := self._missing(held)):
+    def _verify(self, actual: list[Element], where: str) -> None:
+        if self._config.read_back and (missing := self._missing(actual)):
             lack = f"{'lacks' if missing[0][0] == '+' else 'still has'} `{missing[0][2:]}`"
             advice = "if it hides or rewrites that, set 'read_back: false'"
             raise Failure(Kind.REJECTED, f"it said OK, but {where} {lack}; {advice}")
 
     def _discard(self, failure: Failure) -> Failure:
         """Returns the failure to raise."""
-        tidy(self._client, "<discard-changes/>")
+        clean_up(self._client, "<discard-changes/>")
         self._context.effect.note = UNDONE
         if isinstance(failure, ConnectionLost):
             return NotSent(failure.reason)

@@ -42,7 +42,7 @@ class Edits:
     def add(self, config: EditConfig, before: list[Element], after: list[Element] | None) -> None:
         """`after` is None if it could not be read."""
         names = {name_of(top) for top in config.wanted()}
-        self._notice(names, before)
+        self._record_losses(names, before)
         if config.default_operation == "replace":
             self.clear()
         self._lost.pop(config, None)
@@ -53,7 +53,7 @@ class Edits:
         if after is not None:
             self._seen |= {name: _named({name}, after) for name in names}
 
-    def lose_sight(self) -> None:
+    def forget_seen(self) -> None:
         """After a request of the job's that may have changed anything."""
         self._seen.clear()
 
@@ -62,14 +62,14 @@ class Edits:
         self._seen.clear()
 
     def lost_from(self, running: list[Element]) -> set[str]:
-        self._notice({name_of(top) for top in self.tops()}, running)
+        self._record_losses({name_of(top) for top in self.tops()}, running)
         still = (lost & _missing(config, running) for config, lost in self._lost.items() if lost)
         return {line for lines in still for line in lines}
 
     def not_copied(self, running: list[Element], saved: list[Element]) -> set[str]:
         return {line for config in self._lost for line in _missing(config, saved) - _missing(config, running)}
 
-    def _notice(self, names: set[str], running: list[Element]) -> None:
+    def _record_losses(self, names: set[str], running: list[Element]) -> None:
         known = names & self._seen.keys()
         then, now = [top for name in sorted(known) for top in self._seen[name]], _named(known, running)
         if outline(then) != outline(now):
@@ -78,12 +78,12 @@ class Edits:
         self._seen |= {name: _named({name}, running) for name in names}
 
 
-def _named(names: Collection[str], held: list[Element]) -> list[Element]:
-    return sorted((top for top in held if name_of(top) in names), key=name_of)
+def _named(names: Collection[str], actual: list[Element]) -> list[Element]:
+    return sorted((top for top in actual if name_of(top) in names), key=name_of)
 
 
-def _missing(config: EditConfig, held: list[Element]) -> set[str]:
-    return set(difference(config.wanted(), held, config.default_operation))
+def _missing(config: EditConfig, actual: list[Element]) -> set[str]:
+    return set(difference(config.wanted(), actual, config.default_operation))
 
 
 def save(client: NetconfClient, edits: Edits, context: OperationContext) -> Reply:

@@ -61,7 +61,7 @@ class NetconfSession(Session):
         return "\n".join(outline(read(self.client, "running", None, context.deadline)))
 
     def close(self) -> None:
-        if not self.client.is_held:
+        if not self.client.is_kept_open:
             self.client.close()
 
     def _get(self, get: Get, context: OperationContext) -> Reply:
@@ -74,7 +74,7 @@ class NetconfSession(Session):
 
     def _rpc(self, rpc: Rpc, context: OperationContext) -> Reply:
         if context.disconnect is Disconnect.NONE and not self.link.setting.driver.spec.only_reads(rpc):
-            self._edits.lose_sight()
+            self._edits.forget_seen()
         moves = context.disconnect is Disconnect.NEW_ADDRESS
         try:
             limit = context.deadline.within(_PARTING_SECONDS if moves else None)

@@ -33,7 +33,7 @@ class ChannelAdapter:
         self._logging_in = logging_in
         self._screen = Screen()
         self._size = 0
-        self.heard: deque[str] = deque(maxlen=_KEPT_LINES)
+        self.received: deque[str] = deque(maxlen=_KEPT_LINES)
         self.gave_password = False
 
     @property
@@ -51,7 +51,7 @@ class ChannelAdapter:
         if self._size > _LONGEST_REPLY:
             reason = f"the reply that netmiko reads is longer than {_LONGEST_REPLY >> 20} MiB"
             raise Failure(Kind.OUTCOME_UNKNOWN, reason)
-        self.heard += self._screen.feed(data)
+        self.received += self._screen.feed(data)
         if data:
             self._refuse_repeat()
         return self._decoder.decode(data)
@@ -59,7 +59,7 @@ class ChannelAdapter:
     def write_channel(self, text: str) -> None:
         if _PASSWORD.search(self.tail):
             self.gave_password = True
-            self.heard.append(self.tail)
+            self.received.append(self.tail)
             self._screen.restart_line()
         # Our telnet sends a newline as the Enter key.
         self._transport.write(

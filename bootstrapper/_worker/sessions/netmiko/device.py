@@ -44,16 +44,16 @@ class Device:
         self.netmiko._modify_connection_params()
         endpoint = link.endpoint(LoginDialog(spec.dialect(), link).challenge)
         transport = link.open(replace(endpoint, username=self.netmiko.username), deadline)
-        self.wire = self.netmiko.channel = ChannelAdapter(transport, telnet=telnet)
-        self.wire.enter = self.netmiko.RETURN.encode()
+        self.adapter = self.netmiko.channel = ChannelAdapter(transport, telnet=telnet)
+        self.adapter.enter = self.netmiko.RETURN.encode()
         # Some platforms set telnet options on this. It is never connected: our transport negotiates.
         self.netmiko.remote_conn = Telnet() if telnet else None  # type: ignore[no-untyped-call]
         with ExitStack() as on_failure:
-            on_failure.callback(self.wire.close)
+            on_failure.callback(self.adapter.close)
             self._log_in(
                 self.netmiko.telnet_login if telnet else self.netmiko.special_login_handler, deadline
             )
-            link.used_password = transport.authenticated or self.wire.gave_password
+            link.used_password = transport.authenticated or self.adapter.gave_password
             if not link.proving:
                 self._prepare(deadline)
             on_failure.pop_all()
@@ -71,7 +71,7 @@ class Device:
         self, what: str, method: Callable[[], object], deadline: Deadline, *, logging_in: bool = False
     ) -> list[str]:
         """The lines that the appliance sent meanwhile. NotImplementedError is left to the caller."""
-        self.wire.begin(deadline, logging_in=logging_in)
+        self.adapter.begin(deadline, logging_in=logging_in)
         try:
             method()
         except NotImplementedError:
@@ -79,24 +79,24 @@ class Device:
         except Exception as error:  # netmiko's platforms raise all sorts.
             raise self._explained(what, error) from None
         finally:
-            self._transcript.extend([f"[netmiko: {what}]", *self._said()])
-        return list(self.wire.heard)
+            self._transcript.extend([f"[netmiko: {what}]", *self._output()])
+        return list(self.adapter.received)
 
-    def _said(self) -> list[str]:
+    def _output(self) -> list[str]:
         """Without the prompts that netmiko asks for again and again."""
         prompt = self.netmiko.base_prompt
-        lines = (line.strip() for line in (*self.wire.heard, self.wire.tail))
+        lines = (line.strip() for line in (*self.adapter.received, self.adapter.tail))
         return [line for line in lines if line and not (prompt and prompt in line and line[-1] in "#>$]%")]
 
     def _explained(self, what: str, error: Exception) -> Failure:
-        words = last_words(self._said())
+        words = last_words(self._output())
         said = f'; it last said "{words}"' if words else ""
         if isinstance(error, Failure):
             if error.kind in (Kind.TIMEOUT, Kind.UNREACHABLE):
                 error.reason = f"{what}: {error.reason}{said}"
             return error
         if isinstance(error, NetmikoAuthenticationException):
-            return (LoginRefused if self.wire.gave_password else _not_ready)(f"{what} failed{said}")
+            return (LoginRefused if self.adapter.gave_password else _not_ready)(f"{what} failed{said}")
         if isinstance(error, ReadTimeout | NetmikoTimeoutException):
             return Failure(Kind.TIMEOUT, f"{what}: the prompt that netmiko waits for did not come{said}")
         cause = str(error).strip().partition("\n")[0].rstrip(":.") or type(error).__name__
@@ -108,7 +108,7 @@ class Device:
             self.call("the login", method, deadline, logging_in=True)
         except Failure as failure:
             # Some appliances refuse a password by hanging up, and each such try counts towards a lock.
-            if isinstance(failure, ConnectionLost) and self.wire.gave_password:
+            if isinstance(failure, ConnectionLost) and self.adapter.gave_password:
                 raise LoginRefused(failure.reason) from None
             raise _while_booting(failure) from None
 

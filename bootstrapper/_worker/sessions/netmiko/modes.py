@@ -65,17 +65,17 @@ class NetmikoModeHandler(ModeHandler):
         self._exec_prompt = ""
         modes = _prompts(device.netmiko.base_prompt, shell=self._shell)
         dialect = msgspec.structs.replace(spec.dialect(options), modes=modes)
-        dialog = (_ShellChannel if self._shell else PromptChannel)(
-            device.wire, dialect, link.setting.transcript
+        channel = (_ShellChannel if self._shell else PromptChannel)(
+            device.adapter, dialect, link.setting.transcript
         )
-        super().__init__(dialog, dialect, link)
+        super().__init__(channel, dialect, link)
 
-    def settle(self, deadline: Deadline) -> None:
+    def prepare(self, deadline: Deadline) -> None:
         """It is ready once Enter brings the same prompt twice."""
         if self.link.target.enable_password and not self._shell:
             self._device.call("enable", self._device.netmiko.enable, deadline)
-        self._device.wire.write(b"\n", deadline)
-        self.dialog.read_login(self.answerer({}), lambda: False, deadline)
+        self._device.adapter.write(b"\n", deadline)
+        self.channel.read_login(self.answerer({}), lambda: False, deadline)
         self.find_prompt(deadline)
 
     def _check(self, what: str, reply: list[str], errors: list[re.Pattern[str]], any_status: bool) -> None:
@@ -83,13 +83,13 @@ class NetmikoModeHandler(ModeHandler):
 
     def enter(self, goal: str, deadline: Deadline) -> list[str]:
         """netmiko reads the replies itself, so there are none to return."""
-        if goal == self._mode == CONFIG and self.dialog.prompt.text == self._exec_prompt:
+        if goal == self._mode == CONFIG and self.channel.prompt.text == self._exec_prompt:
             self._mode = EXEC  # A line such as `end` has left it.
         # A root shell is its own configuration mode, and netmiko would leave it by logging out.
-        is_root = self._shell and self._mode == EXEC and self.dialog.prompt.text.endswith("#")
+        is_root = self._shell and self._mode == EXEC and self.channel.prompt.text.endswith("#")
         if goal == self._mode or is_root or not self._device.has_config_mode:
             return []
-        self.follow_name()
+        self.follow_prompt_name()
         if goal == CONFIG:
             self._configure(deadline)
         else:
@@ -100,20 +100,20 @@ class NetmikoModeHandler(ModeHandler):
 
     def lock(self, command: str, deadline: Deadline) -> None:
         """Enter configuration mode by `command`, if the appliance knows it."""
-        before = self.dialog.prompt.text
+        before = self.channel.prompt.text
         self.commands([CommandSpec(command=command, optional=True)], deadline)
-        if self.dialog.prompt.text != before:
+        if self.channel.prompt.text != before:
             self._mode, self._exec_prompt = CONFIG, before
 
-    def follow_name(self) -> None:
+    def follow_prompt_name(self) -> None:
         """netmiko would wait for the name that the appliance had at the login."""
-        netmiko, prompt = self._device.netmiko, self.dialog.prompt
+        netmiko, prompt = self._device.netmiko, self.channel.prompt
         if netmiko.base_prompt not in prompt.text:
             netmiko.base_prompt = prompt.name or prompt.text[-1:]
 
     def _configure(self, deadline: Deadline) -> None:
         netmiko = self._device.netmiko
-        before = self.dialog.prompt.text
+        before = self.channel.prompt.text
         try:
             if not (self._shell or before.endswith("#")):
                 self._device.call("enable", netmiko.enable, deadline)
@@ -121,7 +121,7 @@ class NetmikoModeHandler(ModeHandler):
             self._device.call("entering configuration mode", netmiko.config_mode, deadline)
         except Failure as failure:
             if failure.kind is Kind.REJECTED:
-                self.check("entering configuration mode", list(self._device.wire.heard))
+                self.check("entering configuration mode", list(self._device.adapter.received))
             raise
         self._mode = CONFIG
         self._exec_prompt = before if self.find_prompt(deadline) != before else ""
@@ -130,5 +130,5 @@ class NetmikoModeHandler(ModeHandler):
         """netmiko may have left one unread."""
         with self.link.setting.transcript.paused():
             self._device.call("waiting", self._device.netmiko.clear_buffer, deadline)
-            self.dialog.send("", self.answerer({}), deadline)
-        return self.dialog.prompt.text
+            self.channel.send("", self.answerer({}), deadline)
+        return self.channel.prompt.text

@@ -18,6 +18,6 @@ _ASKS_OR_WARNS = re.compile(r"(?i)\?|\by(es)?/no?\b|be (undone|reversed|interrup
 def check_saved_reply(modes: ModeHandler, said: list[str]) -> None:
     notices = compile_all(modes.spec.config.notices if modes.spec.config else ())
     for line in other_than(notices, said):
-        is_aside = _ASKS_OR_WARNS.search(line) or modes.dialog.prompts.logs.is_message(line)
+        is_aside = _ASKS_OR_WARNS.search(line) or modes.channel.prompts.logs.is_message(line)
         if _FAILURE.search(line) and not is_aside:
             raise rejected(Kind.REJECTED, "saving", [line])

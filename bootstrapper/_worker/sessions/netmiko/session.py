@@ -26,10 +26,10 @@ def open_session(link: LoginAttempt, deadline: Deadline) -> Session:
     assert isinstance(spec, Spec)
     device = Device(spec, link, deadline)
     with ExitStack() as on_failure:
-        on_failure.callback(device.wire.close)
+        on_failure.callback(device.adapter.close)
         modes = NetmikoModeHandler(device, spec, link)
         if not link.proving:
-            modes.settle(deadline)
+            modes.prepare(deadline)
         on_failure.pop_all()
     return NetmikoSession(device, modes, spec)
 
@@ -43,7 +43,7 @@ class NetmikoSession(CommandLineSession):
         self.needs_save = not (spec.platform.shell or device.commits)
 
     def perform(self, operation: Operation, context: OperationContext) -> Reply:
-        if self._modes.dialog.is_lost():
+        if self._modes.channel.is_lost():
             raise NotSent("the appliance has closed the connection")
         if isinstance(operation, operations.Save):
             return self._save(context)
@@ -58,32 +58,32 @@ class NetmikoSession(CommandLineSession):
         return reply
 
     def close(self) -> None:
-        self._device.wire.close()
+        self._device.adapter.close()
 
     def _configure_candidate(self, config: operations.Config, context: OperationContext) -> Reply:
         modes = self._modes
-        modes.dialog.slow = context.slow
-        lines = self._configurator.lines_of(config)
-        lines.enter_transaction(TransactionSpec(required=True))
+        modes.channel.slow = context.slow
+        sender = self._configurator.sender_for(config)
+        sender.enter_transaction(TransactionSpec(required=True))
         platform = self._netmiko_spec.platform
-        others = PendingChanges(platform.others, lines, context)
-        others.before_lines(modes)
+        pending = PendingChanges(platform.others, sender, context)
+        pending.before_lines(modes)
         if platform.exclusive:
             modes.lock(platform.exclusive, context.deadline)
         modes.enter(CONFIG, context.deadline)
         sent = False
         try:
-            sent = lines.send(context.deadline)
-            connected = self._commit(others.commit, context)
+            sent = sender.send(context.deadline)
+            connected = self._commit(pending.commit, context)
         except Failure as failure:
             if failure.kind in ANSWERED or not sent:
-                self._discard(others.undo, lines, failure, context)
+                self._discard(pending.undo, sender, failure, context)
             raise
         if context.disconnect is Disconnect.NONE:
             modes.enter(EXEC, context.deadline)
         elif context.disconnect is Disconnect.SAME_ADDRESS and connected:
-            modes.dialog.wait_for_hang_up(context.deadline)
-        return Reply("\n".join(lines.said))
+            modes.channel.wait_for_hang_up(context.deadline)
+        return Reply("\n".join(sender.said))
 
     def _commit(self, commands: tuple[CommandSpec, ...] | None, context: OperationContext) -> bool:
         """False if it has cut the connection, as the step allows."""
@@ -91,7 +91,7 @@ class NetmikoSession(CommandLineSession):
         try:
             limit = context.deadline.within(6 * PARTING_SECONDS if moves else None)
             if commands:
-                self._modes.dialog.slow = True
+                self._modes.channel.slow = True
                 self._modes.commands(commands, limit)
             else:
                 self._slow_call("the commit", self._device.netmiko.commit, replace(context, deadline=limit))
@@ -104,13 +104,13 @@ class NetmikoSession(CommandLineSession):
     def _discard(
         self,
         own: tuple[CommandSpec, ...] | None,
-        lines: ConfigSender,
+        sender: ConfigSender,
         failure: Failure,
         context: OperationContext,
     ) -> None:
         """A candidate may be shared, and then the next commit of any user would take these lines along."""
         modes, effect, command = self._modes, context.effect, self._netmiko_spec.platform.discard
-        applied, words = lines.applied()
+        applied, words = sender.applied()
         if command and failure.kind in ANSWERED:
             deadline = Deadline.after(max(context.deadline.remaining, PARTING_SECONDS))
             try:
@@ -142,13 +142,13 @@ class NetmikoSession(CommandLineSession):
 
     def _slow_call(self, what: str, method: Callable[[], object], context: OperationContext) -> list[str]:
         """The step's time replaces netmiko's own limits, and the reply gets our error checks."""
-        self._modes.follow_name()
+        self._modes.follow_prompt_name()
         self._device.netmiko.read_timeout_override = context.deadline.remaining + 1
         try:
             said = self._device.call(what, method, context.deadline)
         except Failure as failure:
             if failure.kind is Kind.REJECTED:
-                self._modes.check(what, list(self._device.wire.heard), any_status=True)
+                self._modes.check(what, list(self._device.adapter.received), any_status=True)
             raise
         finally:
             self._device.netmiko.read_timeout_override = None

@@ -30,7 +30,7 @@ class ShellCommands:
         modes, declared = self._modes, self._modes.config
         modes.enter(declared.mode, context.deadline)
         units = self._values.units(config.lines, declared.mode, context.deadline)
-        if modes.dialog.prompt.status is None or declared.silent or modes.spec.blocks:
+        if modes.channel.prompt.status is None or declared.silent or modes.spec.blocks:
             # This driver reads replies by rules of its own, and not by exit codes alone.
             lines = tuple(unit.line for unit in units)
             return self._configurator.configure(msgspec.structs.replace(config, lines=lines), context)

@@ -51,7 +51,7 @@ class QuoteProbe:
     def starts_command(self, index: int) -> bool:
         return self._probe(index, _ERROR, "; if :; then :; fi") == [True, False]
 
-    def of(self, index: int) -> QuoteState:
+    def state_of(self, index: int) -> QuoteState:
         word, single, not_escaped, double = self._probe(
             index, _ERROR, f"'{_ERROR}'", f"\\'{_ERROR}\\'", f'"{_ERROR}"'
         )
@@ -63,8 +63,8 @@ class QuoteProbe:
             return QuoteState.DOUBLE_QUOTES
         for document in self._template.documents_around(index):
             for first in reversed(range(len(document.delimiters))):
-                if place := self._in_document(index, document, document.delimiters[first:]):
-                    return place
+                if state := self._in_document(index, document, document.delimiters[first:]):
+                    return state
         return QuoteState.OTHER
 
     def _in_document(self, index: int, document: Document, delimiters: list[str]) -> QuoteState | None:

@@ -44,7 +44,7 @@ class Script:
                 self._send(unit, context.deadline)
             connected = self._send_last(units[-1], context)
         except Failure as failure:
-            self._tell_applied(context, failure)
+            self._report_applied(context, failure)
             if failure.kind in ANSWERED:
                 self._set_trap(False, context.deadline)
             raise
@@ -56,7 +56,7 @@ class Script:
 
     def _send_last(self, unit: ConfigLine, context: OperationContext) -> bool:
         """False if it has cut the connection, as the step allows."""
-        dialog, moves = self._modes.dialog, context.disconnect is Disconnect.NEW_ADDRESS
+        channel, moves = self._modes.channel, context.disconnect is Disconnect.NEW_ADDRESS
         if context.disconnect is not Disconnect.NONE and not self._open:
             # A connection that is lost before the line is sent must not pass for the line's effect.
             self._modes.send("", "an empty line", context.deadline)
@@ -67,8 +67,8 @@ class Script:
             if not is_announced(failure, context.disconnect, context.deadline):
                 raise
             if isinstance(failure, ConnectionLost):
-                dialog.prompt = replace(dialog.prompt, status=None)
-                self._judge(failure.said)
+                channel.prompt = replace(channel.prompt, status=None)
+                self._check_reply(failure.said)
             return False
         if self._open:
             self._open = []
@@ -93,14 +93,14 @@ class Script:
         usual = self._modes.answerer(self._answers)
 
         def answer(question: str, said: list[str]) -> Answer | None:
-            return self._go_on(said) if question == trap.QUESTION else usual(question, said)
+            return self._answer_trap(said) if question == trap.QUESTION else usual(question, said)
 
         reply = self._modes.send(line, self._name(unit), deadline, answer)
-        if self._modes.dialog.prompt.mode == CONTINUATION:
+        if self._modes.channel.prompt.mode == CONTINUATION:
             self._said += reply
             return
         try:
-            self._judge(reply)
+            self._check_reply(reply)
         except Failure as failure:
             if not (failure.kind is Kind.BUSY and self._done and waits):
                 raise
@@ -117,7 +117,7 @@ class Script:
 
         deadline.retry(again, when=lambda failure: failure.kind is Kind.BUSY, first_pause=0.25)
 
-    def _go_on(self, said: list[str]) -> Answer:
+    def _answer_trap(self, said: list[str]) -> Answer:
         """Each failure is excused only by what was said since the one before."""
         reports = [index for index, line in enumerate(said) if trap.report_in(line)]
         *earlier, this = reports or [len(said)]
@@ -129,23 +129,23 @@ class Script:
             return Answer("y")
         return Answer("n")
 
-    def _judge(self, reply: list[str]) -> None:
-        dialog = self._modes.dialog
+    def _check_reply(self, reply: list[str]) -> None:
+        channel = self._modes.channel
         reports, said = [], reply
         if self._is_trapped:
             reports = list(filter(None, map(trap.report_in, reply)))[self._excused :]
             said = [line for line in reply if not trap.report_in(line)]
-        heard = other_than(self._accepted, said)
+        unaccepted = other_than(self._accepted, said)
         if not reports:
-            self._modes.check(self._locate(""), heard, any_status=self._is_accepted(said))
+            self._modes.check(self._locate(""), unaccepted, any_status=self._is_accepted(said))
         else:
             status, command = reports[0]
             what = self._locate(command)
             if not command and self._is_accepted(said):
                 advice = "only bash can go on after a message in 'accept'; end that command with `|| true`"
                 raise Failure(Kind.REJECTED, f'{what} stopped at "{last_words(said)}": {advice}')
-            dialog.prompt = replace(dialog.prompt, status=status)
-            self._modes.check(what, heard)
+            channel.prompt = replace(channel.prompt, status=status)
+            self._modes.check(what, unaccepted)
         if self._is_trapped:
             self._functions.update(*(trap.functions_in(unit.line) for unit in self._open))
         self._done += self._open
@@ -179,14 +179,14 @@ class Script:
     def _set_trap(self, wanted: bool, deadline: Deadline) -> None:
         if wanted == self._is_trapped:
             return
-        line = trap.setting(ask=bool(self._accepted)) if wanted else trap.CLEAR
+        line = trap.set_command(ask=bool(self._accepted)) if wanted else trap.CLEAR
         with self._modes.link.setting.transcript.paused():
             reply = self._modes.send(line, "setting the shell's trap", deadline)
-        if wanted and self._modes.dialog.prompt.status != 0:
+        if wanted and self._modes.channel.prompt.status != 0:
             raise Failure(Kind.INCOMPATIBLE, f'this shell cannot stop at a failure: "{last_words(reply)}"')
         self._is_trapped = wanted
 
-    def _tell_applied(self, context: OperationContext, failure: Failure) -> None:
+    def _report_applied(self, context: OperationContext, failure: Failure) -> None:
         context.effect.applied = [self._text(unit) for unit in self._done]
         last = self._done[-1].number if self._done else 0
         notes = [f"{line_span(1, last)} {'were' if last > 1 else 'was'} applied"] if last else []

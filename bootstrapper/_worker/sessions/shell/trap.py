@@ -53,7 +53,7 @@ class Report(NamedTuple):
     command: str
 
 
-def setting(*, ask: bool) -> str:
+def set_command(*, ask: bool) -> str:
     """With `ask`, bash puts QUESTION before it stops."""
     return _SET.replace("ASK", _ASK if ask else "false")
 

@@ -54,23 +54,23 @@ class ValueSender:
         template = template.with_commands({n for n in _alone(template) if not template.values[n].text})
         if not (alone := _alone(template)):
             return template
-        places = QuoteProbe(template, lambda command: self._send(command, deadline))
-        return template.with_commands(set(filter(places.starts_command, alone)))
+        probe = QuoteProbe(template, lambda command: self._send(command, deadline))
+        return template.with_commands(set(filter(probe.starts_command, alone)))
 
     def _forms(self, template: Template, deadline: Deadline) -> list[str]:
         forms = [value.text for value in template.values]
         indexes = [index for index in range(len(forms)) if not template.is_harmless(index)]
         if not indexes:
             return forms
-        places = QuoteProbe(template, lambda command: self._send(command, deadline))
+        probe = QuoteProbe(template, lambda command: self._send(command, deadline))
         variables: dict[str, str] = {}
         for index in indexes:
-            text, place = forms[index], places.of(index)
-            _check_place(text, place, template.texts[index])
-            if place in _REFERENCES:
+            text, state = forms[index], probe.state_of(index)
+            _check_state(text, state, template.texts[index])
+            if state in _REFERENCES:
                 if text not in variables:
                     variables[text] = next(self._names)
-                forms[index] = _REFERENCES[place].replace("NAME", variables[text])
+                forms[index] = _REFERENCES[state].replace("NAME", variables[text])
         for text, name in variables.items():
             assignment = f"{name}={shlex.quote(text)}"
             self._send(assignment, deadline)
@@ -85,7 +85,7 @@ class ValueSender:
         with modes.link.setting.transcript.paused():
             for line in lines:
                 reply = modes.send(line, "passing the step's values", deadline)
-        if modes.dialog.prompt.mode == CONTINUATION or modes.dialog.prompt.status:
+        if modes.channel.prompt.mode == CONTINUATION or modes.channel.prompt.status:
             raise Failure(Kind.INCOMPATIBLE, "the step's values could not be passed to this shell")
         return "\n".join(reply)
 
@@ -95,11 +95,11 @@ def _alone(template: Template) -> list[int]:
     return [index for index in indexes if template.is_alone(index) and not template.is_harmless(index)]
 
 
-def _check_place(text: str, place: QuoteState, before: str) -> None:
+def _check_state(text: str, state: QuoteState, before: str) -> None:
     found = SPECIAL.search(text)
-    if before.endswith(("\\", "$")) and place not in (QuoteState.SINGLE_QUOTES, QuoteState.QUOTED_DOCUMENT):
+    if before.endswith(("\\", "$")) and state not in (QuoteState.SINGLE_QUOTES, QuoteState.QUOTED_DOCUMENT):
         raise refused(found[0] if found else text, " after '\\' or '$'")
-    if found and place is QuoteState.OTHER:
+    if found and state is QuoteState.OTHER:
         raise refused(found[0], " inside a substitution or a comment; assign it to a variable first")
 
 

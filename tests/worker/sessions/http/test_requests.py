@@ -189,8 +189,8 @@ def test_a_preview_compares_with_what_is_there():
 def test_a_preview_only_reads(server):
     server.routes["GET /x"] = 200, {"a": 1}
     target = Target(driver="http", host=server.host, port=server.port, transport="http")
-    turn = OperationContext(Deadline.after(30), None)
-    with closing(connect(ApplianceContext(find_driver("http", {})), target, [], turn.deadline)) as session:
+    context = OperationContext(Deadline.after(30), None)
+    with closing(connect(ApplianceContext(find_driver("http", {})), target, [], context.deadline)) as session:
         asked = [HttpRequest(method=method, path="/x", json={"a": 2}) for method in ("PATCH", "POST")]
-        assert [session.preview(each, turn) for each in asked] == [["- /x a: 1", "+ /x a: 2"], None]
+        assert [session.preview(each, context) for each in asked] == [["- /x a: 1", "+ /x a: 2"], None]
     assert server.lines == ["GET /x"]
