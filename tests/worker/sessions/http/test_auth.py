@@ -143,6 +143,29 @@ def test_a_form_login_keeps_its_cookies_until_they_are_withdrawn(run, server):
     assert [each.headers["Cookie"] for each in server.seen] == [None, 'csrf="0123456789abcdef"', "lang=en"]
 
 
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_cookies_go_back_whatever_their_scope_and_end_by_the_appliances_clock(run, server, host):
+    cookies = [
+        "scoped=1; Domain=box.example; Path=/other; Secure; Partitioned; Priority=High",
+        'json={"a": 1}; Expires=Wed, 09 Foo 1994 22:23:32 GMT',
+        "clock=1; Expires=Sat, 01 Jan 2000 01:00:00 GMT",
+        "short=1; Expires=Thu, 01-Jan-70 00:00:01 GMT",
+        "early=1; Expires=Mon, 01 Jan 1900 00:00:00 GMT",
+    ]
+    for number, cookie in enumerate(cookies):
+        headers = {"Set-Cookie": cookie, "Date": "Sat, 01 Jan 2000 00:00:00 GMT"}
+        server.routes[f"GET /{number}"] = (200, "", headers)
+    run("".join(f"- request: /{number}\n" for number in (0, 1, 2, 3, 4, 0)), host=host).succeeded()
+    assert server.seen[-1].headers["Cookie"] == 'scoped=1; json={"a": 1}; clock=1'
+
+
+def test_a_logins_cookie_is_redacted(run, server):
+    value = "0123456789abcdef"
+    server.routes = {"POST /in": (200, "", {"Set-Cookie": f"id={value}"}), "GET /a": (400, f"no {value}")}
+    done = run("- request: /a", options={"auth": {"login": {"method": "POST", "path": "/in"}}}, **USER)
+    assert value not in done.failed("rejected") + done.log
+
+
 def test_a_redfish_session_is_deleted_at_its_location(run, server):
     server.routes = {"POST /s": (201, {}, {"X-Auth-Token": "t0k3n", "Location": "/s/7"}), "GET /": 200}
     auth = LOGIN | {
