@@ -23,6 +23,21 @@ _DEEPEST = 8
 _DENIED = re.compile(r"(?i)access denied|bad (secret|password)|error in authentication")
 
 
+class RepeatedQuestion(Failure):
+    """The appliance has not accepted an answer, and asks for it again."""
+
+
+class CommandFailed(Failure):
+    def __init__(self, kind: Kind, what: str, verdict: str, said: str) -> None:
+        Failure.__init__(self, kind, f'{what} {verdict}: "{said}"')
+        # The command and the appliance's words, with none of ours, for a driver's pattern to search.
+        self.exchange = f'{what}: "{said}"'
+
+
+class _BadExitCode(CommandFailed, BadStatus):
+    """A shell's command has ended with an exit code other than 0."""
+
+
 class ModeHandler:
     def __init__(self, channel: PromptChannel, spec: Spec, link: LoginAttempt) -> None:
         self.channel = channel
@@ -60,7 +75,7 @@ class ModeHandler:
         if command.notices is not None and (unknown := other_than(compile_all(command.notices), reply)):
             raise rejected(Kind.REJECTED, quoted(line), unknown)
         if command.expect and not re.search(self._filled(command.expect), "\n".join(reply), re.MULTILINE):
-            raise Failure(Kind.REJECTED, f'{quoted(line)} did not succeed: "{last_words(reply)}"')
+            raise CommandFailed(Kind.REJECTED, quoted(line), "did not succeed", last_words(reply))
         return reply
 
     def show(self, command: str, deadline: Deadline) -> list[str]:
@@ -100,7 +115,7 @@ class ModeHandler:
                 if first_match(markers, line) and not self.channel.prompts.logs.is_message(line):
                     raise rejected(kind, what, reply[index:])
         if status and not any_status:
-            raise BadStatus(f'{what} ended with exit code {status}: "{last_words(reply)}"')
+            raise _BadExitCode(Kind.REJECTED, what, f"ended with exit code {status}", last_words(reply))
 
     def enter(self, goal: str, deadline: Deadline) -> list[str]:
         """Returns what the appliance said as it left modes on the way."""
@@ -122,8 +137,7 @@ class ModeHandler:
                 if _DENIED.search(words := last_words(reply)):
                     raise Failure(Kind.LOGIN_REFUSED, f'it refused {quoted(line)}: "{words}"')
                 self.check(quoted(line), reply)
-                reason = f'{quoted(line)} did not leave mode {here}: "{words}"'
-                raise Failure(Kind.REJECTED, reason)
+                raise CommandFailed(Kind.REJECTED, quoted(line), f"did not leave mode {here}", words)
             if here not in path:
                 said += reply
         raise Failure(Kind.UNEXPECTED_PROMPT, f"the driver's commands do not lead to mode {goal}")
@@ -153,7 +167,7 @@ class ModeHandler:
                 return enable_answer(self.link.target, again=asked[question] > 1)
             if asked[question] > 1:
                 reason = f'it asked "{question.strip()}" again, after "{last_words(said)}"'
-                raise Failure(Kind.UNEXPECTED_PROMPT, reason)
+                raise RepeatedQuestion(Kind.UNEXPECTED_PROMPT, reason)
             return found or self._credential(written or "", question)
 
         return answer
@@ -188,4 +202,4 @@ def quoted(line: str) -> str:
 
 def rejected(kind: Kind, what: str, words: list[str]) -> Failure:
     said = " ".join([line.strip() for line in words[:8] if line.strip()][:4])
-    return Failure(kind, f'{what} was {"rejected" if kind is Kind.REJECTED else "put off"}: "{said}"')
+    return CommandFailed(kind, what, "was rejected" if kind is Kind.REJECTED else "was put off", said)

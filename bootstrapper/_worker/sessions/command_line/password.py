@@ -12,7 +12,7 @@ from bootstrapper._shared.errors import Failure, Kind, Mistake
 from bootstrapper._worker.sessions.base import OperationContext
 from bootstrapper._worker.sessions.command_line.channel import Answerer
 from bootstrapper._worker.sessions.command_line.login import PASSWORD_QUESTIONS
-from bootstrapper._worker.sessions.command_line.modes import ModeHandler
+from bootstrapper._worker.sessions.command_line.modes import ModeHandler, RepeatedQuestion
 
 # Given the lines, the mode for them if it is not that of configuration, and an answerer for each.
 Apply = Callable[[list[str], str | None, Callable[[], Answerer]], None]
@@ -47,10 +47,9 @@ def set_password(
         return
     try:
         put_in_force(wanted.password)
-    except Failure as failure:
-        if failure.kind is Kind.UNEXPECTED_PROMPT and " again, after " in failure.reason:
-            failure.kind = Kind.REJECTED
-            context.sessions.hang_up()
+    except RepeatedQuestion as failure:
+        failure.kind = Kind.REJECTED
+        context.sessions.hang_up()
         raise
     if link.transport in CONSOLES:  # The proof ends this session, since a console has only one.
         save()

@@ -18,7 +18,7 @@ from bootstrapper._worker.sessions.base import (
     Session,
 )
 from bootstrapper._worker.sessions.command_line.config_sender import PARTING_SECONDS, ConfigSender
-from bootstrapper._worker.sessions.command_line.modes import ModeHandler
+from bootstrapper._worker.sessions.command_line.modes import CommandFailed, ModeHandler
 from bootstrapper._worker.sessions.command_line.pending_changes import PendingChanges
 
 # A timer that starts before the lines must outlast them.
@@ -68,17 +68,18 @@ class ConfigTransaction:
             self._sender.modes.commands(
                 self._declared.begin if timed is None else timed, self._context.deadline
             )
-        except Failure as failure:
+        except CommandFailed as failure:
             if not self._is_unavailable(failure):
                 raise
             self._context.effect.note = f"no transaction: {failure}"
             return False
         return True
 
-    def _is_unavailable(self, failure: Failure) -> bool:
+    def _is_unavailable(self, failure: CommandFailed) -> bool:
         pattern = self._declared.unavailable
-        said = failure.kind is Kind.REJECTED and pattern and re.search(pattern, failure.reason)
-        return bool(said) and not self._insists
+        if self._insists or not pattern:
+            return False
+        return failure.kind is Kind.REJECTED and bool(re.search(pattern, failure.exchange))
 
     def complete(self) -> bool:
         """Whether the session that began it is still in use."""
