@@ -13,9 +13,6 @@ from bootstrapper._worker.sessions.link import LoginAttempt
 # After these the appliance has answered, so the outcome is known and the session usable.
 ANSWERED = (Kind.REJECTED, Kind.BUSY)
 
-# A confirmation is not begun in the last part of the timer: one that came late would seem to work.
-TIMER_USABLE_PART = 0.8
-
 
 class Disconnect(Enum):
     NONE = auto()

@@ -170,6 +170,41 @@ def test_a_change_of_address_is_confirmed_at_the_new_one(run, device):
     assert moved.commands == ["confirm", "after"]
 
 
+@pytest.mark.parametrize(("confirm", "error"), [("1m", ("unreachable", 1)), ("false", ("timeout", 3))])
+def test_a_silent_commit_is_not_the_cut_that_reconnect_waits_for(run, device, fake, confirm, error):
+    fake.handlers["commit"] = lambda line: line.read()
+    step = f"- {{config: {{lines: set a, confirm: {confirm}}}, reconnect: true, timeout: 2s}}"
+    assert "no prompt came in time" in run(step, CANDIDATE).failed(*error)
+    assert (device.running, device.confirmed_by) == ([], None)
+
+
+@pytest.mark.parametrize("confirm", ["1m", "false"])
+def test_a_commit_may_hang_up_when_the_step_says_reconnect(run, device, fake, confirm):
+    def commit_and_hang_up(line):
+        device.running, device.candidate = device.candidate, None
+        line.connection.shutdown(socket.SHUT_RDWR)
+
+    fake.handlers["commit"] = commit_and_hang_up
+    run(f"- {{config: {{lines: set a, confirm: {confirm}}}, reconnect: true}}", CANDIDATE).succeeded()
+    assert device.running == ["set a"]
+    assert (device.confirmed_by is None) == (confirm == "false")
+
+
+def test_a_commit_may_fall_silent_when_the_step_moves_the_appliance(run, device, fake):
+    fake.handlers["commit"] = lambda line: line.read()
+    with FakeAppliance() as moved:
+        step = f"- {{config: set address, reconnect: {{port: {moved.port}}}, timeout: 6s}}"
+        run(step, CANDIDATE).succeeded()
+    assert moved.commands == ["confirm"]
+
+
+@pytest.mark.parametrize(("pattern", "matches"), [("'`begin'", True), ("Not now", True), ("rejected", False)])
+def test_unavailable_is_matched_with_the_command_and_its_reply_alone(run, device, fake, pattern, matches):
+    fake.handlers["begin"] = "% Not now"
+    run("- config: set a", CANDIDATE.replace("No archive", pattern))
+    assert device.running == (["set a"] if matches else [])
+
+
 def test_a_device_without_transactions_is_said_to_be_so_or_refused(run, device, fake):
     fake.handlers["begin"] = "% No archive is configured"
     run("- config: {lines: set a, transaction: true}", CANDIDATE).failed("rejected")
@@ -258,6 +293,16 @@ def test_a_connection_that_is_merely_cut_repeats_nothing(run, device, fake):
     fake.on("cut", lambda line: (line.send(line.prompt), line.connection.close()))
     run("- config: set a\n- run: cut\n- run: show boot\n- save: true").succeeded()
     assert device.saved == ["set a"]
+
+
+@pytest.mark.parametrize(
+    ("questions", "kind"),
+    [(["New password: "] * 2, "rejected"), (["Try again, after that?"], "unexpected_prompt")],
+)
+def test_only_a_question_that_comes_twice_rejects_a_new_password(run, device, fake, questions, kind):
+    fake.handlers["password"] = lambda line: [line.ask(question) for question in questions]
+    run("- set_password: new-password").failed(kind)
+    assert device.password == "old-password"
 
 
 def test_a_password_is_saved_once_proved_and_taken_back_if_it_does_not_work(run, device, fake, direct):

@@ -14,10 +14,8 @@ from bootstrapper._worker.sessions.command_line.modes import ModeHandler, about,
 from bootstrapper._worker.sessions.command_line.pipeline import Pipeline
 from bootstrapper._worker.sessions.command_line.prompts import CONTINUATION, compile_all
 from bootstrapper._worker.sessions.command_line.read_back import NotShown, ReadBack, UnknownReply
-from bootstrapper._worker.sessions.disconnect import is_announced
+from bootstrapper._worker.sessions.commit import is_expected_disconnect, reply_deadline
 
-# How long to wait for the reply to a line that may have cut the way to the appliance.
-PARTING_SECONDS = 5
 # Lines behind one of these would run in another mode, so none is sent ahead of its reply.
 _LEAVING = ("end", "exit", "quit", "logout", "abort", "return")
 _LONGEST_AHEAD = 400
@@ -61,12 +59,12 @@ class ConfigSender:
             # A connection that is lost before the line is sent must not pass for the line's effect.
             self.modes.channel.send("", self.answerer(), deadline)
             self._enter_mode(deadline)
-        limit = deadline.within(PARTING_SECONDS if disconnect is Disconnect.NEW_ADDRESS else None)
+        limit = reply_deadline(deadline, disconnect)
         try:
             self._send(last, limit)
             self._verify_unknown(limit, stay=False)
         except Failure as failure:
-            if not is_announced(failure, disconnect, deadline):
+            if not is_expected_disconnect(failure, disconnect, deadline):
                 raise
             if self.unanswered:
                 said = failure.said if isinstance(failure, ConnectionLost) else []

@@ -9,7 +9,7 @@ from bootstrapper._shared.drivers.api import Reply, Undone
 from bootstrapper._shared.drivers.command_line import operations
 from bootstrapper._shared.drivers.spec import CONSOLES
 from bootstrapper._shared.errors import Failure
-from bootstrapper._worker.sessions.base import Disconnect, OperationContext, Session
+from bootstrapper._worker.sessions.base import Disconnect, OperationContext
 from bootstrapper._worker.sessions.command_line.channel import Answerer
 from bootstrapper._worker.sessions.command_line.config_sender import ConfigSender
 from bootstrapper._worker.sessions.command_line.modes import ModeHandler
@@ -21,9 +21,8 @@ from bootstrapper._worker.sessions.command_line.transaction import ConfigTransac
 
 
 class Configurator:
-    def __init__(self, modes: ModeHandler, modes_of: Callable[[Session], ModeHandler]) -> None:
+    def __init__(self, modes: ModeHandler) -> None:
         self._modes = modes
-        self._modes_of = modes_of
         self._config = modes.config
         self._reader = ConfigReader(modes)
 
@@ -78,7 +77,7 @@ class Configurator:
     def _send(self, config: operations.Config, sender: ConfigSender, context: OperationContext) -> Reply:
         declared = self._config.transaction
         if declared and config.transaction is not False:
-            transaction = ConfigTransaction(declared, config, sender, context, self._modes_of)
+            transaction = ConfigTransaction(declared, config, sender, context)
             if transaction.begin():
                 sender.enter_transaction(declared)
                 is_worth_it = len(sender.units) > MOST_LINES and self._modes.link.transport not in CONSOLES

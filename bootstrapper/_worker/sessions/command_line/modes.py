@@ -10,7 +10,7 @@ from bootstrapper._shared.drivers.api import BadStatus
 from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec, ConfigSpec
 from bootstrapper._shared.drivers.command_line.spec import Spec
 from bootstrapper._shared.errors import Failure, Kind
-from bootstrapper._worker.sessions.base import Disconnect, OperationContext
+from bootstrapper._worker.sessions.base import Disconnect, OperationContext, Session
 from bootstrapper._worker.sessions.command_line.channel import Answer, Answerer, PromptChannel
 from bootstrapper._worker.sessions.command_line.login import enable_answer
 from bootstrapper._worker.sessions.command_line.prompts import compile_all, first_match
@@ -181,6 +181,12 @@ class ModeHandler:
 
     def _filled(self, text: str) -> str:
         return re.sub(r"<[\w:]+>", lambda found: self.names.get(found[0], found[0]), text)
+
+
+def modes_of(session: Session) -> ModeHandler:
+    modes = getattr(session, "modes", None)
+    assert isinstance(modes, ModeHandler)
+    return modes
 
 
 @contextmanager

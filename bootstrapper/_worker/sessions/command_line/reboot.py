@@ -8,20 +8,15 @@ from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec
 from bootstrapper._shared.drivers.command_line.spec import RebootSpec
 from bootstrapper._shared.drivers.spec import CONSOLES
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Passing
-from bootstrapper._worker.sessions.base import Disconnect, OperationContext, Session
+from bootstrapper._worker.sessions.base import Disconnect, OperationContext
 from bootstrapper._worker.sessions.command_line.login import LoginDialog
-from bootstrapper._worker.sessions.command_line.modes import ModeHandler, quoted
+from bootstrapper._worker.sessions.command_line.modes import ModeHandler, modes_of, quoted
 
 # Sessions end a little before the appliance stops taking new ones.
 _GOING_SECONDS = 10
 
 
-def reboot(
-    modes: ModeHandler,
-    declared: RebootSpec,
-    context: OperationContext,
-    modes_of: Callable[[Session], ModeHandler],
-) -> None:
+def reboot(modes: ModeHandler, declared: RebootSpec, context: OperationContext) -> None:
     before = declared.boot_id and _boot_id(modes, declared.boot_id, context.deadline)
     modes.enter(declared.mode or modes.spec.mode, context.deadline)
     modes.channel.slow = True

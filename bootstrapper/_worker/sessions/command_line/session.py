@@ -52,17 +52,12 @@ def open_session(link: LoginAttempt, deadline: Deadline) -> Session:
     return session
 
 
-def _modes_of(session: Session) -> ModeHandler:
-    assert isinstance(session, CommandLineSession)
-    return session.modes
-
-
 class CommandLineSession(Session):
     def __init__(self, modes: ModeHandler) -> None:
         super().__init__(modes.link)
         self.modes = modes
         self._spec = modes.spec
-        self._configurator = Configurator(modes, _modes_of)
+        self._configurator = Configurator(modes)
         self._inspector = Inspector(modes)
         self.needs_save = modes.spec.save is not None
         self._shell = None
@@ -108,7 +103,7 @@ class CommandLineSession(Session):
             case operations.Put() if self._spec.put:
                 self._put(operation, context)
             case operations.Reboot() if self._spec.reboot:
-                reboot(self.modes, self._spec.reboot, context, _modes_of)
+                reboot(self.modes, self._spec.reboot, context)
         return Reply()
 
     def preview(self, operation: Operation, context: OperationContext) -> list[str] | None:

@@ -13,6 +13,7 @@ from bootstrapper._shared.drivers.http.operations import HttpRequest
 from bootstrapper._shared.drivers.render import as_json
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, LoginRefused, Passing
 from bootstrapper._worker.sessions.base import Disconnect, OperationContext, Session, TaskWait
+from bootstrapper._worker.sessions.commit import is_expected_disconnect, reply_deadline
 from bootstrapper._worker.sessions.http.authenticated import AuthenticatedClient
 from bootstrapper._worker.sessions.http.client import HttpClient
 from bootstrapper._worker.sessions.http.diff import can_preview, difference
@@ -50,15 +51,15 @@ class HttpSession(Session):
         assert isinstance(operation, HttpRequest)
         if context.disconnect is Disconnect.NONE:
             return self._perform(operation, context, context.deadline)
-        moves, deadline = context.disconnect is Disconnect.NEW_ADDRESS, context.deadline
-        limit = deadline.within(min(_MOVING_SECONDS, deadline.remaining / 2) if moves else None)
+        deadline = context.deadline
+        limit = reply_deadline(deadline, context.disconnect, min(_MOVING_SECONDS, deadline.remaining / 2))
         try:
             reply = self._perform(operation, context, limit)
         except Failure as failure:
-            if not (isinstance(failure, ConnectionLost) or (moves and failure.kind is Kind.TIMEOUT)):
+            if not is_expected_disconnect(failure, context.disconnect, deadline):
                 raise
             reply = Reply()
-        if moves:
+        if context.disconnect is Disconnect.NEW_ADDRESS:
             self._login.forget()
         else:
             self._wait_until_down(deadline)

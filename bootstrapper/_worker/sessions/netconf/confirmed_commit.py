@@ -8,8 +8,9 @@ from xml.etree.ElementTree import Element
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import TIMER_SECONDS, Undone
-from bootstrapper._shared.errors import Failure, Kind
-from bootstrapper._worker.sessions.base import TIMER_USABLE_PART, Disconnect, OperationContext, Session
+from bootstrapper._shared.errors import Failure
+from bootstrapper._worker.sessions.base import Disconnect, OperationContext
+from bootstrapper._worker.sessions.commit import ConfirmTimer
 from bootstrapper._worker.sessions.netconf.client import NetconfClient, RpcError
 from bootstrapper._worker.sessions.netconf.datastores import locked, read
 from bootstrapper._worker.sessions.netconf.diff import outline
@@ -19,31 +20,23 @@ UNDONE = "undone: nothing was applied"
 ReadBack = Callable[[NetconfClient, Deadline], list[Element]]
 
 
-class ConfirmedCommit:
-    def __init__(
-        self,
-        client: NetconfClient,
-        seconds: float | None,
-        context: OperationContext,
-        client_of: Callable[[Session], NetconfClient],
-    ) -> None:
+class ConfirmedCommit(ConfirmTimer):
+    def __init__(self, client: NetconfClient, seconds: float | None, context: OperationContext) -> None:
+        seconds = math.ceil(seconds or TIMER_SECONDS)
+        super().__init__(context, seconds, f"{seconds} s")
         self._old = client
-        self._context = context
-        self._client_of = client_of
-        self._seconds = math.ceil(seconds or TIMER_SECONDS)
-        self.expiry = context.deadline.within(self._seconds * TIMER_USABLE_PART)
         self._token = secrets.token_hex(8) if client.can_persist else None
         persist = f"<persist>{self._token}</persist>" if self._token else ""
-        self.arguments = f"<confirmed/><confirm-timeout>{self._seconds}</confirm-timeout>{persist}"
+        self.arguments = f"<confirmed/><confirm-timeout>{seconds}</confirm-timeout>{persist}"
 
     def confirm(self, unlock: Callable[[], None], read_back: ReadBack) -> list[Element]:
         """Returns what `read_back` saw, from the fresh login."""
         if not self._token:
             return self._confirm_in_old_session(unlock, read_back)
-        if self._context.disconnect is not Disconnect.NONE:
+        if self.context.disconnect is not Disconnect.NONE:
             self._old.close()
         unlock()
-        fresh = self._fresh_login()
+        fresh = self._fresh_client()
         try:
             after = read_back(fresh, self.expiry)
             self._refuse_others_changes(fresh)
@@ -55,30 +48,23 @@ class ConfirmedCommit:
             raise self._cancel(fresh, refusal) from None
         return after
 
-    def left(self, failure: Failure) -> Failure:
-        """The failure to raise, for a change that is left to the timer."""
-        self._context.effect.note = f"not confirmed, so it undoes itself within {self._seconds} s"
-        kind = {Kind.TIMEOUT: Kind.UNREACHABLE}.get(failure.kind, failure.kind)
-        return Undone(kind, f"the change undoes itself within {self._seconds} s; {failure}")
-
     def _confirm_in_old_session(self, unlock: Callable[[], None], read_back: ReadBack) -> list[Element]:
         """In version 1.0, only the session that began it can confirm it, and its end undoes it."""
         self._old.is_kept_open = True
         with closing(self._old):
-            fresh = self._fresh_login()
+            fresh = self._fresh_client()
             try:
                 after = read_back(fresh, self.expiry)
             except Failure as failure:
-                raise self.left(failure) from None
+                raise self.left_to_expire(failure) from None
             self._old.ask("<commit/>", self.expiry)
             unlock()
         return after
 
-    def _fresh_login(self) -> NetconfClient:
-        try:
-            return self._client_of(self._context.sessions.reconnect(self.expiry))
-        except Failure as failure:
-            raise self.left(failure.within("after the change, a fresh login failed")) from None
+    def _fresh_client(self) -> NetconfClient:
+        client = getattr(self.fresh_login(), "client", None)
+        assert isinstance(client, NetconfClient)
+        return client
 
     def _refuse_others_changes(self, fresh: NetconfClient) -> None:
         """A confirmation commits the whole candidate, which has been unlocked meanwhile."""
@@ -93,7 +79,7 @@ class ConfirmedCommit:
         try:
             fresh.ask(request, self.expiry)
         except RpcError as refusal:
-            if not (refusal.is_busy and self._context.disconnect is Disconnect.NEW_ADDRESS):
+            if not (refusal.is_busy and self.context.disconnect is Disconnect.NEW_ADDRESS):
                 raise
             # The server cannot see that our session at the old address has ended, and keeps its locks.
             fresh.ask(f"<kill-session><session-id>{self._old.id}</session-id></kill-session>", self.expiry)
@@ -103,6 +89,6 @@ class ConfirmedCommit:
         try:
             fresh.ask(f"<cancel-commit><persist-id>{self._token}</persist-id></cancel-commit>", self.expiry)
         except Failure:
-            return self.left(failure)
-        self._context.effect.note = UNDONE
+            return self.left_to_expire(failure)
+        self.context.effect.note = UNDONE
         return Undone(failure.kind, failure.reason)

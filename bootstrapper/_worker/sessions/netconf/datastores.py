@@ -8,10 +8,8 @@ from xml.etree.ElementTree import Element
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.netconf.markup import BASE, elements, name_of
 from bootstrapper._shared.errors import Failure
+from bootstrapper._worker.sessions.commit import CLEANUP_SECONDS
 from bootstrapper._worker.sessions.netconf.client import NetconfClient, RpcError
-
-# The step's own time may be up, and tidying is worth a little more.
-_CLEANUP_SECONDS = 5
 
 _DEFAULTS = (
     '<with-defaults xmlns="urn:ietf:params:xml:ns:yang:ietf-netconf-with-defaults">report-all</with-defaults>'
@@ -56,6 +54,6 @@ def clean_up(client: NetconfClient, request: str) -> None:
     """Failing that, hang up: a server drops the locks of a session that ends, and its uncommitted changes."""
     with suppress(Failure):
         if not client.is_lost:
-            client.ask(request, Deadline.after(_CLEANUP_SECONDS))
+            client.ask(request, Deadline.after(CLEANUP_SECONDS))
             return
     client.close()

@@ -1,40 +1,30 @@
 """Performs `config`: all or nothing, undone if it cuts the worker off, and read back."""
 
-from collections.abc import Callable
 from contextlib import ExitStack
 from xml.etree.ElementTree import Element
 
 from bootstrapper._shared.deadline import Deadline
-from bootstrapper._shared.drivers.api import NotSent, Reply, Undone
+from bootstrapper._shared.drivers.api import Reply
 from bootstrapper._shared.drivers.netconf.markup import inside
 from bootstrapper._shared.drivers.netconf.operations import EditConfig
-from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
-from bootstrapper._worker.sessions.base import ANSWERED, Disconnect, OperationContext, Session
-from bootstrapper._worker.sessions.disconnect import is_announced
+from bootstrapper._shared.errors import Failure, Kind
+from bootstrapper._worker.sessions.base import ANSWERED, Disconnect, OperationContext
+from bootstrapper._worker.sessions.commit import as_undone, send_commit, wants_timer
 from bootstrapper._worker.sessions.netconf.client import NetconfClient, RpcError
 from bootstrapper._worker.sessions.netconf.confirmed_commit import UNDONE, ConfirmedCommit
 from bootstrapper._worker.sessions.netconf.datastores import clean_up, locked, read
 from bootstrapper._worker.sessions.netconf.diff import difference, outline
 from bootstrapper._worker.sessions.netconf.save import Edits
 
-# How long to wait for the reply to a change that may have cut the way to the appliance.
-_PARTING_SECONDS = 30
-
 
 class Edit:
     def __init__(
-        self,
-        client: NetconfClient,
-        config: EditConfig,
-        context: OperationContext,
-        edits: Edits,
-        client_of: Callable[[Session], NetconfClient],
+        self, client: NetconfClient, config: EditConfig, context: OperationContext, edits: Edits
     ) -> None:
         self._client = client
         self._config = config
         self._context = context
         self._edits = edits
-        self._client_of = client_of
         self._wanted = config.wanted()
         self._before: list[Element] = []
         self._candidate_differs = False
@@ -50,20 +40,20 @@ class Edit:
         return Reply(changed=changed if config.read_back else changed or None)
 
     def _is_timed(self, direct: bool) -> bool:
-        config, disconnect = self._config, self._context.disconnect
+        client, config, disconnect = self._client, self._config, self._context.disconnect
+        if not wants_timer(config.confirm, disconnect, by_default=config.transaction is not False):
+            return False
+        needed, able = "a confirmed commit", client.has("confirmed-commit:")
         # Version 1.0 undoes the change when its session ends, which a move does.
-        version = "1.1" if disconnect is Disconnect.NEW_ADDRESS else ""
-        able = not direct and (self._client.can_persist if version else self._client.has("confirmed-commit:"))
-        if config.confirm is not None:
-            if config.confirm and not able:
-                reason = f"'confirm' needs a confirmed commit {version}".strip()
-                raise Failure(Kind.INCOMPATIBLE, f"{reason}, which this server lacks; nothing was sent")
-            return bool(config.confirm)
-        # After a restart, the appliance would have undone the change.
-        usual = config.transaction is not False and disconnect is not Disconnect.SAME_ADDRESS
-        if usual and not able:
-            self._context.effect.note = "no confirm timer"
-        return usual and able
+        if disconnect is Disconnect.NEW_ADDRESS:
+            needed, able = "a confirmed commit 1.1", client.can_persist
+        if able and not direct:
+            return True
+        if config.confirm:
+            reason = f"'confirm' needs {needed}, which this server lacks; nothing was sent"
+            raise Failure(Kind.INCOMPATIBLE, reason)
+        self._context.effect.note = "no confirm timer"
+        return False
 
     def _in_running(self) -> list[Element] | None:
         client, effect, deadline = self._client, self._context.effect, self._context.deadline
@@ -75,7 +65,7 @@ class Edit:
         with locked(client, "running", deadline):
             self._before = self._read(client, "running")
             try:
-                if not self._apply(self._request("running", rolls_back=whole), deadline):
+                if not self._apply(self._request("running", rolls_back=whole)):
                     return None
                 return self._read_back(client, deadline)
             except Failure as failure:
@@ -99,10 +89,11 @@ class Edit:
             if timed:
                 # netconfd undoes nothing while this is locked, and a session that is cut off cannot unlock.
                 running.close()
-                return self._commit_timed(locks)
-            if not self._commit("", deadline):
-                return None
-            return self._read_back(client, deadline)
+                timer = ConfirmedCommit(client, self._config.confirm, self._context)
+                self._commit(timer)
+                self._context.effect.note = ""
+                return timer.confirm(locks.close, self._read_back)
+            return self._read_back(client, deadline) if self._commit() else None
 
     def _edit_candidate(self) -> None:
         """There is no <validate>: a commit validates too, and netconfd commits nothing after one."""
@@ -115,38 +106,20 @@ class Edit:
             raise self._discard(failure) from None
         self._candidate_differs = not self._is_as_before(candidate)
 
-    def _commit(self, arguments: str, deadline: Deadline) -> bool:
+    def _commit(self, timer: ConfirmedCommit | None = None) -> bool:
+        arguments = timer.arguments if timer else ""
         try:
-            return self._apply(f"<commit>{arguments}</commit>", deadline)
+            return self._apply(f"<commit>{arguments}</commit>", timer)
         except RpcError as refusal:
             raise self._discard(refusal) from None
 
-    def _apply(self, request: str, deadline: Deadline) -> bool:
+    def _apply(self, request: str, timer: ConfirmedCommit | None = None) -> bool:
         """False if it has cut the connection, or is about to, as the step allows."""
-        disconnect = self._context.disconnect
-        try:
-            self._client.ask(
-                request, deadline.within(_PARTING_SECONDS if disconnect is Disconnect.NEW_ADDRESS else None)
-            )
-        except Failure as failure:
-            if not is_announced(failure, self._context.disconnect, self._context.deadline):
-                raise
-        if disconnect is not Disconnect.NONE:
-            self._context.effect.note = "not read back, because the connection was cut"
-        return disconnect is Disconnect.NONE
-
-    def _commit_timed(self, locks: ExitStack) -> list[Element]:
-        timer = ConfirmedCommit(self._client, self._config.confirm, self._context, self._client_of)
-        try:
-            # A commit that cuts the worker off has no reply. Leave time for the login.
-            self._commit(timer.arguments, timer.expiry.within(timer.expiry.remaining / 2))
-        except RpcError:
-            raise
-        except Failure as failure:
-            # It is not known to have been accepted, so it must not be confirmed.
-            raise timer.left(failure) from None
-        self._context.effect.note = ""
-        return timer.confirm(locks.close, self._read_back)
+        send_commit(lambda limit: self._client.ask(request, limit), self._context, timer)
+        if self._context.disconnect is Disconnect.NONE:
+            return True
+        self._context.effect.note = "not read back, because the connection was cut"
+        return False
 
     def _request(self, target: str, *, rolls_back: bool = False) -> str:
         default = self._config.default_operation
@@ -184,6 +157,4 @@ class Edit:
         """Returns the failure to raise."""
         clean_up(self._client, "<discard-changes/>")
         self._context.effect.note = UNDONE
-        if isinstance(failure, ConnectionLost):
-            return NotSent(failure.reason)
-        return failure if failure.kind in ANSWERED else Undone(failure.kind, failure.reason)
+        return as_undone(failure)

@@ -6,7 +6,7 @@ from bootstrapper._shared.drivers.netconf.markup import inside, without_declarat
 from bootstrapper._shared.drivers.netconf.operations import EditConfig, Get, Rpc, Save
 from bootstrapper._shared.errors import Failure
 from bootstrapper._worker.sessions.base import Disconnect, OperationContext, Session
-from bootstrapper._worker.sessions.disconnect import is_announced
+from bootstrapper._worker.sessions.commit import is_expected_disconnect, reply_deadline
 from bootstrapper._worker.sessions.link import LoginAttempt
 from bootstrapper._worker.sessions.netconf.client import NetconfClient
 from bootstrapper._worker.sessions.netconf.datastores import read
@@ -14,16 +14,9 @@ from bootstrapper._worker.sessions.netconf.diff import difference, outline, repl
 from bootstrapper._worker.sessions.netconf.edit import Edit
 from bootstrapper._worker.sessions.netconf.save import Edits, save
 
-_PARTING_SECONDS = 5
-
 
 def open_session(link: LoginAttempt, deadline: Deadline) -> Session:
     return NetconfSession(link, NetconfClient(link, deadline))
-
-
-def _client_of(session: Session) -> NetconfClient:
-    assert isinstance(session, NetconfSession)
-    return session.client
 
 
 class NetconfSession(Session):
@@ -39,7 +32,7 @@ class NetconfSession(Session):
             raise NotSent("the appliance has closed the connection")
         match operation:
             case EditConfig():
-                reply = Edit(self.client, operation, context, self._edits, _client_of).perform()
+                reply = Edit(self.client, operation, context, self._edits).perform()
             case Get():
                 reply = self._get(operation, context)
             case Rpc():
@@ -75,11 +68,10 @@ class NetconfSession(Session):
     def _rpc(self, rpc: Rpc, context: OperationContext) -> Reply:
         if context.disconnect is Disconnect.NONE and not self.link.setting.driver.spec.only_reads(rpc):
             self._edits.forget_seen()
-        moves = context.disconnect is Disconnect.NEW_ADDRESS
+        limit = reply_deadline(context.deadline, context.disconnect)
         try:
-            limit = context.deadline.within(_PARTING_SECONDS if moves else None)
             return Reply(self.client.ask(without_declaration(rpc.xml).strip(), limit))
         except Failure as failure:
-            if not is_announced(failure, context.disconnect, context.deadline):
+            if not is_expected_disconnect(failure, context.disconnect, context.deadline):
                 raise
         return Reply()

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import NotSent, Operation, Reply
@@ -11,10 +12,10 @@ from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec, T
 from bootstrapper._shared.drivers.netmiko.spec import CONFIG, EXEC, Spec
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._worker.sessions.base import ANSWERED, Disconnect, OperationContext, Session
-from bootstrapper._worker.sessions.command_line.config_sender import PARTING_SECONDS, ConfigSender
+from bootstrapper._worker.sessions.command_line.config_sender import ConfigSender
 from bootstrapper._worker.sessions.command_line.pending_changes import PendingChanges
 from bootstrapper._worker.sessions.command_line.session import CommandLineSession
-from bootstrapper._worker.sessions.disconnect import is_announced
+from bootstrapper._worker.sessions.commit import send_commit, undo_deadline
 from bootstrapper._worker.sessions.link import LoginAttempt
 from bootstrapper._worker.sessions.netmiko.device import Device
 from bootstrapper._worker.sessions.netmiko.modes import NetmikoModeHandler
@@ -74,7 +75,7 @@ class NetmikoSession(CommandLineSession):
         sent = False
         try:
             sent = sender.send(context.deadline)
-            connected = self._commit(pending.commit, context)
+            connected = send_commit(partial(self._commit, pending.commit, context), context)
         except Failure as failure:
             if failure.kind in ANSWERED or not sent:
                 self._discard(pending.undo, sender, failure, context)
@@ -85,21 +86,14 @@ class NetmikoSession(CommandLineSession):
             modes.channel.wait_for_hang_up(context.deadline)
         return Reply("\n".join(sender.said))
 
-    def _commit(self, commands: tuple[CommandSpec, ...] | None, context: OperationContext) -> bool:
-        """False if it has cut the connection, as the step allows."""
-        moves = context.disconnect is Disconnect.NEW_ADDRESS
-        try:
-            limit = context.deadline.within(6 * PARTING_SECONDS if moves else None)
-            if commands:
-                self._modes.channel.slow = True
-                self._modes.commands(commands, limit)
-            else:
-                self._slow_call("the commit", self._device.netmiko.commit, replace(context, deadline=limit))
-        except Failure as failure:
-            if not is_announced(failure, context.disconnect, context.deadline):
-                raise
-            return False
-        return True
+    def _commit(
+        self, own: tuple[CommandSpec, ...] | None, context: OperationContext, limit: Deadline
+    ) -> None:
+        if own:
+            self._modes.channel.slow = True
+            self._modes.commands(own, limit)
+        else:
+            self._slow_call("the commit", self._device.netmiko.commit, replace(context, deadline=limit))
 
     def _discard(
         self,
@@ -112,7 +106,7 @@ class NetmikoSession(CommandLineSession):
         modes, effect, command = self._modes, context.effect, self._netmiko_spec.platform.discard
         applied, words = sender.applied()
         if command and failure.kind in ANSWERED:
-            deadline = Deadline.after(max(context.deadline.remaining, PARTING_SECONDS))
+            deadline = undo_deadline(context)
             try:
                 modes.find_prompt(deadline)
                 modes.commands(own or [CommandSpec(command=command, mode=CONFIG)], deadline)

@@ -11,11 +11,11 @@ from bootstrapper._shared.drivers.shell.words import shown
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
 from bootstrapper._worker.sessions.base import ANSWERED, Disconnect, OperationContext
 from bootstrapper._worker.sessions.command_line.channel import Answer
-from bootstrapper._worker.sessions.command_line.config_sender import PARTING_SECONDS, line_span
+from bootstrapper._worker.sessions.command_line.config_sender import line_span
 from bootstrapper._worker.sessions.command_line.modes import ModeHandler, other_than, quoted
 from bootstrapper._worker.sessions.command_line.prompts import CONTINUATION, compile_all, first_match
 from bootstrapper._worker.sessions.command_line.reply_parser import last_words
-from bootstrapper._worker.sessions.disconnect import is_announced
+from bootstrapper._worker.sessions.commit import is_expected_disconnect, reply_deadline
 from bootstrapper._worker.sessions.shell import trap
 
 
@@ -56,15 +56,15 @@ class Script:
 
     def _send_last(self, unit: ConfigLine, context: OperationContext) -> bool:
         """False if it has cut the connection, as the step allows."""
-        channel, moves = self._modes.channel, context.disconnect is Disconnect.NEW_ADDRESS
+        channel = self._modes.channel
         if context.disconnect is not Disconnect.NONE and not self._open:
             # A connection that is lost before the line is sent must not pass for the line's effect.
             self._modes.send("", "an empty line", context.deadline)
             self._prepare(unit, context.deadline)
         try:
-            self._send(unit, context.deadline.within(PARTING_SECONDS if moves else None))
+            self._send(unit, reply_deadline(context.deadline, context.disconnect))
         except Failure as failure:
-            if not is_announced(failure, context.disconnect, context.deadline):
+            if not is_expected_disconnect(failure, context.disconnect, context.deadline):
                 raise
             if isinstance(failure, ConnectionLost):
                 channel.prompt = replace(channel.prompt, status=None)
