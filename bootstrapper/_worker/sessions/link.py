@@ -16,6 +16,7 @@ from bootstrapper._shared.rendering.target import FIRST_SEEN, JumpTarget, Target
 from bootstrapper._worker.sessions.session_log import SessionLog
 from bootstrapper._worker.transports import tcp
 from bootstrapper._worker.transports.base import Endpoint, HostKey, Transport, open_transport
+from bootstrapper._worker.transports.upload_file import UploadFile
 
 if TYPE_CHECKING:
     from bootstrapper._shared.drivers.http.messages import Outgoing, Response
@@ -120,6 +121,7 @@ class LoginAttempt:
     def endpoint(self, challenge: Callable[[str], str] | None = None) -> Endpoint:
         target = self.target
         location = location_of(target, self.setting.driver) or Location("")
+        jump = self._jump(target.jump_host) if target.jump_host else None
         return Endpoint(
             host=target.host or "",
             port=self.port,
@@ -129,7 +131,7 @@ class LoginAttempt:
             host_key=self.setting.host_keys.guard(location, target.host_key, is_own=True),
             challenge=challenge or _only_password(self.password_in_force),
             legacy_ssh=target.legacy_ssh,
-            jump=self._jump(target.jump_host) if target.jump_host else None,
+            jump=jump,
             command=target.command,
         )
 
@@ -138,18 +140,6 @@ class LoginAttempt:
 
     def dial(self, deadline: Deadline) -> socket.socket:
         return NETWORK.get().dial(self, deadline)
-
-    def upload(
-        self,
-        endpoint: Endpoint,
-        protocol: Literal["sftp", "scp"],
-        path: str,
-        data: bytes,
-        mode: int,
-        deadline: Deadline,
-        keeps: int = 0,
-    ) -> None:
-        NETWORK.get().upload(endpoint, Upload(protocol, path, data, mode, keeps), deadline)
 
     def wait_until_down(self, deadline: Deadline) -> bool:
         """False if the port has taken connections all the while."""
@@ -165,27 +155,23 @@ class LoginAttempt:
         return True
 
     def _jump(self, jump: JumpTarget) -> Endpoint:
+        own_key = None if jump.password else self.target.private_key
+        location = Location(jump.host, jump.port)
         return Endpoint(
             host=jump.host,
             port=jump.port,
             username=jump.username or self.target.username,
             password=jump.password,
-            private_key=jump.private_key or (None if jump.password else self.target.private_key),
-            host_key=self.setting.host_keys.guard(
-                Location(jump.host, jump.port), jump.host_key, is_own=False
-            ),
+            private_key=jump.private_key or own_key,
+            host_key=self.setting.host_keys.guard(location, jump.host_key, is_own=False),
             challenge=_only_password(jump.password),
             legacy_ssh=jump.legacy_ssh,
         )
 
 
-@dataclass(frozen=True)
-class Upload:
+@dataclass(frozen=True, kw_only=True)
+class Upload(UploadFile):
     protocol: Literal["sftp", "scp"]
-    path: str
-    data: bytes = field(repr=False)
-    mode: int
-    keeps: int = 0
 
 
 class HttpTransport(Protocol):
@@ -197,9 +183,9 @@ class HttpTransport(Protocol):
 
 
 class Network:
-    """A link's way to the network. The vendor's kit puts a recorder or a transcript in its place."""
+    """How a login reaches the network. The vendor's kit puts a recorder or a transcript in its place."""
 
-    # False for a transcript that leaves out the readings by which lines and saves are checked.
+    # False for a transcript that leaves out the commands by which lines and saves are checked.
     reads_back = True
 
     def open(self, link: LoginAttempt, endpoint: Endpoint, deadline: Deadline) -> Transport:
@@ -211,7 +197,7 @@ class Network:
     def upload(self, endpoint: Endpoint, file: Upload, deadline: Deadline) -> None:
         from bootstrapper._worker.transports.upload import upload
 
-        upload(endpoint, file.protocol, file.path, file.data, file.mode, deadline, file.keeps)
+        upload(endpoint, file.protocol, file, deadline)
 
     def http(self, link: LoginAttempt, real: Callable[[LoginAttempt], HttpTransport]) -> HttpTransport:
         return real(link)

@@ -1,8 +1,10 @@
 """What a transport is given, and what it offers."""
 
+import socket
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Protocol
@@ -47,6 +49,15 @@ class Endpoint:
     # For the `command` transport, which has no address: the program and its arguments.
     command: tuple[str, ...] = ()
 
+    @property
+    def address(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"{host}:{self.port}"
+
+
+# Opens the socket under a transport.
+Dial = Callable[[Endpoint, Deadline], socket.socket]
+
 
 class Transport(Protocol):
     # Whether the protocol has logged in already, or the appliance will ask in the dialog.
@@ -65,10 +76,19 @@ def open_transport(name: str, endpoint: Endpoint, deadline: Deadline) -> Transpo
     """Imports only the transport that is asked for; paramiko alone takes seconds in an emulated VM."""
     if name == "ssh":
         _import_paramiko()
-    transport: Transport = import_module(f"bootstrapper._worker.transports.{name}").connect(
-        endpoint, deadline
-    )
+    module = import_module(f"bootstrapper._worker.transports.{name}")
+    transport: Transport = module.connect(endpoint, deadline)
     return transport
+
+
+@contextmanager
+def on_failure(close: Callable[[], object]) -> Iterator[None]:
+    """Closes a connection if setting it up fails."""
+    try:
+        yield
+    except BaseException:
+        close()
+        raise
 
 
 def _import_paramiko() -> None:

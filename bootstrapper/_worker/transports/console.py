@@ -7,7 +7,7 @@ from contextlib import suppress
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Passing
 from bootstrapper._worker.transports import tcp
-from bootstrapper._worker.transports.base import KEEPALIVE_SECONDS, Endpoint
+from bootstrapper._worker.transports.base import Endpoint
 from bootstrapper._worker.transports.output_tail import OutputTail
 from bootstrapper._worker.transports.readiness import ready
 from bootstrapper._worker.transports.telnet import Negotiator
@@ -27,7 +27,7 @@ class Console:
         self._negotiator: Negotiator | None = None
         self._pending = b""
         self._greeting = b""
-        self._answered = False
+        self._has_replied = False
         self._output = OutputTail()
 
     def read(self, timeout: float) -> bytes:
@@ -47,7 +47,7 @@ class Console:
             raise self._hung_up()
         data = self._pending + received
         self._pending = b""
-        if not (self._negotiator or self._answered) and len(self._greeting) < _GREETING_BYTES:
+        if not (self._negotiator or self._has_replied) and len(self._greeting) < _GREETING_BYTES:
             self._greeting = (self._greeting + received)[:_GREETING_BYTES]
             if self._greeting.startswith((b"SSH-2.", b"SSH-1.")):
                 raise Failure(Kind.INCOMPATIBLE, "this port speaks SSH; set 'transport: ssh'")
@@ -62,10 +62,12 @@ class Console:
         return data
 
     def write(self, data: bytes, deadline: Deadline) -> None:
-        self._answered = self._output.count > 0
+        self._has_replied = self._output.count > 0
         # A console server passes on the LF or NUL that telnet puts after CR, which would be a second key.
         data = data.replace(b"\n", b"\r")
-        if not self._send(data.replace(b"\xff", b"\xff\xff") if self._negotiator else data, deadline):
+        if self._negotiator:
+            data = data.replace(b"\xff", b"\xff\xff")
+        if not self._send(data, deadline):
             # Reading finds the reason that the server gave before it hung up.
             limit = Deadline.after(1)
             while limit.remaining and self.read(0):
@@ -95,8 +97,5 @@ class Console:
 def connect(endpoint: Endpoint, deadline: Deadline) -> Console:
     connection = tcp.dial(endpoint, deadline)
     # Telnet's way to keep a link alive would put bytes on the line of a raw port.
-    if not endpoint.jump and hasattr(socket, "TCP_KEEPIDLE"):
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, KEEPALIVE_SECONDS)
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, KEEPALIVE_SECONDS)
+    tcp.keep_alive(connection)
     return Console(connection)

@@ -11,20 +11,19 @@ from paramiko.common import OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Failure, Kind, LoginRefused, Passing
-from bootstrapper._worker.transports import ssh, tcp
-from bootstrapper._worker.transports.base import Endpoint
-from bootstrapper._worker.transports.ssh_session import Watchdog
+from bootstrapper._worker.transports.base import Dial, Endpoint
+from bootstrapper._worker.transports.ssh_handshake import log_in
+from bootstrapper._worker.transports.ssh_session import SSH_ERRORS, watchdog
 
 _CONNECT_SECONDS = 10
 # For what was written just before the socket closed, such as a logout.
 _LINGER_SECONDS = 1
-_BROKEN = (paramiko.SSHException, OSError, EOFError)
 
 
-def tunnel(jump: Endpoint, to: Endpoint, deadline: Deadline) -> socket.socket:
-    name = f"jump host {tcp.address(jump)}"
+def tunnel(jump: Endpoint, to: Endpoint, deadline: Deadline, dial: Dial) -> socket.socket:
+    name = f"jump host {jump.address}"
     try:
-        session = ssh.logged_in(jump, deadline)
+        session = log_in(jump, deadline, dial)
     except LoginRefused as refusal:
         # The appliance's other passwords would not help.
         raise Failure(Kind.LOGIN_REFUSED, f"{name}: {refusal.reason}") from None
@@ -32,14 +31,14 @@ def tunnel(jump: Endpoint, to: Endpoint, deadline: Deadline) -> socket.socket:
         raise failure.within(name) from None
     limit = deadline.within(_CONNECT_SECONDS)
     try:
-        with Watchdog(session, limit):
+        with watchdog(session, limit):
             channel = session.open_channel("direct-tcpip", (to.host, to.port), ("127.0.0.1", 0))
-    except _BROKEN as error:
+    except SSH_ERRORS as error:
         session.close()
         if getattr(error, "code", None) == OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED:
-            raise Failure(Kind.UNREACHABLE, f"{name} forbids forwarding to {tcp.address(to)}") from None
+            raise Failure(Kind.UNREACHABLE, f"{name} forbids forwarding to {to.address}") from None
         late = "" if limit.remaining else ": timed out"
-        raise Passing(Kind.UNREACHABLE, f"{name} cannot connect to {tcp.address(to)}{late}") from None
+        raise Passing(Kind.UNREACHABLE, f"{name} cannot connect to {to.address}{late}") from None
     near, far = socket.socketpair()
     near.settimeout(max(limit.remaining, 0.05))
     _start(lambda: _relay(far, channel, session))
@@ -68,17 +67,17 @@ def _relay(far: socket.socket, channel: paramiko.Channel, session: paramiko.Tran
 
 
 def _send(far: socket.socket, channel: paramiko.Channel) -> None:
-    with suppress(*_BROKEN):
+    with suppress(*SSH_ERRORS):
         while data := far.recv(65536):
             channel.sendall(data)
-    with suppress(*_BROKEN):
+    with suppress(*SSH_ERRORS):
         far.shutdown(socket.SHUT_RD)
-    with suppress(*_BROKEN):
+    with suppress(*SSH_ERRORS):
         channel.shutdown_write()
 
 
 def _receive(far: socket.socket, channel: paramiko.Channel) -> None:
-    with suppress(*_BROKEN):
+    with suppress(*SSH_ERRORS):
         while data := channel.recv(65536):
             with suppress(OSError):
                 far.sendall(data)

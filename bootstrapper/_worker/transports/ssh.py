@@ -1,27 +1,13 @@
 """An interactive shell over SSH, on paramiko."""
 
-import io
-import logging
-import socket
-from contextlib import ExitStack
-from dataclasses import replace
-
 import paramiko
 
 from bootstrapper._shared.deadline import Deadline
-from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, LoginRefused, Passing
-from bootstrapper._shared.rendering.target import fingerprint
+from bootstrapper._shared.errors import ConnectionLost
 from bootstrapper._worker.transports import tcp
-from bootstrapper._worker.transports.base import KEEPALIVE_SECONDS, Endpoint
-from bootstrapper._worker.transports.ssh_login import SshLogin
-from bootstrapper._worker.transports.ssh_session import SHA1_RSA, SHA2_RSA, RSAKey, SshTransport, Watchdog
-
-_HANDSHAKE_SECONDS = 30
-_TELNET_COMMAND = 255
-_RSA_NAMES = [SHA1_RSA, *SHA2_RSA]
-
-# Without a handler, paramiko's thread prints a traceback for every connection that is cut.
-logging.getLogger("paramiko").addHandler(logging.NullHandler())
+from bootstrapper._worker.transports.base import Endpoint
+from bootstrapper._worker.transports.ssh_handshake import LOGIN_SECONDS, log_in, no_session
+from bootstrapper._worker.transports.ssh_session import SSH_ERRORS, watchdog
 
 
 class SshShell:
@@ -47,7 +33,7 @@ class SshShell:
         self._channel.settimeout(max(deadline.remaining, 1))
         try:
             self._channel.sendall(data)
-        except (OSError, EOFError, paramiko.SSHException):
+        except SSH_ERRORS:
             raise ConnectionLost from None
 
     def close(self) -> None:
@@ -57,104 +43,16 @@ class SshShell:
 def connect(endpoint: Endpoint, deadline: Deadline) -> SshShell:
     session = logged_in(endpoint, deadline)
     try:
-        with Watchdog(session, deadline.within(2 * _HANDSHAKE_SECONDS)):
+        with watchdog(session, deadline.within(LOGIN_SECONDS)):
             channel = session.open_session()
             channel.get_pty("vt100", width=510, height=510)
             channel.invoke_shell()
-    except (paramiko.SSHException, OSError, EOFError) as error:
+    except SSH_ERRORS as error:
         session.close()
-        raise _cut(endpoint, error) from None
+        raise no_session(endpoint, error) from None
     return SshShell(session, channel)
 
 
 def logged_in(endpoint: Endpoint, deadline: Deadline) -> paramiko.Transport:
-    """A session whose host key is checked and whose user is accepted. The caller closes it."""
-    login = SshLogin(endpoint, private_key(endpoint.private_key) if endpoint.private_key else None)
-    while True:
-        session = _trusted_session(endpoint, deadline)
-        shown = fingerprint(session.shown_key.asbytes())
-        endpoint = replace(endpoint, host_key=replace(endpoint.host_key, expected=shown))
-        limit = deadline.within(2 * _HANDSHAKE_SECONDS)
-        with ExitStack() as on_failure, Watchdog(session, limit):
-            on_failure.callback(session.close)
-            try:
-                if login.authenticate(session):
-                    on_failure.pop_all()
-                    session.set_keepalive(KEEPALIVE_SECONDS)
-                    return session
-            except (paramiko.SSHException, OSError, EOFError, LoginRefused) as error:
-                if not limit.remaining:
-                    raise _cut(endpoint, TimeoutError("the login was not answered in time")) from None
-                raise error if isinstance(error, LoginRefused) else _cut(endpoint, error) from None
-
-
-def _trusted_session(endpoint: Endpoint, deadline: Deadline) -> SshTransport:
-    """An appliance has a host key of each type, and the expected one may not be its first choice."""
-    declined: list[str] = []
-    shown: list[str] = []
-    while session := _handshake(endpoint, deadline, declined):
-        key = session.shown_key
-        shown.append(fingerprint(key.asbytes()))
-        if endpoint.host_key.expected in (None, shown[-1]):
-            endpoint.host_key.seen(shown[-1])
-            return session
-        declined += _RSA_NAMES if key.get_name() in _RSA_NAMES else [key.get_name()]
-        session.close()
-    raise endpoint.host_key.mismatch("host key", shown[0])
-
-
-def _handshake(endpoint: Endpoint, deadline: Deadline, declined: list[str]) -> SshTransport | None:
-    """None when the appliance has no type of host key beyond those declined."""
-    connection = tcp.dial(endpoint, deadline)
-    timeout = max(deadline.within(_HANDSHAKE_SECONDS).remaining, 0.05)
-    session = SshTransport(connection, endpoint.legacy_ssh, declined)
-    session.banner_timeout = session.handshake_timeout = timeout
-    session.auth_timeout = 4 * _HANDSHAKE_SECONDS
-    with ExitStack() as on_failure:
-        on_failure.callback(connection.close)
-        on_failure.callback(session.close)
-        try:
-            _refuse_telnet(connection)
-            session.start_client(timeout=timeout)
-            session.shown_key = session.get_remote_server_key()  # start_client is quiet when its time is up
-        except paramiko.ssh_exception.IncompatiblePeer as error:
-            if declined:
-                return None
-            raise _incompatible(endpoint, error) from None
-        except (paramiko.SSHException, OSError, EOFError) as error:
-            raise _cut(endpoint, error) from None
-        on_failure.pop_all()
-    return session
-
-
-def _refuse_telnet(connection: socket.socket) -> None:
-    """A telnet server speaks first, at once. An SSH server may wait for us, so this cannot wait long."""
-    connection.settimeout(0.1)
-    try:
-        first = connection.recv(512, socket.MSG_PEEK)
-    except TimeoutError:
-        return
-    if not first.startswith(b"SSH-") and _TELNET_COMMAND in first:
-        raise Failure(Kind.INCOMPATIBLE, "this port speaks telnet, not SSH; set 'transport: telnet'")
-
-
-def _incompatible(endpoint: Endpoint, error: Exception) -> Failure:
-    lack = str(error).partition("(")[2].removesuffix(")") or str(error)
-    advice = "" if endpoint.legacy_ssh else "; for an old device, set 'legacy_ssh: true'"
-    return Failure(Kind.INCOMPATIBLE, f"no SSH algorithm in common ({lack}){advice}")
-
-
-def _cut(endpoint: Endpoint, error: Exception) -> Passing:
-    cause = str(error) or "the connection was closed"
-    return Passing(Kind.UNREACHABLE, f"no SSH session with {tcp.address(endpoint)}: {cause}")
-
-
-def private_key(text: str) -> paramiko.PKey:
-    for kind in (paramiko.Ed25519Key, paramiko.ECDSAKey, RSAKey):
-        try:
-            return kind.from_private_key(io.StringIO(text))
-        except paramiko.PasswordRequiredException:
-            raise Failure(Kind.INVALID_JOB, "private_key has a passphrase; store it without one") from None
-        except Exception:  # paramiko's parsers raise many kinds for a key of another type
-            continue
-    raise Failure(Kind.INVALID_JOB, "private_key is not an Ed25519, ECDSA or RSA key as ssh-keygen writes it")
+    """A session, through the endpoint's jump host if it has one. The caller closes it."""
+    return log_in(endpoint, deadline, tcp.dial)

@@ -1,5 +1,6 @@
 """SSH's own login: by key, by keyboard-interactive challenges, by password, or by several of them."""
 
+import io
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,7 +9,7 @@ import paramiko
 
 from bootstrapper._shared.errors import Failure, Kind, LoginRefused
 from bootstrapper._worker.transports.base import Endpoint
-from bootstrapper._worker.transports.ssh_session import SHA1_RSA, SHA2_RSA, SshTransport
+from bootstrapper._worker.transports.ssh_session import SHA1_RSA, SHA2_RSA, RSAKey, SshTransport
 
 _KEY, _INTERACTIVE, _PASSWORD = "publickey", "keyboard-interactive", "password"
 # Not a vendor's fork, which may let anyone in and ask for the password in its shell.
@@ -18,10 +19,10 @@ _STOCK_OPENSSH = re.compile(r"SSH-2\.0-OpenSSH_[\d.]+(p\d+)?( |$)")
 class SshLogin:
     """Gives the password once at most, since each refusal counts towards locking the account."""
 
-    def __init__(self, endpoint: Endpoint, key: paramiko.PKey | None) -> None:
+    def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._username = endpoint.username or ""
-        self._key = key
+        self._key = private_key(endpoint.private_key) if endpoint.private_key else None
         self._offered = [_KEY, _PASSWORD]
         self._lets_anyone_in = False
         self._answered = False
@@ -133,21 +134,29 @@ class SshLogin:
         if not tried:
             methods = ", ".join(self._offered)
             return Failure(Kind.LOGIN_REFUSED, f"it takes only these ways to log in: {methods}")
-        what = "key" if tried == [_KEY] else "password"
-        reason = f"it refused the {what} of user '{self._username}'"
-        if what == "key" and _KEY not in self._offered:
-            reason = f"after the key of user '{self._username}', it wants: {', '.join(self._offered)}"
+        user, by_key = f"user '{self._username}'", tried == [_KEY]
+        reason = f"it refused the {'key' if by_key else 'password'} of {user}"
+        needs_sha1 = isinstance(self._key, paramiko.RSAKey) and session.predates_sha2
+        if by_key and _KEY not in self._offered:
+            reason = f"after the key of {user}, it wants: {', '.join(self._offered)}"
         elif self._endpoint.password is None and not self._key:
-            reason = (
-                f"user '{self._username}' needs a 'password' or a 'private_key', and the job gives neither"
-            )
+            reason = f"{user} needs a 'password' or a 'private_key', and the job gives neither"
         elif self._unanswerable:
             reason += f"; before that, {self._unanswerable.reason}"
-        elif (
-            isinstance(self._key, paramiko.RSAKey) and session.predates_sha2 and not self._endpoint.legacy_ssh
-        ):
+        elif needs_sha1 and not self._endpoint.legacy_ssh:
             reason += "; an old device takes an RSA key only with 'legacy_ssh: true'"
         # A hang-up after a password may be a refusal as well, and must count towards the few tries.
         if not session.is_active():
             reason += "; it hung up, so the link may be at fault instead"
         return LoginRefused(reason)
+
+
+def private_key(text: str) -> paramiko.PKey:
+    for kind in (paramiko.Ed25519Key, paramiko.ECDSAKey, RSAKey):
+        try:
+            return kind.from_private_key(io.StringIO(text))
+        except paramiko.PasswordRequiredException:
+            raise Failure(Kind.INVALID_JOB, "private_key has a passphrase; store it without one") from None
+        except Exception:  # paramiko's parsers raise many kinds for a key of another type
+            continue
+    raise Failure(Kind.INVALID_JOB, "private_key is not an Ed25519, ECDSA or RSA key as ssh-keygen writes it")

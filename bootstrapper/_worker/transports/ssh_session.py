@@ -5,6 +5,8 @@ so nothing of paramiko's own is changed. paramiko has no public way to add an al
 """
 
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 from hashlib import sha1
 from threading import TIMEOUT_MAX, Timer
 from typing import Any
@@ -17,6 +19,8 @@ from paramiko.kex_group14 import KexGroup14SHA256
 
 from bootstrapper._shared.deadline import Deadline
 
+# What paramiko raises for a connection that is cut or refused.
+SSH_ERRORS = (paramiko.SSHException, OSError, EOFError)
 SHA1_RSA = "ssh-rsa"
 SHA2_RSA = ("rsa-sha2-512", "rsa-sha2-256")
 
@@ -108,15 +112,13 @@ class SshTransport(paramiko.Transport):
         _Base._send_message(self, message)
 
 
-class Watchdog:
+@contextmanager
+def watchdog(session: paramiko.Transport, deadline: Deadline) -> Iterator[None]:
     """Some of paramiko's waits take no timeout, but all of them end when the session closes."""
-
-    def __init__(self, session: paramiko.Transport, deadline: Deadline) -> None:
-        self._timer = Timer(min(deadline.remaining, TIMEOUT_MAX), session.close)
-        self._timer.daemon = True
-
-    def __enter__(self) -> None:
-        self._timer.start()
-
-    def __exit__(self, *_: object) -> None:
-        self._timer.cancel()
+    timer = Timer(min(deadline.remaining, TIMEOUT_MAX), session.close)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()

@@ -4,32 +4,33 @@ import socket
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Kind, Passing
-from bootstrapper._worker.transports.base import Endpoint
+from bootstrapper._worker.transports.base import KEEPALIVE_SECONDS, Endpoint
 
 _CONNECT_SECONDS = 10
 _UNACKNOWLEDGED_MILLISECONDS = 60_000
 
 
-def address(endpoint: Endpoint) -> str:
-    return (
-        f"[{endpoint.host}]:{endpoint.port}" if ":" in endpoint.host else f"{endpoint.host}:{endpoint.port}"
-    )
-
-
 def dial(endpoint: Endpoint, deadline: Deadline) -> socket.socket:
     """Through a jump host this is a local socket, which has no TCP options and no peer's address."""
-    if endpoint.jump:
+    if endpoint.jump:  # Imported only then, since it needs paramiko.
         from bootstrapper._worker.transports.jump import tunnel
 
-        return tunnel(endpoint.jump, endpoint, deadline)
+        return tunnel(endpoint.jump, endpoint, deadline, dial)
     timeout = max(deadline.within(_CONNECT_SECONDS).remaining, 0.05)
     try:
         connection = socket.create_connection((endpoint.host, endpoint.port), timeout)
     except OSError as error:
         # An unknown name passes too: a new appliance may not be in the DNS yet.
         cause = (error.strerror or str(error)).lower()
-        raise Passing(Kind.UNREACHABLE, f"cannot connect to {address(endpoint)}: {cause}") from None
+        raise Passing(Kind.UNREACHABLE, f"cannot connect to {endpoint.address}: {cause}") from None
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     if hasattr(socket, "TCP_USER_TIMEOUT"):
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _UNACKNOWLEDGED_MILLISECONDS)
     return connection
+
+
+def keep_alive(connection: socket.socket) -> None:
+    if connection.family != socket.AF_UNIX and hasattr(socket, "TCP_KEEPIDLE"):
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        for option in (socket.TCP_KEEPIDLE, socket.TCP_KEEPINTVL):
+            connection.setsockopt(socket.IPPROTO_TCP, option, KEEPALIVE_SECONDS)

@@ -32,8 +32,11 @@ class Negotiator:
     def feed(self, received: bytes) -> tuple[bytes, bytes]:
         """The data in `received`, and what to send back."""
         stream, position = self._unfinished + received, 0
-        data, answers = bytearray(), bytearray()
-        while (start := stream.find(IAC, position)) >= 0 and (command := _COMMAND.match(stream, start)):
+        data = bytearray()
+        answers = bytearray()
+        while (start := stream.find(IAC, position)) >= 0:
+            if not (command := _COMMAND.match(stream, start)):
+                break
             data += stream[position:start]
             if command[0][1] == IAC:
                 data.append(IAC)

@@ -12,25 +12,21 @@ from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
 from bootstrapper._worker.transports import ssh, upload_scp, upload_sftp, upload_shell
 from bootstrapper._worker.transports.base import Endpoint
 from bootstrapper._worker.transports.output_tail import OutputTail
-from bootstrapper._worker.transports.ssh_session import Watchdog
+from bootstrapper._worker.transports.ssh_session import SSH_ERRORS, watchdog
 from bootstrapper._worker.transports.upload_file import UploadFile
 
 # paramiko ends a cut session's channels a moment before it marks the session as ended.
 _SETTLE_SECONDS = 0.2
 
+_Send = Callable[[paramiko.Channel, UploadFile], object]
+
 
 def upload(
-    endpoint: Endpoint,
-    protocol: Literal["sftp", "scp"],
-    path: str,
-    data: bytes,
-    mode: int,
-    deadline: Deadline,
-    keeps: int = 0,
+    endpoint: Endpoint, protocol: Literal["sftp", "scp"], file: UploadFile, deadline: Deadline
 ) -> None:
+    path = file.path
     if not path or path.endswith("/") or re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", path):
         raise Failure(Kind.INVALID_JOB, f"expected the path of a file, on one line, not {path!r}")
-    file = UploadFile(path, data, mode, keeps)
     if protocol == "sftp":
         _attempt(endpoint, protocol, upload_sftp.send, file, deadline)
     elif not _attempt(endpoint, protocol, _by_shell_or_scp, file, deadline):
@@ -45,30 +41,24 @@ def _by_shell_or_scp(channel: paramiko.Channel, file: UploadFile) -> bool:
     return True
 
 
-def _attempt(
-    endpoint: Endpoint,
-    protocol: str,
-    send: Callable[[paramiko.Channel, UploadFile], object],
-    file: UploadFile,
-    deadline: Deadline,
-) -> object:
+def _attempt(endpoint: Endpoint, protocol: str, send: _Send, file: UploadFile, deadline: Deadline) -> object:
     channel, path = None, file.path
-    with closing(ssh.logged_in(endpoint, deadline)) as session, Watchdog(session, deadline):
+    with closing(ssh.logged_in(endpoint, deadline)) as session, watchdog(session, deadline):
         try:
             channel = session.open_session()
             result = send(channel, file)
             if result is False and not session.is_active():
                 raise EOFError
-        except (Failure, paramiko.SSHException, paramiko.SFTPError, OSError, EOFError) as error:
+        except (Failure, paramiko.SFTPError, *SSH_ERRORS) as error:
             if not deadline.remaining:
                 raise Failure(Kind.TIMEOUT, f"the upload of {path} did not finish in time") from None
             if isinstance(error, Failure):
                 raise error.within(f"cannot write {path}") from None
-            raise _ended(session, channel, protocol, path) from None
+            raise _explain_end(session, channel, protocol, path) from None
     return result
 
 
-def _ended(
+def _explain_end(
     session: paramiko.Transport, channel: paramiko.Channel | None, protocol: str, path: str
 ) -> Failure:
     """The transfer stopped, and the protocol gave no reason."""

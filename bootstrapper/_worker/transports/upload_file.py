@@ -19,6 +19,10 @@ class ExistingFile(NamedTuple):
     mode: int
     links: int
 
+    def still_readable(self) -> UploadRefused:
+        reason = "others can read the file there, which cannot be replaced"
+        return UploadRefused(f"{reason}; {mode_advice(self.mode)}")
+
 
 @dataclass(frozen=True)
 class UploadFile:
@@ -42,9 +46,5 @@ class UploadFile:
         return old.links == 1 or self.must_be_new(old)
 
 
-def or_keep(mode: int) -> str:
+def mode_advice(mode: int) -> str:
     return f"set 'mode: {stat.S_IMODE(mode):04o}' if that will do"
-
-
-def still_readable(old: ExistingFile) -> UploadRefused:
-    return UploadRefused(f"others can read the file there, which cannot be replaced; {or_keep(old.mode)}")

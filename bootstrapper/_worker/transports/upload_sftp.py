@@ -9,33 +9,17 @@ from contextlib import suppress
 from typing import Any
 
 import paramiko
-from paramiko.sftp import (
-    CMD_EXTENDED,
-    CMD_OPEN,
-    SFTP_EOF,
-    SFTP_FLAG_CREATE,
-    SFTP_FLAG_EXCL,
-    SFTP_FLAG_READ,
-    SFTP_FLAG_TRUNC,
-    SFTP_FLAG_WRITE,
-    int64,
-)
+from paramiko import sftp
 
 from bootstrapper._worker.transports.output_tail import OutputTail
-from bootstrapper._worker.transports.upload_file import (
-    ExistingFile,
-    UploadFile,
-    UploadRefused,
-    or_keep,
-    still_readable,
-)
+from bootstrapper._worker.transports.upload_file import ExistingFile, UploadFile, UploadRefused, mode_advice
 
 
 class _SftpClient(paramiko.SFTPClient):
     def _convert_status(self, message: paramiko.Message) -> None:
         """paramiko raises OSError for a refusal and for a lost link alike, and ignores both on closing."""
         code = message.get_int()
-        if code == SFTP_EOF:
+        if code == sftp.SFTP_EOF:
             raise EOFError
         if code:
             words = OutputTail(message.get_binary())
@@ -46,14 +30,15 @@ class _SftpClient(paramiko.SFTPClient):
         attributes = paramiko.SFTPAttributes()
         attributes.st_mode = mode
         private: Any = self
-        _, reply = private._request(CMD_OPEN, path, SFTP_FLAG_WRITE | SFTP_FLAG_CREATE | flags, attributes)
+        flags |= sftp.SFTP_FLAG_WRITE | sftp.SFTP_FLAG_CREATE
+        _, reply = private._request(sftp.CMD_OPEN, path, flags, attributes)
         return paramiko.SFTPFile(self, reply.get_binary(), "wb", 0)
 
     def copy(self, source: paramiko.SFTPFile, target: paramiko.SFTPFile, start: int) -> None:
         """On the server, from `start` to the end. OpenSSH has it since 9.0."""
         private: Any = self
-        at = int64(start)
-        private._request(CMD_EXTENDED, "copy-data", source.handle, at, int64(0), target.handle, at)
+        at = sftp.int64(start)
+        private._request(sftp.CMD_EXTENDED, "copy-data", source.handle, at, sftp.int64(0), target.handle, at)
 
     def links(self, path: str) -> int:
         """Only a folder's listing tells."""
@@ -88,17 +73,17 @@ def _put(client: _SftpClient, file: UploadFile) -> None:
         if file.prefers_rename(old) and _replace(client, path, file.data, mode, found):
             return
         if file.must_be_new(old):
-            raise still_readable(old)
+            raise old.still_readable()
         if mode != stat.S_IMODE(old.mode):
             # While a refusal still leaves the old contents.
             client.chmod(path, mode)
         if _overwrite(client, path, file.data, found.st_size or 0):
             return
-    _fill(client, client.create(file.path, SFTP_FLAG_TRUNC, mode), file.path, file.data, mode)
+    _fill(client, client.create(file.path, sftp.SFTP_FLAG_TRUNC, mode), file.path, file.data, mode)
 
 
 def _put_new(client: _SftpClient, file: UploadFile) -> None:
-    opened = client.create(file.path, SFTP_FLAG_TRUNC, file.mode)
+    opened = client.create(file.path, sftp.SFTP_FLAG_TRUNC, file.mode)
     try:
         _fill(client, opened, file.path, file.data, file.mode)
     except UploadRefused:
@@ -118,12 +103,12 @@ def _replace(client: _SftpClient, path: str, data: bytes, mode: int, old: parami
     """
     draft = _draft_in(posixpath.dirname(path))
     try:
-        file = client.create(draft, SFTP_FLAG_EXCL, mode & stat.S_IRWXU)
+        file = client.create(draft, sftp.SFTP_FLAG_EXCL, mode & stat.S_IRWXU)
     except UploadRefused:
         return False
     renamed = False
     try:
-        if _take_over(file, old):
+        if _copy_owner(file, old):
             _fill(client, file, draft, data, mode)
             with suppress(UploadRefused):
                 client.posix_rename(draft, path)
@@ -137,9 +122,9 @@ def _replace(client: _SftpClient, path: str, data: bytes, mode: int, old: parami
 
 def _overwrite(client: _SftpClient, path: str, data: bytes, old_size: int) -> bool:
     """In place, from a whole copy on the server. False if the server cannot make or use one."""
-    if not (draft := _open_nameless(client, posixpath.dirname(path), "/tmp", ".")):
+    if not (draft := _open_unlinked(client, posixpath.dirname(path), "/tmp", ".")):
         return False
-    with draft, client.create(path, 0, stat.S_IRUSR | stat.S_IWUSR) as target:
+    with draft, client.create(path, 0, 0o600) as target:
         try:
             client.copy(draft, target, 0)
         except UploadRefused:
@@ -156,25 +141,22 @@ def _overwrite(client: _SftpClient, path: str, data: bytes, old_size: int) -> bo
     return True
 
 
-def _open_nameless(client: _SftpClient, *folders: str) -> paramiko.SFTPFile | None:
+def _open_unlinked(client: _SftpClient, *folders: str) -> paramiko.SFTPFile | None:
     """An empty file that goes when it is closed, or when the link is cut."""
     for draft in map(_draft_in, folders):
         with suppress(UploadRefused):
-            file = client.create(draft, SFTP_FLAG_EXCL | SFTP_FLAG_READ, stat.S_IRUSR | stat.S_IWUSR)
+            file = client.create(draft, sftp.SFTP_FLAG_EXCL | sftp.SFTP_FLAG_READ, 0o600)
             client.remove(draft)
             return file
     return None
 
 
-def _take_over(file: paramiko.SFTPFile, old: paramiko.SFTPAttributes) -> bool:
+def _copy_owner(file: paramiko.SFTPFile, old: paramiko.SFTPAttributes) -> bool:
     """Give a new file the owners of the old one."""
     try:
         new = file.stat()
-        if (
-            old.st_uid is not None
-            and old.st_gid is not None
-            and (new.st_uid, new.st_gid) != (old.st_uid, old.st_gid)
-        ):
+        differs = (new.st_uid, new.st_gid) != (old.st_uid, old.st_gid)
+        if differs and old.st_uid is not None and old.st_gid is not None:
             file.chown(old.st_uid, old.st_gid)
     except UploadRefused:
         file.close()
@@ -189,7 +171,7 @@ def _fill(client: _SftpClient, file: paramiko.SFTPFile, path: str, data: bytes, 
             file.chmod(mode)
         kept = client.stat(path).st_mode
         if kept is not None and stat.S_IMODE(kept) != mode:
-            raise UploadRefused(f"it does not take mode {mode:04o}, so no data was sent; {or_keep(kept)}")
+            raise UploadRefused(f"it does not take mode {mode:04o}, so no data was sent; {mode_advice(kept)}")
         file.write(data)
         if mode & (stat.S_ISUID | stat.S_ISGID):  # Writing clears them.
             file.chmod(mode)

@@ -8,12 +8,8 @@ from contextlib import suppress
 import paramiko
 
 from bootstrapper._worker.transports.output_tail import OutputTail
-from bootstrapper._worker.transports.upload_file import (
-    ExistingFile,
-    UploadFile,
-    UploadRefused,
-    still_readable,
-)
+from bootstrapper._worker.transports.ssh_session import SSH_ERRORS
+from bootstrapper._worker.transports.upload_file import ExistingFile, UploadFile, UploadRefused
 
 _LIST = 'command -v mktemp >/dev/null && echo "shell:$(LC_ALL=C ls -ldnL "$1" 2>/dev/null)"'
 _LISTING = re.compile(rb"(?m)^shell:(?:$|([-d])([-rwxsStT]{9})\S? +(\d+) +(\d+) +(\d+) )")
@@ -50,13 +46,10 @@ def send(channel: paramiko.Channel, file: UploadFile) -> bool:
     arguments = [f"{file.mode:o}", "", "", "", ""]
     if listing[1]:
         old = ExistingFile(_mode(listing[1], listing[2].decode()), int(listing[3]))
-        arguments = [
-            f"{file.mode_over(old):o}",
-            f"{stat.S_IMODE(old.mode):o}",
-            f"{int(listing[4])}:{int(listing[5])}",
-            "yes" if file.prefers_rename(old) else "",
-            "" if file.must_be_new(old) else "yes",
-        ]
+        owner = f"{int(listing[4])}:{int(listing[5])}"
+        rename = "yes" if file.prefers_rename(old) else ""
+        overwrite = "" if file.must_be_new(old) else "yes"
+        arguments = [f"{file.mode_over(old):o}", f"{stat.S_IMODE(old.mode):o}", owner, rename, overwrite]
     with channel.get_transport().open_session() as writer:
         writer.set_combine_stderr(True)
         _start(writer, _WRITE, path, str(len(file.data)), *arguments)
@@ -67,7 +60,7 @@ def send(channel: paramiko.Channel, file: UploadFile) -> bool:
         words = OutputTail(writer.makefile().read(65536))
         status = writer.recv_exit_status()
     if status == _STILL_READABLE:
-        raise still_readable(old)
+        raise old.still_readable()
     if status < 0:
         raise EOFError
     if status:
@@ -76,7 +69,7 @@ def send(channel: paramiko.Channel, file: UploadFile) -> bool:
 
 
 def _list_file(channel: paramiko.Channel, path: str) -> re.Match[bytes] | None:
-    with channel, suppress(paramiko.SSHException, OSError, EOFError):
+    with channel, suppress(*SSH_ERRORS):
         channel.settimeout(_PROBE_SECONDS)
         _start(channel, _LIST, path)
         channel.shutdown_write()

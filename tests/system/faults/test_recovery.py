@@ -13,6 +13,7 @@ from bootstrapper._shared.protocol.checkpoint import apply_events
 from bootstrapper._shared.protocol.order import Checkpoint
 from bootstrapper._shared.secrets.keyring import Keyring
 from bootstrapper._worker.transports import ssh
+from bootstrapper._worker.transports.ssh_session import SshTransport
 from tests.lab.fake_appliance import FakeAppliance
 from tests.lab.machine import Machine
 from tests.lab.network import isolated_network
@@ -102,9 +103,7 @@ def test_a_link_that_is_cut_while_the_host_key_is_reported_is_tried_again():
         def cut(_):
             link.cut()
             wait_until(
-                lambda: (
-                    not any(isinstance(each, ssh.SshTransport) for each in {*threading.enumerate()} - before)
-                )
+                lambda: not any(isinstance(each, SshTransport) for each in {*threading.enumerate()} - before)
             )
 
         to = endpoint(link.port, machine.user(), host=ADDRESS, host_key_seen=cut)

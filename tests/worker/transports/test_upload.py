@@ -8,6 +8,7 @@ import pytest
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import ConnectionLost, Kind
 from bootstrapper._worker.transports.upload import upload
+from bootstrapper._worker.transports.upload_file import UploadFile
 from tests.lab.waiting import wait_until
 from tests.worker.transports.calls import endpoint, failure, soon
 
@@ -15,7 +16,7 @@ by_each = pytest.mark.parametrize("protocol", ["sftp", "scp"])
 
 
 def put(server, user, protocol, path, data=b"new", mode=0o600, deadline=None):
-    upload(endpoint(server.port, user), protocol, path, data, mode, deadline or soon())
+    upload(endpoint(server.port, user), protocol, UploadFile(path, data, mode), deadline or soon())
 
 
 def mode_of(file):

@@ -8,12 +8,13 @@ import pytest
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.paths import shipped
 from bootstrapper._worker.transports.upload import upload
+from bootstrapper._worker.transports.upload_file import UploadFile
 from tests.worker.transports.calls import endpoint, failure, soon
 from tests.worker.transports.test_upload import by_each, mode_of, owned
 
 
 def put(server, user, protocol, path, data=b"new", keeps=0o7777):
-    upload(endpoint(server.port, user), protocol, path, data, 0o600, soon(), keeps)
+    upload(endpoint(server.port, user), protocol, UploadFile(path, data, 0o600, keeps), soon())
 
 
 @by_each

@@ -1,7 +1,7 @@
 """Logs in to a command line, and performs its operations."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
 
 from bootstrapper._shared.deadline import Deadline
@@ -19,7 +19,8 @@ from bootstrapper._worker.sessions.command_line.inspector import Inspector
 from bootstrapper._worker.sessions.command_line.login import LoginDialog
 from bootstrapper._worker.sessions.command_line.modes import ModeHandler
 from bootstrapper._worker.sessions.command_line.reboot import logout_detector, reboot
-from bootstrapper._worker.sessions.link import LoginAttempt
+from bootstrapper._worker.sessions.link import NETWORK, LoginAttempt, Upload
+from bootstrapper._worker.transports.base import on_failure
 
 _LOGOUT_SECONDS = 3
 
@@ -33,8 +34,7 @@ def open_session(link: LoginAttempt, deadline: Deadline) -> Session:
     channel = PromptChannel(
         transport, spec, link.setting.transcript, cr=spec.over(link.transport).newline == "cr"
     )
-    with ExitStack() as on_failure:
-        on_failure.callback(channel.close)
+    with on_failure(channel.close):
         try:
             channel.read_login(
                 login.answer, login.expects_question, deadline, wake=link.transport in CONSOLES
@@ -48,7 +48,6 @@ def open_session(link: LoginAttempt, deadline: Deadline) -> Session:
         session = CommandLineSession(ModeHandler(channel, spec, link))
         if not link.proving:
             session.prepare(deadline)
-        on_failure.pop_all()
     return session
 
 
@@ -170,8 +169,10 @@ class CommandLineSession(Session):
         return reply
 
     def _put(self, put: operations.Put, context: OperationContext) -> None:
-        data, login = put.data(), LoginDialog(self._spec, replace(self.link, password=self.modes.password))
+        data = put.data()
+        login = LoginDialog(self._spec, replace(self.link, password=self.modes.password))
         self.link.setting.transcript.add(f"[put {len(data):,} bytes at {put.path}]")
         endpoint = replace(self.link.endpoint(login.challenge), password=self.modes.password)
-        mode, keeps = int(put.mode or "0600", 8), 0 if put.mode else put.keeps
-        self.link.upload(endpoint, self._spec.put or "sftp", put.path, data, mode, context.deadline, keeps)
+        keeps = 0 if put.mode else put.keeps
+        file = Upload(put.path, data, int(put.mode or "0600", 8), keeps, protocol=self._spec.put or "sftp")
+        NETWORK.get().upload(endpoint, file, context.deadline)

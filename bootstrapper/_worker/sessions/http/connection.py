@@ -18,7 +18,7 @@ from bootstrapper._shared.drivers.meter import Meter
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Passing
 from bootstrapper._worker.sessions.http import tls
 from bootstrapper._worker.sessions.link import LoginAttempt
-from bootstrapper._worker.transports.base import KEEPALIVE_SECONDS
+from bootstrapper._worker.transports import tcp
 
 LARGEST_REPLY = 16 * 2**20
 _HANDSHAKE_SECONDS = 15
@@ -44,7 +44,7 @@ class HttpConnection:
         """
         if self._idle and request.only_reads:
             with suppress(ConnectionLost):
-                # A 408 was its goodbye to the idle connection, and no answer.
+                # A 408 only says that it has closed the idle connection.
                 if (response := self._exchange_on(self._idle, request, deadline)).status != 408:
                     return response
         self.close()
@@ -60,10 +60,7 @@ class HttpConnection:
             plain = self._link.dial(deadline)
         except Passing as failure:
             raise NotSent(failure.reason) from None
-        if plain.family != socket.AF_UNIX and hasattr(socket, "TCP_KEEPIDLE"):
-            plain.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-            for option in (socket.TCP_KEEPIDLE, socket.TCP_KEEPINTVL):
-                plain.setsockopt(socket.IPPROTO_TCP, option, KEEPALIVE_SECONDS)
+        tcp.keep_alive(plain)
         if self._link.transport == "http":
             return plain
         with plain:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import re
-from contextlib import ExitStack
 
 from msgspec.structs import replace
 
@@ -21,6 +20,7 @@ from bootstrapper._worker.sessions.http.login import HttpLogin, PasswordExpired
 from bootstrapper._worker.sessions.http.task import AsyncTask
 from bootstrapper._worker.sessions.http.task_status import TASK_HEADERS
 from bootstrapper._worker.sessions.link import LoginAttempt
+from bootstrapper._worker.transports.base import on_failure
 
 # An appliance that changes its address may never answer from the old one.
 _MOVING_SECONDS = 10
@@ -224,8 +224,6 @@ class HttpSession(Session):
 
 def open_session(link: LoginAttempt, deadline: Deadline) -> Session:
     session = HttpSession(link)
-    with ExitStack() as on_failure:
-        on_failure.callback(session.close)
+    with on_failure(session.close):
         session.open(deadline)
-        on_failure.pop_all()
     return session

@@ -2,7 +2,6 @@
 
 import logging
 import re
-from contextlib import ExitStack
 from typing import Any
 
 import paramiko
@@ -18,11 +17,12 @@ from bootstrapper._shared.drivers.netconf.markup import NAMESPACES, elements, wi
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Mistake, Passing
 from bootstrapper._worker.sessions.link import LoginAttempt
 from bootstrapper._worker.sessions.netconf.framing import Framing
+from bootstrapper._worker.transports.base import on_failure
 from bootstrapper._worker.transports.readiness import ready
 from bootstrapper._worker.transports.ssh import logged_in
-from bootstrapper._worker.transports.ssh_session import Watchdog
+from bootstrapper._worker.transports.ssh_session import SSH_ERRORS, watchdog
 
-_CUT = (NCClientError, paramiko.SSHException, OSError, EOFError)
+_CUT = (NCClientError, *SSH_ERRORS)
 _LOCKED = ("lock-denied", "in-use")
 # An empty filter selects nothing.
 _PROBE = '<get-config><source><running/></source><filter type="subtree"/></get-config>'
@@ -97,8 +97,7 @@ class NetconfClient:
         self.is_kept_open = False
         self._probes: list[Any] = []
         self._ssh = logged_in(link.endpoint(), deadline)
-        with ExitStack() as on_failure, Watchdog(self._ssh, deadline):
-            on_failure.callback(self._ssh.close)
+        with on_failure(self._ssh.close), watchdog(self._ssh, deadline):
             try:
                 channel = self._ssh.open_session()
                 channel.invoke_subsystem("netconf")
@@ -115,7 +114,6 @@ class NetconfClient:
                 raise
             except Failure as failure:
                 raise Failure(Kind.INCOMPATIBLE, failure.reason) from None
-            on_failure.pop_all()
         self.id = str(self._session.id).strip()
         self._capabilities = [each.strip() for each in self._session.server_capabilities]
 
@@ -163,7 +161,7 @@ class NetconfClient:
         late = Failure(Kind.TIMEOUT, f"no reply to <{name}> came in time")
         request = _RawRpc(self._session, DefaultDeviceHandler(), async_mode=True, huge_tree=True)
         try:
-            with Watchdog(self._ssh, deadline):
+            with watchdog(self._ssh, deadline):
                 request._request(body)
             while not request.event.wait(deadline.remaining):
                 if not deadline.remaining:  # A row's clock may stand still.

@@ -3,7 +3,6 @@
 import inspect
 import logging
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +19,7 @@ from bootstrapper._worker.sessions.command_line.login import LoginDialog
 from bootstrapper._worker.sessions.command_line.reply_parser import last_words
 from bootstrapper._worker.sessions.link import LoginAttempt
 from bootstrapper._worker.sessions.netmiko.channel_adapter import ChannelAdapter
+from bootstrapper._worker.transports.base import on_failure
 
 # Its log has the whole conversation, which must not pass the redactor by.
 logging.getLogger("netmiko").propagate = False
@@ -48,15 +48,12 @@ class Device:
         self.adapter.enter = self.netmiko.RETURN.encode()
         # Some platforms set telnet options on this. It is never connected: our transport negotiates.
         self.netmiko.remote_conn = Telnet() if telnet else None  # type: ignore[no-untyped-call]
-        with ExitStack() as on_failure:
-            on_failure.callback(self.adapter.close)
-            self._log_in(
-                self.netmiko.telnet_login if telnet else self.netmiko.special_login_handler, deadline
-            )
+        login = self.netmiko.telnet_login if telnet else self.netmiko.special_login_handler
+        with on_failure(self.adapter.close):
+            self._log_in(login, deadline)
             link.used_password = transport.authenticated or self.adapter.gave_password
             if not link.proving:
                 self._prepare(deadline)
-            on_failure.pop_all()
 
     @property
     def commits(self) -> bool:

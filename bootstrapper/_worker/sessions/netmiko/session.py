@@ -1,7 +1,6 @@
 """Logs in to one of netmiko's platforms, and performs its operations."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
@@ -20,18 +19,17 @@ from bootstrapper._worker.sessions.link import LoginAttempt
 from bootstrapper._worker.sessions.netmiko.device import Device
 from bootstrapper._worker.sessions.netmiko.modes import NetmikoModeHandler
 from bootstrapper._worker.sessions.netmiko.save import check_saved_reply
+from bootstrapper._worker.transports.base import on_failure
 
 
 def open_session(link: LoginAttempt, deadline: Deadline) -> Session:
     spec = link.setting.driver.spec
     assert isinstance(spec, Spec)
     device = Device(spec, link, deadline)
-    with ExitStack() as on_failure:
-        on_failure.callback(device.adapter.close)
+    with on_failure(device.adapter.close):
         modes = NetmikoModeHandler(device, spec, link)
         if not link.proving:
             modes.prepare(deadline)
-        on_failure.pop_all()
     return NetmikoSession(device, modes, spec)
 
 
