@@ -63,7 +63,7 @@ class SessionProvider(Protocol):
 
 @dataclass(frozen=True)
 class OperationContext:
-    """How one operation is to be performed."""
+    """What the step gives a session along with an operation: its deadline, its options, and a new login."""
 
     deadline: Deadline
     sessions: SessionProvider

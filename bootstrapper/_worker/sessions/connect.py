@@ -30,16 +30,14 @@ def connect(
     # An appliance that is being proved has booted, so more tries would only lock the account.
     tries = min(spec.login_tries, 2) if proving else max(spec.login_tries, len(passwords))
     # Otherwise a refusal means a wrong password, and many tries would lock the account.
-    may_be_booting = setting.learned.get(_HAS_LOGGED_IN, False) or (
-        target.factory_password is not None and setting.action == "CREATE"
-    )
+    is_new = target.factory_password is not None and setting.action == "CREATE"
+    may_be_booting = is_new or setting.learned.get(_HAS_LOGGED_IN, False)
     refusals, try_seconds, last_reason = 0, _FIRST_TRY_SECONDS, ""
 
     def attempt() -> Session:
         nonlocal refusals, try_seconds
-        link = LoginAttempt(
-            setting, target, passwords[refusals % len(passwords)], proving, candidates=len(passwords)
-        )
+        password = passwords[refusals % len(passwords)]
+        link = LoginAttempt(setting, target, password, proving, candidates=len(passwords))
         limit = deadline.within(try_seconds)
         try:
             session: Session = open_session(link, limit)
@@ -49,7 +47,9 @@ def connect(
                 # A try that the deadline has cut short says less than the one before it.
                 cause = last_reason if last_reason and not deadline.remaining else failure.reason
                 raise Passing(Kind.UNREACHABLE, cause) from None
-            refusals = 0 if link.changed_password else refusals + isinstance(failure, LoginRefused)
+            refusals += isinstance(failure, LoginRefused)
+            if link.changed_password:
+                refusals = 0
             raise
         if link.changed_password:
             setting.notify("changed the password, as the appliance demanded")

@@ -59,7 +59,8 @@ class ApplianceHandle:
         return getattr(self._in_context().sessions.session(self._deadline), "connection", None)
 
     def call(self, operation: str, /, *, any_status: bool = False, **arguments: Any) -> Reply:
-        driver, context = self._link.setting.driver, self._in_context()
+        driver = self._link.setting.driver
+        context = self._in_context()
         if operation not in (offered := driver.spec.operations()):
             raise unknown("operation", operation, offered)
         bound = checked(bind(arguments, offered[operation]), driver, self.transport)
@@ -118,6 +119,10 @@ class ApplianceHandle:
         return self._context
 
 
+def _handle(session: Session, context: OperationContext) -> ApplianceHandle:
+    return ApplianceHandle(session.link, context.deadline, context)
+
+
 def perform(session: Session, operation: Operation, context: OperationContext) -> Reply:
     reply = _perform(session, operation, context)
     if context.disconnect is Disconnect.NONE:
@@ -131,9 +136,9 @@ def is_tracking(driver: Driver) -> bool:
 
 
 def track(session: Session, operation: Operation, context: OperationContext) -> None:
-    """For an operation that has been performed, in this attempt or an earlier one."""
+    """Tell the driver.py of an operation that has been performed, in this attempt or an earlier one."""
     if hook := getattr(session.link.setting.driver.module, "track", None):
-        hook(ApplianceHandle(session.link, context.deadline, context), operation)
+        hook(_handle(session, context), operation)
 
 
 def _perform(session: Session, operation: Operation, context: OperationContext) -> Reply:
@@ -141,7 +146,7 @@ def _perform(session: Session, operation: Operation, context: OperationContext) 
         return session.perform(operation, context)
     try:
         with _sockets_explained():
-            reply = operation.perform(ApplianceHandle(session.link, context.deadline, context)) or Reply()
+            reply = operation.perform(_handle(session, context)) or Reply()
     except ConnectionLost:
         if context.disconnect is Disconnect.NONE:
             raise
@@ -154,15 +159,13 @@ def _perform(session: Session, operation: Operation, context: OperationContext) 
 def preview(session: Session, operation: Operation, context: OperationContext) -> list[str] | None:
     if hook := getattr(session.link.setting.driver.module, "missing", None):
         with _sockets_explained():
-            lines: list[str] | None = hook(
-                ApplianceHandle(session.link, context.deadline, context), operation
-            )
+            lines: list[str] | None = hook(_handle(session, context), operation)
         if lines is not None:
             return lines
     if type(operation).perform is Operation.perform:
         return session.preview(operation, context)
     with _sockets_explained():
-        return operation.preview(ApplianceHandle(session.link, context.deadline, context))
+        return operation.preview(_handle(session, context))
 
 
 @contextmanager

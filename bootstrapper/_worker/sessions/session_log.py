@@ -1,4 +1,4 @@
-"""The end of the conversation with an appliance, kept for the run's log."""
+"""The last lines that were exchanged with an appliance, kept for the run's log."""
 
 from collections import deque
 from collections.abc import Iterator

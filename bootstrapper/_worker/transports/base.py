@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Protocol
+from selectors import EVENT_READ, PollSelector
+from typing import Any, Protocol
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Failure
@@ -89,6 +90,14 @@ def on_failure(close: Callable[[], object]) -> Iterator[None]:
     except BaseException:
         close()
         raise
+
+
+def ready(file: Any, seconds: float, events: int = EVENT_READ) -> int:
+    """Those of `events` that have come, or 0 if the time passes first."""
+    # Not select.select, which refuses descriptors above 1,023, as a large fleet has.
+    with PollSelector() as selector:
+        selector.register(file, events)
+        return sum(found for _, found in selector.select(seconds))
 
 
 def _import_paramiko() -> None:

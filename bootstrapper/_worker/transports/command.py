@@ -17,9 +17,8 @@ from tenacity import RetryError, Retrying, retry_if_result, stop_after_delay, wa
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Passing
-from bootstrapper._worker.transports.base import Endpoint
+from bootstrapper._worker.transports.base import Endpoint, ready
 from bootstrapper._worker.transports.output_tail import OutputTail
-from bootstrapper._worker.transports.readiness import ready
 
 _EXIT_SECONDS = 1
 _MAX_UNREAD = 1 << 20

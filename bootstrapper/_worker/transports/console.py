@@ -7,9 +7,8 @@ from contextlib import suppress
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Passing
 from bootstrapper._worker.transports import tcp
-from bootstrapper._worker.transports.base import Endpoint
+from bootstrapper._worker.transports.base import Endpoint, ready
 from bootstrapper._worker.transports.output_tail import OutputTail
-from bootstrapper._worker.transports.readiness import ready
 from bootstrapper._worker.transports.telnet import Negotiator
 
 # What comes within this many bytes may be the server's. All that follows is the appliance's.

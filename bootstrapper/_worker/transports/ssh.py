@@ -7,7 +7,7 @@ from bootstrapper._shared.errors import ConnectionLost
 from bootstrapper._worker.transports import tcp
 from bootstrapper._worker.transports.base import Endpoint
 from bootstrapper._worker.transports.ssh_handshake import LOGIN_SECONDS, log_in, no_session
-from bootstrapper._worker.transports.ssh_session import SSH_ERRORS, watchdog
+from bootstrapper._worker.transports.ssh_session import SSH_ERRORS, SshTransport, watchdog
 
 
 class SshShell:
@@ -53,6 +53,6 @@ def connect(endpoint: Endpoint, deadline: Deadline) -> SshShell:
     return SshShell(session, channel)
 
 
-def logged_in(endpoint: Endpoint, deadline: Deadline) -> paramiko.Transport:
+def logged_in(endpoint: Endpoint, deadline: Deadline) -> SshTransport:
     """A session, through the endpoint's jump host if it has one. The caller closes it."""
     return log_in(endpoint, deadline, tcp.dial)

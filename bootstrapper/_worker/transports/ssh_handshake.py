@@ -23,7 +23,7 @@ _RSA_NAMES = [SHA1_RSA, *SHA2_RSA]
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
 
 
-def log_in(endpoint: Endpoint, deadline: Deadline, dial: Dial) -> paramiko.Transport:
+def log_in(endpoint: Endpoint, deadline: Deadline, dial: Dial) -> SshTransport:
     """It may take several connections, each of which `dial` opens. The caller closes the last."""
     login = SshLogin(endpoint)
     while True:
@@ -77,7 +77,9 @@ def _handshake(
         except paramiko.ssh_exception.IncompatiblePeer as error:
             if declined:
                 return None
-            raise _incompatible(endpoint, error) from None
+            lack = str(error).partition("(")[2].removesuffix(")") or str(error)
+            advice = "" if endpoint.legacy_ssh else "; for an old device, set 'legacy_ssh: true'"
+            raise Failure(Kind.INCOMPATIBLE, f"no SSH algorithm in common ({lack}){advice}") from None
         except SSH_ERRORS as error:
             raise no_session(endpoint, error) from None
         on_failure.pop_all()
@@ -93,12 +95,6 @@ def _refuse_telnet(connection: socket.socket) -> None:
         return
     if not first.startswith(b"SSH-") and _TELNET_COMMAND in first:
         raise Failure(Kind.INCOMPATIBLE, "this port speaks telnet, not SSH; set 'transport: telnet'")
-
-
-def _incompatible(endpoint: Endpoint, error: Exception) -> Failure:
-    lack = str(error).partition("(")[2].removesuffix(")") or str(error)
-    advice = "" if endpoint.legacy_ssh else "; for an old device, set 'legacy_ssh: true'"
-    return Failure(Kind.INCOMPATIBLE, f"no SSH algorithm in common ({lack}){advice}")
 
 
 def no_session(endpoint: Endpoint, error: Exception) -> Passing:

@@ -7,8 +7,7 @@ import time
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
 from bootstrapper._worker.transports import tcp
-from bootstrapper._worker.transports.base import KEEPALIVE_SECONDS, Endpoint
-from bootstrapper._worker.transports.readiness import ready
+from bootstrapper._worker.transports.base import KEEPALIVE_SECONDS, Endpoint, ready
 
 IAC, DONT, DO, WONT, WILL, SB, NOP, SE = 255, 254, 253, 252, 251, 250, 241, 240
 BINARY, ECHO, SUPPRESS_GO_AHEAD, TERMINAL_TYPE, WINDOW_SIZE = 0, 1, 3, 24, 31

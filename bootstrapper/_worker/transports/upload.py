@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from contextlib import closing
-from typing import Literal
 
 import paramiko
 
@@ -12,7 +11,7 @@ from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
 from bootstrapper._worker.transports import ssh, upload_scp, upload_sftp, upload_shell
 from bootstrapper._worker.transports.base import Endpoint
 from bootstrapper._worker.transports.output_tail import OutputTail
-from bootstrapper._worker.transports.ssh_session import SSH_ERRORS, watchdog
+from bootstrapper._worker.transports.ssh_session import SSH_ERRORS, SshTransport, watchdog
 from bootstrapper._worker.transports.upload_file import UploadFile
 
 # paramiko ends a cut session's channels a moment before it marks the session as ended.
@@ -21,9 +20,7 @@ _SETTLE_SECONDS = 0.2
 _Send = Callable[[paramiko.Channel, UploadFile], object]
 
 
-def upload(
-    endpoint: Endpoint, protocol: Literal["sftp", "scp"], file: UploadFile, deadline: Deadline
-) -> None:
+def upload(endpoint: Endpoint, protocol: str, file: UploadFile, deadline: Deadline) -> None:
     path = file.path
     if not path or path.endswith("/") or re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", path):
         raise Failure(Kind.INVALID_JOB, f"expected the path of a file, on one line, not {path!r}")
@@ -54,13 +51,11 @@ def _attempt(endpoint: Endpoint, protocol: str, send: _Send, file: UploadFile, d
                 raise Failure(Kind.TIMEOUT, f"the upload of {path} did not finish in time") from None
             if isinstance(error, Failure):
                 raise error.within(f"cannot write {path}") from None
-            raise _explain_end(session, channel, protocol, path) from None
+            raise _explain(session, channel, protocol, path) from None
     return result
 
 
-def _explain_end(
-    session: paramiko.Transport, channel: paramiko.Channel | None, protocol: str, path: str
-) -> Failure:
+def _explain(session: SshTransport, channel: paramiko.Channel | None, protocol: str, path: str) -> Failure:
     """The transfer stopped, and the protocol gave no reason."""
     if channel and channel.recv_stderr_ready():
         words = OutputTail(channel.recv_stderr(65536))

@@ -262,6 +262,6 @@ def test_a_password_that_is_refused_by_hanging_up_is_tried_only_twice(fake):
 
 
 def test_endless_output_ends_the_step(fake, monkeypatch):
-    monkeypatch.setattr("bootstrapper._worker.sessions.command_line.channel.MAX_REPLY", 2**20)
+    monkeypatch.setattr("bootstrapper._worker.sessions.command_line.terminal.MAX_REPLY", 2**20)
     fake.on("show all", lambda line: [line.send("x" * 65536) for _ in range(10_000)])
     assert "longer than 1 MiB" in failure_of(perform, connect(fake), "show all")[1]

@@ -9,9 +9,9 @@ from bootstrapper._shared.drivers.command_line.blocks import ConfigLine
 from bootstrapper._shared.drivers.command_line.config_spec import ConfigSpec, TransactionSpec
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
 from bootstrapper._worker.sessions.base import Disconnect
-from bootstrapper._worker.sessions.command_line.channel import Answerer
 from bootstrapper._worker.sessions.command_line.modes import ModeHandler, about, other_than, quoted, rejected
 from bootstrapper._worker.sessions.command_line.pipeline import Pipeline
+from bootstrapper._worker.sessions.command_line.prompt_waiter import Answerer
 from bootstrapper._worker.sessions.command_line.prompts import CONTINUATION, compile_all
 from bootstrapper._worker.sessions.command_line.read_back import NotShown, ReadBack, UnknownReply
 from bootstrapper._worker.sessions.commit import is_expected_disconnect, reply_deadline
@@ -19,6 +19,7 @@ from bootstrapper._worker.sessions.commit import is_expected_disconnect, reply_d
 # Lines behind one of these would run in another mode, so none is sent ahead of its reply.
 _LEAVING = ("end", "exit", "quit", "logout", "abort", "return")
 _LONGEST_AHEAD = 400
+UNFINISHED_COMMAND = "the lines end in the middle of a command, such as an open quote"
 
 
 @dataclass
@@ -27,10 +28,10 @@ class ConfigSender:
     units: Sequence[ConfigLine]
     mode: str
     answerer: Callable[[], Answerer]
-    numbered: bool = True
-    accept: Iterable[str] = ()
     # For lines of configuration. Those of a command may print anything.
     config: ConfigSpec | None = None
+    accept: Iterable[str] = ()
+    numbered: bool = True
     read_back: ReadBack | None = None
     any_status: bool = False
     taken: list[ConfigLine] = field(default_factory=list)
@@ -44,7 +45,7 @@ class ConfigSender:
     def __post_init__(self) -> None:
         self._accepted = compile_all(self.accept)
         self._notices = compile_all(self.config.notices if self.config else ())
-        self._unknown_replies: list[UnknownReply] = []
+        self._unknown: list[UnknownReply] = []
 
     def enter_transaction(self, transaction: TransactionSpec) -> None:
         self.mode = transaction.mode or self.mode
@@ -55,7 +56,7 @@ class ConfigSender:
         """False if the last line has cut the connection, as `disconnect` allows."""
         last = [unit for unit in self.units if unit.line.strip()][-1]
         self._send_all(self.units[: self.units.index(last)], deadline)
-        if disconnect is not Disconnect.NONE and self.modes.channel.prompt.mode != CONTINUATION:
+        if disconnect is not Disconnect.NONE and self._present_mode != CONTINUATION:
             # A connection that is lost before the line is sent must not pass for the line's effect.
             self.modes.channel.send("", self.answerer(), deadline)
             self._enter_mode(deadline)
@@ -70,9 +71,9 @@ class ConfigSender:
                 said = failure.said if isinstance(failure, ConnectionLost) else []
                 self._record(last, "the last line", said)
             return False
-        if self.modes.channel.prompt.mode == CONTINUATION:
+        if self._present_mode == CONTINUATION:
             self.modes.channel.send("\x03", self.answerer(), deadline)
-            raise Failure(Kind.REJECTED, "the lines end in the middle of a command, such as an open quote")
+            raise Failure(Kind.REJECTED, UNFINISHED_COMMAND)
         if self._is_nested():
             inside = self.modes.channel.prompt.text
             self.modes.enter(self.mode, deadline)
@@ -82,20 +83,16 @@ class ConfigSender:
     def leave(self, mode: str, deadline: Deadline) -> None:
         """Some settings, such as a VLAN's, take effect only as their mode is left, and are refused then."""
         said = self.modes.enter(mode, deadline)
-        # Without rules, an appliance's usual farewell and one unshown default would make a refusal.
+        # Without rules, an appliance's usual message on leaving and one unshown default would make a refusal.
         if self.config and self.config.rules.verbatim and self.read_back:
             end = ConfigLine(self.units[-1].number + 1, "end")
             self._check_reply(end, "the last section", said)
-            unknown_replies, self._unknown_replies = self._unknown_replies, []
-            self.read_back.verify(
-                unknown_replies, [*self._taken_as_written(), end], self.mode, deadline, stay=False
-            )
+            replies, self._unknown = self._unknown, []
+            self.read_back.verify(replies, [*self._taken_as_written(), end], deadline, None)
 
     def _send_all(self, units: Sequence[ConfigLine], deadline: Deadline) -> None:
-        channel, leaving = (
-            self.modes.channel,
-            [*_LEAVING, *(m.leave or "" for m in self.modes.spec.modes.values())],
-        )
+        channel = self.modes.channel
+        leaving = [*_LEAVING, *(mode.leave or "" for mode in self.modes.spec.modes.values())]
 
         def can_lead(unit: ConfigLine) -> bool:
             verb = (unit.line.split() or [""])[0]
@@ -117,37 +114,38 @@ class ConfigSender:
                 self._verify_unknown(deadline, stay=True)
 
     def _send_ahead(self, units: list[ConfigLine], deadline: Deadline) -> list[ConfigLine]:
-        """Stops at a line that is refused or in doubt. Returns those that are yet to be sent."""
-        pipeline, first = Pipeline(self.modes.channel, units, self.answerer(), deadline), None
-        answered: list[ConfigLine] = []
+        """Stops at a line that is refused or has an unknown reply. Returns those that are yet to be sent."""
+        pipeline = Pipeline(self.modes.channel, units, self.answerer(), deadline)
+        first, answered = None, 0
         try:
             for unit, reply in pipeline.replies():
-                answered.append(unit)
+                answered += 1
                 try:
-                    self._record(unit, f"line {unit.number} {quoted(unit.line)}", reply)
-                    if pipeline.in_flight and not (
-                        self.modes.channel.prompt.mode == self.mode or self._is_nested()
-                    ):
-                        reason = f"line {unit.number} {quoted(unit.line)} left mode {self.mode}"
-                        raise Failure(Kind.REJECTED, f"{reason}, with lines sent behind it")
+                    self._record(unit, _name(unit), reply)
+                    is_in_mode = self._present_mode == self.mode or self._is_nested()
+                    if pipeline.in_flight and not is_in_mode:
+                        reason = f"{_name(unit)} left mode {self.mode}, with lines sent behind it"
+                        raise Failure(Kind.REJECTED, reason)
                 except Failure as failure:
                     first = first or failure
-                if first or self._unknown_replies:
+                if first or self._unknown:
                     pipeline.stop()
                     self.overrun.append(unit)
         except Failure as failure:
             self.unanswered = list(pipeline.in_flight)
-            raise failure.within(
-                f"after line {self.unanswered[0].number} {quoted(self.unanswered[0].line)}"
-            ) from None
+            raise failure.within(f"after {_name(self.unanswered[0])}") from None
         self._verify_unknown(deadline, stay=not first)
         if first:
             raise first
         self.overrun = []
-        return units[len(answered) :]
+        return units[answered:]
+
+    @property
+    def _present_mode(self) -> str:
+        return self.modes.channel.prompt.mode
 
     def _is_nested(self) -> bool:
-        mode = self.modes.spec.modes.get(self.modes.channel.prompt.mode)
+        mode = self.modes.spec.modes.get(self._present_mode)
         return bool(mode and mode.nested and self.taken)
 
     def _enter_mode(self, deadline: Deadline) -> None:
@@ -156,8 +154,9 @@ class ConfigSender:
 
     def _send(self, unit: ConfigLine, deadline: Deadline) -> None:
         channel = self.modes.channel
-        line = unit.line if channel.prompt.mode == CONTINUATION else unit.line.strip()
+        line = unit.line
         if channel.prompt.mode != CONTINUATION:
+            line = line.strip()
             if not line:
                 return
             # For each line, because the one before may have been `end`.
@@ -182,24 +181,23 @@ class ConfigSender:
     def _check_reply(self, unit: ConfigLine, what: str, reply: list[str]) -> None:
         unaccepted = other_than(self._accepted, reply)
         any_status = self.any_status or len(unaccepted) < len(other_than([], reply))
+        self.modes.check(what, unaccepted, any_status=any_status, config=self.config is not None)
         if self.config is None:
-            self.modes.check(what, unaccepted, any_status=any_status)
             return
-        self.modes.check_setting(what, unaccepted, any_status=any_status)
         unknown = other_than(self._notices, unaccepted)
         if unknown and self.config.silent:
             raise rejected(Kind.REJECTED, what, unknown)
         # An exit code has said all that there is to say.
         if unknown and self.read_back and self.modes.channel.prompt.status is None:
-            self._unknown_replies.append(UnknownReply(unit, what, unknown))
+            self._unknown.append(UnknownReply(unit, what, unknown))
 
     def _verify_unknown(self, deadline: Deadline, *, stay: bool) -> None:
-        """Nothing can be read in the middle of a command, so its doubts wait for its end."""
-        if not (self._unknown_replies and self.read_back) or self.modes.channel.prompt.mode == CONTINUATION:
+        """Nothing can be read in the middle of a command, so its unknown replies wait for its end."""
+        if not (self._unknown and self.read_back) or self._present_mode == CONTINUATION:
             return
-        unknown_replies, self._unknown_replies = self._unknown_replies, []
+        replies, self._unknown = self._unknown, []
         try:
-            self.read_back.verify(unknown_replies, self._taken_as_written(), self.mode, deadline, stay=stay)
+            self.read_back.verify(replies, self._taken_as_written(), deadline, self.mode if stay else None)
         except NotShown as refusal:
             self.taken.remove(refusal.unit)
             self.overrun = [unit for unit in self.overrun if unit.number >= refusal.unit.number]
@@ -217,19 +215,29 @@ class ConfigSender:
         ahead = {unit.number for unit in self.overrun}
         before = [unit for unit in self.taken if unit.number not in ahead]
         last = before[-1].number + len(before[-1].body) if before else 0
-        words = (
-            f"{line_span(1, last)} {'were' if last > 1 else 'was'} applied" if last else "no line was applied"
-        )
-        if len(self.overrun) > 1:
+        words = applied_up_to(last)
+        if later := self.overrun[1:]:
+            sent_ahead = f"{line_span(later)} had been sent ahead, and took effect"
+            words = f"{words}; {sent_ahead}" if last else sent_ahead
             taken = {unit.number for unit in self.taken}
-            refused = ", ".join(str(unit.number) for unit in self.overrun[1:] if unit.number not in taken)
-            span = line_span(self.overrun[1].number, self.overrun[-1].number)
-            words = f"{words + '; ' if last else ''}{span} had been sent ahead, and took effect"
-            words += f", except for {refused}" if refused else ""
+            refused = [str(unit.number) for unit in later if unit.number not in taken]
+            if refused:
+                words += f", except for {', '.join(refused)}"
         if self.unanswered:
-            words += f", and {line_span(self.unanswered[0].number, self.unanswered[-1].number)} may have been"
+            words += f", and {line_span(self.unanswered)} may have been"
         return lines, words
 
 
-def line_span(first: int, last: int) -> str:
+def _name(unit: ConfigLine) -> str:
+    return f"line {unit.number} {quoted(unit.line)}"
+
+
+def line_span(units: Sequence[ConfigLine]) -> str:
+    first, last = units[0].number, units[-1].number
     return f"line {first}" if first == last else f"lines {first} to {last}"
+
+
+def applied_up_to(number: int) -> str:
+    if number > 1:
+        return f"lines 1 to {number} were applied"
+    return "line 1 was applied" if number else "no line was applied"

@@ -1,7 +1,6 @@
 """Changes and saves the configuration of a command line."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 
 import msgspec
 
@@ -10,10 +9,8 @@ from bootstrapper._shared.drivers.command_line import operations
 from bootstrapper._shared.drivers.spec import CONSOLES
 from bootstrapper._shared.errors import Failure
 from bootstrapper._worker.sessions.base import Disconnect, OperationContext
-from bootstrapper._worker.sessions.command_line.channel import Answerer
 from bootstrapper._worker.sessions.command_line.config_sender import ConfigSender
 from bootstrapper._worker.sessions.command_line.modes import ModeHandler
-from bootstrapper._worker.sessions.command_line.password import set_password
 from bootstrapper._worker.sessions.command_line.pipeline import MOST_LINES, OutOfStep
 from bootstrapper._worker.sessions.command_line.read_back import ReadBack
 from bootstrapper._worker.sessions.command_line.reader import ConfigReader
@@ -22,7 +19,7 @@ from bootstrapper._worker.sessions.command_line.transaction import ConfigTransac
 
 class Configurator:
     def __init__(self, modes: ModeHandler) -> None:
-        self._modes = modes
+        self.modes = modes
         self._config = modes.config
         self._reader = ConfigReader(modes)
 
@@ -31,7 +28,7 @@ class Configurator:
         if not any(unit.line.strip() for unit in sender.units):  # They are all comments.
             return Reply()
         context.effect.note = context.effect.note or self._note_on_session_lines(sender)
-        reply = self._send(config, sender, context)
+        reply = self.send(config, sender, context)
         transaction = self._config.transaction
         if context.disconnect is not Disconnect.NONE and not (transaction and transaction.required):
             before_cut = config.each_line()[: sender.taken[-1].number - 1] if sender.taken else []
@@ -39,48 +36,30 @@ class Configurator:
         return reply
 
     def sender_for(self, config: operations.Config) -> ConfigSender:
-        modes = self._modes
-        return ConfigSender(
-            modes,
-            modes.spec.units(config),
-            self._config.mode,
-            lambda: modes.answerer(config.answers),
-            accept=config.accept,
-            config=self._config,
-            read_back=ReadBack(self._reader) if modes.link.setting.reads_back else None,
-            pipeline=bool(config.pipeline),
-        )
+        modes = self.modes
+        units = modes.spec.units(config)
+        answerer = partial(modes.answerer, config.answers)
+        sender = ConfigSender(modes, units, self._config.mode, answerer, self._config, config.accept)
+        sender.pipeline = bool(config.pipeline)
+        if modes.link.setting.reads_back:
+            sender.read_back = ReadBack(self._reader)
+        return sender
 
     def save(self, context: OperationContext) -> Reply:
-        said, spec = [], self._modes.spec
+        said, spec = [], self.modes.spec
         if spec.save:
-            said = self._modes.command(spec.save, context.deadline)
-            self._modes.enter(spec.mode, context.deadline)
+            said = self.modes.command(spec.save, context.deadline)
+            self.modes.enter(spec.mode, context.deadline)
         context.effect.saved, context.effect.unsaved = True, False
         return Reply("\n".join(said))
 
-    def set_password(self, wanted: operations.SetPassword, context: OperationContext) -> None:
-        staying = replace(context, disconnect=Disconnect.NONE)
-
-        def apply(texts: list[str], mode: str | None, answerer: Callable[[], Answerer]) -> None:
-            # A timer's fresh login would not know which password to use.
-            required = not mode and self._config.transaction and self._config.transaction.required
-            config = operations.Config(lines=tuple(texts), confirm=0, transaction=bool(required))
-            # A password cannot be read back. The login that follows is its proof.
-            sender = replace(self.sender_for(config), answerer=answerer, read_back=None)
-            if mode:
-                sender = replace(sender, mode=mode, config=None)
-            self._send(config, sender, staying)
-
-        set_password(self._modes, wanted, context, apply, lambda: self.save(context))
-
-    def _send(self, config: operations.Config, sender: ConfigSender, context: OperationContext) -> Reply:
+    def send(self, config: operations.Config, sender: ConfigSender, context: OperationContext) -> Reply:
         declared = self._config.transaction
         if declared and config.transaction is not False:
             transaction = ConfigTransaction(declared, config, sender, context)
             if transaction.begin():
                 sender.enter_transaction(declared)
-                is_worth_it = len(sender.units) > MOST_LINES and self._modes.link.transport not in CONSOLES
+                is_worth_it = len(sender.units) > MOST_LINES and self.modes.link.transport not in CONSOLES
                 if config.pipeline is None and not config.answers:
                     sender.pipeline = is_worth_it and declared.pipeline
                 try:
@@ -93,26 +72,24 @@ class Configurator:
         try:
             connected = sender.send(context.deadline, context.disconnect)
             if context.disconnect is Disconnect.NONE:
-                sender.leave(self._modes.spec.mode, context.deadline)
+                sender.leave(self.modes.spec.mode, context.deadline)
         except Failure:
             context.effect.applied, words = sender.applied()
-            context.effect.note = "; ".join(filter(None, (words, context.effect.note)))
+            context.effect.note = f"{words}; {context.effect.note}".removesuffix("; ")
             raise
         return self._reply(sender, context, connected)
 
     def _without_pipeline(self, config: operations.Config, context: OperationContext) -> Reply:
         """The author did not ask for one, so it must not be the cause of a failure."""
-        context.effect.note = (
-            "undone once, and sent again a line at a time, since the appliance asks questions"
-        )
-        return context.sessions.session(context.deadline).perform(
-            msgspec.structs.replace(config, pipeline=False), context
-        )
+        note = "undone once, and sent again a line at a time, since the appliance asks questions"
+        context.effect.note = note
+        session = context.sessions.session(context.deadline)
+        return session.perform(msgspec.structs.replace(config, pipeline=False), context)
 
     def _reply(self, sender: ConfigSender, context: OperationContext, connected: bool) -> Reply:
-        context.effect.unsaved = self._modes.spec.save is not None
+        context.effect.unsaved = self.modes.spec.save is not None
         if connected:
-            self._modes.end_step(context)
+            self.modes.end_step(context)
         return Reply("\n".join(sender.said))
 
     def _note_on_session_lines(self, sender: ConfigSender) -> str:

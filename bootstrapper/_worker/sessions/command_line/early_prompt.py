@@ -6,16 +6,15 @@ trip, which an appliance that has never erased its prompt is asked for only a fe
 """
 
 from collections import defaultdict
-from collections.abc import Callable
 
-from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
 from bootstrapper._worker.sessions.command_line.log_messages import LogMessages
+from bootstrapper._worker.sessions.command_line.prompt_waiter import PromptWaiter, ReadState
 from bootstrapper._worker.sessions.command_line.prompts import Prompt, first_match, is_question
 from bootstrapper._worker.sessions.command_line.reply_parser import ReplyParser, last_words
 from bootstrapper._worker.sessions.command_line.terminal import Terminal
 
-# How many first words of commands without a reply are put to the proof in each mode.
+# How many first words of commands without a reply are checked with Enter in each mode.
 _VERBS = 4
 _SILENCE_SECONDS = 2.0
 # Two prompts are looked for in this many of the last lines.
@@ -23,8 +22,9 @@ _RECENT = 50
 
 
 class EarlyPrompts:
-    def __init__(self, terminal: Terminal, logs: LogMessages) -> None:
+    def __init__(self, terminal: Terminal, waiter: PromptWaiter, logs: LogMessages) -> None:
         self._terminal = terminal
+        self._waiter = waiter
         self._logs = logs
         # Whether the appliance has drawn one in this session.
         self.seen = False
@@ -37,23 +37,19 @@ class EarlyPrompts:
         # What Enter alone brought at the login, besides the prompt.
         self.reply_to_enter: set[str] = set()
 
-    def last_prompt(
-        self,
-        parser: ReplyParser,
-        before: Prompt,
-        prompt: Prompt,
-        await_prompt: Callable[[], Prompt],
-        deadline: Deadline,
-    ) -> Prompt:
+    def last_prompt(self, state: ReadState, before: Prompt, prompt: Prompt) -> Prompt:
         """The prompt that ends the reply to a command that was typed at `before` and led to `prompt`."""
-        verb, quiet = parser.command.split()[0], self._quiet[before.mode]
-        is_bare = prompt == before and parser.is_empty(prompt.text)
-        if self.seen and is_bare and verb not in quiet:
+        parser = state.parser
+        verb = parser.command.split()[0]
+        quiet = self._quiet[before.mode]
+        is_suspect = prompt == before and parser.is_empty(prompt.text) and verb not in quiet
+        if self.seen and is_suspect:
             # Enter would answer a question, if that is what replaces the prompt.
-            while not self._was_erased(before) and not self._is_silent(parser, deadline):
-                prompt = await_prompt()
-        if self.seen or self._was_erased(before) or (is_bare and verb not in quiet and len(quiet) < _VERBS):
-            prompt = self._confirm_with_enter(parser, prompt, await_prompt, deadline)
+            while not self._was_erased(before) and not self._is_silent(state):
+                prompt = self._waiter.wait(state)
+        is_unchecked = is_suspect and len(quiet) < _VERBS
+        if self.seen or self._was_erased(before) or is_unchecked:
+            prompt = self._confirm_with_enter(state, prompt)
             if not parser.is_empty(prompt.text):
                 self.seen = True
             elif self._was_erased(before):
@@ -65,13 +61,14 @@ class EarlyPrompts:
         return prompt
 
     def check_late_reply(self, parser: ReplyParser, before: Prompt) -> None:
-        """Fail if the command before `parser` turns out to have had more to say."""
+        """Fail if the command before this one turns out to have had more to say."""
         command, self._previous = self._previous, None
         lines = [*self.unread, *parser.before_echo]
         self.unread.clear()
         if command is None or not self._was_erased(before):
             return
-        if late := [line for line in lines if not parser.is_filler(line, before.text)]:
+        late = [line for line in lines if not parser.is_filler(line, before.text)]
+        if late:
             self.seen = True
             is_refusal = any(first_match(parser.errors, line) for line in late)
             reason = f'the reply to `{command}`, the line before, came after its prompt: "{last_words(late)}"'
@@ -80,22 +77,21 @@ class EarlyPrompts:
     def _was_erased(self, prompt: Prompt) -> bool:
         return self._terminal.screen.has_erased(prompt.text)
 
-    def _is_silent(self, parser: ReplyParser, deadline: Deadline) -> bool:
-        self._terminal.check_limits(parser, deadline)
-        return self._terminal.is_silent(parser, _SILENCE_SECONDS, deadline)
+    def _is_silent(self, state: ReadState) -> bool:
+        self._terminal.check_limits(state.parser, state.deadline)
+        return self._terminal.is_silent(state.parser, _SILENCE_SECONDS, state.deadline)
 
-    def _confirm_with_enter(
-        self, parser: ReplyParser, prompt: Prompt, await_prompt: Callable[[], Prompt], deadline: Deadline
-    ) -> Prompt:
+    def _confirm_with_enter(self, state: ReadState, prompt: Prompt) -> Prompt:
         """Press Enter, and read on until the prompt has come twice."""
+        parser, deadline = state.parser, state.deadline
         first, start = prompt, len(parser.lines)
         parser.repeated_prompt = prompt.text
         try:
             self._terminal.write(self._terminal.enter, deadline)
             count = start
             while not self._take_repeat(parser, prompt.text):
-                if not self._is_silent(parser, deadline):
-                    prompt = await_prompt()
+                if not self._is_silent(state):
+                    prompt = self._waiter.wait(state)
                 elif prompt.text in map(str.strip, parser.lines[count:]):
                     break  # Enter has been read, and a message has come between the prompts.
                 elif len(parser.lines) > count:  # A pager has taken the Enter.
@@ -121,8 +117,10 @@ class EarlyPrompts:
         if parser.is_doubled(tail):
             return True
         start = max(len(parser.lines) - _RECENT, 0)
-        shown = [self._logs.before(line).strip() for line in parser.lines[start:]]
-        shown = ["" if line in self.reply_to_enter else line for line in shown]
+        shown = []
+        for line in parser.lines[start:]:
+            text = self._logs.before(line).strip()
+            shown.append("" if text in self.reply_to_enter else text)
         if self._logs.before(tail).strip():
             shown.append(parser.waiting_at(tail))
         positions = [index for index, line in enumerate(shown) if line == prompt]

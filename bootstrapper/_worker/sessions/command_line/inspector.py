@@ -1,19 +1,20 @@
 """Compares steps with the configuration that a command line shows: for previews, and for what is lost."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.command_line import operations
-from bootstrapper._shared.drivers.configuration.forecast import Forecast
+from bootstrapper._shared.drivers.command_line.blocks import ConfigLine
+from bootstrapper._shared.drivers.configuration.forecast import Forecast, standing
 from bootstrapper._shared.drivers.configuration.shown import Configuration
-from bootstrapper._shared.drivers.configuration.statements import Statement
+from bootstrapper._shared.drivers.configuration.statements import Statement, statements_of
 from bootstrapper._shared.drivers.configuration.verdict import Verdict, verdict_on
 from bootstrapper._shared.errors import Failure, Kind
-from bootstrapper._worker.sessions.base import OperationContext
-from bootstrapper._worker.sessions.command_line import leftovers
+from bootstrapper._shared.redaction.redactor import MASK
+from bootstrapper._worker.sessions.base import OperationContext, Session
 from bootstrapper._worker.sessions.command_line.modes import ModeHandler, quoted
 from bootstrapper._worker.sessions.command_line.reader import ConfigReader
 
@@ -22,9 +23,12 @@ _NAMED_LINES = 10
 _MOST_LEFT_LINES = 5000
 
 
-class Inspector:
+class InspectingSession(Session):
+    """The part of a command line's session that only reads."""
+
     def __init__(self, modes: ModeHandler) -> None:
-        self._modes = modes
+        super().__init__(modes.link)
+        self.modes = modes
         self._config = modes.config
         self._reader = ConfigReader(modes)
         # As it was read for the first preview, and as the steps previewed since would leave it.
@@ -32,10 +36,10 @@ class Inspector:
         self._predicted: Configuration | None = None
         self._previewed: list[operations.Config] = []
 
-    def snapshot(self, deadline: Deadline) -> str | None:
+    def snapshot(self, context: OperationContext) -> str | None:
         if self._config.show is None:
             return None
-        return "\n".join(self._reader.text(self._config.show, deadline))
+        return "\n".join(self._reader.text(self._config.show, context.deadline))
 
     def preview(self, operation: Operation, context: OperationContext) -> list[str] | None:
         if isinstance(operation, operations.Save):
@@ -62,11 +66,11 @@ class Inspector:
     def forget_previews(self) -> None:
         self._present, self._predicted, self._previewed = None, None, []
 
-    def holds(self, sent: Sequence[Operation], deadline: Deadline) -> list[bool | None] | None:
+    def holds(self, sent: Sequence[Operation], context: OperationContext) -> list[bool | None] | None:
         configs = self._comparable(sent)
         if not (configs and self._config.show):
             return None
-        shown = self._reader.read_if_allowed(self._config.show, deadline)
+        shown = self._reader.read_if_allowed(self._config.show, context.deadline)
         if shown is None:
             return [None] * len(configs)
         forecast = self._forecast(configs, shown)
@@ -78,18 +82,19 @@ class Inspector:
             answers[bisect_left(last_numbers, change.statement.unit.number)] = False
         return answers
 
-    def check_saved(self, sent: Sequence[Operation], deadline: Deadline) -> None:
+    def check_saved(self, sent: Sequence[Operation], context: OperationContext) -> None:
         """What the running configuration shows of these steps, the saved one must show too."""
-        configs, show, show_saved = self._comparable(sent), self._config.show, self._config.show_saved
+        configs = self._comparable(sent)
+        show, show_saved = self._config.show, self._config.show_saved
         if not (configs and show):
             return
         if show_saved is None:
-            self._check_no_restart(deadline)
+            self._check_no_restart(context.deadline)
             return
-        saved = self._reader.read_if_allowed(show_saved, deadline)
+        saved = self._reader.read_if_allowed(show_saved, context.deadline)
         if not (saved and saved.sections and (changes := self._forecast(configs, saved).changes)):
             return
-        running = self._forecast(configs, self._reader.read(show, deadline))
+        running = self._forecast(configs, self._reader.read(show, context.deadline))
         unshown = {change.statement.unit for change in running.changes}
         unshown |= {statement.unit for statement in running.unsure}
         for unit in (change.statement.unit for change in changes):
@@ -97,45 +102,48 @@ class Inspector:
                 reason = f"it said that it had saved, but {quoted(show_saved.command)} lacks"
                 raise Failure(Kind.REJECTED, f"{reason} {quoted(unit.line.strip())}")
 
+    def may_leave_half(self, operation: Operation) -> bool:
+        if not isinstance(operation, operations.Config):
+            return False
+        return operation.transaction is False or not self._config.transaction
+
     def left_by(
-        self, config: operations.Config, applied: list[str] | None, before: str | None
+        self, operation: Operation, applied: list[str] | None, before: str | None
     ) -> list[str] | None:
-        units = self._modes.spec.units(config)
+        if not isinstance(operation, operations.Config):
+            return []
+        units = self.modes.spec.units(operation)
         if applied is not None:
             taken = set(applied)
             units = [unit for unit in units if unit.line.strip() in taken]
         if len(units) > _MOST_LEFT_LINES:
             return None
         shown = self._reader.parse((before or "").split("\n"))
-        return leftovers.as_lines(
-            statement
-            for statement in self._reader.statements(units, shown)
-            if statement.text
-            if before is None or verdict_on(statement, shown) in (Verdict.MISSING, Verdict.UNKNOWN)
-        )
+        left = [statement for statement in self._reader.statements(units, shown) if statement.text]
+        if before is not None:
+            left = [each for each in left if verdict_on(each, shown) in (Verdict.MISSING, Verdict.UNKNOWN)]
+        return _leftover_lines(left)
 
     def still_has(
-        self, left: list[str], asked: Sequence[Operation], deadline: Deadline, *, is_sent: bool
+        self, left: list[str], asked: Sequence[Operation], context: OperationContext, *, is_sent: bool
     ) -> list[str]:
         """Where the configuration cannot be read, each line is taken to be there until a step undoes it."""
         configs = [operation for operation in asked if isinstance(operation, operations.Config)]
-        shown = self._config.show and self._reader.read_if_allowed(self._config.show, deadline)
+        shown = self._config.show and self._reader.read_if_allowed(self._config.show, context.deadline)
         if not shown:
             shown, is_sent = self._reader.parse([line[2:] for line in left]), False
-        return leftovers.remaining(left, self._statements(configs, shown), shown, is_sent=is_sent)
+        return _still_left(left, self._statements(configs, shown), shown, is_sent=is_sent)
 
     def _check_no_restart(self, deadline: Deadline) -> None:
         """The lines were there just before the save, so only a restart since can have kept them out."""
         if self._config.restarted and self._config.show:
             self._reader.text(self._config.show, deadline)
-        if self._modes.link.has_restarted:
+        if self.link.has_restarted:
             raise Failure(Kind.REJECTED, "a part of the appliance restarted during the save")
 
     def _comparable(self, sent: Sequence[Operation]) -> list[operations.Config]:
         configs = [operation for operation in sent if isinstance(operation, operations.Config)]
-        can_tell = (
-            self._modes.link.setting.reads_back and self._config.idempotent and len(configs) == len(sent)
-        )
+        can_tell = self.link.setting.reads_back and self._config.idempotent and len(configs) == len(sent)
         return configs if can_tell else []
 
     def _forecast(self, configs: Sequence[operations.Config], shown: Configuration) -> Forecast:
@@ -145,7 +153,7 @@ class Inspector:
         """Each step starts at the top. Its lines are numbered on from those of the step before."""
         statements, offset = [], 0
         for config in configs:
-            units = [unit._replace(number=unit.number + offset) for unit in self._modes.spec.units(config)]
+            units = [unit._replace(number=unit.number + offset) for unit in self.modes.spec.units(config)]
             statements += self._reader.statements(units, shown)
             offset += len(config.each_line())
         return statements
@@ -157,3 +165,56 @@ def _line_numbers(statements: list[Statement]) -> str:
         return f"line {numbers[0]}"
     more = f" and {len(numbers) - _NAMED_LINES:,} more" if len(numbers) > _NAMED_LINES else ""
     return f"lines {', '.join(numbers[:_NAMED_LINES])}{more}"
+
+
+def _leftover_lines(statements: Iterable[Statement]) -> list[str]:
+    """In the form of `Leftover.lines`. A block, such as a banner, is known by its first line."""
+    lines: dict[int, str] = {}
+    for statement in statements:
+        for unit in statement.way_in:
+            lines.setdefault(unit.number, f"  {unit.line}")
+        lines[statement.unit.number] = f"+ {statement.unit.line}"
+    return [line for _, line in sorted(lines.items())]
+
+
+def _still_left(
+    lines: list[str], asked: Sequence[Statement], shown: Configuration, *, is_sent: bool
+) -> list[str]:
+    """The leftover lines that the appliance still has, and that `asked` neither repeats nor takes back.
+
+    Until `asked` is sent, only those count that are sure to outlast it.
+    """
+    units = [ConfigLine(number - len(lines), line[2:]) for number, line in enumerate(lines)]
+    left = statements_of(units, shown)
+    outcome = shown if is_sent else Forecast(shown, asked).outcome()
+    repeated = {(each.section, each.text, each.negated) for each in asked}
+    touched = {(each.section, each.text.partition(" ")[0]) for each in asked}
+    found: dict[Verdict, list[Statement]] = {verdict: [] for verdict in Verdict}
+    for statement in standing([*left, *asked], shown):
+        section, text = statement.section, statement.text
+        is_left = statement.unit.number < 0 and lines[statement.unit.number].startswith("+")
+        if not is_left or (section, text, statement.negated) in repeated:
+            continue
+        verdict = (
+            _verdict_on_masked(statement, asked, outcome) if MASK in text else verdict_on(statement, outcome)
+        )
+        may_be_replaced = (section, text.partition(" ")[0]) in touched
+        if verdict is Verdict.UNKNOWN and may_be_replaced:
+            continue
+        if may_be_replaced and not is_sent and not shown.section(section).rules.knows(text):
+            continue
+        found[verdict].append(statement)
+    sure = found[Verdict.HOLDS] + found[Verdict.LIKELY]
+    # A line that is never shown has gone the way of those that are.
+    if not is_sent or (found[Verdict.MISSING] and not sure):
+        return _leftover_lines(sure)
+    return _leftover_lines(sure + found[Verdict.UNKNOWN])
+
+
+def _verdict_on_masked(statement: Statement, asked: Sequence[Statement], shown: Configuration) -> Verdict:
+    """Only the words before its secret are known."""
+    start = statement.text.partition(MASK)[0]
+    if any(each.section == statement.section and each.text.startswith(start) for each in asked):
+        return Verdict.MISSING
+    is_shown = any(line.startswith(start) for line in shown.section(statement.section).lines)
+    return Verdict.HOLDS if is_shown != statement.negated else Verdict.MISSING

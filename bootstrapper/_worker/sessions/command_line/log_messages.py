@@ -36,16 +36,16 @@ class LogMessages:
     def __init__(self, spec: Spec) -> None:
         self._declared = [re.compile(pattern) for pattern in spec.logs]
         # A shell prints no messages of the usual form, and its commands print whatever they are given.
-        self.are_usual = not (
-            spec.values.shell or any("(?P<status>" in m.prompt for m in spec.modes.values())
-        )
+        shows_exit_code = any("(?P<status>" in mode.prompt for mode in spec.modes.values())
+        self.are_usual = not (spec.values.shell or shows_exit_code)
         self._all = [*self._declared, *_USUAL] if self.are_usual else self._declared
         self._blocks = _SHOWN_BANNER | spec.blocks
         self._show = spec.config.show.command if spec.config and spec.config.show else None
 
     def find(self, line: str) -> re.Match[str] | None:
         # Every usual log line has a '%', and this runs for each line of output.
-        for pattern in self._all if "%" in line else self._declared:
+        patterns = self._all if "%" in line else self._declared
+        for pattern in patterns:
             if found := pattern.search(line):
                 return found
         return None

@@ -6,7 +6,7 @@ from collections import Counter
 from bootstrapper._shared.drivers.command_line.spec import Spec
 from bootstrapper._shared.errors import Failure, Kind, LoginRefused
 from bootstrapper._shared.rendering.target import Target
-from bootstrapper._worker.sessions.command_line.channel import Answer
+from bootstrapper._worker.sessions.command_line.prompt_waiter import Answer
 from bootstrapper._worker.sessions.command_line.reply_parser import last_words
 from bootstrapper._worker.sessions.link import LoginAttempt
 
@@ -23,7 +23,7 @@ _USUAL = {
 
 
 class LoginDialog:
-    """One try, with the link's password."""
+    """The answers for one login, with one password."""
 
     def __init__(self, spec: Spec, link: LoginAttempt) -> None:
         self._questions = [(re.compile(p), answer) for p, answer in (*spec.login.items(), *_USUAL.items())]
@@ -101,16 +101,15 @@ class LoginDialog:
 
 def enable_answer(target: Target, again: bool) -> Answer:
     if target.enable_password is None:
-        raise Failure(
-            Kind.LOGIN_REFUSED, "it asks for an enable password, and the job gives no 'enable_password'"
-        )
+        reason = "it asks for an enable password, and the job gives no 'enable_password'"
+        raise Failure(Kind.LOGIN_REFUSED, reason)
     if again:
         raise Failure(Kind.LOGIN_REFUSED, "it refused the enable password")
     return Answer(target.enable_password, secret=True)
 
 
 def _refused(said: list[str]) -> LoginRefused:
-    words = next(
-        (line.strip() for line in said[-2:] if re.search("(?i)fail|incorrect|invalid|denied", line)), ""
-    )
-    return LoginRefused("it refused the password" + (f': "{words}"' if words else ""))
+    for line in said[-2:]:
+        if re.search("(?i)fail|incorrect|invalid|denied", line):
+            return LoginRefused(f'it refused the password: "{line.strip()}"')
+    return LoginRefused("it refused the password")

@@ -11,8 +11,9 @@ from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec, C
 from bootstrapper._shared.drivers.command_line.spec import Spec
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._worker.sessions.base import Disconnect, OperationContext, Session
-from bootstrapper._worker.sessions.command_line.channel import Answer, Answerer, PromptChannel
+from bootstrapper._worker.sessions.command_line.channel import PromptChannel
 from bootstrapper._worker.sessions.command_line.login import enable_answer
+from bootstrapper._worker.sessions.command_line.prompt_waiter import Answer, Answerer
 from bootstrapper._worker.sessions.command_line.prompts import compile_all, first_match
 from bootstrapper._worker.sessions.command_line.reply_parser import last_words
 from bootstrapper._worker.sessions.link import LoginAttempt
@@ -56,18 +57,14 @@ class ModeHandler:
     def send(self, line: str, what: str, deadline: Deadline, answerer: Answerer | None = None) -> list[str]:
         with about(what):
             reply = self.channel.send(line, answerer or self.answerer({}), deadline)
-        self._note_restart(reply)
+        self.link.has_restarted |= bool(self._restarts_in(reply))
         return reply
-
-    def _note_restart(self, reply: list[str]) -> None:
-        if self._restarts_in(reply):
-            self.link.has_restarted = True
 
     def _restarts_in(self, reply: list[str]) -> list[str]:
         return list(filter(self._restarted.search, reply)) if self._restarted else []
 
     def command(self, command: CommandSpec, deadline: Deadline) -> list[str]:
-        """One of the driver's own."""
+        """Send one of the driver's own commands, in its mode, and check the reply."""
         self.enter(command.mode or self.spec.mode, deadline)
         line = self._filled(command.command)
         reply = self.send(line, quoted(line), deadline, self.answerer({}, own=command.answers))
@@ -85,7 +82,7 @@ class ModeHandler:
         """
         with self.link.setting.transcript.paused():
             reply = self.send(command, quoted(command), deadline)
-            if self._restarts_in(reply):  # That reading lacks a part.
+            if self._restarts_in(reply):  # That reply lacks a part.
                 reply = self.send(command, quoted(command), deadline)
         self.check(quoted(command), [*self._restarts_in(reply), *reply[:3]])
         return reply
@@ -98,15 +95,10 @@ class ModeHandler:
                 if not (command.optional and failure.kind is Kind.REJECTED):
                     raise
 
-    def check(self, what: str, reply: list[str], *, any_status: bool = False) -> None:
-        self._check(what, reply, self._errors, any_status)
-
-    def check_setting(self, what: str, reply: list[str], *, any_status: bool = False) -> None:
-        """Only a sure refusal counts, since a line of configuration can be read back."""
-        self._check(what, reply, self._refusals, any_status)
-
-    def _check(self, what: str, reply: list[str], errors: list[re.Pattern[str]], any_status: bool) -> None:
-        self._note_restart(reply)
+    def check(self, what: str, reply: list[str], *, any_status: bool = False, config: bool = False) -> None:
+        """For a line of configuration only a sure refusal counts, since it can be read back."""
+        self.link.has_restarted |= bool(self._restarts_in(reply))
+        errors = self._refusals if config else self._errors
         status = self.channel.prompt.status
         if status == 0 and not self._errors:  # Output may quote a marker.
             return
@@ -129,8 +121,10 @@ class ModeHandler:
                 return said
             if here not in modes:
                 raise Failure(Kind.UNEXPECTED_PROMPT, "it is waiting for the rest of a command")
-            line = modes[path[path.index(here) + 1]].enter if here in path else modes[here].leave or "exit"
-            line = self._filled(line or "")
+            if here in path:
+                line = self._filled(modes[path[path.index(here) + 1]].enter or "")
+            else:
+                line = self._filled(modes[here].leave or "exit")
             before = self.channel.prompt
             reply = self.send(line, quoted(line), deadline, self.answerer({}, enabling=True))
             if self.channel.prompt == before or (here in path and self.channel.prompt.mode == here):

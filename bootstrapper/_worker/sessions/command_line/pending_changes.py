@@ -16,10 +16,10 @@ class _CannotTell(Failure):
 
 class PendingChanges:
     def __init__(
-        self, declared: PendingChangesSpec | None, sender: ConfigSender, context: OperationContext
+        self, spec: PendingChangesSpec | None, sender: ConfigSender, context: OperationContext
     ) -> None:
         link = sender.modes.link
-        self._declared = declared if link.setting.reads_back else None
+        self._declared = spec if link.setting.reads_back else None
         self._lines = [unit.line.strip() for unit in sender.units if unit.line.strip()]
         self._context = context
         self._username = link.target.username or ""
@@ -33,7 +33,7 @@ class PendingChanges:
         if not declared or self._lines[:1] == [declared.discard]:
             return
         try:
-            self.refuse_pending(modes)
+            self.refuse_if_any(modes)
             self._history = self._read_history(modes, deadline)
         except _CannotTell as failure:
             modes.link.setting.notify(f"cannot tell whether other users have changes here: {failure}")
@@ -52,7 +52,7 @@ class PendingChanges:
             if change not in self._history:
                 raise Failure(Kind.BUSY, f'another user has made a change since, "{change}"')
 
-    def refuse_pending(self, modes: ModeHandler) -> None:
+    def refuse_if_any(self, modes: ModeHandler) -> None:
         if not (self._declared and self._declared.pending):
             return
         changes = self._read(modes, self._declared.pending, self._context.deadline)

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.command_line.blocks import ConfigLine
 from bootstrapper._shared.errors import Failure, Kind
-from bootstrapper._worker.sessions.command_line.channel import Answerer, PromptChannel
+from bootstrapper._worker.sessions.command_line.channel import PromptChannel
+from bootstrapper._worker.sessions.command_line.prompt_waiter import Answerer
 from bootstrapper._worker.sessions.command_line.prompts import Prompt, is_question
 from bootstrapper._worker.sessions.command_line.reply_parser import ReplyParser, last_words
 
@@ -28,6 +29,7 @@ class Pipeline:
         self, channel: PromptChannel, units: Iterable[ConfigLine], answerer: Answerer, deadline: Deadline
     ) -> None:
         self._channel = channel
+        self._terminal = channel.terminal
         self._unsent = deque(units)
         self._answerer = answerer
         self._deadline = deadline
@@ -59,19 +61,22 @@ class Pipeline:
     def _fill(self) -> None:
         if len(self.in_flight) > MOST_LINES * 3 // 4:
             return
-        lines, size = [], sum(len(unit.line.encode()) + 1 for unit in self.in_flight)
+        lines = []
+        size = sum(len(unit.line.encode()) + 1 for unit in self.in_flight)
         while self._unsent and len(self.in_flight) < MOST_LINES:
             size += len(self._unsent[0].line.encode()) + 1
             if size > MOST_BYTES and len(self.in_flight) > 1:
                 break
-            self.in_flight.append(unit := self._unsent.popleft())
-            lines.append(unit.line)
+            self.in_flight.append(self._unsent.popleft())
+            lines.append(self.in_flight[-1].line)
         if lines:
-            self._channel.type_ahead(lines, self._deadline)
+            text = self._terminal.enter.join(lines)
+            self._terminal.type(text, self._deadline, keep_line=not self._terminal.is_at_prompt)
 
     def _receive(self, parser: ReplyParser) -> list[str]:
-        lines = self._channel.receive(parser, _STUCK_SECONDS, self._deadline)
-        waiting = self._channel.waiting_at(parser) if lines is None else ""
+        self._terminal.check_limits(parser, self._deadline)
+        lines = self._terminal.read(min(_STUCK_SECONDS, self._deadline.remaining))
+        waiting = parser.waiting_at(self._terminal.screen.tail) if lines is None else ""
         # It is waiting, though there are lines that it should have read: something has swallowed them.
         if waiting and (self._channel.prompts.prompt(waiting) or is_question(waiting)):
             raise OutOfStep(last_words([*parser.lines, waiting]))

@@ -31,7 +31,10 @@ class Prompt:
 
 
 def first_match(patterns: Iterable[re.Pattern[str]], text: str) -> re.Match[str] | None:
-    return next(filter(None, (pattern.search(text) for pattern in patterns)), None)
+    for pattern in patterns:
+        if found := pattern.search(text):
+            return found
+    return None
 
 
 def compile_all(patterns: Iterable[str]) -> list[re.Pattern[str]]:
@@ -40,15 +43,14 @@ def compile_all(patterns: Iterable[str]) -> list[re.Pattern[str]]:
 
 class Prompts:
     def __init__(self, spec: Spec) -> None:
-        self._modes = {
-            name: re.compile(mode.prompt) for name, mode in spec.modes.items() if not mode.at_login
-        }
+        self._modes = {name: re.compile(m.prompt) for name, m in spec.modes.items() if not m.at_login}
         if spec.continuation:
             self._modes[CONTINUATION] = re.compile(spec.continuation)
-        self._later_modes = self._modes
-        self._modes = self._modes | {n: re.compile(m.prompt) for n, m in spec.modes.items() if m.at_login}
+        self._later_modes = dict(self._modes)
+        self._modes |= {name: re.compile(m.prompt) for name, m in spec.modes.items() if m.at_login}
         self._pagers = compile_all((*spec.pagers, *_PAGERS))
         self.logs = LogMessages(spec)
+        self._busy = compile_all(spec.busy)
         # Those that the appliance's prompts have had since the login.
         self.names: set[str] = set()
 
@@ -59,16 +61,18 @@ class Prompts:
         text = text.strip()
         for mode, pattern in self._modes.items():
             if found := pattern.fullmatch(text):
-                groups = found.groupdict()
-                status = groups.get("status") or ""
-                return Prompt(
-                    text, mode, groups.get("name") or "", int(status) if status.isdecimal() else None
-                )
+                groups = found.groupdict("")
+                digits = groups.get("status", "")
+                status = int(digits) if digits.isdecimal() else None
+                return Prompt(text, mode, groups.get("name", ""), status)
         return None
 
     def is_known(self, text: str) -> bool:
         prompt = self.prompt(text)
         return bool(prompt and prompt.name in self.names)
+
+    def is_busy(self, text: str) -> bool:
+        return bool(first_match(self._busy, text))
 
     def leading(self, line: str) -> tuple[Prompt | None, str]:
         """The prompt that `line` starts with, and what follows it."""
@@ -88,4 +92,4 @@ def is_question(text: str) -> bool:
 
 
 def may_be_question(text: str) -> bool:
-    return text.endswith((":", "]", ")", ">", "#", "$"))
+    return is_question(text) or text.endswith((":", "]", ")", ">", "#", "$"))

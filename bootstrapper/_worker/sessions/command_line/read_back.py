@@ -1,6 +1,5 @@
-"""Settles a message that the driver does not know, by whether the appliance shows the line."""
+"""Decides whether a reply that the driver does not know was a refusal, by reading the line back."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from bootstrapper._shared.deadline import Deadline
@@ -42,44 +41,38 @@ class ReadBack:
     _above_prompt: set[str] = field(default_factory=set)
 
     def verify(
-        self,
-        unknown_replies: list[UnknownReply],
-        sent: Sequence[ConfigLine],
-        mode: str,
-        deadline: Deadline,
-        *,
-        stay: bool,
+        self, replies: list[UnknownReply], sent: list[ConfigLine], deadline: Deadline, stay_in: str | None
     ) -> None:
-        """Raises NotShown for the first line that does not hold. With `stay`, it ends in the same section."""
+        """Raises NotShown for the first line that does not hold. Given a mode, it returns to its section."""
         modes = self.reader.modes
         prompt = modes.channel.prompt
-        if not (unknown_replies := self._messages_among(unknown_replies, deadline)):
+        if not (replies := self._messages_among(replies, deadline)):
             return
         shown = self._read(deadline)
         if shown is None:
-            raise NotShown(unknown_replies[0], is_sure=False)
+            raise NotShown(replies[0], is_sure=False)
         statements = self.reader.statements(sent, shown)
-        for reply in unknown_replies:
+        for reply in replies:
             verdict = _verdict(reply.unit, statements, shown)
             if verdict not in (Verdict.HOLDS, Verdict.LIKELY):
                 raise NotShown(reply, is_sure=verdict is Verdict.MISSING)
             modes.link.setting.transcript.add(f"[read back: {reply.what} holds]")
-        if stay and modes.channel.prompt != prompt:
-            modes.enter(mode, deadline)
+        if stay_in and modes.channel.prompt != prompt:
+            modes.enter(stay_in, deadline)
             if statements:
                 self._reenter_section(statements[-1], prompt.text, deadline)
 
-    def _messages_among(self, unknown_replies: list[UnknownReply], deadline: Deadline) -> list[UnknownReply]:
+    def _messages_among(self, replies: list[UnknownReply], deadline: Deadline) -> list[UnknownReply]:
         """What Enter alone brings too is a part of the prompt."""
 
         def is_message(reply: UnknownReply) -> bool:
             return not self._above_prompt.issuperset(reply.message)
 
-        if any(map(is_message, unknown_replies)):
+        if any(map(is_message, replies)):
             modes = self.reader.modes
             with modes.link.setting.transcript.paused():
                 self._above_prompt.update(modes.send("", "an empty line", deadline))
-        return list(filter(is_message, unknown_replies))
+        return list(filter(is_message, replies))
 
     def _read(self, deadline: Deadline) -> Configuration | None:
         config, transaction, modes = self.reader.config, self.transaction, self.reader.modes
@@ -101,16 +94,12 @@ class ReadBack:
         """Enter the section again. The last line may itself have opened one that is still empty."""
         modes = self.reader.modes
         for unit in last.way_in:
-            self._repeat(unit, deadline)
+            modes.send(unit.line.strip(), quoted(unit.line.strip()), deadline)
         if modes.channel.prompt.text != prompt and last.text and last.unit not in last.way_in:
-            self._repeat(last.unit, deadline)
+            modes.send(last.unit.line.strip(), quoted(last.unit.line.strip()), deadline)
         if modes.channel.prompt.text != prompt:
             reason = f'after line {last.unit.number} was read back, there was no way back to "{prompt}"'
             raise Failure(Kind.REJECTED, f"{reason}; indent each section's lines, or use 'accept'")
-
-    def _repeat(self, unit: ConfigLine, deadline: Deadline) -> None:
-        line = unit.line.strip()
-        self.reader.modes.send(line, quoted(line), deadline)
 
 
 def _verdict(unit: ConfigLine, statements: list[Statement], shown: Configuration) -> Verdict:

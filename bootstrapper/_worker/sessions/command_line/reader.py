@@ -1,7 +1,7 @@
 """Reads an appliance's configuration, running or saved, into the model."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from bootstrapper._shared.deadline import Deadline
@@ -55,7 +55,6 @@ class ConfigReader:
         return [line for line in lines if not (first_match(ignored, line) or self.is_for_the_session(line))]
 
     def parse(self, lines: list[str]) -> Configuration:
-        units: Sequence[ConfigLine]
         try:
             units = list(units_of(lines, self.modes.spec.blocks))
         except Mistake:  # A block is not always shown with the last line that it was typed with.

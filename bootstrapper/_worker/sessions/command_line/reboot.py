@@ -19,8 +19,8 @@ _GOING_SECONDS = 10
 def reboot(modes: ModeHandler, declared: RebootSpec, context: OperationContext) -> None:
     before = declared.boot_id and _boot_id(modes, declared.boot_id, context.deadline)
     modes.enter(declared.mode or modes.spec.mode, context.deadline)
-    modes.channel.slow = True
-    modes.channel.until = logout_detector(modes)
+    modes.channel.waiter.slow = True
+    modes.channel.waiter.is_logout = logout_detector(modes)
     what = quoted(declared.command)
     try:
         reply = modes.send(declared.command, what, context.deadline, modes.answerer({}, own=declared.answers))

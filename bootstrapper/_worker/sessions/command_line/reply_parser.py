@@ -5,16 +5,21 @@ from collections import deque
 from collections.abc import Sequence
 
 from bootstrapper._worker.sessions.command_line.log_messages import has_time, shows_text
-from bootstrapper._worker.sessions.command_line.prompts import (
-    Prompts,
-    first_match,
-    is_question,
-    may_be_question,
-)
+from bootstrapper._worker.sessions.command_line.prompts import Prompts, first_match, may_be_question
 
 
 def _squeeze(text: str) -> str:
     return "".join(text.split())
+
+
+def _looks_like_echo(piece: str, command: str) -> bool:
+    if piece.endswith(command) or piece.startswith(command[:8]):
+        return True
+    scrolled = piece.rstrip("$").rpartition("$")[2]
+    is_scrolled = len(scrolled) > 3 and scrolled in command
+    has_its_end = len(command) > 40 and command[-12:] in piece
+    is_masked = piece.endswith("*") and command.startswith(piece.rstrip("*"))
+    return is_scrolled or has_its_end or is_masked
 
 
 class ReplyParser:
@@ -24,12 +29,7 @@ class ReplyParser:
     """
 
     def __init__(
-        self,
-        command: str,
-        prompts: Prompts,
-        errors: list[re.Pattern[str]],
-        *,
-        expects_echo: bool | None = None,
+        self, command: str, prompts: Prompts, errors: list[re.Pattern[str]], expects_echo: bool | None = None
     ) -> None:
         self.command = command
         self.errors = errors
@@ -139,14 +139,7 @@ class ReplyParser:
             return continues
         if not piece or (piece != rest and (self.expects_echo is False or first_match(self.errors, line))):
             return False
-        scrolled = piece.rstrip("$").rpartition("$")[2]
-        self.echoed = (
-            piece.endswith(rest)
-            or piece.startswith(rest[:8])
-            or (len(rest) > 40 and rest[-12:] in piece)
-            or (len(scrolled) > 3 and scrolled in rest)
-            or (piece.endswith("*") and rest.startswith(piece.rstrip("*")))
-        )
+        self.echoed = _looks_like_echo(piece, rest)
         if self.echoed:
             self.before_echo = self.lines.copy()
             self.lines.clear()
@@ -167,10 +160,12 @@ class ReplyParser:
         if text:
             return self.repeated_prompt if self.is_doubled(text) else text
         last = self.last_line()
+        is_prompt = self._prompts.prompt(last) is not None
         if last != self._last.strip():
-            is_waiting = self._prompts.prompt(last) or is_question(last) or may_be_question(last)
-            return last if is_waiting else ""
-        return last if (self._after_log or tail) and self._prompts.prompt(last) else ""
+            is_waiting = is_prompt or may_be_question(last)
+        else:
+            is_waiting = is_prompt and bool(self._after_log or tail)
+        return last if is_waiting else ""
 
     def last_line(self) -> str:
         """Without the log message at its end. No prompt or question is indented."""
@@ -215,7 +210,7 @@ class BlockParser(ReplyParser):
 
     def __init__(self, body: Sequence[str], prompts: Prompts, errors: list[re.Pattern[str]]) -> None:
         super().__init__("", prompts, errors)
-        self._awaited = deque(filter(None, map(_squeeze, body)))
+        self._awaited = deque(_squeeze(line) for line in body if line.strip())
 
     @property
     def is_all_echoed(self) -> bool:

@@ -54,7 +54,8 @@ def _draw(raw: str) -> tuple[str, str]:
         elif move := _MOVE.fullmatch(token):
             cursor = _move(cells, cursor, move[2], int(move[1] or 0))
         is_erased = is_erased or cells[: len(first)] != first
-    line, erased = "".join([*cells[:cursor], last, *cells[cursor + len(last) :]]), "".join(first)
+    line = "".join([*cells[:cursor], last, *cells[cursor + len(last) :]])
+    erased = "".join(first)
     is_erased = is_erased or not line.startswith(erased)
     line = line.rstrip()
     # A line editor draws the prompt again with what has been typed.

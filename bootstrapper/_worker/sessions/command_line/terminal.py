@@ -1,6 +1,6 @@
 """Types on a transport, and puts what comes back on a screen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Failure, Kind
@@ -8,17 +8,25 @@ from bootstrapper._worker.sessions.command_line.reply_parser import ReplyParser,
 from bootstrapper._worker.sessions.command_line.screen import Screen
 from bootstrapper._worker.transports.base import Transport
 
+MAX_REPLY = 64 * 2**20
 
-@dataclass(frozen=True)
+
+@dataclass
 class Terminal:
     transport: Transport
-    screen: Screen
     enter: str
-    # The most characters in a reply.
-    limit: int
+    screen: Screen = field(default_factory=Screen)
+    # Nothing has been typed since the last prompt.
+    is_at_prompt: bool = False
 
     def write(self, text: str, deadline: Deadline) -> None:
         self.transport.write(text.encode(), deadline)
+
+    def type(self, line: str, deadline: Deadline, *, enter: bool = True, keep_line: bool = False) -> None:
+        self.is_at_prompt = False
+        if not keep_line:
+            self.screen.restart_line()
+        self.write(line + self.enter if enter else line, deadline)
 
     def read(self, seconds: float) -> list[str] | None:
         """The lines that one read completes. None after a silence."""
@@ -34,11 +42,11 @@ class Terminal:
         return lines is None and seconds < remaining
 
     def check_limits(self, parser: ReplyParser, deadline: Deadline) -> None:
-        if parser.size + self.screen.tail_size > self.limit:
-            raise Failure(Kind.OUTCOME_UNKNOWN, f"the reply is longer than {self.limit >> 20} MiB")
+        if parser.size + self.screen.tail_size > MAX_REPLY:
+            raise Failure(Kind.OUTCOME_UNKNOWN, f"the reply is longer than {MAX_REPLY >> 20} MiB")
         if not deadline.remaining:
-            raise Failure(Kind.TIMEOUT, "no prompt came in time" + self.quote(parser))
+            raise Failure(Kind.TIMEOUT, "no prompt came in time" + self.last_said(parser))
 
-    def quote(self, parser: ReplyParser) -> str:
+    def last_said(self, parser: ReplyParser) -> str:
         words = last_words([*parser.lines[-20:], self.screen.tail]) if parser.echoed else ""
         return f'; it last said "{words}"' if words else ""

@@ -6,8 +6,8 @@ import re
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import TIMER_SECONDS
-from bootstrapper._shared.drivers.command_line import operations
 from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec, TransactionSpec
+from bootstrapper._shared.drivers.command_line.operations import Config
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._worker.sessions import commit
 from bootstrapper._worker.sessions.base import ANSWERED, Disconnect, OperationContext
@@ -22,19 +22,15 @@ _UNDO_SECONDS = 30
 
 class ConfigTransaction:
     def __init__(
-        self,
-        declared: TransactionSpec,
-        config: operations.Config,
-        sender: ConfigSender,
-        context: OperationContext,
+        self, spec: TransactionSpec, config: Config, sender: ConfigSender, context: OperationContext
     ) -> None:
-        self._declared = declared
+        self._declared = spec
         self._sender = sender
         self._modes = sender.modes
         self._context = context
-        self._pending = PendingChanges(declared.others, sender, context)
+        self._pending = PendingChanges(spec.others, sender, context)
         self._insists = bool(config.transaction or config.confirm)
-        self._timer_spec = timer = declared.timer
+        self._timer_spec = timer = spec.timer
         if timer and not commit.wants_timer(config.confirm, context.disconnect, by_default=timer.by_default):
             self._timer_spec = None
         # It runs from the first line or from the commit, as the driver declares.
@@ -127,13 +123,11 @@ class ConfigTransaction:
     def _confirm(self, timer: commit.ConfirmTimer, commands: tuple[CommandSpec, ...]) -> None:
         modes = modes_of(timer.fresh_login())
         try:
-            timer.expiry.retry(
-                lambda: self._pending.refuse_pending(modes), when=lambda f: f.kind is Kind.BUSY
-            )
+            timer.expiry.retry(lambda: self._pending.refuse_if_any(modes), when=lambda f: f.kind is Kind.BUSY)
         except Failure as failure:
             raise timer.left_to_expire(failure) from None
         modes.names |= self._names
-        modes.channel.slow = True
+        modes.channel.waiter.slow = True
         modes.commands(commands, self._context.deadline)
         modes.enter(modes.spec.mode, self._context.deadline)
 

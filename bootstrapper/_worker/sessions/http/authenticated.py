@@ -1,4 +1,4 @@
-"""Requests as a user who is logged in: a token that runs out, and redirects."""
+"""Sends requests as a logged-in user: logs in again when a token runs out, and follows redirects."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ from bootstrapper._shared.drivers.api import NotSent
 from bootstrapper._shared.drivers.http.messages import Outgoing, Response
 from bootstrapper._shared.drivers.http.operations import HttpRequest
 from bootstrapper._shared.errors import Failure, Kind, LoginRefused, Passing
-from bootstrapper._worker.sessions.http.client import HttpClient
+from bootstrapper._worker.sessions.http.client import HttpClient, Statuses
 from bootstrapper._worker.sessions.http.login import HttpLogin
 
 _MOST_REDIRECTS = 10
@@ -15,14 +15,11 @@ _MOST_REDIRECTS = 10
 
 class AuthenticatedClient:
     def __init__(self, client: HttpClient, login: HttpLogin) -> None:
-        self._client = client
+        self.client = client
         self._login = login
 
-    def ask(self, request: Outgoing, deadline: Deadline, accept: tuple[int, ...] = ()) -> Response:
-        return self.exchange(request, deadline, accept)[1]
-
     def exchange(
-        self, request: Outgoing, deadline: Deadline, accept: tuple[int, ...] = ()
+        self, request: Outgoing, deadline: Deadline, accept: Statuses = ()
     ) -> tuple[Outgoing, Response]:
         """The last request, and its response. A redirect that may not be followed is given as it came."""
         has_acted = False
@@ -38,11 +35,11 @@ class AuthenticatedClient:
             has_acted = has_acted or onward.only_reads != request.only_reads
             request = onward
         if has_acted and not response.is_success and response.status not in accept:
-            raise unknown_result(Failure(Kind.REJECTED, self._client.describe(request, response)))
+            raise unknown_result(Failure(Kind.REJECTED, self.client.describe(request, response)))
         return request, response
 
-    def _as_user(self, request: Outgoing, deadline: Deadline, accept: tuple[int, ...]) -> Response:
-        response = self._client.send(request, self._login.credentials(), deadline, accept=accept)
+    def _as_user(self, request: Outgoing, deadline: Deadline, accept: Statuses) -> Response:
+        response = self.client.send(request, self._login.credentials(), deadline, accept=accept)
         if response.status != 401 or 401 in accept or not self._login.has_request:
             return response
         try:
@@ -52,19 +49,19 @@ class AuthenticatedClient:
                 raise
             # A new session waits for the appliance, and tries its other passwords.
             raise NotSent(failure.reason) from None
-        return self._client.send(request, self._login.credentials(), deadline, accept=accept)
+        return self.client.send(request, self._login.credentials(), deadline, accept=accept)
 
     def _redirected(self, request: Outgoing, response: Response) -> Outgoing | None:
         # After a 301 or 302, nobody can tell whether a change was made or is still to be sent.
         followed = (301, 302, 303, 307, 308) if request.only_reads else (303, 307, 308)
         if response.status not in followed or not (location := response.header("location")):
             return None
-        if (target := self._client.origin.resolve(location, request.target)) is None:
+        if (target := self.client.origin.resolve(location, request.target)) is None:
             return None
         return self.get_request(target) if response.status == 303 else replace(request, target=target)
 
     def get_request(self, target: str) -> Outgoing:
-        return replace(self._client.compose(HttpRequest(path="/")), target=target)
+        return replace(self.client.compose(HttpRequest(path="/")), target=target)
 
 
 def unknown_result(failure: Failure) -> Failure:

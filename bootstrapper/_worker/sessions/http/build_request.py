@@ -6,22 +6,26 @@ from urllib.parse import quote, urlencode
 
 from urllib3 import encode_multipart_formdata
 
+from bootstrapper import __version__
 from bootstrapper._shared.drivers.http.messages import Outgoing
 from bootstrapper._shared.drivers.http.operations import HttpRequest, decoded
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._worker.sessions.http.origin import Origin
 
+_HEADERS = {"User-Agent": f"bootstrapper/{__version__}", "Accept": "application/json, */*;q=0.5"}
 
-def compose(request: HttpRequest, origin: Origin, usual: Mapping[str, str]) -> Outgoing:
-    """`usual` are the headers of every request."""
+
+def compose(request: HttpRequest, origin: Origin, api_headers: Mapping[str, str]) -> Outgoing:
     if (target := origin.target_of(request.path)) is None:
         raise Mistake(f"the link leads away from {origin}, so it was not followed: {request.path}")
     if query := urlencode(request.query, doseq=True, quote_via=quote):
         target += ("&" if "?" in target else "?") + query
+    usual = merged({"Host": origin.authority}, _HEADERS, api_headers)
     body, kind = _body(request)
     typed = {"Content-Type": kind} if kind else {}
     is_raw = request.body is not None or request.base64 is not None
-    headers = merged(*((typed, usual) if is_raw else (usual, typed)), request.headers)
+    defaults = merged(typed, usual) if is_raw else merged(usual, typed)
+    headers = merged(defaults, request.headers)
     is_opaque = request.base64 is not None or bool(request.files)
     return Outgoing(request.verb, target, headers, body, request.only_reads, is_opaque)
 

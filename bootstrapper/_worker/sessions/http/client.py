@@ -1,4 +1,4 @@
-"""What every request gets: the usual headers, cookies, a place in the log, and patience when it is busy."""
+"""Sends a request with the usual headers and cookies, logs it, and retries while the appliance is busy."""
 
 import re
 import time
@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 
 from msgspec import structs
 
-from bootstrapper import __version__
 from bootstrapper._shared.deadline import CLOCK, Deadline
 from bootstrapper._shared.drivers.http.messages import Outgoing, Response, moment
 from bootstrapper._shared.drivers.http.operations import HttpRequest
@@ -21,6 +20,8 @@ from bootstrapper._worker.sessions.link import NETWORK, LoginAttempt
 
 _MOST_COOKIES = 50
 
+Statuses = tuple[int, ...]
+
 
 @dataclass
 class LoginCache:
@@ -33,7 +34,7 @@ class LoginCache:
     # What the last Retry-After was about, and when it ends.
     delayed: str = ""
     delayed_by: str = ""
-    not_before: Deadline = field(default_factory=lambda: Deadline(0))
+    not_before: Deadline = field(default=Deadline(0))
     # The last request, if no reply to it came.
     unanswered: HttpRequest | None = None
 
@@ -48,12 +49,7 @@ class HttpClient:
         self.learned: LoginCache = link.setting.learned.setdefault("http", LoginCache())
 
     def compose(self, request: HttpRequest) -> Outgoing:
-        usual = {
-            "Host": self.origin.authority,
-            "User-Agent": f"bootstrapper/{__version__}",
-            "Accept": "application/json, */*;q=0.5",
-        }
-        return compose(request, self.origin, merged(usual, self.api.headers))
+        return compose(request, self.origin, self.api.headers)
 
     def send(
         self,
@@ -61,7 +57,7 @@ class HttpClient:
         credentials: Mapping[str, str],
         deadline: Deadline,
         *,
-        accept: tuple[int, ...] = (),
+        accept: Statuses = (),
         private: bool = False,
     ) -> Response:
         """Raises BUSY if it stays so. The bodies of a `private` exchange are not logged."""
@@ -74,7 +70,8 @@ class HttpClient:
                     raise last
                 CLOCK.get().sleep(pause)
             response = self.send_once(request, credentials, deadline, private=private)
-            if response.status >= 400 and response.status not in accept and self._is_busy(response):
+            is_error = response.status >= 400 and response.status not in accept
+            if is_error and self.api.says_busy(response.status, response.text):
                 self.learned.delayed_by = self.describe(request, response)
                 last = Passing(Kind.BUSY, self.learned.delayed_by)
                 raise last
@@ -87,31 +84,31 @@ class HttpClient:
     ) -> Response:
         cookies = "; ".join(f"{name}={value}" for name, value in self.cookies.items())
         headers = merged({"Cookie": cookies} if cookies else {}, credentials, request.headers)
-        shown = f"[{len(request.body or b''):,} bytes]".encode() if request.is_opaque else request.body
-        self._log(
-            ">", f"{request.method} {request.path if private else request.target}", None if private else shown
-        )
+        if private:
+            self._log(f"> {request}")
+        elif request.is_opaque:
+            self._log(f"> {request.method} {request.target}", _size_of(request.body).encode())
+        else:
+            self._log(f"> {request.method} {request.target}", request.body)
         try:
             response = self.connection.exchange(replace(request, headers=headers), deadline)
         except Failure as failure:
-            self._log("<", f"[{failure.reason}]", None)
+            self._log(f"< [{failure.reason}]")
             raise
-        self._log("<", str(response.status), None if private else response.body)
+        self._log(f"< {response.status}", None if private else response.body)
         self._keep_cookies(response)
         if response.retry_after:
             self.delay(request, response)
         return response
 
     def delay(self, request: Outgoing, response: Response) -> None:
-        self.learned.delayed, self.learned.not_before = str(request), Deadline.after(response.retry_after)
+        self.learned.delayed = str(request)
+        self.learned.not_before = Deadline.after(response.retry_after)
         self.learned.delayed_by = f"{request} got {response.status}"
 
     def describe(self, request: Outgoing, response: Response) -> str:
         words = message_of(response, self.api.error)
         return f"{request} got {response.status}" + (f': "{words}"' if words else "")
-
-    def _is_busy(self, response: Response) -> bool:
-        return self.api.says_busy(response.status, response.text)
 
     def _keep_cookies(self, response: Response) -> None:
         """They never leave the one origin, so their domain and path do not matter."""
@@ -121,18 +118,24 @@ class HttpClient:
                 if not _has_expired(line, response) and len(self.cookies) < _MOST_COOKIES:
                     self.cookies[found[1]] = found[2].strip()
 
-    def _log(self, direction: str, first: str, body: bytes | None) -> None:
+    def _log(self, first: str, body: bytes | None = None) -> None:
         try:
             lines = body.decode().splitlines() if body else []
         except UnicodeDecodeError:
-            lines = [f"[{len(body or b''):,} bytes]"]
-        self.link.setting.transcript.extend([f"{direction} {first}", *lines])
+            lines = [_size_of(body)]
+        self.link.setting.transcript.extend([first, *lines])
+
+
+def _size_of(body: bytes | None) -> str:
+    return f"[{len(body or b''):,} bytes]"
 
 
 def _has_expired(cookie: str, response: Response) -> bool:
+    """By the appliance's clock. `http.cookiejar` goes by ours, and reads the year 70 as 2070."""
     if age := re.search(r"(?i); *max-age=(-?[0-9]{1,20})", cookie):
         return int(age[1]) <= 0
-    ends = moment(found[1]) if (found := re.search(r"(?i); *expires=([^;]+)", cookie)) else None
+    found = re.search(r"(?i); *expires=([^;]+)", cookie)
+    ends = moment(found[1]) if found else None
     return ends is not None and ends <= (moment(response.header("date")) or time.time())
 
 

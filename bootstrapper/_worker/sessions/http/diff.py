@@ -32,5 +32,6 @@ def _changes(prefix: str, present: dict[str, Any], wanted: dict[str, Any]) -> It
         if isinstance(value, dict) and isinstance(present.get(key), dict):
             yield from _changes(f"{prefix}{key}.", present[key], value)
         elif key not in present or present[key] != value:
-            yield from [f"- {prefix}{key}: {json.dumps(present[key])}"] if key in present else []
+            if key in present:
+                yield f"- {prefix}{key}: {json.dumps(present[key])}"
             yield f"+ {prefix}{key}: {json.dumps(value)}"

@@ -26,8 +26,7 @@ _SHORTEST_SECRET_COOKIE = 16
 
 
 class PasswordExpired(Failure):
-    def __init__(self, reason: str) -> None:
-        super().__init__(Kind.LOGIN_REFUSED, reason)
+    """The appliance takes the password only for setting a new one."""
 
 
 class HttpLogin:
@@ -37,7 +36,7 @@ class HttpLogin:
         self._auth = client.api.auth
         self._token = client.link.target.token or None
         self._location: str | None = None
-        self._is_logged_in = False
+        self.is_logged_in = False
 
     @property
     def uses_password(self) -> bool:
@@ -61,7 +60,7 @@ class HttpLogin:
     def log_in(self, deadline: Deadline) -> None:
         if not (self._auth.login and self.has_request):
             return
-        self._is_logged_in, self._token = False, None
+        self.is_logged_in, self._token = False, None
         request = self._composed(self._auth.login)
         response = self._client.send(request, {}, deadline, private=True)
         self.check(request, response, refusals=(400, 401, 403, 422))
@@ -72,32 +71,33 @@ class HttpLogin:
             if len(value) >= _SHORTEST_SECRET_COOKIE:
                 self._link.setting.add_secret(value)
         self._token = self._token_in(request, response)
-        self._location, self._is_logged_in = response.header("location") or None, True
+        self._location = response.header("location") or None
+        self.is_logged_in = True
 
     def check(self, request: Outgoing, response: Response, *, refusals: tuple[int, ...] = (401, 403)) -> None:
         expired = self._auth.expired
         if expired and response.status >= 400 and re.search(expired.when, response.text):
-            reason = (
-                "it demands a new password; give the present one as 'factory_password', and a new 'password'"
-            )
-            raise PasswordExpired(reason)
+            advice = "give the present one as 'factory_password', and a new 'password'"
+            raise PasswordExpired(Kind.LOGIN_REFUSED, f"it demands a new password; {advice}")
         if response.status in refusals:
             raise self.refusal(request, response)
 
     def refusal(self, request: Outgoing, response: Response) -> LoginRefused:
-        what = "password" if self.uses_password else "token" if self._token else ""
-        reason = f"the {what} was refused" if what else "it wants a 'username' and 'password', or a 'token'"
+        reason = "it wants a 'username' and 'password', or a 'token'"
+        if self.uses_password or self._token:
+            reason = f"the {'password' if self.uses_password else 'token'} was refused"
         return LoginRefused(f"{reason}: {self._client.describe(request, response)}")
 
     def not_ready(self, request: Outgoing, response: Response) -> Failure:
-        where = f", a redirect to {location}" if (location := response.header("location")) else ""
-        return Passing(
-            Kind.UNREACHABLE, f"it is not ready: {self._client.describe(request, response)}{where}"
-        )
+        reason = f"it is not ready: {self._client.describe(request, response)}"
+        if location := response.header("location"):
+            reason += f", a redirect to {location}"
+        return Passing(Kind.UNREACHABLE, reason)
 
     def change_password(self, deadline: Deadline) -> None:
         assert self._auth.expired
-        request, credentials = self._composed(self._auth.expired), self.credentials()
+        request = self._composed(self._auth.expired)
+        credentials = self.credentials()
         # If no reply comes, the next login must try the new password first.
         self._link.changed_password = True
         response = self._client.send(request, credentials, deadline, private=True)
@@ -110,16 +110,12 @@ class HttpLogin:
 
     def log_out(self) -> None:
         """Appliances allow few sessions, and keep a forgotten one for long."""
-        was_logged_in, self._is_logged_in = self._is_logged_in, False
+        was_logged_in, self.is_logged_in = self.is_logged_in, False
         if was_logged_in and self._auth.logout:
             with suppress(Failure):
                 request = self._composed(self._auth.logout)
-                self._client.send_once(
-                    request, self.credentials(), Deadline.after(_LOGOUT_SECONDS), private=True
-                )
-
-    def forget(self) -> None:
-        self._is_logged_in = False
+                deadline = Deadline.after(_LOGOUT_SECONDS)
+                self._client.send_once(request, self.credentials(), deadline, private=True)
 
     def _token_in(self, request: Outgoing, response: Response) -> str | None:
         if (selector := self._auth.token) is None:
@@ -140,10 +136,9 @@ class HttpLogin:
             return text if written.path == "<location>" else quote(text, safe="")
 
         def in_body(body: str) -> str:
-            parts = enumerate(_NAMES.split(body))
-            return self._client.api.quote(
-                [Piece(self._value(p), True) if i % 2 else Piece(p) for i, p in parts]
-            )
+            pieces = [Piece(part) for part in _NAMES.split(body)]
+            pieces[1::2] = [Piece(self._value(name.text), is_value=True) for name in pieces[1::2]]
+            return self._client.api.quote(pieces)
 
         filled = replace(
             written,
@@ -166,9 +161,9 @@ class HttpLogin:
             return {key: self._filled(value) for key, value in tree.items()}
         if isinstance(tree, list | tuple):
             return [self._filled(member) for member in tree]
-        return (
-            _NAMES.sub(lambda found: escape(self._value(found[1])), tree) if isinstance(tree, str) else tree
-        )
+        if isinstance(tree, str):
+            return _NAMES.sub(lambda found: escape(self._value(found[1])), tree)
+        return tree
 
     def _value(self, name: str) -> str:
         link = self._link

@@ -14,7 +14,7 @@ from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, LoginRefu
 from bootstrapper._worker.sessions.base import Disconnect, OperationContext, Session, TaskWait
 from bootstrapper._worker.sessions.commit import is_expected_disconnect, reply_deadline
 from bootstrapper._worker.sessions.http.authenticated import AuthenticatedClient
-from bootstrapper._worker.sessions.http.client import HttpClient
+from bootstrapper._worker.sessions.http.client import HttpClient, Statuses
 from bootstrapper._worker.sessions.http.diff import can_preview, difference
 from bootstrapper._worker.sessions.http.login import HttpLogin, PasswordExpired
 from bootstrapper._worker.sessions.http.task import AsyncTask
@@ -60,17 +60,19 @@ class HttpSession(Session):
                 raise
             reply = Reply()
         if context.disconnect is Disconnect.NEW_ADDRESS:
-            self._login.forget()
+            self._login.is_logged_in = False
         else:
             self._wait_until_down(deadline)
         return reply
 
     def preview(self, operation: Operation, context: OperationContext) -> list[str] | None:
         assert isinstance(operation, HttpRequest)
-        if operation.only_reads or not can_preview(operation):
-            return [] if operation.only_reads else None
-        probe = HttpRequest(path=operation.path, query=operation.query, headers=operation.headers)
-        _, response = self._ask(probe, self._client.compose(probe), context.deadline)
+        if operation.only_reads:
+            return []
+        if not can_preview(operation):
+            return None
+        get = HttpRequest(path=operation.path, query=operation.query, headers=operation.headers)
+        _, response = self._ask(self._client.compose(get), context.deadline, get.accept)
         return difference(operation, response)
 
     def close(self) -> None:
@@ -93,10 +95,13 @@ class HttpSession(Session):
         """Only a path that is closed without a password says anything about one."""
         client = self._client
         paths = [HttpRequest(path=path) for path in client.learned.paths.values()]
-        for each in [*filter(None, [self._ready]), *paths, HttpRequest(path="/")]:
+        if self._ready:
+            paths.insert(0, self._ready)
+        for each in [*paths, HttpRequest(path="/")]:
             request = client.compose(each)
             if client.send(request, {}, deadline).status in (401, 403):
-                self._login.check(request, self._authenticated.ask(request, deadline), refusals=(401,))
+                _, response = self._authenticated.exchange(request, deadline)
+                self._login.check(request, response, refusals=(401,))
                 return
         reason = "the password cannot be proved; name a path that asks for it in the option 'ready'"
         raise Failure(Kind.INCOMPATIBLE, reason)
@@ -105,9 +110,8 @@ class HttpSession(Session):
         if not (ready := self._ready):
             return
         request = self._client.compose(ready)
-        response = self._authenticated.ask(
-            request, deadline, ready.accept if waits else (*ready.accept, *range(400, 600))
-        )
+        accept = ready.accept if waits else (*ready.accept, *range(400, 600))
+        _, response = self._authenticated.exchange(request, deadline, accept)
         if response.status not in ready.accept:
             self._login.check(request, response)
             if not response.is_success:
@@ -130,20 +134,20 @@ class HttpSession(Session):
             raise still_up
 
         deadline.retry(probe, when=lambda failure: failure is still_up, longest_pause=0.5)
-        self._login.forget()
+        self._login.is_logged_in = False
 
     def _perform(self, operation: HttpRequest, context: OperationContext, deadline: Deadline) -> Reply:
-        learned, request = self._client.learned, self._client.compose(operation)
+        learned = self._client.learned
+        request = self._client.compose(operation)
         was_cut, learned.unanswered = learned.unanswered == operation, None
         try:
-            answered, response = self._ask(operation, request, deadline)
+            answered, response = self._ask(request, deadline, operation.accept)
         except ConnectionLost:
             learned.unanswered = operation
             raise
         is_gone = was_cut and request.method == "DELETE" and response.status == 404
-        if not (
-            response.is_success or response.status in operation.accept or context.judges_status or is_gone
-        ):
+        is_allowed = response.status in operation.accept or context.judges_status or is_gone
+        if not (response.is_success or is_allowed):
             failure = self._rejection(request, response)
             if response.status in _GATEWAY_ERRORS and not operation.is_idempotent:
                 raise Failure(Kind.OUTCOME_UNKNOWN, f"{failure}, so it may or may not have been carried out")
@@ -162,7 +166,7 @@ class HttpSession(Session):
         is_open = response.status == 202 or any(map(response.header, TASK_HEADERS))
         if not (is_open or (context.until and not operation.is_idempotent)):
             return None
-        task = AsyncTask(self._client, self._authenticated, operation, request, response)
+        task = AsyncTask(self._authenticated, operation, request, response)
         is_met = bool(context.until and context.until(response.reply(changed=None)))
         if not is_open:
             # What it has made can be polled in its place.
@@ -183,20 +187,17 @@ class HttpSession(Session):
     def _follows(self, operation: HttpRequest, context: OperationContext, is_met: bool) -> bool:
         if operation.follow is not None:
             return operation.follow
-        if operation.only_reads and (
-            context.until or context.judges_status
-        ):  # It is itself the job's look at a task.
+        # Such a step is itself the job's poll of a task.
+        if operation.only_reads and (context.until or context.judges_status):
             return False
         if context.task_wait is TaskWait.BY_JOB:
             return bool(context.until) and not is_met
         return context.disconnect is Disconnect.NONE and self.link.setting.reads_back
 
-    def _ask(
-        self, operation: HttpRequest, request: Outgoing, deadline: Deadline
-    ) -> tuple[Outgoing, Response]:
-        answered, response = self._authenticated.exchange(request, deadline, operation.accept)
+    def _ask(self, request: Outgoing, deadline: Deadline, accept: Statuses) -> tuple[Outgoing, Response]:
+        answered, response = self._authenticated.exchange(request, deadline, accept)
         learned = self._client.learned
-        is_refused = response.status == 401 and 401 not in operation.accept
+        is_refused = response.status == 401 and 401 not in accept
         learned.paths["refused" if is_refused else "taken"] = request.path
         if is_refused and self._login.is_basic:
             learned.refused.add(self.link.password_in_force)
@@ -209,17 +210,14 @@ class HttpSession(Session):
     def _rejection(self, request: Outgoing, response: Response) -> Failure:
         if response.status == 401:
             return self._login.refusal(request, response)
-        if response.status < 400 and (location := response.header("location")):
-            if self._client.origin.resolve(location, request.target) is None:
-                why = f"it leads away from {self._client.origin}"
-            else:
-                why = (
-                    "there are too many" if request.only_reads else "correct the path, or 'accept' the status"
-                )
-            return BadStatus(
-                f"{request} got {response.status}, a redirect to {location} that is not followed: {why}"
-            )
-        return BadStatus(self._client.describe(request, response))
+        location = response.header("location")
+        if response.status >= 400 or not location:
+            return BadStatus(self._client.describe(request, response))
+        why = "there are too many" if request.only_reads else "correct the path, or 'accept' the status"
+        if self._client.origin.resolve(location, request.target) is None:
+            why = f"it leads away from {self._client.origin}"
+        reason = f"{request} got {response.status}, a redirect to {location} that is not followed"
+        return BadStatus(f"{reason}: {why}")
 
 
 def open_session(link: LoginAttempt, deadline: Deadline) -> Session:

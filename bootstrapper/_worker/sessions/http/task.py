@@ -7,37 +7,26 @@ from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Passing
 from bootstrapper._worker.sessions.base import Disconnect, OperationContext
 from bootstrapper._worker.sessions.http import task_status
 from bootstrapper._worker.sessions.http.authenticated import AuthenticatedClient, unknown_result
-from bootstrapper._worker.sessions.http.client import HttpClient
 
 _STILL_OPEN = (202, 502, 504)
 # These say nothing of the task, but that it cannot be read there.
 _UNREADABLE = (401, 403, 404, 405, 410, 501)
 
 
-class _Running(Passing):
-    def __init__(self, reason: str) -> None:
-        super().__init__(Kind.TIMEOUT, reason)
-
-
 class AsyncTask:
     def __init__(
-        self,
-        client: HttpClient,
-        authenticated: AuthenticatedClient,
-        operation: HttpRequest,
-        request: Outgoing,
-        response: Response,
+        self, api: AuthenticatedClient, operation: HttpRequest, request: Outgoing, response: Response
     ) -> None:
         """`request` is the one that `response` answers, after any redirect."""
-        self._client = client
-        self._authenticated = authenticated
+        self._client = client = api.client
+        self._api = api
         self._operation = operation
         self._accepted = response
         self._links = task_status.links_in(response)
         targets = [client.origin.resolve(link, request.target) for link in self._links]
         if request.method == "GET":
             targets.append(request.target)
-        self._targets = list(dict.fromkeys(filter(None, targets)))
+        self._targets = list(dict.fromkeys(target for target in targets if target))
 
     @property
     def obstacle(self) -> str:
@@ -47,33 +36,34 @@ class AsyncTask:
         return f"its task's link leads away, to {self._links[0]}" if self._links else "it names no task"
 
     def outcome(self, context: OperationContext, deadline: Deadline) -> Response:
-        def is_transient(failure: Failure) -> bool:
-            through_restart = context.disconnect is Disconnect.NONE
+        through_restart = context.disconnect is Disconnect.NONE
+
+        def may_retry(failure: Failure) -> bool:
             return isinstance(failure, Passing) and (through_restart or failure.kind is not Kind.UNREACHABLE)
 
-        self._client.delay(self._authenticated.get_request(self._targets[0]), self._accepted)
+        self._client.delay(self._api.get_request(self._targets[0]), self._accepted)
         try:
-            return deadline.retry(lambda: self._poll(context, deadline), when=is_transient, first_pause=0.25)
+            return deadline.retry(lambda: self._poll(context, deadline), when=may_retry, first_pause=0.25)
         except Failure as failure:
-            if is_transient(failure) or failure.kind is Kind.TIMEOUT:
+            if may_retry(failure) or failure.kind is Kind.TIMEOUT:
                 raise Failure(Kind.TIMEOUT, f"the task did not end in time: {failure}") from None
             if isinstance(failure, Passing):
                 raise ConnectionLost(failure.reason) from None
             raise (failure if failure.kind is Kind.REJECTED else unknown_result(failure)) from None
 
     def _poll(self, context: OperationContext, deadline: Deadline) -> Response:
-        task = self._authenticated.get_request(self._targets[0])
-        answered, response = self._authenticated.exchange(task, deadline)
+        task = self._api.get_request(self._targets[0])
+        answered, response = self._api.exchange(task, deadline)
         describe = self._client.describe(task, response)
         if response.status in _STILL_OPEN:
-            raise _Running(describe)
+            raise Passing(Kind.TIMEOUT, describe)
         if not response.is_success and not self._is_allowed(response, context):
             if response.status >= 400 and response.status not in _UNREADABLE:
                 raise Failure(Kind.REJECTED, f"the task failed: {describe}")
             # A Redfish task outlasts its monitor.
             if len(self._targets) > 1:
                 del self._targets[0]
-                raise _Running(describe)
+                raise Passing(Kind.TIMEOUT, describe)
             raise Failure(Kind.OUTCOME_UNKNOWN, describe)
         # A task redirects to what it has made, whose state, such as "running", is not the task's.
         is_result = answered.target.rstrip("/") != task.target.rstrip("/")
@@ -83,9 +73,9 @@ class AsyncTask:
         # An `until` may be about the request's own reply, as one that waits for a 202.
         if context.until and not context.until(self._accepted.reply(changed=None)):
             if not context.until(response.reply(changed=None)):
-                raise _Running(f"its reply does not satisfy 'until': {describe}")
+                raise Passing(Kind.TIMEOUT, f"its reply does not satisfy 'until': {describe}")
         elif task_status.is_running(state):
-            raise _Running(f"{task} shows '{state}'; if that is its end, say so with 'until'")
+            raise Passing(Kind.TIMEOUT, f"{task} shows '{state}'; if that is its end, say so with 'until'")
         return response
 
     def _is_allowed(self, response: Response, context: OperationContext) -> bool:

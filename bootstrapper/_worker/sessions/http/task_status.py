@@ -60,7 +60,7 @@ def _links_under(keys: str, value: Any, depth: int) -> Iterator[tuple[str, str]]
 
 
 def state_in(response: Response) -> str:
-    """The word for it, or nothing."""
+    """The response's word for the task's state, or an empty string."""
     body = parsed(response)
     if not isinstance(body, dict):
         text = response.text.strip().strip('"')

@@ -29,7 +29,8 @@ def secure(connection: socket.socket, link: LoginAttempt, deadline: Deadline) ->
     except OSError as error:
         raise _explained(error, link) from None
     if target.host_key:
-        host_key, shown = link.endpoint().host_key, fingerprint(secured.getpeercert(binary_form=True) or b"")
+        host_key = link.endpoint().host_key
+        shown = fingerprint(secured.getpeercert(binary_form=True) or b"")
         if host_key.expected not in (None, shown):
             secured.close()
             raise host_key.mismatch("certificate", shown)
@@ -78,12 +79,10 @@ def _explained(error: OSError, link: LoginAttempt) -> Failure:
         return Failure(Kind.HOST_KEY_MISMATCH, f"its certificate is not trusted ({cause}); {advice}")
     code = getattr(error, "reason", None) or ""
     if code in _NOT_TLS:
-        return Failure(
-            Kind.INCOMPATIBLE, "this port does not speak TLS; for plain HTTP, set 'transport: http'"
-        )
-    cause = code.lower().replace("_", " ") or (
-        "timed out" if isinstance(error, TimeoutError) else "it hung up"
-    )
+        reason = "this port does not speak TLS; for plain HTTP, set 'transport: http'"
+        return Failure(Kind.INCOMPATIBLE, reason)
+    cause = "timed out" if isinstance(error, TimeoutError) else "it hung up"
+    cause = code.lower().replace("_", " ") or cause
     if _NOTHING_IN_COMMON.search(code):
         return Failure(Kind.INCOMPATIBLE, f"no TLS version or cipher in common ({cause}); 1.2 is the oldest")
     return NotSent(f"no TLS session with {link.target.host}:{link.port}: {cause}")

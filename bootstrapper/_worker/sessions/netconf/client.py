@@ -2,7 +2,11 @@
 
 import logging
 import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from html import escape
 from typing import Any
+from xml.etree.ElementTree import Element
 
 import paramiko
 from lxml import etree
@@ -13,20 +17,29 @@ from ncclient.transport import SSHSession
 from ncclient.transport.session import NetconfBase
 
 from bootstrapper._shared.deadline import Deadline
-from bootstrapper._shared.drivers.netconf.markup import NAMESPACES, elements, without_declaration
+from bootstrapper._shared.drivers.netconf.markup import (
+    BASE,
+    NAMESPACES,
+    elements,
+    name_of,
+    without_declaration,
+)
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Mistake, Passing
+from bootstrapper._worker.sessions.commit import CLEANUP_SECONDS
 from bootstrapper._worker.sessions.link import LoginAttempt
 from bootstrapper._worker.sessions.netconf.framing import Framing
-from bootstrapper._worker.transports.base import on_failure
-from bootstrapper._worker.transports.readiness import ready
+from bootstrapper._worker.transports.base import on_failure, ready
 from bootstrapper._worker.transports.ssh import logged_in
 from bootstrapper._worker.transports.ssh_session import SSH_ERRORS, watchdog
 
-_CUT = (NCClientError, *SSH_ERRORS)
+_CONNECTION_ERRORS = (NCClientError, *SSH_ERRORS)
 _LOCKED = ("lock-denied", "in-use")
 # An empty filter selects nothing.
 _PROBE = '<get-config><source><running/></source><filter type="subtree"/></get-config>'
 _PROBE_SECONDS = 0.2
+_DEFAULTS = (
+    '<with-defaults xmlns="urn:ietf:params:xml:ns:yang:ietf-netconf-with-defaults">report-all</with-defaults>'
+)
 
 # Without a handler, its errors would be printed, and pass the redactor by.
 logging.getLogger("ncclient").addHandler(logging.NullHandler())
@@ -40,9 +53,9 @@ class RpcError(Failure):
         # A candidate with someone's uncommitted changes cannot be locked, and servers differ on the tag.
         self.is_busy = busy = bool(tags & {*_LOCKED}) or (request == "lock" and "resource-denied" in tags)
         # The session that holds the lock.
-        self.holder = _field(errors[0], "session-id")
-        words = "; ".join(dict.fromkeys(map(_words, errors[:3])))
-        holder = f" (session {self.holder} has it)" if self.holder.strip("0") else ""
+        session = _field(errors[0], "session-id")
+        words = "; ".join(dict.fromkeys(map(_describe, errors[:3])))
+        holder = f" (session {session} has it)" if session.strip("0") else ""
         reason = f'<{request}> was {"put off" if busy else "rejected"}: "{words}"{holder}'
         super().__init__(Kind.BUSY if busy else Kind.REJECTED, reason)
 
@@ -51,11 +64,13 @@ def _field(error: Any, name: str) -> str:
     return " ".join(error.findtext(f".//{{*}}{name}", "").split())
 
 
-def _words(error: Any) -> str:
+def _describe(error: Any) -> str:
     path = re.sub(r"(?<=[/\[])[\w.-]+:", "", _field(error, "error-path"))
     about = _field(error, "bad-value") or _field(error, "bad-element")
     words = _field(error, "error-message") or _field(error, "error-tag")
-    return words + (f" ({about})" if about else "") + (f" at {path}" if path else "")
+    if about:
+        words += f" ({about})"
+    return f"{words} at {path}" if path else words
 
 
 class _NcclientSession(SSHSession):  # type: ignore[misc]
@@ -106,7 +121,7 @@ class NetconfClient:
                 self._session = _NcclientSession(self._ssh, channel)
                 self._session._post_connect(deadline.remaining)
                 deadline.retry(self._probe)
-            except _CUT:
+            except _CONNECTION_ERRORS:
                 # SSH is often up before the NETCONF server is.
                 reason = "it takes the SSH login, but its 'netconf' subsystem does not answer"
                 raise Passing(Kind.UNREACHABLE, reason) from None
@@ -165,11 +180,11 @@ class NetconfClient:
                 request._request(body)
             while not request.event.wait(deadline.remaining):
                 if not deadline.remaining:  # A row's clock may stand still.
-                    self.close()  # Otherwise each request that tidies up would wait as well.
+                    self.close()  # Otherwise each request that cleans up would wait as well.
                     raise late
             if request.error:
                 raise request.error
-        except _CUT:
+        except _CONNECTION_ERRORS:
             lost = ConnectionLost(f"the appliance closed the connection after <{name}>")
             raise lost if deadline.remaining else late from None
         parser = etree.XMLParser(
@@ -180,6 +195,39 @@ class NetconfClient:
             huge_tree=True,
         )
         return etree.fromstring(request.reply.xml, parser)
+
+    def read(self, source: str, tops: Sequence[Element] | None, deadline: Deadline) -> list[Element]:
+        """All under the top elements that an edit names. It may hold passwords, so it is not logged."""
+        names = dict.fromkeys(map(_selection, tops or ()))
+        subtree = f'<filter type="subtree">{"".join(names)}</filter>' if names else ""
+        # Otherwise a value that was set to its default may seem not to be there.
+        defaults = _DEFAULTS if names and self.has(r"with-defaults:.*report-all(?!-)") else ""
+        request = f"<get-config><source><{source}/></source>{subtree}{defaults}</get-config>"
+        return elements(self.ask(request, deadline, logged=False))
+
+    @contextmanager
+    def locked(self, datastore: str, deadline: Deadline, *, needed: bool = True) -> Iterator[None]:
+        """A lock that is not `needed` is skipped, if the server does not offer it."""
+        target = f"<target><{datastore}/></target>"
+        try:
+            self.ask(f"<lock>{target}</lock>", deadline)
+        except RpcError as refusal:
+            if needed or refusal.is_busy:
+                raise
+            target = ""
+        try:
+            yield
+        finally:
+            if target:
+                self.clean_up(f"<unlock>{target}</unlock>")
+
+    def clean_up(self, request: str) -> None:
+        """If the request fails, hang up: a server then drops the session's locks and uncommitted changes."""
+        with suppress(Failure):
+            if not self.is_lost:
+                self.ask(request, Deadline.after(CLEANUP_SECONDS))
+                return
+        self.close()
 
     def wait_for_hang_up(self, deadline: Deadline) -> None:
         self._session.join(deadline.remaining)
@@ -192,3 +240,8 @@ class NetconfClient:
 
 def _text(parts: Any) -> str:
     return "".join(etree.tostring(part, encoding="unicode", pretty_print=True) for part in parts).strip()
+
+
+def _selection(top: Element) -> str:
+    namespace = top.tag[1:].partition("}")[0] if "}" in top.tag else BASE
+    return f'<{name_of(top)} xmlns="{escape(namespace)}"/>'

@@ -12,7 +12,6 @@ from bootstrapper._shared.errors import Failure
 from bootstrapper._worker.sessions.base import Disconnect, OperationContext
 from bootstrapper._worker.sessions.commit import ConfirmTimer
 from bootstrapper._worker.sessions.netconf.client import NetconfClient, RpcError
-from bootstrapper._worker.sessions.netconf.datastores import locked, read
 from bootstrapper._worker.sessions.netconf.diff import outline
 
 UNDONE = "undone: nothing was applied"
@@ -68,10 +67,10 @@ class ConfirmedCommit(ConfirmTimer):
 
     def _refuse_others_changes(self, fresh: NetconfClient) -> None:
         """A confirmation commits the whole candidate, which has been unlocked meanwhile."""
-        candidate, running = (read(fresh, name, None, self.expiry) for name in ("candidate", "running"))
+        candidate, running = (fresh.read(name, None, self.expiry) for name in ("candidate", "running"))
         if outline(candidate) != outline(running):
             # Only the server knows whether the difference is someone's edit. If so, it gives no lock.
-            with locked(fresh, "candidate", self.expiry):
+            with fresh.locked("candidate", self.expiry):
                 pass
 
     def _commit(self, fresh: NetconfClient) -> None:

@@ -16,12 +16,10 @@ _REMOVALS = ("delete", "remove")
 _CLEAR_TEXT = "$0$"
 
 
-def difference(
-    wanted: Iterable[Element], actual: Iterable[Element], default: str, path: str = ""
-) -> list[str]:
+def difference(wanted: Iterable[Element], have: Iterable[Element], default: str, path: str = "") -> list[str]:
     """What the edit would add (+) or remove (-). What `replace` would drop unnamed is not looked for."""
     index: defaultdict[tuple[str, str | None], list[Element]] = defaultdict(list)
-    for element in actual:
+    for element in have:
         index[name_of(element), None].append(element)
         for key in (child for child in element if name_of(child) in _USUAL_KEYS):
             index[name_of(element), _value(key)].append(element)
@@ -57,11 +55,10 @@ def replaces(wanted: Iterable[Element]) -> bool:
 
 def outline(actual: Iterable[Element], depth: int = 0) -> list[str]:
     """The content alone. Attributes are left out, since Junos puts the time of the commit in them."""
-    return [
-        line
-        for each in actual
-        for line in (f"{' ' * depth}{name_of(each)} {_text(each)}".rstrip(), *outline(each, depth + 1))
-    ]
+    lines = []
+    for each in actual:
+        lines += [f"{' ' * depth}{name_of(each)} {_text(each)}".rstrip(), *outline(each, depth + 1)]
+    return lines
 
 
 def _operation(element: Element) -> str | None:

@@ -12,7 +12,6 @@ from bootstrapper._worker.sessions.base import ANSWERED, Disconnect, OperationCo
 from bootstrapper._worker.sessions.commit import as_undone, send_commit, wants_timer
 from bootstrapper._worker.sessions.netconf.client import NetconfClient, RpcError
 from bootstrapper._worker.sessions.netconf.confirmed_commit import UNDONE, ConfirmedCommit
-from bootstrapper._worker.sessions.netconf.datastores import clean_up, locked, read
 from bootstrapper._worker.sessions.netconf.diff import difference, outline
 from bootstrapper._worker.sessions.netconf.save import Edits
 
@@ -62,7 +61,7 @@ class Edit:
             reason = "this server has neither a candidate nor rollback-on-error"
             raise Failure(Kind.INCOMPATIBLE, f"{reason}, so it has no transactions; nothing was sent")
         effect.note = effect.note if whole else "no transaction"
-        with locked(client, "running", deadline):
+        with client.locked("running", deadline):
             self._before = self._read(client, "running")
             try:
                 if not self._apply(self._request("running", rolls_back=whole)):
@@ -74,7 +73,8 @@ class Edit:
                 raise
 
     def _report_applied(self) -> None:
-        effect, after = self._context.effect, self._read(self._client, "running")
+        effect = self._context.effect
+        after = self._read(self._client, "running")
         missing = set(self._missing(after))
         effect.applied = [line for line in self._missing(self._before) if line not in missing]
         effect.note = "nothing was applied" if self._is_as_before(after) else "a part was applied"
@@ -83,8 +83,8 @@ class Edit:
         client, deadline = self._client, self._context.deadline
         with ExitStack() as locks:
             running = locks.enter_context(ExitStack())
-            running.enter_context(locked(client, "running", deadline, needed=False))
-            locks.enter_context(locked(client, "candidate", deadline))
+            running.enter_context(client.locked("running", deadline, needed=False))
+            locks.enter_context(client.locked("candidate", deadline))
             self._edit_candidate()
             if timed:
                 # netconfd undoes nothing while this is locked, and a session that is cut off cannot unlock.
@@ -130,7 +130,7 @@ class Edit:
 
     def _read(self, client: NetconfClient, source: str, deadline: Deadline | None = None) -> list[Element]:
         tops = None if self._config.default_operation == "replace" else self._wanted
-        return read(client, source, tops, deadline or self._context.deadline)
+        return client.read(source, tops, deadline or self._context.deadline)
 
     def _is_as_before(self, actual: list[Element]) -> bool:
         return outline(actual) == outline(self._before)
@@ -141,9 +141,8 @@ class Edit:
     def _read_back(self, client: NetconfClient, deadline: Deadline) -> list[Element]:
         after = self._read(client, "running", deadline)
         if self._candidate_differs and self._is_as_before(after):
-            raise Failure(
-                Kind.REJECTED, "it said OK to the commit, but the running configuration is as before"
-            )
+            reason = "it said OK to the commit, but the running configuration is as before"
+            raise Failure(Kind.REJECTED, reason)
         self._verify(after, "the running configuration")
         return after
 
@@ -155,6 +154,6 @@ class Edit:
 
     def _discard(self, failure: Failure) -> Failure:
         """Returns the failure to raise."""
-        clean_up(self._client, "<discard-changes/>")
+        self._client.clean_up("<discard-changes/>")
         self._context.effect.note = UNDONE
         return as_undone(failure)

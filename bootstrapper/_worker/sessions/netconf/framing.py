@@ -32,7 +32,10 @@ class Framing:
         self._unread += data
         if len(self._unread) + len(self._chunks) > MAX_MESSAGE:
             raise Failure(Kind.OUTCOME_UNKNOWN, f"the reply is longer than {MAX_MESSAGE >> 20} MiB")
-        while (message := self._chunked() if self._is_chunked() else self._delimited(searched)) is not None:
+        while True:
+            message = self._chunked() if self._is_chunked() else self._delimited(searched)
+            if message is None:
+                return
             searched = 0
             self._meter.restart()
             yield message.decode(errors="replace").strip()

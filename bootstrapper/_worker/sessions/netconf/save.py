@@ -11,7 +11,6 @@ from bootstrapper._shared.drivers.netconf.operations import EditConfig
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._worker.sessions.base import OperationContext
 from bootstrapper._worker.sessions.netconf.client import NetconfClient, RpcError
-from bootstrapper._worker.sessions.netconf.datastores import read
 from bootstrapper._worker.sessions.netconf.diff import difference, outline
 
 _COPY = "<copy-config><target><startup/></target><source><running/></source></copy-config>"
@@ -71,7 +70,8 @@ class Edits:
 
     def _record_losses(self, names: set[str], running: list[Element]) -> None:
         known = names & self._seen.keys()
-        then, now = [top for name in sorted(known) for top in self._seen[name]], _named(known, running)
+        then = [top for name in sorted(known) for top in self._seen[name]]
+        now = _named(known, running)
         if outline(then) != outline(now):
             for config, lost in self._lost.items():
                 lost |= _missing(config, now) - _missing(config, then)
@@ -88,18 +88,19 @@ def _missing(config: EditConfig, actual: list[Element]) -> set[str]:
 
 def save(client: NetconfClient, edits: Edits, context: OperationContext) -> Reply:
     tops = edits.tops()
-    running = read(client, "running", tops, context.deadline) if tops else []
+    running = client.read("running", tops, context.deadline) if tops else []
     _require(edits.lost_from(running), "nothing was saved, because the running configuration")
+    requests = [each for capability, each in _OWN_REQUESTS.items() if client.announces(capability)]
     if client.has("startup:"):
         client.ask(_COPY, context.deadline)
         try:
-            saved = read(client, "startup", tops, context.deadline) if tops else []
+            saved = client.read("startup", tops, context.deadline) if tops else []
         except RpcError:
             context.effect.note = "not read back, because the server does not show its startup datastore"
         else:
             _require(edits.not_copied(running, saved), "it said OK, but the startup configuration")
-    elif request := next((each for sign, each in _OWN_REQUESTS.items() if client.announces(sign)), None):
-        _save_by(request, client, context.deadline)
+    elif requests:
+        _save_by(requests[0], client, context.deadline)
     else:
         context.effect.note = "nothing was saved: it has no startup datastore, and no other way that is known"
         return Reply()
@@ -110,7 +111,8 @@ def save(client: NetconfClient, edits: Edits, context: OperationContext) -> Repl
 
 def _save_by(request: str, client: NetconfClient, deadline: Deadline) -> None:
     reply = elements(client.ask(request, deadline))
-    words = " ".join(word for each in reply for text in each.itertext() for word in text.split())
+    texts = [text for each in reply for text in each.itertext()]
+    words = " ".join(" ".join(texts).split())
     if words and not _WENT_WELL.match(words):
         raise Failure(Kind.REJECTED, f'the configuration was not saved: "{words}"')
 

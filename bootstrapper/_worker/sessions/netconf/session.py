@@ -9,7 +9,6 @@ from bootstrapper._worker.sessions.base import Disconnect, OperationContext, Ses
 from bootstrapper._worker.sessions.commit import is_expected_disconnect, reply_deadline
 from bootstrapper._worker.sessions.link import LoginAttempt
 from bootstrapper._worker.sessions.netconf.client import NetconfClient
-from bootstrapper._worker.sessions.netconf.datastores import read
 from bootstrapper._worker.sessions.netconf.diff import difference, outline, replaces
 from bootstrapper._worker.sessions.netconf.edit import Edit
 from bootstrapper._worker.sessions.netconf.save import Edits, save
@@ -47,11 +46,13 @@ class NetconfSession(Session):
         if not isinstance(operation, EditConfig):
             return [] if isinstance(operation, Save) else None
         wanted, default = operation.wanted(), operation.default_operation
-        lines = difference(wanted, read(self.client, "running", wanted, context.deadline), default)
-        return lines or (None if default == "replace" or replaces(wanted) else [])
+        lines = difference(wanted, self.client.read("running", wanted, context.deadline), default)
+        if not lines and (default == "replace" or replaces(wanted)):
+            return None
+        return lines
 
     def snapshot(self, context: OperationContext) -> str | None:
-        return "\n".join(outline(read(self.client, "running", None, context.deadline)))
+        return "\n".join(outline(self.client.read("running", None, context.deadline)))
 
     def close(self) -> None:
         if not self.client.is_kept_open:
@@ -60,10 +61,9 @@ class NetconfSession(Session):
     def _get(self, get: Get, context: OperationContext) -> Reply:
         subtree = inside(get.filter, "filter") if get.filter else ""
         request = f"<get-config><source><{get.source}/></source>{subtree}</get-config>"
-        text = self.client.ask(
-            f"<get>{subtree}</get>" if get.source == "state" else request, context.deadline
-        )
-        return Reply(text, changed=False)
+        if get.source == "state":
+            request = f"<get>{subtree}</get>"
+        return Reply(self.client.ask(request, context.deadline), changed=False)
 
     def _rpc(self, rpc: Rpc, context: OperationContext) -> Reply:
         if context.disconnect is Disconnect.NONE and not self.link.setting.driver.spec.only_reads(rpc):

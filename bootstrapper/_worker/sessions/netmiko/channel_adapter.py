@@ -61,15 +61,14 @@ class ChannelAdapter:
             self.gave_password = True
             self.received.append(self.tail)
             self._screen.restart_line()
-        # Our telnet sends a newline as the Enter key.
-        self._transport.write(
-            (re.sub("\r\n?", "\n", text) if self._telnet else text).encode(), self._deadline
-        )
+        if self._telnet:  # Our telnet sends a newline as the Enter key.
+            text = re.sub("\r\n?", "\n", text)
+        self._transport.write(text.encode(), self._deadline)
 
     def _more(self) -> bytes:
         try:
             return self._transport.read(0)
-        except Failure:  # The next read tells of it, when what came before has been heard.
+        except Failure:  # The next read tells of it, when what came before has been read.
             return b""
 
     def _refuse_repeat(self) -> None:

@@ -21,14 +21,15 @@ from bootstrapper._worker.sessions.link import LoginAttempt
 from bootstrapper._worker.sessions.netmiko.channel_adapter import ChannelAdapter
 from bootstrapper._worker.transports.base import on_failure
 
-# Its log has the whole conversation, which must not pass the redactor by.
+# Its log has the whole session, which must not pass the redactor by.
 logging.getLogger("netmiko").propagate = False
 
 
 class Device:
     def __init__(self, spec: Spec, link: LoginAttempt, deadline: Deadline) -> None:
         target, telnet = link.target, link.transport == "telnet"
-        check_known(device_type := spec.device_type_over(link.transport), CLASS_MAPPER)
+        device_type = spec.device_type_over(link.transport)
+        check_known(device_type, CLASS_MAPPER)
         self._transcript = link.setting.transcript
         self.netmiko: Any = CLASS_MAPPER[device_type](
             device_type=device_type,
@@ -50,10 +51,15 @@ class Device:
         self.netmiko.remote_conn = Telnet() if telnet else None  # type: ignore[no-untyped-call]
         login = self.netmiko.telnet_login if telnet else self.netmiko.special_login_handler
         with on_failure(self.adapter.close):
-            self._log_in(login, deadline)
-            link.used_password = transport.authenticated or self.adapter.gave_password
-            if not link.proving:
-                self._prepare(deadline)
+            try:
+                self._log_in(login, deadline)
+                link.used_password = transport.authenticated or self.adapter.gave_password
+                if not link.proving:
+                    self.call("preparing the session", self.netmiko._try_session_preparation, deadline)
+            except Failure as failure:
+                if failure.kind in (Kind.TIMEOUT, Kind.REJECTED):  # It may be booting.
+                    raise _not_ready(failure.reason) from None
+                raise
 
     @property
     def commits(self) -> bool:
@@ -93,7 +99,8 @@ class Device:
                 error.reason = f"{what}: {error.reason}{said}"
             return error
         if isinstance(error, NetmikoAuthenticationException):
-            return (LoginRefused if self.adapter.gave_password else _not_ready)(f"{what} failed{said}")
+            reason = f"{what} failed{said}"
+            return LoginRefused(reason) if self.adapter.gave_password else _not_ready(reason)
         if isinstance(error, ReadTimeout | NetmikoTimeoutException):
             return Failure(Kind.TIMEOUT, f"{what}: the prompt that netmiko waits for did not come{said}")
         cause = str(error).strip().partition("\n")[0].rstrip(":.") or type(error).__name__
@@ -103,22 +110,12 @@ class Device:
     def _log_in(self, method: Callable[[], object], deadline: Deadline) -> None:
         try:
             self.call("the login", method, deadline, logging_in=True)
-        except Failure as failure:
+        except ConnectionLost as lost:
             # Some appliances refuse a password by hanging up, and each such try counts towards a lock.
-            if isinstance(failure, ConnectionLost) and self.adapter.gave_password:
-                raise LoginRefused(failure.reason) from None
-            raise _while_booting(failure) from None
-
-    def _prepare(self, deadline: Deadline) -> None:
-        try:
-            self.call("preparing the session", self.netmiko._try_session_preparation, deadline)
-        except Failure as failure:
-            raise _while_booting(failure) from None
+            if self.adapter.gave_password:
+                raise LoginRefused(lost.reason) from None
+            raise
 
 
 def _not_ready(reason: str) -> Passing:
     return Passing(Kind.UNREACHABLE, f"it is not ready: {reason}")
-
-
-def _while_booting(failure: Failure) -> Failure:
-    return _not_ready(failure.reason) if failure.kind in (Kind.TIMEOUT, Kind.REJECTED) else failure

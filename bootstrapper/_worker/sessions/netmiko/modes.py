@@ -10,8 +10,9 @@ from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec
 from bootstrapper._shared.drivers.command_line.spec import Mode
 from bootstrapper._shared.drivers.netmiko.spec import CONFIG, EXEC, NetmikoOptions, Spec
 from bootstrapper._shared.errors import Failure, Kind
-from bootstrapper._worker.sessions.command_line.channel import Answerer, PromptChannel
-from bootstrapper._worker.sessions.command_line.modes import ModeHandler, other_than
+from bootstrapper._worker.sessions.command_line.channel import PromptChannel
+from bootstrapper._worker.sessions.command_line.modes import ModeHandler, other_than, rejected
+from bootstrapper._worker.sessions.command_line.prompt_waiter import Answerer
 from bootstrapper._worker.sessions.command_line.prompts import CONTINUATION, compile_all
 from bootstrapper._worker.sessions.link import LoginAttempt
 from bootstrapper._worker.sessions.netmiko.device import Device
@@ -21,15 +22,21 @@ _USUAL_PROMPTS = (
     r"[(\[<*~]{0,3}(?P<name>\w[\w.@:/~-]*)[^\s?#]{0,80}(?: ?[(\[][^?]{0,80}[)\]]){0,3} ?[#>$]",
     r"\[[~*]?(?P<name>(?!confirm\]|y(es)?/)\w[\w.:/-]*)\]",
 )
+# Too wide for other replies, which may quote anything. A save's speaks only of itself.
+_SAVE_FAILURE = re.compile(
+    r"(?i)(?<!\bno )(?<!\b0 )(?<!without )(?<![\w/.-])"
+    r"(failed|failure|errors?|unsuccessful(ly)?|aborted|denied|unable to|can ?not|can't|could ?n.?t"
+    r"|not saved|no space|not enough|insufficient|read-only|is full)(?![\w/-])"
+)
+_ASKS_OR_WARNS = re.compile(r"(?i)\?|\by(es)?/no?\b|be (undone|reversed|interrupted)")
 
 
 def _prompts(base: str, *, shell: bool) -> dict[str, Mode]:
-    patterns = list(_USUAL_PROMPTS)
     if re.search(r"\w", base):
-        patterns.insert(0, rf"(?!.*\?).*(?P<name>{re.escape(base)}).{{0,120}}(?<!confirm)[#>$%\]]")
+        own = rf"(?!.*\?).*(?P<name>{re.escape(base)}).{{0,120}}(?<!confirm)[#>$%\]]"
     else:
-        patterns.insert(0, r".*[$#]" if shell and base else r"[$#>%]")
-    return {str(number): Mode(prompt=pattern) for number, pattern in enumerate(patterns)}
+        own = r".*[$#]" if shell and base else r"[$#>%]"
+    return {str(number): Mode(prompt=pattern) for number, pattern in enumerate((own, *_USUAL_PROMPTS))}
 
 
 class _ShellChannel(PromptChannel):
@@ -65,10 +72,8 @@ class NetmikoModeHandler(ModeHandler):
         self._exec_prompt = ""
         modes = _prompts(device.netmiko.base_prompt, shell=self._shell)
         dialect = msgspec.structs.replace(spec.dialect(options), modes=modes)
-        channel = (_ShellChannel if self._shell else PromptChannel)(
-            device.adapter, dialect, link.setting.transcript
-        )
-        super().__init__(channel, dialect, link)
+        channel_class = _ShellChannel if self._shell else PromptChannel
+        super().__init__(channel_class(device.adapter, dialect, link.setting.transcript), dialect, link)
 
     def prepare(self, deadline: Deadline) -> None:
         """It is ready once Enter brings the same prompt twice."""
@@ -78,8 +83,8 @@ class NetmikoModeHandler(ModeHandler):
         self.channel.read_login(self.answerer({}), lambda: False, deadline)
         self.find_prompt(deadline)
 
-    def _check(self, what: str, reply: list[str], errors: list[re.Pattern[str]], any_status: bool) -> None:
-        super()._check(what, other_than(self._accepted, reply), errors, any_status)
+    def check(self, what: str, reply: list[str], *, any_status: bool = False, config: bool = False) -> None:
+        super().check(what, other_than(self._accepted, reply), any_status=any_status, config=config)
 
     def enter(self, goal: str, deadline: Deadline) -> list[str]:
         """netmiko reads the replies itself, so there are none to return."""
@@ -132,3 +137,10 @@ class NetmikoModeHandler(ModeHandler):
             self._device.call("waiting", self._device.netmiko.clear_buffer, deadline)
             self.channel.send("", self.answerer({}), deadline)
         return self.channel.prompt.text
+
+    def check_saved_reply(self, said: list[str]) -> None:
+        """netmiko takes a save for a success, whatever its reply says."""
+        for line in other_than(compile_all(self.config.notices), said):
+            is_aside = _ASKS_OR_WARNS.search(line) or self.channel.prompts.logs.is_message(line)
+            if _SAVE_FAILURE.search(line) and not is_aside:
+                raise rejected(Kind.REJECTED, "saving", [line])

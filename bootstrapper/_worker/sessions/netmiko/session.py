@@ -18,7 +18,6 @@ from bootstrapper._worker.sessions.commit import send_commit, undo_deadline
 from bootstrapper._worker.sessions.link import LoginAttempt
 from bootstrapper._worker.sessions.netmiko.device import Device
 from bootstrapper._worker.sessions.netmiko.modes import NetmikoModeHandler
-from bootstrapper._worker.sessions.netmiko.save import check_saved_reply
 from bootstrapper._worker.transports.base import on_failure
 
 
@@ -38,7 +37,8 @@ class NetmikoSession(CommandLineSession):
         super().__init__(modes)
         self._device = device
         self._modes = modes
-        self._netmiko_spec = spec
+        self._device_type = spec.device_type
+        self._platform = spec.platform
         self.needs_save = not (spec.platform.shell or device.commits)
 
     def perform(self, operation: Operation, context: OperationContext) -> Reply:
@@ -49,11 +49,11 @@ class NetmikoSession(CommandLineSession):
         if not isinstance(operation, operations.Config):
             return super().perform(operation, context)
         if self._device.commits:
-            self._inspector.forget_previews()
+            self.forget_previews()
             reply = self._configure_candidate(operation, context)
         else:
             reply = super().perform(operation, context)
-        context.effect.unsaved = not self._netmiko_spec.platform.shell
+        context.effect.unsaved = not self._platform.shell
         return reply
 
     def close(self) -> None:
@@ -61,10 +61,10 @@ class NetmikoSession(CommandLineSession):
 
     def _configure_candidate(self, config: operations.Config, context: OperationContext) -> Reply:
         modes = self._modes
-        modes.channel.slow = context.slow
+        modes.channel.waiter.slow = context.slow
         sender = self._configurator.sender_for(config)
         sender.enter_transaction(TransactionSpec(required=True))
-        platform = self._netmiko_spec.platform
+        platform = self._platform
         pending = PendingChanges(platform.others, sender, context)
         pending.before_lines(modes)
         if platform.exclusive:
@@ -73,10 +73,10 @@ class NetmikoSession(CommandLineSession):
         sent = False
         try:
             sent = sender.send(context.deadline)
-            connected = send_commit(partial(self._commit, pending.commit, context), context)
+            connected = send_commit(partial(self._commit, pending, context), context)
         except Failure as failure:
             if failure.kind in ANSWERED or not sent:
-                self._discard(pending.undo, sender, failure, context)
+                self._discard(pending, sender, failure, context)
             raise
         if context.disconnect is Disconnect.NONE:
             modes.enter(EXEC, context.deadline)
@@ -84,30 +84,24 @@ class NetmikoSession(CommandLineSession):
             modes.channel.wait_for_hang_up(context.deadline)
         return Reply("\n".join(sender.said))
 
-    def _commit(
-        self, own: tuple[CommandSpec, ...] | None, context: OperationContext, limit: Deadline
-    ) -> None:
-        if own:
-            self._modes.channel.slow = True
-            self._modes.commands(own, limit)
+    def _commit(self, pending: PendingChanges, context: OperationContext, limit: Deadline) -> None:
+        if pending.commit:
+            self._modes.channel.waiter.slow = True
+            self._modes.commands(pending.commit, limit)
         else:
             self._slow_call("the commit", self._device.netmiko.commit, replace(context, deadline=limit))
 
     def _discard(
-        self,
-        own: tuple[CommandSpec, ...] | None,
-        sender: ConfigSender,
-        failure: Failure,
-        context: OperationContext,
+        self, pending: PendingChanges, sender: ConfigSender, failure: Failure, context: OperationContext
     ) -> None:
         """A candidate may be shared, and then the next commit of any user would take these lines along."""
-        modes, effect, command = self._modes, context.effect, self._netmiko_spec.platform.discard
+        modes, effect, command = self._modes, context.effect, self._platform.discard
         applied, words = sender.applied()
         if command and failure.kind in ANSWERED:
             deadline = undo_deadline(context)
             try:
                 modes.find_prompt(deadline)
-                modes.commands(own or [CommandSpec(command=command, mode=CONFIG)], deadline)
+                modes.commands(pending.undo or [CommandSpec(command=command, mode=CONFIG)], deadline)
                 modes.enter(EXEC, deadline)
             except Failure:
                 context.sessions.hang_up()
@@ -122,13 +116,11 @@ class NetmikoSession(CommandLineSession):
         try:
             said = self._slow_call("saving", self._device.netmiko.save_config, context)
         except NotImplementedError:
-            if not (self._device.commits or self._netmiko_spec.platform.shell):
-                reason = (
-                    f"netmiko cannot save on {self._netmiko_spec.device_type}; if it needs that, use 'run'"
-                )
+            if not (self._device.commits or self._platform.shell):
+                reason = f"netmiko cannot save on {self._device_type}; if it needs that, use 'run'"
                 raise Failure(Kind.INCOMPATIBLE, reason) from None
             context.effect.note = "nothing to do: netmiko has no save for this platform"
-        check_saved_reply(self._modes, said)
+        self._modes.check_saved_reply(said)
         context.effect.saved = True
         return Reply("\n".join(said))
 

@@ -1,6 +1,8 @@
-"""Sends a `config` script to a shell, and stops at the first command that fails."""
+"""Sends commands to a shell, and stops a `config` script at the first one that fails."""
 
 from dataclasses import replace
+
+import msgspec
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import Reply
@@ -10,13 +12,43 @@ from bootstrapper._shared.drivers.shell.template import Template
 from bootstrapper._shared.drivers.shell.words import shown
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
 from bootstrapper._worker.sessions.base import ANSWERED, Disconnect, OperationContext
-from bootstrapper._worker.sessions.command_line.channel import Answer
-from bootstrapper._worker.sessions.command_line.config_sender import line_span
+from bootstrapper._worker.sessions.command_line import config_sender
+from bootstrapper._worker.sessions.command_line.config_sender import applied_up_to, line_span
+from bootstrapper._worker.sessions.command_line.configurator import Configurator
 from bootstrapper._worker.sessions.command_line.modes import ModeHandler, other_than, quoted
+from bootstrapper._worker.sessions.command_line.prompt_waiter import Answer
 from bootstrapper._worker.sessions.command_line.prompts import CONTINUATION, compile_all, first_match
 from bootstrapper._worker.sessions.command_line.reply_parser import last_words
 from bootstrapper._worker.sessions.commit import is_expected_disconnect, reply_deadline
 from bootstrapper._worker.sessions.shell import trap
+from bootstrapper._worker.sessions.shell.value_sender import ValueSender
+
+
+class ShellCommands:
+    """Sends commands and scripts to a shell, with their values kept as data."""
+
+    def __init__(self, modes: ModeHandler, configurator: Configurator) -> None:
+        self._modes = modes
+        self._configurator = configurator
+        self._values = ValueSender(modes, "bootstrapper_value")
+        # Those that the session has defined.
+        self._functions: set[str] = set()
+
+    def units_of(self, command: str, deadline: Deadline) -> list[ConfigLine]:
+        self._functions |= trap.functions_in(command)
+        return self._values.units([command], self._modes.spec.mode, deadline)
+
+    def run_script(self, config: operations.Config, context: OperationContext) -> Reply:
+        modes, declared = self._modes, self._modes.config
+        modes.enter(declared.mode, context.deadline)
+        units = self._values.units(config.lines, declared.mode, context.deadline)
+        if modes.channel.prompt.status is None or declared.silent or modes.spec.blocks:
+            # This driver reads replies by rules of its own, and not by exit codes alone.
+            lines = tuple(unit.line for unit in units)
+            return self._configurator.configure(msgspec.structs.replace(config, lines=lines), context)
+        reply = Script(modes, config, declared.mode, self._functions).perform(units, context)
+        context.effect.unsaved = modes.spec.save is not None
+        return reply
 
 
 class Script:
@@ -73,7 +105,7 @@ class Script:
         if self._open:
             self._open = []
             self._modes.send("\x03", "Ctrl-C", context.deadline)
-            raise Failure(Kind.REJECTED, "the lines end in the middle of a command, such as an open quote")
+            raise Failure(Kind.REJECTED, config_sender.UNFINISHED_COMMAND)
         return True
 
     def _prepare(self, unit: ConfigLine, deadline: Deadline) -> None:
@@ -121,7 +153,8 @@ class Script:
         """Each failure is excused only by what was said since the one before."""
         reports = [index for index, line in enumerate(said) if trap.report_in(line)]
         *earlier, this = reports or [len(said)]
-        words = [line for line in said[earlier[-1] + 1 if earlier else 0 : this] if line.strip()]
+        start = earlier[-1] + 1 if earlier else 0
+        words = [line for line in said[start:this] if line.strip()]
         # A function or a subshell that ends in an excused failure fails in its turn, without a word.
         is_echo = bool(earlier) and not words and said[earlier[-1]] == said[this]
         if self._excused == len(earlier) and (is_echo or self._is_accepted(words)):
@@ -133,7 +166,7 @@ class Script:
         channel = self._modes.channel
         reports, said = [], reply
         if self._is_trapped:
-            reports = list(filter(None, map(trap.report_in, reply)))[self._excused :]
+            reports = [found for found in map(trap.report_in, reply) if found][self._excused :]
             said = [line for line in reply if not trap.report_in(line)]
         unaccepted = other_than(self._accepted, said)
         if not reports:
@@ -167,7 +200,7 @@ class Script:
         first, last = self._open[0], self._open[-1]
         if first == last:
             return self._name(first)
-        lines = f"{line_span(first.number, last.number)}, from {quoted(self._text(first))},"
+        lines = f"{line_span(self._open)}, from {quoted(self._text(first))},"
         return f"{quoted(command)} in {lines}" if command else lines
 
     def _name(self, unit: ConfigLine) -> str:
@@ -188,10 +221,9 @@ class Script:
 
     def _report_applied(self, context: OperationContext, failure: Failure) -> None:
         context.effect.applied = [self._text(unit) for unit in self._done]
-        last = self._done[-1].number if self._done else 0
-        notes = [f"{line_span(1, last)} {'were' if last > 1 else 'was'} applied"] if last else []
+        notes = [applied_up_to(self._done[-1].number)] if self._done else []
         if self._open and failure.kind not in ANSWERED:
-            notes.append(f"{line_span(self._open[0].number, self._open[-1].number)} may have been applied")
+            notes.append(f"{line_span(self._open)} may have been applied")
         elif self._open and self._is_trapped:
-            notes.append(f"{line_span(self._open[0].number, self._open[-1].number)} ran up to the failure")
-        context.effect.note = ", and ".join(notes) or "no line was applied"
+            notes.append(f"{line_span(self._open)} ran up to the failure")
+        context.effect.note = ", and ".join(notes) or applied_up_to(0)

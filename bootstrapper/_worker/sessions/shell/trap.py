@@ -5,7 +5,6 @@ shell does exit, and puts a new one in its place, with the same folder and varia
 """
 
 import re
-from typing import NamedTuple
 
 QUESTION = "bootstrapper: go on?"
 
@@ -47,20 +46,15 @@ _MORE = re.compile(r"(?:^|[|&!]|\btime) *(?:if|for|while|until|case|select|funct
 _DEFINITION = re.compile(r"([\w:.-]+) *\( *\)|\bfunction +([\w:.-]+)")
 
 
-class Report(NamedTuple):
-    status: int
-    # Empty if the shell has exited, and so cannot go on.
-    command: str
-
-
 def set_command(*, ask: bool) -> str:
     """With `ask`, bash puts QUESTION before it stops."""
     return _SET.replace("ASK", _ASK if ask else "false")
 
 
-def report_in(line: str) -> Report | None:
+def report_in(line: str) -> tuple[int, str] | None:
+    """The exit code and the command. That is empty if the shell has exited, and so cannot go on."""
     found = _REPORTED.fullmatch(line)
-    return Report(int(found[1]), found[2]) if found else None
+    return (int(found[1]), found[2]) if found else None
 
 
 def functions_in(line: str) -> set[str]:

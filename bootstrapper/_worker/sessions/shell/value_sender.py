@@ -1,7 +1,7 @@
 """Gets a template's values to a shell as data.
 
 Outside the simplest lines a value travels in a variable, whose content a shell never parses. The script
-has only the variable's name, written as the place demands.
+has only the variable's name, written as its quoting there demands.
 """
 
 import shlex
