@@ -70,7 +70,8 @@ class FakeBigIp(Server):
             return error(
                 401, "Authentication failed: Password expired. Update password via /mgmt/shared/authz/users."
             )
-        self.tokens.add(token := secrets.token_hex(13).upper())
+        token = secrets.token_hex(13).upper()
+        self.tokens.add(token)
         return 200, {"token": {"token": token, "timeout": 1200}}
 
     def _password(self, request, user):

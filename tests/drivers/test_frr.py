@@ -222,7 +222,8 @@ def test_a_rotated_password_is_promoted_only_once_it_opens_the_router(cli, route
 
 
 def test_an_enable_password_is_rotated(cli, router):
-    (store := cli.folder / "enable").write_text(router.enable_password)
+    store = cli.folder / "enable"
+    store.write_text(router.enable_password)
     head = job(*TELNET).replace("env:ENABLE_PASSWORD", "{from: 'file:enable', rotate: true}")
     elsewhere = "- config: ip prefix-list P description {{ secrets.enable }}"
     assert "enable password" in cli.run(head, elsewhere).failed("login_refused")

@@ -130,7 +130,8 @@ LOGIN = """{dialog: [{prompt: "admin@fw> "}, set cli scripting-mode on, set cli 
     ids=["a wrong password", "the same after the first boot", "a first boot", "it was seen to be down"],
 )
 def test_pan_os_gets_many_tries_only_while_it_may_be_booting(tmp_path, factory, action, connections, result):
-    (folder := tmp_path / "firewall").mkdir()
+    folder = tmp_path / "firewall"
+    folder.mkdir()
     copy(SHIPPED.parents[1] / "drivers/paloalto_panos/driver.yaml", folder)
     (folder / "transcripts").mkdir()
     (folder / "transcripts/login.yaml").write_text(f"""

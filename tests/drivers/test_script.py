@@ -151,7 +151,8 @@ def test_the_example_runs_an_existing_playbook(direct, tmp_path, monkeypatch):
     programs = parts.tool("ansible", "ansible-playbook").parent
     monkeypatch.setenv("PATH", f"{programs}:{os.environ['PATH']}")
     monkeypatch.setenv("HOME", str(tmp_path))
-    (playbook := tmp_path / "site.yml").write_text(PLAYBOOK)
+    playbook = tmp_path / "site.yml"
+    playbook.write_text(PLAYBOOK)
     with isolated_network(), Machine() as machine:
         user, sshd = machine.user(), machine.sshd()
         direct.secrets["admin"] = user.password

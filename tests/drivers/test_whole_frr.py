@@ -51,7 +51,8 @@ def settings(text):
 
 @pytest.mark.vm
 def test_it_goes_in_as_frr_would_load_it_and_a_second_time_changes_nothing(cli, router):
-    (reference := router.folder / "reference.conf").write_text(WHOLE)
+    reference = router.folder / "reference.conf"
+    reference.write_text(WHOLE)
     shutil.chown(reference, "frr")
     router.inside("vtysh", "-f", reference)
     loaded = router.running()

@@ -124,7 +124,8 @@ class Meddler:
             raise Drop
 
     def _damage(self):
-        plan, failures = self._plan, 10**9 if self._plan.lasts else 1 + self._plan.variant % 3
+        plan = self._plan
+        failures = 10**9 if plan.lasts else 1 + plan.variant % 3
         if plan.fault in ("kill launcher", "kill both"):
             self.launcher.kill()
         if plan.fault in ("kill worker", "kill both"):

@@ -111,7 +111,8 @@ def test_a_link_that_is_cut_while_the_host_key_is_reported_is_tried_again():
 
 
 def test_a_crash_just_after_a_promotion_does_not_start_another_rotation(cli, fake):
-    (store := cli.folder / "key").write_text("the-old-value")
+    store = cli.folder / "key"
+    store.write_text("the-old-value")
     run = cli.run(fake.job(head=ROTATED), "- run: set {{ secrets.key }}").succeeded().json["run"]
     forget_from(cli, "secretrotated")
     cli("rerun", run).succeeded()
@@ -124,7 +125,8 @@ def test_a_store_that_has_gone_is_not_taken_for_a_finished_promotion(tmp_path):
 
 
 def test_a_fleets_shared_secret_is_promoted_once_whatever_comes_between(cli, fake):
-    (store := cli.folder / "key").write_text("the-old-value")
+    store = cli.folder / "key"
+    store.write_text("the-old-value")
     rows = ["--each", cli.write("name\na\nb", name="rows.csv"), "--parallel", "1"]
     first = cli.run(fake.job(head=FLEET), "- run: set {{ secrets.key }}", options=rows).succeeded().json
     assert [row["status"] for row in first["rows"]] == ["SUCCESS"] * 2

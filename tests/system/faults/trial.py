@@ -30,7 +30,8 @@ class Verdict:
 
 def hold_trial(world, plan):
     with tempfile.TemporaryDirectory(dir=world.folder) as folder:
-        (work := Path(folder) / "work").mkdir()
+        work = Path(folder) / "work"
+        work.mkdir()
         with Command(work) as cli:
             return _Trial(world, Site(world, plan, Path(folder)), cli).verdict()
 

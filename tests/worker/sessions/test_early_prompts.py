@@ -178,7 +178,8 @@ def test_quiet_lines_do_not_cost_a_round_trip_each(box):
     ids=["by hand", "recorded with a pause", "recorded without one"],
 )
 def test_a_transcript_with_an_early_prompt_replays(tmp_path, dialog):
-    (folder := tmp_path / "bird/transcripts").mkdir(parents=True)
+    folder = tmp_path / "bird/transcripts"
+    folder.mkdir(parents=True)
     (folder.parent / "driver.yaml").write_text(DRIVER)
     transcript = """
         version: 1

@@ -29,9 +29,8 @@ class FakeSwitch:
         elif command == "configure terminal":
             line.mode, self.section = "(config)", None
         elif command in ("write memory", "copy running-config startup-config"):
-            self.saved = (
-                {key: list(lines) for key, lines in self.running.items()} if self.saves else self.saved
-            )
+            if self.saves:
+                self.saved = {key: list(lines) for key, lines in self.running.items()}
             line.send("[OK] Copy complete\n")
         elif command == "show version":
             line.send(READY + "\n")

@@ -136,7 +136,8 @@ echo "printf %s 'X' > piped" | sh
 echo old | sed 's/old/X/' | tr -d '\\n' > replaced
 """
     parts.program(name, "apt-get install bash dash")
-    (shell := Shell(direct, name))({"config": script}, x=value).succeeded()
+    shell = Shell(direct, name)
+    shell({"config": script}, x=value).succeeded()
     assert {shell.files[file] for file in ("inline", "sourced", "piped", "replaced")} == {value}
 
 

@@ -29,7 +29,8 @@ class Accounts:
         if (request.json["user"], request.json["password"]) != ("ops", self.password):
             return 401, {"message": "no such luck"}
         self.given += 1
-        self.tokens.add(token := f"token-{self.given}-5f1c0a9e77")
+        token = f"token-{self.given}-5f1c0a9e77"
+        self.tokens.add(token)
         return 200, {"return": [{"token": token}]}
 
     def guarded(self, act):

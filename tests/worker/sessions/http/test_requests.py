@@ -124,7 +124,8 @@ def test_a_value_that_would_change_the_request_is_refused(run, server, step, val
 def test_nothing_goes_to_another_server(run, server, monkeypatch, tmp_path):
     with Server() as other:
         there = f"http://127.0.0.1:{other.port}/"
-        (netrc := tmp_path / "netrc").write_text("machine 127.0.0.1 login a password b")
+        netrc = tmp_path / "netrc"
+        netrc.write_text("machine 127.0.0.1 login a password b")
         for name, value in {"http_proxy": there, "no_proxy": "", "NETRC": str(netrc)}.items():
             monkeypatch.setenv(name, value)
         server.routes = {
