@@ -10,7 +10,7 @@ from bootstrapper._worker.sessions.base import Session
 from bootstrapper._worker.sessions.link import ApplianceContext, LoginAttempt
 
 # A booting appliance may accept a connection and never speak on it. Each silent try doubles this.
-_FIRST_PATIENCE_SECONDS = 15.0
+_FIRST_TRY_SECONDS = 15.0
 _HAS_LOGGED_IN = "has logged in"
 _ALSO_FOR_WANT_OF_TIME = (Kind.TIMEOUT, Kind.UNREACHABLE, Kind.LOGIN_REFUSED)
 
@@ -30,33 +30,33 @@ def connect(
     # An appliance that is being proved has booted, so more tries would only lock the account.
     tries = min(spec.login_tries, 2) if proving else max(spec.login_tries, len(passwords))
     # Otherwise a refusal means a wrong password, and many tries would lock the account.
-    may_be_booting = setting.learned.get(_HAS_LOGGED_IN, False) or (
-        target.factory_password is not None and setting.action == "CREATE"
-    )
-    refusals, patience, told = 0, _FIRST_PATIENCE_SECONDS, ""
+    is_new = target.factory_password is not None and setting.action == "CREATE"
+    may_be_booting = is_new or setting.learned.get(_HAS_LOGGED_IN, False)
+    refusals, try_seconds, last_reason = 0, _FIRST_TRY_SECONDS, ""
 
     def attempt() -> Session:
-        nonlocal refusals, patience
-        link = LoginAttempt(
-            setting, target, passwords[refusals % len(passwords)], proving, candidates=len(passwords)
-        )
-        limit = deadline.within(patience)
+        nonlocal refusals, try_seconds
+        password = passwords[refusals % len(passwords)]
+        link = LoginAttempt(setting, target, password, proving, candidates=len(passwords))
+        limit = deadline.within(try_seconds)
         try:
             session: Session = open_session(link, limit)
         except Failure as failure:
             if not limit.remaining and failure.kind in _ALSO_FOR_WANT_OF_TIME:
-                patience *= 2
+                try_seconds *= 2
                 # A try that the deadline has cut short says less than the one before it.
-                cause = told if told and not deadline.remaining else failure.reason
+                cause = last_reason if last_reason and not deadline.remaining else failure.reason
                 raise Passing(Kind.UNREACHABLE, cause) from None
-            refusals = 0 if link.changed_password else refusals + isinstance(failure, LoginRefused)
+            refusals += isinstance(failure, LoginRefused)
+            if link.changed_password:
+                refusals = 0
             raise
         if link.changed_password:
             setting.notify("changed the password, as the appliance demanded")
         setting.learned[_HAS_LOGGED_IN] = True
         return session
 
-    def passes(failure: Failure) -> bool:
+    def may_retry(failure: Failure) -> bool:
         nonlocal may_be_booting
         if isinstance(failure, Passing):
             may_be_booting = True
@@ -67,12 +67,12 @@ def connect(
         return isinstance(failure, LoginRefused) and refusals < most
 
     def notify(failure: Failure) -> None:
-        nonlocal told
+        nonlocal last_reason
         pauses = isinstance(failure, LoginRefused) and spec.login_pause and refusals % len(passwords) == 0
-        if (pauses or isinstance(failure, Passing)) and failure.reason != told:
+        if (pauses or isinstance(failure, Passing)) and failure.reason != last_reason:
             setting.notify(f"waiting: {failure.reason}")
-            told = failure.reason
+            last_reason = failure.reason
         if pauses:
             CLOCK.get().sleep(deadline.within(spec.login_pause).remaining)
 
-    return deadline.retry(attempt, when=passes, notify=notify)
+    return deadline.retry(attempt, when=may_retry, notify=notify)

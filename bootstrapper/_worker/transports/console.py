@@ -7,9 +7,8 @@ from contextlib import suppress
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Passing
 from bootstrapper._worker.transports import tcp
-from bootstrapper._worker.transports.base import KEEPALIVE_SECONDS, Endpoint
+from bootstrapper._worker.transports.base import Endpoint, ready
 from bootstrapper._worker.transports.output_tail import OutputTail
-from bootstrapper._worker.transports.readiness import ready
 from bootstrapper._worker.transports.telnet import Negotiator
 
 # What comes within this many bytes may be the server's. All that follows is the appliance's.
@@ -25,10 +24,10 @@ class Console:
         self._connection = connection
         # None until the server negotiates: on a raw port, 0xFF is line noise, and an answer would be typed.
         self._negotiator: Negotiator | None = None
-        self._held = b""
+        self._pending = b""
         self._greeting = b""
-        self._answered = False
-        self._words = OutputTail()
+        self._has_replied = False
+        self._output = OutputTail()
 
     def read(self, timeout: float) -> bytes:
         until = Deadline.after(timeout)
@@ -45,30 +44,32 @@ class Console:
             received = self._connection.recv(65536)
         if not received:
             raise self._hung_up()
-        data = self._held + received
-        self._held = b""
-        if not (self._negotiator or self._answered) and len(self._greeting) < _GREETING_BYTES:
+        data = self._pending + received
+        self._pending = b""
+        if not (self._negotiator or self._has_replied) and len(self._greeting) < _GREETING_BYTES:
             self._greeting = (self._greeting + received)[:_GREETING_BYTES]
             if self._greeting.startswith((b"SSH-2.", b"SSH-1.")):
                 raise Failure(Kind.INCOMPATIBLE, "this port speaks SSH; set 'transport: ssh'")
             if _NEGOTIATION.search(self._greeting):
                 self._negotiator = Negotiator()
             elif data.endswith(b"\xff"):
-                data, self._held = data[:-1], data[-1:]
+                data, self._pending = data[:-1], data[-1:]
         if self._negotiator:
             data, answers = self._negotiator.feed(data)
             self._send(answers, deadline)
-        self._words.add(data)
+        self._output.add(data)
         return data
 
     def write(self, data: bytes, deadline: Deadline) -> None:
-        self._answered = self._words.count > 0
+        self._has_replied = self._output.count > 0
         # A console server passes on the LF or NUL that telnet puts after CR, which would be a second key.
         data = data.replace(b"\n", b"\r")
-        if not self._send(data.replace(b"\xff", b"\xff\xff") if self._negotiator else data, deadline):
+        if self._negotiator:
+            data = data.replace(b"\xff", b"\xff\xff")
+        if not self._send(data, deadline):
             # Reading finds the reason that the server gave before it hung up.
-            patience = Deadline.after(1)
-            while patience.remaining and self.read(0):
+            limit = Deadline.after(1)
+            while limit.remaining and self.read(0):
                 pass
             raise self._hung_up()
 
@@ -82,11 +83,11 @@ class Console:
 
     def _hung_up(self) -> Failure:
         reason = "the console server closed the connection"
-        if self._words.count > _GREETING_BYTES:
+        if self._output.count > _GREETING_BYTES:
             return ConnectionLost(reason)
-        if _IN_USE.search(str(self._words)):
-            return Passing(Kind.BUSY, self._words.after("someone else has the console"))
-        return ConnectionLost(self._words.after(reason))
+        if _IN_USE.search(str(self._output)):
+            return Passing(Kind.BUSY, self._output.after("someone else has the console"))
+        return ConnectionLost(self._output.after(reason))
 
     def close(self) -> None:
         self._connection.close()
@@ -95,8 +96,5 @@ class Console:
 def connect(endpoint: Endpoint, deadline: Deadline) -> Console:
     connection = tcp.dial(endpoint, deadline)
     # Telnet's way to keep a link alive would put bytes on the line of a raw port.
-    if not endpoint.jump and hasattr(socket, "TCP_KEEPIDLE"):
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, KEEPALIVE_SECONDS)
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, KEEPALIVE_SECONDS)
+    tcp.keep_alive(connection)
     return Console(connection)

@@ -13,6 +13,7 @@ from bootstrapper._shared.protocol.checkpoint import apply_events
 from bootstrapper._shared.protocol.order import Checkpoint
 from bootstrapper._shared.secrets.keyring import Keyring
 from bootstrapper._worker.transports import ssh
+from bootstrapper._worker.transports.ssh_session import SshTransport
 from tests.lab.fake_appliance import FakeAppliance
 from tests.lab.machine import Machine
 from tests.lab.network import isolated_network
@@ -102,9 +103,7 @@ def test_a_link_that_is_cut_while_the_host_key_is_reported_is_tried_again():
         def cut(_):
             link.cut()
             wait_until(
-                lambda: (
-                    not any(isinstance(each, ssh.SshTransport) for each in {*threading.enumerate()} - before)
-                )
+                lambda: not any(isinstance(each, SshTransport) for each in {*threading.enumerate()} - before)
             )
 
         to = endpoint(link.port, machine.user(), host=ADDRESS, host_key_seen=cut)
@@ -112,7 +111,8 @@ def test_a_link_that_is_cut_while_the_host_key_is_reported_is_tried_again():
 
 
 def test_a_crash_just_after_a_promotion_does_not_start_another_rotation(cli, fake):
-    (store := cli.folder / "key").write_text("the-old-value")
+    store = cli.folder / "key"
+    store.write_text("the-old-value")
     run = cli.run(fake.job(head=ROTATED), "- run: set {{ secrets.key }}").succeeded().json["run"]
     forget_from(cli, "secretrotated")
     cli("rerun", run).succeeded()
@@ -125,7 +125,8 @@ def test_a_store_that_has_gone_is_not_taken_for_a_finished_promotion(tmp_path):
 
 
 def test_a_fleets_shared_secret_is_promoted_once_whatever_comes_between(cli, fake):
-    (store := cli.folder / "key").write_text("the-old-value")
+    store = cli.folder / "key"
+    store.write_text("the-old-value")
     rows = ["--each", cli.write("name\na\nb", name="rows.csv"), "--parallel", "1"]
     first = cli.run(fake.job(head=FLEET), "- run: set {{ secrets.key }}", options=rows).succeeded().json
     assert [row["status"] for row in first["rows"]] == ["SUCCESS"] * 2

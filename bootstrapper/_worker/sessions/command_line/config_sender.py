@@ -9,18 +9,17 @@ from bootstrapper._shared.drivers.command_line.blocks import ConfigLine
 from bootstrapper._shared.drivers.command_line.config_spec import ConfigSpec, TransactionSpec
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
 from bootstrapper._worker.sessions.base import Disconnect
-from bootstrapper._worker.sessions.command_line.channel import Answerer
 from bootstrapper._worker.sessions.command_line.modes import ModeHandler, about, other_than, quoted, rejected
 from bootstrapper._worker.sessions.command_line.pipeline import Pipeline
+from bootstrapper._worker.sessions.command_line.prompt_waiter import Answerer
 from bootstrapper._worker.sessions.command_line.prompts import CONTINUATION, compile_all
 from bootstrapper._worker.sessions.command_line.read_back import NotShown, ReadBack, UnknownReply
-from bootstrapper._worker.sessions.disconnect import is_announced
+from bootstrapper._worker.sessions.commit import is_expected_disconnect, reply_deadline
 
-# How long to wait for the reply to a line that may have cut the way to the appliance.
-PARTING_SECONDS = 5
 # Lines behind one of these would run in another mode, so none is sent ahead of its reply.
 _LEAVING = ("end", "exit", "quit", "logout", "abort", "return")
 _LONGEST_AHEAD = 400
+UNFINISHED_COMMAND = "the lines end in the middle of a command, such as an open quote"
 
 
 @dataclass
@@ -29,24 +28,24 @@ class ConfigSender:
     units: Sequence[ConfigLine]
     mode: str
     answerer: Callable[[], Answerer]
-    numbered: bool = True
-    accept: Iterable[str] = ()
     # For lines of configuration. Those of a command may print anything.
     config: ConfigSpec | None = None
+    accept: Iterable[str] = ()
+    numbered: bool = True
     read_back: ReadBack | None = None
     any_status: bool = False
     taken: list[ConfigLine] = field(default_factory=list)
     said: list[str] = field(default_factory=list)
     pipeline: bool = False
     # The lines that were sent and have had no reply.
-    open: list[ConfigLine] = field(default_factory=list)
+    unanswered: list[ConfigLine] = field(default_factory=list)
     # The first line that was rejected, and those that had been sent behind it.
     overrun: list[ConfigLine] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._accepted = compile_all(self.accept)
         self._notices = compile_all(self.config.notices if self.config else ())
-        self._doubts: list[UnknownReply] = []
+        self._unknown: list[UnknownReply] = []
 
     def enter_transaction(self, transaction: TransactionSpec) -> None:
         self.mode = transaction.mode or self.mode
@@ -57,26 +56,26 @@ class ConfigSender:
         """False if the last line has cut the connection, as `disconnect` allows."""
         last = [unit for unit in self.units if unit.line.strip()][-1]
         self._send_all(self.units[: self.units.index(last)], deadline)
-        if disconnect is not Disconnect.NONE and self.modes.dialog.prompt.mode != CONTINUATION:
+        if disconnect is not Disconnect.NONE and self._present_mode != CONTINUATION:
             # A connection that is lost before the line is sent must not pass for the line's effect.
-            self.modes.dialog.send("", self.answerer(), deadline)
-            self._enter(deadline)
-        limit = deadline.within(PARTING_SECONDS if disconnect is Disconnect.NEW_ADDRESS else None)
+            self.modes.channel.send("", self.answerer(), deadline)
+            self._enter_mode(deadline)
+        limit = reply_deadline(deadline, disconnect)
         try:
             self._send(last, limit)
-            self._settle(limit, stay=False)
+            self._verify_unknown(limit, stay=False)
         except Failure as failure:
-            if not is_announced(failure, disconnect, deadline):
+            if not is_expected_disconnect(failure, disconnect, deadline):
                 raise
-            if self.open:
+            if self.unanswered:
                 said = failure.said if isinstance(failure, ConnectionLost) else []
-                self._take(last, "the last line", said)
+                self._record(last, "the last line", said)
             return False
-        if self.modes.dialog.prompt.mode == CONTINUATION:
-            self.modes.dialog.send("\x03", self.answerer(), deadline)
-            raise Failure(Kind.REJECTED, "the lines end in the middle of a command, such as an open quote")
+        if self._present_mode == CONTINUATION:
+            self.modes.channel.send("\x03", self.answerer(), deadline)
+            raise Failure(Kind.REJECTED, UNFINISHED_COMMAND)
         if self._is_nested():
-            inside = self.modes.dialog.prompt.text
+            inside = self.modes.channel.prompt.text
             self.modes.enter(self.mode, deadline)
             raise Failure(Kind.REJECTED, f'the lines end in a section that they do not close, at "{inside}"')
         return True
@@ -84,18 +83,16 @@ class ConfigSender:
     def leave(self, mode: str, deadline: Deadline) -> None:
         """Some settings, such as a VLAN's, take effect only as their mode is left, and are refused then."""
         said = self.modes.enter(mode, deadline)
-        # Without rules, an appliance's usual farewell and one unshown default would make a refusal.
+        # Without rules, an appliance's usual message on leaving and one unshown default would make a refusal.
         if self.config and self.config.rules.verbatim and self.read_back:
             end = ConfigLine(self.units[-1].number + 1, "end")
-            self._judge(end, "the last section", said)
-            doubts, self._doubts = self._doubts, []
-            self.read_back.settle(doubts, [*self._taken_as_written(), end], self.mode, deadline, stay=False)
+            self._check_reply(end, "the last section", said)
+            replies, self._unknown = self._unknown, []
+            self.read_back.verify(replies, [*self._taken_as_written(), end], deadline, None)
 
     def _send_all(self, units: Sequence[ConfigLine], deadline: Deadline) -> None:
-        dialog, leaving = (
-            self.modes.dialog,
-            [*_LEAVING, *(m.leave or "" for m in self.modes.spec.modes.values())],
-        )
+        channel = self.modes.channel
+        leaving = [*_LEAVING, *(mode.leave or "" for mode in self.modes.spec.modes.values())]
 
         def can_lead(unit: ConfigLine) -> bool:
             verb = (unit.line.split() or [""])[0]
@@ -106,102 +103,105 @@ class ConfigSender:
         for ahead, group in groupby(units, can_lead):
             run = list(group)
             filled = [ConfigLine(unit.number, unit.line.strip()) for unit in run if unit.line.strip()]
-            if ahead and len(filled) > 1 and dialog.prompt.mode != CONTINUATION:
-                self._enter(deadline)
-                if dialog.echoes:  # Only the echo tells where one reply ends.
+            if ahead and len(filled) > 1 and channel.prompt.mode != CONTINUATION:
+                self._enter_mode(deadline)
+                if channel.echoes:  # Only the echo tells where one reply ends.
                     while filled:
                         filled = self._send_ahead(filled, deadline)
                     continue
             for unit in run:
                 self._send(unit, deadline)
-                self._settle(deadline, stay=True)
+                self._verify_unknown(deadline, stay=True)
 
     def _send_ahead(self, units: list[ConfigLine], deadline: Deadline) -> list[ConfigLine]:
-        """Stops at a line that is refused or in doubt. Returns those that are yet to be sent."""
-        pipeline, first = Pipeline(self.modes.dialog, units, self.answerer(), deadline), None
-        answered: list[ConfigLine] = []
+        """Stops at a line that is refused or has an unknown reply. Returns those that are yet to be sent."""
+        pipeline = Pipeline(self.modes.channel, units, self.answerer(), deadline)
+        first, answered = None, 0
         try:
             for unit, reply in pipeline.replies():
-                answered.append(unit)
+                answered += 1
                 try:
-                    self._take(unit, f"line {unit.number} {quoted(unit.line)}", reply)
-                    if pipeline.in_flight and not (
-                        self.modes.dialog.prompt.mode == self.mode or self._is_nested()
-                    ):
-                        reason = f"line {unit.number} {quoted(unit.line)} left mode {self.mode}"
-                        raise Failure(Kind.REJECTED, f"{reason}, with lines sent behind it")
+                    self._record(unit, _name(unit), reply)
+                    is_in_mode = self._present_mode == self.mode or self._is_nested()
+                    if pipeline.in_flight and not is_in_mode:
+                        reason = f"{_name(unit)} left mode {self.mode}, with lines sent behind it"
+                        raise Failure(Kind.REJECTED, reason)
                 except Failure as failure:
                     first = first or failure
-                if first or self._doubts:
+                if first or self._unknown:
                     pipeline.stop()
                     self.overrun.append(unit)
         except Failure as failure:
-            self.open = list(pipeline.in_flight)
-            raise failure.within(f"after line {self.open[0].number} {quoted(self.open[0].line)}") from None
-        self._settle(deadline, stay=not first)
+            self.unanswered = list(pipeline.in_flight)
+            raise failure.within(f"after {_name(self.unanswered[0])}") from None
+        self._verify_unknown(deadline, stay=not first)
         if first:
             raise first
         self.overrun = []
-        return units[len(answered) :]
+        return units[answered:]
+
+    @property
+    def _present_mode(self) -> str:
+        return self.modes.channel.prompt.mode
 
     def _is_nested(self) -> bool:
-        mode = self.modes.spec.modes.get(self.modes.dialog.prompt.mode)
+        mode = self.modes.spec.modes.get(self._present_mode)
         return bool(mode and mode.nested and self.taken)
 
-    def _enter(self, deadline: Deadline) -> None:
+    def _enter_mode(self, deadline: Deadline) -> None:
         if not self._is_nested():
             self.modes.enter(self.mode, deadline)
 
     def _send(self, unit: ConfigLine, deadline: Deadline) -> None:
-        dialog = self.modes.dialog
-        line = unit.line if dialog.prompt.mode == CONTINUATION else unit.line.strip()
-        if dialog.prompt.mode != CONTINUATION:
+        channel = self.modes.channel
+        line = unit.line
+        if channel.prompt.mode != CONTINUATION:
+            line = line.strip()
             if not line:
                 return
             # For each line, because the one before may have been `end`.
-            self._enter(deadline)
+            self._enter_mode(deadline)
         what = f"line {unit.number} {quoted(line)}" if self.numbered else quoted(line)
-        self.open = [unit]
+        self.unanswered = [unit]
         with about(what):
             if unit.body:
-                reply, opened = dialog.send_block(line, unit.body, self.answerer(), deadline)
+                reply, opened = channel.send_block(line, unit.body, self.answerer(), deadline)
             else:
-                reply, opened = dialog.send(line, self.answerer(), deadline), True
-        self._take(unit, what, reply, opened=opened)
+                reply, opened = channel.send(line, self.answerer(), deadline), True
+        self._record(unit, what, reply, opened=opened)
 
-    def _take(self, unit: ConfigLine, what: str, reply: list[str], *, opened: bool = True) -> None:
-        self.open = []
-        self._judge(unit, what, reply)
+    def _record(self, unit: ConfigLine, what: str, reply: list[str], *, opened: bool = True) -> None:
+        self.unanswered = []
+        self._check_reply(unit, what, reply)
         if not opened:
             raise Failure(Kind.REJECTED, f"{what} did not open a block, so the rest of it was not sent")
         self.taken.append(unit)
         self.said += reply
 
-    def _judge(self, unit: ConfigLine, what: str, reply: list[str]) -> None:
-        heard = other_than(self._accepted, reply)
-        any_status = self.any_status or len(heard) < len(other_than([], reply))
+    def _check_reply(self, unit: ConfigLine, what: str, reply: list[str]) -> None:
+        unaccepted = other_than(self._accepted, reply)
+        any_status = self.any_status or len(unaccepted) < len(other_than([], reply))
+        self.modes.check(what, unaccepted, any_status=any_status, config=self.config is not None)
         if self.config is None:
-            self.modes.check(what, heard, any_status=any_status)
             return
-        self.modes.check_setting(what, heard, any_status=any_status)
-        unknown = other_than(self._notices, heard)
+        unknown = other_than(self._notices, unaccepted)
         if unknown and self.config.silent:
             raise rejected(Kind.REJECTED, what, unknown)
         # An exit code has said all that there is to say.
-        if unknown and self.read_back and self.modes.dialog.prompt.status is None:
-            self._doubts.append(UnknownReply(unit, what, unknown))
+        if unknown and self.read_back and self.modes.channel.prompt.status is None:
+            self._unknown.append(UnknownReply(unit, what, unknown))
 
-    def _settle(self, deadline: Deadline, *, stay: bool) -> None:
-        """Nothing can be read in the middle of a command, so its doubts wait for its end."""
-        if not (self._doubts and self.read_back) or self.modes.dialog.prompt.mode == CONTINUATION:
+    def _verify_unknown(self, deadline: Deadline, *, stay: bool) -> None:
+        """Nothing can be read in the middle of a command, so its unknown replies wait for its end."""
+        if not (self._unknown and self.read_back) or self._present_mode == CONTINUATION:
             return
-        doubts, self._doubts = self._doubts, []
+        replies, self._unknown = self._unknown, []
         try:
-            self.read_back.settle(doubts, self._taken_as_written(), self.mode, deadline, stay=stay)
+            self.read_back.verify(replies, self._taken_as_written(), deadline, self.mode if stay else None)
         except NotShown as refusal:
             self.taken.remove(refusal.unit)
             self.overrun = [unit for unit in self.overrun if unit.number >= refusal.unit.number]
-            self.open = [] if refusal.is_sure else [refusal.unit]
+            self.unanswered = [] if refusal.is_sure else [refusal.unit]
             raise
 
     def _taken_as_written(self) -> list[ConfigLine]:
@@ -215,19 +215,29 @@ class ConfigSender:
         ahead = {unit.number for unit in self.overrun}
         before = [unit for unit in self.taken if unit.number not in ahead]
         last = before[-1].number + len(before[-1].body) if before else 0
-        words = (
-            f"{line_span(1, last)} {'were' if last > 1 else 'was'} applied" if last else "no line was applied"
-        )
-        if len(self.overrun) > 1:
+        words = applied_up_to(last)
+        if later := self.overrun[1:]:
+            sent_ahead = f"{line_span(later)} had been sent ahead, and took effect"
+            words = f"{words}; {sent_ahead}" if last else sent_ahead
             taken = {unit.number for unit in self.taken}
-            refused = ", ".join(str(unit.number) for unit in self.overrun[1:] if unit.number not in taken)
-            span = line_span(self.overrun[1].number, self.overrun[-1].number)
-            words = f"{words + '; ' if last else ''}{span} had been sent ahead, and took effect"
-            words += f", except for {refused}" if refused else ""
-        if self.open:
-            words += f", and {line_span(self.open[0].number, self.open[-1].number)} may have been"
+            refused = [str(unit.number) for unit in later if unit.number not in taken]
+            if refused:
+                words += f", except for {', '.join(refused)}"
+        if self.unanswered:
+            words += f", and {line_span(self.unanswered)} may have been"
         return lines, words
 
 
-def line_span(first: int, last: int) -> str:
+def _name(unit: ConfigLine) -> str:
+    return f"line {unit.number} {quoted(unit.line)}"
+
+
+def line_span(units: Sequence[ConfigLine]) -> str:
+    first, last = units[0].number, units[-1].number
     return f"line {first}" if first == last else f"lines {first} to {last}"
+
+
+def applied_up_to(number: int) -> str:
+    if number > 1:
+        return f"lines 1 to {number} were applied"
+    return "line 1 was applied" if number else "no line was applied"

@@ -10,9 +10,10 @@ from bootstrapper._shared.drivers.api import BadStatus
 from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec, ConfigSpec
 from bootstrapper._shared.drivers.command_line.spec import Spec
 from bootstrapper._shared.errors import Failure, Kind
-from bootstrapper._worker.sessions.base import Disconnect, OperationContext
-from bootstrapper._worker.sessions.command_line.channel import Answer, Answerer, PromptChannel
+from bootstrapper._worker.sessions.base import Disconnect, OperationContext, Session
+from bootstrapper._worker.sessions.command_line.channel import PromptChannel
 from bootstrapper._worker.sessions.command_line.login import enable_answer
+from bootstrapper._worker.sessions.command_line.prompt_waiter import Answer, Answerer
 from bootstrapper._worker.sessions.command_line.prompts import compile_all, first_match
 from bootstrapper._worker.sessions.command_line.reply_parser import last_words
 from bootstrapper._worker.sessions.link import LoginAttempt
@@ -23,9 +24,24 @@ _DEEPEST = 8
 _DENIED = re.compile(r"(?i)access denied|bad (secret|password)|error in authentication")
 
 
+class RepeatedQuestion(Failure):
+    """The appliance has not accepted an answer, and asks for it again."""
+
+
+class CommandFailed(Failure):
+    def __init__(self, kind: Kind, what: str, verdict: str, said: str) -> None:
+        Failure.__init__(self, kind, f'{what} {verdict}: "{said}"')
+        # The command and the appliance's words, with none of ours, for a driver's pattern to search.
+        self.exchange = f'{what}: "{said}"'
+
+
+class _BadExitCode(CommandFailed, BadStatus):
+    """A shell's command has ended with an exit code other than 0."""
+
+
 class ModeHandler:
-    def __init__(self, dialog: PromptChannel, spec: Spec, link: LoginAttempt) -> None:
-        self.dialog = dialog
+    def __init__(self, channel: PromptChannel, spec: Spec, link: LoginAttempt) -> None:
+        self.channel = channel
         self.spec = spec
         self.link = link
         # What stands for each <placeholder> in the driver's commands.
@@ -40,27 +56,23 @@ class ModeHandler:
 
     def send(self, line: str, what: str, deadline: Deadline, answerer: Answerer | None = None) -> list[str]:
         with about(what):
-            reply = self.dialog.send(line, answerer or self.answerer({}), deadline)
-        self._look_for_restart(reply)
+            reply = self.channel.send(line, answerer or self.answerer({}), deadline)
+        self.link.has_restarted |= bool(self._restarts_in(reply))
         return reply
-
-    def _look_for_restart(self, reply: list[str]) -> None:
-        if self._restarts_in(reply):
-            self.link.has_restarted = True
 
     def _restarts_in(self, reply: list[str]) -> list[str]:
         return list(filter(self._restarted.search, reply)) if self._restarted else []
 
     def command(self, command: CommandSpec, deadline: Deadline) -> list[str]:
-        """One of the driver's own."""
+        """Send one of the driver's own commands, in its mode, and check the reply."""
         self.enter(command.mode or self.spec.mode, deadline)
         line = self._filled(command.command)
         reply = self.send(line, quoted(line), deadline, self.answerer({}, own=command.answers))
         self.check(quoted(line), reply)
-        if command.notices is not None and (odd := other_than(compile_all(command.notices), reply)):
-            raise rejected(Kind.REJECTED, quoted(line), odd)
+        if command.notices is not None and (unknown := other_than(compile_all(command.notices), reply)):
+            raise rejected(Kind.REJECTED, quoted(line), unknown)
         if command.expect and not re.search(self._filled(command.expect), "\n".join(reply), re.MULTILINE):
-            raise Failure(Kind.REJECTED, f'{quoted(line)} did not succeed: "{last_words(reply)}"')
+            raise CommandFailed(Kind.REJECTED, quoted(line), "did not succeed", last_words(reply))
         return reply
 
     def show(self, command: str, deadline: Deadline) -> list[str]:
@@ -70,7 +82,7 @@ class ModeHandler:
         """
         with self.link.setting.transcript.paused():
             reply = self.send(command, quoted(command), deadline)
-            if self._restarts_in(reply):  # That reading lacks a part.
+            if self._restarts_in(reply):  # That reply lacks a part.
                 reply = self.send(command, quoted(command), deadline)
         self.check(quoted(command), [*self._restarts_in(reply), *reply[:3]])
         return reply
@@ -83,54 +95,50 @@ class ModeHandler:
                 if not (command.optional and failure.kind is Kind.REJECTED):
                     raise
 
-    def check(self, what: str, reply: list[str], *, any_status: bool = False) -> None:
-        self._check(what, reply, self._errors, any_status)
-
-    def check_setting(self, what: str, reply: list[str], *, any_status: bool = False) -> None:
-        """Only a sure refusal counts, since a line of configuration can be read back."""
-        self._check(what, reply, self._refusals, any_status)
-
-    def _check(self, what: str, reply: list[str], errors: list[re.Pattern[str]], any_status: bool) -> None:
-        self._look_for_restart(reply)
-        status = self.dialog.prompt.status
+    def check(self, what: str, reply: list[str], *, any_status: bool = False, config: bool = False) -> None:
+        """For a line of configuration only a sure refusal counts, since it can be read back."""
+        self.link.has_restarted |= bool(self._restarts_in(reply))
+        errors = self._refusals if config else self._errors
+        status = self.channel.prompt.status
         if status == 0 and not self._errors:  # Output may quote a marker.
             return
         for kind, markers in ((Kind.BUSY, self._busy), (Kind.REJECTED, errors)):
             for index, line in enumerate(reply):
-                if first_match(markers, line) and not self.dialog.prompts.logs.is_message(line):
+                if first_match(markers, line) and not self.channel.prompts.logs.is_message(line):
                     raise rejected(kind, what, reply[index:])
         if status and not any_status:
-            raise BadStatus(f'{what} ended with exit code {status}: "{last_words(reply)}"')
+            raise _BadExitCode(Kind.REJECTED, what, f"ended with exit code {status}", last_words(reply))
 
     def enter(self, goal: str, deadline: Deadline) -> list[str]:
         """Returns what the appliance said as it left modes on the way."""
-        if self.dialog.prompt.mode == goal:
+        if self.channel.prompt.mode == goal:
             return []
         path, modes = self.spec.path_to(goal), self.spec.modes
         said: list[str] = []
         for _ in range(2 * len(modes) + _DEEPEST):
-            here = self.dialog.prompt.mode
+            here = self.channel.prompt.mode
             if here == goal:
                 return said
             if here not in modes:
                 raise Failure(Kind.UNEXPECTED_PROMPT, "it is waiting for the rest of a command")
-            line = modes[path[path.index(here) + 1]].enter if here in path else modes[here].leave or "exit"
-            line = self._filled(line or "")
-            before = self.dialog.prompt
+            if here in path:
+                line = self._filled(modes[path[path.index(here) + 1]].enter or "")
+            else:
+                line = self._filled(modes[here].leave or "exit")
+            before = self.channel.prompt
             reply = self.send(line, quoted(line), deadline, self.answerer({}, enabling=True))
-            if self.dialog.prompt == before or (here in path and self.dialog.prompt.mode == here):
+            if self.channel.prompt == before or (here in path and self.channel.prompt.mode == here):
                 if _DENIED.search(words := last_words(reply)):
                     raise Failure(Kind.LOGIN_REFUSED, f'it refused {quoted(line)}: "{words}"')
                 self.check(quoted(line), reply)
-                reason = f'{quoted(line)} did not leave mode {here}: "{words}"'
-                raise Failure(Kind.REJECTED, reason)
+                raise CommandFailed(Kind.REJECTED, quoted(line), f"did not leave mode {here}", words)
             if here not in path:
                 said += reply
         raise Failure(Kind.UNEXPECTED_PROMPT, f"the driver's commands do not lead to mode {goal}")
 
     def end_step(self, context: OperationContext) -> None:
         if context.disconnect is Disconnect.SAME_ADDRESS:
-            self.dialog.wait_for_hang_up(context.deadline)
+            self.channel.wait_for_hang_up(context.deadline)
         elif context.disconnect is Disconnect.NONE:
             self.enter(self.spec.mode, context.deadline)
 
@@ -153,7 +161,7 @@ class ModeHandler:
                 return enable_answer(self.link.target, again=asked[question] > 1)
             if asked[question] > 1:
                 reason = f'it asked "{question.strip()}" again, after "{last_words(said)}"'
-                raise Failure(Kind.UNEXPECTED_PROMPT, reason)
+                raise RepeatedQuestion(Kind.UNEXPECTED_PROMPT, reason)
             return found or self._credential(written or "", question)
 
         return answer
@@ -167,6 +175,12 @@ class ModeHandler:
 
     def _filled(self, text: str) -> str:
         return re.sub(r"<[\w:]+>", lambda found: self.names.get(found[0], found[0]), text)
+
+
+def modes_of(session: Session) -> ModeHandler:
+    modes = getattr(session, "modes", None)
+    assert isinstance(modes, ModeHandler)
+    return modes
 
 
 @contextmanager
@@ -188,4 +202,4 @@ def quoted(line: str) -> str:
 
 def rejected(kind: Kind, what: str, words: list[str]) -> Failure:
     said = " ".join([line.strip() for line in words[:8] if line.strip()][:4])
-    return Failure(kind, f'{what} was {"rejected" if kind is Kind.REJECTED else "put off"}: "{said}"')
+    return CommandFailed(kind, what, "was rejected" if kind is Kind.REJECTED else "was put off", said)

@@ -1,6 +1,6 @@
 """Types on a transport, and puts what comes back on a screen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Failure, Kind
@@ -8,37 +8,45 @@ from bootstrapper._worker.sessions.command_line.reply_parser import ReplyParser,
 from bootstrapper._worker.sessions.command_line.screen import Screen
 from bootstrapper._worker.transports.base import Transport
 
+MAX_REPLY = 64 * 2**20
 
-@dataclass(frozen=True)
+
+@dataclass
 class Terminal:
     transport: Transport
-    screen: Screen
     enter: str
-    # The most characters in a reply.
-    limit: int
+    screen: Screen = field(default_factory=Screen)
+    # Nothing has been typed since the last prompt.
+    is_at_prompt: bool = False
 
     def write(self, text: str, deadline: Deadline) -> None:
         self.transport.write(text.encode(), deadline)
+
+    def type(self, line: str, deadline: Deadline, *, enter: bool = True, keep_line: bool = False) -> None:
+        self.is_at_prompt = False
+        if not keep_line:
+            self.screen.restart_line()
+        self.write(line + self.enter if enter else line, deadline)
 
     def read(self, seconds: float) -> list[str] | None:
         """The lines that one read completes. None after a silence."""
         data = self.transport.read(seconds)
         return self.screen.feed(data) if data else None
 
-    def is_silent(self, reading: ReplyParser, seconds: float, deadline: Deadline) -> bool:
+    def is_silent(self, parser: ReplyParser, seconds: float, deadline: Deadline) -> bool:
         """Read once. True if nothing came for all of `seconds`."""
         remaining = deadline.remaining
         lines = self.read(min(seconds, remaining))
         for line in lines or ():
-            reading.add(line)
+            parser.add(line)
         return lines is None and seconds < remaining
 
-    def check_limits(self, reading: ReplyParser, deadline: Deadline) -> None:
-        if reading.size + self.screen.tail_size > self.limit:
-            raise Failure(Kind.OUTCOME_UNKNOWN, f"the reply is longer than {self.limit >> 20} MiB")
+    def check_limits(self, parser: ReplyParser, deadline: Deadline) -> None:
+        if parser.size + self.screen.tail_size > MAX_REPLY:
+            raise Failure(Kind.OUTCOME_UNKNOWN, f"the reply is longer than {MAX_REPLY >> 20} MiB")
         if not deadline.remaining:
-            raise Failure(Kind.TIMEOUT, "no prompt came in time" + self.quote(reading))
+            raise Failure(Kind.TIMEOUT, "no prompt came in time" + self.last_said(parser))
 
-    def quote(self, reading: ReplyParser) -> str:
-        words = last_words([*reading.lines[-20:], self.screen.tail]) if reading.echoed else ""
+    def last_said(self, parser: ReplyParser) -> str:
+        words = last_words([*parser.lines[-20:], self.screen.tail]) if parser.echoed else ""
         return f'; it last said "{words}"' if words else ""

@@ -18,7 +18,7 @@ from bootstrapper._shared.drivers.meter import Meter
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Passing
 from bootstrapper._worker.sessions.http import tls
 from bootstrapper._worker.sessions.link import LoginAttempt
-from bootstrapper._worker.transports.base import KEEPALIVE_SECONDS
+from bootstrapper._worker.transports import tcp
 
 LARGEST_REPLY = 16 * 2**20
 _HANDSHAKE_SECONDS = 15
@@ -44,11 +44,11 @@ class HttpConnection:
         """
         if self._idle and request.only_reads:
             with suppress(ConnectionLost):
-                # A 408 was its goodbye to the idle connection, and no answer.
-                if (response := self._over(self._idle, request, deadline)).status != 408:
+                # A 408 only says that it has closed the idle connection.
+                if (response := self._exchange_on(self._idle, request, deadline)).status != 408:
                     return response
         self.close()
-        return self._over(self._dial(deadline), request, deadline)
+        return self._exchange_on(self._dial(deadline), request, deadline)
 
     def close(self) -> None:
         idle, self._idle = self._idle, None
@@ -60,23 +60,20 @@ class HttpConnection:
             plain = self._link.dial(deadline)
         except Passing as failure:
             raise NotSent(failure.reason) from None
-        if plain.family != socket.AF_UNIX and hasattr(socket, "TCP_KEEPIDLE"):
-            plain.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-            for option in (socket.TCP_KEEPIDLE, socket.TCP_KEEPINTVL):
-                plain.setsockopt(socket.IPPROTO_TCP, option, KEEPALIVE_SECONDS)
+        tcp.keep_alive(plain)
         if self._link.transport == "http":
             return plain
         with plain:
             return tls.secure(plain, self._link, deadline.within(_HANDSHAKE_SECONDS))
 
-    def _over(self, stream: socket.socket, request: Outgoing, deadline: Deadline) -> Response:
+    def _exchange_on(self, stream: socket.socket, request: Outgoing, deadline: Deadline) -> Response:
         self._idle = None
         connection = HTTPConnection("appliance", timeout=deadline.remaining + 1)
         connection.sock, connection.auto_open = stream, 0
         with closing(connection):
             try:
                 with _cut_off(stream, deadline):
-                    response = _converse(connection, request)
+                    response = _send_and_read(connection, request)
             except (OSError, HTTPException, HTTPError, ValueError) as error:
                 raise _explained(error, request, deadline) from None
             # A body that ends with its connection looks whole when it is cut off.
@@ -86,7 +83,7 @@ class HttpConnection:
         return response
 
 
-def _converse(connection: HTTPConnection, request: Outgoing) -> Response:
+def _send_and_read(connection: HTTPConnection, request: Outgoing) -> Response:
     headers = {name: value.encode().decode("latin-1") for name, value in request.headers.items()}
     # An appliance may refuse an upload, and hang up, before all of it is sent.
     with suppress(BrokenPipeError, ConnectionResetError, SSLEOFError):

@@ -2,7 +2,6 @@
 
 import dataclasses
 import re
-from contextlib import ExitStack
 
 from msgspec.structs import replace
 
@@ -13,17 +12,19 @@ from bootstrapper._shared.drivers.http.operations import HttpRequest
 from bootstrapper._shared.drivers.render import as_json
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, LoginRefused, Passing
 from bootstrapper._worker.sessions.base import Disconnect, OperationContext, Session, TaskWait
+from bootstrapper._worker.sessions.commit import is_expected_disconnect, reply_deadline
 from bootstrapper._worker.sessions.http.authenticated import AuthenticatedClient
-from bootstrapper._worker.sessions.http.client import HttpClient
-from bootstrapper._worker.sessions.http.diff import can_tell, difference
+from bootstrapper._worker.sessions.http.client import HttpClient, Statuses
+from bootstrapper._worker.sessions.http.diff import can_preview, difference
 from bootstrapper._worker.sessions.http.login import HttpLogin, PasswordExpired
 from bootstrapper._worker.sessions.http.task import AsyncTask
 from bootstrapper._worker.sessions.http.task_status import TASK_HEADERS
 from bootstrapper._worker.sessions.link import LoginAttempt
+from bootstrapper._worker.transports.base import on_failure
 
 # An appliance that changes its address may never answer from the old one.
 _MOVING_SECONDS = 10
-_LOOK_SECONDS = 5
+_PROBE_SECONDS = 5
 # A gateway has given up, and the service behind it may not have.
 _GATEWAY_ERRORS = (502, 504)
 
@@ -33,56 +34,58 @@ class HttpSession(Session):
         super().__init__(link)
         self._client = HttpClient(link)
         self._login = HttpLogin(self._client)
-        self._modes = AuthenticatedClient(self._client, self._login)
+        self._authenticated = AuthenticatedClient(self._client, self._login)
         ready = self._client.api.ready
         self._ready = ready and replace(ready, json=as_json(ready.json))
 
     def open(self, deadline: Deadline) -> None:
         try:
-            self._enter(deadline)
+            self._log_in(deadline)
         except PasswordExpired as expired:
             if not self.link.is_fallback:
                 raise (LoginRefused(expired.reason) if self.link.candidates > 1 else expired) from None
             self._login.change_password(deadline)
-            self._enter(deadline)
+            self._log_in(deadline)
 
     def perform(self, operation: Operation, context: OperationContext) -> Reply:
         assert isinstance(operation, HttpRequest)
         if context.disconnect is Disconnect.NONE:
             return self._perform(operation, context, context.deadline)
-        moves, deadline = context.disconnect is Disconnect.NEW_ADDRESS, context.deadline
-        limit = deadline.within(min(_MOVING_SECONDS, deadline.remaining / 2) if moves else None)
+        deadline = context.deadline
+        limit = reply_deadline(deadline, context.disconnect, min(_MOVING_SECONDS, deadline.remaining / 2))
         try:
             reply = self._perform(operation, context, limit)
         except Failure as failure:
-            if not (isinstance(failure, ConnectionLost) or (moves and failure.kind is Kind.TIMEOUT)):
+            if not is_expected_disconnect(failure, context.disconnect, deadline):
                 raise
             reply = Reply()
-        if moves:
-            self._login.forget()
+        if context.disconnect is Disconnect.NEW_ADDRESS:
+            self._login.is_logged_in = False
         else:
             self._wait_until_down(deadline)
         return reply
 
     def preview(self, operation: Operation, context: OperationContext) -> list[str] | None:
         assert isinstance(operation, HttpRequest)
-        if operation.only_reads or not can_tell(operation):
-            return [] if operation.only_reads else None
-        look = HttpRequest(path=operation.path, query=operation.query, headers=operation.headers)
-        _, response = self._ask(look, self._client.compose(look), context.deadline)
+        if operation.only_reads:
+            return []
+        if not can_preview(operation):
+            return None
+        get = HttpRequest(path=operation.path, query=operation.query, headers=operation.headers)
+        _, response = self._ask(self._client.compose(get), context.deadline, get.accept)
         return difference(operation, response)
 
     def close(self) -> None:
-        self._login.leave()
-        self._client.wire.close()
+        self._login.log_out()
+        self._client.connection.close()
 
-    def _enter(self, deadline: Deadline) -> None:
+    def _log_in(self, deadline: Deadline) -> None:
         client, login = self._client, self._login
         if login.is_basic and self.link.password_in_force in client.learned.refused:
             raise LoginRefused("the password was refused")
         if not (login.has_request or client.api.ready):
-            client.wire.connect(deadline)
-        login.enter(deadline)
+            client.connection.connect(deadline)
+        login.log_in(deadline)
         if not self.link.proving:
             self._check_ready(deadline)
         elif not login.has_request:
@@ -92,10 +95,13 @@ class HttpSession(Session):
         """Only a path that is closed without a password says anything about one."""
         client = self._client
         paths = [HttpRequest(path=path) for path in client.learned.paths.values()]
-        for each in [*filter(None, [self._ready]), *paths, HttpRequest(path="/")]:
+        if self._ready:
+            paths.insert(0, self._ready)
+        for each in [*paths, HttpRequest(path="/")]:
             request = client.compose(each)
             if client.send(request, {}, deadline).status in (401, 403):
-                self._login.check(request, self._modes.ask(request, deadline), refusals=(401,))
+                _, response = self._authenticated.exchange(request, deadline)
+                self._login.check(request, response, refusals=(401,))
                 return
         reason = "the password cannot be proved; name a path that asks for it in the option 'ready'"
         raise Failure(Kind.INCOMPATIBLE, reason)
@@ -104,9 +110,8 @@ class HttpSession(Session):
         if not (ready := self._ready):
             return
         request = self._client.compose(ready)
-        response = self._modes.ask(
-            request, deadline, ready.accept if waits else (*ready.accept, *range(400, 600))
-        )
+        accept = ready.accept if waits else (*ready.accept, *range(400, 600))
+        _, response = self._authenticated.exchange(request, deadline, accept)
         if response.status not in ready.accept:
             self._login.check(request, response)
             if not response.is_success:
@@ -119,30 +124,30 @@ class HttpSession(Session):
         """Its web server may stay up while the service behind it restarts."""
         still_up = Failure(Kind.TIMEOUT, "the appliance never went down, though the step says 'reconnect'")
 
-        def look() -> None:
-            limit = Deadline.after(_LOOK_SECONDS)
+        def probe() -> None:
+            limit = Deadline.after(_PROBE_SECONDS)
             try:
-                self._client.wire.connect(limit)
+                self._client.connection.connect(limit)
                 self._check_ready(limit, waits=False)
             except Failure:
                 return
             raise still_up
 
-        deadline.retry(look, when=lambda failure: failure is still_up, longest_pause=0.5)
-        self._login.forget()
+        deadline.retry(probe, when=lambda failure: failure is still_up, longest_pause=0.5)
+        self._login.is_logged_in = False
 
     def _perform(self, operation: HttpRequest, context: OperationContext, deadline: Deadline) -> Reply:
-        learned, request = self._client.learned, self._client.compose(operation)
+        learned = self._client.learned
+        request = self._client.compose(operation)
         was_cut, learned.unanswered = learned.unanswered == operation, None
         try:
-            answered, response = self._ask(operation, request, deadline)
+            answered, response = self._ask(request, deadline, operation.accept)
         except ConnectionLost:
             learned.unanswered = operation
             raise
         is_gone = was_cut and request.method == "DELETE" and response.status == 404
-        if not (
-            response.is_success or response.status in operation.accept or context.judges_status or is_gone
-        ):
+        is_allowed = response.status in operation.accept or context.judges_status or is_gone
+        if not (response.is_success or is_allowed):
             failure = self._rejection(request, response)
             if response.status in _GATEWAY_ERRORS and not operation.is_idempotent:
                 raise Failure(Kind.OUTCOME_UNKNOWN, f"{failure}, so it may or may not have been carried out")
@@ -161,7 +166,7 @@ class HttpSession(Session):
         is_open = response.status == 202 or any(map(response.header, TASK_HEADERS))
         if not (is_open or (context.until and not operation.is_idempotent)):
             return None
-        task = AsyncTask(self._client, self._modes, operation, request, response)
+        task = AsyncTask(self._authenticated, operation, request, response)
         is_met = bool(context.until and context.until(response.reply(changed=None)))
         if not is_open:
             # What it has made can be polled in its place.
@@ -172,8 +177,8 @@ class HttpSession(Session):
         if not task.obstacle:
             return task
         expects_202 = context.judges_status or 202 in operation.accept
-        is_foreseen = context.task_wait is TaskWait.IF_POSSIBLE or is_met or expects_202
-        if is_foreseen and not operation.follow:
+        is_expected = context.task_wait is TaskWait.IF_POSSIBLE or is_met or expects_202
+        if is_expected and not operation.follow:
             context.effect.note = f"it was accepted, and not waited for, since {task.obstacle}"
             return None
         advice = "poll in a later step, or say 'follow: false'"
@@ -182,20 +187,17 @@ class HttpSession(Session):
     def _follows(self, operation: HttpRequest, context: OperationContext, is_met: bool) -> bool:
         if operation.follow is not None:
             return operation.follow
-        if operation.only_reads and (
-            context.until or context.judges_status
-        ):  # It is itself the job's look at a task.
+        # Such a step is itself the job's poll of a task.
+        if operation.only_reads and (context.until or context.judges_status):
             return False
         if context.task_wait is TaskWait.BY_JOB:
             return bool(context.until) and not is_met
         return context.disconnect is Disconnect.NONE and self.link.setting.reads_back
 
-    def _ask(
-        self, operation: HttpRequest, request: Outgoing, deadline: Deadline
-    ) -> tuple[Outgoing, Response]:
-        answered, response = self._modes.exchange(request, deadline, operation.accept)
+    def _ask(self, request: Outgoing, deadline: Deadline, accept: Statuses) -> tuple[Outgoing, Response]:
+        answered, response = self._authenticated.exchange(request, deadline, accept)
         learned = self._client.learned
-        is_refused = response.status == 401 and 401 not in operation.accept
+        is_refused = response.status == 401 and 401 not in accept
         learned.paths["refused" if is_refused else "taken"] = request.path
         if is_refused and self._login.is_basic:
             learned.refused.add(self.link.password_in_force)
@@ -208,23 +210,18 @@ class HttpSession(Session):
     def _rejection(self, request: Outgoing, response: Response) -> Failure:
         if response.status == 401:
             return self._login.refusal(request, response)
-        if response.status < 400 and (location := response.header("location")):
-            if self._client.origin.resolve(location, request.target) is None:
-                why = f"it leads away from {self._client.origin}"
-            else:
-                why = (
-                    "there are too many" if request.only_reads else "correct the path, or 'accept' the status"
-                )
-            return BadStatus(
-                f"{request} got {response.status}, a redirect to {location} that is not followed: {why}"
-            )
-        return BadStatus(self._client.described(request, response))
+        location = response.header("location")
+        if response.status >= 400 or not location:
+            return BadStatus(self._client.describe(request, response))
+        why = "there are too many" if request.only_reads else "correct the path, or 'accept' the status"
+        if self._client.origin.resolve(location, request.target) is None:
+            why = f"it leads away from {self._client.origin}"
+        reason = f"{request} got {response.status}, a redirect to {location} that is not followed"
+        return BadStatus(f"{reason}: {why}")
 
 
 def open_session(link: LoginAttempt, deadline: Deadline) -> Session:
     session = HttpSession(link)
-    with ExitStack() as on_failure:
-        on_failure.callback(session.close)
+    with on_failure(session.close):
         session.open(deadline)
-        on_failure.pop_all()
     return session

@@ -60,7 +60,7 @@ def _links_under(keys: str, value: Any, depth: int) -> Iterator[tuple[str, str]]
 
 
 def state_in(response: Response) -> str:
-    """The word for it, or nothing."""
+    """The response's word for the task's state, or an empty string."""
     body = parsed(response)
     if not isinstance(body, dict):
         text = response.text.strip().strip('"')
@@ -72,7 +72,7 @@ def state_in(response: Response) -> str:
     # Redfish's Completed says only that the task has ended.
     if body.get("TaskState") == "Completed" and body.get("TaskStatus") == "Critical":
         return "Critical"
-    states = (place.find(response) for place in _STATES)
+    states = (selector.find(response) for selector in _STATES)
     return next((state for state in states if state and not state.isdigit()), "")
 
 

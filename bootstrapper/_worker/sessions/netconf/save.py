@@ -11,7 +11,6 @@ from bootstrapper._shared.drivers.netconf.operations import EditConfig
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._worker.sessions.base import OperationContext
 from bootstrapper._worker.sessions.netconf.client import NetconfClient, RpcError
-from bootstrapper._worker.sessions.netconf.datastores import read
 from bootstrapper._worker.sessions.netconf.diff import difference, outline
 
 _COPY = "<copy-config><target><startup/></target><source><running/></source></copy-config>"
@@ -42,7 +41,7 @@ class Edits:
     def add(self, config: EditConfig, before: list[Element], after: list[Element] | None) -> None:
         """`after` is None if it could not be read."""
         names = {name_of(top) for top in config.wanted()}
-        self._notice(names, before)
+        self._record_losses(names, before)
         if config.default_operation == "replace":
             self.clear()
         self._lost.pop(config, None)
@@ -53,7 +52,7 @@ class Edits:
         if after is not None:
             self._seen |= {name: _named({name}, after) for name in names}
 
-    def lose_sight(self) -> None:
+    def forget_seen(self) -> None:
         """After a request of the job's that may have changed anything."""
         self._seen.clear()
 
@@ -62,44 +61,46 @@ class Edits:
         self._seen.clear()
 
     def lost_from(self, running: list[Element]) -> set[str]:
-        self._notice({name_of(top) for top in self.tops()}, running)
+        self._record_losses({name_of(top) for top in self.tops()}, running)
         still = (lost & _missing(config, running) for config, lost in self._lost.items() if lost)
         return {line for lines in still for line in lines}
 
     def not_copied(self, running: list[Element], saved: list[Element]) -> set[str]:
         return {line for config in self._lost for line in _missing(config, saved) - _missing(config, running)}
 
-    def _notice(self, names: set[str], running: list[Element]) -> None:
+    def _record_losses(self, names: set[str], running: list[Element]) -> None:
         known = names & self._seen.keys()
-        then, now = [top for name in sorted(known) for top in self._seen[name]], _named(known, running)
+        then = [top for name in sorted(known) for top in self._seen[name]]
+        now = _named(known, running)
         if outline(then) != outline(now):
             for config, lost in self._lost.items():
                 lost |= _missing(config, now) - _missing(config, then)
         self._seen |= {name: _named({name}, running) for name in names}
 
 
-def _named(names: Collection[str], held: list[Element]) -> list[Element]:
-    return sorted((top for top in held if name_of(top) in names), key=name_of)
+def _named(names: Collection[str], actual: list[Element]) -> list[Element]:
+    return sorted((top for top in actual if name_of(top) in names), key=name_of)
 
 
-def _missing(config: EditConfig, held: list[Element]) -> set[str]:
-    return set(difference(config.wanted(), held, config.default_operation))
+def _missing(config: EditConfig, actual: list[Element]) -> set[str]:
+    return set(difference(config.wanted(), actual, config.default_operation))
 
 
 def save(client: NetconfClient, edits: Edits, context: OperationContext) -> Reply:
     tops = edits.tops()
-    running = read(client, "running", tops, context.deadline) if tops else []
+    running = client.read("running", tops, context.deadline) if tops else []
     _require(edits.lost_from(running), "nothing was saved, because the running configuration")
+    requests = [each for capability, each in _OWN_REQUESTS.items() if client.announces(capability)]
     if client.has("startup:"):
         client.ask(_COPY, context.deadline)
         try:
-            saved = read(client, "startup", tops, context.deadline) if tops else []
+            saved = client.read("startup", tops, context.deadline) if tops else []
         except RpcError:
             context.effect.note = "not read back, because the server does not show its startup datastore"
         else:
             _require(edits.not_copied(running, saved), "it said OK, but the startup configuration")
-    elif request := next((each for sign, each in _OWN_REQUESTS.items() if client.announces(sign)), None):
-        _save_by(request, client, context.deadline)
+    elif requests:
+        _save_by(requests[0], client, context.deadline)
     else:
         context.effect.note = "nothing was saved: it has no startup datastore, and no other way that is known"
         return Reply()
@@ -110,7 +111,8 @@ def save(client: NetconfClient, edits: Edits, context: OperationContext) -> Repl
 
 def _save_by(request: str, client: NetconfClient, deadline: Deadline) -> None:
     reply = elements(client.ask(request, deadline))
-    words = " ".join(word for each in reply for text in each.itertext() for word in text.split())
+    texts = [text for each in reply for text in each.itertext()]
+    words = " ".join(" ".join(texts).split())
     if words and not _WENT_WELL.match(words):
         raise Failure(Kind.REJECTED, f'the configuration was not saved: "{words}"')
 

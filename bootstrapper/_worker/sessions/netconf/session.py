@@ -6,24 +6,16 @@ from bootstrapper._shared.drivers.netconf.markup import inside, without_declarat
 from bootstrapper._shared.drivers.netconf.operations import EditConfig, Get, Rpc, Save
 from bootstrapper._shared.errors import Failure
 from bootstrapper._worker.sessions.base import Disconnect, OperationContext, Session
-from bootstrapper._worker.sessions.disconnect import is_announced
+from bootstrapper._worker.sessions.commit import is_expected_disconnect, reply_deadline
 from bootstrapper._worker.sessions.link import LoginAttempt
 from bootstrapper._worker.sessions.netconf.client import NetconfClient
-from bootstrapper._worker.sessions.netconf.datastores import read
 from bootstrapper._worker.sessions.netconf.diff import difference, outline, replaces
 from bootstrapper._worker.sessions.netconf.edit import Edit
 from bootstrapper._worker.sessions.netconf.save import Edits, save
 
-_PARTING_SECONDS = 5
-
 
 def open_session(link: LoginAttempt, deadline: Deadline) -> Session:
     return NetconfSession(link, NetconfClient(link, deadline))
-
-
-def _client_of(session: Session) -> NetconfClient:
-    assert isinstance(session, NetconfSession)
-    return session.client
 
 
 class NetconfSession(Session):
@@ -39,7 +31,7 @@ class NetconfSession(Session):
             raise NotSent("the appliance has closed the connection")
         match operation:
             case EditConfig():
-                reply = Edit(self.client, operation, context, self._edits, _client_of).perform()
+                reply = Edit(self.client, operation, context, self._edits).perform()
             case Get():
                 reply = self._get(operation, context)
             case Rpc():
@@ -54,32 +46,32 @@ class NetconfSession(Session):
         if not isinstance(operation, EditConfig):
             return [] if isinstance(operation, Save) else None
         wanted, default = operation.wanted(), operation.default_operation
-        lines = difference(wanted, read(self.client, "running", wanted, context.deadline), default)
-        return lines or (None if default == "replace" or replaces(wanted) else [])
+        lines = difference(wanted, self.client.read("running", wanted, context.deadline), default)
+        if not lines and (default == "replace" or replaces(wanted)):
+            return None
+        return lines
 
     def snapshot(self, context: OperationContext) -> str | None:
-        return "\n".join(outline(read(self.client, "running", None, context.deadline)))
+        return "\n".join(outline(self.client.read("running", None, context.deadline)))
 
     def close(self) -> None:
-        if not self.client.is_held:
+        if not self.client.is_kept_open:
             self.client.close()
 
     def _get(self, get: Get, context: OperationContext) -> Reply:
         subtree = inside(get.filter, "filter") if get.filter else ""
         request = f"<get-config><source><{get.source}/></source>{subtree}</get-config>"
-        text = self.client.ask(
-            f"<get>{subtree}</get>" if get.source == "state" else request, context.deadline
-        )
-        return Reply(text, changed=False)
+        if get.source == "state":
+            request = f"<get>{subtree}</get>"
+        return Reply(self.client.ask(request, context.deadline), changed=False)
 
     def _rpc(self, rpc: Rpc, context: OperationContext) -> Reply:
         if context.disconnect is Disconnect.NONE and not self.link.setting.driver.spec.only_reads(rpc):
-            self._edits.lose_sight()
-        moves = context.disconnect is Disconnect.NEW_ADDRESS
+            self._edits.forget_seen()
+        limit = reply_deadline(context.deadline, context.disconnect)
         try:
-            limit = context.deadline.within(_PARTING_SECONDS if moves else None)
             return Reply(self.client.ask(without_declaration(rpc.xml).strip(), limit))
         except Failure as failure:
-            if not is_announced(failure, context.disconnect, context.deadline):
+            if not is_expected_disconnect(failure, context.disconnect, context.deadline):
                 raise
         return Reply()

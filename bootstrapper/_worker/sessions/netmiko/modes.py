@@ -10,8 +10,9 @@ from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec
 from bootstrapper._shared.drivers.command_line.spec import Mode
 from bootstrapper._shared.drivers.netmiko.spec import CONFIG, EXEC, NetmikoOptions, Spec
 from bootstrapper._shared.errors import Failure, Kind
-from bootstrapper._worker.sessions.command_line.channel import Answerer, PromptChannel
-from bootstrapper._worker.sessions.command_line.modes import ModeHandler, other_than
+from bootstrapper._worker.sessions.command_line.channel import PromptChannel
+from bootstrapper._worker.sessions.command_line.modes import ModeHandler, other_than, rejected
+from bootstrapper._worker.sessions.command_line.prompt_waiter import Answerer
 from bootstrapper._worker.sessions.command_line.prompts import CONTINUATION, compile_all
 from bootstrapper._worker.sessions.link import LoginAttempt
 from bootstrapper._worker.sessions.netmiko.device import Device
@@ -21,15 +22,21 @@ _USUAL_PROMPTS = (
     r"[(\[<*~]{0,3}(?P<name>\w[\w.@:/~-]*)[^\s?#]{0,80}(?: ?[(\[][^?]{0,80}[)\]]){0,3} ?[#>$]",
     r"\[[~*]?(?P<name>(?!confirm\]|y(es)?/)\w[\w.:/-]*)\]",
 )
+# Too wide for other replies, which may quote anything. A save's speaks only of itself.
+_SAVE_FAILURE = re.compile(
+    r"(?i)(?<!\bno )(?<!\b0 )(?<!without )(?<![\w/.-])"
+    r"(failed|failure|errors?|unsuccessful(ly)?|aborted|denied|unable to|can ?not|can't|could ?n.?t"
+    r"|not saved|no space|not enough|insufficient|read-only|is full)(?![\w/-])"
+)
+_ASKS_OR_WARNS = re.compile(r"(?i)\?|\by(es)?/no?\b|be (undone|reversed|interrupted)")
 
 
 def _prompts(base: str, *, shell: bool) -> dict[str, Mode]:
-    patterns = list(_USUAL_PROMPTS)
     if re.search(r"\w", base):
-        patterns.insert(0, rf"(?!.*\?).*(?P<name>{re.escape(base)}).{{0,120}}(?<!confirm)[#>$%\]]")
+        own = rf"(?!.*\?).*(?P<name>{re.escape(base)}).{{0,120}}(?<!confirm)[#>$%\]]"
     else:
-        patterns.insert(0, r".*[$#]" if shell and base else r"[$#>%]")
-    return {str(number): Mode(prompt=pattern) for number, pattern in enumerate(patterns)}
+        own = r".*[$#]" if shell and base else r"[$#>%]"
+    return {str(number): Mode(prompt=pattern) for number, pattern in enumerate((own, *_USUAL_PROMPTS))}
 
 
 class _ShellChannel(PromptChannel):
@@ -65,31 +72,29 @@ class NetmikoModeHandler(ModeHandler):
         self._exec_prompt = ""
         modes = _prompts(device.netmiko.base_prompt, shell=self._shell)
         dialect = msgspec.structs.replace(spec.dialect(options), modes=modes)
-        dialog = (_ShellChannel if self._shell else PromptChannel)(
-            device.wire, dialect, link.setting.transcript
-        )
-        super().__init__(dialog, dialect, link)
+        channel_class = _ShellChannel if self._shell else PromptChannel
+        super().__init__(channel_class(device.adapter, dialect, link.setting.transcript), dialect, link)
 
-    def settle(self, deadline: Deadline) -> None:
+    def prepare(self, deadline: Deadline) -> None:
         """It is ready once Enter brings the same prompt twice."""
         if self.link.target.enable_password and not self._shell:
             self._device.call("enable", self._device.netmiko.enable, deadline)
-        self._device.wire.write(b"\n", deadline)
-        self.dialog.read_login(self.answerer({}), lambda: False, deadline)
+        self._device.adapter.write(b"\n", deadline)
+        self.channel.read_login(self.answerer({}), lambda: False, deadline)
         self.find_prompt(deadline)
 
-    def _check(self, what: str, reply: list[str], errors: list[re.Pattern[str]], any_status: bool) -> None:
-        super()._check(what, other_than(self._accepted, reply), errors, any_status)
+    def check(self, what: str, reply: list[str], *, any_status: bool = False, config: bool = False) -> None:
+        super().check(what, other_than(self._accepted, reply), any_status=any_status, config=config)
 
     def enter(self, goal: str, deadline: Deadline) -> list[str]:
         """netmiko reads the replies itself, so there are none to return."""
-        if goal == self._mode == CONFIG and self.dialog.prompt.text == self._exec_prompt:
+        if goal == self._mode == CONFIG and self.channel.prompt.text == self._exec_prompt:
             self._mode = EXEC  # A line such as `end` has left it.
         # A root shell is its own configuration mode, and netmiko would leave it by logging out.
-        is_root = self._shell and self._mode == EXEC and self.dialog.prompt.text.endswith("#")
+        is_root = self._shell and self._mode == EXEC and self.channel.prompt.text.endswith("#")
         if goal == self._mode or is_root or not self._device.has_config_mode:
             return []
-        self.follow_name()
+        self.follow_prompt_name()
         if goal == CONFIG:
             self._configure(deadline)
         else:
@@ -100,20 +105,20 @@ class NetmikoModeHandler(ModeHandler):
 
     def lock(self, command: str, deadline: Deadline) -> None:
         """Enter configuration mode by `command`, if the appliance knows it."""
-        before = self.dialog.prompt.text
+        before = self.channel.prompt.text
         self.commands([CommandSpec(command=command, optional=True)], deadline)
-        if self.dialog.prompt.text != before:
+        if self.channel.prompt.text != before:
             self._mode, self._exec_prompt = CONFIG, before
 
-    def follow_name(self) -> None:
+    def follow_prompt_name(self) -> None:
         """netmiko would wait for the name that the appliance had at the login."""
-        netmiko, prompt = self._device.netmiko, self.dialog.prompt
+        netmiko, prompt = self._device.netmiko, self.channel.prompt
         if netmiko.base_prompt not in prompt.text:
             netmiko.base_prompt = prompt.name or prompt.text[-1:]
 
     def _configure(self, deadline: Deadline) -> None:
         netmiko = self._device.netmiko
-        before = self.dialog.prompt.text
+        before = self.channel.prompt.text
         try:
             if not (self._shell or before.endswith("#")):
                 self._device.call("enable", netmiko.enable, deadline)
@@ -121,7 +126,7 @@ class NetmikoModeHandler(ModeHandler):
             self._device.call("entering configuration mode", netmiko.config_mode, deadline)
         except Failure as failure:
             if failure.kind is Kind.REJECTED:
-                self.check("entering configuration mode", list(self._device.wire.heard))
+                self.check("entering configuration mode", list(self._device.adapter.received))
             raise
         self._mode = CONFIG
         self._exec_prompt = before if self.find_prompt(deadline) != before else ""
@@ -130,5 +135,12 @@ class NetmikoModeHandler(ModeHandler):
         """netmiko may have left one unread."""
         with self.link.setting.transcript.paused():
             self._device.call("waiting", self._device.netmiko.clear_buffer, deadline)
-            self.dialog.send("", self.answerer({}), deadline)
-        return self.dialog.prompt.text
+            self.channel.send("", self.answerer({}), deadline)
+        return self.channel.prompt.text
+
+    def check_saved_reply(self, said: list[str]) -> None:
+        """netmiko takes a save for a success, whatever its reply says."""
+        for line in other_than(compile_all(self.config.notices), said):
+            is_aside = _ASKS_OR_WARNS.search(line) or self.channel.prompts.logs.is_message(line)
+            if _SAVE_FAILURE.search(line) and not is_aside:
+                raise rejected(Kind.REJECTED, "saving", [line])

@@ -124,7 +124,8 @@ def test_a_value_that_would_change_the_request_is_refused(run, server, step, val
 def test_nothing_goes_to_another_server(run, server, monkeypatch, tmp_path):
     with Server() as other:
         there = f"http://127.0.0.1:{other.port}/"
-        (netrc := tmp_path / "netrc").write_text("machine 127.0.0.1 login a password b")
+        netrc = tmp_path / "netrc"
+        netrc.write_text("machine 127.0.0.1 login a password b")
         for name, value in {"http_proxy": there, "no_proxy": "", "NETRC": str(netrc)}.items():
             monkeypatch.setenv(name, value)
         server.routes = {
@@ -189,8 +190,8 @@ def test_a_preview_compares_with_what_is_there():
 def test_a_preview_only_reads(server):
     server.routes["GET /x"] = 200, {"a": 1}
     target = Target(driver="http", host=server.host, port=server.port, transport="http")
-    turn = OperationContext(Deadline.after(30), None)
-    with closing(connect(ApplianceContext(find_driver("http", {})), target, [], turn.deadline)) as session:
+    context = OperationContext(Deadline.after(30), None)
+    with closing(connect(ApplianceContext(find_driver("http", {})), target, [], context.deadline)) as session:
         asked = [HttpRequest(method=method, path="/x", json={"a": 2}) for method in ("PATCH", "POST")]
-        assert [session.preview(each, turn) for each in asked] == [["- /x a: 1", "+ /x a: 2"], None]
+        assert [session.preview(each, context) for each in asked] == [["- /x a: 1", "+ /x a: 2"], None]
     assert server.lines == ["GET /x"]
