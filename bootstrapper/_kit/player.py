@@ -32,7 +32,7 @@ class Player(Network):
         self._down_until = 0.0
 
     def open(self, link: LoginAttempt, endpoint: Endpoint, deadline: Deadline) -> Transport:
-        spec = link.setting.driver.spec
+        spec = link.appliance.driver.spec
         newline = getattr(spec.over(link.transport), "newline", "lf")
         logs = not isinstance(spec, Spec) or LogMessages(spec).are_usual
         return self._connect(endpoint, b"\r" if newline == "cr" else b"\n", link.transport == "ssh", logs)

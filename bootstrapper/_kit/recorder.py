@@ -55,7 +55,7 @@ class Recorder(Network):
 
     def open(self, link: LoginAttempt, endpoint: Endpoint, deadline: Deadline) -> Transport:
         password = endpoint.password if link.transport == "ssh" else None
-        connection = RecordedConnection(terminal=link.setting.driver.spec, password=password)
+        connection = RecordedConnection(terminal=link.appliance.driver.spec, password=password)
 
         def challenge(question: str) -> str:
             connection.challenges.append([question, ""])
@@ -66,7 +66,7 @@ class Recorder(Network):
             return _Tap(super().open(link, replace(endpoint, challenge=challenge), deadline), connection)
 
     def dial(self, link: LoginAttempt, deadline: Deadline) -> socket.socket:
-        if link.setting.driver.spec.kind == "http":
+        if link.appliance.driver.spec.kind == "http":
             return super().dial(link, deadline)
         connection = RecordedConnection(terminal=None)
         with self._recording(connection):

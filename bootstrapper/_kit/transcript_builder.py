@@ -61,7 +61,7 @@ def complete(entries: Entry, player: Player, placeholders: Placeholders) -> None
     dialogs = [each["dialog"] for each in entries.get("connections", ()) if "dialog" in each]
     for dialog, playback in zip(dialogs, player.opened, strict=False):
         masked = [each for each in dialog if MASK in each.get("write", "")]
-        for exchange, sent in zip(masked, playback.learned, strict=False):
+        for exchange, sent in zip(masked, playback.cache, strict=False):
             exchange["write"] = sent
     for upload, file in zip(entries.get("uploads", ()), player.uploaded, strict=False):
         upload |= _content("text", file.data, placeholders)

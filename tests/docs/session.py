@@ -113,8 +113,9 @@ class Terminal:
                 break
             assert select.select([self._screen], [], [], _PATIENCE)[0], f"{command} hangs after:\n{text}"
             output += os.read(self._screen, 65536)
-        # Of a line that is drawn again and again, the last drawing stays.
-        lines = [line.rpartition("\r\x1b[K")[2] for line in _END.sub("", text).split("\r\n")]
+        # The live line is drawn again and again, and at the end it is taken back.
+        text = re.sub(r"\r\n(\x1b\[\?25h)?\r\x1b\[1A", "\r", _END.sub("", text))
+        lines = [line.rpartition("\r\x1b[2K")[2] for line in text.split("\r\n")]
         return int(end[1]), lines[:-1]
 
 

@@ -58,7 +58,7 @@ def replies(driver, size):
     recording = json.loads((RECORDINGS / f"{driver}.json").read_text())
     setting, deadline = ApplianceContext(find_driver(driver, {})), Deadline.after(60)
     spec = setting.driver.spec
-    channel = PromptChannel(Replay(recording, size), spec, setting.transcript)
+    channel = PromptChannel(Replay(recording, size), spec, setting.session_log)
     modes = ModeHandler(channel, spec, LoginAttempt(setting, Target(driver=driver), None))
     channel.read_login(lambda *_: None, lambda: False, deadline)
     modes.enter(spec.mode, deadline)

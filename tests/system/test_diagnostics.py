@@ -68,7 +68,7 @@ def test_verbose_shows_both_sides_redacted_and_leaves_the_json_alone(cli, crashi
     done = cli(*crashing, *rows, "--verbose")
     done.failed("worker_lost")
     assert done.err.count("about to look up [redacted]") == (2 if rows else 1)
-    assert all(part in done.err for part in ("launching bootstrapper-", "the ledger is", "in innermost"))
+    assert all(part in done.err for part in ("launching bootstrapper-", "over telnet", "in innermost"))
     assert leaks(cli) == []
 
 

@@ -1,5 +1,6 @@
 """A connection to a cloud, whose every failure is one of ours and names its cause."""
 
+import logging
 import re
 import ssl
 from functools import cache
@@ -8,6 +9,8 @@ from typing import Any
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Failure, Kind, Mistake, Passing
+
+log = logging.getLogger(__name__)
 
 COMPUTE, IMAGE, NETWORK, KEY_MANAGER, IDENTITY = "compute", "image", "network", "key-manager", "identity"
 
@@ -45,6 +48,7 @@ class Cloud:
 
         def once() -> Any:
             response = self._request(service, method, path, purpose, options)
+            log.debug("%s answered %d to the call to %s", service, response.status_code, purpose)
             if response.status_code < 300 or response.status_code in allow:
                 return response
             kind = Passing if response.status_code >= 500 else Failure

@@ -1,5 +1,6 @@
 """Gets from an address and credentials to a session, waiting for an appliance that is still booting."""
 
+import logging
 from collections.abc import Iterable
 from importlib import import_module
 
@@ -9,6 +10,8 @@ from bootstrapper._shared.rendering.target import Target
 from bootstrapper._worker.sessions.base import Session
 from bootstrapper._worker.sessions.link import ApplianceContext, LoginAttempt
 
+log = logging.getLogger(__name__)
+
 # A booting appliance may accept a connection and never speak on it. Each silent try doubles this.
 _FIRST_TRY_SECONDS = 15.0
 _HAS_LOGGED_IN = "has logged in"
@@ -16,7 +19,7 @@ _ALSO_FOR_WANT_OF_TIME = (Kind.TIMEOUT, Kind.UNREACHABLE, Kind.LOGIN_REFUSED)
 
 
 def connect(
-    setting: ApplianceContext,
+    appliance: ApplianceContext,
     target: Target,
     fallbacks: Iterable[str],
     deadline: Deadline,
@@ -24,24 +27,28 @@ def connect(
     proving: bool = False,
 ) -> Session:
     """`fallbacks` are passwords that may still be in force, tried in turn when the target's is refused."""
-    spec = setting.driver.spec
+    spec = appliance.driver.spec
     open_session = import_module(f"bootstrapper._worker.sessions.{spec.kind}.session").open_session
     passwords = list(dict.fromkeys([target.password, *fallbacks]))
     # An appliance that is being proved has booted, so more tries would only lock the account.
     tries = min(spec.login_tries, 2) if proving else max(spec.login_tries, len(passwords))
     # Otherwise a refusal means a wrong password, and many tries would lock the account.
-    is_new = target.factory_password is not None and setting.action == "CREATE"
-    may_be_booting = is_new or setting.learned.get(_HAS_LOGGED_IN, False)
+    is_new = target.factory_password is not None and appliance.action == "CREATE"
+    may_be_booting = is_new or appliance.cache.get(_HAS_LOGGED_IN, False)
     refusals, try_seconds, last_reason = 0, _FIRST_TRY_SECONDS, ""
 
     def attempt() -> Session:
         nonlocal refusals, try_seconds
         password = passwords[refusals % len(passwords)]
-        link = LoginAttempt(setting, target, password, proving, candidates=len(passwords))
+        link = LoginAttempt(appliance, target, password, proving, candidates=len(passwords))
         limit = deadline.within(try_seconds)
+        log.debug(
+            "logging in as %s over %s, with driver %s", target.username, link.transport, appliance.driver.name
+        )
         try:
             session: Session = open_session(link, limit)
         except Failure as failure:
+            log.debug("the login failed: %s: %s", failure.kind, failure)
             if not limit.remaining and failure.kind in _ALSO_FOR_WANT_OF_TIME:
                 try_seconds *= 2
                 # A try that the deadline has cut short says less than the one before it.
@@ -52,8 +59,8 @@ def connect(
                 refusals = 0
             raise
         if link.changed_password:
-            setting.notify("changed the password, as the appliance demanded")
-        setting.learned[_HAS_LOGGED_IN] = True
+            appliance.notify("changed the password, as the appliance demanded")
+        appliance.cache[_HAS_LOGGED_IN] = True
         return session
 
     def may_retry(failure: Failure) -> bool:
@@ -70,7 +77,7 @@ def connect(
         nonlocal last_reason
         pauses = isinstance(failure, LoginRefused) and spec.login_pause and refusals % len(passwords) == 0
         if (pauses or isinstance(failure, Passing)) and failure.reason != last_reason:
-            setting.notify(f"waiting: {failure.reason}")
+            appliance.notify(f"waiting: {failure.reason}")
             last_reason = failure.reason
         if pauses:
             CLOCK.get().sleep(deadline.within(spec.login_pause).remaining)

@@ -1,5 +1,6 @@
 """The appliance as a driver.py sees it, and the choice of who performs an operation."""
 
+import logging
 import socket
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Passing, 
 from bootstrapper._shared.job.binding import bind
 from bootstrapper._worker.sessions.base import Disconnect, OperationContext, Session, TaskWait
 from bootstrapper._worker.sessions.link import LoginAttempt
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -46,9 +49,9 @@ class ApplianceHandle:
         self.host_key: str | None = link.target.host_key
         self.judges_status: bool = bool(context and context.judges_status)
         self.options: Any = link.options
-        self.action: str = link.setting.action
-        self.inputs: Mapping[str, Any] = link.setting.inputs
-        self.memory: dict[str, Any] = link.setting.learned.setdefault("driver.py", {})
+        self.action: str = link.appliance.action
+        self.inputs: Mapping[str, Any] = link.appliance.inputs
+        self.memory: dict[str, Any] = link.appliance.cache.setdefault("driver.py", {})
 
     @property
     def remaining(self) -> float:
@@ -59,7 +62,7 @@ class ApplianceHandle:
         return getattr(self._in_context().sessions.session(self._deadline), "connection", None)
 
     def call(self, operation: str, /, *, any_status: bool = False, **arguments: Any) -> Reply:
-        driver = self._link.setting.driver
+        driver = self._link.appliance.driver
         context = self._in_context()
         if operation not in (offered := driver.spec.operations()):
             raise unknown("operation", operation, offered)
@@ -96,7 +99,7 @@ class ApplianceHandle:
         self._in_context().sessions.prove(username, password, self._deadline)
 
     def log(self, text: str) -> None:
-        self._link.setting.transcript.extend(text.split("\n"))
+        self._link.appliance.session_log.extend(text.split("\n"))
 
     def note(self, text: str) -> None:
         self._in_context().effect.note = text
@@ -111,7 +114,7 @@ class ApplianceHandle:
         return PartialReply(status=status, why=why)
 
     def conceal(self, secret: str) -> None:
-        self._link.setting.add_secret(secret)
+        self._link.appliance.add_secret(secret)
 
     def _in_context(self) -> OperationContext:
         if self._context is None:
@@ -124,6 +127,7 @@ def _handle(session: Session, context: OperationContext) -> ApplianceHandle:
 
 
 def perform(session: Session, operation: Operation, context: OperationContext) -> Reply:
+    log.debug("performing %s, with %.0f s left", type(operation).__name__, context.deadline.remaining)
     reply = _perform(session, operation, context)
     if context.disconnect is Disconnect.NONE:
         track(session, operation, context)
@@ -137,7 +141,7 @@ def is_tracking(driver: Driver) -> bool:
 
 def track(session: Session, operation: Operation, context: OperationContext) -> None:
     """Tell the driver.py of an operation that has been performed, in this attempt or an earlier one."""
-    if hook := getattr(session.link.setting.driver.module, "track", None):
+    if hook := getattr(session.link.appliance.driver.module, "track", None):
         hook(_handle(session, context), operation)
 
 
@@ -157,7 +161,7 @@ def _perform(session: Session, operation: Operation, context: OperationContext) 
 
 
 def preview(session: Session, operation: Operation, context: OperationContext) -> list[str] | None:
-    if hook := getattr(session.link.setting.driver.module, "missing", None):
+    if hook := getattr(session.link.appliance.driver.module, "missing", None):
         with _sockets_explained():
             lines: list[str] | None = hook(_handle(session, context), operation)
         if lines is not None:

@@ -65,7 +65,7 @@ class ApplianceContext:
     """What stays the same for all the logins to an appliance."""
 
     driver: Driver
-    transcript: SessionLog = field(default_factory=SessionLog)
+    session_log: SessionLog = field(default_factory=SessionLog)
     host_keys: HostKeys = field(default_factory=HostKeys)
     # Tells the operator, at once.
     notify: Callable[[str], None] = lambda text: None
@@ -74,7 +74,7 @@ class ApplianceContext:
     action: str = "CREATE"
     inputs: Mapping[str, Any] = field(default_factory=dict)
     # What one session leaves for the next, by kind of driver.
-    learned: dict[str, Any] = field(default_factory=dict)
+    cache: dict[str, Any] = field(default_factory=dict)
 
     @property
     def reads_back(self) -> bool:
@@ -83,7 +83,7 @@ class ApplianceContext:
 
 @dataclass
 class LoginAttempt:
-    setting: ApplianceContext
+    appliance: ApplianceContext
     target: Target
     # The one that this try uses; None when the appliance was given none.
     password: str | None
@@ -108,19 +108,19 @@ class LoginAttempt:
 
     @property
     def transport(self) -> str:
-        return self.setting.driver.spec.transport(self.target.transport)
+        return self.appliance.driver.spec.transport(self.target.transport)
 
     @property
     def port(self) -> int:
-        return self.target.port or self.setting.driver.spec.port(self.transport) or 0
+        return self.target.port or self.appliance.driver.spec.port(self.transport) or 0
 
     @property
     def options(self) -> Model:
-        return bind(self.target.options, self.setting.driver.options)
+        return bind(self.target.options, self.appliance.driver.options)
 
     def endpoint(self, challenge: Callable[[str], str] | None = None) -> Endpoint:
         target = self.target
-        location = location_of(target, self.setting.driver) or Location("")
+        location = location_of(target, self.appliance.driver) or Location("")
         jump = self._jump(target.jump_host) if target.jump_host else None
         return Endpoint(
             host=target.host or "",
@@ -128,7 +128,7 @@ class LoginAttempt:
             username=target.username,
             password=self.password_in_force,
             private_key=target.private_key,
-            host_key=self.setting.host_keys.guard(location, target.host_key, is_own=True),
+            host_key=self.appliance.host_keys.guard(location, target.host_key, is_own=True),
             challenge=challenge or _only_password(self.password_in_force),
             legacy_ssh=target.legacy_ssh,
             jump=jump,
@@ -163,7 +163,7 @@ class LoginAttempt:
             username=jump.username or self.target.username,
             password=jump.password,
             private_key=jump.private_key or own_key,
-            host_key=self.setting.host_keys.guard(location, jump.host_key, is_own=False),
+            host_key=self.appliance.host_keys.guard(location, jump.host_key, is_own=False),
             challenge=_only_password(jump.password),
             legacy_ssh=jump.legacy_ssh,
         )

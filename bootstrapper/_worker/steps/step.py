@@ -170,7 +170,7 @@ class StepRun:
 
     def _report_end(self, status: Status, note: str, began: float) -> None:
         effect = self._executor.effect
-        log = self._appliance.context.transcript.take()
+        log = self._appliance.context.session_log.take()
         if self._executor.captures_secret:
             # Until it is captured, the redactor does not know the secret.
             log = "[this step captures a secret, so its conversation is not kept]"

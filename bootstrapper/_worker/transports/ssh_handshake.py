@@ -14,6 +14,8 @@ from bootstrapper._worker.transports.base import KEEPALIVE_SECONDS, Dial, Endpoi
 from bootstrapper._worker.transports.ssh_login import SshLogin
 from bootstrapper._worker.transports.ssh_session import SHA1_RSA, SHA2_RSA, SSH_ERRORS, SshTransport, watchdog
 
+log = logging.getLogger(__name__)
+
 _HANDSHAKE_SECONDS = 30
 LOGIN_SECONDS = 60
 _TELNET_COMMAND = 255
@@ -50,6 +52,7 @@ def _trusted_session(endpoint: Endpoint, deadline: Deadline, dial: Dial) -> SshT
     shown: list[str] = []
     while session := _handshake(dial(endpoint, deadline), endpoint, deadline, declined):
         key = session.shown_key
+        log.debug("the server is %s, with a key of type %s", session.remote_version, key.get_name())
         shown.append(fingerprint(key.asbytes()))
         if endpoint.host_key.expected in (None, shown[-1]):
             endpoint.host_key.seen(shown[-1])

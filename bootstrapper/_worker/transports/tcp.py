@@ -1,10 +1,13 @@
 """Opens the TCP connection under a transport."""
 
+import logging
 import socket
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Kind, Passing
 from bootstrapper._worker.transports.base import KEEPALIVE_SECONDS, Endpoint
+
+log = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 10
 _UNACKNOWLEDGED_MILLISECONDS = 60_000
@@ -16,6 +19,7 @@ def dial(endpoint: Endpoint, deadline: Deadline) -> socket.socket:
         from bootstrapper._worker.transports.jump import tunnel
 
         return tunnel(endpoint.jump, endpoint, deadline, dial)
+    log.debug("connecting to %s", endpoint.address)
     timeout = max(deadline.within(_CONNECT_SECONDS).remaining, 0.05)
     try:
         connection = socket.create_connection((endpoint.host, endpoint.port), timeout)

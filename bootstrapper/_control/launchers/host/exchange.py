@@ -1,6 +1,7 @@
 """The exchange for workers on this machine: a small HTTP server on loopback, for one attempt."""
 
 import hmac
+import logging
 import secrets
 import socket
 import socketserver
@@ -16,6 +17,8 @@ from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.protocol.attempt import Attempt
 from bootstrapper._shared.protocol.order import Address, Handover, Work
 from bootstrapper._shared.protocol.signals import MAX_SIGNAL, Receipt
+
+log = logging.getLogger(__name__)
 
 
 class Receiver:
@@ -89,6 +92,7 @@ class _ReceiverServer(socketserver.ThreadingTCPServer):
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         """A worker that is killed in mid-request is no error of ours."""
+        log.debug("a request from the worker has failed", exc_info=True)
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -41,7 +41,7 @@ class Configurator:
         answerer = partial(modes.answerer, config.answers)
         sender = ConfigSender(modes, units, self._config.mode, answerer, self._config, config.accept)
         sender.pipeline = bool(config.pipeline)
-        if modes.link.setting.reads_back:
+        if modes.link.appliance.reads_back:
             sender.read_back = ReadBack(self._reader)
         return sender
 

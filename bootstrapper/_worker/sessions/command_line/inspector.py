@@ -143,7 +143,7 @@ class InspectingSession(Session):
 
     def _comparable(self, sent: Sequence[Operation]) -> list[operations.Config]:
         configs = [operation for operation in sent if isinstance(operation, operations.Config)]
-        can_tell = self.link.setting.reads_back and self._config.idempotent and len(configs) == len(sent)
+        can_tell = self.link.appliance.reads_back and self._config.idempotent and len(configs) == len(sent)
         return configs if can_tell else []
 
     def _forecast(self, configs: Sequence[operations.Config], shown: Configuration) -> Forecast:

@@ -1,5 +1,6 @@
 """A logged-in command line: moves between modes, answers declared questions, and checks every reply."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -17,6 +18,8 @@ from bootstrapper._worker.sessions.command_line.prompt_waiter import Answer, Ans
 from bootstrapper._worker.sessions.command_line.prompts import compile_all, first_match
 from bootstrapper._worker.sessions.command_line.reply_parser import last_words
 from bootstrapper._worker.sessions.link import LoginAttempt
+
+log = logging.getLogger(__name__)
 
 # One mode may stand for sections within sections, each of which takes a `leave`.
 _DEEPEST = 8
@@ -80,7 +83,7 @@ class ModeHandler:
 
         It may hold passwords too, so it is kept out of the log.
         """
-        with self.link.setting.transcript.paused():
+        with self.link.appliance.session_log.paused():
             reply = self.send(command, quoted(command), deadline)
             if self._restarts_in(reply):  # That reply lacks a part.
                 reply = self.send(command, quoted(command), deadline)
@@ -125,6 +128,7 @@ class ModeHandler:
                 line = self._filled(modes[path[path.index(here) + 1]].enter or "")
             else:
                 line = self._filled(modes[here].leave or "exit")
+            log.debug("in mode %s, on the way to %s", here, goal)
             before = self.channel.prompt
             reply = self.send(line, quoted(line), deadline, self.answerer({}, enabling=True))
             if self.channel.prompt == before or (here in path and self.channel.prompt.mode == here):

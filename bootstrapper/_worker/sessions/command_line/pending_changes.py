@@ -19,7 +19,7 @@ class PendingChanges:
         self, spec: PendingChangesSpec | None, sender: ConfigSender, context: OperationContext
     ) -> None:
         link = sender.modes.link
-        self._declared = spec if link.setting.reads_back else None
+        self._declared = spec if link.appliance.reads_back else None
         self._lines = [unit.line.strip() for unit in sender.units if unit.line.strip()]
         self._context = context
         self._username = link.target.username or ""
@@ -36,7 +36,7 @@ class PendingChanges:
             self.refuse_if_any(modes)
             self._history = self._read_history(modes, deadline)
         except _CannotTell as failure:
-            modes.link.setting.notify(f"cannot tell whether other users have changes here: {failure}")
+            modes.link.appliance.notify(f"cannot tell whether other users have changes here: {failure}")
             modes.enter(modes.spec.mode, deadline)
             self._declared = None
             return

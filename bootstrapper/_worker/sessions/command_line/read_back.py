@@ -56,7 +56,7 @@ class ReadBack:
             verdict = _verdict(reply.unit, statements, shown)
             if verdict not in (Verdict.HOLDS, Verdict.LIKELY):
                 raise NotShown(reply, is_sure=verdict is Verdict.MISSING)
-            modes.link.setting.transcript.add(f"[read back: {reply.what} holds]")
+            modes.link.appliance.session_log.add(f"[read back: {reply.what} holds]")
         if stay_in and modes.channel.prompt != prompt:
             modes.enter(stay_in, deadline)
             if statements:
@@ -70,7 +70,7 @@ class ReadBack:
 
         if any(map(is_message, replies)):
             modes = self.reader.modes
-            with modes.link.setting.transcript.paused():
+            with modes.link.appliance.session_log.paused():
                 self._above_prompt.update(modes.send("", "an empty line", deadline))
         return list(filter(is_message, replies))
 

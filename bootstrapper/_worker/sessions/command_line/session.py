@@ -27,13 +27,13 @@ _LOGOUT_SECONDS = 3
 
 
 def open_session(link: LoginAttempt, deadline: Deadline) -> Session:
-    spec = link.setting.driver.spec
+    spec = link.appliance.driver.spec
     assert isinstance(spec, Spec)
     login = LoginDialog(spec, link)
     transport = link.open(replace(link.endpoint(login.challenge), username=login.username), deadline)
     login.is_inside = transport.authenticated
     cr = spec.over(link.transport).newline == "cr"
-    channel = PromptChannel(transport, spec, link.setting.transcript, cr=cr)
+    channel = PromptChannel(transport, spec, link.appliance.session_log, cr=cr)
     wake = link.transport in CONSOLES
     with on_failure(transport.close):
         try:
@@ -133,7 +133,7 @@ class CommandLineSession(InspectingSession):
     def _put(self, put: operations.Put, context: OperationContext) -> None:
         data = put.data()
         login = LoginDialog(self._spec, replace(self.link, password=self.modes.password))
-        self.link.setting.transcript.add(f"[put {len(data):,} bytes at {put.path}]")
+        self.link.appliance.session_log.add(f"[put {len(data):,} bytes at {put.path}]")
         endpoint = replace(self.link.endpoint(login.challenge), password=self.modes.password)
         keeps = 0 if put.mode else put.keeps
         file = Upload(put.path, data, int(put.mode or "0600", 8), keeps, protocol=self._spec.put or "sftp")

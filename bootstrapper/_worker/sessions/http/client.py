@@ -1,5 +1,6 @@
 """Sends a request with the usual headers and cookies, logs it, and retries while the appliance is busy."""
 
+import logging
 import re
 import time
 from collections.abc import Mapping
@@ -17,6 +18,8 @@ from bootstrapper._worker.sessions.http.build_request import compose, merged
 from bootstrapper._worker.sessions.http.connection import HttpConnection
 from bootstrapper._worker.sessions.http.origin import Origin
 from bootstrapper._worker.sessions.link import NETWORK, LoginAttempt
+
+log = logging.getLogger(__name__)
 
 _MOST_COOKIES = 50
 
@@ -46,7 +49,7 @@ class HttpClient:
         self.origin = Origin(link.transport, link.target.host or "", link.port)
         self.connection = NETWORK.get().http(link, HttpConnection)
         self.cookies: dict[str, str] = {}
-        self.learned: LoginCache = link.setting.learned.setdefault("http", LoginCache())
+        self.cache: LoginCache = link.appliance.cache.setdefault("http", LoginCache())
 
     def compose(self, request: HttpRequest) -> Outgoing:
         return compose(request, self.origin, self.api.headers)
@@ -61,19 +64,19 @@ class HttpClient:
         private: bool = False,
     ) -> Response:
         """Raises BUSY if it stays so. The bodies of a `private` exchange are not logged."""
-        last = Passing(Kind.BUSY, f"{self.learned.delayed_by}, and its Retry-After outlasts the time")
+        last = Passing(Kind.BUSY, f"{self.cache.delayed_by}, and its Retry-After outlasts the time")
 
         def attempt() -> Response:
             nonlocal last
-            if self.learned.delayed == str(request) and (pause := self.learned.not_before.remaining):
+            if self.cache.delayed == str(request) and (pause := self.cache.not_before.remaining):
                 if pause >= deadline.remaining:
                     raise last
                 CLOCK.get().sleep(pause)
             response = self.send_once(request, credentials, deadline, private=private)
             is_error = response.status >= 400 and response.status not in accept
             if is_error and self.api.says_busy(response.status, response.text):
-                self.learned.delayed_by = self.describe(request, response)
-                last = Passing(Kind.BUSY, self.learned.delayed_by)
+                self.cache.delayed_by = self.describe(request, response)
+                last = Passing(Kind.BUSY, self.cache.delayed_by)
                 raise last
             return response
 
@@ -96,15 +99,16 @@ class HttpClient:
             self._log(f"< [{failure.reason}]")
             raise
         self._log(f"< {response.status}", None if private else response.body)
+        log.debug("%s got %d, with %d bytes", request.method, response.status, len(response.body))
         self._keep_cookies(response)
         if response.retry_after:
             self.delay(request, response)
         return response
 
     def delay(self, request: Outgoing, response: Response) -> None:
-        self.learned.delayed = str(request)
-        self.learned.not_before = Deadline.after(response.retry_after)
-        self.learned.delayed_by = f"{request} got {response.status}"
+        self.cache.delayed = str(request)
+        self.cache.not_before = Deadline.after(response.retry_after)
+        self.cache.delayed_by = f"{request} got {response.status}"
 
     def describe(self, request: Outgoing, response: Response) -> str:
         words = message_of(response, self.api.error)
@@ -123,7 +127,7 @@ class HttpClient:
             lines = body.decode().splitlines() if body else []
         except UnicodeDecodeError:
             lines = [_size_of(body)]
-        self.link.setting.transcript.extend([first, *lines])
+        self.link.appliance.session_log.extend([first, *lines])
 
 
 def _size_of(body: bytes | None) -> str:
@@ -140,7 +144,7 @@ def _has_expired(cookie: str, response: Response) -> bool:
 
 
 def _api_of(link: LoginAttempt) -> Spec:
-    spec, options = link.setting.driver.spec, link.options
+    spec, options = link.appliance.driver.spec, link.options
     assert isinstance(spec, Spec)
     if not isinstance(options, HttpOptions):
         return spec

@@ -69,7 +69,7 @@ class HttpLogin:
             raise self.not_ready(request, response)
         for value in self._client.cookies.values():
             if len(value) >= _SHORTEST_SECRET_COOKIE:
-                self._link.setting.add_secret(value)
+                self._link.appliance.add_secret(value)
         self._token = self._token_in(request, response)
         self._location = response.header("location") or None
         self.is_logged_in = True
@@ -121,7 +121,7 @@ class HttpLogin:
         if (selector := self._auth.token) is None:
             return None
         if token := selector.find(response).strip():
-            self._link.setting.add_secret(token)
+            self._link.appliance.add_secret(token)
             if CONTROL.search(token):
                 raise Failure(Kind.INCOMPATIBLE, "its token holds a control character, so it cannot be sent")
             return token

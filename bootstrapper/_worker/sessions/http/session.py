@@ -81,7 +81,7 @@ class HttpSession(Session):
 
     def _log_in(self, deadline: Deadline) -> None:
         client, login = self._client, self._login
-        if login.is_basic and self.link.password_in_force in client.learned.refused:
+        if login.is_basic and self.link.password_in_force in client.cache.refused:
             raise LoginRefused("the password was refused")
         if not (login.has_request or client.api.ready):
             client.connection.connect(deadline)
@@ -94,7 +94,7 @@ class HttpSession(Session):
     def _prove(self, deadline: Deadline) -> None:
         """Only a path that is closed without a password says anything about one."""
         client = self._client
-        paths = [HttpRequest(path=path) for path in client.learned.paths.values()]
+        paths = [HttpRequest(path=path) for path in client.cache.paths.values()]
         if self._ready:
             paths.insert(0, self._ready)
         for each in [*paths, HttpRequest(path="/")]:
@@ -137,13 +137,13 @@ class HttpSession(Session):
         self._login.is_logged_in = False
 
     def _perform(self, operation: HttpRequest, context: OperationContext, deadline: Deadline) -> Reply:
-        learned = self._client.learned
+        cache = self._client.cache
         request = self._client.compose(operation)
-        was_cut, learned.unanswered = learned.unanswered == operation, None
+        was_cut, cache.unanswered = cache.unanswered == operation, None
         try:
             answered, response = self._ask(request, deadline, operation.accept)
         except ConnectionLost:
-            learned.unanswered = operation
+            cache.unanswered = operation
             raise
         is_gone = was_cut and request.method == "DELETE" and response.status == 404
         is_allowed = response.status in operation.accept or context.judges_status or is_gone
@@ -192,19 +192,19 @@ class HttpSession(Session):
             return False
         if context.task_wait is TaskWait.BY_JOB:
             return bool(context.until) and not is_met
-        return context.disconnect is Disconnect.NONE and self.link.setting.reads_back
+        return context.disconnect is Disconnect.NONE and self.link.appliance.reads_back
 
     def _ask(self, request: Outgoing, deadline: Deadline, accept: Statuses) -> tuple[Outgoing, Response]:
         answered, response = self._authenticated.exchange(request, deadline, accept)
-        learned = self._client.learned
+        cache = self._client.cache
         is_refused = response.status == 401 and 401 not in accept
-        learned.paths["refused" if is_refused else "taken"] = request.path
+        cache.paths["refused" if is_refused else "taken"] = request.path
         if is_refused and self._login.is_basic:
-            learned.refused.add(self.link.password_in_force)
-            if len(learned.refused) < self.link.candidates:
+            cache.refused.add(self.link.password_in_force)
+            if len(cache.refused) < self.link.candidates:
                 # A new session has the next password.
                 raise NotSent(self._login.refusal(request, response).reason)
-        learned.refused.clear()
+        cache.refused.clear()
         return answered, response
 
     def _rejection(self, request: Outgoing, response: Response) -> Failure:

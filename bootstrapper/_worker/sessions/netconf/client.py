@@ -107,7 +107,7 @@ class _RawRpc(RPC):  # type: ignore[misc]
 
 class NetconfClient:
     def __init__(self, link: LoginAttempt, deadline: Deadline) -> None:
-        self._transcript = link.setting.transcript
+        self._transcript = link.appliance.session_log
         # Someone else will close it, so the worker's hang-up does not.
         self.is_kept_open = False
         self._probes: list[Any] = []

@@ -24,7 +24,7 @@ class NetconfSession(Session):
     def __init__(self, link: LoginAttempt, client: NetconfClient) -> None:
         super().__init__(link)
         self.client = client
-        self._edits: Edits = link.setting.learned.setdefault("netconf", Edits())
+        self._edits: Edits = link.appliance.cache.setdefault("netconf", Edits())
 
     def perform(self, operation: Operation, context: OperationContext) -> Reply:
         if self.client.is_lost:
@@ -66,7 +66,7 @@ class NetconfSession(Session):
         return Reply(self.client.ask(request, context.deadline), changed=False)
 
     def _rpc(self, rpc: Rpc, context: OperationContext) -> Reply:
-        if context.disconnect is Disconnect.NONE and not self.link.setting.driver.spec.only_reads(rpc):
+        if context.disconnect is Disconnect.NONE and not self.link.appliance.driver.spec.only_reads(rpc):
             self._edits.forget_seen()
         limit = reply_deadline(context.deadline, context.disconnect)
         try:

@@ -30,7 +30,7 @@ class Device:
         target, telnet = link.target, link.transport == "telnet"
         device_type = spec.device_type_over(link.transport)
         check_known(device_type, CLASS_MAPPER)
-        self._transcript = link.setting.transcript
+        self._transcript = link.appliance.session_log
         self.netmiko: Any = CLASS_MAPPER[device_type](
             device_type=device_type,
             host=target.host or "",

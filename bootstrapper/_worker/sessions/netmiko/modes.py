@@ -73,7 +73,7 @@ class NetmikoModeHandler(ModeHandler):
         modes = _prompts(device.netmiko.base_prompt, shell=self._shell)
         dialect = msgspec.structs.replace(spec.dialect(options), modes=modes)
         channel_class = _ShellChannel if self._shell else PromptChannel
-        super().__init__(channel_class(device.adapter, dialect, link.setting.transcript), dialect, link)
+        super().__init__(channel_class(device.adapter, dialect, link.appliance.session_log), dialect, link)
 
     def prepare(self, deadline: Deadline) -> None:
         """It is ready once Enter brings the same prompt twice."""
@@ -133,7 +133,7 @@ class NetmikoModeHandler(ModeHandler):
 
     def find_prompt(self, deadline: Deadline) -> str:
         """netmiko may have left one unread."""
-        with self.link.setting.transcript.paused():
+        with self.link.appliance.session_log.paused():
             self._device.call("waiting", self._device.netmiko.clear_buffer, deadline)
             self.channel.send("", self.answerer({}), deadline)
         return self.channel.prompt.text

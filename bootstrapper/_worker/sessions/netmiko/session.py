@@ -22,7 +22,7 @@ from bootstrapper._worker.transports.base import on_failure
 
 
 def open_session(link: LoginAttempt, deadline: Deadline) -> Session:
-    spec = link.setting.driver.spec
+    spec = link.appliance.driver.spec
     assert isinstance(spec, Spec)
     device = Device(spec, link, deadline)
     with on_failure(device.adapter.close):

@@ -21,7 +21,7 @@ class PythonSession(Session):
 
 
 def open_session(link: LoginAttempt, deadline: Deadline) -> Session:
-    connect = getattr(link.setting.driver.module, "connect", lambda _: None)
+    connect = getattr(link.appliance.driver.module, "connect", lambda _: None)
     try:
         return PythonSession(link, connect(ApplianceHandle(link, deadline)))
     except (OSError, EOFError) as error:

@@ -213,7 +213,7 @@ class Script:
         if wanted == self._is_trapped:
             return
         line = trap.set_command(ask=bool(self._accepted)) if wanted else trap.CLEAR
-        with self._modes.link.setting.transcript.paused():
+        with self._modes.link.appliance.session_log.paused():
             reply = self._modes.send(line, "setting the shell's trap", deadline)
         if wanted and self._modes.channel.prompt.status != 0:
             raise Failure(Kind.INCOMPATIBLE, f'this shell cannot stop at a failure: "{last_words(reply)}"')

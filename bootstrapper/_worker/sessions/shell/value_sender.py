@@ -74,7 +74,7 @@ class ValueSender:
         for text, name in variables.items():
             assignment = f"{name}={shlex.quote(text)}"
             self._send(assignment, deadline)
-            self._modes.link.setting.transcript.extend(assignment.split("\n"))
+            self._modes.link.appliance.session_log.extend(assignment.split("\n"))
         return forms
 
     def _send(self, command: str, deadline: Deadline) -> str:
@@ -82,7 +82,7 @@ class ValueSender:
         if len(lines) > 1 and not modes.spec.continuation:
             raise Mistake("to pass these values, the driver needs the shell's 'continuation'")
         modes.spec.check_length("a line, once it is quoted,", max(lines, key=lambda line: len(line.encode())))
-        with modes.link.setting.transcript.paused():
+        with modes.link.appliance.session_log.paused():
             for line in lines:
                 reply = modes.send(line, "passing the step's values", deadline)
         if modes.channel.prompt.mode == CONTINUATION or modes.channel.prompt.status:
