@@ -71,6 +71,16 @@ class Mistake(Failure):
         return f"{place}: {self.reason}" if place else self.reason
 
 
+class WrongType(Mistake):
+    """A value of the wrong type or form. Its reason does not say which value, so the key is put before it."""
+
+    has_context = False
+
+    def within(self, context: str) -> Failure:
+        self.has_context = True
+        return super().within(context)
+
+
 def unknown(what: str, word: str, known: Iterable[str], at: object = None) -> Mistake:
     """A mistake that names the word most likely meant, or else the choices."""
     from difflib import get_close_matches

@@ -12,7 +12,7 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, cast, get_
 import msgspec
 from msgspec.structs import FieldInfo
 
-from bootstrapper._shared.errors import Mistake, unknown
+from bootstrapper._shared.errors import Mistake, WrongType, unknown
 from bootstrapper._shared.job import values
 from bootstrapper._shared.job.unknowns import Unknown
 
@@ -42,7 +42,7 @@ def under(key: str, at: object = None) -> Iterator[None]:
         yield
     except Mistake as mistake:
         mistake.line = mistake.line or getattr(at, "line", None) or getattr(key, "line", None)
-        if mistake.reason.startswith("expected "):
+        if isinstance(mistake, WrongType) and not mistake.has_context:
             mistake.within(key)
         raise
 
@@ -77,7 +77,7 @@ def _bind_annotated(value: Any, kind: Any, notes: tuple[msgspec.Meta, ...]) -> A
     bound = reader(value) if reader else _bind(value, kind)
     for note in notes:
         if note.ge is not None and not note.ge <= bound <= note.le:
-            raise Mistake(f"expected a number from {note.ge} to {note.le}, not {bound}", value)
+            raise WrongType(f"expected a number from {note.ge} to {note.le}, not {bound}", value)
     return bound
 
 
@@ -122,5 +122,5 @@ def _map(value: object) -> dict[str, Any]:
         return {}
     if not isinstance(value, dict):
         hint = "; a colon needs a space after it" if ":" in str(value)[:60] and isinstance(value, str) else ""
-        raise Mistake(f"expected keys and values, not {values.describe(value)}{hint}", value)
+        raise WrongType(f"expected keys and values, not {values.describe(value)}{hint}", value)
     return value

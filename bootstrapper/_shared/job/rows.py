@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.errors import Mistake, WrongType
 from bootstrapper._shared.job import secret_refs, unquoted, yaml_loader
 from bootstrapper._shared.job.headings import inputs_named
 from bootstrapper._shared.job.inputs import convert_inputs, for_templates
@@ -51,7 +51,7 @@ def read_rows(
 
 def listed_rows(tree: Any, job: Job) -> list[dict[str, Any]]:
     if not isinstance(tree, list):
-        raise Mistake(f"expected a list of rows, each a map of inputs, not {describe(tree)}", tree)
+        raise WrongType(f"expected a list of rows, each a map of inputs, not {describe(tree)}", tree)
     rows: list[dict[str, Any]] = []
     for written in tree:
         if not isinstance(written, dict):

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from bootstrapper._shared.errors import Mistake, unknown
+from bootstrapper._shared.errors import Mistake, WrongType, unknown
 from bootstrapper._shared.job.unquoted import Unquoted
 
 MAX_DURATION = 7 * 86400
@@ -53,12 +53,12 @@ def to_text(value: object) -> str:
         return str(value).lower()
     if isinstance(value, int | float):
         return str(value)
-    raise Mistake(f"expected text, not {describe(value)}", value)
+    raise WrongType(f"expected text, not {describe(value)}", value)
 
 
 def to_boolean(value: object) -> bool:
     if (found := BOOLEANS.get(to_text(value).strip().lower())) is None:
-        raise Mistake(f"expected true or false, not {describe(value)}", value)
+        raise WrongType(f"expected true or false, not {describe(value)}", value)
     return found
 
 
@@ -68,13 +68,13 @@ def to_number(value: object) -> int | float:
         return int(text)
     if re.fullmatch(r"[-+]?([0-9]{1,40}(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?", text):
         return float(text)
-    raise Mistake(f"expected a number, not {describe(value)}", value)
+    raise WrongType(f"expected a number, not {describe(value)}", value)
 
 
 def to_integer(value: object) -> int:
     number = to_number(value)
     if number != int(number):
-        raise Mistake(f"expected a whole number, not {describe(value)}", value)
+        raise WrongType(f"expected a whole number, not {describe(value)}", value)
     return int(number)
 
 
@@ -84,7 +84,7 @@ def to_duration(value: object) -> float:
         text += "s"
     spans = _SPAN.findall(text) if len(text) < 40 else []
     if not spans or _SPAN.sub("", text) or any(unit not in _UNITS for _, unit in spans):
-        raise Mistake(f"expected a duration such as 90, 90s or 5m, not {describe(value)}", value)
+        raise WrongType(f"expected a duration such as 90, 90s or 5m, not {describe(value)}", value)
     seconds = sum(float(amount) * _UNITS[unit] for amount, unit in spans)
     if not 0 < seconds <= MAX_DURATION:
         raise Mistake("a duration must be more than zero and at most 7 days", value)

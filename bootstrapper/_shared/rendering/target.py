@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.errors import Mistake, WrongType
 from bootstrapper._shared.job.binding import Model, bind
 from bootstrapper._shared.job.model import Appliance
 from bootstrapper._shared.job.values import CONTROL, describe, reads, to_text
@@ -44,19 +44,19 @@ def _to_fingerprint(value: object) -> str:
     if (found := re.search(r"(?<!\S)AAAA[A-Za-z0-9+/]{60,}={0,2}(?!\S)", text)) and len(found[0]) % 4 == 0:
         return fingerprint(base64.b64decode(found[0]))
     forms = "SHA256:... as 'ssh-keygen -l' prints it, the whole public key, a SHA-256 in hex, or first_seen"
-    raise Mistake(f"expected {forms}", value)
+    raise WrongType(f"expected {forms}", value)
 
 
 def to_host(value: object) -> str:
     host = to_text(value).strip().removeprefix("[").removesuffix("]")
     if len(host) > 253 or not _HOST.fullmatch(host):
-        raise Mistake(f"expected a name or an address, without a port, not {describe(value)}", value)
+        raise WrongType(f"expected a name or an address, without a port, not {describe(value)}", value)
     return host
 
 
 def _to_line(value: object) -> str:
     if CONTROL.search(text := to_text(value)):
-        raise Mistake("expected one line, but it holds a line break or a control character", value)
+        raise WrongType("expected one line, but it holds a line break or a control character", value)
     return text
 
 

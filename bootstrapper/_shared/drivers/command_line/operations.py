@@ -9,7 +9,7 @@ from msgspec import field
 
 from bootstrapper._shared.drivers import verbs
 from bootstrapper._shared.drivers.api import TIMER_SECONDS, Operation, Style
-from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.errors import Mistake, WrongType
 from bootstrapper._shared.job.model import doc
 from bootstrapper._shared.job.values import CONTROL, Pattern, reads, to_duration, to_text
 
@@ -132,7 +132,7 @@ class Put(Operation, frozen=True, kw_only=True):
         if not self.path or CONTROL.search(self.path):
             raise Mistake("the path is one line, and not empty", self.path)
         if self.mode is not None and not re.fullmatch("[0-7]{3,4}", self.mode):
-            raise Mistake("expected a mode in octal, such as 0644", self.mode)
+            raise WrongType("expected a mode in octal, such as 0644", self.mode)
 
     def data(self) -> bytes:
         if self.content is not None:

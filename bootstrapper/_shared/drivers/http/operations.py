@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar
 from msgspec import Meta, field
 
 from bootstrapper._shared.drivers.api import Operation, Style
-from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.errors import Mistake, WrongType
 from bootstrapper._shared.job.binding import Model
 from bootstrapper._shared.job.model import doc
 from bootstrapper._shared.job.values import CONTROL
@@ -99,7 +99,7 @@ class HttpRequest(Operation, frozen=True, kw_only=True):
 
     def check(self) -> None:
         if not re.fullmatch(r"[A-Za-z-]{1,20}", self.method) or self.verb == "CONNECT":
-            raise Mistake("expected a method such as GET or POST", self.method)
+            raise WrongType("expected a method such as GET or POST", self.method)
         if not self.path or CONTROL.search(self.path):
             raise Mistake("the path is one line, and not empty", self.path)
         if found := re.match(r"([A-Za-z]+) +/", self.path):

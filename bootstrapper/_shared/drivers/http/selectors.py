@@ -5,7 +5,7 @@ import re
 from typing import Annotated, Any, ClassVar
 
 from bootstrapper._shared.drivers.http.messages import Response
-from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.errors import WrongType
 from bootstrapper._shared.job.binding import Model
 from bootstrapper._shared.job.values import Pattern, describe, reads, to_text
 
@@ -15,7 +15,7 @@ _LONGEST_MESSAGE = 1000
 
 def _to_path(value: object) -> str:
     if not (text := to_text(value)) or _STEP.sub("", text):
-        raise Mistake(f"expected a path into JSON, such as data[0].token, not {describe(value)}", value)
+        raise WrongType(f"expected a path into JSON, such as data[0].token, not {describe(value)}", value)
     return text
 
 
@@ -29,7 +29,7 @@ class Selector(Model, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         if sum(each is not None for each in (self.json, self.header, self.cookie, self.pattern)) != 1:
-            raise Mistake("expected one of 'json', 'header', 'cookie' and 'pattern'")
+            raise WrongType("expected one of 'json', 'header', 'cookie' and 'pattern'")
 
     def __str__(self) -> str:
         return self.json or self.header or self.cookie or self.pattern or ""
