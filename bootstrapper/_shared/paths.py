@@ -2,15 +2,32 @@
 
 import os
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from platformdirs.unix import Unix
+
+
+def _xdg_folders() -> "Unix":
+    # Imported here, since a worker has no use for it. `Unix` keeps macOS from using ~/Library.
+    from platformdirs.unix import Unix
+
+    return Unix("bootstrapper")
 
 
 def home() -> Path:
     """The folder of the ledger, the built image and running workers."""
     if chosen := os.environ.get("BOOTSTRAPPER_HOME"):
         return Path(chosen).expanduser().absolute()
-    state = Path(os.environ.get("XDG_STATE_HOME", ""))
-    return (state if state.is_absolute() else Path.home() / ".local/state") / "bootstrapper"
+    return _xdg_folders().user_state_path
+
+
+def config_folder() -> Path:
+    return _xdg_folders().user_config_path
+
+
+def cache_folder() -> Path:
+    return _xdg_folders().user_cache_path
 
 
 def default_image() -> Path:
