@@ -1,38 +1,39 @@
-"""netmiko's device types, read from its source: importing it would import paramiko too."""
+"""netmiko's device types. They are listed in a file, since importing netmiko would import paramiko too."""
 
-import re
 from collections.abc import Collection
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 
 from bootstrapper._shared.errors import Mistake, unknown
 
-_TABLE = re.compile(r"^CLASS_MAPPER_BASE\b[^\n]*\{\n(.*?)^\}", re.DOTALL | re.MULTILINE)
+# scripts/list_device_types.py writes it: netmiko's version, and then a type on each line.
+LIST_FILE = Path(__file__).with_suffix(".txt")
 
 
 @cache
-def installed() -> frozenset[str]:
-    """Empty if they cannot be told, which leaves the check to the worker."""
-    found = find_spec("netmiko")
-    try:
-        source = (
-            Path(found.origin if found and found.origin else "").with_name("ssh_dispatcher.py").read_text()
-        )
-    except (OSError, ValueError):
-        return frozenset()
-    if not (table := _TABLE.search(source)):
-        return frozenset()
-    names = re.findall(r'^\s*"(\w+)":', table[1], re.MULTILINE)
-    added = re.findall(r'^CLASS_MAPPER\["(\w+)"\] =', source, re.MULTILINE)
-    return frozenset({*names, *(f"{name}_ssh" for name in names), *added})
+def listed() -> tuple[str, frozenset[str]]:
+    """The version of netmiko that the list was made from, and its types."""
+    version, *names = LIST_FILE.read_text().split()
+    return version, frozenset(names)
+
+
+def check_listed(device_type: str) -> None:
+    """Another version of netmiko may know a type that is not listed, so then the worker decides."""
+    version, names = listed()
+    if device_type not in names:
+        from importlib.metadata import distributions
+
+        if not any(each.version == version for each in distributions(name="netmiko")):
+            names |= {device_type}
+    check_known(device_type, names)
 
 
 def check_known(device_type: str, known: Collection[str]) -> None:
     if device_type.endswith("_serial"):
         raise Mistake("a worker has no serial port; use a console server, with the '_telnet' device type")
-    if known and device_type not in known:
-        plain = [name for name in known if not name.endswith(("_ssh", "_serial"))]
-        if device_type.endswith("_telnet") and (platform := device_type.removesuffix("_telnet")) in known:
-            raise Mistake(f"netmiko has no telnet for '{platform}'")
-        raise unknown("netmiko device type", device_type, plain)
+    if device_type in known:
+        return
+    if (platform := device_type.removesuffix("_telnet")) in known:
+        raise Mistake(f"netmiko has no telnet for '{platform}'")
+    suggestions = [name for name in known if not name.endswith(("_ssh", "_serial"))]
+    raise unknown("netmiko device type", device_type, suggestions)

@@ -12,7 +12,7 @@ from bootstrapper._shared.drivers.catalog import find_driver
 from bootstrapper._shared.drivers.command_line import operations
 from bootstrapper._shared.drivers.command_line import spec as command_line
 from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec, ConfigSpec, PendingChangesSpec
-from bootstrapper._shared.drivers.netmiko.device_types import check_known, installed
+from bootstrapper._shared.drivers.netmiko.device_types import check_listed
 from bootstrapper._shared.drivers.quoting import Piece
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.binding import Model
@@ -72,7 +72,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
     def variant(self, name: str | None) -> Self:
         if not (name := name or self.device_type):
             raise Mistake("name one of netmiko's device types, as in 'netmiko:cisco_ios'")
-        check_known(name, installed())
+        check_listed(name)
         platform = re.sub("_(ssh|telnet)$", "", name)
         only = name.removeprefix(platform).removeprefix("_")
         return replace(
@@ -121,7 +121,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
 
     def check_target(self, target: Target, transport: str) -> None:
         super().check_target(target, transport)
-        check_known(self.device_type_over(transport), installed())
+        check_listed(self.device_type_over(transport))
 
     def check_operation(self, operation: Operation, transport: str) -> None:
         if isinstance(operation, operations.Config) and self.platform.discard:
