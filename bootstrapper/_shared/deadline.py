@@ -51,15 +51,16 @@ class Deadline:
         longest_pause: float = 3,
     ) -> T:
         """Try until `attempt` returns, `when` declines its failure, or time is up; then raise it."""
-        growing = wait_exponential(multiplier=first_pause, max=longest_pause)
+        backoff = wait_exponential(multiplier=first_pause, max=longest_pause)
 
         def before_sleep(state: RetryCallState) -> None:
-            if state.outcome and isinstance(failure := state.outcome.exception(), Failure):
+            failure = state.outcome and state.outcome.exception()
+            if isinstance(failure, Failure):
                 notify(failure)
 
         return Retrying(
             retry=retry_if_exception(lambda error: isinstance(error, Failure) and when(error)),
-            wait=lambda state: min(growing(state), max(0.0, self.remaining - _LAST_CHANCE)),
+            wait=lambda state: min(backoff(state), max(0.0, self.remaining - _LAST_CHANCE)),
             stop=lambda _: self.remaining <= _LAST_CHANCE,
             before_sleep=before_sleep,
             sleep=CLOCK.get().sleep,

@@ -65,10 +65,11 @@ class Mistake(Failure):
         self.file: str | None = None
 
     def __str__(self) -> str:
-        place = ":".join(str(part) for part in (self.file, self.line) if part)
-        if self.line and not self.file:
-            place = f"line {place}"
-        return f"{place}: {self.reason}" if place else self.reason
+        if self.file and self.line:
+            return f"{self.file}:{self.line}: {self.reason}"
+        if self.line:
+            return f"line {self.line}: {self.reason}"
+        return f"{self.file}: {self.reason}" if self.file else self.reason
 
 
 class WrongType(Mistake):

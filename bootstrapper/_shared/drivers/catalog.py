@@ -50,7 +50,9 @@ class Folder:
 
     def texts(self) -> dict[str, str]:
         texts = {self.name: read_text(self.path / "driver.yaml")}
-        return texts | ({self.name + _CODE: read_text(self.path / "driver.py")} if self.has_code else {})
+        if self.has_code:
+            texts[self.name + _CODE] = read_text(self.path / "driver.py")
+        return texts
 
     def load(self) -> Driver:
         texts = self.texts()
@@ -62,7 +64,8 @@ def folders_in(folder: Path) -> dict[str, Folder]:
     files = [*folder.glob("driver.yaml"), *sorted(folder.glob("*/driver.yaml"))]
     if not files:
         raise Mistake(f"there is no driver.yaml in {folder}, or in the folders that it holds")
-    return {(name := file.resolve().parent.name): Folder(name, file.parent) for file in files}
+    folders = [Folder(file.resolve().parent.name, file.parent) for file in files]
+    return {each.name: each for each in folders}
 
 
 @cache
@@ -73,8 +76,8 @@ def built_in() -> dict[str, Folder]:
 @cache
 def installed() -> dict[str, str]:
     """The package that each entry point names."""
-    # Importing importlib.metadata costs more than a short job does, and most users have no such driver.
-    files = (file for place in sys.path for file in Path(place).glob("*-info/entry_points.txt"))
+    # importlib.metadata would add a noticeable time to every start, and most users have no such driver.
+    files = (file for location in sys.path for file in Path(location).glob("*-info/entry_points.txt"))
     if not any(GROUP.encode() in file.read_bytes() for file in files):
         return {}
     from importlib.metadata import entry_points
@@ -94,7 +97,9 @@ def brought_from(folders: Iterable[Path], names: Iterable[str]) -> dict[str, str
     given = {name: each for folder in folders for name, each in folders_in(folder).items()}
     texts: dict[str, str] = {}
     for name in {str(name).partition(":")[0] for name in names}:
-        folder = given.get(name) or (folder_of(name) if name in installed() else None)
+        folder = given.get(name)
+        if not folder and name in installed():
+            folder = folder_of(name)
         if folder and not (folder.package and folder.has_code):
             folder.load()
             texts |= folder.texts()
@@ -118,12 +123,14 @@ def find_driver(written: str, brought: Mapping[str, str], *, runs_code: bool = T
 
 
 @cache
-def _load(name: str, data: str, source: str | None, place: str, package: str | None) -> Driver:
-    with in_file(f"{place}/driver.yaml"):
+def _load(name: str, data: str, source: str | None, location: str, package: str | None) -> Driver:
+    with in_file(f"{location}/driver.yaml"):
         spec = load_spec(data)
-        if Path(place).parent != shipped("drivers"):
+        if Path(location).parent != shipped("drivers"):
             spec.check_rules()
         if source is None and spec.kind == "python":
             raise Mistake("a driver of kind 'python' needs a driver.py beside its driver.yaml")
-    with in_file(place + _CODE):
-        return Driver(name, spec, None if source is None else loader.load(source, place + _CODE, package))
+    if source is None:
+        return Driver(name, spec)
+    with in_file(location + _CODE):
+        return Driver(name, spec, loader.load(source, location + _CODE, package))

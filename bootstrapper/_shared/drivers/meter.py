@@ -11,7 +11,7 @@ _LINE_BYTES = 72
 
 
 class Meter:
-    """For one reply, which is kept `copies` times as a whole, and with `lines` also as a list of them."""
+    """Counts one reply, which is kept `copies` times as a whole, and with `lines` also as a list of them."""
 
     def __init__(self, copies: int = 1, *, lines: bool = True) -> None:
         self._hold = HOLD.get()
@@ -20,7 +20,7 @@ class Meter:
         self.restart()
 
     def restart(self) -> None:
-        """What comes next is another reply."""
+        """Begin to count another reply."""
         self._characters = self._bytes = 0
         self._width = 1
 
@@ -29,7 +29,8 @@ class Meter:
         characters, width = len(data), 1
         if not data.isascii():
             text = data.decode(errors="replace")
-            characters, width = len(text), 2 if max(text) <= "\uffff" else 4
+            characters = len(text)
+            width = 2 if max(text) <= "\uffff" else 4
         self._characters += characters
         # Every character of a str takes as much room as its widest.
         self._width = max(self._width, width)
@@ -39,6 +40,6 @@ class Meter:
         self.add_bytes(size)
 
     def add_bytes(self, size: int) -> None:
-        """For what else is made of the reply."""
+        """Count what else is made of the reply."""
         self._bytes += size
         self._hold(self._bytes + self._characters * self._width * self._copies)

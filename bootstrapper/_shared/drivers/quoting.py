@@ -14,14 +14,14 @@ SPECIAL = re.compile(r"[^\w@%+=:,./-]")
 SPECIAL_BUT_SPACE = re.compile(r"[^\w@%+=:,./ -]")
 
 # The start of a device's line whose rest goes to a shell or a script engine.
-_HANDED_ON = re.compile(
+_STARTS_SCRIPT = re.compile(
     r"""^\s*(?:do |run |start )?(?:bash|shell|tclsh|guestshell|fnsysctl)\b
     | (?:\b(?:source|[\w-]*script|on-[\w-]+)= | (?::execute|:parse|\bcommand)\ +) "(?:[^"\\]|\\.)*$""",
     re.VERBOSE,
 )
 # Text in which each quote is closed, but the one that it ends with.
 _OPENS_STRING = re.compile(r"""(?:(?m:^[ \t]*#.*\n)|[^'"\\<]|<(?!<)|'[^'\\]*'|"[^"\\]*"|\\\n)*+(['"])""")
-_STIRS_STRING = {"'": re.compile(r"['\\`{\n]"), '"': re.compile(r'["\\`{\n$]')}
+_SPECIAL_IN_STRING = {"'": re.compile(r"['\\`{\n]"), '"': re.compile(r'["\\`{\n$]')}
 _CDATA = re.compile(r"<!\[CDATA\[.*?\]\]>", re.DOTALL)
 # Elements whose text is a device's command line.
 _IN_COMMAND = re.compile(r"<(?:\w+:)?(?:command|cmd|configuration-(?:text|set)|cli-[\w-]+)[ >]")
@@ -38,41 +38,44 @@ def refused(found: str, where: str = "") -> Mistake:
 def is_whole_string(before: str, text: str, after: str) -> bool:
     """Whether a value fills a pair of the author's quotes, and is mere text there in any common language."""
     found = _OPENS_STRING.fullmatch(before)
-    return bool(found and after.startswith(found[1]) and not _STIRS_STRING[found[1]].search(text))
+    return bool(found and after.startswith(found[1]) and not _SPECIAL_IN_STRING[found[1]].search(text))
 
 
 def for_command(pieces: list[Piece], refuse: str | None, escape: str | None) -> str:
     """Between the author's double quotes, what `escape` matches gets a backslash and nothing is refused."""
-    texts, quoted, line = [], False, ""
-    for piece in pieces:
-        text = piece.text
-        if not piece.is_value:
-            quoted ^= _has_odd_quotes(text)
+    texts = []
+    quoted, line = False, ""
+    for text, is_value, is_trusted in pieces:
+        if not is_value:
+            quoted ^= has_odd_quotes(text)
             line = (line + text).rpartition("\n")[2]
-        else:
-            if not piece.is_trusted:
-                # A quote on an earlier line may be a comment's, and so open nothing.
-                is_escaped = bool(escape) and quoted and _has_odd_quotes(line) and not line.endswith("\\")
-                _check_in_line(text, line, None if is_escaped else refuse, bool(escape) and not is_escaped)
-            if escape and quoted:
-                text = re.sub(escape, lambda found: "\\" + found[0], text)
-            line += "x"
+            texts.append(text)
+            continue
+        if not is_trusted:
+            # A quote on an earlier line may be a comment's, and so open nothing.
+            if escape and quoted and has_odd_quotes(line) and not line.endswith("\\"):
+                _check_in_line(text, line, refuse=None, wants_quotes=False)
+            else:
+                _check_in_line(text, line, refuse, wants_quotes=bool(escape))
+        if escape and quoted:
+            text = re.sub(escape, lambda found: "\\" + found[0], text)
+        line += "x"
         texts.append(text)
     return "".join(texts)
 
 
-def _has_odd_quotes(text: str) -> bool:
+def has_odd_quotes(text: str) -> bool:
     return bool(re.sub(r"\\.", "", text).count('"') % 2)
 
 
 def _check_in_line(text: str, before: str, refuse: str | None, wants_quotes: bool) -> None:
-    if _HANDED_ON.search(before) and (found := SPECIAL_BUT_SPACE.search(text)):
+    if _STARTS_SCRIPT.search(before) and (found := SPECIAL_BUT_SPACE.search(text)):
         raise refused(found[0], " in text that it runs as a script; keep the value out of that text")
     advice = "; put it between double quotes, on one line" if wants_quotes else ""
     if refuse and (found := re.search(refuse, text)):
         raise refused(found[0], advice)
     # What follows the space would be another parameter.
-    if wants_quotes and " " in text and re.search(r"\w=\S*\Z", before) and not _has_odd_quotes(before):
+    if wants_quotes and " " in text and re.search(r"\w=\S*\Z", before) and not has_odd_quotes(before):
         raise refused(" ", advice)
 
 
@@ -116,8 +119,8 @@ def for_xml(pieces: list[Piece]) -> str:
         if not piece.is_value:
             # Only the last tag matters, or a CDATA section that is still open.
             markup = _CDATA.sub("", markup + piece.text)
-            start = markup.find("<![CDATA[")
-            markup = markup[max(markup.rfind("<"), 0) if start < 0 else start :]
+            start = markup.find("<![CDATA[") if "<![CDATA[" in markup else markup.rfind("<")
+            markup = markup[max(start, 0) :]
             texts.append(piece.text)
         elif markup.startswith("<![CDATA["):
             # With the author's text beside it, even a part of "]]>" could end the section.

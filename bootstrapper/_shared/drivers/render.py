@@ -8,7 +8,7 @@ from typing import Any
 
 from bootstrapper._shared.drivers import quoting
 from bootstrapper._shared.drivers.api import Operation, Style
-from bootstrapper._shared.drivers.blanks import Blanks
+from bootstrapper._shared.drivers.blanks import BlankGuard
 from bootstrapper._shared.drivers.catalog import Driver
 from bootstrapper._shared.drivers.command_line.operations import PrivatePut, Put
 from bootstrapper._shared.drivers.http import bodies
@@ -55,23 +55,19 @@ class _Renderer:
 
     def arguments(self, kind: type[Operation]) -> Any:
         written = self.call.arguments
-
-        def style_of(key: str | None) -> Style:
-            return kind.styles.get(key or "", "text")
-
         if isinstance(written, dict):
-            return {key: self._render(value, style_of(key)) for key, value in written.items()}
+            return _apply_styles(written, kind.styles, self._render)
         if isinstance(written, str) and (whole := self.scope.lone_map(written)):
-            if "public" in map(style_of, whole):
+            if "public" in map(kind.styles.get, whole):
                 _refuse_secrets(written, self.scope)
-            return {key: self._as_data(value, style_of(key)) for key, value in whole.items()}
-        return self._render(written, style_of(kind.shorthand))
+            return _apply_styles(whole, kind.styles, self._as_data)
+        return self._render(written, kind.styles.get(kind.shorthand or "", "text"))
 
     def _render(self, written: Any, style: Style) -> Any:
         if isinstance(style, dict):
             if isinstance(written, str):
                 return self._as_data(self.scope.value(written), style)
-            return _each(written, style, self._render)
+            return _apply_styles(written, style, self._render)
         if style == "data":
             return self.scope.value(written)
         if style == "json":
@@ -79,17 +75,17 @@ class _Renderer:
                 self.scope.commands(text, quoting.for_inner_command)
             return self.scope.plain(as_json(written))
         if style in ("field", "header"):
-            return self._member(written, style)
+            return self._render_field(written, style)
         if style == "public":
             _refuse_secrets(written, self.scope)
         return self.scope.commands(written, self._quoter(style))
 
-    def _member(self, written: Any, style: str) -> Any:
-        """Of a form, a query or the headers. It is plain data, unless its author gave it a structure."""
+    def _render_field(self, written: Any, style: str) -> Any:
+        """For a form, a query or the headers. It is plain data, unless its author gave it a structure."""
         if isinstance(written, dict):
-            return {printed(self.scope.value(k)): self._member(v, style) for k, v in written.items()}
+            return {printed(self.scope.value(k)): self._render_field(v, style) for k, v in written.items()}
         if isinstance(written, list):
-            return [self._member(member, style) for member in written]
+            return [self._render_field(member, style) for member in written]
         if style == "header" and isinstance(self.scope.value(written), str):
             return self.scope.commands(written, bodies.for_header)
         if isinstance(written, str) and bodies.is_document(written):
@@ -99,7 +95,7 @@ class _Renderer:
     def _as_data(self, value: Any, style: Style) -> Any:
         """An argument of a map that one template gave whole."""
         if isinstance(style, dict):
-            return _each(value, style, self._as_data)
+            return _apply_styles(value, style, self._as_data)
         if style == "json":
             return typed(value)
         if style in ("data", "field", "header"):
@@ -113,7 +109,7 @@ class _Renderer:
         if style == "xml":
             return quoting.for_xml
         quoters = {"command": self.driver.spec.quote, "url": quoting.for_url}
-        return Blanks(self.call, self.scope).guarding(quoters.get(style, quoting.as_written))
+        return partial(BlankGuard(self.call, self.scope).quote, quoters.get(style, quoting.as_written))
 
     def _content_type(self) -> str:
         appliances = self.scope.job.appliances.values() if self.scope.job else ()
@@ -122,7 +118,9 @@ class _Renderer:
             layers.insert(0, self.call.arguments.get("headers"))
         for written in [*layers, getattr(self.driver.spec, "headers", None)]:
             headers = self.scope.value(written) if isinstance(written, str) else written
-            for name, value in headers.items() if isinstance(headers, dict) else ():
+            if not isinstance(headers, dict):
+                continue
+            for name, value in headers.items():
                 if name.lower() == "content-type":
                     return printed(self.scope.value(value))
         return ""
@@ -134,10 +132,12 @@ def _holds_secret(written: Any, scope: Scope) -> bool:
     uses = list(uses_in(written))
     if any(scope.is_secret(use) or (use.root == "item" and scope.secret_item) for use in uses):
         return True
+    if not any(use.root in ("captured", "item") for use in uses):
+        return False
     # A capture may hold one.
-    secrets = [*scope.names["secrets"].values(), *map(scope.names["inputs"].get, scope.secret_inputs)]
-    texts = strings_in(scope.value(written)) if any(use.root in ("captured", "item") for use in uses) else ()
-    return any(secret in text for text in texts for secret in ["PRIVATE KEY-----", *filter(None, secrets)])
+    secrets = ["PRIVATE KEY-----", *scope.names["secrets"].values()]
+    secrets += map(scope.names["inputs"].get, scope.secret_inputs)
+    return any(secret in text for text in strings_in(scope.value(written)) for secret in secrets if secret)
 
 
 def _refuse_secrets(written: Any, scope: Scope) -> None:
@@ -146,20 +146,19 @@ def _refuse_secrets(written: Any, scope: Scope) -> None:
             raise Mistake("a secret cannot stand here, where other programs could see it", line=use.line)
 
 
-def _each(tree: Any, styles: dict[str, Style], render: Callable[[Any, Style], Any]) -> Any:
+def _apply_styles(tree: Any, styles: dict[str, Style], render: Callable[[Any, Style], Any]) -> Any:
     if isinstance(tree, dict):
         return {key: render(value, styles.get(key, "text")) for key, value in tree.items()}
     return [render(member, styles) for member in tree] if isinstance(tree, list) else tree
 
 
 def as_json(tree: Any) -> Any:
-    """JSON's own rules, for scalars that were written without quotes."""
-    if isinstance(tree, dict):
-        return {key: as_json(value) for key, value in tree.items()}
-    if isinstance(tree, list):
-        return [as_json(member) for member in tree]
-    if getattr(tree, "plain", False) and (
-        tree in ("", "true", "false", "null") or JSON_NUMBER.fullmatch(tree)
-    ):
-        return json.loads(tree or "null")
-    return tree
+    """Apply JSON's own rules to the scalars that were written without quotes."""
+    return typed(tree, _json_scalar)
+
+
+def _json_scalar(text: Any) -> Any:
+    is_plain = getattr(text, "plain", False)
+    if is_plain and (text in ("", "true", "false", "null") or JSON_NUMBER.fullmatch(text)):
+        return json.loads(text or "null")
+    return text

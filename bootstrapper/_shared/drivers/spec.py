@@ -67,7 +67,7 @@ class Spec(Model, frozen=True, kw_only=True):
         return []
 
     def variant(self, name: str | None) -> Self:
-        """For a job's `driver: NAME:VARIANT`."""
+        """The spec that a job's `driver: NAME:VARIANT` selects."""
         if name is not None:
             raise Mistake(f"this driver has no variants, such as {name[:80]!r}")
         return self
@@ -117,7 +117,8 @@ class Spec(Model, frozen=True, kw_only=True):
 
     def transport(self, asked: str | None) -> str:
         """The transport that is asked for, or else the first."""
-        if asked is not None and asked.lower() not in (known := [*self.transports, *self.implied]):
+        known = [*self.transports, *self.implied]
+        if asked is not None and asked.lower() not in known:
             raise unknown("transport", asked, known)
         return asked.lower() if asked else str(next(iter(self.transports)))
 
@@ -128,18 +129,13 @@ class Spec(Model, frozen=True, kw_only=True):
         return self.over(transport).port or self.ports[transport]
 
 
-def spec_class(kind: str) -> type[Spec]:
-    found: type[Spec] = import_module(f"bootstrapper._shared.drivers.{kind}.spec").Spec
-    return found
-
-
 def load_spec(text: str) -> Spec:
     tree = yaml_loader.parse(text)
     check_version(tree, "driver", FORMAT)
     with under("kind"):
         if (kind := to_text(tree.get("kind", KINDS[0]))) not in KINDS:
             raise unknown("kind", kind, KINDS)
-    spec = bind(tree, spec_class(kind))
+    spec: Spec = bind(tree, import_module(f"bootstrapper._shared.drivers.{kind}.spec").Spec)
     with under("driver", tree):
         spec.check()
     return spec

@@ -1,4 +1,4 @@
-"""Guesses from its words whether a command that the driver does not know looks, or acts.
+"""Guesses from its words whether a command that the driver does not know only reads, or acts.
 
 Any program can serve as a poll, so no list can be whole. A step's `idempotent` overrules the guess.
 """
@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Iterator
 from itertools import pairwise
 
-_LOOKS = re.compile(
+_READS = re.compile(
     r"show|display|get|list|ls|dir|more|print|cat|head|tail|[ep]?grep|find|stat|test|\[+|echo|printf"
     r"|ping6?|traceroute|dig|nc|check|validate|verify|compare|is|status|state|info|ps|logs?|journalctl"
 )
@@ -22,7 +22,7 @@ _ACTS = re.compile(
 _SHELLS = ("sh", "bash", "dash")
 _OPERATORS = ";&|()\n"
 # A verb stands among the first words, as in `sudo service nginx restart`.
-_VERB_PLACES = 4
+_VERB_WORDS = 4
 _ACTING_OPTIONS = {
     "curl": r"(-[a-zA-Z]*X|--request) ?(?i:POST|PATCH)|-[sSfkLv]*[dF].*|--(data|form|json).*",
     "wget": r"--post-.*|--method[ =](?i:POST|PATCH)",
@@ -32,12 +32,12 @@ _ACTING_OPTIONS = {
 }
 
 
-def only_looks(words: list[str]) -> bool:
-    return bool(_LOOKS.fullmatch(_first_verb(words)))
+def only_reads(words: list[str]) -> bool:
+    return bool(_READS.fullmatch(_first_verb(words)))
 
 
 def acts(text: str) -> bool:
-    """For a command line, or a shell's script."""
+    """Whether a command line, or a shell's script, does more when it is sent twice."""
     return any(map(command_acts, _commands_in(text)))
 
 
@@ -45,7 +45,7 @@ def command_acts(words: list[str]) -> bool:
     for word, following in pairwise(words):
         if word == ">>" and not following.startswith("/dev/"):
             return True
-    names = [word.rpartition("/")[2] for word in words[:_VERB_PLACES]]
+    names = [word.rpartition("/")[2] for word in words[:_VERB_WORDS]]
     for at, name in enumerate(names):
         arguments = words[at + 1 :]
         if name in _SHELLS and arguments and re.fullmatch(r"-[a-z]*c", arguments[0]):
@@ -55,7 +55,7 @@ def command_acts(words: list[str]) -> bool:
     plain = [word for word in words if not word.startswith("-")]
     # The program may have a path, and RouterOS writes its menus as one.
     program = [re.sub("[_.]", "-", word.rpartition("/")[2]) for word in plain[:1]]
-    return bool(_ACTS.fullmatch(_first_verb([*program, *plain[1:_VERB_PLACES]])))
+    return bool(_ACTS.fullmatch(_first_verb([*program, *plain[1:_VERB_WORDS]])))
 
 
 def _has_option(arguments: list[str], pattern: str) -> bool:
@@ -71,7 +71,7 @@ def _first_verb(words: list[str]) -> str:
         parts = word.split("-")
         if following == "status":
             return following
-        for verbs in (_LOOKS, _ACTS):
+        for verbs in (_READS, _ACTS):
             if verb := next(filter(verbs.fullmatch, parts), ""):
                 return verb
     return ""
@@ -79,7 +79,9 @@ def _first_verb(words: list[str]) -> str:
 
 def _commands_in(text: str) -> Iterator[list[str]]:
     lexer = shlex.shlex(re.sub(r"(?m)^\s*#.*", "", text), posix=True, punctuation_chars=_OPERATORS + "<>")
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
+    lexer.whitespace = " \t\r"
+    lexer.whitespace_split = True
+    lexer.commenters = ""
     try:
         tokens = list(lexer)
     except ValueError:  # A quote is left open.

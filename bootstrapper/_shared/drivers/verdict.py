@@ -26,13 +26,15 @@ def why_no_replay(driver: Driver) -> str | None:
     return None
 
 
-def one_driver(place: Path) -> Folder:
-    if not (place / "driver.yaml").is_file():
-        raise Mistake(f"there is no driver.yaml in {place}")
-    return as_installed(next(iter(folders_in(place).values())))
+def one_driver(path: Path) -> Folder:
+    if not (path / "driver.yaml").is_file():
+        raise Mistake(f"there is no driver.yaml in {path}")
+    return as_installed(next(iter(folders_in(path).values())))
 
 
 def as_installed(folder: Folder) -> Folder:
     """An installed driver has its entry point's name, and may import from its package."""
-    known = filter(None, map(folder_of, installed()))
-    return next((each for each in known if each.path.resolve() == folder.path.resolve()), folder)
+    for each in map(folder_of, installed()):
+        if each and each.path.resolve() == folder.path.resolve():
+            return each
+    return folder

@@ -4,17 +4,16 @@ A model is a `Model` subclass. Its annotations say how each key is read, and giv
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, cast, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, NoReturn, TypeVar, Union, cast, get_args, get_origin
 
 import msgspec
 from msgspec.structs import FieldInfo
 
 from bootstrapper._shared.errors import Mistake, WrongType, unknown
 from bootstrapper._shared.job import values
-from bootstrapper._shared.job.unknowns import Unknown
 
 T = TypeVar("T")
 
@@ -33,6 +32,27 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     shorthand: ClassVar[str | None] = None
     # The field that collects keys which the model does not know.
     rest: ClassVar[str | None] = None
+
+
+class Unknown:
+    """An argument that is not known before the launch. What is made from it is unknown too."""
+
+    def __getattr__(self, name: str) -> "Unknown":
+        return self
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> "Unknown":
+        return self
+
+    def _refuse(self, *others: object) -> NoReturn:
+        # Built-in functions, such as len and re.search, raise the same for it.
+        raise TypeError("the value is not known yet")
+
+    __bool__ = __eq__ = __hash__ = __str__ = __repr__ = _refuse
+
+
+def as_far_as_known() -> AbstractContextManager[None]:
+    """A check in this block ends where it needs an `Unknown`. The worker makes it again, in full."""
+    return suppress(TypeError)
 
 
 @contextmanager
@@ -54,7 +74,8 @@ def bind(value: object, kind: type[T]) -> T:
 def _bind(value: Any, kind: Any) -> Any:
     if isinstance(value, Unknown):
         return value
-    origin, arguments = get_origin(kind), get_args(kind)
+    origin = get_origin(kind)
+    arguments = get_args(kind)
     if origin is Annotated:
         return _bind_annotated(value, arguments[0], arguments[1:])
     if origin in (Union, UnionType):
@@ -65,7 +86,7 @@ def _bind(value: Any, kind: Any) -> Any:
             raise unknown("choice", values.to_text(value), arguments)
         return word
     if origin in (tuple, list):
-        members = [] if _is_blank(value) else value if isinstance(value, list | tuple) else [value]
+        members = [] if _is_blank(value) else values.as_list(value)
         return origin(_bind(member, arguments[0]) for member in members)
     if origin is dict:
         return {_bind(key, arguments[0]): _bind_key(key, v, arguments[1]) for key, v in _map(value).items()}
@@ -86,13 +107,10 @@ def _bind_key(key: str, value: object, kind: Any) -> Any:
         return _bind(value, kind)
 
 
-def _bind_model(value: Any, model: type[Model]) -> Model:
-    if model.shorthand and not isinstance(value, dict) and not _is_blank(value):
-        return model(**_bind_fields({model.shorthand: value}, model))
-    return model(**_bind_fields(_map(value), model))
-
-
-def _bind_fields(given: dict[str, Any], model: type[Model]) -> dict[str, Any]:
+def _bind_model(written: Any, model: type[Model]) -> Model:
+    if model.shorthand and not isinstance(written, dict) and not _is_blank(written):
+        written = {model.shorthand: written}
+    given = _map(written)
     fields = keys_of(model)
     bound: dict[str, Any] = {model.rest: {}} if model.rest else {}
     for key, value in given.items():
@@ -102,10 +120,14 @@ def _bind_fields(given: dict[str, Any], model: type[Model]) -> dict[str, Any]:
             bound[model.rest][key] = value
         else:
             raise unknown("key", values.to_text(key), fields)
-    for key, field in fields.items():
-        if field.required and field.name not in bound:
+    check_required(given, model)
+    return model(**bound)
+
+
+def check_required(given: dict[str, Any], model: type[Model]) -> None:
+    for key, field in keys_of(model).items():
+        if field.required and key not in given:
             raise Mistake(f"the key '{key}' is missing", given)
-    return bound
 
 
 @cache
@@ -121,6 +143,6 @@ def _map(value: object) -> dict[str, Any]:
     if _is_blank(value):
         return {}
     if not isinstance(value, dict):
-        hint = "; a colon needs a space after it" if ":" in str(value)[:60] and isinstance(value, str) else ""
+        hint = "; a colon needs a space after it" if isinstance(value, str) and ":" in value[:60] else ""
         raise WrongType(f"expected keys and values, not {values.describe(value)}{hint}", value)
     return value

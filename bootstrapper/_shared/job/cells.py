@@ -30,7 +30,8 @@ def check_cell(cell: str) -> None:
 def read_number(cell: str, *, point_is_decimal: bool) -> int | float:
     text = cell.replace("\N{MINUS SIGN}", "-")
     if _TWO_WAYS.fullmatch(text) and not (point_is_decimal and "." in text):
-        grouped, decimal = re.sub("[.,]", "", text), text.replace(",", ".").rstrip("0").rstrip(".")
+        grouped = re.sub("[.,]", "", text)
+        decimal = text.replace(",", ".").rstrip("0").rstrip(".")
         if text[-1] != "0":
             decimal += "0"
         raise Mistake(f"{cell!r} can be read in two ways; write {grouped} or {decimal}")

@@ -9,7 +9,7 @@ from bootstrapper._shared.job.model import Job
 
 
 def plain_name(heading: str) -> str:
-    """Its letters and digits. Separators stay, so that a line split at the wrong one names nothing."""
+    """Keep its letters and digits. Separators stay, so that a line split at the wrong one names nothing."""
     return re.sub(r"[^\w,;|]|_", "", unicodedata.normalize("NFKD", heading)).lower()
 
 
@@ -18,7 +18,9 @@ def inputs_named(headings: Iterable[str], job: Job, line: int) -> list[str]:
     names = {plain_name(name): str(name) for name in job.inputs}
     columns: list[str] = []
     for heading in headings:
-        name = str(heading) if heading in job.inputs or not heading else names.get(plain_name(heading))
+        name = names.get(plain_name(heading))
+        if heading in job.inputs or not heading:
+            name = str(heading)
         if name is None:
             raise Mistake(unknown("input", heading, job.inputs).reason, line=line)
         if name and name in columns:

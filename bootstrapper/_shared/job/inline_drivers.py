@@ -17,9 +17,8 @@ def carried_drivers(given: Mapping[str, Any] | None) -> dict[str, str]:
     for name, text in drivers.items():
         # No slash, with which a text would travel as a driver's code.
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", str(name)):
-            raise Mistake(
-                f"{str(name)[:80]!r} in 'drivers' is no name: use letters, digits, '_', '.' and '-'"
-            )
+            advice = "use letters, digits, '_', '.' and '-'"
+            raise Mistake(f"{str(name)[:80]!r} in 'drivers' is no name: {advice}")
         if not isinstance(text, str) or not text.strip():
             raise Mistake(f"driver '{name}' must be the text of a driver.yaml, as get_file gives it")
     if sum(map(len, drivers.values())) > MAX_TEXT:

@@ -7,10 +7,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from bootstrapper._shared.errors import Mistake, unknown
-from bootstrapper._shared.job import unquoted, values, yaml_loader
+from bootstrapper._shared.job import unquoted, values
 from bootstrapper._shared.job.binding import bind, keys_of, under
 from bootstrapper._shared.job.model import Input, Job, Shape
 from bootstrapper._shared.job.unquoted import Unquoted
+from bootstrapper._shared.job.yaml_loader import MAX_BYTES, MAX_DEPTH, MAX_VALUES, parse_data
 
 # Spaces, and what has no width or shows nothing.
 _BLANK = re.compile(
@@ -25,7 +26,7 @@ def is_blank(value: object) -> bool:
 
 
 def names_that_may_be_blank(shapes: Mapping[str, Shape]) -> Iterator[str]:
-    """Of inputs and of their records' keys. `item` stands for the members of a list."""
+    """The inputs, and keys of their records, whose default is blank. `item` stands for a list's members."""
     for name, shape in shapes.items():
         if shape.type in ("string", "text") and _may_be_blank(shape):
             yield name
@@ -35,9 +36,8 @@ def names_that_may_be_blank(shapes: Mapping[str, Shape]) -> Iterator[str]:
 
 
 def _may_be_blank(shape: Shape) -> bool:
-    return shape.default is not None and (
-        is_blank(shape.default) or _is_null(shape.default) or shape.default in ([], {})
-    )
+    default = shape.default
+    return default is not None and (is_blank(default) or _is_null(default) or default in ([], {}))
 
 
 def check_declarations(job: Job) -> None:
@@ -54,20 +54,21 @@ def check_declarations(job: Job) -> None:
 def convert_inputs(job: Job, given: Mapping[str, Any], *, is_stored: bool = False) -> dict[str, Any]:
     """Every input's value. A list or map may be given as YAML or JSON text, and null is not given.
 
-    What `is_stored` was accepted once, perhaps by a release that allowed any blank.
+    With `is_stored`, the values were accepted once, perhaps by a release that allowed any blank.
     """
     given = {name: value for name, value in given.items() if value is not None}
     for name in given:
         if name not in job.inputs:
             raise unknown("input", name, job.inputs, next(iter(job.inputs), ""))
-    converter, converted = _Converter(), {}
+    converter = _Converter()
+    converted = {}
     for name, declared in job.inputs.items():
         if name not in given and declared.default is None:
             raise Mistake(f"input '{name}' is missing, and has no default", name)
         # A default is as its author wants it.
         converter.allows_blanks = is_stored or name not in given
         try:
-            converted[str(name)] = converter.convert(_given(name, declared, given), declared, name)
+            converted[str(name)] = converter.convert(_given_or_default(name, declared, given), declared, name)
         except Mistake as mistake:
             raise Mistake(mistake.reason, name) from None
     return converted
@@ -89,21 +90,19 @@ def _as_written(value: Any, shape: Shape | None) -> Any:
     if shape is None or shape.items is None or unquoted.is_null(value):
         return unquoted.read_all(value)
     members = _members(shape)
+    common = members if isinstance(members, Shape) else None
     if isinstance(value, list):
-        return [_as_written(member, members if isinstance(members, Shape) else None) for member in value]
-    return {
-        key: _as_written(member, members if isinstance(members, Shape) else members.get(key))
-        for key, member in value.items()
-    }
+        return [_as_written(member, common) for member in value]
+    by_key = members if isinstance(members, dict) else {}
+    return {key: _as_written(member, by_key.get(key, common)) for key, member in value.items()}
 
 
 def is_unchanged(value: Any, stored: Any) -> bool:
     """Whether inputs are those that a run stored, even one whose release kept their members as text."""
     member = unquoted.read(value)
     if isinstance(member, dict) and isinstance(stored, dict):
-        return member.keys() == stored.keys() and all(
-            is_unchanged(member[key], stored[key]) for key in member
-        )
+        has_same_keys = member.keys() == stored.keys()
+        return has_same_keys and all(is_unchanged(member[key], stored[key]) for key in member)
     if isinstance(member, list) and isinstance(stored, list):
         return len(member) == len(stored) and all(map(is_unchanged, member, stored))
     if isinstance(stored, str):
@@ -111,18 +110,18 @@ def is_unchanged(value: Any, stored: Any) -> bool:
     return bool(value == stored) and isinstance(value, bool) == isinstance(stored, bool)
 
 
-def _given(name: str, declared: Input, given: Mapping[str, Any]) -> Any:
+def _given_or_default(name: str, declared: Input, given: Mapping[str, Any]) -> Any:
     value = given.get(name, declared.default)
     if name in given and declared.type in ("list", "map") and isinstance(value, str):
         try:
-            return yaml_loader.parse_data(value) if not is_blank(value) else None
+            return None if is_blank(value) else parse_data(value)
         except Mistake as mistake:
             raise mistake.within(f"input '{name}'") from None
     return value
 
 
 class _Converter:
-    """It counts what it makes, because the defaults of a list's records multiply."""
+    """Converts values to their shapes. It counts what it makes, since the defaults of records multiply."""
 
     def __init__(self) -> None:
         self.allows_blanks = True
@@ -133,27 +132,24 @@ class _Converter:
             if shape.type not in ("list", "map"):
                 raise Mistake("only a list or a map has 'items'", shape.items)
             members = _members(shape)
-            for member in members.values() if isinstance(members, dict) else [members]:
+            shapes = members.values() if isinstance(members, dict) else [members]
+            for member in shapes:
                 self.check(member, path)
         if shape.default is not None:
             self.convert(shape.default, shape, path)
 
     def convert(self, value: Any, shape: Shape | None, path: str, depth: int = 0) -> Any:
         """Without a shape, a value keeps its structure and JSON's types."""
-        self._values += 1
-        self._characters += len(value) if isinstance(value, str) else 0
-        if self._values > yaml_loader.MAX_VALUES or self._characters > yaml_loader.MAX_BYTES:
-            limits = f"{yaml_loader.MAX_VALUES:,} values or {yaml_loader.MAX_BYTES >> 20} MiB"
-            raise Mistake(f"the inputs, with their defaults, are over the limit of {limits}")
-        if depth > yaml_loader.MAX_DEPTH:
-            raise Mistake(f"an input is nested deeper than the limit of {yaml_loader.MAX_DEPTH} levels")
+        self._count(value, depth)
         member = unquoted.read(value)
         if shape is None and isinstance(member, Unquoted):
             return unquoted.to_stored(member)
         # As an input's own value, `null` is a word.
         if shape is not None and (value is None or is_blank(value) or (depth and _is_null(value))):
             self._check_blank(shape, path)
-        shape = shape or _guess(value)
+        if shape is None and isinstance(value, list | dict):
+            shape = Shape(type="list" if isinstance(value, list) else "map")
+        shape = shape or Shape()
         if shape.type in ("list", "map"):
             return self._collection(value, shape, path, depth + 1)
         if depth and shape.type in ("string", "text") and _is_null(value):
@@ -165,16 +161,25 @@ class _Converter:
                 return values.to_number(value)
             if shape.type == "boolean":
                 return values.to_boolean(value)
-            return _checked(str(values.to_text(value)), shape.type == "text", value)
+            return _checked_text(str(values.to_text(value)), shape.type == "text", value)
         except Mistake as mistake:
             raise mistake.within(f"input '{path}'") from None
+
+    def _count(self, value: Any, depth: int) -> None:
+        self._values += 1
+        self._characters += len(value) if isinstance(value, str) else 0
+        if self._values > MAX_VALUES or self._characters > MAX_BYTES:
+            limits = f"{MAX_VALUES:,} values or {MAX_BYTES >> 20} MiB"
+            raise Mistake(f"the inputs, with their defaults, are over the limit of {limits}")
+        if depth > MAX_DEPTH:
+            raise Mistake(f"an input is nested deeper than the limit of {MAX_DEPTH} levels")
 
     def _check_blank(self, shape: Shape, path: str) -> None:
         if self.allows_blanks or _may_be_blank(shape) or shape.type in ("number", "boolean"):
             return
         advice = """give it a value, or declare it with 'default: ""'"""
         if shape.type in ("list", "map"):
-            advice = f"an empty {shape.type} is {'[]' if shape.type == 'list' else '{}'}"
+            advice = "an empty list is []" if shape.type == "list" else "an empty map is {}"
         elif getattr(shape, "secret", False):
             advice = "give it a value"
         elif shape.default is not None:
@@ -222,26 +227,23 @@ def _is_null(value: Any) -> bool:
 def _members(shape: Shape) -> Shape | dict[str, Shape]:
     """`items` is one shape for all members, or a shape for each key of a record."""
     items = shape.items
-    if not isinstance(items, dict) or (
-        set(items) <= set(keys_of(Shape)) and isinstance(items.get("type"), str)
-    ):
+    if not isinstance(items, dict):
+        return bind(items, Shape)
+    if set(items) <= set(keys_of(Shape)) and isinstance(items.get("type"), str):
         return bind(items, Shape)
     if shape.type == "list":
         return Shape(type="map", items=items)
     return {key: bind(value, Shape) for key, value in items.items()}
 
 
-def _checked(text: str, may_span_lines: bool, at: object) -> str:
+def _checked_text(text: str, may_span_lines: bool, at: object) -> str:
     if may_span_lines:
         text = text.replace("\r\n", "\n")
-    if found := (values.CONTROL_IN_TEXT if may_span_lines else values.CONTROL).search(text):
+    control = values.CONTROL_IN_TEXT if may_span_lines else values.CONTROL
+    if found := control.search(text):
         if found[0] in "\r\n" and not may_span_lines:
             raise Mistake("it holds a line break, which only 'type: text' may", at)
         if "\ud800" <= found[0] <= "\udfff":
             raise Mistake("it is not valid UTF-8", at)
         raise Mistake(f"it holds the control character U+{ord(found[0]):04X}", at)
     return text
-
-
-def _guess(value: object) -> Shape:
-    return Shape(type="list" if isinstance(value, list) else "map" if isinstance(value, dict) else "string")

@@ -7,10 +7,10 @@ from typing import Any
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job import inputs, yaml_loader
 from bootstrapper._shared.job.binding import bind, keys_of, under
-from bootstrapper._shared.job.model import FORMAT, Appliance, Call, Job, Step
-from bootstrapper._shared.job.passwords import CREDENTIALS, with_secret_inputs
+from bootstrapper._shared.job.model import FORMAT, Call, Job, Step
+from bootstrapper._shared.job.passwords import credentials_of, with_secret_inputs
 from bootstrapper._shared.job.secret_refs import check_secret
-from bootstrapper._shared.job.values import CONTROL, to_integer
+from bootstrapper._shared.job.values import CONTROL, as_list, to_integer
 
 
 def load_job(text: str, *, stores_inputs: bool = False) -> Job:
@@ -32,17 +32,11 @@ def load_job(text: str, *, stores_inputs: bool = False) -> Job:
         for key, value in credentials_of(appliance):
             if "{" not in value:
                 raise stored_credential(key, value)
-    for step, written in zip(job.steps, _written(tree["steps"]), strict=True):
+    for step, written in zip(job.steps, as_list(tree["steps"]), strict=True):
         with under("step", written):
             _check_step(step, job)
     _check_step_names(job)
-    return with_secret_inputs(job, but_for_factory=stores_inputs)
-
-
-def credentials_of(appliance: Appliance) -> list[tuple[str, str]]:
-    jump = appliance.jump_host if isinstance(appliance.jump_host, dict) else {}
-    pairs = [(key, value) for key in CREDENTIALS for value in (getattr(appliance, key), jump.get(key))]
-    return [(key, value) for key, value in pairs if value and isinstance(value, str)]
+    return with_secret_inputs(job, except_factory=stores_inputs)
 
 
 def stored_credential(key: str, at: object) -> Mistake:
@@ -58,18 +52,15 @@ def check_version(tree: object, what: str, newest: int) -> None:
             version = to_integer(tree["version"])
         if not 1 <= version <= newest:
             reason = f"this release reads {what} files of version {newest}, not {version}"
-            raise Mistake(reason + ("; upgrade bootstrapper" if version > newest else ""), tree["version"])
+            advice = "; upgrade bootstrapper" if version > newest else ""
+            raise Mistake(reason + advice, tree["version"])
 
 
 def _migrate(tree: Any) -> None:
     """A step in a stored job may have an `options` key, which could only be empty."""
-    for step in _written(tree.get("steps")):
+    for step in as_list(tree.get("steps")):
         if isinstance(step, dict) and len(step) > 1 and step.get("options") in ({}, ""):
             del step["options"]
-
-
-def _written(steps: object) -> list[object]:
-    return steps if isinstance(steps, list) else [steps]
 
 
 def _check_names(names: Iterable[str]) -> None:
@@ -117,7 +108,7 @@ def _check_step_names(job: Job) -> None:
     seen: set[tuple[str, str, str]] = set()
     for step in job.steps:
         if step.name is not None:
-            mine = {(step.name, job.appliance_of(step), action) for action in step.actions}
-            if seen & mine:
+            keys = {(step.name, job.appliance_of(step), action) for action in step.actions}
+            if seen & keys:
                 raise Mistake(f"duplicate step name {step.name!r}; a rerun tells steps by name", step.name)
-            seen |= mine
+            seen |= keys

@@ -118,6 +118,10 @@ class Step(Call, frozen=True, kw_only=True):
     timeout: Duration | None = None
     retries: Annotated[int, Meta(ge=0, le=1000)] = 0
 
+    @property
+    def calls(self) -> list[Call]:
+        return [self, self.unless] if self.unless else [self]
+
 
 class Job(Model, frozen=True, kw_only=True):
     """A bootstrapper job."""
@@ -134,11 +138,11 @@ class Job(Model, frozen=True, kw_only=True):
 
     @property
     def actions(self) -> set[Action]:
-        """Those that the steps name."""
+        """The actions that the steps name."""
         return {action for step in self.steps for action in step.actions}
 
     def split_inputs(self, inputs: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Those that are public, and those that are secret."""
+        """The inputs that are public, and those that are secret."""
         secret = {name: value for name, value in inputs.items() if self.inputs[name].secret}
         return {name: value for name, value in inputs.items() if name not in secret}, secret
 

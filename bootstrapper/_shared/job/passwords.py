@@ -4,13 +4,13 @@ Heat's plugin needs this, and has no template engine, so the names are read from
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from bootstrapper._shared.errors import Mistake
-from bootstrapper._shared.job.model import Job, Step
+from bootstrapper._shared.job.model import Appliance, Job, Step
 from bootstrapper._shared.job.values import Action
 
 CREDENTIALS = ("password", "enable_password", "private_key", "token")
@@ -27,13 +27,19 @@ class Password(NamedTuple):
     step: Step | None = None
 
 
+def credentials_of(appliance: Appliance, keys: Iterable[str] = CREDENTIALS) -> Iterator[tuple[str, str]]:
+    """Each key that the appliance or its jump host has, with its text."""
+    jump = appliance.jump_host if isinstance(appliance.jump_host, dict) else {}
+    for key in keys:
+        for written in (getattr(appliance, key), jump.get(key)):
+            if written and isinstance(written, str):
+                yield key, written
+
+
 def passwords_of(job: Job) -> Iterator[Password]:
     for appliance in job.appliances.values():
-        jump = appliance.jump_host if isinstance(appliance.jump_host, dict) else {}
-        for key in (*CREDENTIALS, "factory_password"):
-            for written in (getattr(appliance, key), jump.get(key)):
-                if written and isinstance(written, str):
-                    yield Password(key, written)
+        for key, text in credentials_of(appliance, (*CREDENTIALS, "factory_password")):
+            yield Password(key, text)
     for step in job.steps:
         for operation, arguments in step.operations.items():
             written = arguments if operation == "set_password" else None
@@ -43,7 +49,7 @@ def passwords_of(job: Job) -> Iterator[Password]:
                 yield Password(operation, written, step)
 
 
-def with_secret_inputs(job: Job, *, but_for_factory: bool) -> Job:
+def with_secret_inputs(job: Job, *, except_factory: bool) -> Job:
     """Each input that is a password is made secret, unless the job needs it stored.
 
     A factory's password may be a server's id, which only an input can bring, and the run replaces it.
@@ -52,9 +58,9 @@ def with_secret_inputs(job: Job, *, but_for_factory: bool) -> Job:
     shown = set(_INPUT.findall(repr([job.outputs, job.secrets, commands])))
     inputs = dict(job.inputs)
     for password in passwords_of(job):
-        if but_for_factory and password.key == "factory_password":
+        if except_factory and password.key == "factory_password":
             continue
-        for name in _inputs_in(password, job):
+        for name in _inputs_in(password.written, password.step, job):
             declared = inputs[name]
             # A rerun that is not given it again would set the default instead.
             falls_back = declared.default is not None and password.key != "factory_password"
@@ -64,25 +70,25 @@ def with_secret_inputs(job: Job, *, but_for_factory: bool) -> Job:
 
 
 def refuse_stored_passwords(job: Job, action: Action) -> None:
-    """What an earlier release has made can still be deleted, and its inputs are stored already."""
-    for password in passwords_of(job) if action is not Action.DELETE else ():
-        if password.key != "factory_password" and (password.step is None or action in password.step.actions):
-            for name in _inputs_in(password, job):
-                if not job.inputs[name].secret:
-                    reason = (
-                        f"input '{name}' would be stored with the run, and '{password.key}' takes a password"
-                    )
-                    advice = "give that under 'secrets', or as an input of its own with 'secret: true'"
-                    raise Mistake(f"{reason} from it; {advice}", password.written)
+    if action is Action.DELETE:  # What an earlier release made must stay deletable, and is stored already.
+        return
+    for key, written, step in passwords_of(job):
+        if key == "factory_password" or (step and action not in step.actions):
+            continue
+        for name in _inputs_in(written, step, job):
+            if not job.inputs[name].secret:
+                reason = f"input '{name}' would be stored with the run, and '{key}' takes a password from it"
+                advice = "give that under 'secrets', or as an input of its own with 'secret: true'"
+                raise Mistake(f"{reason}; {advice}", written)
 
 
-def _inputs_in(password: Password, job: Job) -> list[str]:
-    """Beside a secret or a capture, an input only chooses or adorns it."""
-    text = str(password.written)
-    if password.step and re.search(r"\{\{.*\bitem\b", text):
-        text += repr(password.step.for_each)
+def _inputs_in(written: str, step: Step | None, job: Job) -> list[str]:
+    """The inputs that give a password. Beside a secret or a capture, an input only selects or extends it."""
+    text = str(written)
+    if step and re.search(r"\{\{.*\bitem\b", text):
+        text += repr(step.for_each)
     names = _INPUT.findall(text)
     is_secret = any(job.inputs[name].secret for name in names if name in job.inputs)
     if is_secret or re.search(r"\b(secrets|captured)\s*[.\[]", text):
-        names = _ALTERNATIVE.findall(password.written)
+        names = _ALTERNATIVE.findall(written)
     return [name for name in names if name in job.inputs]

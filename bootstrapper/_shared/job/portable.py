@@ -4,8 +4,6 @@ from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.job.values import Action, to_action
 
-HONOURED = (Action.CREATE, Action.UPDATE)
-
 
 def check_portable(job: Job) -> None:
     for name, declared in job.inputs.items():
@@ -13,14 +11,13 @@ def check_portable(job: Job) -> None:
             raise Mistake(f"PortableJob would put secret input '{name}' in user-data; use 'secrets'", name)
     for name, secret in job.secrets.items():
         if secret.rotate or secret.captured:
-            raise Mistake(
-                f"PortableJob cannot store a secret, so '{name}' cannot be rotated or captured", name
-            )
+            reason = f"PortableJob cannot store a secret, so '{name}' cannot be rotated or captured"
+            raise Mistake(reason, name)
 
 
 def actions_of(job: Job, named: list[str]) -> set[Action]:
     """Steps that would never run are refused, unless the template's author has named the actions."""
     actions = {to_action(word) for word in named if word} or job.actions
-    if beyond := sorted(actions - set(HONOURED)):
-        raise Mistake(f"PortableJob cannot run {beyond[0]}; 'actions: [CREATE, UPDATE]' goes without it")
+    if unsupported := sorted(actions - {Action.CREATE, Action.UPDATE}):
+        raise Mistake(f"PortableJob cannot run {unsupported[0]}; 'actions: [CREATE, UPDATE]' goes without it")
     return actions

@@ -22,7 +22,7 @@ DEFAULT_PARALLEL = 10
 @dataclass(frozen=True)
 class CheckedRow:
     name: str
-    # All of them, those that are secret too.
+    # With those that are secret.
     inputs: dict[str, Any]
     references: dict[str, str]
     line: int | None
@@ -43,8 +43,8 @@ def read_rows(
             line = text.count("\n", 0, comment.start()) + 1
             raise Mistake("JSON has no comments; remove this one", line=line)
         text = text.replace("\t", " ")
-    listed = re.match(r"\s*(#.*\n\s*|---\s*)*(\[|\{|-\s)", text)
-    if suffix in (".json", ".yaml", ".yml") or (listed and suffix not in (".csv", ".tsv")):
+    starts_as_list = re.match(r"\s*(#.*\n\s*|---\s*)*(\[|\{|-\s)", text)
+    if suffix in (".json", ".yaml", ".yml") or (starts_as_list and suffix not in (".csv", ".tsv")):
         return listed_rows(yaml_loader.parse_data(text), job)
     return table_rows(text, job, skipped)
 
@@ -56,11 +56,10 @@ def listed_rows(tree: Any, job: Job) -> list[dict[str, Any]]:
     for written in tree:
         if not isinstance(written, dict):
             raise Mistake(f"row {len(rows) + 1} is {describe(written)}, not a map of inputs", written)
-        row_line = getattr(written, "line", 0)
-        row = Keys(zip(inputs_named(map(to_text, written), job, row_line), written.values(), strict=True))
-        row.line = row_line
-        for name in [name for name, value in row.items() if unquoted.is_null(value)]:
-            del row[name]
+        line = getattr(written, "line", 0)
+        pairs = zip(inputs_named(map(to_text, written), job, line), written.values(), strict=True)
+        row = Keys({name: value for name, value in dict(pairs).items() if not unquoted.is_null(value)})
+        row.line = line
         if "" in row:
             raise Mistake(f"row {len(rows) + 1} has a value whose key is empty", written)
         rows.append(row)
@@ -71,9 +70,8 @@ def check_rows(job: Job, rows: list[dict[str, Any]], common: Mapping[str, Any]) 
     """A row is named by its identity inputs, or else by its first column."""
     if len(rows) > MAX_ROWS:
         raise Mistake(f"there are more than the limit of {MAX_ROWS:,} rows")
-    given = [
-        name for name in dict.fromkeys(name for row in rows for name in row) if not job.inputs[name].secret
-    ]
+    columns = dict.fromkeys(name for row in rows for name in row)
+    given = [name for name in columns if not job.inputs[name].secret]
     identity = [name for name, declared in job.inputs.items() if declared.identity]
     naming = [name for name in identity if name in given] or given[:1]
     seen: Counter[str] = Counter()
@@ -84,7 +82,8 @@ def check_rows(job: Job, rows: list[dict[str, Any]], common: Mapping[str, Any]) 
             resolved = secret_refs.resolve(job, inputs)
         except Mistake as mistake:
             raise Mistake(f"row {number}: {mistake.reason}", row) from None
-        label = "/".join(map(str, for_templates(job, {each: inputs[each] for each in naming}).values()))
+        parts = for_templates(job, {each: inputs[each] for each in naming})
+        label = "/".join(map(str, parts.values()))
         name = " ".join(label.split())[:200] or "row"
         seen[name] += 1
         if seen[name] > 1 and set(naming) & set(identity):

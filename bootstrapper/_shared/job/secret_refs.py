@@ -54,12 +54,12 @@ def check_secret(name: str, secret: Secret, job: Job) -> None:
             raise unknown("input", used, job.inputs, secret.reference)
         if job.inputs[used].secret or job.inputs[used].type not in ("string", "number"):
             raise Mistake(f"input '{used}' must be a string or number, and no secret", secret.reference)
-    made = secret.rotate or bool(secret.generate and secret.generate.enabled)
-    if store == "env" and (made or secret.captured):
+    is_generated = secret.rotate or bool(secret.generate and secret.generate.enabled)
+    if store == "env" and (is_generated or secret.captured):
         raise Mistake(f"secret '{name}' has to be stored, and an environment variable cannot be")
     if secret.rotate and store == "barbican" and barbican_id(path):
         raise Mistake(f"secret '{name}' is rotated, which gives it a new id; refer to it by name")
-    if made and secret.captured:
+    if is_generated and secret.captured:
         raise Mistake(f"secret '{name}' is made by the appliance, so it cannot be generated or rotated")
     if secret.captured and not any(name in step.capture for step in job.steps):
         raise Mistake(f"no step captures secret '{name}'")

@@ -47,9 +47,13 @@ class _CsvLine:
         return [cell for cell in self.cells if cell]
 
     @cached_property
-    def plain(self) -> list[str]:
+    def as_headings(self) -> list[str]:
         """The cells as headings are compared, without the empty ones at the end."""
         return "\n".join(map(plain_name, self.cells)).rstrip("\n").split("\n")
+
+    @property
+    def first_column(self) -> int:
+        return self.cells.index(self.filled[0])
 
     @property
     def has_hash(self) -> bool:
@@ -75,12 +79,11 @@ def table_rows(text: str, job: Job, skipped: Callable[[int], None]) -> list[dict
     header = _find_header(records, names)
     if header is None:
         raise _no_headings(records, job, names)
-    place = records.index(header)
-    _check_title(records[:place], header, names)
+    _check_title(records[: records.index(header)], header, names)
     table = _CsvTable(job, header, separator, names)
     body = []
     for record in records:
-        if record is header or table.repeats_header(record):
+        if record.as_headings == header.as_headings:  # Sheets that were put together repeat the header.
             continue
         if record.line > header.line and not table.is_comment(record):
             body.append(record)
@@ -91,7 +94,8 @@ def table_rows(text: str, job: Job, skipped: Callable[[int], None]) -> list[dict
 
 def _read_records(lines: list[str], separator: str, *, strict: bool) -> list[_CsvLine]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-    records, start, follows_blank = [], 0, False
+    records = []
+    start, follows_blank = 0, False
     try:
         for written in reader:
             cells = [cell if "\n" in cell.strip() else cell.strip().strip("\ufeff\u200b") for cell in written]
@@ -115,7 +119,9 @@ def _count_named(cells: list[str], names: set[str]) -> int:
 def _find_separator(lines: list[str], names: set[str]) -> str:
     def score(separator: str) -> tuple[bool, int]:
         header = _find_header(_read_records(lines[:200], separator, strict=False), names)
-        return (False, 0) if header is None else (not header.has_hash, _count_named(header.cells, names))
+        if header is None:
+            return False, 0
+        return (not header.has_hash, _count_named(header.cells, names))
 
     return max(_SEPARATORS, key=score)
 
@@ -134,11 +140,9 @@ def _no_headings(records: list[_CsvLine], job: Job, names: set[str]) -> Mistake:
     for record in records[:_TITLE_LINES]:
         words = re.split(r"([^\w-]+)", record.text)
         if len(words) > 1 and _count_named(words[::2], names) * 2 > len(words[::2]):
-            found = words[1].strip() or " "
-            what = "spaces" if found == " " else repr(found)
-            return record.mistake(
-                f"the separator here is {what}; use commas, semicolons, tabs, bars or colons"
-            )
+            what = repr(words[1].strip()) if words[1].strip() else "spaces"
+            advice = "use commas, semicolons, tabs, bars or colons"
+            return record.mistake(f"the separator here is {what}; {advice}")
     first = next((record for record in records if not record.has_hash), records[0])
     separator = max(_SEPARATORS, key=first.text.count)
     reason = f"no line names the job's inputs as headings: {', '.join(job.inputs)}"
@@ -151,20 +155,17 @@ def _check_title(above: list[_CsvLine], header: _CsvLine, names: set[str]) -> No
     """What stands above the headings is a title, unless it looks like a table or a row."""
     title = [record for record in above if not record.has_hash]
     for record, below in pairwise([*title, header]):
-        first, is_last = record.filled[0], below is header
+        first = record.filled[0]
         if first.endswith(":"):  # "Site:,Bern"
             continue
         named = _count_named(record.cells, names)
-        if named > 1 or (named and not is_last and plain_name(first) in map(plain_name, header.filled[:1])):
+        starts_as_header = plain_name(first) == plain_name(header.filled[0])
+        if named > 1 or (named and starts_as_header and below is not header):
             raise _changed_headings(header, record)
+        touches_header = below is header and not header.follows_blank
         is_as_wide = len(record.filled) == len(header.filled) > 1
-        if (
-            is_last
-            and is_as_wide
-            and not header.follows_blank
-            and " " not in first
-            and ", " not in record.text
-        ):
+        is_prose = " " in first or ", " in record.text
+        if touches_header and is_as_wide and not is_prose:
             reason = f"this line looks like a row, but stands above the headings on line {header.line}"
             raise record.mistake(f"{reason}; move it below them, or {_OR_COMMENT}")
 
@@ -174,22 +175,16 @@ def _changed_headings(later: _CsvLine, first: _CsvLine) -> Mistake:
 
 
 class _CsvTable:
-    """What stands below the headings."""
+    """Tells the rows below the header from comments, totals and notes, and reads them."""
 
     def __init__(self, job: Job, header: _CsvLine, separator: str, names: set[str]) -> None:
         self._job = job
         self._header = header
         self._names = names
         self._columns = inputs_named(header.cells, job, header.line)
-        self._headings = header.plain
-        self._first = header.cells.index(header.filled[0])
         self._width = len(header.filled)
         # Where the comma is the decimal mark, spreadsheets separate cells by something else.
         self._has_commas = separator == "," and len(header.cells) > 1
-
-    def repeats_header(self, record: _CsvLine) -> bool:
-        """Sheets that were put together do."""
-        return record.plain == self._headings
 
     def has_shape_of_row(self, record: _CsvLine) -> bool:
         if self._width > 1:
@@ -197,12 +192,12 @@ class _CsvTable:
         return not _REMARK.match(record.cells[0])
 
     def is_comment(self, record: _CsvLine) -> bool:
-        first, is_alone = record.cells[0], len(record.filled) == 1
+        first = record.cells[0]
         if not record.has_hash or ERROR_VALUE.fullmatch(first):
             return False
         if record.text.startswith('"'):
             # A spreadsheet puts quotes around a comment too, if it has a comma.
-            if _REMARK.match(first) and not is_alone:
+            if _REMARK.match(first) and len(record.filled) > 1:
                 raise record.mistake("this line may be a comment or a row; remove its quotes, or its '# '")
             return bool(_REMARK.match(first))
         if "\n" in record.text:
@@ -220,27 +215,30 @@ class _CsvTable:
             if self._is_heading(record):
                 raise _changed_headings(record, self._header)
             first = record.filled[0]
-            if len(record.cells) == 1 and self._width > 1 and (other := re.search("[,;|\t]", first)):
-                raise record.mistake(
-                    f"this line has the separator {other[0]!r}, and the headings have another"
-                )
+            other = re.search("[,;|\t]", first)
+            if other and len(record.cells) == 1 and self._width > 1:
+                reason = f"this line has the separator {other[0]!r}, and the headings have another"
+                raise record.mistake(reason)
             is_summary = _SUMMARY.match(first) or (first.endswith(":") and not first.endswith("::"))
-            if is_summary or (rows and has_names and self._is_note(record, is_last=record is records[-1])):
+            is_note = rows and has_names and self._is_note(record, is_last=record is records[-1])
+            if is_summary or is_note:
                 raise record.mistake(f"this line looks like a total or a note, and not a row; {_OR_COMMENT}")
-            has_names = has_names and " " not in first and self._starts_in_first_column(record)
+            if " " in first or record.first_column != self._header.first_column:
+                has_names = False
             rows.append(self._row(record, len(rows) + 1))
         return rows
 
     def _is_heading(self, record: _CsvLine) -> bool:
         first = plain_name(record.filled[0])
+        headings = self._header.as_headings
         if first in self._names:
-            return first == self._headings[self._first] or _count_named(record.cells, self._names) > 1
+            return first == headings[self._header.first_column] or _count_named(record.cells, self._names) > 1
         # Some of its headings are new. A password may well be "password".
-        named = [cell for cell in record.plain if cell and cell in self._headings and cell != "password"]
+        named = [cell for cell in record.as_headings if cell in headings and cell not in ("", "password")]
         return len(named) * 2 >= self._width and not re.search("[0-9]", first)
 
     def _is_note(self, record: _CsvLine, *, is_last: bool) -> bool:
-        """For a line below rows that each begin with a single word."""
+        """Whether a line is prose, given that each row above it begins with a single word."""
         first = record.filled[0]
         words = len(first.split())
         stands_apart = record.follows_blank or len(record.cells) < self._width
@@ -250,38 +248,36 @@ class _CsvTable:
             return words > 2 or stands_apart
         if not is_last or self._width == 1:
             return False
-        return not self._starts_in_first_column(record) or (record.follows_blank and first.isalpha())
-
-    def _starts_in_first_column(self, record: _CsvLine) -> bool:
-        return record.cells.index(record.filled[0]) == self._first
+        return record.first_column != self._header.first_column or (record.follows_blank and first.isalpha())
 
     def _row(self, record: _CsvLine, number: int) -> Keys:
         names = dict(enumerate(self._columns))
-        places = [place for place, cell in enumerate(record.cells) if cell]
-        for place in places:
-            if not names.get(place):
+        columns = [column for column, cell in enumerate(record.cells) if cell]
+        for column in columns:
+            if not names.get(column):
                 hint = "a value with the separator in it needs quotes"
-                raise record.mistake(f"cell {place + 1} stands under no heading; {hint}")
+                raise record.mistake(f"cell {column + 1} stands under no heading; {hint}")
         row = Keys()
         row.line = record.line
-        for place in places:
+        for column in columns:
             try:
-                row[names[place]] = self._value(record, place)
+                row[names[column]] = self._value(record, column)
             except Mistake as mistake:
-                raise record.mistake(f"row {number}: input '{names[place]}': {mistake.reason}") from None
+                raise record.mistake(f"row {number}: input '{names[column]}': {mistake.reason}") from None
         return row
 
-    def _value(self, record: _CsvLine, place: int) -> Any:
-        cell, declared = record.cells[place], self._job.inputs[self._columns[place]]
+    def _value(self, record: _CsvLine, column: int) -> Any:
+        cell = record.cells[column]
+        declared = self._job.inputs[self._columns[column]]
         if not declared.secret:
             check_cell(cell)
         if declared.type != "number":
             return cell
-        with_next = ",".join(record.cells[place : place + 2])
+        with_next = ",".join(record.cells[column : column + 2])
         is_too_long = self._has_commas and len(record.cells) > len(self._columns)
         if is_too_long and re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", with_next):
             raise Mistake(f"{with_next} may be one number or two cells, and the line has a cell too many")
         number = read_number(cell, point_is_decimal=self._has_commas)
         # A row's name is kept from run to run, so a cell that gives it is not tidied.
-        names_row = declared.identity or place == self._first
+        names_row = declared.identity or column == self._header.first_column
         return int(number) if number == int(number) and not names_row else number

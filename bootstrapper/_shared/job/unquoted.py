@@ -5,6 +5,7 @@ It is stored as its meaning where that gives the spelling back, and otherwise as
 """
 
 import json
+import operator
 import re
 from collections.abc import Callable
 from typing import Any
@@ -18,13 +19,13 @@ _WORDS = {
     **dict.fromkeys(("null", "Null", "NULL", "~", ""), None),
 }
 # Appliances take these as words, so they stay text. But `shut: no` must not shut a port.
-_DENIALS = ("no", "No", "NO", "off", "Off", "OFF")
+_FALSE_WORDS = ("no", "No", "NO", "off", "Off", "OFF")
 # Not every reader of JSON keeps a longer number exact.
 _LONGEST_STORED = 18
 
 
 class Unquoted(str):
-    """It is text, so that it equals the same member in inputs that were stored as text."""
+    """A member's spelling. It is text, so that it equals the same member in inputs stored as text."""
 
     __slots__ = ()
     __hash__ = str.__hash__
@@ -35,7 +36,7 @@ class Unquoted(str):
         return json.loads(text) if JSON_NUMBER.fullmatch(text) else _WORDS.get(text, text)
 
     def __bool__(self) -> bool:
-        return bool(self.meaning) and self not in _DENIALS
+        return bool(self.meaning) and self not in _FALSE_WORDS
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, str):
@@ -46,12 +47,10 @@ class Unquoted(str):
         return not self == other
 
     def __lt__(self, other: Any) -> bool:
-        mine, theirs = operands(self, other)
-        return bool(mine < theirs)
+        return bool(operator.lt(*operands(self, other)))
 
     def __gt__(self, other: Any) -> bool:
-        mine, theirs = operands(self, other)
-        return bool(mine > theirs)
+        return bool(operator.gt(*operands(self, other)))
 
     def __le__(self, other: Any) -> bool:
         return not self > other
@@ -80,8 +79,7 @@ def meaning_of(value: Any) -> Any:
 
 def operands(left: Any, right: Any) -> tuple[Any, Any]:
     """For `+` and `<`: beside text a member is text, and otherwise it is its meaning."""
-    pair = (left, right)
-    if all(isinstance(each, str) for each in pair) and not all(map(_is_number, pair)):
+    if isinstance(left, str) and isinstance(right, str) and not (_is_number(left) and _is_number(right)):
         return str(left), str(right)
     return meaning_of(left), meaning_of(right)
 
@@ -107,7 +105,7 @@ def read(value: Any) -> Any:
 
 
 def _has_meaning(spelling: str) -> bool:
-    return spelling in _WORDS or spelling in _DENIALS or bool(JSON_NUMBER.fullmatch(spelling))
+    return spelling in _WORDS or spelling in _FALSE_WORDS or bool(JSON_NUMBER.fullmatch(spelling))
 
 
 def is_null(value: Any) -> bool:
@@ -124,23 +122,23 @@ def to_stored(member: Unquoted) -> Any:
 
 
 def read_all(tree: Any) -> Any:
-    return _each(tree, lambda member: member)
+    return _map_members(tree, lambda member: member)
 
 
 def meanings(stored: Any) -> Any:
     """Stored inputs with JSON's types alone, for a driver."""
-    return _each(stored, lambda member: member.meaning)
+    return _map_members(stored, lambda member: member.meaning)
 
 
 def spellings(tree: Any) -> Any:
-    """With text alone."""
-    return _each(tree, str)
+    """The tree with each member as the text that was written."""
+    return _map_members(tree, str)
 
 
-def _each(tree: Any, change: Callable[[Unquoted], Any]) -> Any:
+def _map_members(tree: Any, change: Callable[[Unquoted], Any]) -> Any:
     member = read(tree)
     if isinstance(member, dict):
-        return {key: _each(value, change) for key, value in member.items()}
+        return {key: _map_members(value, change) for key, value in member.items()}
     if isinstance(member, list | tuple):
-        return [_each(value, change) for value in member]
+        return [_map_members(value, change) for value in member]
     return change(member) if isinstance(member, Unquoted) else member

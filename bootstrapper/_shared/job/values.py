@@ -1,6 +1,7 @@
 """The kinds of single value that a job holds, read as people write them."""
 
 import re
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import Annotated, Any
 
@@ -44,15 +45,18 @@ def describe(value: object) -> str:
     return "nothing" if value is None or value == "" else repr(str(value)[:60])
 
 
+def as_list(value: Any) -> Sequence[Any]:
+    """One value may stand for a list of one."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
 def to_text(value: object) -> str:
-    if isinstance(value, Unquoted):
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, Unquoted | int | float):
         return str(value)
     if isinstance(value, str):
         return value
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, int | float):
-        return str(value)
     raise WrongType(f"expected text, not {describe(value)}", value)
 
 

@@ -12,12 +12,14 @@ import yaml
 
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.unquoted import Unquoted
+from bootstrapper._shared.job.values import as_list
 
 MAX_BYTES = 16 * 2**20
 MAX_DEPTH = 50
 MAX_VALUES = 500_000
 
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
+_UNQUOTED_TEMPLATE = 'a value that starts with a template needs quotes: "{{ ... }}"'
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 _ODD_INDENT = re.compile("^ *(?:- +)?([\t\xa0\u2000-\u200b\u3000])|^[ -]*[\\w-]+:(\xa0)")
 
@@ -34,7 +36,8 @@ class Scalar(str):
     def at(cls, text: str, other: object) -> "Scalar":
         """Text that a mistake will place on the line of `other`."""
         scalar = cls(text)
-        scalar.line, scalar.blank, scalar.plain = getattr(other, "line", 0), False, False
+        scalar.line = getattr(other, "line", 0)
+        scalar.blank = scalar.plain = False
         return scalar
 
 
@@ -88,9 +91,9 @@ def parse(text: str) -> Any:
     builder = _Builder()
     try:
         for event in yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
-            builder.take(event)
+            builder.add_event(event)
     except yaml.MarkedYAMLError as error:
-        raise _syntax(error, [line[:500] for line in text.split("\n")]) from None
+        raise _syntax_mistake(error, [line[:500] for line in text.split("\n")]) from None
     documents = [value for value in builder.open[0].values if not getattr(value, "blank", False)]
     if not documents:
         raise Mistake("the file is empty", line=1)
@@ -122,15 +125,17 @@ _JSON = json.JSONDecoder(
 def _with_lines(tree: Any, text: str) -> Any:
     """Gives each map of a list of maps its line."""
     if isinstance(tree, list) and all(isinstance(member, Keys) for member in tree):
-        line, start, end = 1, 0, 0
+        line, previous, end = 1, 0, 0
         for member in tree:
-            before, start = start, text.index("{", end)
-            member.line = line = line + text.count("\n", before, start)
+            start = text.index("{", end)
+            line += text.count("\n", previous, start)
+            member.line = line
+            previous = start
             end = _JSON.raw_decode(text, start)[1]
     return tree
 
 
-def _syntax(error: yaml.MarkedYAMLError, lines: list[str]) -> Mistake:
+def _syntax_mistake(error: yaml.MarkedYAMLError, lines: list[str]) -> Mistake:
     number = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
     if "nesting depth" in (error.problem or ""):  # libyaml looks ahead, and may meet its own limit first
         return Mistake(_TOO_DEEP, line=number + 1)
@@ -141,15 +146,11 @@ def _syntax(error: yaml.MarkedYAMLError, lines: list[str]) -> Mistake:
     if lines[number].startswith("```"):
         return Mistake("this line is a Markdown fence, which is no part of YAML; remove it", line=number + 1)
     if re.search(r"(?:: |- )\s*\{[{%]", lines[number]):
-        return _unquoted_template(number + 1)
+        return Mistake(_UNQUOTED_TEMPLATE, line=number + 1)
     reason = f"not valid YAML: {error.problem}"
     if error.context and error.context_mark:
         reason += f" ({error.context} from line {error.context_mark.line + 1})"
     return Mistake(reason, line=number + 1)
-
-
-def _unquoted_template(line: int) -> Mistake:
-    return Mistake('a value that starts with a template needs quotes: "{{ ... }}"', line=line)
 
 
 @dataclass
@@ -176,12 +177,12 @@ class _Builder:
         self._anchors: dict[str, tuple[Any, _Size]] = {}
         self._total = _Size()
 
-    def take(self, event: Any) -> None:
+    def add_event(self, event: Any) -> None:
         line = event.start_mark.line + 1
-        if (tag := getattr(event, "tag", None)) and tag != "tag:yaml.org,2002:str":
-            raise Mistake(
-                "YAML tags are not supported; put a value that starts with '!' in quotes", line=line
-            )
+        tag = getattr(event, "tag", None)
+        if tag and tag != "tag:yaml.org,2002:str":
+            reason = "YAML tags are not supported; put a value that starts with '!' in quotes"
+            raise Mistake(reason, line=line)
         if isinstance(event, yaml.ScalarEvent):
             scalar = Scalar(event.value)
             scalar.line = line + (event.style in ("|", ">"))
@@ -228,15 +229,14 @@ def _pair_up(values: list[Any]) -> Keys:
     lines: dict[str, int] = {}
     for key, value in zip(values[::2], values[1::2], strict=True):
         if isinstance(key, Keys):
-            raise _unquoted_template(key.line)
+            raise Mistake(_UNQUOTED_TEMPLATE, key)
         if not isinstance(key, Scalar):
             raise Mistake("a key must be plain text", key)
         if key in lines:
             raise Mistake(f"duplicate key {key!r}; it is on line {lines[key]} too", key)
         lines[key] = key.line
         keys[key] = value
-    merged = keys.pop("<<", [])
-    for other in merged if isinstance(merged, list) else [merged]:
+    for other in as_list(keys.pop("<<", [])):
         if not isinstance(other, Keys):
             raise Mistake("'<<' merges a map or a list of maps", other)
         for key, value in other.items():

@@ -7,12 +7,20 @@ from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.catalog import Driver, find_driver
 from bootstrapper._shared.drivers.spec import WITHOUT_HOST
 from bootstrapper._shared.errors import Mistake, unknown
-from bootstrapper._shared.job.binding import Model, bind, keys_of, under
-from bootstrapper._shared.job.load import credentials_of, stored_credential
+from bootstrapper._shared.job.binding import (
+    Model,
+    Unknown,
+    as_far_as_known,
+    bind,
+    check_required,
+    keys_of,
+    under,
+)
+from bootstrapper._shared.job.load import stored_credential
 from bootstrapper._shared.job.model import Appliance, Call, Job, Step
-from bootstrapper._shared.job.unknowns import Unknown, as_far_as_known
+from bootstrapper._shared.job.passwords import credentials_of
 from bootstrapper._shared.job.values import BOOLEANS, to_pattern
-from bootstrapper._shared.rendering.render import as_expression, is_template, strings_in, uses_in
+from bootstrapper._shared.rendering.render import as_expression, is_template, scope_of, strings_in, uses_in
 from bootstrapper._shared.rendering.sandbox import Use
 from bootstrapper._shared.rendering.target import Target, written_keys
 
@@ -25,8 +33,8 @@ _STAND_INS = {
 
 
 def check_job(job: Job, brought: Mapping[str, str]) -> dict[str, Driver]:
-    """Returns each appliance's driver."""
-    names = _Names(job)
+    """Check the job, and return each appliance's driver."""
+    names = _NameChecker(job)
     drivers = {name: find_driver(appliance.driver, brought) for name, appliance in job.appliances.items()}
     for name, appliance in job.appliances.items():
         with under(name):
@@ -40,9 +48,9 @@ def check_job(job: Job, brought: Mapping[str, str]) -> dict[str, Driver]:
     return drivers
 
 
-class _Names:
+class _NameChecker:
     def __init__(self, job: Job) -> None:
-        self._job = job
+        self.is_secret = scope_of(job, "", {}, {}).is_secret
         captures = {name for step in job.steps for name in step.capture}
         self._captured_secrets = {name for name, secret in job.secrets.items() if secret.captured}
         self._keys: dict[str, tuple[str, Iterable[str]]] = {
@@ -65,26 +73,18 @@ class _Names:
                 raise Mistake(unknown(what, use.key, known).reason, line=use.line)
         return uses
 
-    def is_secret(self, use: Use) -> bool:
-        secret_inputs = {name for name, declared in self._job.inputs.items() if declared.secret}
-        if use.root in ("inputs", "previous"):
-            return bool(secret_inputs) if use.key is None else use.key in secret_inputs
-        return use.root == "secrets"
-
     def _unknown_root(self, root: str, known: Iterable[str]) -> str:
         if root == "item":
             return "'item' is only known in a step with 'for_each'"
         if root == "reply":
             return "'reply' is only known in 'expect', 'until' and 'capture'"
-        qualified = [f"{space}.{root}" for space, (_, keys) in self._keys.items() if root in keys]
-        return (
-            f"unknown name '{root}'; did you mean '{qualified[0]}'?"
-            if qualified
-            else unknown("name", root, known).reason
-        )
+        for namespace, (_, keys) in self._keys.items():
+            if root in keys:
+                return f"unknown name '{root}'; did you mean '{namespace}.{root}'?"
+        return unknown("name", root, known).reason
 
 
-def _check_appliance(appliance: Appliance, driver: Driver, names: _Names) -> None:
+def _check_appliance(appliance: Appliance, driver: Driver, names: _NameChecker) -> None:
     written = written_keys(appliance)
     for key, value in credentials_of(appliance):
         if not any(map(names.is_secret, names.check(value))):
@@ -104,7 +104,7 @@ def stand_ins_for(keys: Iterable[str]) -> dict[str, Any]:
 
 
 def check_target(target: Target, driver: Driver) -> str:
-    """Returns its transport."""
+    """Check an appliance's keys against its driver, and return its transport."""
     transport = driver.spec.transport(target.transport)
     if transport not in WITHOUT_HOST and not target.host:
         raise Mistake("the key 'host' is missing")
@@ -121,25 +121,23 @@ def _has_templates(tree: Any) -> bool:
 
 
 def _check_arguments(written: Any, model: type[Model]) -> Model | None:
-    """Returns them bound, if they have no template."""
+    """Check the arguments' keys. If they have no template, return them bound."""
     if not _has_templates(written):
         return bind(written, model)
     if isinstance(written, dict):
         for key in written:
             if key not in keys_of(model):
                 raise unknown("key", key, keys_of(model))
-        for key, field in keys_of(model).items():
-            if field.required and key not in written:
-                raise Mistake(f"the key '{key}' is missing", written)
+        check_required(written, model)
     return None
 
 
-def _check_step(step: Step, driver: Driver, names: _Names) -> None:
+def _check_step(step: Step, driver: Driver, names: _NameChecker) -> None:
     item = () if step.for_each is None else ("item",)
     _check_call(step, driver, names, item)
-    if step.unless and not _check_call(step.unless, driver, names, item).can_read:
-        raise Mistake("'unless' takes an operation that only reads, such as 'run'", step.unless.operation)
     if step.unless:
+        if not _check_call(step.unless, driver, names, item).can_read:
+            raise Mistake("'unless' takes an operation that only reads, such as 'run'", step.unless.operation)
         _check_read(step.unless, driver)
     if step.when is not None and step.when.lower() not in BOOLEANS:
         names.check(as_expression(step.when), *item)
@@ -153,16 +151,16 @@ def _check_step(step: Step, driver: Driver, names: _Names) -> None:
 
 def _check_read(call: Call, driver: Driver) -> None:
     if isinstance(call.arguments, dict):
-        given = {key: Unknown() if _has_templates(value) else value for key, value in call.arguments.items()}
+        templated = [key for key, value in call.arguments.items() if _has_templates(value)]
+        given = call.arguments | dict.fromkeys(templated, Unknown())
         with under(call.operation), as_far_as_known():
             driver.spec.check_read(bind(given, driver.operations[call.operation]))
 
 
-def _check_call(call: Call, driver: Driver, names: _Names, item: tuple[str, ...]) -> type[Operation]:
-    offered = driver.operations
-    if call.operation not in offered:
-        raise unknown("operation", call.operation, offered)
-    operation = offered[call.operation]
+def _check_call(call: Call, driver: Driver, names: _NameChecker, item: tuple[str, ...]) -> type[Operation]:
+    if call.operation not in driver.operations:
+        raise unknown("operation", call.operation, driver.operations)
+    operation = driver.operations[call.operation]
     names.check(call.arguments, *item)
     with under(call.operation):
         if isinstance(bound := _check_arguments(call.arguments, operation), Operation):
@@ -171,7 +169,7 @@ def _check_call(call: Call, driver: Driver, names: _Names, item: tuple[str, ...]
     return operation
 
 
-def _check_patterns(patterns: Iterable[str], names: _Names, item: tuple[str, ...]) -> None:
+def _check_patterns(patterns: Iterable[str], names: _NameChecker, item: tuple[str, ...]) -> None:
     for pattern in patterns:
         names.check(pattern, "reply", *item)
         if not is_template(pattern):

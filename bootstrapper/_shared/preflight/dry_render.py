@@ -13,10 +13,9 @@ from bootstrapper._shared.drivers.blanks import NothingNamed
 from bootstrapper._shared.drivers.catalog import Driver
 from bootstrapper._shared.drivers.render import prepare, render_arguments
 from bootstrapper._shared.errors import Mistake
-from bootstrapper._shared.job.binding import bind, under
+from bootstrapper._shared.job.binding import Unknown, as_far_as_known, bind, under
 from bootstrapper._shared.job.model import Appliance, Call, Job, Step
 from bootstrapper._shared.job.passwords import refuse_stored_passwords
-from bootstrapper._shared.job.unknowns import Unknown, as_far_as_known
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.preflight.check import stand_ins_for
 from bootstrapper._shared.rendering.render import Scope, as_expression, scope_of, strings_in, uses_in
@@ -27,7 +26,7 @@ _QUOTED_STYLES = ("command", "url", "xml", "json")
 
 
 class DryRenderer:
-    """For one run, or for each row of a fleet, whose rows mostly render a step in the same way."""
+    """Renders one run, or each row of a fleet. A step that rows render alike is rendered once."""
 
     def __init__(
         self, job: Job, drivers: Mapping[str, Driver], action: Action, *, is_stored: bool = False
@@ -43,22 +42,25 @@ class DryRenderer:
         """Whatever reads a capture, a secret or an input that `inputs` lacks is left to the worker."""
         job = self._job
         scope = scope_of(job, self._action.value, inputs, previous, secrets={}, captured={})
-        transports = {name: self._transport(name, scope, inputs) for name in job.appliances_for(self._action)}
+        transports = {
+            name: self._check_appliance(name, scope, inputs) for name in job.appliances_for(self._action)
+        }
         for index, (step, read) in enumerate(self._steps):
             transport = transports[job.appliance_of(step)]
             case = json.encode([index, transport, [(inputs.get(name), previous.get(name)) for name in read]])
             if case not in self._passed:
                 with under(step.operation):
-                    self._step(step, scope, inputs, transport)
+                    self._render_step(step, scope, inputs, transport)
                 self._passed.add(case)
         for name, written in job.outputs.items():
-            if _is_known(written, job, inputs, secrets=False):
+            if _is_known(written, job, inputs):
                 with under(name):
                     scope.value(written)
 
-    def _transport(self, name: str, scope: Scope, inputs: dict[str, Any]) -> str | None:
+    def _check_appliance(self, name: str, scope: Scope, inputs: dict[str, Any]) -> str | None:
         """Checks the appliance's keys. None if its transport is not known yet."""
-        driver, (known, unknown) = self._drivers[name], self._known_part(name, frozenset(inputs))
+        driver = self._drivers[name]
+        known, unknown = self._known_part(name, frozenset(inputs))
         with under(name):
             target = render_target(known, scope)
             if "options" not in unknown:
@@ -72,28 +74,25 @@ class DryRenderer:
     def _make_known_part(self, name: str, inputs: frozenset[str]) -> tuple[Appliance, set[str]]:
         """The appliance with the keys that can be rendered, and the names of the others."""
         keys = asdict(self._job.appliances[name])
-        known = {
-            key: value for key, value in keys.items() if _is_known(value, self._job, inputs, secrets=False)
-        }
+        known = {key: value for key, value in keys.items() if _is_known(value, self._job, inputs)}
         return Appliance(**known), keys.keys() - known.keys()
 
-    def _step(self, step: Step, scope: Scope, inputs: dict[str, Any], transport: str | None) -> None:
+    def _render_step(self, step: Step, scope: Scope, inputs: dict[str, Any], transport: str | None) -> None:
         job = self._job
         for each in _scopes(step, scope, job, inputs):
-            for call in filter(None, (step, step.unless)):
+            for call in step.calls:
                 if not (transport and _is_known(call.arguments, job, inputs, secrets=True)):
                     continue
                 try:
-                    _rehearse_call(call, each, job, self._drivers[job.appliance_of(step)], transport)
+                    _render_call(call, each, job, self._drivers[job.appliance_of(step)], transport)
                 except NothingNamed:
-                    if not (
-                        self._is_stored or any(use.root == "previous" for use in uses_in(call.arguments))
-                    ):
+                    reads_previous = any(use.root == "previous" for use in uses_in(call.arguments))
+                    if not (self._is_stored or reads_previous):
                         raise
 
 
 def _inputs_read(step: Step, job: Job) -> list[str]:
-    """A program may also read any of them from its environment."""
+    """The inputs that a step depends on. A program may also read any of them from its environment."""
     written = [step.when and as_expression(step.when), step.for_each, step.arguments]
     written += [step.unless and step.unless.arguments, job.appliances[job.appliance_of(step)].options]
     read = {use.key for use in uses_in(written) if use.root in ("inputs", "previous")}
@@ -101,7 +100,7 @@ def _inputs_read(step: Step, job: Job) -> list[str]:
     return [name for name in job.inputs if reads_all or name in read]
 
 
-def _rehearse_call(call: Call, scope: Scope, job: Job, driver: Driver, transport: str) -> None:
+def _render_call(call: Call, scope: Scope, job: Job, driver: Driver, transport: str) -> None:
     """A mistake counts only if it would be one whatever the secrets hold."""
     number = scope.with_names(secrets=dict.fromkeys(job.secrets, "1234"))
     word = scope.with_names(secrets=dict.fromkeys(job.secrets, "word"))
@@ -117,15 +116,14 @@ def _rehearse_call(call: Call, scope: Scope, job: Job, driver: Driver, transport
 
 
 def _free_arguments(call: Call, scope: Scope, driver: Driver) -> set[str]:
-    """Those whose form a secret decides, such as a key in PEM. No stand-in can have every form."""
+    """The arguments whose form a secret decides, such as a key in PEM. No stand-in can have every form."""
     kind = driver.operations[call.operation]
-    return {
-        key
-        for key, written in _by_key(call.arguments, kind).items()
-        for use in uses_in(written)
-        if use.root == "secrets"
-        and (use.key in scope.text_secrets or kind.styles.get(key) not in _QUOTED_STYLES)
-    }
+    free = set()
+    for key, written in _by_key(call.arguments, kind).items():
+        secrets = {use.key for use in uses_in(written) if use.root == "secrets"}
+        if secrets & scope.text_secrets or (secrets and kind.styles.get(key) not in _QUOTED_STYLES):
+            free.add(key)
+    return free
 
 
 def _check_without(free: set[str], call: Call, scope: Scope, driver: Driver, transport: str) -> None:
@@ -147,18 +145,17 @@ def _by_key(arguments: Any, kind: type[Operation]) -> dict[str, Any]:
 
 def _scopes(step: Step, scope: Scope, job: Job, inputs: dict[str, Any]) -> list[Scope]:
     when = None if step.when is None else as_expression(step.when)
-    if not _is_known([when, step.for_each], job, inputs, secrets=False):
+    if not _is_known([when, step.for_each], job, inputs):
         return []
     scopes = [scope] if step.for_each is None else scope.each(step.for_each)
     return [each for each in scopes if step.when is None or each.condition(step.when)]
 
 
-def _is_known(tree: Any, job: Job, inputs: Collection[str], *, secrets: bool) -> bool:
+def _is_known(tree: Any, job: Job, inputs: Collection[str], *, secrets: bool = False) -> bool:
     """With `secrets`, a secret that is only substituted counts as known, since a stand-in will do."""
     for use in uses_in(tree):
-        if use.root in ("inputs", "previous") and not {*([use.key] if use.key else job.inputs)} <= set(
-            inputs
-        ):
+        read = [use.key] if use.key else job.inputs
+        if use.root in ("inputs", "previous") and not all(name in inputs for name in read):
             return False
         if use.root == "captured" or (use.root == "secrets" and not (secrets and use.is_alone)):
             return False

@@ -4,7 +4,6 @@ from typing import Any
 
 import msgspec
 
-from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.catalog import built_in
 from bootstrapper._shared.job import model
 from bootstrapper._shared.job.binding import Model
@@ -16,15 +15,15 @@ _TEMPLATE = {"type": "string", "pattern": "[{][{%]"}
 
 
 def job_schema() -> dict[str, Any]:
-    """It knows the operations of the built-in drivers."""
-    [job], definitions = _described([model.Job], "")
-    definitions["Action"] = {
-        "enum": [spell(a) for spell in (str.upper, str.lower, str.title) for a in Action]
-    }
+    """The schema, with the operations of the built-in drivers."""
+    job, definitions = _schema_of(model.Job, "")
+    spellings = [spell(action) for spell in (str.upper, str.lower, str.title) for action in Action]
+    definitions["Action"] = {"enum": spellings}
     operations: dict[str, list[Any]] = {}
-    for number, (name, kind) in enumerate(_operations()):
+    offered = [pair for folder in built_in().values() for pair in folder.load().operations.items()]
+    for number, (name, kind) in enumerate(dict.fromkeys(offered)):
         # Two drivers may each have a class of one name.
-        [reference], own = _described([kind], f"{number}.")
+        reference, own = _schema_of(kind, f"{number}.")
         definitions |= {key: _with_templates(definition) for key, definition in own.items()}
         operations.setdefault(name, [_TEMPLATE]).append(reference)
     for name in ("Step", "Call"):
@@ -37,23 +36,16 @@ def job_schema() -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **job, "$defs": definitions}
 
 
-def _operations() -> list[tuple[str, type[Operation]]]:
-    drivers = (folder.load() for folder in built_in().values())
-    return list(dict.fromkeys(pair for driver in drivers for pair in driver.operations.items()))
-
-
-def _described(kinds: list[type[Model]], prefix: str) -> tuple[list[Any], dict[str, Any]]:
-    references, found = msgspec.json.schema_components(kinds, ref_template=f"#/$defs/{prefix}{{name}}")
+def _schema_of(root: type[Model], prefix: str) -> tuple[Any, dict[str, Any]]:
+    """A reference to the model, and the definitions that it needs."""
+    [reference], found = msgspec.json.schema_components([root], ref_template=f"#/$defs/{prefix}{{name}}")
     definitions = {name: _as_written(definition) for name, definition in found.items()}
-    for kind in _models(msgspec.inspect.multi_type_info(kinds)):
+    for kind in _models(msgspec.inspect.type_info(root)):
         if kind.shorthand:
-            definition = definitions[kind.__name__]
-            short = {"allOf": [definition["properties"][kind.shorthand], {"not": {"type": "object"}}]}
-            definitions[kind.__name__] = {
-                "description": definition.get("description", ""),
-                "anyOf": [short, definition],
-            }
-    return list(references), {prefix + name: definition for name, definition in definitions.items()}
+            full = definitions[kind.__name__]
+            short = {"allOf": [full["properties"][kind.shorthand], {"not": {"type": "object"}}]}
+            definitions[kind.__name__] = {"description": full.get("description", ""), "anyOf": [short, full]}
+    return reference, {prefix + name: definition for name, definition in definitions.items()}
 
 
 def _with_templates(definition: dict[str, Any]) -> dict[str, Any]:
@@ -83,7 +75,7 @@ def _as_written(schema: Any) -> Any:
         return [_as_written(member) for member in schema]
     if not isinstance(schema, dict):
         return schema
-    schema = {key: value if key == "default" else _as_written(value) for key, value in schema.items()}
+    schema = schema | {key: _as_written(value) for key, value in schema.items() if key != "default"}
     if schema.get("type") == "string":
         schema["type"] = _SCALAR
     elif schema.get("type") in ("boolean", "number", "integer"):

@@ -15,7 +15,7 @@ from bootstrapper._shared.rendering.render import Scope, scope_of, uses_in
 from bootstrapper._shared.rendering.sandbox import Use
 from bootstrapper._shared.rendering.target import Target, render_target, to_host
 
-# These are doors to one appliance. Other ports may lead to several, as on a console server.
+# These all lead to one appliance. Other ports may lead to several, as on a console server.
 _USUAL_PORTS = (22, 23, 80, 443, 830)
 VIA = " via "
 
@@ -36,7 +36,7 @@ class Location(NamedTuple):
     def address(self) -> str:
         if self.port is None:
             return self.host
-        address = _literal(self.host) or self.host.lower().rstrip(".")
+        address = _ip_address(self.host) or self.host.lower().rstrip(".")
         if self.port not in _USUAL_PORTS:
             address = f"[{address}]:{self.port}" if ":" in address else f"{address}:{self.port}"
         return address + VIA + self.jump.address if self.jump else address
@@ -44,19 +44,21 @@ class Location(NamedTuple):
     @property
     def is_name(self) -> bool:
         """Whether this machine can resolve it. Behind a jump host, only that can."""
-        return self.port is not None and not self.jump and _literal(self.host) is None
+        return self.port is not None and not self.jump and _ip_address(self.host) is None
 
     def resolved(self) -> list[str]:
         """The other addresses that it has, if it is a name."""
+        if not self.is_name:
+            return []
         try:
-            found = socket.getaddrinfo(self.host, None, type=socket.SOCK_STREAM) if self.is_name else []
+            found = socket.getaddrinfo(self.host, None, type=socket.SOCK_STREAM)
         except (OSError, UnicodeError):
             return []
         return sorted({Location(str(each[4][0]), self.port).address for each in found})
 
 
 @lru_cache(maxsize=64)
-def _literal(host: str) -> str | None:
+def _ip_address(host: str) -> str | None:
     if host.lower().rstrip(".") == "localhost":
         return "127.0.0.1"
     try:
@@ -72,9 +74,8 @@ def location_of(target: Target, driver: Driver) -> Location | None:
     if not target.host:
         return None
     port = target.port or driver.spec.port(driver.spec.transport(target.transport)) or _USUAL_PORTS[0]
-    if jump := target.jump_host:
-        return Location(target.host, port, Location(jump.host, jump.port))
-    return Location(target.host, port)
+    jump = Location(target.jump_host.host, target.jump_host.port) if target.jump_host else None
+    return Location(target.host, port, jump)
 
 
 class Locator:
@@ -112,7 +113,9 @@ class Locator:
             elif use.root == "inputs":
                 words.append(str(scope.names["inputs"].get(use.key)))
         port = self._written.port or ""
-        return Location(" ".join([*words, port] if port.isdecimal() else words))
+        if port.isdecimal():
+            words.append(port)
+        return Location(" ".join(words))
 
     def _render(self, scope: Scope) -> Location | None:
         """A fleet's rows mostly differ in their host alone, and the rest takes far longer to read."""

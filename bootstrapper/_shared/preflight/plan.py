@@ -38,45 +38,43 @@ class _Planner:
         self._job, self._work = job, work
         self._redactor = Redactor()
         self._redactor.add_secret(_SECRET)
-        self._naming = StepKeys(job, work.inputs, self._redactor)
-        self._to_come = {name for step in job.steps_for(work.action) for name in step.capture}
-        self._to_come |= {name for step in job.steps for name in step.capture} - set(work.memory.captured)
-        inputs = work.inputs | {name: _SECRET for name, declared in job.inputs.items() if declared.secret}
-        self._scope = scope_of(
-            job,
-            work.action.value,
-            inputs,
-            work.memory.previous,
-            self._redactor,
-            secrets=dict.fromkeys(job.secrets, _SECRET),
-            captured=work.memory.captured | {name: f"xxCAPTUREDxx{name}xxENDxx" for name in self._to_come},
+        self._step_keys = StepKeys(job, work.inputs, self._redactor)
+        self._future_captures = {name for step in job.steps_for(work.action) for name in step.capture}
+        self._future_captures |= {name for step in job.steps for name in step.capture} - set(
+            work.memory.captured
         )
+        inputs = work.inputs | {name: _SECRET for name, declared in job.inputs.items() if declared.secret}
+        secrets = dict.fromkeys(job.secrets, _SECRET)
+        captured = work.memory.captured | {
+            name: f"xxCAPTUREDxx{name}xxENDxx" for name in self._future_captures
+        }
+        scope = scope_of(job, work.action.value, inputs, work.memory.previous, self._redactor)
+        self._scope = scope.with_names(secrets=secrets, captured=captured)
 
     def plan(self) -> list[PlannedStep]:
         planned = []
         for index, step in enumerate(self._job.steps_for(self._work.action)):
             if step.for_each is not None and self._is_unknown(step.for_each):
-                name = self._naming.planned(index, step)
+                name = self._step_keys.planned(index, step)
                 note = f"for each of {step.for_each}, which only a run can tell"
-                planned.append(
-                    PlannedStep(name.name, name.appliance, step.operation, _as_written(step), note)
-                )
+                lines = _as_written(step)
+                planned.append(PlannedStep(name.name, name.appliance, step.operation, lines, note))
                 continue
             scopes = [self._scope] if step.for_each is None else self._scope.each(step.for_each)
             planned += [self._step(index, step, scope) for scope in scopes]
         return planned
 
     def _step(self, index: int, step: Step, scope: Scope) -> PlannedStep:
-        name, notes = self._naming.taken(index, step, scope.names), []
+        name = self._step_keys.taken(index, step, scope.names)
+        notes = []
         if step.when is not None and self._is_unknown(as_expression(step.when)):
             notes.append(f"only if {step.when}")
         elif step.when is not None and not scope.condition(step.when):
             return PlannedStep(name.name, name.appliance, str(step.operation), [], "skipped: 'when' is false")
         driver = find_driver(self._job.appliances[name.appliance].driver, self._work.drivers)
         if step.unless:
-            notes.append(
-                f"unless `{'; '.join(self._lines(step.unless, scope, driver, name.appliance))}` passes"
-            )
+            guard = "; ".join(self._lines(step.unless, scope, driver, name.appliance))
+            notes.append(f"unless `{guard}` passes")
         if not (lines := self._lines(step, scope, driver, name.appliance)):
             notes.append("there is nothing to send")
         return PlannedStep(name.name, name.appliance, str(step.operation), lines, "; ".join(notes))
@@ -91,13 +89,16 @@ class _Planner:
                 raise
             return _as_written(call)  # A stand-in is not the number or the map that it needs.
         lines = [] if operation.is_empty() else driver.spec.describe(operation)
-        text = "\n".join(_arguments(call.operation, operation) if lines is None else lines)
-        text = _STAND_IN.sub(r"<captured.\1>", self._redactor.text(text.replace(_SECRET, MASK)))
+        if lines is None:
+            lines = _arguments(call.operation, operation)
+        text = self._redactor.text("\n".join(lines).replace(_SECRET, MASK))
+        text = _STAND_IN.sub(r"<captured.\1>", text)
         return text.split("\n") if text else []
 
     def _is_unknown(self, tree: Any) -> bool:
         return any(
-            self._scope.is_secret(use) or (use.root == "captured" and use.key in (None, *self._to_come))
+            self._scope.is_secret(use)
+            or (use.root == "captured" and use.key in (None, *self._future_captures))
             for use in uses_in(tree)
         )
 

@@ -25,13 +25,16 @@ class StepKeys:
         shown = first_line if isinstance(step.arguments, str | list) and first_line != "true" else ""
         if step.operation == "set_password" and not is_template(first_line):
             shown = ""
-        name = step.name or f"{step.operation} {shown if len(shown) <= 50 else shown[:47] + '...'}".strip()
+        if len(shown) > 50:
+            shown = shown[:47] + "..."
+        name = step.name or f"{step.operation} {shown}".strip()
         return StepName(index, str(name), str(self._job.appliance_of(step)))
 
     def taken(self, index: int, step: Step, names: Mapping[str, Any]) -> StepName:
         """The key is IDENTITY/TEXT: which step it is, and how it is written, with the inputs it names."""
         planned = self.planned(index, step)
-        name, item = planned.name, self._redactor.value(names.get("item"))
+        name = planned.name
+        item = self._redactor.value(names.get("item"))
         if "item" in names:
             label = item if isinstance(item, str) else json.dumps(item, ensure_ascii=False)
             name = f"{name} [{one_sentence(self._redactor.text(label))[:60]}]"

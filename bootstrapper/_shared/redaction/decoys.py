@@ -9,28 +9,26 @@ from typing import Any
 from bootstrapper._shared.redaction.escapes import Span
 from bootstrapper._shared.redaction.redactor import SHORTEST_PIECE, Redactor, replaced, texts_in
 
-_LETTERS = string.ascii_lowercase
-_SHIFTED = _LETTERS[7:] + _LETTERS[:7]
+_SHIFTED = string.ascii_lowercase[7:] + string.ascii_lowercase[:7]
 # No digit becomes 0, which could not start a number.
-_OTHER = dict(
-    zip(string.ascii_letters + string.digits, _SHIFTED + _SHIFTED.upper() + "5234567891", strict=True)
-)
+_DECOYS = _SHIFTED + _SHIFTED.upper() + "5234567891"
+_OTHER = dict(zip(string.ascii_letters + string.digits, _DECOYS, strict=True))
 # In a comparison, a character is x if it differs, a dot if it is the same punctuation, and otherwise a dash.
 _RUN = re.compile(r"x(?:(?:\.*+|[-.]{0,3})x)*+")
 
 
 def decoy(secret: str) -> str:
-    """With its punctuation, so that a template can split it as it splits the secret."""
+    """Other letters and digits with the same punctuation, so that a template splits both alike."""
     return re.sub(r"[^\W_]", lambda found: _OTHER.get(found[0], "x"), secret)
 
 
 def blank(secret: str) -> str:
-    """With nothing of it but its spaces and its length."""
+    """A decoy that keeps nothing of the secret but its spaces and its length."""
     return re.sub(r"\S", lambda found: _OTHER.get(found[0], "x"), secret)
 
 
 def disguised(value: Any, redactor: Redactor, change: Callable[[str], str]) -> Any:
-    """With each secret in it changed. Keys stay, since a template finds members by them."""
+    """The value with each secret in it changed. Keys stay, since a template finds members by them."""
     if isinstance(value, dict):
         return {key: disguised(member, redactor, change) for key, member in value.items()}
     if isinstance(value, list):
@@ -45,11 +43,12 @@ def disguised(value: Any, redactor: Redactor, change: Callable[[str], str]) -> A
 
 
 def disguised_reply(reply: dict[str, Any], redactor: Redactor) -> dict[str, Any]:
-    """Its JSON is read anew, because a password there is known only by the key before it."""
+    """The reply with its secrets blanked. Its JSON is parsed anew, since only its key marks a password."""
     headers = {}
     for name, value in reply["headers"].items():
         headers[name] = disguised(f"{name}: {value}", redactor, blank)[len(name) + 2 :]
-    text, tree = disguised(reply["text"], redactor, blank), reply["json"]
+    text = disguised(reply["text"], redactor, blank)
+    tree = reply["json"]
     if text != reply["text"] and tree is not None:
         try:
             tree = _with_keys_of(tree, json.loads(text))
@@ -67,28 +66,27 @@ def _with_keys_of(tree: Any, other: Any) -> Any:
 
 
 def conceal_differences(
-    redactor: Redactor,
-    made: list[str],
-    from_decoys: list[str],
-    public: Any,
-    known: Callable[[str], list[Span]],
+    redactor: Redactor, real: list[str], decoyed: list[str], public: Any, known: Callable[[str], list[Span]]
 ) -> None:
-    """A decoy may lead a template another way, so what is also to be found in `public` is no secret."""
-    if made == from_decoys:
+    """Make a secret of whatever differs between the real values and those made from decoys."""
+    if real == decoyed:
         return
-    innocent = "\0".join([*from_decoys, *texts_in(public)])
-    if len(made) != len(from_decoys):
-        from_decoys = [""] * len(made)
-    for text, other in dict.fromkeys(zip(made, from_decoys, strict=True)):
-        if text != other and (len(text) < SHORTEST_PIECE or text not in innocent):
-            spans = known(text)
-            rest = replaced(text, spans, lambda _: "\0").split("\0")
-            if len(text) == len(other) or not spans or not all(part in other for part in rest):
-                conceal_pieces(redactor, text, _differences(text, other), spans)
+    # A decoy may lead a template another way, so what is also to be found in `public` is no secret.
+    harmless = "\0".join([*decoyed, *texts_in(public)])
+    if len(real) != len(decoyed):
+        decoyed = [""] * len(real)
+    for text, other in dict.fromkeys(zip(real, decoyed, strict=True)):
+        if text == other or (len(text) >= SHORTEST_PIECE and text in harmless):
+            continue
+        spans = known(text)
+        unmasked = replaced(text, spans, lambda _: "\0").split("\0")
+        is_covered = spans and all(part in other for part in unmasked)
+        if len(text) == len(other) or not is_covered:
+            conceal_pieces(redactor, text, _differences(text, other), spans)
 
 
 def conceal_pieces(redactor: Redactor, text: str, pieces: Iterable[Span], known: list[Span]) -> None:
-    """Those that would not be masked as it is."""
+    """Make a secret of each piece of `text` that the `known` spans do not cover."""
     unknown = replaced(text, known, lambda secret: " " * len(secret))
     for start, end in pieces:
         piece = text[start:end].strip()
@@ -117,12 +115,14 @@ def _mark(one: str, other: str) -> str:
 
 
 def _between_common_words(text: str, other: str) -> Span:
-    mine, theirs = re.split(r"(?<=\s)", text), re.split(r"(?<=\s)", other)
+    """The span that is left of `text` without the words that both start with, and both end with."""
+    words = re.split(r"(?<=\s)", text)
+    other_words = re.split(r"(?<=\s)", other)
     start, end = 0, len(text)
-    while mine and theirs and mine[-1] == theirs.pop():
-        end -= len(mine.pop())
-    for word, its in zip(mine, theirs, strict=False):
-        if word != its:
+    while words and other_words and words[-1] == other_words.pop():
+        end -= len(words.pop())
+    for word, other_word in zip(words, other_words, strict=False):
+        if word != other_word:
             break
         start += len(word)
     return start, end

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 
 Span = tuple[int, int]
+_Change = Callable[[re.Match[str]], str]
 
 _DEEPEST = 6
 _COLOUR = r"\x1b\[[0-?]*[ -/]*[@-~]"
@@ -38,39 +39,40 @@ class Layer:
     """A text in which each match of a pattern is replaced."""
 
     def __init__(
-        self, source: "Layer | str", pattern: re.Pattern[str], change: Callable[[str], str] | None = None
+        self, source: "Layer | str", pattern: re.Pattern[str], change: _Change | None = None
     ) -> None:
         """Without `change`, the matches are dropped."""
         self._source = source
         self._before: str = source if isinstance(source, str) else source.text
         self._pattern = pattern
         self._change = change
-        self.text: str = pattern.sub((lambda found: change(found[0])) if change else "", self._before)
+        self.text: str = pattern.sub(change or "", self._before)
 
     def origin(self, start: int, end: int) -> Span:
         """The span of the first text that this span was made from."""
-        span = self._made_from(start)[0], self._made_from(end - 1)[1]
+        span = self._source_span(start)[0], self._source_span(end - 1)[1]
         return span if isinstance(self._source, str) else self._source.origin(*span)
 
-    def _made_from(self, at: int) -> Span:
-        _, new_end, old_start, old_end = self._edits[bisect_right(self._edits, at, key=lambda e: e[0]) - 1]
+    def _source_span(self, at: int) -> Span:
+        index = bisect_right(self._edits, at, key=lambda edit: edit[0]) - 1
+        _, new_end, old_start, old_end = self._edits[index]
         if at < new_end:
             return old_start, old_end
         return old_end + at - new_end, old_end + at - new_end + 1
 
     @cached_property
     def _edits(self) -> list[tuple[int, int, int, int]]:
-        """Each one's span here and in the source. Few texts hold a secret, so few need this."""
+        """Each replacement's span here and in the source. Only a text that holds a secret needs them."""
         edits, shift = [(0, 0, 0, 0)], 0
         for found in self._pattern.finditer(self._before):
             start, end = found.span()
-            size = len(self._change(found[0])) if self._change else 0
+            size = len(self._change(found)) if self._change else 0
             edits.append((start + shift, start + shift + size, start, end))
             shift += size - (end - start)
         return edits
 
 
-def readings(text: str) -> Iterator[Layer]:
+def decodings(text: str) -> Iterator[Layer]:
     """The text without filler: as it is, and then with one more layer of escapes undone each time.
 
     Every one counts, since a secret may itself hold what looks like an escape.
@@ -78,9 +80,9 @@ def readings(text: str) -> Iterator[Layer]:
     yield Layer(text, _FILLER)
     layer = Layer(text, _WRAP)
     for _ in range(_DEEPEST):
-        decoded = Layer(layer, _ESCAPE, _unescaped)
+        decoded = Layer(layer, _ESCAPE, lambda found: _unescaped(found[0]))
         if not decoded.text.isascii():
-            decoded = Layer(decoded, _UNITS, _joined)
+            decoded = Layer(decoded, _UNITS, lambda found: _decode_units(found[0]))
         if decoded.text == layer.text:
             return
         layer = decoded
@@ -105,7 +107,7 @@ def _unescaped(escape: str) -> str:
     return chr(number) if number <= 0x10FFFF else escape
 
 
-def _joined(units: str) -> str:
+def _decode_units(units: str) -> str:
     if units >= "\ud800":
         return units.encode("utf-16", "surrogatepass").decode("utf-16")
     try:

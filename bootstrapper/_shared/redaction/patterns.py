@@ -83,37 +83,35 @@ _HINT = re.compile(r"(?:pass|pw|psk|phash|secret|key|token|auth|community|snmp|\
 _REST = re.compile(r"""(?:.{0,200}[^\s"<]{0,4000}.{0,2}\n?)(?:(?<=\n).{0,200}\n?){0,2}""")
 
 
-def printed_secrets(text: str, own: Iterable[str]) -> Iterator[Span]:
-    """`own` are the patterns of a driver, which add to those here."""
-    for start, end in _hinted(text):
-        for found in _matches(_compiled(_COMMANDS), text, start, end):
-            before = text[max(found.start() - _LOOK_BACK, 0) : found.start()].rpartition("\n")[2]
-            if not _FREE_TEXT.search(before):
+def printed_secrets(text: str, driver_patterns: Iterable[str]) -> Iterator[Span]:
+    """Where the patterns here, or those of a driver, find a secret."""
+    for start, end in _spans_near_hints(text):
+        for pattern in _compiled(_COMMANDS):
+            for found in pattern.finditer(text, start, end):
+                before = text[max(found.start() - _LOOK_BACK, 0) : found.start()].rpartition("\n")[2]
+                if not _FREE_TEXT.search(before):
+                    yield from _groups(found)
+        for pattern in _compiled(_DATA):
+            for found in pattern.finditer(text, start, end):
                 yield from _groups(found)
-        for found in _matches(_compiled(_DATA), text, start, end):
-            yield from _groups(found)
-    patterns = [re.compile(each, re.MULTILINE) for each in own]
+    patterns = [re.compile(each, re.MULTILINE) for each in driver_patterns]
     if "PRIVATE KEY" in text:
         patterns += _compiled(_PRIVATE_KEYS)
-    for found in _matches(patterns, text, 0, len(text)):
-        yield from _groups(found)
+    for pattern in patterns:
+        for found in pattern.finditer(text):
+            yield from _groups(found)
 
 
-def _hinted(text: str) -> list[Span]:
-    stretches: list[Span] = []
+def _spans_near_hints(text: str) -> list[Span]:
+    spans: list[Span] = []
     # Through ASCII, since other letters may change their number with their case.
     for hint in _HINT.finditer(text.encode("ascii", "replace").lower().decode()):
         start = max(hint.start() - _LOOK_BACK, 0)
         start = max(start, text.rfind("\n", start, hint.start()) + 1)
-        if stretches and start <= stretches[-1][1]:
-            start = stretches.pop()[0]
-        stretches.append((start, next(_REST.finditer(text, hint.end())).end()))
-    return stretches
-
-
-def _matches(patterns: list[re.Pattern[str]], text: str, start: int, end: int) -> Iterator[re.Match[str]]:
-    for pattern in patterns:
-        yield from pattern.finditer(text, start, end)
+        if spans and start <= spans[-1][1]:
+            start = spans.pop()[0]
+        spans.append((start, next(_REST.finditer(text, hint.end())).end()))
+    return spans
 
 
 @cache

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
-from bootstrapper._shared.redaction.escapes import Span, readings
+from bootstrapper._shared.redaction.escapes import Span, decodings
 from bootstrapper._shared.redaction.patterns import printed_secrets
 
 MASK = "[redacted]"
@@ -30,7 +30,7 @@ class Redactor:
     def __init__(self, parent: "Redactor | None" = None) -> None:
         """It also finds the secrets that `parent` knows, now or later."""
         self._parent = parent
-        # For each, whether quoting may splice it. An encoding has nothing to quote.
+        # Every form of every secret, and whether quoting may splice it. An encoding has nothing to quote.
         self._forms: dict[str, bool] = {}
         self._patterns: tuple[str, ...] | None = None
         # What stands for each secret in a recorded transcript; empty for one that the job does not name.
@@ -50,8 +50,9 @@ class Redactor:
                 self.add_secret(field)
         forms = {form: False for form in _encodings(secret) if len(form) >= _SHORTEST_ENCODED}
         for spelling in spellings:
-            plain, *decoded = (reading.text for reading in readings(spelling))
-            forms |= dict.fromkeys([plain, *(each for each in decoded if len(each) >= SHORTEST_PIECE)], True)
+            plain, *decoded = (layer.text for layer in decodings(spelling))
+            forms[plain] = True
+            forms |= {each: True for each in decoded if len(each) >= SHORTEST_PIECE}
         forms.pop("", None)
         # A new one, because another thread may be reading the old one.
         self._forms = self._forms | forms
@@ -61,21 +62,23 @@ class Redactor:
         self._patterns = (*(self._patterns or ()), *patterns)
 
     def known_spans(self, text: str) -> list[Span]:
-        """Where the text has a secret that was concealed."""
+        """Where the text has a secret that was added."""
         spans: list[Span] = []
-        forms = self._known()
-        for reading in readings(text) if forms and text else ():
-            has_splices = _SPLICE.search(reading.text)
+        forms = self._all_forms()
+        if not (forms and text):
+            return spans
+        for layer in decodings(text):
+            has_splices = _SPLICE.search(layer.text)
             for form, may_be_spliced in forms.items():
-                found = list(_find(form, reading.text))
+                found = list(_find(form, layer.text))
                 if has_splices and may_be_spliced and len(form) <= _LONGEST_SPLICED:
-                    found += (each.span() for each in _spliced(form).finditer(reading.text))
-                spans += (reading.origin(*span) for span in found)
+                    found += (each.span() for each in _spliced_pattern(form).finditer(layer.text))
+                spans += (layer.origin(*span) for span in found)
         return _merged(spans)
 
     def printed_spans(self, text: str) -> list[Span]:
-        """Where it has what looks like a secret of the appliance's."""
-        return [] if self._patterns is None else _merged(list(printed_secrets(text, self._patterns)))
+        """Where the text has what looks like a secret of the appliance's own."""
+        return [] if self._patterns is None else _merged(printed_secrets(text, self._patterns))
 
     def spans(self, text: str) -> list[Span]:
         return _merged(self.known_spans(text) + self.printed_spans(text))
@@ -84,13 +87,13 @@ class Redactor:
         return replaced(text, self.spans(text), lambda _: MASK)
 
     def lines(self, lines: list[str]) -> list[str]:
-        """As many as were given, even if a secret spans some."""
+        """Mask the lines. Their number stays, even if a secret spans some."""
         text = "\n".join(lines)
         masked = replaced(text, self.spans(text), lambda secret: re.sub(".+", MASK, secret))
         return masked.split("\n") if lines else []
 
     def value(self, value: Any) -> Any:
-        """To be shown or digested. It is no longer data."""
+        """Mask a value that is to be shown or digested. The result cannot serve as data."""
         if isinstance(value, dict):
             return {self.value(key): self.value(member) for key, member in value.items()}
         if isinstance(value, list):
@@ -103,12 +106,12 @@ class Redactor:
         texts = (text for text in texts_in(value) if text not in self.public)
         return any(text in self.tainted or self.spans(text) for text in texts)
 
-    def _known(self) -> dict[str, bool]:
-        return self._forms | self._parent._known() if self._parent else self._forms
+    def _all_forms(self) -> dict[str, bool]:
+        return self._forms | self._parent._all_forms() if self._parent else self._forms
 
 
 def texts_in(value: Any) -> Iterator[str]:
-    """Its keys, texts and numbers."""
+    """Every key, text and number in a value, as text."""
     if isinstance(value, dict):
         value = list(value.items())
     if isinstance(value, list | tuple):
@@ -126,7 +129,7 @@ def replaced(text: str, spans: list[Span], change: Callable[[str], str]) -> str:
     return "".join(pieces) + text[position:]
 
 
-def _merged(spans: list[Span]) -> list[Span]:
+def _merged(spans: Iterable[Span]) -> list[Span]:
     merged: list[Span] = []
     for start, end in sorted(spans):
         if merged and start <= merged[-1][1]:
@@ -147,19 +150,20 @@ def _encodings(secret: str) -> Iterator[str]:
 
 
 @lru_cache(maxsize=1024)
-def _spliced(form: str) -> re.Pattern[str]:
+def _spliced_pattern(form: str) -> re.Pattern[str]:
     rest = (f"[{_SPLICES.replace(each, '')}]*+{re.escape(each)}" for each in form[1:])
     return re.compile(re.escape(form[0]) + "".join(rest))
 
 
-def _find(form: str, text: str) -> Iterator[tuple[int, int]]:
+def _find(form: str, text: str) -> Iterator[Span]:
     """Every run of `text` that is all of `form`, or a large part of it."""
     enough = min(len(form), max(_SHORTEST_PART, min(len(form) // 2, _LONG_PART)))
     # Any such run holds one of these blocks whole.
     size = len(form) if enough == len(form) else enough // 2
     covered: dict[int, int] = {}
     for offset in range(0, len(form) - size + 1, size):
-        block, at = form[offset : offset + size], -1
+        block = form[offset : offset + size]
+        at = -1
         while (at := text.find(block, at + 1)) >= 0:
             shift = at - offset
             if covered.get(shift, 0) > at:

@@ -16,7 +16,7 @@ from bootstrapper._shared.job.values import describe, to_boolean, to_number, to_
 MAX_SIZE = 32 * 2**20
 
 
-def fits(size: int) -> None:
+def check_size(size: int) -> None:
     if size > MAX_SIZE:
         raise Mistake(f"the template makes more than the limit of {MAX_SIZE >> 20} MiB")
 
@@ -31,25 +31,25 @@ def printed(value: Any) -> str:
 
 def join(members: Iterable[Any], separator: str = "") -> str:
     texts = [printed(member) for member in members]
-    fits(sum(map(len, texts)) + len(separator) * len(texts))
+    check_size(sum(map(len, texts)) + len(separator) * len(texts))
     return separator.join(texts)
 
 
 def format(pattern: str, *values: Any) -> str:
     if re.search(r"%[-#0 +]*[0-9]{0,3}\.?(?:\*|[0-9]{4})|%\(", pattern):
         raise Mistake("a format takes its values in order, with widths up to 999")
-    fits(len(pattern) + sum(999 + len(printed(value)) for value in values))
+    check_size(len(pattern) + sum(999 + len(printed(value)) for value in values))
     return pattern % values
 
 
 def _replace(value: Any, old: Any, new: Any) -> str:
     text, old, new = printed(value), printed(old), printed(new)
-    fits(len(text) + text.count(old) * len(new))
+    check_size(len(text) + text.count(old) * len(new))
     return text.replace(old, new)
 
 
 def _indent(value: Any, width: int = 4) -> str:
-    fits(width)
+    check_size(width)
     return _replace(value, "\n", "\n" + " " * width)
 
 
@@ -58,13 +58,13 @@ def _difference(members: Iterable[Any], others: Iterable[Any]) -> list[Any]:
     return [member for member in members if _tojson(spellings(member)) not in unwanted]
 
 
-def typed(value: Any) -> Any:
-    """With JSON's types in place of members as they were written."""
+def typed(value: Any, convert: Callable[[Any], Any] = meaning_of) -> Any:
+    """The value with each single member converted, by default from its spelling to JSON's type."""
     if isinstance(value, dict):
-        return {key: typed(member) for key, member in value.items()}
+        return {key: typed(member, convert) for key, member in value.items()}
     if isinstance(value, list | tuple):
-        return [typed(member) for member in value]
-    return meaning_of(value)
+        return [typed(member, convert) for member in value]
+    return convert(value)
 
 
 def _tojson(value: Any) -> str:

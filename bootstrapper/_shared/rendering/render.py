@@ -1,9 +1,9 @@
-"""Renders the values of a job. What a name holds is data: it is never rendered in its turn."""
+"""Renders the values of a job. What a name holds is data, and is never rendered again."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jinja2
@@ -14,20 +14,16 @@ from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.job.unquoted import Unquoted, read_all
 from bootstrapper._shared.job.values import BOOLEANS, CONTROL_IN_TEXT, to_pattern
 from bootstrapper._shared.job.yaml_loader import Scalar
+from bootstrapper._shared.redaction import decoys
 from bootstrapper._shared.redaction.redactor import Redactor, texts_in
-from bootstrapper._shared.rendering.derived_secrets import conceal_made
-from bootstrapper._shared.rendering.filters import fits, printed, typed
-from bootstrapper._shared.rendering.sandbox import (
-    MAX_EXPRESSIONS,
-    Compiled,
-    RenderBudget,
-    Use,
-    budget,
-    compile_template,
-)
+from bootstrapper._shared.rendering import sandbox
+from bootstrapper._shared.rendering.filters import check_size, printed, typed
+from bootstrapper._shared.rendering.sandbox import MAX_EXPRESSIONS, Compiled, Use
 
 # Stands on each side of a value in rendered text, until the value is quoted.
 _FENCE = "\0"
+# Any of Jinja's tags. Its group is a substitution's expression.
+TAG = re.compile(r"\{\{(.*?)\}\}|\{%.*?%\}|\{#.*?#\}", re.DOTALL)
 _MARK = re.compile(r"\{[{%#]")
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)+'|"(?:[^"\\]|\\.)+\"""")
 _SUBSTITUTION = re.compile(r"""(\{\{(?![-+])(?:[^{}\n'"]|'[^{}\n'\\]*'|"[^{}\n"\\]*")*(?<![-+])\}\})""")
@@ -50,12 +46,12 @@ def strings_in(tree: Any) -> Iterator[str]:
 def uses_in(tree: Any) -> Iterator[Use]:
     """The names that the templates in `tree` read, each with its line in the file."""
     for text in filter(is_template, strings_in(tree)):
-        for line, piece in _pieces(text):
+        for line, piece in _compile_parts(text):
             if isinstance(piece, Compiled):
                 yield from (Use(u.root, u.key, line + u.line - 1, u.is_alone) for u in piece.uses)
 
 
-def _pieces(text: str) -> Iterator[tuple[int, str | Compiled]]:
+def _compile_parts(text: str) -> Iterator[tuple[int, str | Compiled]]:
     """Text and compiled parts, each with its line.
 
     Jinja compiles a few thousand tags a second. A long configuration repeats the same few
@@ -65,14 +61,13 @@ def _pieces(text: str) -> Iterator[tuple[int, str | Compiled]]:
     if any(_MARK.search(part) or part.endswith("{") for part in parts[::2]):
         parts = ["", text]
     if len(set(parts[1::2])) > MAX_EXPRESSIONS:
-        raise Mistake(
-            f"a template has more than the limit of {MAX_EXPRESSIONS:,} different expressions", text
-        )
+        reason = f"a template has more than the limit of {MAX_EXPRESSIONS:,} different expressions"
+        raise Mistake(reason, text)
     line: int = getattr(text, "line", 1)
     for index, part in enumerate(parts):
         if index % 2:
             try:
-                yield line, compile_template(str(part))
+                yield line, sandbox.compile_template(str(part))
             except Mistake as mistake:
                 raise Mistake(mistake.reason, line=line + (mistake.line or 1) - 1) from None
         elif part:
@@ -80,9 +75,14 @@ def _pieces(text: str) -> Iterator[tuple[int, str | Compiled]]:
         line += part.count("\n")
 
 
+def _is_lone_expression(text: str) -> bool:
+    parts = [part for _, part in _compile_parts(text)]
+    return len(parts) == 1 and isinstance(parts[0], Compiled) and parts[0].is_expression
+
+
 @contextmanager
 def _rendering(text: str, show: Callable[[Any], str]) -> Iterator[None]:
-    token = budget.set(RenderBudget(show))
+    token = sandbox.budget.set(sandbox.RenderBudget(show))
     try:
         yield
     except Mistake as mistake:
@@ -93,7 +93,7 @@ def _rendering(text: str, show: Callable[[Any], str]) -> Iterator[None]:
     except RecursionError:
         raise Mistake("the template makes too deeply nested a value", text) from None
     finally:
-        budget.reset(token)
+        sandbox.budget.reset(token)
 
 
 class Piece(NamedTuple):
@@ -114,11 +114,11 @@ class Scope:
 
     names: Mapping[str, Any]
     # The secrets that are declared `type: text`, and so may span lines as text inputs do.
-    text_secrets: frozenset[str] = field(default_factory=frozenset)
-    text_inputs: frozenset[str] = field(default_factory=frozenset)
-    secret_inputs: frozenset[str] = field(default_factory=frozenset)
-    # Whether `item` was taken from a value that spans lines without leave to.
-    suspect_item: bool = False
+    text_secrets: frozenset[str] = frozenset()
+    text_inputs: frozenset[str] = frozenset()
+    secret_inputs: frozenset[str] = frozenset()
+    # Whether `item` was taken from a value that spans lines, and is not of `type: text`.
+    multiline_item: bool = False
     # Whether `item` was taken from a list that holds a secret.
     secret_item: bool = False
     # It is told of all that a template makes from a secret.
@@ -142,8 +142,7 @@ class Scope:
 
     def lone_map(self, text: str) -> Any:
         """The map that a lone `{{ x }}` gives, checked as for a command. None for anything else."""
-        pieces = [piece for _, piece in _pieces(text)] if is_template(text) else []
-        if [getattr(piece, "is_expression", False) for piece in pieces] != [True]:
+        if not (is_template(text) and _is_lone_expression(text)):
             return None
         if not isinstance(whole := self.value(text), dict):
             return None
@@ -152,7 +151,7 @@ class Scope:
 
     def quote(self, value: Any, quote: Quote) -> Any:
         """Quote each string in a value as if it stood alone."""
-        return self._walk(value, lambda text: quote([self._piece(printed(text))]))
+        return self._walk(value, lambda text: quote([self._value_piece(printed(text))]))
 
     def is_secret(self, use: Use) -> bool:
         if use.root in ("inputs", "previous"):
@@ -167,9 +166,8 @@ class Scope:
 
     def pattern(self, text: str, *, lone_is_value: bool = False) -> "re.Pattern[str] | Any":
         """A regular expression, in which values match as they are; or an expression's value."""
-        if is_template(text) and any(use.root == "reply" for use in uses_in(text)):
-            return self.plain(text)
-        if lone_is_value and [getattr(piece, "is_expression", False) for _, piece in _pieces(text)] == [True]:
+        reads_reply = any(use.root == "reply" for use in uses_in(text))
+        if reads_reply or (lone_is_value and _is_lone_expression(text)):
             return self.plain(text)
         found = self._render(text, lambda value: re.escape(printed(value)), _pattern_or_truth)
         return found if isinstance(found, bool) else re.compile(to_pattern(found), re.MULTILINE)
@@ -181,7 +179,51 @@ class Scope:
             return [self._walk(member, render) for member in tree]
         return render(tree) if isinstance(tree, str) else tree
 
-    def made_by(self, text: str) -> tuple[list[str], str]:
+    def with_decoys(self, uses: Iterable[Use], redactor: Redactor) -> "Scope":
+        """A scope with another value in place of each secret that `uses` read."""
+        read = {(use.root, use.key) for use in uses}
+        names = dict(self.names)
+        for root in {root for root, _ in read} & names.keys() - {"action"}:
+            if root == "reply":
+                names[root] = decoys.disguised_reply(names[root], redactor)
+            elif root == "item":
+                names[root] = decoys.disguised(names[root], redactor, decoys.decoy)
+            else:
+                names[root] = dict(names[root])
+                for key, value in self.names[root].items():
+                    if root == "captured" and read & {(root, key), (root, None)}:
+                        names[root][key] = decoys.disguised(value, redactor, decoys.blank)
+                    elif self.is_secret(Use(root, key, 0)):
+                        names[root][key] = decoys.decoy(value)
+        return replace(self, names=names, redactor=None)
+
+    def _add_derived_secrets(self, text: str, redactor: Redactor) -> None:
+        """What a template makes from a secret is a secret. It is what comes out otherwise from a decoy."""
+        uses = {replace(use, line=0) for use in uses_in(text)}
+        transformed = [use for use in uses if use.root == "reply" or not use.is_alone]
+        reads_secret = any(map(self.is_secret, transformed))
+        # These may hold a secret among other text.
+        if not (reads_secret or any(use.root in ("item", "captured", "reply") for use in transformed)):
+            return
+        values, whole = self._values_of(text)
+        if not values:
+            return
+        other = self.with_decoys(uses, redactor)
+        if other.names == self.names:
+            return
+        other_values, other_whole = other._values_of(text)
+        # What the driver's patterns find in a configuration need not be masked wherever else it stands.
+        known = redactor.known_spans if reads_secret or self.secret_item else redactor.spans
+        public = [text, [other._read_by(use) for use in uses]]
+        decoys.conceal_differences(redactor, values, other_values, public, known)
+        if len(whole) == len(other_whole):  # Pieces that are too short alone may stand side by side.
+            decoys.conceal_differences(redactor, [whole], [other_whole], [], known)
+
+    def _read_by(self, use: Use) -> Any:
+        root = self.names.get(use.root)
+        return root.get(use.key) if use.key and isinstance(root, dict) else root
+
+    def _values_of(self, text: str) -> tuple[list[str], str]:
         """Each value that a template gives, prints or complains of, and its text."""
         values: list[str] = []
 
@@ -194,7 +236,7 @@ class Scope:
             return ""
 
         try:
-            whole = self._rendered(text, show, keep)
+            whole = self._evaluate(text, show, keep)
         except Mistake as mistake:
             return [*values, *(quoted[1:-1] for quoted in _QUOTED.findall(mistake.reason))], ""
         return values, whole
@@ -203,12 +245,12 @@ class Scope:
         if not is_template(text):
             return text
         if self.redactor:
-            conceal_made(text, uses_in(text), self, self.redactor)
-        return self._rendered(text, show, keep)
+            self._add_derived_secrets(text, self.redactor)
+        return self._evaluate(text, show, keep)
 
-    def _rendered(self, text: str, show: Callable[[Any], str], keep: Callable[[Any], Any]) -> Any:
+    def _evaluate(self, text: str, show: Callable[[Any], str], keep: Callable[[Any], Any]) -> Any:
         with _rendering(text, show):
-            pieces = [piece for _, piece in _pieces(text)]
+            pieces = [piece for _, piece in _compile_parts(text)]
             match pieces:
                 case [Compiled(is_expression=True) as lone] | [Compiled(is_expression=True) as lone, "\n"]:
                     return keep(lone.evaluate(self.names))
@@ -219,7 +261,8 @@ class Scope:
                     result = piece.evaluate(self.names)
                     shown[id(piece)] = show(result) if piece.is_expression else result
                 texts.append(shown[id(piece)] if isinstance(piece, Compiled) else piece)
-                fits(size := size + len(texts[-1]))
+                size += len(texts[-1])
+                check_size(size)
             return "".join(texts)
 
     def _command(self, text: str, quote: Quote) -> Any:
@@ -227,28 +270,31 @@ class Scope:
             return text
         if _FENCE in text:
             raise Mistake("a template holds a control character, which cannot be sent", text)
-        suspect = next((use for use in uses_in(text) if self._spans_lines(use)), None)
+        multiline = next((use for use in uses_in(text) if self._spans_lines(use)), None)
 
         def checked(value: Any) -> Any:
             for string in strings_in(value):
                 if CONTROL_IN_TEXT.search(string):
                     raise Mistake("a value holds a control character, which cannot be sent")
-                if suspect and "\n" in string:
-                    name = ".".join(filter(None, (suspect.root, suspect.key)))
+                if multiline and "\n" in string:
+                    name = f"{multiline.root}.{multiline.key}" if multiline.key else multiline.root
                     reason = f"{name} spans lines, which only a value of 'type: text' may"
-                    raise Mistake(reason, line=suspect.line)
+                    raise Mistake(reason, line=multiline.line)
             return value
 
-        found = self._render(
-            text, lambda value: f"{_FENCE}{checked(printed(value))}{_FENCE}", lambda v: [checked(_plain(v))]
-        )
+        def fenced(value: Any) -> str:
+            return f"{_FENCE}{checked(printed(value))}{_FENCE}"
+
+        # A lone expression's value comes back in a list, to tell it from text.
+        found = self._render(text, fenced, lambda value: [checked(_plain(value))])
         with _rendering(text, printed):
             if isinstance(found, list):
                 return self.quote(found[0], quote)
             parts = enumerate(found.split(_FENCE))
-            return quote([self._piece(part) if index % 2 else Piece(part) for index, part in parts])
+            pieces = [self._value_piece(part) if index % 2 else Piece(part) for index, part in parts]
+            return quote(pieces)
 
-    def _piece(self, value: str) -> Piece:
+    def _value_piece(self, value: str) -> Piece:
         declared = (("inputs", self.text_inputs), ("secrets", self.text_secrets))
         is_text = any(self.names[root].get(name) == value for root, names in declared for name in names)
         return Piece(value, is_value=True, is_trusted=is_text or "\n" in value)
@@ -256,22 +302,23 @@ class Scope:
     def _spans_lines(self, use: Use) -> bool:
         """Inputs were checked against their types when they were given; the rest is checked here."""
         if use.root == "item":
-            return self.suspect_item
+            return self.multiline_item
         if use.root not in ("secrets", "captured"):
             return False
-        held = self.names[use.root]
+        values = self.names[use.root]
         trusted = self.text_secrets if use.root == "secrets" else frozenset()
-        keys = set(held) if use.key is None else {use.key}
-        return any("\n" in text for key in keys - trusted for text in strings_in(held.get(key)))
+        keys = set(values) if use.key is None else {use.key}
+        return any("\n" in text for key in keys - trusted for text in strings_in(values.get(key)))
 
     def each(self, tree: Any) -> list["Scope"]:
         """`for_each`: a scope for each item."""
         items = self.value(read_all(tree))
         if not isinstance(items, list):
             raise Mistake("'for_each' needs a list; for a map, use '| dictsort'", tree)
-        suspect = any(self._spans_lines(use) for use in uses_in(tree))
-        scope = replace(self, suspect_item=suspect, secret_item=any(map(self.is_secret, uses_in(tree))))
-        if self.redactor and not any(use.root == "captured" or self.is_secret(use) for use in uses_in(tree)):
+        uses = list(uses_in(tree))
+        is_secret = any(map(self.is_secret, uses))
+        scope = replace(self, multiline_item=any(map(self._spans_lines, uses)), secret_item=is_secret)
+        if self.redactor and not is_secret and not any(use.root == "captured" for use in uses):
             self.redactor.public.update(texts_in(items))
         return [scope.with_names(item=item) for item in items]
 
@@ -285,9 +332,9 @@ def scope_of(
     **names: Any,
 ) -> Scope:
     """`names` are `secrets` and `captured`, which the caller may go on adding to."""
-    inputs, previous = for_templates(job, inputs), for_templates(job, previous)
+    inputs = for_templates(job, inputs)
     return Scope(
-        {"inputs": inputs, "previous": inputs | previous, "action": action, **names},
+        {"inputs": inputs, "previous": inputs | for_templates(job, previous), "action": action, **names},
         frozenset(name for name, secret in job.secrets.items() if secret.type == "text"),
         frozenset(name for name, declared in job.inputs.items() if declared.type == "text"),
         frozenset(name for name, declared in job.inputs.items() if declared.secret),

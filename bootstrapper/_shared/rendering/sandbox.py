@@ -17,7 +17,7 @@ from jinja2.visitor import NodeTransformer
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job.unquoted import meaning_of, operands
 from bootstrapper._shared.rendering import filters
-from bootstrapper._shared.rendering.filters import MAX_SIZE, fits
+from bootstrapper._shared.rendering.filters import MAX_SIZE, check_size
 
 MAX_OPERATIONS = 2_000_000
 MAX_SECONDS = 20
@@ -52,7 +52,7 @@ class RenderBudget:
         if self.operations < 0:
             raise Mistake(f"the template takes more than the limit of {MAX_OPERATIONS:,} operations")
         if self.size < 0:
-            fits(MAX_SIZE + 1)
+            check_size(MAX_SIZE + 1)
         if self.operations % 64 == 0 and time.thread_time() > self.ends:
             raise Mistake(f"the template takes more than the limit of {MAX_SECONDS} seconds")
 
@@ -60,12 +60,13 @@ class RenderBudget:
 budget: ContextVar[RenderBudget] = ContextVar("budget")
 
 
-def _weighed(value: Any) -> Any:
+def _charge(value: Any) -> Any:
     """Charge for a value as if it were printed, since a list may hold one value many times over."""
     spend = budget.get().spend
     if isinstance(value, Iterator | MappingView):
-        return [_weighed(member) for member in value]  # type: ignore[union-attr]
-    size, pending = 0, [value]
+        return [_charge(member) for member in value]  # type: ignore[union-attr]
+    size = 0
+    pending = [value]
     while pending:
         member = pending.pop()
         if isinstance(member, list | tuple):
@@ -74,11 +75,12 @@ def _weighed(value: Any) -> Any:
             pending += member.items()
         cost = len(member) if isinstance(member, str) else 8
         spend(cost)
-        fits(size := size + cost)
+        size += cost
+        check_size(size)
     return value
 
 
-def _each(members: Iterable[Any]) -> Iterator[Any]:
+def _charge_loop(members: Iterable[Any]) -> Iterator[Any]:
     if isinstance(members, str):
         raise Mistake("a loop needs a list, not text; use .split() or .splitlines()")
     spend = budget.get().spend
@@ -96,7 +98,8 @@ def _finalize(_: Context, value: Any) -> str:
 @jinja2.pass_context
 def _weave(_: Context, values: list[Any], layout: str) -> str:
     shown = [budget.get().show(value) for value in values]
-    return _Shown(filters.join(shown[part] if isinstance(part, int) else part for part in json.loads(layout)))
+    parts = [shown[part] if isinstance(part, int) else part for part in json.loads(layout)]
+    return _Shown(filters.join(parts))
 
 
 class _Shown(str):
@@ -105,7 +108,7 @@ class _Shown(str):
 
 def _range(*bounds: int) -> list[int]:
     span = range(*bounds)
-    fits(len(span[: MAX_SIZE + 1]) * 8)
+    check_size(len(span[: MAX_SIZE + 1]) * 8)
     return list(span)
 
 
@@ -139,36 +142,32 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if operator == "%" and isinstance(meaning_of(left), str):
-            return _weighed(filters.format(left, *(right if isinstance(right, tuple) else [right])))
+            return _charge(filters.format(left, *(right if isinstance(right, tuple) else [right])))
         left, right = operands(left, right) if operator == "+" else (meaning_of(left), meaning_of(right))
         if operator == "*":
             for sequence, times in ((left, right), (right, left)):
                 if isinstance(sequence, str | list | tuple) and isinstance(times, int):
-                    fits(len(sequence) * times * (1 if isinstance(sequence, str) else 8))
+                    check_size(len(sequence) * times * (1 if isinstance(sequence, str) else 8))
         result = None
         if operator != "**" or abs(right) <= 1024:
             result = super().call_binop(context, operator, left, right)
         if result is None or (isinstance(result, int) and result.bit_length() > 1024):
             raise Mistake("the template makes a number larger than the limit of 1,024 bits")
-        return _weighed(result)
+        return _charge(result)
 
 
 _environment = _Sandbox(undefined=_Undefined, keep_trailing_newline=True, optimized=False, finalize=_finalize)
 _environment.globals = {"range": _range}
-_environment.filters = {
-    **filters.FILTERS,
-    ".each": _each,
-    ".weighed": _weighed,
-    ".concat": filters.join,
-    ".weave": _weave,
-}
+# `_SizeCounter` puts these in.
+_OWN_FILTERS = {".each": _charge_loop, ".charge": _charge, ".concat": filters.join, ".weave": _weave}
+_environment.filters = {**filters.FILTERS, **_OWN_FILTERS}
 
 
-def _of_meaning(test: Any) -> Callable[..., bool]:
+def _on_meanings(test: Any) -> Callable[..., bool]:
     return lambda *values: test(*map(meaning_of, values))
 
 
-_environment.tests.update({name: _of_meaning(_environment.tests[name]) for name in _TESTS_OF_MEANING})
+_environment.tests.update({name: _on_meanings(_environment.tests[name]) for name in _TESTS_OF_MEANING})
 
 
 class _SizeCounter(NodeTransformer):
@@ -177,32 +176,31 @@ class _SizeCounter(NodeTransformer):
     def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
         _check_offered(node)
         if isinstance(node, nodes.Output) and len(node.nodes) > 16:
-            node.nodes = [_woven(node.nodes, self.visit)]
+            node.nodes = [_as_weave(node.nodes, self.visit)]
             return node
         node = super().generic_visit(node)
         if isinstance(node, nodes.For):
-            node.iter = _through(".each", node.iter)
+            node.iter = _filtered_by(".each", node.iter)
         if isinstance(node, nodes.Concat):
-            node = _through(".concat", nodes.List(node.nodes))
+            node = _filtered_by(".concat", nodes.List(node.nodes))
         sliced = isinstance(node, nodes.Getitem) and isinstance(node.arg, nodes.Slice)
         if sliced or (isinstance(node, _COSTLY) and getattr(node, "ctx", "load") == "load"):
-            return _through(".weighed", node)
+            return _filtered_by(".charge", node)
         return node
 
 
-def _woven(parts: list[nodes.Expr], visit: Callable[[nodes.Node], nodes.Node]) -> nodes.Expr:
+def _as_weave(parts: list[nodes.Expr], visit: Callable[[nodes.Node], nodes.Node]) -> nodes.Expr:
     """Long text repeats a few expressions. Compiling each once takes a tenth of the time and memory."""
     expressions = {repr(part): part for part in parts if not isinstance(part, nodes.TemplateData)}
-    places = {key: place for place, key in enumerate(expressions)}
-    layout = [part.data if isinstance(part, nodes.TemplateData) else places[repr(part)] for part in parts]
+    indexes = {key: index for index, key in enumerate(expressions)}
+    layout = [part.data if isinstance(part, nodes.TemplateData) else indexes[repr(part)] for part in parts]
     values = nodes.List([visit(expression) for expression in expressions.values()])
     return nodes.Filter(values, ".weave", [nodes.Const(json.dumps(layout))], [], None, None, lineno=1)
 
 
 def _check_offered(node: nodes.Node) -> None:
-    if (isinstance(node, nodes.Stmt) and not isinstance(node, _STATEMENTS)) or getattr(
-        node, "recursive", False
-    ):
+    is_other_statement = isinstance(node, nodes.Stmt) and not isinstance(node, _STATEMENTS)
+    if is_other_statement or getattr(node, "recursive", False):
         raise Mistake("a template's statements are 'if', 'for' and 'set NAME = VALUE'", line=node.lineno)
     if isinstance(node, nodes.Filter) and node.name not in filters.FILTERS:
         raise Mistake(unknown("filter", node.name, filters.FILTERS).reason, line=node.lineno)
@@ -212,7 +210,7 @@ def _check_offered(node: nodes.Node) -> None:
         raise Mistake(f"a template cannot reach '{node.attr}'", line=node.lineno)
 
 
-def _through(name: str, node: nodes.Node) -> nodes.Filter:
+def _filtered_by(name: str, node: nodes.Node) -> nodes.Filter:
     return nodes.Filter(node, name, [], [], None, None, lineno=node.lineno)
 
 
@@ -239,7 +237,8 @@ class Compiled:
             return self.template.make_module(dict(names)).value  # type: ignore[attr-defined]
         pieces, size = [], 0
         for piece in self.template.generate(names):
-            fits(size := size + len(piece))
+            size += len(piece)
+            check_size(size)
             pieces.append(piece)
         return "".join(pieces)
 
@@ -253,13 +252,15 @@ def compile_template(source: str) -> Compiled:
     try:
         tree = _environment.parse(source)
         uses = tuple(_uses(tree))
-        lone = _lone_expression(tree)
-        if lone:
-            tree = nodes.Template([nodes.Assign(nodes.Name("value", "store"), lone, lineno=1)], lineno=1)
+        is_expression = False
+        match tree.body:
+            case [nodes.Output(nodes=[only])] if not isinstance(only, nodes.TemplateData):
+                is_expression = True
+                tree = nodes.Template([nodes.Assign(nodes.Name("value", "store"), only, lineno=1)], lineno=1)
         metered = _SizeCounter().visit(tree).set_environment(_environment)
         if sum(1 for _ in metered.find_all(nodes.Node)) > 10 * MAX_EXPRESSIONS:
             raise Mistake(f"a template has more than the limit of about {MAX_EXPRESSIONS:,} different tags")
-        return Compiled(_environment.from_string(metered), uses, bool(lone))
+        return Compiled(_environment.from_string(metered), uses, is_expression)
     except jinja2.TemplateSyntaxError as error:
         raise Mistake(f"the template is not valid: {error.message}", line=error.lineno) from None
     except (RecursionError, SyntaxError, MemoryError, ValueError):
@@ -268,16 +269,9 @@ def compile_template(source: str) -> Compiled:
         budget.reset(token)
 
 
-def _lone_expression(tree: nodes.Template) -> nodes.Expr | None:
-    match tree.body:
-        case [nodes.Output(nodes=[only])] if not isinstance(only, nodes.TemplateData):
-            return only
-    return None
-
-
 def _uses(tree: nodes.Template) -> Iterator[Use]:
     names = list(tree.find_all(nodes.Name))
-    own = {"loop", "range", *(name.name for name in names if name.ctx != "load")}
+    local_names = {"loop", "range", *(name.name for name in names if name.ctx != "load")}
     keys = {id(node.node): node.attr for node in tree.find_all(nodes.Getattr)}
     for call in tree.find_all(nodes.Call):
         if isinstance(call.node, nodes.Getattr):
@@ -288,5 +282,5 @@ def _uses(tree: nodes.Template) -> Iterator[Use]:
     printed = (child for output in tree.find_all(nodes.Output) for child in output.nodes)
     alone = {id(child.node) for child in printed if isinstance(child, nodes.Getattr)}
     for name in names:
-        if name.name not in own or name.name in ("secrets", "captured"):
+        if name.name not in local_names or name.name in ("secrets", "captured"):
             yield Use(name.name, keys.get(id(name)), name.lineno, id(name) in alone)

@@ -25,10 +25,10 @@ _JUMP = re.compile(r"(?:(?P<username>\S+)@)?(?P<host>\[[^\]]+\]|[^:@]+)(?::(?P<p
 
 def fingerprint(public_key: bytes) -> str:
     """Of an SSH key's bytes, or of a certificate in DER."""
-    return _named(hashlib.sha256(public_key).digest())
+    return _format_digest(hashlib.sha256(public_key).digest())
 
 
-def _named(digest: bytes) -> str:
+def _format_digest(digest: bytes) -> str:
     return "SHA256:" + base64.b64encode(digest).decode().rstrip("=")
 
 
@@ -38,10 +38,11 @@ def _to_fingerprint(value: object) -> str:
     if text.strip().lower() == FIRST_SEEN:
         return FIRST_SEEN
     if found := re.fullmatch(r"(?i)(?:sha-?256(?: fingerprint)?[:=])?((?:[0-9a-f]{2}:?){32})", text.strip()):
-        return _named(bytes.fromhex(found[1].replace(":", "")))
+        return _format_digest(bytes.fromhex(found[1].replace(":", "")))
     if found := re.search(r"SHA256:[A-Za-z0-9+/]{43}(?![A-Za-z0-9+/])", text):
         return found[0]
-    if (found := re.search(r"(?<!\S)AAAA[A-Za-z0-9+/]{60,}={0,2}(?!\S)", text)) and len(found[0]) % 4 == 0:
+    found = re.search(r"(?<!\S)AAAA[A-Za-z0-9+/]{60,}={0,2}(?!\S)", text)
+    if found and len(found[0]) % 4 == 0:
         return fingerprint(base64.b64decode(found[0]))
     forms = "SHA256:... as 'ssh-keygen -l' prints it, the whole public key, a SHA-256 in hex, or first_seen"
     raise WrongType(f"expected {forms}", value)
@@ -62,8 +63,6 @@ def _to_line(value: object) -> str:
 
 Port = Annotated[int, Meta(ge=1, le=65535)]
 _Line = Annotated[str, reads(_to_line)]
-
-
 _Host = Annotated[str, reads(to_host)]
 _Fingerprint = Annotated[str, reads(_to_fingerprint)]
 
@@ -112,7 +111,7 @@ class Target(Model, frozen=True, kw_only=True):
 def written_keys(appliance: Appliance) -> dict[str, Any]:
     keys = {Scalar.at(key, value): value for key, value in msgspec.structs.asdict(appliance).items()}
     if isinstance(appliance.command, str):
-        keys[Scalar.at("command", appliance.command)] = _words(appliance.command)
+        keys[Scalar.at("command", appliance.command)] = _split_command(appliance.command)
     return {key: value for key, value in keys.items() if value is not None}
 
 
@@ -120,7 +119,7 @@ def render_target(appliance: Appliance, scope: Scope) -> Target:
     return bind({key: scope.value(written) for key, written in written_keys(appliance).items()}, Target)
 
 
-def _words(command: str) -> list[str] | str:
+def _split_command(command: str) -> list[str] | str:
     """It is split before it is rendered, so that a value is never more than one argument."""
     tags = re.findall(r"\{\{.*?\}\}", command)
     masked = re.sub(r"\{\{.*?\}\}", "\0", command)

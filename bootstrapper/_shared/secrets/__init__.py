@@ -1,1 +1,1 @@
-"""Reads, makes and rotates a job's secrets, on either side."""
+"""The secret stores' interface, the keyring over it, and Vault, which both sides use."""

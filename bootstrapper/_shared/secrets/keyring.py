@@ -35,7 +35,8 @@ class Keyring:
         with self._entry(name) as (store, path):
             value = store.read(path)
             if value is None and recipe.enabled:
-                return SecretValue(generate(recipe) if look_only else store.create(path, generate(recipe)))
+                made = generate(recipe)
+                return SecretValue(made if look_only else store.create(path, made))
             if value is None and secret.captured:
                 return None
             if not value:

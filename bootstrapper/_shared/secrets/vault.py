@@ -4,7 +4,7 @@ import json
 import os
 import tempfile
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -22,8 +22,8 @@ from bootstrapper._shared.secrets.vault_proxy import ProxyAdapter
 
 T = TypeVar("T")
 
-_PATIENCE_SECONDS = 20
-_PASSING = (
+_RETRY_SECONDS = 20
+_TRANSIENT = (
     *(exceptions.VaultDown, exceptions.InternalServerError, exceptions.BadGateway),
     *(exceptions.RateLimitExceeded, requests.ConnectionError, requests.Timeout),
 )
@@ -34,39 +34,38 @@ def grant_access(environment: Mapping[str, str], lifetime: float, until: ExitSta
 
     It is revoked when `until` closes, since a worker that is killed cannot see to that.
     """
-    setting = {name[6:]: value for name, value in environment.items() if name.startswith("VAULT_") and value}
-    if "ADDR" not in setting:
+    settings = {name[6:]: value for name, value in environment.items() if name.startswith("VAULT_") and value}
+    if "ADDR" not in settings:
         raise unavailable("the job has a vault: secret, and VAULT_ADDR is not set")
     try:
-        ca_cert = Path(setting["CACERT"]).read_text() if "CACERT" in setting else None
+        ca_cert = Path(settings["CACERT"]).read_text() if "CACERT" in settings else None
     except (OSError, UnicodeError) as error:
         raise unavailable(f"cannot read VAULT_CACERT: {error}") from None
-    proxy = setting.get("PROXY_ADDR") or setting.get("HTTP_PROXY")
-    place = VaultAccess(setting["ADDR"], "", setting.get("NAMESPACE"), ca_cert, proxy=proxy)
-    mount = setting.get("APPROLE_PATH", "approle")
-    if "WRAPPED_TOKEN" in setting:
-        token, role = setting["WRAPPED_TOKEN"], setting.get("ROLE_ID")
-        return replace(place, wrapped_token=token, role_id=role, approle_path=mount)
-    api = _VaultApi(place, Deadline.after(lifetime))
+    proxy = settings.get("PROXY_ADDR") or settings.get("HTTP_PROXY")
+    access = VaultAccess(settings["ADDR"], "", settings.get("NAMESPACE"), ca_cert, proxy=proxy)
+    mount = settings.get("APPROLE_PATH", "approle")
+    if "WRAPPED_TOKEN" in settings:
+        token = settings["WRAPPED_TOKEN"]
+        return replace(access, wrapped_token=token, role_id=settings.get("ROLE_ID"), approle_path=mount)
+    api = _VaultApi(access, Deadline.after(lifetime))
     ttl = f"{int(lifetime) + 1}s"
-    if "ROLE_ID" in setting:
-        body = {"role_id": setting["ROLE_ID"], "secret_id": setting.get("SECRET_ID")}
-        reply = api.call("log in with AppRole", "post", f"auth/{mount}/login", json=body)
-    elif "TOKEN" in setting:
-        api.client.token = setting["TOKEN"]
+    if "ROLE_ID" in settings:
+        reply = api.log_in(mount, settings["ROLE_ID"], settings.get("SECRET_ID"))
+    elif "TOKEN" in settings:
+        api.client.token = settings["TOKEN"]
         child = {"explicit_max_ttl": ttl, "renewable": False, "display_name": "bootstrapper"}
         reply = api.call("make a child token", "post", "auth/token/create", json=child)
     else:
         raise unavailable("set VAULT_ROLE_ID and VAULT_SECRET_ID, or VAULT_WRAPPED_TOKEN, or VAULT_TOKEN")
     if not reply or not reply.get("auth"):
-        raise unavailable(f"{setting['ADDR']} did not answer as Vault does")
+        raise unavailable(f"{settings['ADDR']} did not answer as Vault does")
     api.client.token = token = reply["auth"]["client_token"]
     until.callback(api.revoke)
     if reply["auth"].get("renewable"):  # A role's own lifetime may be weeks.
         api.if_allowed("auth/token/renew-self", json={"increment": ttl})
     if wrapped := api.if_allowed("sys/wrapping/wrap", json={"token": token}, wrap_ttl=ttl):
-        return replace(place, wrapped_token=wrapped["wrap_info"]["token"])
-    return replace(place, wrapped_token=token, is_wrapped=False)
+        return replace(access, wrapped_token=wrapped["wrap_info"]["token"])
+    return replace(access, wrapped_token=token, is_wrapped=False)
 
 
 class _VaultApi:
@@ -94,18 +93,19 @@ class _VaultApi:
             except exceptions.InvalidPath:
                 return None
             except requests.exceptions.SSLError:
-                raise unavailable(
-                    f"the certificate of {self._address} is not trusted; set VAULT_CACERT"
-                ) from None
+                reason = f"the certificate of {self._address} is not trusted; set VAULT_CACERT"
+                raise unavailable(reason) from None
             except requests.exceptions.ProxyError:
                 reason = f"the proxy does not lead to Vault at {self._address}; check it, or set NO_PROXY"
                 raise Passing(Kind.SECRET_UNAVAILABLE, reason) from None
-            except _PASSING as error:
-                cause = "no connection" if isinstance(error, OSError) else _words(error)
+            except _TRANSIENT as error:
+                cause = "no connection" if isinstance(error, OSError) else _error_text(error)
                 raise Passing(Kind.SECRET_UNAVAILABLE, f"Vault at {self._address} is down: {cause}") from None
             except exceptions.VaultError as error:
-                kind = _Changed if "check-and-set" in str(error) else Failure
-                raise kind(Kind.SECRET_UNAVAILABLE, f"Vault refused to {purpose}: {_words(error)}") from None
+                kind = _WriteConflict if "check-and-set" in str(error) else Failure
+                raise kind(
+                    Kind.SECRET_UNAVAILABLE, f"Vault refused to {purpose}: {_error_text(error)}"
+                ) from None
             except (requests.RequestException, ValueError):
                 reason = "VAULT_ADDR is not a URL, or its proxy is not, or a VAULT_ variable has a line break"
                 raise unavailable(reason) from None
@@ -113,8 +113,12 @@ class _VaultApi:
 
         return self.retry(once, Passing)
 
+    def log_in(self, mount: str, role_id: str, secret_id: str | None) -> Any:
+        body = {"role_id": role_id, "secret_id": secret_id}
+        return self.call("log in with AppRole", "post", f"auth/{mount}/login", json=body)
+
     def if_allowed(self, path: str, **options: Any) -> Any:
-        """For what Vault's default policy allows, which a role may have left out."""
+        """Post what Vault's default policy allows. None if the role has left that policy out."""
         try:
             return self.call(path, "post", path, **options)
         except Passing:
@@ -127,19 +131,21 @@ class _VaultApi:
             self.client.auth.token.revoke_self()
 
     def retry(self, attempt: Callable[[], T], kind: type[Failure]) -> T:
-        patience = self._deadline.within(_PATIENCE_SECONDS)
-        return patience.retry(attempt, when=lambda failure: isinstance(failure, kind))
+        return self._deadline.within(_RETRY_SECONDS).retry(
+            attempt, when=lambda failure: isinstance(failure, kind)
+        )
 
 
-class _Changed(Failure):
+class _WriteConflict(Failure):
     """Another writer came between our read and our write."""
 
 
-def _words(error: Exception) -> str:
-    return " ".join(" ".join(getattr(error, "errors", None) or [type(error).__name__]).split())
+def _error_text(error: Exception) -> str:
+    messages = getattr(error, "errors", None) or [type(error).__name__]
+    return " ".join(" ".join(messages).split())
 
 
-class Vault(SecretStore):
+class Vault(SecretStore, AbstractContextManager["Vault"]):
     """On the worker. Use it in a `with` block, at whose end its token is revoked."""
 
     def __init__(self, access: VaultAccess, deadline: Deadline, add_secret: Callable[[str], None]) -> None:
@@ -153,19 +159,13 @@ class Vault(SecretStore):
             add_secret(secret_id)
             if not access.role_id:
                 raise unavailable("VAULT_WRAPPED_TOKEN wraps a secret id, which needs VAULT_ROLE_ID too")
-            body = {"role_id": access.role_id, "secret_id": secret_id}
             api.client.token = ""
-            reply = (
-                api.call("log in with AppRole", "post", f"auth/{access.approle_path}/login", json=body) or {}
-            )
+            reply = api.log_in(access.approle_path, access.role_id, secret_id) or {}
         token = (reply.get("auth") or {}).get("client_token") or (reply.get("data") or {}).get("token")
         if not isinstance(token, str):
             raise unavailable("the wrapped token holds neither a token nor an AppRole secret id")
         api.client.token = token
         add_secret(token)
-
-    def __enter__(self) -> "Vault":
-        return self
 
     def __exit__(self, *_: object) -> None:
         self._api.revoke()
@@ -188,12 +188,14 @@ class Vault(SecretStore):
         def once() -> Any:
             data, version = self._fetch(location)
             value = change(data.pop(key, None))
-            body = {"options": {"cas": version}, "data": data if value is None else {**data, key: value}}
+            if value is not None:
+                data[key] = value
+            body = {"options": {"cas": version}, "data": data}
             if not self._api.call("write it", "post", location, json=body):
                 raise unavailable("Vault has no KV engine there")
             return value
 
-        return self._api.retry(once, _Changed)
+        return self._api.retry(once, _WriteConflict)
 
     def _fetch(self, location: str) -> tuple[dict[str, Any], int]:
         reply = self._api.call("read it", "get", location)

@@ -28,7 +28,8 @@ def proxy_for(url: str, environment: Mapping[str, str]) -> str | None:
         return environment.get(name.upper()) or environment.get(name.lower(), "")
 
     parts = urlsplit(url)
-    host, port = parts.hostname or "", parts.port or {"http": 80, "https": 443}[parts.scheme]
+    host = parts.hostname or ""
+    port = parts.port or {"http": 80, "https": 443}[parts.scheme]
     exceptions = ["localhost", "127.0.0.0/8", "::1", *variable("no_proxy").lower().split(",")]
     if any(_covers(entry.strip(), host, str(port)) for entry in exceptions):
         return None

@@ -13,12 +13,16 @@ class ConfigLine(NamedTuple):
     # The further lines of a block, between which the appliance shows no prompt.
     body: tuple[str, ...] = ()
 
+    @property
+    def indent(self) -> int:
+        return len(self.line) - len(self.line.lstrip())
+
 
 def units_of(lines: list[str], blocks: Mapping[str, str]) -> Iterator[ConfigLine]:
     index = 0
     while index < len(lines):
         end = end_of_block(lines[index].strip(), blocks)
-        last = _end_of(lines, index, end) if end else index
+        last = _last_line(lines, index, end) if end else index
         yield ConfigLine(index + 1, lines[index], tuple(lines[index + 1 : last + 1]))
         index = last + 1
 
@@ -37,7 +41,7 @@ def end_of_block(line: str, blocks: Mapping[str, str]) -> re.Pattern[str] | None
     return None
 
 
-def _end_of(lines: list[str], first: int, end: re.Pattern[str]) -> int:
+def _last_line(lines: list[str], first: int, end: re.Pattern[str]) -> int:
     for index in range(first + 1, len(lines)):
         if end.search(lines[index].strip()):
             return index

@@ -70,7 +70,7 @@ class ConfigSpec(Syntax, frozen=True, kw_only=True):
     mode: str
     # Messages that surely refuse a line; the driver's `errors` by default.
     refusals: tuple[Pattern, ...] | None = None
-    # Messages that are surely harmless. Any other is settled by reading the line back.
+    # Messages that are surely harmless. Any other is decided by reading the line back.
     notices: tuple[Pattern, ...] = ()
     # Any message but the notices refuses a line.
     silent: bool = False

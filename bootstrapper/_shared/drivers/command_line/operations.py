@@ -1,7 +1,6 @@
 """The operations that a command-line driver offers, and their arguments."""
 
 import base64
-import binascii
 import re
 from typing import Annotated, ClassVar
 
@@ -24,6 +23,7 @@ def _to_confirm(value: object) -> float:
 
 
 Confirm = Annotated[float, reads(_to_confirm), doc("The confirm timer's time, or false for none.")]
+Repeatable = Annotated[bool | None, doc("Whether it is safe to send twice.")]
 
 
 class Run(Operation, frozen=True, kw_only=True):
@@ -34,9 +34,7 @@ class Run(Operation, frozen=True, kw_only=True):
     styles: ClassVar[dict[str, Style]] = {"command": "command"}
 
     command: str
-    repeatable: Annotated[bool | None, doc("Whether it is safe to send twice.")] = field(
-        default=None, name="idempotent"
-    )
+    repeatable: Repeatable = field(default=None, name="idempotent")
 
     def can_poll(self) -> bool:
         return self.can_read and self.repeatable is None and not verbs.acts(self.command)
@@ -139,7 +137,7 @@ class Put(Operation, frozen=True, kw_only=True):
             return self.content.encode()
         try:
             return base64.b64decode("".join((self.base64 or "").split()), validate=True)
-        except (binascii.Error, ValueError):
+        except ValueError:
             raise Mistake("'base64' is not valid base64") from None
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, field
@@ -11,7 +12,7 @@ from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.command_line import operations
 from bootstrapper._shared.drivers.command_line.blocks import ConfigLine, units_of
 from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec, ConfigSpec, TransactionSpec
-from bootstrapper._shared.drivers.command_line.operations import Config as ConfigOperation
+from bootstrapper._shared.drivers.command_line.operations import Config, Run
 from bootstrapper._shared.drivers.command_line.value_lines import Quoted, check_values
 from bootstrapper._shared.drivers.quoting import Piece
 from bootstrapper._shared.errors import Mistake, unknown
@@ -87,9 +88,9 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
 
     def operations(self) -> dict[str, type[Operation]]:
         offered: dict[str, tuple[object, type[Operation]]] = {
-            "run": (True, operations.Run),
+            "run": (True, Run),
             "dialog": (True, operations.Dialog),
-            "config": (self.config, operations.Config),
+            "config": (self.config, Config),
             "save": (self.save or self.saves_itself, operations.Save),
             "set_password": (self.set_password, operations.SetPassword),
             "put": (self.put, operations.Put),
@@ -122,10 +123,11 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
 
     def check(self) -> None:
         super().check()
-        parts = list(_parts(self))
-        for name in (getattr(part, key, None) for part in parts for key in ("mode", "parent")):
-            if name is not None and name not in self.modes:
-                raise unknown("mode", name, self.modes)
+        models = list(_models_in(self))
+        for model in models:
+            for name in (getattr(model, "mode", None), getattr(model, "parent", None)):
+                if name is not None and name not in self.modes:
+                    raise unknown("mode", name, self.modes)
         for name, mode in self.modes.items():
             if mode.parent and not (mode.enter or mode.nested):
                 raise Mistake(f"mode '{name}' needs 'enter', the command that leads to it", name)
@@ -134,8 +136,8 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
         if not self.errors and "(?P<status>" not in self.modes[self.mode].prompt:
             raise Mistake("the key 'errors' is missing, and the prompt has no group 'status'")
         asked = [self.login, self.questions]
-        asked += [part.answers for part in parts if isinstance(part, CommandSpec | SetPasswordSpec)]
-        for answer in (answer for answers in asked for answer in answers.values()):
+        asked += [model.answers for model in models if isinstance(model, CommandSpec | SetPasswordSpec)]
+        for answer in chain.from_iterable(answers.values() for answers in asked):
             if re.fullmatch(r"<\w+>", answer) and answer not in CREDENTIALS:
                 raise unknown("credential", answer, CREDENTIALS)
 
@@ -144,42 +146,38 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
             self.config.rules.check()
 
     def is_idempotent(self, operation: Operation) -> bool:
-        if isinstance(operation, operations.Config) and self.config:
+        if isinstance(operation, Config) and self.config:
             adds = self.config.adds_again
             adds_again = adds and any(re.search(adds, line.strip()) for line in operation.each_line())
             return self.config.idempotent and not adds_again
-        if isinstance(operation, operations.Run) and operation.repeatable is not None:
+        if isinstance(operation, Run) and operation.repeatable is not None:
             return operation.repeatable
         return operation.idempotent or self.only_reads(operation)
 
     def only_reads(self, operation: Operation) -> bool:
-        return bool(
-            type(operation) is operations.Run
-            and operation.repeatable is not False
-            and self.reads
-            and re.search(self.reads, operation.command.strip())
-        )
+        if type(operation) is not Run or operation.repeatable is False:
+            return False
+        return bool(self.reads and re.search(self.reads, operation.command.strip()))
 
     def is_in_snapshot(self, operation: Operation) -> bool:
-        return bool(self.config and self.config.show) and isinstance(
-            operation, ConfigOperation | operations.Save
-        )
+        can_show = bool(self.config and self.config.show)
+        return can_show and isinstance(operation, Config | operations.Save)
 
-    def units(self, config: ConfigOperation) -> list[ConfigLine]:
+    def units(self, config: Config) -> list[ConfigLine]:
         lines = config.each_line()
         if self.config and self.config.as_file:
-            lines = ["" if line.lstrip().startswith(("!", "#")) else line.expandtabs(1) for line in lines]
+            lines = [re.sub(r"^\s*[!#].*", "", line).expandtabs(1) for line in lines]
         return list(units_of(lines, self.blocks))
 
     def describe(self, operation: Operation) -> list[str] | None:
         match operation:
-            case operations.Run():
+            case Run():
                 return [operation.command.strip()]
-            case operations.Config() if self.takes_scripts:
+            case Config() if self.takes_scripts:
                 from bootstrapper._shared.drivers.shell.words import described
 
                 return described(operation.lines)
-            case operations.Config():
+            case Config():
                 units = self.units(operation)
                 return [line for unit in units if unit.line.strip() for line in (unit.line, *unit.body)]
             case operations.Save():
@@ -198,21 +196,23 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
         return text
 
     def check_operation(self, operation: Operation, transport: str) -> None:
-        if isinstance(operation, operations.Run):
+        if isinstance(operation, Run):
             self.check_sendable([(1, operation.command.strip())], "line", transport)
             self.check_shell_values([operation.command])
-        if isinstance(operation, operations.Config):
+        if isinstance(operation, Config):
             check_values(operation.lines, self.blocks, quotes_span_lines=bool(self.continuation))
             self._check_config(operation, transport)
             self.check_shell_values(operation.lines)
-        if isinstance(operation, operations.Dialog | operations.Config):
+        if isinstance(operation, operations.Dialog | Config):
             self.check_sendable(enumerate(operation.answers.values(), 1), "answer", transport)
         if isinstance(operation, operations.Put):
             operation.data()
             if transport != "ssh":
                 raise Mistake("'put' needs 'transport: ssh'")
-        if isinstance(operation, operations.SetPassword) and not self.sets_password_over(transport):
-            raise Mistake(f"this driver cannot set a password over {transport}")
+        if isinstance(operation, operations.SetPassword):
+            setter = self.set_password
+            if not setter or (setter.transports and transport not in setter.transports):
+                raise Mistake(f"this driver cannot set a password over {transport}")
 
     def check_shell_values(self, members: Sequence[str]) -> None:
         """Refuse what can be refused without asking the appliance's shell."""
@@ -221,10 +221,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
 
             check_lines(members, as_written=not self.takes_scripts)
 
-    def sets_password_over(self, transport: str) -> bool:
-        return bool(self.set_password and transport in (self.set_password.transports or [transport]))
-
-    def _check_config(self, config: ConfigOperation, transport: str) -> None:
+    def _check_config(self, config: Config, transport: str) -> None:
         units = self.units(config)
         numbered = [(unit.number, unit.line.strip()) for unit in units if unit.line.strip()]
         self.check_sendable(numbered, "line", transport, self.config.unsendable if self.config else None)
@@ -232,9 +229,8 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
             if any(map(CONTROL.search, unit.body)):
                 raise Mistake(f"the block at line {unit.number} holds a tab or another control character")
         if config.pipeline and (config.answers or not (self.config and self.config.idempotent)):
-            raise Mistake(
-                "'pipeline' cannot be used with 'answers', or where a command may read the next line"
-            )
+            where = "with 'answers', or where a command may read the next line"
+            raise Mistake(f"'pipeline' cannot be used {where}")
         transaction = self.config and self.config.transaction
         if config.confirm and not (transaction and transaction.timer and config.transaction is not False):
             raise Mistake("'confirm' needs a transaction with a confirm timer, and there is none here")
@@ -266,14 +262,17 @@ def _check_fits(transaction: TransactionSpec, lines: list[tuple[int, str]]) -> N
     if transaction.most_lines and len(lines) > transaction.most_lines:
         advice = "divide the step, or give it 'transaction: false'"
         raise Mistake(f"this appliance can undo only {transaction.most_lines} lines; {advice}")
-    for number, line in lines if transaction.reserved else ():
-        if found := re.search(transaction.reserved or "", line):
+    for number, line in lines:
+        if transaction.reserved and (found := re.search(transaction.reserved, line)):
             raise Mistake(f"line {number}: leave out `{found[0]}`, since the step is a transaction already")
 
 
-def _parts(tree: object) -> Iterator[Model]:
+def _models_in(tree: object) -> Iterator[Model]:
     if isinstance(tree, Model):
         yield tree
         tree = [getattr(tree, name) for name in tree.__struct_fields__]
-    for member in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list | tuple) else ():
-        yield from _parts(member)
+    if isinstance(tree, dict):
+        tree = list(tree.values())
+    if isinstance(tree, list | tuple):
+        for member in tree:
+            yield from _models_in(member)

@@ -1,10 +1,10 @@
 """Keeps a value within its command or its block. Only one that is alone on its line is commands."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from bootstrapper._shared.drivers.command_line.blocks import end_of_block
-from bootstrapper._shared.drivers.quoting import Piece, as_written
+from bootstrapper._shared.drivers.quoting import Piece, as_written, has_odd_quotes
 from bootstrapper._shared.errors import Mistake
 
 
@@ -14,8 +14,7 @@ class Quoted(str):
     made_of: list[Piece]
 
 
-def check_values(members: Iterable[str], blocks: Mapping[str, str], *, quotes_span_lines: bool) -> None:
-    members = list(members)
+def check_values(members: Sequence[str], blocks: Mapping[str, str], *, quotes_span_lines: bool) -> None:
     if not any(isinstance(member, Quoted) for member in members):
         return
     end: re.Pattern[str] | None = None
@@ -41,11 +40,12 @@ def check_values(members: Iterable[str], blocks: Mapping[str, str], *, quotes_sp
         is_split = is_cut_by_value and not (end or is_quoted or is_alone)
 
 
-def _lines(members: list[str]) -> Iterator[tuple[list[Piece], bool]]:
+def _lines(members: Sequence[str]) -> Iterator[tuple[list[Piece], bool]]:
     """Each line's pieces, and whether its line break is a value's."""
     for member in members:
         line: list[Piece] = []
-        for piece in member.made_of if isinstance(member, Quoted) else [Piece(member)]:
+        pieces = member.made_of if isinstance(member, Quoted) else [Piece(member)]
+        for piece in pieces:
             *whole, rest = piece.text.split("\n")
             for text in whole:
                 yield [*line, piece._replace(text=text)], piece.is_value
@@ -71,5 +71,5 @@ def _ends_block(line: list[Piece], end: re.Pattern[str] | None, blocks: Mapping[
 def _leaves_quote_open(line: list[Piece], is_quoted: bool) -> bool:
     for piece in line:
         if not (piece.is_value and is_quoted):
-            is_quoted ^= re.sub(r"\\.", "", piece.text).count('"') % 2 == 1
+            is_quoted ^= has_odd_quotes(piece.text)
     return is_quoted

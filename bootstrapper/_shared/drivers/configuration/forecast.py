@@ -22,7 +22,7 @@ class Forecast:
     def __init__(self, shown: Configuration, statements: Sequence[Statement]) -> None:
         self._shown = shown
         self.changes: list[Change] = []
-        # Those that may or may not change something.
+        # The statements that may or may not change something.
         self.unsure: list[Statement] = []
         # The shown lines that a negation takes away, until a later statement turns out to bring them back.
         self._removed: dict[tuple[Path, str], Statement] = {}
@@ -59,7 +59,7 @@ class Forecast:
         syntax = self._shown.syntax
         sections = defaultdict(dict, {path: dict(each.lines) for path, each in self._shown.sections.items()})
         for change in self.changes:
-            lines, statement = sections[change.section], change.statement
+            lines = sections[change.section]
             if change.is_removal:
                 del lines[change.text]
                 for section in self._shown.within((*change.section, change.text)):
@@ -70,7 +70,8 @@ class Forecast:
             negation = f"{syntax.negation} {change.text}"
             lines.pop(negation, None)
             lines.pop(self._shown.section(change.section).rival(change.text) or "", None)
-            lines[negation if statement.negated else change.text] = statement.unit.line.strip()
+            text = negation if change.statement.negated else change.text
+            lines[text] = change.statement.unit.line.strip()
         return Configuration(syntax, sections)
 
     def _remove(self, statement: Statement) -> None:
@@ -118,7 +119,7 @@ class Forecast:
 
 
 def standing(statements: Sequence[Statement], shown: Configuration) -> list[Statement]:
-    """Those that no later one replaces or negates, in their order."""
+    """The statements that no later one replaces or negates, in their order."""
     negations: set[tuple[Path, str]] = set()
     kept: dict[tuple[Path, str], Statement] = {}
     for statement in reversed(statements):
@@ -136,7 +137,7 @@ def standing(statements: Sequence[Statement], shown: Configuration) -> list[Stat
 
 
 def _negations_of(statement: Statement, syntax: Syntax) -> Iterator[tuple[Path, str]]:
-    """Each that would take the statement away: of its first words, or those of a section that it is in."""
+    """Each negation that would take the statement away: of its first words, or of a section around it."""
     path = statement.section
     lines = [*enumerate(path), (len(path), statement.text)]
     lines.append((len(path), syntax.without_implied(statement.text)))

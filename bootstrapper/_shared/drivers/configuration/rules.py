@@ -57,7 +57,7 @@ class Rules(Model, frozen=True, kw_only=True):
         for pattern, rules in self.sections.items():
             if re.fullmatch(pattern, path[0]):
                 return rules.under(path[1:])
-        return _NONE
+        return Rules()
 
     def is_verbatim(self, text: str) -> bool:
         return matches(self.verbatim, text)
@@ -95,6 +95,3 @@ class Syntax(Model, frozen=True, kw_only=True):
 
 def matches(patterns: Iterable[str], text: str) -> bool:
     return any(re.fullmatch(pattern, text) for pattern in patterns)
-
-
-_NONE = Rules()

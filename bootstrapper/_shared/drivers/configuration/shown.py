@@ -7,20 +7,14 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from bootstrapper._shared.drivers.command_line.blocks import ConfigLine
+from bootstrapper._shared.drivers.configuration import spelling
 from bootstrapper._shared.drivers.configuration.rules import Path, Syntax
-from bootstrapper._shared.drivers.configuration.spelling import (
-    abbreviates,
-    initials,
-    masked,
-    may_start,
-    normalised,
-)
 
 _CLOSERS = ("end", "exit", "quit", "next", "top", "up")
 
 
 class Section:
-    """It is not changed once it has been searched, since it keeps its indexes."""
+    """The lines of one section. They must not change once it has been searched, since it keeps indexes."""
 
     def __init__(self, path: Path, syntax: Syntax, lines: dict[str, str]) -> None:
         self.path = path
@@ -35,11 +29,12 @@ class Section:
 
     def alike(self, text: str) -> str | None:
         """The line that this one is probably another spelling of."""
-        if "/" in text and (found := self.find(masked(text))):
+        if "/" in text and (found := self.find(spelling.masked(text))):
             return found
         if self.rules.is_verbatim(text):
             return None
-        longer = [line for line in self._by_initials.get(initials(text), ()) if abbreviates(text, line)]
+        candidates = self._by_initials.get(spelling.initials(text), ())
+        longer = [line for line in candidates if spelling.abbreviates(text, line)]
         return longer[0] if len(longer) == 1 else None
 
     def rival(self, text: str) -> str | None:
@@ -58,8 +53,8 @@ class Section:
 
     def may_have(self, words: str) -> bool:
         """Whether a line starts with these words, or with longer ones that they stand for."""
-        found = _starting_with(self._sorted_initials, initials(words))
-        return any(may_start(words, line) for each in found for line in self._by_initials[each])
+        found = _starting_with(self._sorted_initials, spelling.initials(words))
+        return any(spelling.may_start(words, line) for each in found for line in self._by_initials[each])
 
     def has_words_of(self, text: str) -> bool:
         """A `set` line with several values is shown as one line for each."""
@@ -95,7 +90,7 @@ class Section:
     def _by_initials(self) -> defaultdict[str, list[str]]:
         index = defaultdict(list)
         for line in self.lines:
-            index[initials(line)].append(line)
+            index[spelling.initials(line)].append(line)
         return index
 
     @cached_property
@@ -120,7 +115,7 @@ class Configuration:
             text = text_of(unit, syntax)
             if is_comment(text) or is_closer(text):
                 continue
-            indent = indent_of(unit)
+            indent = unit.indent
             while opened[-1][0] >= indent:
                 opened.pop()
             path = opened[-1][1]
@@ -141,11 +136,7 @@ class Configuration:
 
 def text_of(unit: ConfigLine, syntax: Syntax) -> str:
     """A block, such as a banner, is one line of the model."""
-    return "\n".join([normalised(unit.line, syntax), *unit.body])
-
-
-def indent_of(unit: ConfigLine) -> int:
-    return len(unit.line) - len(unit.line.lstrip())
+    return "\n".join([spelling.normalised(unit.line, syntax), *unit.body])
 
 
 def is_comment(text: str) -> bool:

@@ -14,7 +14,7 @@ _LETTERS = string.ascii_lowercase + "-"
 
 
 def normalised(line: str, syntax: Syntax) -> str:
-    """Without the differences that no appliance keeps."""
+    """The line without the differences that no appliance keeps."""
     if syntax.style != "indented":
         line = line.replace('"', "").replace("'", "")
     text = " ".join(line.split())
@@ -29,7 +29,7 @@ def _shortest(found: re.Match[str]) -> str:
 
 
 def masked(text: str) -> str:
-    """With the host's bits cleared in each prefix, as a route or a filter keeps it."""
+    """The line with the host's bits cleared in each prefix, as a route or a filter keeps it."""
     words = text.split(" ")
     for index, word in enumerate(words):
         if _NETWORK.fullmatch(word):

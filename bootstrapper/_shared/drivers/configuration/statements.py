@@ -6,13 +6,7 @@ from dataclasses import dataclass
 
 from bootstrapper._shared.drivers.command_line.blocks import ConfigLine
 from bootstrapper._shared.drivers.configuration.rules import Path
-from bootstrapper._shared.drivers.configuration.shown import (
-    Configuration,
-    indent_of,
-    is_closer,
-    is_comment,
-    text_of,
-)
+from bootstrapper._shared.drivers.configuration.shown import Configuration, is_closer, is_comment, text_of
 
 
 @dataclass(frozen=True)
@@ -40,9 +34,11 @@ def statements_of(units: Sequence[ConfigLine], shown: Configuration) -> list[Sta
     lines = [(unit, text) for unit, text in lines if not is_comment(text)]
     if shown.syntax.style == "set":
         return list(_set_statements(lines, shown.syntax.negation))
-    walk = _Walk(shown)
+    tracker = _SectionTracker(shown)
     following = [*(unit for unit, _ in lines[1:]), None]
-    return [walk.take(unit, text, after) for (unit, text), after in zip(lines, following, strict=False)]
+    return [
+        tracker.statement_of(unit, text, after) for (unit, text), after in zip(lines, following, strict=False)
+    ]
 
 
 def _set_statements(lines: list[tuple[ConfigLine, str]], negation: str) -> Iterator[Statement]:
@@ -55,12 +51,15 @@ def _set_statements(lines: list[tuple[ConfigLine, str]], negation: str) -> Itera
             continue
         if verb == "edit":
             edited.append(rest)
+        elif text == "top":
+            edited.clear()
         elif is_closer(text):
-            del edited[0 if verb == "top" else -1 :]
-        yield Statement(unit, (), "" if verb == "edit" or is_closer(text) else text)
+            del edited[-1:]
+        only_moves = verb == "edit" or is_closer(text)
+        yield Statement(unit, (), "" if only_moves else text)
 
 
-class _Walk:
+class _SectionTracker:
     """A command line ignores indentation: it tries a line in the present section, and then further out.
 
     We do not know all its commands, so a line is never sought further out than its indentation allows.
@@ -71,7 +70,7 @@ class _Walk:
         self._syntax = shown.syntax
         self._open: list[_OpenSection] = []
 
-    def take(self, unit: ConfigLine, text: str, following: ConfigLine | None) -> Statement:
+    def statement_of(self, unit: ConfigLine, text: str, following: ConfigLine | None) -> Statement:
         if is_closer(text):
             return self._close(unit, text)
         verb, _, rest = text.partition(" ")
@@ -80,7 +79,7 @@ class _Walk:
             text = f"set {rest}" if self._syntax.style == "edit" else rest
         depth, is_sibling = self._depth_of(unit, text, negated)
         del self._open[depth:]
-        if self._open and indent_of(unit) > indent_of(self._open[-1].unit):
+        if self._open and unit.indent > self._open[-1].unit.indent:
             self._open[-1].has_indented_lines = True
         path, text = self._as_shown(self._path(depth), text)
         if not negated:
@@ -109,7 +108,7 @@ class _Walk:
         deepest = len(self._open)
         if self._syntax.style == "edit":  # Only `next` and `end` leave a section.
             return deepest, False
-        least = sum(1 for section in self._open if indent_of(section.unit) < indent_of(unit))
+        least = sum(1 for section in self._open if section.unit.indent < unit.indent)
         if least == deepest:
             return deepest, False
         for depth in range(deepest, least - 1, -1):
@@ -123,7 +122,8 @@ class _Walk:
         return deepest, False
 
     def _belongs(self, path: Path, text: str, negated: bool) -> bool:
-        section, opposite = self._shown.section(path), f"{self._syntax.negation} {text}"
+        section = self._shown.section(path)
+        opposite = f"{self._syntax.negation} {text}"
         if section.find(text) or opposite in section.lines or section.rules.knows(text):
             return True
         if negated and (section.rules.knows(opposite) or section.starting_with(text)):
@@ -132,7 +132,8 @@ class _Walk:
 
     def _as_shown(self, path: Path, typed: str) -> tuple[Path, str]:
         """Each form is tried once, in turn, until the appliance shows the line."""
-        section, text = self._shown.section(path), typed
+        section = self._shown.section(path)
+        text = typed
         for pattern, form in section.rules.forms.items():
             if text in section.lines:
                 break
@@ -160,6 +161,6 @@ class _Walk:
         section = self._shown.section(path)
         name = section.find(text) or section.alike(text) or text
         is_known = (*path, name) in self._shown.sections or section.rules.is_section(name)
-        looks_so = is_sibling or (following is not None and indent_of(following) > indent_of(unit))
-        if is_known or (looks_so and not section.rules.knows(name)):
+        looks_like_section = is_sibling or (following is not None and following.indent > unit.indent)
+        if is_known or (looks_like_section and not section.rules.knows(name)):
             self._open.append(_OpenSection(unit, (*path, name)))

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
-from bootstrapper._shared.drivers.quoting import Piece, as_written, for_xml, is_whole_string, refused
+from bootstrapper._shared.drivers import quoting
+from bootstrapper._shared.drivers.quoting import Piece, as_written, refused
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.rendering.render import strings_in
 
@@ -27,26 +28,27 @@ def commands_in(tree: Any) -> Iterator[str]:
     if isinstance(tree, list):
         for member in tree:
             yield from commands_in(member)
-    for key, value in tree.items() if isinstance(tree, dict) else ():
-        if key in _COMMAND_KEYS and not isinstance(value, dict):
-            yield from (text for text in strings_in(value) if not re.fullmatch(r"\{\{[^{}]*\}\}", text))
-        else:
-            yield from commands_in(value)
+    elif isinstance(tree, dict):
+        for key, value in tree.items():
+            if key in _COMMAND_KEYS and not isinstance(value, dict):
+                yield from (text for text in strings_in(value) if not re.fullmatch(r"\{\{[^{}]*\}\}", text))
+            else:
+                yield from commands_in(value)
 
 
 def for_body(pieces: list[Piece], content_type: str = "", *, is_encoded: bool = False) -> str:
     """With `is_encoded`, the author may have put a value through `urlencode`."""
-    authors = as_written(piece for piece in pieces if not piece.is_value)
+    literal = as_written(piece for piece in pieces if not piece.is_value)
     kind = content_type.partition(";")[0].strip().lower()
-    if not authors.strip() and sum(piece.is_value for piece in pieces) <= 1:
+    if not literal.strip() and sum(piece.is_value for piece in pieces) <= 1:
         return as_written(pieces)
     if kind.startswith("multipart/"):
-        return _for_multipart(pieces, authors)
-    if kind.endswith("xml") or authors.lstrip().startswith("<"):
-        return for_xml(pieces)
-    if kind.endswith("json") or _JSON.match(authors):
+        return _for_multipart(pieces, literal)
+    if kind.endswith("xml") or literal.lstrip().startswith("<"):
+        return quoting.for_xml(pieces)
+    if kind.endswith("json") or _JSON.match(literal):
         return _for_json(pieces)
-    if kind.endswith("urlencoded") or (not kind and _FORM.fullmatch(authors)):
+    if kind.endswith("urlencoded") or (not kind and _FORM.fullmatch(literal)):
         return _for_form(pieces, is_encoded)
     if kind not in ("", "text/plain", "application/octet-stream"):
         _check_structure(pieces, kind)
@@ -84,15 +86,17 @@ def _for_form(pieces: list[Piece], is_encoded: bool) -> str:
     return text
 
 
-def _for_multipart(pieces: list[Piece], authors: str) -> str:
-    boundaries = set(re.findall(r"(?m)^--(\S+?)(?:--)?\r?$", authors))
+def _for_multipart(pieces: list[Piece], literal: str) -> str:
+    boundaries = set(re.findall(r"(?m)^--(\S+?)(?:--)?\r?$", literal))
     line = ""
     for piece in pieces:
         if not piece.is_value:
             line = (line + piece.text).rpartition("\n")[2]
-        elif boundary := next((each for each in boundaries if f"--{each}" in line[-2:] + piece.text), None):
-            raise refused(boundary, ", since it is the boundary; use 'form' and 'files'")
-        elif line.lower().startswith("content-"):
+            continue
+        for boundary in boundaries:
+            if f"--{boundary}" in line[-2:] + piece.text:
+                raise refused(boundary, ", since it is the boundary; use 'form' and 'files'")
+        if line.lower().startswith("content-"):
             _check_parameter(piece.text, line)
     return as_written(pieces)
 
@@ -101,22 +105,23 @@ def _check_structure(pieces: list[Piece], kind: str) -> None:
     before = ""
     for piece, following in zip(pieces, [*pieces[1:], Piece("")], strict=True):
         found = piece.is_value and not piece.is_trusted and _STRUCTURE.search(piece.text)
-        if found and not is_whole_string(before, piece.text, following.text):
+        if found and not quoting.is_whole_string(before, piece.text, following.text):
             raise refused(found[0], f" in {kind}; put it alone between quotes, or give it 'type: text'")
         before += "x" if piece.is_value else piece.text
 
 
 def _for_json(pieces: list[Piece]) -> str:
     texts, quoted = [], False
-    for piece in pieces:
-        if not piece.is_value:
-            quoted ^= bool(re.sub(r"\\.", "", piece.text).count('"') % 2)
-        elif not quoted:
+    for text, is_value, _ in pieces:
+        if not is_value:
+            quoted ^= quoting.has_odd_quotes(text)
+        elif quoted:
+            text = json.dumps(text)[1:-1]
+        else:
             try:
-                json.loads(piece.text)
+                json.loads(text)
             except (ValueError, RecursionError):
-                raise Mistake(
-                    "a value in the body is not JSON; put it between quotes, or use 'json'"
-                ) from None
-        texts.append(json.dumps(piece.text)[1:-1] if piece.is_value and quoted else piece.text)
+                reason = "a value in the body is not JSON; put it between quotes, or use 'json'"
+                raise Mistake(reason) from None
+        texts.append(text)
     return "".join(texts)

@@ -1,4 +1,4 @@
-"""One request and one response, as they cross the wire."""
+"""One HTTP request and one response, as they are sent."""
 
 import re
 import time
@@ -57,7 +57,8 @@ class Response:
         if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", asked := self.header("retry-after")):
             return float(asked)
         then = moment(asked)
-        return 0 if then is None else max(0, then - (moment(self.header("date")) or time.time()))
+        now = moment(self.header("date")) or time.time()
+        return 0 if then is None else max(0, then - now)
 
     def reply(self, *, changed: bool | None) -> Reply:
         return Reply(self.text, self.status, {name: self.header(name) for name, _ in self.headers}, changed)
@@ -65,6 +66,7 @@ class Response:
 
 def moment(date: str) -> float | None:
     try:
-        return mktime_tz(parts) if (parts := parsedate_tz(date)) else None
+        parts = parsedate_tz(date)
+        return mktime_tz(parts) if parts else None
     except (ValueError, OverflowError):
         return None

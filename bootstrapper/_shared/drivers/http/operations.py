@@ -13,9 +13,9 @@ from bootstrapper._shared.job.model import doc
 from bootstrapper._shared.job.values import CONTROL
 
 Status = Annotated[int, Meta(ge=100, le=599)]
+_Repeatable = Annotated[bool | None, doc("Whether it is safe to send twice, if its method misleads.")]
 
 _READS = ("GET", "HEAD", "OPTIONS")
-_IDEMPOTENT = (*_READS, "PUT", "DELETE")
 _NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 
 
@@ -76,9 +76,7 @@ class HttpRequest(Operation, frozen=True, kw_only=True):
     accept: Annotated[tuple[Status, ...], doc("Statuses beyond 2xx that are not errors.")] = ()
     follow: Annotated[bool | None, doc("false: do not wait for a 202's task. true: take its reply.")] = None
     read_only: Annotated[bool | None, doc("Whether it changes nothing, if its method misleads.")] = None
-    repeatable: Annotated[bool | None, doc("Whether it is safe to send twice, if its method misleads.")] = (
-        field(default=None, name="idempotent")
-    )
+    repeatable: _Repeatable = field(default=None, name="idempotent")
 
     @property
     def verb(self) -> str:
@@ -91,7 +89,7 @@ class HttpRequest(Operation, frozen=True, kw_only=True):
 
     @property
     def is_idempotent(self) -> bool:
-        by_method = self.only_reads or (self.verb in _IDEMPOTENT and self.verb not in _READS)
+        by_method = self.only_reads or self.verb in ("PUT", "DELETE")
         return by_method if self.repeatable is None else self.repeatable
 
     def can_poll(self) -> bool:
@@ -104,9 +102,8 @@ class HttpRequest(Operation, frozen=True, kw_only=True):
             raise Mistake("the path is one line, and not empty", self.path)
         if found := re.match(r"([A-Za-z]+) +/", self.path):
             raise Mistake(f"give the method apart: {{method: {found[1]}, path: ...}}", self.path)
-        bodies = [
-            each for each in (self.json, self.files or self.form, self.body, self.base64) if each is not None
-        ]
+        given = (self.json, self.files or self.form, self.body, self.base64)
+        bodies = [each for each in given if each is not None]
         if len(bodies) > 1:
             raise Mistake("a request has one body: 'json', 'form' and 'files', 'body' or 'base64'", self.path)
         if bodies and self.verb in ("GET", "HEAD"):

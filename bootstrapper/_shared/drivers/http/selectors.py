@@ -39,15 +39,12 @@ class Selector(Model, frozen=True, kw_only=True):
         if self.header:
             return response.header(self.header.lower())
         if self.cookie:
-            pairs = (
-                value.partition(";")[0].partition("=")
-                for name, value in response.headers
-                if name == "set-cookie"
-            )
+            cookies = [value for name, value in response.headers if name == "set-cookie"]
+            pairs = [cookie.partition(";")[0].partition("=") for cookie in cookies]
             return {name.strip(): value.strip(' "') for name, _, value in pairs}.get(self.cookie, "")
         if self.pattern:
             found = re.search(self.pattern, response.text)
-            return next(filter(None, (*found.groups(), found[0])), "") if found else ""
+            return next((group for group in found.groups() if group), found[0]) if found else ""
         value = parsed(response)
         for index, *keys in _STEP.findall(self.json or ""):
             try:
@@ -64,19 +61,18 @@ def parsed(response: Response) -> Any:
         return None
 
 
-_USUAL = tuple(
-    Selector(json=path)
-    for path in (
-        'error["@Message.ExtendedInfo"][0].Message',
-        "Messages[-1].Message",
-        *("error.message", "message", "error_description", "detail", "errors[0].message", "error"),
-    )
-)
+_REDFISH = ('error["@Message.ExtendedInfo"][0].Message', "Messages[-1].Message")
+_OTHERS = ("error.message", "message", "error_description", "detail", "errors[0].message", "error")
+_USUAL = tuple(Selector(json=path) for path in (*_REDFISH, *_OTHERS))
 
 
-def message_of(response: Response, places: tuple[Selector, ...]) -> str:
+def message_of(response: Response, selectors: tuple[Selector, ...]) -> str:
     """The appliance's own words, on one line."""
-    words = next(filter(None, (place.find(response) for place in (*places, *_USUAL))), "")
-    if not words and (words := response.text[:20_000]).lstrip().startswith("<"):
-        words = re.sub(r"<[^<>]*>", " ", re.split(r"(?i)</head>", words)[-1])
+    for selector in (*selectors, *_USUAL):
+        if words := selector.find(response):
+            break
+    else:
+        words = response.text[:20_000]
+        if words.lstrip().startswith("<"):
+            words = re.sub(r"<[^<>]*>", " ", re.split(r"(?i)</head>", words)[-1])
     return " ".join(words.split())[:_LONGEST_MESSAGE].encode(errors="replace").decode()

@@ -92,7 +92,8 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
         return for_body(pieces)
 
     def says_busy(self, status: int, text: str) -> bool:
-        return any(sign == str(status) if sign.isdigit() else re.search(sign, text) for sign in self.busy)
+        patterns = [sign for sign in self.busy if not sign.isdigit()]
+        return str(status) in self.busy or any(re.search(pattern, text) for pattern in patterns)
 
 
 def _check(auth: Auth, headers: dict[str, str], ready: Ready | None) -> None:

@@ -22,7 +22,7 @@ def name_of(element: Element) -> str:
 
 
 def elements(text: str) -> list[Element]:
-    """Those at the top, of which there may be several."""
+    """Parse the text into its top elements, of which there may be several."""
     try:
         root = fromstring(f"<_ {NAMESPACES}>{without_declaration(text)}</_>")
     except ParseError as error:
@@ -33,7 +33,8 @@ def elements(text: str) -> list[Element]:
         raise Mistake("there is text outside the XML's elements; an input that is XML needs 'type: text'")
     level = list(root)
     for _ in range(_DEEPEST):
-        if not (level := [child for parent in level for child in parent]):
+        level = [child for parent in level for child in parent]
+        if not level:
             return list(root)
     raise Mistake(f"the XML is nested more than {_DEEPEST} deep")
 
@@ -44,6 +45,6 @@ def is_inside(text: str, name: str) -> bool:
 
 
 def inside(text: str, name: str) -> str:
-    """The text is sent as written: a serialiser drops prefixes that only a value uses."""
+    """The text in an element `name`, otherwise as written: a serialiser drops prefixes that values use."""
     text = without_declaration(text).strip()
     return text if is_inside(text, name) else f"<{name}>{text}</{name}>"

@@ -7,7 +7,7 @@ from msgspec import field
 
 from bootstrapper._shared.drivers import verbs
 from bootstrapper._shared.drivers.api import Operation, Style
-from bootstrapper._shared.drivers.command_line.operations import Confirm, Save
+from bootstrapper._shared.drivers.command_line.operations import Confirm, Repeatable, Save
 from bootstrapper._shared.drivers.netconf.markup import elements, inside, is_inside, name_of
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.model import doc
@@ -69,15 +69,13 @@ class Rpc(Operation, frozen=True, kw_only=True):
     styles: ClassVar[dict[str, Style]] = {"xml": "xml"}
 
     xml: str
-    repeatable: Annotated[bool | None, doc("Whether it is safe to send twice.")] = field(
-        default=None, name="idempotent"
-    )
+    repeatable: Repeatable = field(default=None, name="idempotent")
 
     def can_poll(self) -> bool:
         words = self.name().split("-")
         if words == ["command"]:  # Junos takes a command line so.
             words = "".join(elements(self.xml)[0].itertext()).split()[:1]
-        return self.repeatable is None and verbs.only_looks(words)
+        return self.repeatable is None and verbs.only_reads(words)
 
     def check(self) -> None:
         _check(self.xml)

@@ -24,15 +24,13 @@ EXEC, CONFIG = "exec", "config"
 
 # A terminal drops the rest of a longer line without a word.
 _LONGEST_SHELL_LINE = 4000
-_CHANGES_BY_ITSELF = r"^(!|Building configuration|Current configuration|ntp clock-period)"
+_READS = r"^(show|display) [^|;>]*$"
+_VOLATILE = r"^(!|Building configuration|Current configuration|ntp clock-period)"
 
 
 class NetmikoOptions(Model, frozen=True, kw_only=True):
     errors: Annotated[tuple[Pattern, ...], doc("Further messages that reject a line.")] = ()
     accept: Annotated[tuple[Pattern, ...], doc("Messages that only look like errors.")] = ()
-
-
-_NO_OPTIONS = NetmikoOptions()
 
 
 class Platform(Model, frozen=True, kw_only=True):
@@ -70,14 +68,14 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
         }
 
     def variant(self, name: str | None) -> Self:
-        if not (name := name or self.device_type):
+        name = name or self.device_type
+        if not name:
             raise Mistake("name one of netmiko's device types, as in 'netmiko:cisco_ios'")
         check_listed(name)
         platform = re.sub("_(ssh|telnet)$", "", name)
-        only = name.removeprefix(platform).removeprefix("_")
-        return replace(
-            self, device_type=platform, transports={only: self.over(only)} if only else self.transports
-        )
+        transport = name.removeprefix(platform).removeprefix("_")
+        transports = {transport: self.over(transport)} if transport else self.transports
+        return replace(self, device_type=platform, transports=transports)
 
     @property
     def platform(self) -> Platform:
@@ -87,25 +85,24 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
     def device_type_over(self, transport: str) -> str:
         return f"{self.device_type}_telnet" if transport == "telnet" else self.device_type
 
-    def dialect(self, options: NetmikoOptions = _NO_OPTIONS) -> command_line.Spec:
+    def dialect(self, options: NetmikoOptions | None = None) -> command_line.Spec:
         """The same as a command-line driver, but for its prompts, which are learned at the login."""
+        options = options or NetmikoOptions()
         platform = self.platform
-        return command_line.Spec(
+        common = command_line.Spec(
             version=self.version,
             transports=self.transports,
             modes={},
             mode=EXEC,
-            errors=options.errors if platform.shell else (*self.errors, *options.errors),
             busy=self.busy,
-            continuation=">" if platform.shell else None,
-            blocks={} if platform.shell else self.blocks,
-            reads=None if platform.shell else r"^(show|display) [^|;>]*$",
-            # A question mark brings up help as soon as it is typed.
-            unsendable=None if platform.shell else r"\?",
-            longest_line=_LONGEST_SHELL_LINE if platform.shell else None,
             values=command_line.Values(shell=platform.shell, refuse=platform.refuse),
             config=self._config(options),
         )
+        if platform.shell:
+            return replace(common, errors=options.errors, continuation=">", longest_line=_LONGEST_SHELL_LINE)
+        errors = (*self.errors, *options.errors)
+        # A question mark brings up help as soon as it is typed.
+        return replace(common, errors=errors, blocks=self.blocks, reads=_READS, unsendable=r"\?")
 
     def _config(self, options: NetmikoOptions) -> ConfigSpec:
         platform = self.platform
@@ -113,9 +110,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
             config = _config_like(platform.like)
         else:
             show = CommandSpec(command=platform.show) if platform.show else None
-            config = ConfigSpec(
-                mode=CONFIG, idempotent=not platform.shell, show=show, ignore=(_CHANGES_BY_ITSELF,)
-            )
+            config = ConfigSpec(mode=CONFIG, idempotent=not platform.shell, show=show, ignore=(_VOLATILE,))
         refusals = config.refusals and (*config.refusals, *options.errors)
         return replace(config, refusals=refusals, notices=(*config.notices, *self.notices, *options.accept))
 

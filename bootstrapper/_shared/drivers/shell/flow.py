@@ -1,7 +1,7 @@
 """Follows values through pipes, variables and files, and refuses one that would be read as code.
 
-It works backwards. What a program reads as code is live; so is each variable, file or function named there;
-and so is all that any command of the job puts into one of those.
+It works backwards. It starts from what a program reads as code. Each variable, file or function that is named
+there holds code too, and so does all that any command of the job puts into one of those.
 """
 
 import posixpath
@@ -23,16 +23,16 @@ _SED_REPLACEMENT = re.compile(r"(?:^|[;{\s/$\d=])s([^\w\s\\\0])(?:\\.|(?!\1).)*\
 _ADVICE = """ in text that is read as code; pass it as an argument, as in `sh -c 'echo "$1"' sh VALUE`"""
 
 
-class Flow:
+class DataFlow:
     def __init__(self) -> None:
         self._values: list[Piece] = []
         self._commands: list[ShellCommand] = []
         self._files: list[tuple[Word, Word]] = []
-        # Files and functions by their names. `$a` holds code, `file $a` holds the name of a file
-        # that is run, and `input f` is the input of a function.
-        self._live = {"$PROMPT_COMMAND", "$PS1", "$PS4", "$BASH_ENV", "$GIT_SSH_COMMAND"}
-        # The texts that have been taken for code, and the commands whose output has.
-        self._seen: set[object] = set()
+        # What is known to hold code. A file or a function is there by its name, a variable as `$a`,
+        # a variable that names a file of code as `file $a`, and a function's input as `input f`.
+        self._holds_code = {"$PROMPT_COMMAND", "$PS1", "$PS4", "$BASH_ENV", "$GIT_SSH_COMMAND"}
+        # The texts that have been followed as code already, and the commands whose output has.
+        self._visited: set[object] = set()
 
     @property
     def has_values(self) -> bool:
@@ -57,15 +57,16 @@ class Flow:
 
     def add_file(self, path: str, content: str, *, is_program: bool = False) -> None:
         if is_program or content.startswith("#!"):
-            self._live |= self._names(Word(path))
+            self._add_files([Word(path)])
         self._files.append((Word(path), Word(content)))
 
     def check(self) -> None:
         if not self.has_values:
             return
+        # Each pass may find more that holds code. It ends with one that finds nothing.
         size = 0
-        while size < len(self._live) + len(self._seen):
-            size = len(self._live) + len(self._seen)
+        while size < len(self._holds_code) + len(self._visited):
+            size = len(self._holds_code) + len(self._visited)
             functions = {command.function for command in self._commands if command.function}
             for command in list(self._commands):
                 self._follow(command, functions)
@@ -79,121 +80,138 @@ class Flow:
         for word in [*use.code, *command.descriptors]:
             self._read_as_code(word, use.program, command)
         for word in use.scripts:
-            self._name(word)
-        if use.runs_input or f"input {use.program}" in self._live:
+            self._mark_as_run(word)
+        if use.runs_input or f"input {use.program}" in self._holds_code:
             self._read_input_as_code(command)
-        self._follow_variables(command, use, is_call=use.program in ("set", *functions))
-        written = command.writes + (use.arguments[-1:] if use.program in WRITERS else [])
-        written += use.arguments if use.program in ("tee", "dd") else []
-        sources = [command, command.feeder or command]
-        if any(word.text.startswith("#!") for each in sources for word in [*each.documents, *each.words]):
-            self._live.update(*map(self._names, written))
-        if any(map(self._is_run, written)) or command.function in self._live:
-            is_for_all = [word.text for word in command.words] == ["exec"]
-            for writer in list(self._commands) if is_for_all else [command]:
+        self._follow_variables(command, use)
+        if use.program in ("set", *functions) or use.code or use.scripts or use.runs_input:
+            self._follow_arguments(use)
+        written = list(command.writes)
+        if use.program in ("tee", "dd"):
+            written += use.arguments
+        elif use.program in WRITERS:
+            written += use.arguments[-1:]
+        source = command.piped_from or command
+        content = [*command.documents, *command.words, *source.documents, *source.words]
+        if any(word.text.startswith("#!") for word in content):
+            self._add_files(written)
+        if any(map(self._is_run, written)) or command.function in self._holds_code:
+            # A bare `exec > file` redirects the output of every command.
+            is_bare_exec = [word.text for word in command.words] == ["exec"]
+            writers = list(self._commands) if is_bare_exec else [command]
+            for writer in writers:
                 self._read_output_as_code(writer)
 
-    def _follow_variables(self, command: ShellCommand, use: WordUse, *, is_call: bool) -> None:
+    def _follow_variables(self, command: ShellCommand, use: WordUse) -> None:
         for word in command.words:
-            if not (assigned := ASSIGNMENT.match(word.text)):
-                continue
-            if f"${assigned[1]}" in self._live:
-                self._read_as_code(word, "=")
-            if self._is_run(word) or {f"${assigned[1]}", f"file ${assigned[1]}"} & self._live:
-                self._live |= {f"file ${assigned[1]}", *self._names(word)}
+            if assigned := ASSIGNMENT.match(word.text):
+                variable = f"${assigned[1]}"
+                if variable in self._holds_code:
+                    self._read_as_code(word, "=")
+                if self._is_run(word) or {variable, f"file {variable}"} & self._holds_code:
+                    self._holds_code |= {f"file {variable}", *self._file_names(word)}
         if use.program in ("for", "read", "mapfile", "printf"):
-            if any(f"${word.text}" in self._live for word in use.arguments):
+            if any(f"${word.text}" in self._holds_code for word in use.arguments):
                 self._read_output_as_code(command)
-            if any(f"file ${word.text}" in self._live for word in use.arguments):
-                self._live.update(*map(self._names, use.arguments))
-        for word in use.arguments if is_call or use.code or use.scripts or use.runs_input else ():
-            if "$@" in self._live:
+            if any(f"file ${word.text}" in self._holds_code for word in use.arguments):
+                self._add_files(use.arguments)
+
+    def _follow_arguments(self, use: WordUse) -> None:
+        """The arguments become `$1`, `$2` and so on, which are all known as `$@`."""
+        for word in use.arguments:
+            if "$@" in self._holds_code:
                 self._read_as_code(word, use.program)
-            if "file $@" in self._live:
-                self._name(word)
+            if "file $@" in self._holds_code:
+                self._mark_as_run(word)
+
+    def _add_files(self, paths: Iterable[Word]) -> None:
+        for path in paths:
+            self._holds_code |= self._file_names(path)
 
     def _is_run(self, path: Word) -> bool:
-        if _SCRIPT_PATH.search(self._filled(path.text)):
+        if _SCRIPT_PATH.search(self._unmarked(path.text)):
             return True
-        names, patterns = self._names(path), [live for live in self._live if "*" in live]
-        return bool(names & self._live) or any(fnmatch(name, each) for name in names for each in patterns)
+        names = self._file_names(path)
+        globs = [each for each in self._holds_code if "*" in each]
+        return bool(names & self._holds_code) or any(fnmatch(name, glob) for name in names for glob in globs)
 
-    def _names(self, word: Word) -> set[str]:
-        """The folder is left out, since the job may change its own."""
-        name = posixpath.basename(self._filled(re.sub(r"^\w+=", "", word.text)))
+    def _file_names(self, word: Word) -> set[str]:
+        """What a path is known by: its last part, since the job may change folder, or else its variables."""
+        name = posixpath.basename(self._unmarked(re.sub(r"^\w+=", "", word.text)))
         if name in ("", "null", "-"):
             return {f"file ${variable}" for variable in word.variables}
         return {name}
 
-    def _name(self, word: Word) -> None:
+    def _mark_as_run(self, word: Word) -> None:
         """The word is the name of something that is run."""
-        self._live |= self._names(word)
+        self._holds_code |= self._file_names(word)
         for command in word.substitutions:
             self._read_output_as_code(command)
 
     def _read_input_as_code(self, command: ShellCommand) -> None:
         if command.function:
-            self._live.add(f"input {command.function}")
+            self._holds_code.add(f"input {command.function}")
         for word in command.documents:
             self._read_as_code(word)
         for word in command.reads:
-            self._name(word)
-        if command.feeder:
-            self._read_output_as_code(command.feeder)
-        elif command.around and not (command.documents or command.reads):
-            self._read_input_as_code(command.around)
+            self._mark_as_run(word)
+        if command.piped_from:
+            self._read_output_as_code(command.piped_from)
+        elif command.enclosing and not (command.documents or command.reads):
+            self._read_input_as_code(command.enclosing)
 
     def _read_output_as_code(self, command: ShellCommand) -> None:
-        if command in self._seen:
+        if command in self._visited:
             return
-        self._seen.add(command)
+        self._visited.add(command)
         for inner in command.body:
             self._read_output_as_code(inner)
         use = use_of(command.words, set())
         if not use.program or use.program in ("curl", "wget", "test", "[", "[[", "cd", "mkdir"):
-            self._live.update(*map(self._names, command.reads))
+            self._add_files(command.reads)
             return
-        self._live.add(use.program)
-        prints, copies = use.program in ("echo", "printf"), use.program in ("cp", "mv", "ln", "install")
+        self._holds_code.add(use.program)
+        prints = use.program in ("echo", "printf")
+        copies = use.program in ("cp", "mv", "ln", "install")
         if not (prints or copies) or any(word.text == "/dev/stdin" for word in use.arguments):
             self._read_input_as_code(command)
         if not prints:
             for word in use.arguments:
-                self._name(word)
+                self._mark_as_run(word)
         if not (copies or use.program in ("cat", "tee")):
             for word in [*use.arguments, joined(use.arguments)]:
                 self._read_as_code(word)
 
     def _read_as_code(self, word: Word, program: str = "", reader: ShellCommand | None = None) -> None:
-        self._live |= {f"${variable}" for variable in word.variables}
+        self._holds_code |= {f"${variable}" for variable in word.variables}
         for command in word.substitutions:
             self._read_output_as_code(command)
-        if (word.text, program, reader) in self._seen:
+        if (word.text, program, reader) in self._visited:
             return
-        self._seen.add((word.text, program, reader))
+        self._visited.add((word.text, program, reader))
         for mark in _MARK.finditer(word.text):
             value = self._values[int(mark[1])]
             if not value.is_trusted:
-                _check(word.text[: mark.start()], value.text, word.text[mark.end() :], program)
+                _check_value(word.text[: mark.start()], value.text, word.text[mark.end() :], program)
         text = word.text.partition("=")[2] if program == "=" else word.text
         # A word such as `{}` is read as a command with that same word, again and again.
         if not (_is_nested_in_itself(text, reader) or program.endswith(("sed", "awk"))):
             for command in commands_in(text):
-                command.around = command.around or reader
+                command.enclosing = command.enclosing or reader
                 self._commands.append(command)
 
-    def _filled(self, text: str) -> str:
+    def _unmarked(self, text: str) -> str:
         return _MARK.sub(lambda mark: self._values[int(mark[1])].text, text)
 
 
 def _is_nested_in_itself(text: str, reader: ShellCommand | None) -> bool:
-    while reader and (reader := reader.around):
-        if any(word.text == text for word in reader.words):
-            return True
-    return False
+    outer = reader and reader.enclosing
+    while outer and not any(word.text == text for word in outer.words):
+        outer = outer.enclosing
+    return outer is not None
 
 
-def _check(before: str, text: str, after: str, program: str) -> None:
+def _check_value(before: str, text: str, after: str, program: str) -> None:
     line = before.rpartition("\n")[2]
     if program.endswith("sed") and (replacement := _SED_REPLACEMENT.search(line)):
         if found := re.search(rf"[\\&{re.escape(replacement[1])}]", text):
@@ -203,8 +221,8 @@ def _check(before: str, text: str, after: str, program: str) -> None:
     if not re.search("sed|perl|ansible|make|=", program) and is_whole_string(before, text, after):
         return
     # What follows a space in an assignment is a command, and in a path it is another path.
-    is_glued = re.search(r"[=/][^\s'\"]*\Z", line)
-    if found := (SPECIAL if is_glued else SPECIAL_BUT_SPACE).search(text):
+    special = SPECIAL if re.search(r"[=/][^\s'\"]*\Z", line) else SPECIAL_BUT_SPACE
+    if found := special.search(text):
         raise refused(found[0], _ADVICE)
     # These start a command with no special character: qx/id/, %x/id/, system id.
     if program in ("perl", "ruby") and (found := re.search(r"\bqx\W|%x\W|\b(?:system|exec|eval)\W", text)):

@@ -44,7 +44,7 @@ def check_values(template: Template) -> None:
 
 
 def _check_document_ends(template: Template) -> None:
-    """What follows the end of a here-document is a command."""
+    """Refuse a value that would end its here-document, since what follows the end is a command."""
     if not template.documents:
         return
     forms = [VALUE + value.text.replace("\n", "\n" + VALUE) for value in template.values]
@@ -66,7 +66,7 @@ def check_subscripts(template: Template, script: str) -> None:
     dangers = [danger for evaluates, danger in _EVALUATIONS if evaluates.search(script)]
     word = ""
     for index, value in enumerate(template.values):
-        if value.is_trusted and template.is_alone(index):
+        if template.is_trusted_line(index):
             continue
         word = (template.texts[index][-1:] or word) + value.text
         for danger in dangers:

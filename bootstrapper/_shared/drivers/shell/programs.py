@@ -25,7 +25,9 @@ _PHRASE = re.compile(r"[\s;|<>(){}`]")
 _HEADER = re.compile(r"[\w-]+: [^;|<>(){}`]*")
 
 # All their arguments are code.
-_JOINS = re.compile(r"eval|trap|alias|ssh|dbclient|watch|parallel|sg|make|tmux|screen|ansible(-playbook)?")
+_RUNS_ARGUMENTS = re.compile(
+    r"eval|trap|alias|ssh|dbclient|watch|parallel|sg|make|tmux|screen|ansible(-playbook)?"
+)
 _READS_INPUT = re.compile(r"at|batch|crontab|xargs|vtysh|birdc|nft|mysql|mariadb|psql|sqlite3|ed|ex")
 # The option that gives the code, and the options that have an argument of another kind.
 _INTERPRETERS = {
@@ -51,12 +53,12 @@ class WordUse:
 
 
 def use_of(words: list[Word], functions: set[str]) -> WordUse:
-    """What is given to one of `functions` is judged by that function's own commands."""
+    """What a command does with its words. The arguments of `functions` are left to their own commands."""
     start = 0
     while start < len(words) and (ASSIGNMENT.match(words[start].text) or _is_prefix(words, start)):
         start += 1
     options = {word.text for word in words[:start]}
-    names = [_name(word) for word in words]
+    names = [_program_name(word) for word in words]
     if "sudo" in options and options & {"-s", "-i"}:
         return WordUse("sudo", code=words[start:], runs_input=True)
     if start == len(words):
@@ -64,7 +66,7 @@ def use_of(words: list[Word], functions: set[str]) -> WordUse:
     use = WordUse(names[start], words[start + 1 :])
     if use.program == "chmod" and any(re.fullmatch(r"\w*\+\w*x", name) for name in names):
         use.scripts += use.arguments
-    is_plain_call = use.program in functions and not any(map(_interpreter, names))
+    is_plain_call = use.program in functions and not any(map(_is_interpreter, names))
     if not (_TAKES_TEXT.fullmatch(use.program) or is_plain_call):
         _find_code(use, words[start:], names[start:])
     if "/" in words[start].text or words[start].variables - {"@"}:
@@ -79,7 +81,7 @@ def _find_code(use: WordUse, words: list[Word], names: list[str]) -> None:
     for index, name in enumerate(names):
         if name in (".", "source") and index:
             continue
-        if found := _interpreted(name, words[index + 1 :]):
+        if found := _use_by_interpreter(name, words[index + 1 :]):
             use.program = found.program
             use.code += found.code
             use.scripts += found.scripts
@@ -88,7 +90,7 @@ def _find_code(use: WordUse, words: list[Word], names: list[str]) -> None:
                 return
         elif _PHRASE.search(words[index].text) and not _HEADER.fullmatch(words[index].text):
             use.code.append(words[index])
-        elif _TAKES_TEXT.fullmatch(name) and not any(map(_interpreter, names[index:])):
+        elif _TAKES_TEXT.fullmatch(name) and not any(map(_is_interpreter, names[index:])):
             use.program, use.arguments = name, words[index + 1 :]
             return
 
@@ -98,35 +100,34 @@ def _is_prefix(words: list[Word], index: int) -> bool:
     return follows_option or bool(_PREFIX.fullmatch(words[index].text))
 
 
-def _name(word: Word) -> str:
+def _program_name(word: Word) -> str:
     if not word.text and len(word.variables) == 1:
         return "$" + min(word.variables)
-    return posixpath.basename(word.text) if not _PHRASE.search(word.text) else word.text
+    return word.text if _PHRASE.search(word.text) else posixpath.basename(word.text)
 
 
-def _interpreter(name: str) -> bool:
-    return any(re.fullmatch(pattern, name) for pattern in (_JOINS.pattern, *_INTERPRETERS))
+def _is_interpreter(name: str) -> bool:
+    return any(re.fullmatch(pattern, name) for pattern in (_RUNS_ARGUMENTS.pattern, *_INTERPRETERS))
 
 
-def _interpreted(name: str, arguments: list[Word]) -> WordUse | None:
+def _use_by_interpreter(name: str, arguments: list[Word]) -> WordUse | None:
     if name in ("ssh", "dbclient"):
-        host = next(dropwhile(_is_option, _without(arguments, "-[bcDEeFIiJLlmOopRSWw]")), None)
+        host = next(dropwhile(_is_option, _without_options(arguments, "-[bcDEeFIiJLlmOopRSWw]")), None)
         remote = list(dropwhile(_is_option, arguments[arguments.index(host) + 1 :])) if host else []
         return WordUse(name, code=[*arguments, joined(remote)], runs_input=not remote)
-    if _JOINS.fullmatch(name):
-        scripts = arguments[:] if name.startswith("ansible") else []
-        return WordUse(
-            name, code=[*arguments, joined(arguments)], scripts=scripts, runs_input=name == "parallel"
-        )
+    if _RUNS_ARGUMENTS.fullmatch(name):
+        scripts = arguments if name.startswith("ansible") else []
+        code = [*arguments, joined(arguments)]
+        return WordUse(name, code=code, scripts=scripts, runs_input=name == "parallel")
     if _READS_INPUT.fullmatch(name):
         takes_text = name == "xargs" and any(re.match("-0|-d|--null", word.text) for word in arguments)
-        starts_code = any(_interpreter(_name(word)) for word in arguments)
+        starts_code = any(_is_interpreter(_program_name(word)) for word in arguments)
         code = [word for option, word in pairwise(arguments) if option.text in ("-c", "-e")]
         scripts = [] if name in ("xargs", "mysql", "mariadb", "psql") else arguments
         return WordUse(name, code=code, scripts=scripts, runs_input=starts_code or not takes_text)
     for pattern, (inline, other) in _INTERPRETERS.items():
         if re.fullmatch(pattern, name):
-            return _with_program(name, _without(arguments, other), inline)
+            return _use_with_code_option(name, _without_options(arguments, other), inline)
     return None
 
 
@@ -138,9 +139,10 @@ def _is_option(word: Word) -> bool:
     return word.text.startswith("-")
 
 
-def _without(arguments: list[Word], option: str) -> list[Word]:
-    """Without these options and their own arguments."""
-    kept, words = [], iter(arguments)
+def _without_options(arguments: list[Word], option: str) -> list[Word]:
+    """The arguments without the options that match, and without those options' own arguments."""
+    kept = []
+    words = iter(arguments)
     for word in words:
         if re.fullmatch(option, word.text):
             next(words, None)
@@ -149,8 +151,9 @@ def _without(arguments: list[Word], option: str) -> list[Word]:
     return kept
 
 
-def _with_program(name: str, arguments: list[Word], inline: str) -> WordUse:
-    use, words = WordUse(name), iter(arguments)
+def _use_with_code_option(name: str, arguments: list[Word], inline: str) -> WordUse:
+    use = WordUse(name)
+    words = iter(arguments)
     has_user = name in ("su", "runuser", "flock", "script")
     for word in words:
         if re.fullmatch(inline, word.text):
@@ -164,7 +167,8 @@ def _with_program(name: str, arguments: list[Word], inline: str) -> WordUse:
         elif word.text.startswith("-") or has_user:
             continue
         elif not name.endswith(("awk", "sed")):
-            use.scripts += [] if use.code else [word]
+            if not use.code:
+                use.scripts.append(word)
             break
         elif not (use.code or use.scripts):
             use.code.append(word)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple, Self
 
 from bootstrapper._shared.drivers.quoting import SPECIAL, SPECIAL_BUT_SPACE, Piece, refused
@@ -67,11 +68,8 @@ class Template:
 
     @cached_property
     def positions(self) -> list[int]:
-        """Of each value, in the outline."""
-        positions = [-1]
-        for text in self.texts[:-1]:
-            positions.append(positions[-1] + len(text) + 1)
-        return positions[1:]
+        """Where each value stands in the outline."""
+        return [end - 1 for end in accumulate(len(text) + 1 for text in self.texts[:-1])]
 
     @cached_property
     def documents(self) -> list[Document]:
@@ -87,7 +85,7 @@ class Template:
         return documents
 
     def documents_around(self, index: int) -> list[Document]:
-        """The nearest first."""
+        """The here-documents that a value stands in, the nearest first."""
         return [each for each in reversed(self.documents) if each.start <= self.positions[index] < each.end]
 
     def is_harmless(self, index: int) -> bool:
@@ -106,6 +104,10 @@ class Template:
             after += "\n"
         return before.endswith("\n") and not before.endswith("\\\n") and after.startswith("\n")
 
+    def is_trusted_line(self, index: int) -> bool:
+        """Whether the value is of `type: text`, and has a line to itself."""
+        return self.values[index].is_trusted and self.is_alone(index)
+
     def command(self, index: int) -> str:
         """A value that stands alone where the shell expects a command."""
         value = self.values[index]
@@ -114,7 +116,7 @@ class Template:
         return value.text
 
     def with_commands(self, indexes: set[int]) -> Self:
-        """With these values as the author's own text."""
+        """The template with these values taken as the author's own text."""
         pieces = [Piece(self.texts[0])]
         for index, value in enumerate(self.values):
             pieces.append(Piece(self.command(index)) if index in indexes else value)
@@ -122,5 +124,5 @@ class Template:
         return self.of(pieces)
 
     def filled(self, forms: Iterable[str]) -> str:
-        """With each value in the form that is given for it."""
+        """The text, with each value in the form that is given for it."""
         return "".join(text + form for text, form in zip(self.texts, [*forms, ""], strict=True))

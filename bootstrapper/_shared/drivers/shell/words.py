@@ -45,7 +45,7 @@ def literal_forms(template: Template) -> list[str] | None:
 
 
 def shown(template: Template) -> str:
-    """For people to read. Where `literal_forms` has an answer, it is also what is sent."""
+    """The script for people to read. Where `literal_forms` has an answer, it is also what is sent."""
     with suppress(Mistake):
         if (forms := literal_forms(template)) is not None:
             return template.filled(forms)
@@ -63,13 +63,12 @@ def render(pieces: list[Piece]) -> Rendered:
 
 
 def _likely_form(template: Template, index: int) -> str:
-    value, position = template.values[index], template.positions[index]
-    is_command = value.is_trusted and template.is_alone(index)
+    value = template.values[index]
     is_blank = not value.text and template.is_alone(index)
+    is_command = template.is_trusted_line(index)
     if template.is_harmless(index) or is_command or is_blank or template.documents_around(index):
         return value.text
-    line_start = template.outline.rfind("\n", 0, position) + 1
-    before = template.outline[line_start:position].replace(VALUE, "x")
+    before = template.outline[: template.positions[index]].rpartition("\n")[2].replace(VALUE, "x")
     return _quoted(value.text, _open_quote(before) or "", before)
 
 
