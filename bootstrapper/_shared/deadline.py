@@ -58,8 +58,9 @@ class Deadline:
             if isinstance(failure, Failure):
                 notify(failure)
 
+        is_retried = retry_if_exception(lambda error: isinstance(error, Failure) and when(error))
         return Retrying(
-            retry=retry_if_exception(lambda error: isinstance(error, Failure) and when(error)),
+            retry=is_retried,
             wait=lambda state: min(backoff(state), max(0.0, self.remaining - _LAST_CHANCE)),
             stop=lambda _: self.remaining <= _LAST_CHANCE,
             before_sleep=before_sleep,

@@ -2,32 +2,25 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
-
-if TYPE_CHECKING:
-    from platformdirs.unix import Unix
+from typing import Literal
 
 
-def _xdg_folders() -> "Unix":
+def xdg_folder(kind: Literal["state", "config", "cache"]) -> Path:
     # Imported here, since a worker has no use for it. `Unix` keeps macOS from using ~/Library.
     from platformdirs.unix import Unix
 
-    return Unix("bootstrapper")
+    return Path(getattr(Unix("bootstrapper"), f"user_{kind}_dir"))
 
 
 def home() -> Path:
     """The folder of the ledger, the built image and running workers."""
     if chosen := os.environ.get("BOOTSTRAPPER_HOME"):
         return Path(chosen).expanduser().absolute()
-    return _xdg_folders().user_state_path
+    return xdg_folder("state")
 
 
 def config_folder() -> Path:
-    return _xdg_folders().user_config_path
-
-
-def cache_folder() -> Path:
-    return _xdg_folders().user_cache_path
+    return xdg_folder("config")
 
 
 def default_image() -> Path:

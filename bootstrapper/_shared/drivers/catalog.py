@@ -1,17 +1,20 @@
-"""Finds drivers by name: those that a job brings, then installed ones, then the built-in ones."""
+"""Finds and loads drivers by name: those that a job brings, then installed ones, then the built-in ones."""
 
 import sys
+import traceback
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
-from bootstrapper._shared.drivers import loader
 from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.spec import Spec, load_spec
 from bootstrapper._shared.errors import Mistake, unknown
-from bootstrapper._shared.job.binding import Model, under
+from bootstrapper._shared.job.binding import Model, keys_of, under
+from bootstrapper._shared.job.model import Step
 from bootstrapper._shared.job.yaml_loader import in_file, read_text
 from bootstrapper._shared.paths import shipped
 
@@ -88,7 +91,7 @@ def installed() -> dict[str, str]:
 def folder_of(name: str) -> Folder | None:
     """An installed driver wins, so that a new built-in one never displaces a vendor's."""
     if package := installed().get(name):
-        return Folder(name, loader.folder_of_package(package), package)
+        return Folder(name, _folder_of_package(package), package)
     return built_in().get(name)
 
 
@@ -133,4 +136,44 @@ def _load(name: str, data: str, source: str | None, location: str, package: str 
     if source is None:
         return Driver(name, spec)
     with in_file(location + _CODE):
-        return Driver(name, spec, loader.load(source, location + _CODE, package))
+        return Driver(name, spec, _import_code(source, location + _CODE, package))
+
+
+def _folder_of_package(package: str) -> Path:
+    try:
+        found = find_spec(package)
+    except Exception as error:  # Finding a subpackage runs its parent.
+        raise Mistake(f"cannot import the driver's package '{package}': {error!r}") from None
+    if not (found and found.submodule_search_locations):
+        raise Mistake(f"the driver's entry point must name a package, and '{package}' is none")
+    return Path(next(iter(found.submodule_search_locations)))
+
+
+def _import_code(source: str, file: str, package: str | None) -> ModuleType:
+    try:
+        if package:
+            module = import_module(f"{package}.driver")
+        else:
+            # msgspec and dataclasses look a class's module up by name, to read its annotations.
+            module = ModuleType(f"bootstrapper_driver_{abs(hash((source, file)))}")
+            sys.modules[module.__name__] = module
+            exec(compile(source, file, "exec"), module.__dict__)
+    except Exception as error:
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+        line = frames[-1].lineno if frames else getattr(error, "lineno", None)
+        hint = "; a worker's image gets it by 'image build --with'" if isinstance(error, ImportError) else ""
+        raise Mistake(f"{type(error).__name__}: {error}{hint}", line=line) from None
+    _check_operations(getattr(module, "OPERATIONS", {}))
+    return module
+
+
+def _check_operations(operations: object) -> None:
+    if not isinstance(operations, dict):
+        raise Mistake("OPERATIONS must map each name to a subclass of Operation")
+    for name, operation in operations.items():
+        if not (isinstance(operation, type) and issubclass(operation, Operation)):
+            raise Mistake(f"operation '{name}' is not a subclass of bootstrapper.driver.Operation")
+        if operation.perform is Operation.perform:
+            raise Mistake(f"operation '{name}' has no 'perform' method")
+        if name in keys_of(Step):
+            raise Mistake(f"'{name}' is a key of every step, so it cannot be an operation")

@@ -91,23 +91,20 @@ def for_inner_command(pieces: list[Piece]) -> str:
 
 def for_url(pieces: list[Piece]) -> str:
     """A value at the start is a link, such as an API gives. Any other is one segment or parameter."""
-    texts: list[str] = []
+    url = ""
     for index, piece in enumerate(pieces):
+        starts_segment = url.endswith("/") and "?" not in url
         if not piece.is_value:
-            texts.append(piece.text)
-        elif not any(texts):
-            texts.append(quote(piece.text, safe="/:?&=%~@+,$;[]"))
+            url += piece.text
+        elif not url:
+            url += quote(piece.text, safe="/:?&=%~@+,$;[]")
         elif piece.text in (".", ".."):
             raise refused(piece.text, " in a path")
-        elif not piece.text and _is_segment("".join(texts), as_written(pieces[index:])):
+        elif not piece.text and starts_segment and as_written(pieces[index:])[:1] in ("", "/", "?"):
             raise Mistake("a value in the path is empty, so the path would name the whole collection")
         else:
-            texts.append(quote(piece.text, safe=""))
-    return "".join(texts)
-
-
-def _is_segment(before: str, after: str) -> bool:
-    return before.endswith("/") and "?" not in before and after[:1] in ("", "/", "?")
+            url += quote(piece.text, safe="")
+    return url
 
 
 def for_xml(pieces: list[Piece]) -> str:

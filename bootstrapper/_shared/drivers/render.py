@@ -13,20 +13,19 @@ from bootstrapper._shared.drivers.catalog import Driver
 from bootstrapper._shared.drivers.command_line.operations import PrivatePut, Put
 from bootstrapper._shared.drivers.http import bodies
 from bootstrapper._shared.errors import Mistake
-from bootstrapper._shared.job.binding import bind, under
+from bootstrapper._shared.job import binding, unquoted
 from bootstrapper._shared.job.model import Call
-from bootstrapper._shared.job.unquoted import JSON_NUMBER
 from bootstrapper._shared.rendering.filters import printed, typed
 from bootstrapper._shared.rendering.render import Quote, Scope, strings_in, uses_in
 
 
 def prepare(call: Call, scope: Scope, driver: Driver, transport: str) -> Operation:
-    with under(call.operation, call.arguments):
+    with binding.under(call.operation, call.arguments):
         given = render_arguments(call, scope, driver)
         kind = driver.operations[call.operation]
         if kind is Put and _holds_secret(call.arguments, scope):
             kind = PrivatePut
-        return checked(bind(given, kind), driver, transport)
+        return checked(binding.bind(given, kind), driver, transport)
 
 
 def render_arguments(call: Call, scope: Scope, driver: Driver) -> Any:
@@ -149,7 +148,9 @@ def _refuse_secrets(written: Any, scope: Scope) -> None:
 def _apply_styles(tree: Any, styles: dict[str, Style], render: Callable[[Any, Style], Any]) -> Any:
     if isinstance(tree, dict):
         return {key: render(value, styles.get(key, "text")) for key, value in tree.items()}
-    return [render(member, styles) for member in tree] if isinstance(tree, list) else tree
+    if isinstance(tree, list):
+        return [render(member, styles) for member in tree]
+    return tree
 
 
 def as_json(tree: Any) -> Any:
@@ -159,6 +160,6 @@ def as_json(tree: Any) -> Any:
 
 def _json_scalar(text: Any) -> Any:
     is_plain = getattr(text, "plain", False)
-    if is_plain and (text in ("", "true", "false", "null") or JSON_NUMBER.fullmatch(text)):
+    if is_plain and (text in ("", "true", "false", "null") or unquoted.JSON_NUMBER.fullmatch(text)):
         return json.loads(text or "null")
     return text

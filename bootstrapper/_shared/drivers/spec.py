@@ -9,9 +9,8 @@ from msgspec import Meta
 from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.quoting import Piece, as_written
 from bootstrapper._shared.errors import Mistake, unknown
-from bootstrapper._shared.job import yaml_loader
+from bootstrapper._shared.job import load, yaml_loader
 from bootstrapper._shared.job.binding import Model, bind, under
-from bootstrapper._shared.job.load import check_version
 from bootstrapper._shared.job.values import Duration, Pattern, to_text
 from bootstrapper._shared.rendering.target import Port, Target
 
@@ -131,7 +130,7 @@ class Spec(Model, frozen=True, kw_only=True):
 
 def load_spec(text: str) -> Spec:
     tree = yaml_loader.parse(text)
-    check_version(tree, "driver", FORMAT)
+    load.check_version(tree, "driver", FORMAT)
     with under("kind"):
         if (kind := to_text(tree.get("kind", KINDS[0]))) not in KINDS:
             raise unknown("kind", kind, KINDS)

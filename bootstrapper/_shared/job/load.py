@@ -5,12 +5,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from bootstrapper._shared.errors import Mistake, unknown
-from bootstrapper._shared.job import inputs, yaml_loader
+from bootstrapper._shared.job import inputs, passwords, secret_refs, values, yaml_loader
 from bootstrapper._shared.job.binding import bind, keys_of, under
 from bootstrapper._shared.job.model import FORMAT, Call, Job, Step
-from bootstrapper._shared.job.passwords import credentials_of, with_secret_inputs
-from bootstrapper._shared.job.secret_refs import check_secret
-from bootstrapper._shared.job.values import CONTROL, as_list, to_integer
 
 
 def load_job(text: str, *, stores_inputs: bool = False) -> Job:
@@ -27,16 +24,16 @@ def load_job(text: str, *, stores_inputs: bool = False) -> Job:
     inputs.check_declarations(job)
     for name, secret in job.secrets.items():
         with under(name):
-            check_secret(name, secret, job)
+            secret_refs.check_secret(name, secret, job)
     for appliance in job.appliances.values():
-        for key, value in credentials_of(appliance):
+        for key, value in passwords.credentials_of(appliance):
             if "{" not in value:
                 raise stored_credential(key, value)
-    for step, written in zip(job.steps, as_list(tree["steps"]), strict=True):
+    for step, written in zip(job.steps, values.as_list(tree["steps"]), strict=True):
         with under("step", written):
             _check_step(step, job)
     _check_step_names(job)
-    return with_secret_inputs(job, except_factory=stores_inputs)
+    return passwords.with_secret_inputs(job, except_factory=stores_inputs)
 
 
 def stored_credential(key: str, at: object) -> Mistake:
@@ -49,7 +46,7 @@ def check_version(tree: object, what: str, newest: int) -> None:
         raise Mistake(f"a {what} is a map of keys, starting with 'version: {newest}'", tree)
     if "version" in tree:
         with under("version"):
-            version = to_integer(tree["version"])
+            version = values.to_integer(tree["version"])
         if not 1 <= version <= newest:
             reason = f"this release reads {what} files of version {newest}, not {version}"
             advice = "; upgrade bootstrapper" if version > newest else ""
@@ -58,7 +55,7 @@ def check_version(tree: object, what: str, newest: int) -> None:
 
 def _migrate(tree: Any) -> None:
     """A step in a stored job may have an `options` key, which could only be empty."""
-    for step in as_list(tree.get("steps")):
+    for step in values.as_list(tree.get("steps")):
         if isinstance(step, dict) and len(step) > 1 and step.get("options") in ({}, ""):
             del step["options"]
 
@@ -72,7 +69,7 @@ def _check_names(names: Iterable[str]) -> None:
 
 def _check_labels(labels: Iterable[str | None]) -> None:
     for label in labels:
-        if label is not None and (CONTROL.search(label) or not 0 < len(label) <= 200):
+        if label is not None and (values.CONTROL.search(label) or not 0 < len(label) <= 200):
             raise Mistake("a name is one line of 1 to 200 characters", label)
 
 

@@ -7,12 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from bootstrapper._shared.errors import Mistake, WrongType
-from bootstrapper._shared.job import secret_refs, unquoted, yaml_loader
-from bootstrapper._shared.job.headings import inputs_named
+from bootstrapper._shared.job import cells, secret_refs, table, unquoted, values, yaml_loader
 from bootstrapper._shared.job.inputs import convert_inputs, for_templates
 from bootstrapper._shared.job.model import Job
-from bootstrapper._shared.job.table import table_rows
-from bootstrapper._shared.job.values import describe, to_text
 from bootstrapper._shared.job.yaml_loader import Keys
 
 MAX_ROWS = 10_000
@@ -46,18 +43,20 @@ def read_rows(
     starts_as_list = re.match(r"\s*(#.*\n\s*|---\s*)*(\[|\{|-\s)", text)
     if suffix in (".json", ".yaml", ".yml") or (starts_as_list and suffix not in (".csv", ".tsv")):
         return listed_rows(yaml_loader.parse_data(text), job)
-    return table_rows(text, job, skipped)
+    return table.table_rows(text, job, skipped)
 
 
 def listed_rows(tree: Any, job: Job) -> list[dict[str, Any]]:
     if not isinstance(tree, list):
-        raise WrongType(f"expected a list of rows, each a map of inputs, not {describe(tree)}", tree)
+        raise WrongType(f"expected a list of rows, each a map of inputs, not {values.describe(tree)}", tree)
     rows: list[dict[str, Any]] = []
     for written in tree:
         if not isinstance(written, dict):
-            raise Mistake(f"row {len(rows) + 1} is {describe(written)}, not a map of inputs", written)
+            raise Mistake(f"row {len(rows) + 1} is {values.describe(written)}, not a map of inputs", written)
         line = getattr(written, "line", 0)
-        pairs = zip(inputs_named(map(to_text, written), job, line), written.values(), strict=True)
+        pairs = zip(
+            cells.inputs_named(map(values.to_text, written), job, line), written.values(), strict=True
+        )
         row = Keys({name: value for name, value in dict(pairs).items() if not unquoted.is_null(value)})
         row.line = line
         if "" in row:

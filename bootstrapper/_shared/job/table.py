@@ -9,8 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 from bootstrapper._shared.errors import Mistake
-from bootstrapper._shared.job.cells import ERROR_VALUE, check_cell, read_number
-from bootstrapper._shared.job.headings import inputs_named, plain_name
+from bootstrapper._shared.job.cells import ERROR_VALUE, check_cell, inputs_named, plain_name, read_number
 from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.job.yaml_loader import Keys
 
@@ -98,7 +97,7 @@ def _read_records(lines: list[str], separator: str, *, strict: bool) -> list[_Cs
     start, follows_blank = 0, False
     try:
         for written in reader:
-            cells = [cell if "\n" in cell.strip() else cell.strip().strip("\ufeff\u200b") for cell in written]
+            cells = [_trimmed(cell) for cell in written]
             if any(cells) and not _RULE.fullmatch("".join(cells)):
                 text = "".join(lines[start : reader.line_num]).strip()
                 records.append(_CsvLine(start + 1, cells, text, follows_blank))
@@ -110,6 +109,10 @@ def _read_records(lines: list[str], separator: str, *, strict: bool) -> list[_Cs
         if strict:
             raise Mistake(f"not valid CSV ({error}); look for a stray quote", line=start + 1) from None
     return records
+
+
+def _trimmed(cell: str) -> str:
+    return cell if "\n" in cell.strip() else cell.strip().strip("\ufeff\u200b")
 
 
 def _count_named(cells: list[str], names: set[str]) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -160,8 +160,7 @@ class _Size:
     depth: int = 0
 
 
-@dataclass
-class _OpenNode:
+class _OpenNode(NamedTuple):
     """A list or map whose end has not been read yet."""
 
     start: Any

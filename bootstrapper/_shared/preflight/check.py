@@ -7,6 +7,7 @@ from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.catalog import Driver, find_driver
 from bootstrapper._shared.drivers.spec import WITHOUT_HOST
 from bootstrapper._shared.errors import Mistake, unknown
+from bootstrapper._shared.job import load, passwords, values
 from bootstrapper._shared.job.binding import (
     Model,
     Unknown,
@@ -16,20 +17,15 @@ from bootstrapper._shared.job.binding import (
     keys_of,
     under,
 )
-from bootstrapper._shared.job.load import stored_credential
 from bootstrapper._shared.job.model import Appliance, Call, Job, Step
-from bootstrapper._shared.job.passwords import credentials_of
-from bootstrapper._shared.job.values import BOOLEANS, to_pattern
 from bootstrapper._shared.rendering.render import as_expression, is_template, scope_of, strings_in, uses_in
 from bootstrapper._shared.rendering.sandbox import Use
 from bootstrapper._shared.rendering.target import Target, written_keys
 
 _ALWAYS = ("inputs", "previous", "secrets", "captured", "action")
 # For the keys that an appliance may need, while their templates are not rendered yet.
-_STAND_INS = {
-    **dict.fromkeys(("host", "username", "password", "private_key", "token", "command"), "later"),
-    "port": "1",
-}
+_STAND_INS = dict.fromkeys(("host", "username", "password", "private_key", "token", "command"), "later")
+_STAND_INS["port"] = "1"
 
 
 def check_job(job: Job, brought: Mapping[str, str]) -> dict[str, Driver]:
@@ -86,9 +82,9 @@ class _NameChecker:
 
 def _check_appliance(appliance: Appliance, driver: Driver, names: _NameChecker) -> None:
     written = written_keys(appliance)
-    for key, value in credentials_of(appliance):
+    for key, value in passwords.credentials_of(appliance):
         if not any(map(names.is_secret, names.check(value))):
-            raise stored_credential(key, value)
+            raise load.stored_credential(key, value)
     names.check(list(written.values()))
     if use := next(filter(names.is_secret, uses_in(appliance.command)), None):
         raise Mistake("a secret cannot stand in 'command', where other programs could see it", line=use.line)
@@ -139,7 +135,7 @@ def _check_step(step: Step, driver: Driver, names: _NameChecker) -> None:
         if not _check_call(step.unless, driver, names, item).can_read:
             raise Mistake("'unless' takes an operation that only reads, such as 'run'", step.unless.operation)
         _check_read(step.unless, driver)
-    if step.when is not None and step.when.lower() not in BOOLEANS:
+    if step.when is not None and step.when.lower() not in values.BOOLEANS:
         names.check(as_expression(step.when), *item)
     names.check(step.for_each)
     if item and not isinstance(step.for_each, list) and not is_template(step.for_each):
@@ -173,4 +169,4 @@ def _check_patterns(patterns: Iterable[str], names: _NameChecker, item: tuple[st
     for pattern in patterns:
         names.check(pattern, "reply", *item)
         if not is_template(pattern):
-            to_pattern(pattern)
+            values.to_pattern(pattern)

@@ -96,11 +96,9 @@ class _Planner:
         return text.split("\n") if text else []
 
     def _is_unknown(self, tree: Any) -> bool:
-        return any(
-            self._scope.is_secret(use)
-            or (use.root == "captured" and use.key in (None, *self._future_captures))
-            for use in uses_in(tree)
-        )
+        uses = list(uses_in(tree))
+        captures = {use.key for use in uses if use.root == "captured"}
+        return any(map(self._scope.is_secret, uses)) or bool(captures & {None, *self._future_captures})
 
 
 def _as_written(call: Call) -> list[str]:

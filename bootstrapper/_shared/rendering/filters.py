@@ -77,10 +77,6 @@ def _bool(value: Any) -> bool:
     return to_boolean(printed(value))
 
 
-def _sum(members: Iterable[Any]) -> float:
-    return sum(to_number(printed(member)) for member in members)
-
-
 _FROM_JINJA = (
     *("default", "dictsort", "first", "last", "length", "list", "map", "max", "min"),
     *("reject", "rejectattr", "select", "selectattr", "sort", "unique", "urlencode"),
@@ -99,7 +95,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "lower": lambda value: printed(value).lower(),
     "replace": _replace,
     "string": printed,
-    "sum": _sum,
+    "sum": lambda members: sum(to_number(printed(member)) for member in members),
     "tojson": _tojson,
     "trim": lambda value: printed(value).strip(),
     "upper": lambda value: printed(value).upper(),

@@ -290,8 +290,8 @@ class Scope:
         with _rendering(text, printed):
             if isinstance(found, list):
                 return self.quote(found[0], quote)
-            parts = enumerate(found.split(_FENCE))
-            pieces = [self._value_piece(part) if index % 2 else Piece(part) for index, part in parts]
+            pieces = [Piece(part) for part in found.split(_FENCE)]
+            pieces[1::2] = [self._value_piece(piece.text) for piece in pieces[1::2]]
             return quote(pieces)
 
     def _value_piece(self, value: str) -> Piece:
@@ -333,14 +333,11 @@ def scope_of(
 ) -> Scope:
     """`names` are `secrets` and `captured`, which the caller may go on adding to."""
     inputs = for_templates(job, inputs)
-    return Scope(
-        {"inputs": inputs, "previous": inputs | for_templates(job, previous), "action": action, **names},
-        frozenset(name for name, secret in job.secrets.items() if secret.type == "text"),
-        frozenset(name for name, declared in job.inputs.items() if declared.type == "text"),
-        frozenset(name for name, declared in job.inputs.items() if declared.secret),
-        redactor=redactor,
-        job=job,
-    )
+    names |= {"inputs": inputs, "previous": inputs | for_templates(job, previous), "action": action}
+    text_secrets = frozenset(name for name, secret in job.secrets.items() if secret.type == "text")
+    text_inputs = frozenset(name for name, declared in job.inputs.items() if declared.type == "text")
+    secret_inputs = frozenset(name for name, declared in job.inputs.items() if declared.secret)
+    return Scope(names, text_secrets, text_inputs, secret_inputs, redactor=redactor, job=job)
 
 
 def as_expression(text: str) -> str:

@@ -97,9 +97,8 @@ def _finalize(_: Context, value: Any) -> str:
 
 @jinja2.pass_context
 def _weave(_: Context, values: list[Any], layout: str) -> str:
-    shown = [budget.get().show(value) for value in values]
-    parts = [shown[part] if isinstance(part, int) else part for part in json.loads(layout)]
-    return _Shown(filters.join(parts))
+    shown = dict(enumerate(map(budget.get().show, values)))
+    return _Shown(filters.join(shown.get(part, part) for part in json.loads(layout)))
 
 
 class _Shown(str):
@@ -193,6 +192,7 @@ def _as_weave(parts: list[nodes.Expr], visit: Callable[[nodes.Node], nodes.Node]
     """Long text repeats a few expressions. Compiling each once takes a tenth of the time and memory."""
     expressions = {repr(part): part for part in parts if not isinstance(part, nodes.TemplateData)}
     indexes = {key: index for index, key in enumerate(expressions)}
+    # Text stands for itself, and an expression is given by its index.
     layout = [part.data if isinstance(part, nodes.TemplateData) else indexes[repr(part)] for part in parts]
     values = nodes.List([visit(expression) for expression in expressions.values()])
     return nodes.Filter(values, ".weave", [nodes.Const(json.dumps(layout))], [], None, None, lineno=1)

@@ -176,24 +176,26 @@ class Vault(SecretStore, AbstractContextManager["Vault"]):
         return value if value is None or isinstance(value, str) else json.dumps(value)
 
     def create(self, path: str, value: str) -> str:
-        return str(self._change(path, lambda present: value if present is None else present))
+        return str(self._change(path, value, only_if_missing=True))
 
     def write(self, path: str, value: str | None) -> None:
-        self._change(path, lambda _: value)
+        self._change(path, value)
 
-    def _change(self, path: str, change: Callable[[Any], Any]) -> Any:
+    def _change(self, path: str, value: str | None, *, only_if_missing: bool = False) -> Any:
         """Check-and-set, so that the secret's other keys survive concurrent runs."""
         location, key = self._locate(path)
 
         def once() -> Any:
             data, version = self._fetch(location)
-            value = change(data.pop(key, None))
-            if value is not None:
-                data[key] = value
+            stored = data.pop(key, None)
+            if stored is None or not only_if_missing:
+                stored = value
+            if stored is not None:
+                data[key] = stored
             body = {"options": {"cas": version}, "data": data}
             if not self._api.call("write it", "post", location, json=body):
                 raise unavailable("Vault has no KV engine there")
-            return value
+            return stored
 
         return self._api.retry(once, _WriteConflict)
 

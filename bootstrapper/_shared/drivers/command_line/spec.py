@@ -10,10 +10,9 @@ from msgspec import Meta, field
 from bootstrapper._shared.drivers import quoting, spec
 from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.command_line import operations
-from bootstrapper._shared.drivers.command_line.blocks import ConfigLine, units_of
+from bootstrapper._shared.drivers.command_line.blocks import ConfigLine, Quoted, check_values, units_of
 from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec, ConfigSpec, TransactionSpec
 from bootstrapper._shared.drivers.command_line.operations import Config, Run
-from bootstrapper._shared.drivers.command_line.value_lines import Quoted, check_values
 from bootstrapper._shared.drivers.quoting import Piece
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job.binding import Model
@@ -100,11 +99,9 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
 
     def abilities(self) -> list[str]:
         transaction = self.config and self.config.transaction
-        able = {
-            "transaction": transaction,
-            "confirm timer": transaction and transaction.timer,
-            "check": self.config and self.config.show and self.config.idempotent,
-        }
+        can_check = self.config and self.config.show and self.config.idempotent
+        timer = transaction and transaction.timer
+        able = {"transaction": transaction, "confirm timer": timer, "check": can_check}
         return [name for name, declared in able.items() if declared]
 
     @property

@@ -1,16 +1,22 @@
-"""A configuration as an appliance shows it: sections, and the lines in each."""
+"""A configuration as an appliance shows it: sections, their lines, and the spellings of a line."""
 
+import ipaddress
 import re
+import string
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 
 from bootstrapper._shared.drivers.command_line.blocks import ConfigLine
-from bootstrapper._shared.drivers.configuration import spelling
 from bootstrapper._shared.drivers.configuration.rules import Path, Syntax
 
 _CLOSERS = ("end", "exit", "quit", "next", "top", "up")
+_IPV6 = re.compile(r"(?<!\S)[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*(?=/\d+|\s|$)")
+_NETWORK = re.compile(r"[0-9a-f.:]+/\d+")
+_AFTER_INITIAL = re.compile(r"(?<=[a-z])[a-z-]+")
+_LETTERS = string.ascii_lowercase + "-"
 
 
 class Section:
@@ -29,12 +35,12 @@ class Section:
 
     def alike(self, text: str) -> str | None:
         """The line that this one is probably another spelling of."""
-        if "/" in text and (found := self.find(spelling.masked(text))):
+        if "/" in text and (found := self.find(_without_host_bits(text))):
             return found
         if self.rules.is_verbatim(text):
             return None
-        candidates = self._by_initials.get(spelling.initials(text), ())
-        longer = [line for line in candidates if spelling.abbreviates(text, line)]
+        candidates = self._by_initials.get(_initials(text), ())
+        longer = [line for line in candidates if _abbreviates(text, line)]
         return longer[0] if len(longer) == 1 else None
 
     def rival(self, text: str) -> str | None:
@@ -53,8 +59,8 @@ class Section:
 
     def may_have(self, words: str) -> bool:
         """Whether a line starts with these words, or with longer ones that they stand for."""
-        found = _starting_with(self._sorted_initials, spelling.initials(words))
-        return any(spelling.may_start(words, line) for each in found for line in self._by_initials[each])
+        found = _starting_with(self._sorted_initials, _initials(words))
+        return any(_may_start(words, line) for each in found for line in self._by_initials[each])
 
     def has_words_of(self, text: str) -> bool:
         """A `set` line with several values is shown as one line for each."""
@@ -90,7 +96,7 @@ class Section:
     def _by_initials(self) -> defaultdict[str, list[str]]:
         index = defaultdict(list)
         for line in self.lines:
-            index[spelling.initials(line)].append(line)
+            index[_initials(line)].append(line)
         return index
 
     @cached_property
@@ -136,7 +142,7 @@ class Configuration:
 
 def text_of(unit: ConfigLine, syntax: Syntax) -> str:
     """A block, such as a banner, is one line of the model."""
-    return "\n".join([spelling.normalised(unit.line, syntax), *unit.body])
+    return "\n".join([_normalised(unit.line, syntax), *unit.body])
 
 
 def is_comment(text: str) -> bool:
@@ -150,3 +156,51 @@ def is_closer(text: str) -> bool:
 def _starting_with(ordered: list[str], words: str) -> list[str]:
     """The words alone, or with more after a space. "!" is the character that follows the space."""
     return ordered[bisect_left(ordered, words) : bisect_left(ordered, words + "!")]
+
+
+def _normalised(line: str, syntax: Syntax) -> str:
+    """The line without the differences that no appliance keeps."""
+    if syntax.style != "indented":
+        line = line.replace('"', "").replace("'", "")
+    text = " ".join(line.split())
+    return _IPV6.sub(_shortest, text) if ":" in text else text
+
+
+def _shortest(found: re.Match[str]) -> str:
+    try:
+        return str(ipaddress.IPv6Address(found[0]))
+    except ValueError:
+        return found[0]
+
+
+def _without_host_bits(text: str) -> str:
+    """The line with the host's bits cleared in each prefix, as a route or a filter keeps it."""
+    words = text.split(" ")
+    for index, word in enumerate(words):
+        if _NETWORK.fullmatch(word):
+            with suppress(ValueError):
+                words[index] = str(ipaddress.ip_network(word, strict=False))
+    return " ".join(words)
+
+
+def _initials(text: str) -> str:
+    """What a line has in common with each of its abbreviations."""
+    return _AFTER_INITIAL.sub("", text.lower())
+
+
+def _abbreviates(text: str, whole: str) -> bool:
+    """As `int Gi0/1` does `interface GigabitEthernet0/1`. A last word is mostly a name, and so is whole."""
+    words, others = text.split(" "), whole.split(" ")
+    is_cut_name = len(words) > 1 and words[-1] != others[-1] and not words[-1][-1].isdigit()
+    return len(words) == len(others) and not is_cut_name and _may_start(text, whole)
+
+
+def _may_start(text: str, whole: str) -> bool:
+    """Whether `whole` starts with these words, or with longer ones that they stand for."""
+    words, others = text.lower().split(" "), whole.lower().split(" ")
+    return len(words) <= len(others) and all(map(_stands_for, words, others))
+
+
+def _stands_for(word: str, whole: str) -> bool:
+    number = word.lstrip(_LETTERS)
+    return whole.startswith(word.removesuffix(number)) and number == whole.lstrip(_LETTERS)

@@ -44,7 +44,8 @@ class Selector(Model, frozen=True, kw_only=True):
             return {name.strip(): value.strip(' "') for name, _, value in pairs}.get(self.cookie, "")
         if self.pattern:
             found = re.search(self.pattern, response.text)
-            return next((group for group in found.groups() if group), found[0]) if found else ""
+            groups = [*found.groups(), found[0]] if found else []
+            return next((group for group in groups if group), "")
         value = parsed(response)
         for index, *keys in _STEP.findall(self.json or ""):
             try:

@@ -6,12 +6,11 @@ from typing import Annotated, ClassVar, Self
 
 from msgspec.structs import replace
 
-from bootstrapper._shared.drivers import spec
+from bootstrapper._shared.drivers import catalog, spec
 from bootstrapper._shared.drivers.api import Operation
-from bootstrapper._shared.drivers.catalog import find_driver
-from bootstrapper._shared.drivers.command_line import operations
 from bootstrapper._shared.drivers.command_line import spec as command_line
 from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec, ConfigSpec, PendingChangesSpec
+from bootstrapper._shared.drivers.command_line.operations import Config, Dialog, Run, Save
 from bootstrapper._shared.drivers.netmiko.device_types import check_listed
 from bootstrapper._shared.drivers.quoting import Piece
 from bootstrapper._shared.errors import Mistake
@@ -60,12 +59,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
     device_type: str = ""
 
     def operations(self) -> dict[str, type[Operation]]:
-        return {
-            "run": operations.Run,
-            "dialog": operations.Dialog,
-            "config": operations.Config,
-            "save": operations.Save,
-        }
+        return {"run": Run, "dialog": Dialog, "config": Config, "save": Save}
 
     def variant(self, name: str | None) -> Self:
         name = name or self.device_type
@@ -119,7 +113,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
         check_listed(self.device_type_over(transport))
 
     def check_operation(self, operation: Operation, transport: str) -> None:
-        if isinstance(operation, operations.Config) and self.platform.discard:
+        if isinstance(operation, Config) and self.platform.discard:
             if operation.transaction is False:
                 raise Mistake("this appliance takes configuration only in a transaction")
             operation = replace(operation, transaction=None)
@@ -129,7 +123,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
         return self.dialect().is_in_snapshot(operation)
 
     def describe(self, operation: Operation) -> list[str] | None:
-        return None if isinstance(operation, operations.Save) else self.dialect().describe(operation)
+        return None if isinstance(operation, Save) else self.dialect().describe(operation)
 
     def is_idempotent(self, operation: Operation) -> bool:
         return self.dialect().is_idempotent(operation)
@@ -144,7 +138,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
 @cache
 def _config_like(driver: str) -> ConfigSpec:
     """A dialect is made for each question to the spec, and finding a driver reads its file."""
-    other = find_driver(driver, {}).spec
+    other = catalog.find_driver(driver, {}).spec
     if not (isinstance(other, command_line.Spec) and other.config):
         raise Mistake(f"driver '{driver}' has no command line to configure", driver)
     return replace(other.config, mode=CONFIG, transaction=None)

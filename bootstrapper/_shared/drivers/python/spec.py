@@ -13,7 +13,5 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
     def check_target(self, target: Target, transport: str) -> None:
         # The program would take its credentials to whoever has that address on the worker's own network.
         if transport == "local" and target.jump_host:
-            raise Mistake(
-                "a program makes its own connections, and would go past 'jump_host'; "
-                "leave that out, and tell the program, as by ssh's ProxyJump"
-            )
+            advice = "leave that out, and tell the program, as by ssh's ProxyJump"
+            raise Mistake(f"a program makes its own connections, and would go past 'jump_host'; {advice}")

@@ -16,14 +16,11 @@ _ARITHMETIC = (
 )
 # What a script may have, and what a value then may not. Bash runs the command in `a[$(command)]` wherever
 # it takes that for a number or for a variable's name, and that in `($(command))` where it declares an array.
-_EVALUATIONS = [
-    (re.compile(script), re.compile(value))
-    for script, value in (
-        (_ARITHMETIC, rf"\w\[.*{_SUBSTITUTION}"),
-        (rf"(?<![{{\w])[\w{VALUE}]+\[[^\]\n]*[${VALUE}]", _SUBSTITUTION),
-        (r"\b(?:declare|typeset|local|readonly|export) +-\w*[aA]|\w=\(", rf"\A.\(.*{_SUBSTITUTION}"),
-    )
-]
+_EVALUATIONS = {
+    _ARITHMETIC: rf"\w\[.*{_SUBSTITUTION}",
+    rf"(?<![{{\w])[\w{VALUE}]+\[[^\]\n]*[${VALUE}]": _SUBSTITUTION,
+    r"\b(?:declare|typeset|local|readonly|export) +-\w*[aA]|\w=\(": rf"\A.\(.*{_SUBSTITUTION}",
+}
 
 
 def check_lines(members: Sequence[str], *, as_written: bool) -> None:
@@ -63,12 +60,12 @@ def _check_document_ends(template: Template) -> None:
 
 def check_subscripts(template: Template, script: str) -> None:
     """A value may get there through any number of variables, so the whole of `script` counts."""
-    dangers = [danger for evaluates, danger in _EVALUATIONS if evaluates.search(script)]
+    dangers = [danger for evaluates, danger in _EVALUATIONS.items() if re.search(evaluates, script)]
     word = ""
     for index, value in enumerate(template.values):
         if template.is_trusted_line(index):
             continue
         word = (template.texts[index][-1:] or word) + value.text
         for danger in dangers:
-            if found := danger.search(word):
+            if found := re.search(danger, word):
                 raise refused(found[1], " in a script that may take it for a number or for a variable's name")
