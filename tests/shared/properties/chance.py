@@ -1,6 +1,5 @@
 """Seeded cases. PROPERTY_SEED chooses others, and PROPERTY_SCALE multiplies their number."""
 
-import itertools
 import os
 import random
 
@@ -15,15 +14,6 @@ def for_cases(count, check):
         except BaseException as error:
             error.add_note(f"in case {number} of PROPERTY_SEED={SEED}")
             raise
-
-
-def splits(chance, data):
-    """Whole, one byte at a time, and cut at random, also into empty pieces."""
-    yield [data]
-    yield [data[at : at + 1] for at in range(len(data))]
-    for _ in range(2):
-        cuts = sorted(chance.choices(range(len(data) + 1), k=chance.randint(1, 8)))
-        yield [data[start:end] for start, end in itertools.pairwise([0, *cuts, len(data)])]
 
 
 def jumble(chance, pieces, most):

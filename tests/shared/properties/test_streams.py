@@ -1,15 +1,20 @@
 """How a stream is split never changes what the telnet parser, the screen or the redactor make of it."""
 
 import base64
+import itertools
 import json
+import re
 import string
 from urllib.parse import quote
+
+from hypothesis import assume, given
+from hypothesis import strategies as st
 
 from bootstrapper._shared.redaction.redactor import MASK, Redactor
 from bootstrapper._worker.sessions.command_line.screen import Screen
 from bootstrapper._worker.sessions.session_log import SessionLog
 from bootstrapper._worker.transports.telnet import Negotiator
-from tests.shared.properties.chance import for_cases, jumble, splits
+from tests.shared.properties.cases import CUTS, cases, jumbles, splits
 
 TELNET_BYTES = [
     bytes([each]) for each in (255, 255, 255, 254, 253, 252, 251, 250, 241, 240, 0, 1, 3, 24, 31, 65)
@@ -33,6 +38,14 @@ TERMINAL_BYTES = [
     *(each.encode() for each in (*DECORATIONS, *"\x1b[];?1KDCGP\\\r\n\n\b\t ab#é語😀", "\x1b[2K", "\x1b[3D")),
     *(b"\xff", b"\xc3", b"\xe8\xaa", b"\x9b", b"\0"),
 ]
+ENCODERS = [
+    str,
+    str.upper,
+    quote,
+    lambda text: json.dumps(text)[1:-1],
+    lambda text: text.encode().hex(),
+    lambda text: base64.b64encode(text.encode()).decode(),
+]
 
 
 def negotiated(pieces):
@@ -49,67 +62,61 @@ def shown(pieces):
     return *lines, screen.tail
 
 
-def test_any_telnet_stream_gives_the_same_data_and_answers_however_it_is_split():
-    def check(chance):
-        stream = jumble(chance, TELNET_BYTES * 2 + COMMANDS, 40)
-        assert len({negotiated(pieces) for pieces in splits(chance, stream)}) == 1
-
-    for_cases(800, check)
+@cases(300)
+@given(jumbles(TELNET_BYTES * 2 + COMMANDS, 40), CUTS)
+def test_any_telnet_stream_gives_the_same_data_and_answers_however_it_is_split(stream, cuts):
+    assert len({negotiated(pieces) for pieces in splits(stream, cuts)}) == 1
 
 
-def test_telnet_commands_leave_the_data_between_them_whole():
-    def check(chance):
-        data = [jumble(chance, TELNET_BYTES, 6) for _ in range(8)]
-        stream = b"".join(each.replace(b"\xff", b"\xff\xff") + chance.choice(COMMANDS) for each in data)
-        assert {negotiated(pieces)[0] for pieces in splits(chance, stream)} == {b"".join(data)}
-
-    for_cases(400, check)
-
-
-def test_any_terminal_stream_gives_the_same_screen_however_it_is_split():
-    def check(chance):
-        stream = jumble(chance, TERMINAL_BYTES, 40)
-        assert len({shown(pieces) for pieces in splits(chance, stream)}) == 1
-
-    for_cases(500, check)
+@cases(100)
+@given(st.lists(st.tuples(jumbles(TELNET_BYTES, 6), st.sampled_from(COMMANDS)), max_size=8), CUTS)
+def test_telnet_commands_leave_the_data_between_them_whole(parts, cuts):
+    stream = b"".join(data.replace(b"\xff", b"\xff\xff") + command for data, command in parts)
+    whole = b"".join(data for data, _ in parts)
+    assert {negotiated(pieces)[0] for pieces in splits(stream, cuts)} == {whole}
 
 
-def test_escape_sequences_leave_the_text_between_them_whole():
-    def check(chance):
-        lines = [jumble(chance, "ab#[]m;é語😀", 8) for _ in range(3)]
-        stream = "\r\n".join("".join(c + jumble(chance, DECORATIONS, 1) for c in line) for line in lines)
-        assert {shown(pieces) for pieces in splits(chance, stream.encode())} == {tuple(lines)}
-
-    for_cases(300, check)
+@cases(300)
+@given(jumbles(TERMINAL_BYTES, 40), CUTS)
+def test_any_terminal_stream_gives_the_same_screen_however_it_is_split(stream, cuts):
+    assert len({shown(pieces) for pieces in splits(stream, cuts)}) == 1
 
 
-def test_a_secret_is_masked_however_it_is_encoded_wrapped_decorated_and_split():
-    forms = [str, str.upper, quote, lambda text: json.dumps(text)[1:-1], lambda text: text.encode().hex()]
-    forms.append(lambda text: base64.b64encode(text.encode()).decode())
-
-    def check(chance):
-        middle = chance.choices(
-            string.ascii_letters + string.digits + "\"'\\&%/+=é語 ", k=chance.randint(6, 30)
-        )
-        secret = "".join(["s", *middle, "t"])
-        redactor = Redactor()
-        redactor.add_secret(secret)
-        breaks = ["", "", "", "", "\r\n", *DECORATIONS]
-        *most, last = chance.choice(forms)(secret)
-        written = "".join(character + chance.choice(breaks) for character in most) + last
-        for pieces in splits(chance, f"before <{written}> after\r\n".encode()):
-            transcript = SessionLog()
-            transcript.extend(list(shown(pieces)[:-1]))
-            assert redactor.text(transcript.take()) == f"before <{MASK}> after"
-
-    for_cases(200, check)
+@cases(150)
+@given(st.lists(jumbles([*"ab#[]m;é語😀", *DECORATIONS], 16), min_size=3, max_size=3), CUTS)
+def test_escape_sequences_leave_the_text_between_them_whole(lines, cuts):
+    decoration = "|".join(map(re.escape, DECORATIONS))
+    plain = tuple(re.sub(decoration, "", line) for line in lines)
+    assert {shown(pieces) for pieces in splits("\r\n".join(lines).encode(), cuts)} == {plain}
 
 
-def test_text_without_the_secret_passes_the_redactor_unchanged():
-    def check(chance):
-        redactor = Redactor()
-        redactor.add_secret("".join(chance.choices(string.ascii_letters, k=chance.randint(8, 40))))
-        text = jumble(chance, [*string.printable, *DECORATIONS], 200)
-        assert redactor.text(text) == text
+@cases(150)
+@given(
+    middle=st.text(string.ascii_letters + string.digits + "\"'\\&%/+=é語 ", min_size=6, max_size=30),
+    encode=st.sampled_from(ENCODERS),
+    breaks=st.lists(st.sampled_from(["", "", "", "", "\r\n", *DECORATIONS]), min_size=1, max_size=12),
+    cuts=CUTS,
+)
+def test_a_secret_is_masked_however_it_is_encoded_wrapped_decorated_and_split(middle, encode, breaks, cuts):
+    secret = f"s{middle}t"
+    redactor = Redactor()
+    redactor.add_secret(secret)
+    *most, last = encode(secret)
+    written = "".join(character + after for character, after in zip(most, itertools.cycle(breaks))) + last
+    for pieces in splits(f"before <{written}> after\r\n".encode(), cuts):
+        log = SessionLog()
+        log.extend(list(shown(pieces)[:-1]))
+        assert redactor.text(log.take()) == f"before <{MASK}> after"
 
-    for_cases(200, check)
+
+@cases(100)
+@given(
+    st.text(string.ascii_letters, min_size=8, max_size=40), jumbles([*string.printable, *DECORATIONS], 200)
+)
+def test_text_without_the_secret_passes_the_redactor_unchanged(secret, text):
+    # Hypothesis repeats itself, so the text may well hold a part of the secret.
+    letters = re.sub("[^a-z]", "", text.lower())
+    assume(not any(secret[at : at + 8].lower() in letters for at in range(len(secret) - 7)))
+    redactor = Redactor()
+    redactor.add_secret(secret)
+    assert redactor.text(text) == text
