@@ -7,11 +7,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from bootstrapper._shared.errors import Mistake, unknown
-from bootstrapper._shared.job import unquoted, values
+from bootstrapper._shared.job import unquoted, values, yaml_loader
 from bootstrapper._shared.job.binding import bind, keys_of, under
 from bootstrapper._shared.job.model import Input, Job, Shape
 from bootstrapper._shared.job.unquoted import Unquoted
-from bootstrapper._shared.job.yaml_loader import MAX_BYTES, MAX_DEPTH, MAX_VALUES, parse_data
 
 # Spaces, and what has no width or shows nothing.
 _BLANK = re.compile(
@@ -114,7 +113,7 @@ def _given_or_default(name: str, declared: Input, given: Mapping[str, Any]) -> A
     value = given.get(name, declared.default)
     if name in given and declared.type in ("list", "map") and isinstance(value, str):
         try:
-            return None if is_blank(value) else parse_data(value)
+            return None if is_blank(value) else yaml_loader.parse_data(value)
         except Mistake as mistake:
             raise mistake.within(f"input '{name}'") from None
     return value
@@ -168,11 +167,11 @@ class _Converter:
     def _count(self, value: Any, depth: int) -> None:
         self._values += 1
         self._characters += len(value) if isinstance(value, str) else 0
-        if self._values > MAX_VALUES or self._characters > MAX_BYTES:
-            limits = f"{MAX_VALUES:,} values or {MAX_BYTES >> 20} MiB"
+        if self._values > yaml_loader.MAX_VALUES or self._characters > yaml_loader.MAX_BYTES:
+            limits = f"{yaml_loader.MAX_VALUES:,} values or {yaml_loader.MAX_BYTES >> 20} MiB"
             raise Mistake(f"the inputs, with their defaults, are over the limit of {limits}")
-        if depth > MAX_DEPTH:
-            raise Mistake(f"an input is nested deeper than the limit of {MAX_DEPTH} levels")
+        if depth > yaml_loader.MAX_DEPTH:
+            raise Mistake(f"an input is nested deeper than the limit of {yaml_loader.MAX_DEPTH} levels")
 
     def _check_blank(self, shape: Shape, path: str) -> None:
         if self.allows_blanks or _may_be_blank(shape) or shape.type in ("number", "boolean"):
