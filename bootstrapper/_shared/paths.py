@@ -5,12 +5,22 @@ from pathlib import Path
 from typing import Literal
 
 
+def xdg_folder(kind: Literal["state", "config", "cache"]) -> Path:
+    # Imported here, since a worker has no use for it. `Unix` keeps macOS from using ~/Library.
+    from platformdirs.unix import Unix
+
+    return Path(getattr(Unix("bootstrapper"), f"user_{kind}_dir"))
+
+
 def home() -> Path:
     """The folder of the ledger, the built image and running workers."""
     if chosen := os.environ.get("BOOTSTRAPPER_HOME"):
         return Path(chosen).expanduser().absolute()
-    state = Path(os.environ.get("XDG_STATE_HOME", ""))
-    return (state if state.is_absolute() else Path.home() / ".local/state") / "bootstrapper"
+    return xdg_folder("state")
+
+
+def config_folder() -> Path:
+    return xdg_folder("config")
 
 
 def default_image() -> Path:

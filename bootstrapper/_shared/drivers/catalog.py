@@ -1,17 +1,20 @@
-"""Finds drivers by name: those that a job brings, then installed ones, then the built-in ones."""
+"""Finds and loads drivers by name: those that a job brings, then installed ones, then the built-in ones."""
 
 import sys
+import traceback
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
-from bootstrapper._shared.drivers import loader
 from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.spec import Spec, load_spec
 from bootstrapper._shared.errors import Mistake, unknown
-from bootstrapper._shared.job.binding import Model, under
+from bootstrapper._shared.job.binding import Model, keys_of, under
+from bootstrapper._shared.job.model import Step
 from bootstrapper._shared.job.yaml_loader import in_file, read_text
 from bootstrapper._shared.paths import shipped
 
@@ -50,7 +53,9 @@ class Folder:
 
     def texts(self) -> dict[str, str]:
         texts = {self.name: read_text(self.path / "driver.yaml")}
-        return texts | ({self.name + _CODE: read_text(self.path / "driver.py")} if self.has_code else {})
+        if self.has_code:
+            texts[self.name + _CODE] = read_text(self.path / "driver.py")
+        return texts
 
     def load(self) -> Driver:
         texts = self.texts()
@@ -62,7 +67,8 @@ def folders_in(folder: Path) -> dict[str, Folder]:
     files = [*folder.glob("driver.yaml"), *sorted(folder.glob("*/driver.yaml"))]
     if not files:
         raise Mistake(f"there is no driver.yaml in {folder}, or in the folders that it holds")
-    return {(name := file.resolve().parent.name): Folder(name, file.parent) for file in files}
+    folders = [Folder(file.resolve().parent.name, file.parent) for file in files]
+    return {each.name: each for each in folders}
 
 
 @cache
@@ -73,8 +79,8 @@ def built_in() -> dict[str, Folder]:
 @cache
 def installed() -> dict[str, str]:
     """The package that each entry point names."""
-    # Importing importlib.metadata costs more than a short job does, and most users have no such driver.
-    files = (file for place in sys.path for file in Path(place).glob("*-info/entry_points.txt"))
+    # importlib.metadata would add a noticeable time to every start, and most users have no such driver.
+    files = (file for location in sys.path for file in Path(location).glob("*-info/entry_points.txt"))
     if not any(GROUP.encode() in file.read_bytes() for file in files):
         return {}
     from importlib.metadata import entry_points
@@ -85,7 +91,7 @@ def installed() -> dict[str, str]:
 def folder_of(name: str) -> Folder | None:
     """An installed driver wins, so that a new built-in one never displaces a vendor's."""
     if package := installed().get(name):
-        return Folder(name, loader.folder_of_package(package), package)
+        return Folder(name, _folder_of_package(package), package)
     return built_in().get(name)
 
 
@@ -94,7 +100,9 @@ def brought_from(folders: Iterable[Path], names: Iterable[str]) -> dict[str, str
     given = {name: each for folder in folders for name, each in folders_in(folder).items()}
     texts: dict[str, str] = {}
     for name in {str(name).partition(":")[0] for name in names}:
-        folder = given.get(name) or (folder_of(name) if name in installed() else None)
+        folder = given.get(name)
+        if not folder and name in installed():
+            folder = folder_of(name)
         if folder and not (folder.package and folder.has_code):
             folder.load()
             texts |= folder.texts()
@@ -118,12 +126,54 @@ def find_driver(written: str, brought: Mapping[str, str], *, runs_code: bool = T
 
 
 @cache
-def _load(name: str, data: str, source: str | None, place: str, package: str | None) -> Driver:
-    with in_file(f"{place}/driver.yaml"):
+def _load(name: str, data: str, source: str | None, location: str, package: str | None) -> Driver:
+    with in_file(f"{location}/driver.yaml"):
         spec = load_spec(data)
-        if Path(place).parent != shipped("drivers"):
+        if Path(location).parent != shipped("drivers"):
             spec.check_rules()
         if source is None and spec.kind == "python":
             raise Mistake("a driver of kind 'python' needs a driver.py beside its driver.yaml")
-    with in_file(place + _CODE):
-        return Driver(name, spec, None if source is None else loader.load(source, place + _CODE, package))
+    if source is None:
+        return Driver(name, spec)
+    with in_file(location + _CODE):
+        return Driver(name, spec, _import_code(source, location + _CODE, package))
+
+
+def _folder_of_package(package: str) -> Path:
+    try:
+        found = find_spec(package)
+    except Exception as error:  # Finding a subpackage runs its parent.
+        raise Mistake(f"cannot import the driver's package '{package}': {error!r}") from None
+    if not (found and found.submodule_search_locations):
+        raise Mistake(f"the driver's entry point must name a package, and '{package}' is none")
+    return Path(next(iter(found.submodule_search_locations)))
+
+
+def _import_code(source: str, file: str, package: str | None) -> ModuleType:
+    try:
+        if package:
+            module = import_module(f"{package}.driver")
+        else:
+            # msgspec and dataclasses look a class's module up by name, to read its annotations.
+            module = ModuleType(f"bootstrapper_driver_{abs(hash((source, file)))}")
+            sys.modules[module.__name__] = module
+            exec(compile(source, file, "exec"), module.__dict__)
+    except Exception as error:
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+        line = frames[-1].lineno if frames else getattr(error, "lineno", None)
+        hint = "; a worker's image gets it by 'image build --with'" if isinstance(error, ImportError) else ""
+        raise Mistake(f"{type(error).__name__}: {error}{hint}", line=line) from None
+    _check_operations(getattr(module, "OPERATIONS", {}))
+    return module
+
+
+def _check_operations(operations: object) -> None:
+    if not isinstance(operations, dict):
+        raise Mistake("OPERATIONS must map each name to a subclass of Operation")
+    for name, operation in operations.items():
+        if not (isinstance(operation, type) and issubclass(operation, Operation)):
+            raise Mistake(f"operation '{name}' is not a subclass of bootstrapper.driver.Operation")
+        if operation.perform is Operation.perform:
+            raise Mistake(f"operation '{name}' has no 'perform' method")
+        if name in keys_of(Step):
+            raise Mistake(f"'{name}' is a key of every step, so it cannot be an operation")

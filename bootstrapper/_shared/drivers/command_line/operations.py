@@ -1,7 +1,6 @@
 """The operations that a command-line driver offers, and their arguments."""
 
 import base64
-import binascii
 import re
 from typing import Annotated, ClassVar
 
@@ -9,7 +8,7 @@ from msgspec import field
 
 from bootstrapper._shared.drivers import verbs
 from bootstrapper._shared.drivers.api import TIMER_SECONDS, Operation, Style
-from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.errors import Mistake, WrongType
 from bootstrapper._shared.job.model import doc
 from bootstrapper._shared.job.values import CONTROL, Pattern, reads, to_duration, to_text
 
@@ -24,6 +23,7 @@ def _to_confirm(value: object) -> float:
 
 
 Confirm = Annotated[float, reads(_to_confirm), doc("The confirm timer's time, or false for none.")]
+Repeatable = Annotated[bool | None, doc("Whether it is safe to send twice.")]
 
 
 class Run(Operation, frozen=True, kw_only=True):
@@ -34,9 +34,7 @@ class Run(Operation, frozen=True, kw_only=True):
     styles: ClassVar[dict[str, Style]] = {"command": "command"}
 
     command: str
-    repeatable: Annotated[bool | None, doc("Whether it is safe to send twice.")] = field(
-        default=None, name="idempotent"
-    )
+    repeatable: Repeatable = field(default=None, name="idempotent")
 
     def can_poll(self) -> bool:
         return self.can_read and self.repeatable is None and not verbs.acts(self.command)
@@ -132,14 +130,14 @@ class Put(Operation, frozen=True, kw_only=True):
         if not self.path or CONTROL.search(self.path):
             raise Mistake("the path is one line, and not empty", self.path)
         if self.mode is not None and not re.fullmatch("[0-7]{3,4}", self.mode):
-            raise Mistake("expected a mode in octal, such as 0644", self.mode)
+            raise WrongType("expected a mode in octal, such as 0644", self.mode)
 
     def data(self) -> bytes:
         if self.content is not None:
             return self.content.encode()
         try:
             return base64.b64decode("".join((self.base64 or "").split()), validate=True)
-        except (binascii.Error, ValueError):
+        except ValueError:
             raise Mistake("'base64' is not valid base64") from None
 
 

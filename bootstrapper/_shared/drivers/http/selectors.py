@@ -5,7 +5,7 @@ import re
 from typing import Annotated, Any, ClassVar
 
 from bootstrapper._shared.drivers.http.messages import Response
-from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.errors import WrongType
 from bootstrapper._shared.job.binding import Model
 from bootstrapper._shared.job.values import Pattern, describe, reads, to_text
 
@@ -15,7 +15,7 @@ _LONGEST_MESSAGE = 1000
 
 def _to_path(value: object) -> str:
     if not (text := to_text(value)) or _STEP.sub("", text):
-        raise Mistake(f"expected a path into JSON, such as data[0].token, not {describe(value)}", value)
+        raise WrongType(f"expected a path into JSON, such as data[0].token, not {describe(value)}", value)
     return text
 
 
@@ -29,7 +29,7 @@ class Selector(Model, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         if sum(each is not None for each in (self.json, self.header, self.cookie, self.pattern)) != 1:
-            raise Mistake("expected one of 'json', 'header', 'cookie' and 'pattern'")
+            raise WrongType("expected one of 'json', 'header', 'cookie' and 'pattern'")
 
     def __str__(self) -> str:
         return self.json or self.header or self.cookie or self.pattern or ""
@@ -39,15 +39,13 @@ class Selector(Model, frozen=True, kw_only=True):
         if self.header:
             return response.header(self.header.lower())
         if self.cookie:
-            pairs = (
-                value.partition(";")[0].partition("=")
-                for name, value in response.headers
-                if name == "set-cookie"
-            )
+            cookies = [value for name, value in response.headers if name == "set-cookie"]
+            pairs = [cookie.partition(";")[0].partition("=") for cookie in cookies]
             return {name.strip(): value.strip(' "') for name, _, value in pairs}.get(self.cookie, "")
         if self.pattern:
             found = re.search(self.pattern, response.text)
-            return next(filter(None, (*found.groups(), found[0])), "") if found else ""
+            groups = [*found.groups(), found[0]] if found else []
+            return next((group for group in groups if group), "")
         value = parsed(response)
         for index, *keys in _STEP.findall(self.json or ""):
             try:
@@ -64,19 +62,18 @@ def parsed(response: Response) -> Any:
         return None
 
 
-_USUAL = tuple(
-    Selector(json=path)
-    for path in (
-        'error["@Message.ExtendedInfo"][0].Message',
-        "Messages[-1].Message",
-        *("error.message", "message", "error_description", "detail", "errors[0].message", "error"),
-    )
-)
+_REDFISH = ('error["@Message.ExtendedInfo"][0].Message', "Messages[-1].Message")
+_OTHERS = ("error.message", "message", "error_description", "detail", "errors[0].message", "error")
+_USUAL = tuple(Selector(json=path) for path in (*_REDFISH, *_OTHERS))
 
 
-def message_of(response: Response, places: tuple[Selector, ...]) -> str:
+def message_of(response: Response, selectors: tuple[Selector, ...]) -> str:
     """The appliance's own words, on one line."""
-    words = next(filter(None, (place.find(response) for place in (*places, *_USUAL))), "")
-    if not words and (words := response.text[:20_000]).lstrip().startswith("<"):
-        words = re.sub(r"<[^<>]*>", " ", re.split(r"(?i)</head>", words)[-1])
+    for selector in (*selectors, *_USUAL):
+        if words := selector.find(response):
+            break
+    else:
+        words = response.text[:20_000]
+        if words.lstrip().startswith("<"):
+            words = re.sub(r"<[^<>]*>", " ", re.split(r"(?i)</head>", words)[-1])
     return " ".join(words.split())[:_LONGEST_MESSAGE].encode(errors="replace").decode()

@@ -6,13 +6,12 @@ from typing import Annotated, ClassVar, Self
 
 from msgspec.structs import replace
 
-from bootstrapper._shared.drivers import spec
+from bootstrapper._shared.drivers import catalog, spec
 from bootstrapper._shared.drivers.api import Operation
-from bootstrapper._shared.drivers.catalog import find_driver
-from bootstrapper._shared.drivers.command_line import operations
 from bootstrapper._shared.drivers.command_line import spec as command_line
 from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec, ConfigSpec, PendingChangesSpec
-from bootstrapper._shared.drivers.netmiko.device_types import check_known, installed
+from bootstrapper._shared.drivers.command_line.operations import Config, Dialog, Run, Save
+from bootstrapper._shared.drivers.netmiko.device_types import check_listed
 from bootstrapper._shared.drivers.quoting import Piece
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.binding import Model
@@ -24,15 +23,13 @@ EXEC, CONFIG = "exec", "config"
 
 # A terminal drops the rest of a longer line without a word.
 _LONGEST_SHELL_LINE = 4000
-_CHANGES_BY_ITSELF = r"^(!|Building configuration|Current configuration|ntp clock-period)"
+_READS = r"^(show|display) [^|;>]*$"
+_VOLATILE = r"^(!|Building configuration|Current configuration|ntp clock-period)"
 
 
 class NetmikoOptions(Model, frozen=True, kw_only=True):
     errors: Annotated[tuple[Pattern, ...], doc("Further messages that reject a line.")] = ()
     accept: Annotated[tuple[Pattern, ...], doc("Messages that only look like errors.")] = ()
-
-
-_NO_OPTIONS = NetmikoOptions()
 
 
 class Platform(Model, frozen=True, kw_only=True):
@@ -62,22 +59,17 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
     device_type: str = ""
 
     def operations(self) -> dict[str, type[Operation]]:
-        return {
-            "run": operations.Run,
-            "dialog": operations.Dialog,
-            "config": operations.Config,
-            "save": operations.Save,
-        }
+        return {"run": Run, "dialog": Dialog, "config": Config, "save": Save}
 
     def variant(self, name: str | None) -> Self:
-        if not (name := name or self.device_type):
+        name = name or self.device_type
+        if not name:
             raise Mistake("name one of netmiko's device types, as in 'netmiko:cisco_ios'")
-        check_known(name, installed())
+        check_listed(name)
         platform = re.sub("_(ssh|telnet)$", "", name)
-        only = name.removeprefix(platform).removeprefix("_")
-        return replace(
-            self, device_type=platform, transports={only: self.over(only)} if only else self.transports
-        )
+        transport = name.removeprefix(platform).removeprefix("_")
+        transports = {transport: self.over(transport)} if transport else self.transports
+        return replace(self, device_type=platform, transports=transports)
 
     @property
     def platform(self) -> Platform:
@@ -87,25 +79,24 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
     def device_type_over(self, transport: str) -> str:
         return f"{self.device_type}_telnet" if transport == "telnet" else self.device_type
 
-    def dialect(self, options: NetmikoOptions = _NO_OPTIONS) -> command_line.Spec:
+    def dialect(self, options: NetmikoOptions | None = None) -> command_line.Spec:
         """The same as a command-line driver, but for its prompts, which are learned at the login."""
+        options = options or NetmikoOptions()
         platform = self.platform
-        return command_line.Spec(
+        common = command_line.Spec(
             version=self.version,
             transports=self.transports,
             modes={},
             mode=EXEC,
-            errors=options.errors if platform.shell else (*self.errors, *options.errors),
             busy=self.busy,
-            continuation=">" if platform.shell else None,
-            blocks={} if platform.shell else self.blocks,
-            reads=None if platform.shell else r"^(show|display) [^|;>]*$",
-            # A question mark brings up help as soon as it is typed.
-            unsendable=None if platform.shell else r"\?",
-            longest_line=_LONGEST_SHELL_LINE if platform.shell else None,
             values=command_line.Values(shell=platform.shell, refuse=platform.refuse),
             config=self._config(options),
         )
+        if platform.shell:
+            return replace(common, errors=options.errors, continuation=">", longest_line=_LONGEST_SHELL_LINE)
+        errors = (*self.errors, *options.errors)
+        # A question mark brings up help as soon as it is typed.
+        return replace(common, errors=errors, blocks=self.blocks, reads=_READS, unsendable=r"\?")
 
     def _config(self, options: NetmikoOptions) -> ConfigSpec:
         platform = self.platform
@@ -113,18 +104,16 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
             config = _config_like(platform.like)
         else:
             show = CommandSpec(command=platform.show) if platform.show else None
-            config = ConfigSpec(
-                mode=CONFIG, idempotent=not platform.shell, show=show, ignore=(_CHANGES_BY_ITSELF,)
-            )
+            config = ConfigSpec(mode=CONFIG, idempotent=not platform.shell, show=show, ignore=(_VOLATILE,))
         refusals = config.refusals and (*config.refusals, *options.errors)
         return replace(config, refusals=refusals, notices=(*config.notices, *self.notices, *options.accept))
 
     def check_target(self, target: Target, transport: str) -> None:
         super().check_target(target, transport)
-        check_known(self.device_type_over(transport), installed())
+        check_listed(self.device_type_over(transport))
 
     def check_operation(self, operation: Operation, transport: str) -> None:
-        if isinstance(operation, operations.Config) and self.platform.discard:
+        if isinstance(operation, Config) and self.platform.discard:
             if operation.transaction is False:
                 raise Mistake("this appliance takes configuration only in a transaction")
             operation = replace(operation, transaction=None)
@@ -134,7 +123,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
         return self.dialect().is_in_snapshot(operation)
 
     def describe(self, operation: Operation) -> list[str] | None:
-        return None if isinstance(operation, operations.Save) else self.dialect().describe(operation)
+        return None if isinstance(operation, Save) else self.dialect().describe(operation)
 
     def is_idempotent(self, operation: Operation) -> bool:
         return self.dialect().is_idempotent(operation)
@@ -149,7 +138,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
 @cache
 def _config_like(driver: str) -> ConfigSpec:
     """A dialect is made for each question to the spec, and finding a driver reads its file."""
-    other = find_driver(driver, {}).spec
+    other = catalog.find_driver(driver, {}).spec
     if not (isinstance(other, command_line.Spec) and other.config):
         raise Mistake(f"driver '{driver}' has no command line to configure", driver)
     return replace(other.config, mode=CONFIG, transaction=None)
