@@ -2,7 +2,8 @@
 
 from bootstrapper._shared.drivers.api import Appliance, BadStatus, NotSent, Operation, Reply, Style
 from bootstrapper._shared.drivers.meter import Meter
-from bootstrapper._shared.errors import Failure, Kind, LoginRefused, Mistake, Passing
+from bootstrapper._shared.drivers.verbs import command_acts, script_acts
+from bootstrapper._shared.errors import Failure, Kind, LoginRefused, Mistake, Passing, WrongType
 from bootstrapper._shared.job.binding import Model
 from bootstrapper._shared.job.values import Duration
 
@@ -21,4 +22,7 @@ __all__ = [
     "Passing",
     "Reply",
     "Style",
+    "WrongType",
+    "command_acts",
+    "script_acts",
 ]

@@ -206,7 +206,7 @@ class Lifecycle:
             elif reference not in values and reference not in missing:
                 try:
                     value = self._keyring(row.number).fetch(
-                        name, secret, attempt.action, look_only=attempt.check, proved=row.memory.proved
+                        name, secret, attempt.action, dry_run=attempt.check, proved=row.memory.proved
                     )
                 except Failure as failure:
                     if all(each.references[name] == reference for each in rows):
@@ -243,7 +243,7 @@ class Lifecycle:
         if isinstance(event, SecretStaged):
             self._keyring(event.row).stage(event.name, value)
         else:
-            self._keyring(event.row).keep(event.name, value)
+            self._keyring(event.row).store(event.name, value)
         return replace(event, sealed="")
 
     def _keyring(self, row: int) -> Keyring:

@@ -31,8 +31,3 @@ def shipped(folder: Literal["drivers", "images", "templates"]) -> Path:
     """A wheel has these folders inside the package, a checkout beside it."""
     package = Path(__file__).parents[1]
     return package / folder if (package / folder).is_dir() else package.parent / folder
-
-
-def config_folder() -> Path:
-    folder = Path(os.environ.get("XDG_CONFIG_HOME", ""))
-    return (folder if folder.is_absolute() else Path.home() / ".config") / "bootstrapper"

@@ -11,7 +11,7 @@ import msgspec
 
 from bootstrapper import __version__
 from bootstrapper._shared.deadline import Deadline
-from bootstrapper._shared.drivers.meter import HOLD
+from bootstrapper._shared.drivers.meter import RESERVE
 from bootstrapper._shared.errors import Failure, Kind, Mistake
 from bootstrapper._shared.protocol.events import Finished
 from bootstrapper._shared.protocol.order import (
@@ -41,7 +41,7 @@ def work(execute_work: Callable[..., Finished] = execute_work) -> int:
     text = b"" if sys.stdin.isatty() else sys.stdin.buffer.read()
     redactor = Redactor()
     room = reply_bytes()
-    HOLD.set(lambda size: require_room(size, room))
+    RESERVE.set(lambda size: require_room(size, room))
     try:
         try:
             portable = msgspec.json.decode(text, type=PortableOrder)
@@ -79,12 +79,7 @@ def _follow_order(text: bytes, redactor: Redactor, execute_work: Callable[..., F
         work = order.work or handover.work
         if work is None:
             raise Mistake("the order holds no work")
-        log.debug(
-            "release %s on Python %s; %.0f s are left",
-            __version__,
-            sys.version.split()[0],
-            deadline.remaining,
-        )
+        log.debug("this is release %s, with %.0f s left", __version__, deadline.remaining)
         return execute_work(work, handover, reporter, deadline)
 
     reporter.report(catch_as_result(do, reporter))

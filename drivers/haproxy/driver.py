@@ -10,7 +10,18 @@ from dataclasses import dataclass, field
 from ipaddress import ip_address
 from typing import ClassVar
 
-from bootstrapper.driver import Appliance, Duration, Failure, Kind, Meter, Mistake, Model, Operation, Reply
+from bootstrapper.driver import (
+    Appliance,
+    Duration,
+    Failure,
+    Kind,
+    Meter,
+    Mistake,
+    Model,
+    Operation,
+    Reply,
+    WrongType,
+)
 
 _LONGEST_REPLY = 64 * 2**20
 _GONE = "No such server"
@@ -33,13 +44,13 @@ def _normal_address(text: str) -> str:
         address = None
     # A zone may be any text, and 0.0.0.0 means "wherever the client was going".
     if address is None or "%" in text or address.is_unspecified:
-        raise Mistake(f"expected a member's IPv4 or IPv6 address, without a port, not {text[:60]!r}", text)
+        raise WrongType(f"expected a member's IPv4 or IPv6 address, without a port, not {text[:60]!r}", text)
     return str(address)
 
 
 def _check_port(port: int) -> None:
     if not 1 <= port <= 65535:
-        raise Mistake(f"expected a port from 1 to 65535, not {port}")
+        raise WrongType(f"expected a port from 1 to 65535, not {port}")
 
 
 def _check_settings(settings: Mapping[str, str]) -> None:

@@ -15,8 +15,19 @@ from typing import IO, ClassVar
 
 from msgspec import field
 
-from bootstrapper._shared.drivers import verbs
-from bootstrapper.driver import Appliance, BadStatus, Failure, Kind, Meter, Mistake, Operation, Reply, Style
+from bootstrapper.driver import (
+    Appliance,
+    BadStatus,
+    Failure,
+    Kind,
+    Meter,
+    Mistake,
+    Operation,
+    Reply,
+    Style,
+    command_acts,
+    script_acts,
+)
 
 # No more of the worker's environment than this, since a cloud's or a store's credentials may be in it.
 _PASSED_ON = ("PATH", "HOME", "LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH", "SSL_CERT_FILE", "SSL_CERT_DIR")
@@ -59,7 +70,7 @@ class Run(Operation, frozen=True, kw_only=True):
         if self.repeatable is not None:
             return self.repeatable
         scripts = [text for name, text in self.files.items() if _is_shell_script(name, text)]
-        return not (verbs.command_acts(list(self.command)) or any(map(verbs.acts, scripts)))
+        return not (command_acts(list(self.command)) or any(map(script_acts, scripts)))
 
     def check(self) -> None:
         if not self.command or not self.command[0]:

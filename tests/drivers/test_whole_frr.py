@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from bootstrapper._shared.drivers.catalog import find_driver
-from bootstrapper._shared.drivers.command_line.blocks import units_of
+from bootstrapper._shared.drivers.command_line.blocks import config_lines
 from bootstrapper._shared.drivers.configuration.forecast import Forecast
 from bootstrapper._shared.drivers.configuration.shown import Configuration
 from bootstrapper._shared.drivers.configuration.statements import statements_of
@@ -118,10 +118,10 @@ def test_each_line_that_a_preview_calls_new_or_a_default_is_so(cli, router):
     """The driver's rules against FRR itself, a line at a time: a sure answer must be the right one."""
 
     config = find_driver("frr", {}).spec.config
-    units = list(units_of(FILE.read_text().split("\n")[4:], {}))
+    units = list(config_lines(FILE.read_text().split("\n")[4:], {}))
 
     def read():
-        return Configuration.parse(units_of(router.vtysh("show running-config").split("\n"), {}), config)
+        return Configuration.parse(config_lines(router.vtysh("show running-config").split("\n"), {}), config)
 
     def lines_of(shown):
         return {(path, line) for path, section in shown.sections.items() for line in section.lines}

@@ -12,6 +12,7 @@ from bootstrapper._shared.job import yaml_loader
 from bootstrapper._shared.job.binding import Model, bind
 from bootstrapper._shared.job.load import check_version
 from bootstrapper._shared.job.values import reads, to_text
+from bootstrapper._shared.paths import config_folder
 
 FORMAT = 1
 
@@ -36,11 +37,6 @@ def _with_sections() -> Any:
     kinds = {launcher: launcher_kind(launcher) for launcher in LAUNCHERS}
     sections = [(launcher, kind, kind()) for launcher, kind in kinds.items() if kind.__struct_fields__]
     return msgspec.defstruct("ConfigFile", sections, bases=(UserConfig,), kw_only=True)
-
-
-def config_folder() -> Path:
-    folder = Path(os.environ.get("XDG_CONFIG_HOME", ""))
-    return (folder if folder.is_absolute() else Path.home() / ".config") / "bootstrapper"
 
 
 def config_file() -> Path:

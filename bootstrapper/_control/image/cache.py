@@ -1,13 +1,13 @@
 """Base layers kept from one build to the next."""
 
 import fcntl
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from bootstrapper._control.image.debian import remove
+from bootstrapper._shared.paths import xdg_folder
 
 # The longest that a new image can lag behind Debian's security updates.
 MAX_AGE = 7 * 24 * 3600
@@ -42,8 +42,7 @@ class Cache:
 @contextmanager
 def open_cache(progress: Callable[[str], None]) -> Iterator[Cache]:
     """One build at a time has the cache, so it can clear what a killed build left there."""
-    chosen = Path(os.environ.get("XDG_CACHE_HOME", ""))
-    cache = Cache((chosen if chosen.is_absolute() else Path.home() / ".cache") / "bootstrapper/image")
+    cache = Cache(xdg_folder("cache") / "image")
     cache.folder.mkdir(parents=True, exist_ok=True)
     with (cache.folder / "lock").open("w") as lock:
         try:

@@ -9,7 +9,7 @@ from msgspec import Meta, field
 from msgspec.structs import replace
 
 from bootstrapper._control.watch.source import JOIN, LEAVE, Member
-from bootstrapper._shared.errors import Mistake, unknown
+from bootstrapper._shared.errors import Mistake, WrongType, unknown
 from bootstrapper._shared.job import yaml_loader
 from bootstrapper._shared.job.binding import Model, bind
 from bootstrapper._shared.job.load import check_version, load_job
@@ -24,7 +24,7 @@ _NAME_AND_ADDRESS = {"name": "{{ member.name }}", "address": "{{ member.address 
 
 def _to_line(value: object) -> str:
     if not (text := to_text(value)) or CONTROL.search(text):
-        raise Mistake("expected one line of text", value)
+        raise WrongType("expected one line of text", value)
     return text
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 
 # Told how many bytes the reply in hand needs. Returns once they may be used, or raises a Failure.
-HOLD: ContextVar[Callable[[int], None]] = ContextVar("hold", default=lambda size: None)
+RESERVE: ContextVar[Callable[[int], None]] = ContextVar("hold", default=lambda size: None)
 
 # A str's own header, and its place in a list.
 _LINE_BYTES = 72
@@ -14,7 +14,7 @@ class Meter:
     """Counts one reply, which is kept `copies` times as a whole, and with `lines` also as a list of them."""
 
     def __init__(self, copies: int = 1, *, lines: bool = True) -> None:
-        self._hold = HOLD.get()
+        self._hold = RESERVE.get()
         self._copies = copies
         self._lines = lines
         self.restart()

@@ -36,7 +36,7 @@ def only_reads(words: list[str]) -> bool:
     return bool(_READS.fullmatch(_first_verb(words)))
 
 
-def acts(text: str) -> bool:
+def script_acts(text: str) -> bool:
     """Whether a command line, or a shell's script, does more when it is sent twice."""
     return any(map(command_acts, _commands_in(text)))
 
@@ -49,7 +49,7 @@ def command_acts(words: list[str]) -> bool:
     for at, name in enumerate(names):
         arguments = words[at + 1 :]
         if name in _SHELLS and arguments and re.fullmatch(r"-[a-z]*c", arguments[0]):
-            return acts(" ".join(arguments[1:2]))
+            return script_acts(" ".join(arguments[1:2]))
         if name in _ACTING_OPTIONS:
             return _has_option(arguments, _ACTING_OPTIONS[name])
     plain = [word for word in words if not word.startswith("-")]

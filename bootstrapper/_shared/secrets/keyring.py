@@ -24,10 +24,10 @@ class Keyring:
         secret: Secret,
         action: Action,
         *,
-        look_only: bool = False,
+        dry_run: bool = False,
         proved: Collection[str] = (),
     ) -> SecretValue | None:
-        """None for a secret that the appliance has yet to make. With `look_only`, nothing is stored.
+        """None for a secret that the appliance has yet to make. With `dry_run`, nothing is stored.
 
         `proved` are the references that this run has rotated, though it may not have promoted them.
         """
@@ -36,7 +36,7 @@ class Keyring:
             value = store.read(path)
             if value is None and recipe.enabled:
                 made = generate(recipe)
-                return SecretValue(made if look_only else store.create(path, made))
+                return SecretValue(made if dry_run else store.create(path, made))
             if value is None and secret.captured:
                 return None
             if not value:
@@ -45,7 +45,7 @@ class Keyring:
                 return SecretValue(value)
             # An interrupted rotation may have left either value in force.
             pending = store.read(path + PENDING)
-            if look_only or action not in (Action.CREATE, Action.UPDATE):
+            if dry_run or action not in (Action.CREATE, Action.UPDATE):
                 return SecretValue(value, other=pending)
             if pending is None and self._references[name] in proved:
                 return SecretValue(value)
@@ -57,7 +57,7 @@ class Keyring:
             if store.create(path + PENDING, value) != value:
                 raise unavailable("another run has begun to rotate it; rerun this one once that has ended")
 
-    def keep(self, name: str, value: str) -> None:
+    def store(self, name: str, value: str) -> None:
         with self._entry(name) as (store, path):
             store.supersede(path, value)
 

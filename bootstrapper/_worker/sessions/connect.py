@@ -42,9 +42,7 @@ def connect(
         password = passwords[refusals % len(passwords)]
         link = LoginAttempt(appliance, target, password, proving, candidates=len(passwords))
         limit = deadline.within(try_seconds)
-        log.debug(
-            "logging in as %s over %s, with driver %s", target.username, link.transport, appliance.driver.name
-        )
+        log.debug("logging in over %s, with driver %s", link.transport, appliance.driver.name)
         try:
             session: Session = open_session(link, limit)
         except Failure as failure:

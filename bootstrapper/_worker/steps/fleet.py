@@ -7,7 +7,7 @@ from contextvars import copy_context
 
 from bootstrapper._shared.deadline import CLOCK, Deadline
 from bootstrapper._shared.drivers.catalog import find_driver
-from bootstrapper._shared.drivers.meter import HOLD
+from bootstrapper._shared.drivers.meter import RESERVE
 from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.preflight.lock_keys import early_addresses
@@ -62,7 +62,7 @@ def run_fleet(
         secrets = Secrets(own, row, handover, stores, row_reporter, shared)
 
         def await_turn(address: str) -> None:
-            HOLD.get()(0)  # The row that has the address may be waiting for memory.
+            RESERVE.get()(0)  # The row that has the address may be waiting for memory.
             with clock.stopped():
                 scheduler.wait_for(row, address, deadline)
 
@@ -73,7 +73,7 @@ def run_fleet(
             return ending
 
         with budget.share(row.number, clock) as hold:
-            HOLD.set(hold)
+            RESERVE.set(hold)
             ending = catch_as_result(do, row_reporter)
         if ending.error:  # The worker's own redactor does not know this row's secrets.
             failures[row.number] = row, Finished(ending.error, row_reporter.redactor.text(ending.reason))

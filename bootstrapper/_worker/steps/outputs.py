@@ -5,7 +5,6 @@ from typing import Any
 
 from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.job.binding import under
-from bootstrapper._shared.rendering.derived_secrets import with_decoys
 from bootstrapper._shared.rendering.render import Scope, uses_in
 from bootstrapper._worker.reporting.reporter import Withheld
 from bootstrapper._worker.steps.captures import Captures
@@ -60,7 +59,7 @@ class Outputs:
         """Whether it would be the same with other secrets."""
         redactor = self._captures.redactor
         try:
-            is_same = with_decoys(self._scope, uses_in(written), redactor).plain(written) == value
+            is_same = self._scope.with_decoys(uses_in(written), redactor).plain(written) == value
         except Failure:
             return False
         return is_same and not redactor.holds_secret(value)

@@ -93,7 +93,7 @@ class Secrets:
         if not is_read_by_worker(self._references[name]):
             return self.handover.secrets.get(self._references[name])
         work, proved = self.work, self.work.memory.proved
-        return self._keyring.fetch(name, secret, work.action, look_only=work.dry_run, proved=proved)
+        return self._keyring.fetch(name, secret, work.action, dry_run=work.dry_run, proved=proved)
 
     def _fetch_rotated(self, name: str, secret: Secret) -> SecretValue | None:
         stores, reference = self.stores, self._references[name]
@@ -168,7 +168,7 @@ class Secrets:
             return
         if is_read_by_worker(self._references[name]):
             with self.stores.lock:
-                self._keyring.keep(name, value)
+                self._keyring.store(name, value)
         else:
             self.reporter.report(SecretCaptured(name, seal(value, self.handover.seal)))
 

@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 
 from bootstrapper._shared.drivers.catalog import built_in, find_driver
-from bootstrapper._shared.drivers.command_line.blocks import units_of
+from bootstrapper._shared.drivers.command_line.blocks import config_lines
 from bootstrapper._shared.drivers.configuration.forecast import Forecast
 from bootstrapper._shared.drivers.configuration.rules import Syntax
 from bootstrapper._shared.drivers.configuration.shown import Configuration
@@ -98,8 +98,8 @@ def dialect(driver):
 
 def forecast(driver, wanted, shown=None):
     syntax, blocks = dialect(driver)
-    shown = shown or Configuration.parse(units_of(SHOWN[driver].split("\n"), blocks), syntax)
-    return Forecast(shown, statements_of(list(units_of(wanted.split("\n"), blocks)), shown))
+    shown = shown or Configuration.parse(config_lines(SHOWN[driver].split("\n"), blocks), syntax)
+    return Forecast(shown, statements_of(list(config_lines(wanted.split("\n"), blocks)), shown))
 
 
 def preview(driver, wanted):

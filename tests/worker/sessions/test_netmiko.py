@@ -1,12 +1,7 @@
 """The netmiko driver, on real FRR and real OpenSSH. A platform with a commit is a fake."""
 
-import subprocess
-import sys
-
 import pytest
-from netmiko.ssh_dispatcher import CLASS_MAPPER
 
-from bootstrapper._shared.drivers.netmiko import device_types, spec
 from bootstrapper._shared.paths import shipped
 from tests.lab.frr import DAEMONS, Router
 from tests.lab.machine import Machine
@@ -221,18 +216,3 @@ def test_a_mistake_is_found_before_the_launch(job, device_type, step, words):
     assert words in job(device_type, 1, "u", "p", step, inputs={"value": "a ; reload"}).failed(
         "invalid_job", 2
     )
-
-
-def test_the_control_side_knows_every_type_without_importing_netmiko():
-    assert device_types.installed() == set(CLASS_MAPPER)
-    code = f"""
-import pathlib, sys
-from bootstrapper._control.runs.request import JobSource, validate
-validate(JobSource.read(pathlib.Path({str(EXAMPLE)!r}), []), {{}})
-sys.exit(sorted({{"netmiko", "paramiko"}} & set(sys.modules)) or 0)"""
-    subprocess.run([sys.executable, "-c", code], check=True)
-
-
-def test_the_worker_names_a_likely_type_if_the_control_side_could_not(job, monkeypatch, network):
-    monkeypatch.setattr(spec, "installed", frozenset)
-    assert "did you mean 'cisco_ios'" in job("cisco_isos", 1, "u", "p", "run: x").failed("invalid_job")

@@ -3,9 +3,11 @@
 import signal
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.lab.shell import Shell
-from tests.shared.properties.chance import for_cases
+from tests.shared.properties.cases import cases
 
 AROUND = [
     "if true; then\n%s\nfi",
@@ -37,21 +39,23 @@ def shell(request, direct):
     return Shell(direct, request.param)
 
 
-def nested(chance, lines):
-    for depth in range(chance.randint(0, 3)):
-        lines = chance.choice(AROUND).replace("NAME", f"f{depth}") % f"{lines}\ntouch late"
+def nested(wrappers, lines):
+    for depth, wrapper in enumerate(wrappers):
+        lines = wrapper.replace("NAME", f"f{depth}") % f"{lines}\ntouch late"
     return f"{lines}\ntouch late"
 
 
-def test_generated_scripts_stop_at_a_failure_and_at_nothing_else(shell):
-    def check(chance):
-        legal = nested(chance, "\n".join(chance.sample(LEGAL, 3))).replace("late", "legal")
-        failing = nested(chance, f"touch early\n{chance.choice(FAILING)}")
-        done = shell({"config": legal}, {"config": failing})
-        assert "ended with exit code" in done.failed("rejected")
-        assert (done.statuses, sorted(shell.files)) == (["done", "failed"], ["early", "legal"])
+WRAPPERS = st.lists(st.sampled_from(AROUND), max_size=3)
+THREE_LEGAL = st.lists(st.sampled_from(LEGAL), min_size=3, max_size=3, unique=True)
 
-    for_cases(10, check)
+
+@cases(10)
+@given(st.builds(nested, WRAPPERS, THREE_LEGAL.map("\n".join)), WRAPPERS, st.sampled_from(FAILING))
+def test_generated_scripts_stop_at_a_failure_and_at_nothing_else(shell, legal, wrappers, command):
+    failing = nested(wrappers, f"touch early\n{command}")
+    done = shell({"config": legal.replace("late", "legal")}, {"config": failing})
+    assert "ended with exit code" in done.failed("rejected")
+    assert (done.statuses, sorted(shell.files)) == (["done", "failed"], ["early", "legal"])
 
 
 def test_the_reason_names_the_line_and_what_was_applied(shell):

@@ -1,6 +1,8 @@
 """A value reaches real bash and dash as exact text, or is refused. `Shell` checks that none is run."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from bootstrapper._shared.drivers.catalog import find_driver
 from bootstrapper._shared.drivers.command_line.operations import Config
@@ -8,7 +10,7 @@ from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.paths import shipped
 from bootstrapper._shared.rendering.render import Scope
 from tests.lab.shell import Shell
-from tests.shared.properties.chance import for_cases, jumble
+from tests.shared.properties.cases import cases, jumbles
 
 HOSTILE = 'it\'s "a" $(touch RAN) `touch RAN`; touch RAN # !! * \\'
 FRAGMENTS = [
@@ -89,10 +91,13 @@ def numbered(placements):
     return [placement.replace("OUT", f"out{number}") for number, placement in enumerate(placements)]
 
 
-def generated(chance, placements):
-    parts = [f"{chance.choice(NOISE)}\n{chance.choice(AROUND) % each}" for each in numbered(placements)]
+@st.composite
+def generated(draw, placements):
+    parts = []
+    for each in numbered(draw(placements)):
+        parts += [draw(st.sampled_from(NOISE)), draw(st.sampled_from(AROUND)) % each]
     script = "\n".join(parts)
-    return {"config": script.split("\n") if chance.random() < 0.5 else script}
+    return {"config": script.split("\n") if draw(st.booleans()) else script}
 
 
 @pytest.mark.vm
@@ -101,24 +106,24 @@ def test_a_value_arrives_in_each_place(shell):
     assert written(shell) == dict.fromkeys(numbered(["OUT"] * len(TEXT)), f"[{HOSTILE}]")
 
 
-def test_a_value_arrives_in_generated_scripts(shell):
-    def check(chance):
-        value, placements = jumble(chance, FRAGMENTS, 6), chance.choices(TEXT, k=5)
-        shell(generated(chance, placements), x=value).succeeded()
-        assert written(shell) == dict.fromkeys(numbered(["OUT"] * 5), f"[{value}]")
-
-    for_cases(4, check)
+@cases(4)
+@given(generated(st.lists(st.sampled_from(TEXT), min_size=5, max_size=5)), jumbles(FRAGMENTS, 6))
+def test_a_value_arrives_in_generated_scripts(shell, step, value):
+    shell(step, x=value).succeeded()
+    assert written(shell) == dict.fromkeys(numbered(["OUT"] * 5), f"[{value}]")
 
 
-def test_elsewhere_it_arrives_or_nothing_is_sent(shell):
-    def check(chance):
-        value = "$(touch RAN)`touch RAN`" + jumble(chance, FRAGMENTS, 4)
-        done = shell(generated(chance, ["printf '[%s]' X > OUT", chance.choice(TEXT_OR_REFUSED)]), x=value)
-        if done.code:
-            assert "a value holds" in done.json["reason"]
-        assert written(shell) == ({} if done.code else dict.fromkeys(["out0", "out1"], f"[{value}]"))
-
-    for_cases(8, check)
+@cases(8)
+@given(
+    generated(st.tuples(st.just("printf '[%s]' X > OUT"), st.sampled_from(TEXT_OR_REFUSED))),
+    jumbles(FRAGMENTS, 4),
+)
+def test_elsewhere_it_arrives_or_nothing_is_sent(shell, step, rest):
+    value = "$(touch RAN)`touch RAN`" + rest
+    done = shell(step, x=value)
+    if done.code:
+        assert "a value holds" in done.json["reason"]
+    assert written(shell) == ({} if done.code else dict.fromkeys(["out0", "out1"], f"[{value}]"))
 
 
 def test_run_dialog_and_unless_pass_values_too(shell):

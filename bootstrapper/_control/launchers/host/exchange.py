@@ -5,6 +5,7 @@ import logging
 import secrets
 import socket
 import socketserver
+import sys
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
@@ -92,7 +93,7 @@ class _ReceiverServer(socketserver.ThreadingTCPServer):
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         """A worker that is killed in mid-request is no error of ours."""
-        log.debug("a request from the worker has failed", exc_info=True)
+        log.debug("a request from the worker has failed: %r", sys.exception())
 
 
 class _Handler(BaseHTTPRequestHandler):

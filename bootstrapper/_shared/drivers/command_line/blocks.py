@@ -19,7 +19,7 @@ class ConfigLine(NamedTuple):
         return len(self.line) - len(self.line.lstrip())
 
 
-def units_of(lines: list[str], blocks: Mapping[str, str]) -> Iterator[ConfigLine]:
+def config_lines(lines: list[str], blocks: Mapping[str, str]) -> Iterator[ConfigLine]:
     index = 0
     while index < len(lines):
         end = end_of_block(lines[index].strip(), blocks)

@@ -37,7 +37,7 @@ class Run(Operation, frozen=True, kw_only=True):
     repeatable: Repeatable = field(default=None, name="idempotent")
 
     def can_poll(self) -> bool:
-        return self.can_read and self.repeatable is None and not verbs.acts(self.command)
+        return self.can_read and self.repeatable is None and not verbs.script_acts(self.command)
 
     def check(self) -> None:
         if "\n" in self.command.strip():

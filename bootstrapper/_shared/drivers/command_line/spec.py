@@ -10,7 +10,7 @@ from msgspec import Meta, field
 from bootstrapper._shared.drivers import quoting, spec
 from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.command_line import operations
-from bootstrapper._shared.drivers.command_line.blocks import ConfigLine, Quoted, check_values, units_of
+from bootstrapper._shared.drivers.command_line.blocks import ConfigLine, Quoted, check_values, config_lines
 from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec, ConfigSpec, TransactionSpec
 from bootstrapper._shared.drivers.command_line.operations import Config, Run
 from bootstrapper._shared.drivers.quoting import Piece
@@ -164,7 +164,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
         lines = config.each_line()
         if self.config and self.config.as_file:
             lines = [re.sub(r"^\s*[!#].*", "", line).expandtabs(1) for line in lines]
-        return list(units_of(lines, self.blocks))
+        return list(config_lines(lines, self.blocks))
 
     def describe(self, operation: Operation) -> list[str] | None:
         match operation:

@@ -56,15 +56,15 @@ class Response:
         """In seconds. A date is read by the appliance's own clock, which is often wrong when it is new."""
         if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", asked := self.header("retry-after")):
             return float(asked)
-        then = moment(asked)
-        now = moment(self.header("date")) or time.time()
+        then = parse_date(asked)
+        now = parse_date(self.header("date")) or time.time()
         return 0 if then is None else max(0, then - now)
 
     def reply(self, *, changed: bool | None) -> Reply:
         return Reply(self.text, self.status, {name: self.header(name) for name, _ in self.headers}, changed)
 
 
-def moment(date: str) -> float | None:
+def parse_date(date: str) -> float | None:
     try:
         parts = parsedate_tz(date)
         return mktime_tz(parts) if parts else None

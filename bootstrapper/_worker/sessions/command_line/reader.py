@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from bootstrapper._shared.deadline import Deadline
-from bootstrapper._shared.drivers.command_line.blocks import ConfigLine, units_of
+from bootstrapper._shared.drivers.command_line.blocks import ConfigLine, config_lines
 from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec
 from bootstrapper._shared.drivers.configuration.shown import Configuration
 from bootstrapper._shared.drivers.configuration.statements import Statement, statements_of
@@ -56,9 +56,9 @@ class ConfigReader:
 
     def parse(self, lines: list[str]) -> Configuration:
         try:
-            units = list(units_of(lines, self.modes.spec.blocks))
+            units = list(config_lines(lines, self.modes.spec.blocks))
         except Mistake:  # A block is not always shown with the last line that it was typed with.
-            units = list(units_of(lines, {}))
+            units = list(config_lines(lines, {}))
         return Configuration.parse(units, self.config)
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from msgspec import structs
 
 from bootstrapper._shared.deadline import CLOCK, Deadline
-from bootstrapper._shared.drivers.http.messages import Outgoing, Response, moment
+from bootstrapper._shared.drivers.http.messages import Outgoing, Response, parse_date
 from bootstrapper._shared.drivers.http.operations import HttpRequest
 from bootstrapper._shared.drivers.http.selectors import message_of
 from bootstrapper._shared.drivers.http.spec import HttpOptions, Spec
@@ -139,8 +139,8 @@ def _has_expired(cookie: str, response: Response) -> bool:
     if age := re.search(r"(?i); *max-age=(-?[0-9]{1,20})", cookie):
         return int(age[1]) <= 0
     found = re.search(r"(?i); *expires=([^;]+)", cookie)
-    ends = moment(found[1]) if found else None
-    return ends is not None and ends <= (moment(response.header("date")) or time.time())
+    ends = parse_date(found[1]) if found else None
+    return ends is not None and ends <= (parse_date(response.header("date")) or time.time())
 
 
 def _api_of(link: LoginAttempt) -> Spec:
