@@ -45,15 +45,15 @@ class Replay:
 
     def __init__(self, loaded: Loaded, driver: Folder) -> None:
         self._loaded = loaded
-        with in_file(str(loaded.job_file)):
+        with in_file(loaded.job_file):
             self._job = load_job(loaded.job)
-        with in_file(str(loaded.file)):
+        with in_file(loaded.file):
             self._request = self._make_request(driver)
 
     def play(self, way: Way) -> None:
         state = self.new_state(way)
         player = Player(self._loaded, state)
-        with in_file(str(self._loaded.file)):
+        with in_file(self._loaded.file):
             result, captured = self.run(player, state)
             if unsent := player.unsent():
                 unsent.reason += f"; the run ended in {_ending(result)}"
@@ -97,7 +97,7 @@ class Replay:
         if driver.name not in (name.partition(":")[0] for name in names):
             raise Mistake(f"no appliance of the job has 'driver: {driver.name}'", loaded.tree["job"])
         drivers = brought_from([], names) | ({} if driver.package else driver.texts())
-        with in_file(str(loaded.job_file)):
+        with in_file(loaded.job_file):
             for name in names:
                 if reason := why_no_replay(find_driver(name, drivers)):
                     raise Mistake(reason, name)

@@ -143,7 +143,7 @@ def files_of(driver: Path) -> list[Path]:
 
 def load(file: Path, text: str | None = None) -> Loaded:
     text = yaml_loader.read_text(file) if text is None else text
-    with yaml_loader.in_file(str(file)):
+    with yaml_loader.in_file(file):
         tree = yaml_loader.parse(text)
         check_version(tree, "transcript", FORMAT)
         transcript = bind(tree, Transcript)

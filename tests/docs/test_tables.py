@@ -76,7 +76,7 @@ def texts_in_the_source():
                     "".join(part.value if isinstance(part, ast.Constant) else "…" for part in node.values)
                 )
             elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-                texts.append(node.value)
+                texts.append(node.value.replace("%s", "…"))
     return texts
 
 

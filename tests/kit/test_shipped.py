@@ -4,12 +4,13 @@ import json
 
 import pytest
 
-from bootstrapper._control.cli import driver_table
 from bootstrapper._control.cli.commands import invoke
+from bootstrapper._control.cli.driver_list import list_drivers
 from bootstrapper._control.cli.driver_starter import write_starter
 from bootstrapper._kit.transcript import files_of
 from bootstrapper._shared.drivers.catalog import built_in
 from bootstrapper.testing import check_driver
+from tests.docs import driver_table
 from tests.lab.parts import CHECKOUT
 
 WITH_TRANSCRIPTS = {name for name, folder in built_in().items() if files_of(folder.path)}
@@ -21,16 +22,14 @@ def test_a_driver_passes_its_transcripts(name):
 
 
 def test_every_driver_loads_and_says_what_it_is():
-    drivers = [each for each in driver_table.list_drivers() if each.origin == "built-in"]
+    drivers = [each for each in list_drivers() if each.origin == "built-in"]
     assert [each.error for each in drivers if each.error] == []
     assert all(each.description for each in drivers)
 
 
 def test_the_table_of_drivers_is_their_own_data():
     page = (CHECKOUT / "docs/reference/drivers.md").read_text()
-    assert page == driver_table.with_table(page), (
-        "python -m bootstrapper._control.cli.driver_table docs/reference/drivers.md"
-    )
+    assert page == driver_table.with_table(page), "python -m tests.docs.driver_table"
 
 
 def test_a_stale_table_is_replaced_and_the_rest_of_its_page_kept():

@@ -49,7 +49,7 @@ def read_config() -> UserConfig:
     file = config_file()
     if not (os.environ.get("BOOTSTRAPPER_CONFIG") or file.exists()):
         return UserConfig(version=FORMAT)
-    with yaml_loader.in_file(str(file)):
+    with yaml_loader.in_file(file):
         tree = yaml_loader.parse(yaml_loader.read_text(file))
         check_version(tree, "configuration", FORMAT)
         config: UserConfig = bind(tree, _with_sections())

@@ -10,15 +10,15 @@ import click
 import msgspec
 
 from bootstrapper._control.cli import options, terminal
+from bootstrapper._control.cli.driver_list import list_drivers
 from bootstrapper._control.cli.driver_starter import write_starter
-from bootstrapper._control.cli.driver_table import list_drivers
 from bootstrapper._control.cli.progress import Progress
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.runs.job_folder import folder_of
 from bootstrapper._control.runs.registry import LauncherChoice
 from bootstrapper._control.runs.request import JobSource, RunOptions
 from bootstrapper._control.runs.start import first_attempt
-from bootstrapper._shared.drivers.catalog import find_driver, folders_in
+from bootstrapper._shared.drivers.catalog import drivers_of, folders_in
 from bootstrapper._shared.drivers.verdict import CheckResult, one_driver, why_no_replay
 from bootstrapper._shared.errors import Failure, Kind, Mistake
 from bootstrapper._shared.job.values import Action, to_action
@@ -86,7 +86,7 @@ def record(folder: Path, job: Path, assignments: tuple[str, ...], action: str) -
     own = one_driver(folder)
     source = JobSource.read(job, [] if own.package else [folder])
     asked = RunOptions(source, options.parse_assignments(assignments), to_action(action))
-    drivers = [find_driver(each.driver, source.drivers) for each in source.job.appliances.values()]
+    drivers = drivers_of(source.job, source.drivers).values()
     if own.name not in (each.name for each in drivers):
         raise Mistake(f"no appliance of {job} has 'driver: {own.name}'")
     for each in drivers:

@@ -49,7 +49,7 @@ def grant(
     until = time.time() + to_duration(expires)
     model = JobSource.read(job, (), stores_inputs=True).job
     given = parse_assignments(assignments)
-    with in_file(str(job)):
+    with in_file(job):
         check_portable(model)
         needed = {*given, *secret_refs.inputs_used(model)}
         declared = {name: each for name, each in model.inputs.items() if name in needed}

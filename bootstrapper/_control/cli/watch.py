@@ -32,7 +32,7 @@ Exit codes: 0 stopped by a signal, or all of the pass succeeded; 1 a part of it 
 def watch(file: Path, once: bool) -> int:
     """Run a job whenever a member joins or leaves the scaling group that FILE names."""
     settings, job = load_watch(file)
-    with in_file(str(file)), chdir(file.parent):
+    with in_file(file), chdir(file.parent):
         _check_workers(settings.workers)
     commands = Subprocesses(file.parent.absolute(), settings.workers)
     commands.validate(settings.job, settings.reconcile.job)

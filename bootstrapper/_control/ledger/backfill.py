@@ -79,7 +79,7 @@ class _Backfill:
         job, references = finder.job, attempt.row(number).references
         # An input that is used as a password was once stored. The record would keep it for ever.
         inputs, _ = job.split_inputs(row.inputs)
-        scope = scope_of(job, attempt.action, inputs, row.memory.previous, secrets={}, captured={})
+        scope = scope_of(job, attempt.action, inputs, row.memory.previous)
         locations = finder.locate(scope, references)
         addresses = finder.addresses(locations)
         # Where the run had `--previous`, those inputs are the ones that the thing was known by.

@@ -89,7 +89,7 @@ class HistoryReader:
 
     def _past_of_due(self, row: Row, earlier: EarlierRow | None) -> RowPast:
         finder, inputs = self._finder, row.inputs
-        scope = scope_of(self._job, self._action.value, inputs, {}, secrets={}, captured={})
+        scope = scope_of(self._job, self._action, inputs, {})
         locations = finder.locate(scope, row.references)
         addresses = finder.addresses(locations)
         if earlier and (resumed := self._resume(earlier, addresses, inputs)):
@@ -98,9 +98,7 @@ class HistoryReader:
             checkpoint, thing = self._first_past(row.name, addresses, inputs)
             moved = {}
         if finder.following:
-            scope = scope_of(
-                self._job, self._action.value, inputs, checkpoint.previous, secrets={}, captured={}
-            )
+            scope = scope_of(self._job, self._action, inputs, checkpoint.previous)
             locations = finder.locate(scope, row.references)
             addresses = finder.addresses(locations)
         last = self._appliances.last_run(thing) if thing else None

@@ -49,7 +49,7 @@ def _secret_files(job: Job, inputs: dict[str, Any]) -> Iterator[tuple[str, str]]
 
 
 def _worker_files(job: Job, work: Work) -> Iterator[tuple[str, str]]:
-    scope = scope_of(job, work.action.value, work.inputs, work.memory.previous, secrets={}, captured={})
+    scope = scope_of(job, work.action, work.inputs, work.memory.previous)
     for name, appliance in job.appliances.items():
         with suppress(Mistake):  # Only the worker can render what has a secret or a capture.
             path = str(scope.value(appliance.ca_cert or ""))

@@ -42,7 +42,7 @@ class JobSource:
     @classmethod
     def read(cls, file: Path, driver_folders: Iterable[Path], *, stores_inputs: bool = False) -> "JobSource":
         text = read_text(file)
-        with in_file(str(file)):
+        with in_file(file):
             job = load_job(text, stores_inputs=stores_inputs)
         job = replace(job, name=job.name or CONTROL.sub("?", file.stem))
         drivers = brought_from(driver_folders, (appliance.driver for appliance in job.appliances.values()))
@@ -72,7 +72,7 @@ class Table:
 
     @classmethod
     def read(cls, file: Path, job: Job) -> "Table":
-        with in_file(str(file)):
+        with in_file(file):
             if file.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
                 raise Mistake("this is a workbook; save the sheet as CSV")
             skipped: list[int] = []

@@ -95,7 +95,7 @@ def _render(tree: Any, member: Member) -> Any:
 
 def load_watch(file: Path) -> tuple[Watch, Job]:
     """The watch, and the job of its members."""
-    with yaml_loader.in_file(str(file)):
+    with yaml_loader.in_file(file):
         tree = yaml_loader.parse(yaml_loader.read_text(file))
         check_version(tree, "watch", FORMAT)
         watch = bind(tree, Watch)
@@ -123,7 +123,7 @@ def _check_reconcile(folder: Path, reconcile: Reconcile) -> None:
 def _check_job(folder: Path, name: str, inputs: dict[str, Any], root: str) -> Job:
     if not (folder / name).exists():
         raise Mistake(f"there is no job file {folder / name}", name)
-    with yaml_loader.in_file(str(folder / name)):
+    with yaml_loader.in_file(folder / name):
         job = load_job(yaml_loader.read_text(folder / name), stores_inputs=True)
     _check_names(inputs, root)
     for key in inputs:

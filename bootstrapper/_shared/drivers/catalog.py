@@ -14,7 +14,7 @@ from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.spec import Spec, load_spec
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job.binding import Model, keys_of, under
-from bootstrapper._shared.job.model import Step
+from bootstrapper._shared.job.model import Job, Step
 from bootstrapper._shared.job.yaml_loader import in_file, read_text
 from bootstrapper._shared.paths import shipped
 
@@ -107,6 +107,11 @@ def brought_from(folders: Iterable[Path], names: Iterable[str]) -> dict[str, str
             folder.load()
             texts |= folder.texts()
     return texts
+
+
+def drivers_of(job: Job, brought: Mapping[str, str]) -> dict[str, Driver]:
+    """By the name of each of the job's appliances."""
+    return {name: find_driver(appliance.driver, brought) for name, appliance in job.appliances.items()}
 
 
 def find_driver(written: str, brought: Mapping[str, str], *, runs_code: bool = True) -> Driver:

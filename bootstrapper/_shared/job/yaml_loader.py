@@ -50,17 +50,17 @@ class Keys(dict[str, Any]):
 
 
 @contextmanager
-def in_file(name: str) -> Iterator[None]:
+def in_file(name: str | Path) -> Iterator[None]:
     """Name the file in any mistake that is found inside the block."""
     try:
         yield
     except Mistake as mistake:
-        mistake.file = mistake.file or name
+        mistake.file = mistake.file or str(name)
         raise
 
 
 def read_text(path: Path) -> str:
-    with in_file(str(path)):
+    with in_file(path):
         try:
             with path.open("rb") as file:
                 return decode(file.read(MAX_BYTES + 1))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from bootstrapper._shared.drivers.api import Operation
-from bootstrapper._shared.drivers.catalog import Driver, find_driver
+from bootstrapper._shared.drivers.catalog import Driver, drivers_of
 from bootstrapper._shared.drivers.spec import WITHOUT_HOST
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job import load, passwords, values
@@ -31,7 +31,7 @@ _STAND_INS["port"] = "1"
 def check_job(job: Job, brought: Mapping[str, str]) -> dict[str, Driver]:
     """Check the job, and return each appliance's driver."""
     names = _NameChecker(job)
-    drivers = {name: find_driver(appliance.driver, brought) for name, appliance in job.appliances.items()}
+    drivers = drivers_of(job, brought)
     for name, appliance in job.appliances.items():
         with under(name):
             _check_appliance(appliance, drivers[name], names)

@@ -41,7 +41,7 @@ class DryRenderer:
     def run(self, inputs: dict[str, Any], previous: dict[str, Any]) -> None:
         """Whatever reads a capture, a secret or an input that `inputs` lacks is left to the worker."""
         job = self._job
-        scope = scope_of(job, self._action.value, inputs, previous, secrets={}, captured={})
+        scope = scope_of(job, self._action, inputs, previous)
         transports = {
             name: self._check_appliance(name, scope, inputs) for name in job.appliances_for(self._action)
         }
@@ -147,7 +147,7 @@ def _scopes(step: Step, scope: Scope, job: Job, inputs: dict[str, Any]) -> list[
     when = None if step.when is None else as_expression(step.when)
     if not _is_known([when, step.for_each], job, inputs):
         return []
-    scopes = [scope] if step.for_each is None else scope.each(step.for_each)
+    scopes = scope.each(step.for_each)
     return [each for each in scopes if step.when is None or each.condition(step.when)]
 
 

@@ -130,7 +130,7 @@ class Locator:
 def early_addresses(
     job: Job, drivers: Mapping[str, Driver], action: Action, inputs: dict[str, Any], previous: dict[str, Any]
 ) -> set[str]:
-    scope = scope_of(job, action.value, inputs, previous, secrets={}, captured={})
+    scope = scope_of(job, action, inputs, previous)
     locators = [Locator(job.appliances[name], drivers[name]) for name in job.appliances_for(action)]
     found = [each.locate(scope, {}) for each in locators if not each.is_secret(scope)]
     return {location.address for location in found if location}

@@ -48,7 +48,7 @@ class _Planner:
         captured = work.memory.captured | {
             name: f"xxCAPTUREDxx{name}xxENDxx" for name in self._future_captures
         }
-        scope = scope_of(job, work.action.value, inputs, work.memory.previous, self._redactor)
+        scope = scope_of(job, work.action, inputs, work.memory.previous, self._redactor)
         self._scope = scope.with_names(secrets=secrets, captured=captured)
 
     def plan(self) -> list[PlannedStep]:
@@ -60,7 +60,7 @@ class _Planner:
                 lines = _as_written(step)
                 planned.append(PlannedStep(name.name, name.appliance, step.operation, lines, note))
                 continue
-            scopes = [self._scope] if step.for_each is None else self._scope.each(step.for_each)
+            scopes = self._scope.each(step.for_each)
             planned += [self._step(index, step, scope) for scope in scopes]
         return planned
 

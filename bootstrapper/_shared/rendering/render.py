@@ -311,7 +311,9 @@ class Scope:
         return any("\n" in text for key in keys - trusted for text in strings_in(values.get(key)))
 
     def each(self, tree: Any) -> list["Scope"]:
-        """`for_each`: a scope for each item."""
+        """`for_each`: a scope for each item. A step without one has just this scope."""
+        if tree is None:
+            return [self]
         items = self.value(read_all(tree))
         if not isinstance(items, list):
             raise Mistake("'for_each' needs a list; for a map, use '| dictsort'", tree)
@@ -333,7 +335,8 @@ def scope_of(
 ) -> Scope:
     """`names` are `secrets` and `captured`, which the caller may go on adding to."""
     inputs = for_templates(job, inputs)
-    names |= {"inputs": inputs, "previous": inputs | for_templates(job, previous), "action": action}
+    names = {"secrets": {}, "captured": {}} | names
+    names |= {"inputs": inputs, "previous": inputs | for_templates(job, previous), "action": str(action)}
     text_secrets = frozenset(name for name, secret in job.secrets.items() if secret.type == "text")
     text_inputs = frozenset(name for name, declared in job.inputs.items() if declared.type == "text")
     secret_inputs = frozenset(name for name, declared in job.inputs.items() if declared.secret)

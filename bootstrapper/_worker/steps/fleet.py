@@ -6,7 +6,7 @@ from collections import Counter
 from contextvars import copy_context
 
 from bootstrapper._shared.deadline import CLOCK, Deadline
-from bootstrapper._shared.drivers.catalog import find_driver
+from bootstrapper._shared.drivers.catalog import drivers_of
 from bootstrapper._shared.drivers.meter import RESERVE
 from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.job.model import Job
@@ -102,7 +102,7 @@ def _throttled(job: Job, fleet: Fleet, reply_bytes: int, reporter: Reporter) -> 
 
 
 def _scheduler(job: Job, work: Work, fleet: Fleet) -> RowScheduler:
-    drivers = {name: find_driver(each.driver, work.drivers) for name, each in job.appliances.items()}
+    drivers = drivers_of(job, work.drivers)
 
     def addresses_of(row: Row) -> set[str]:
         if work.dry_run:

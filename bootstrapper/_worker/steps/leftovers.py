@@ -16,7 +16,7 @@ from bootstrapper._shared.protocol.events import Leftover, LeftUnsaved, StepName
 from bootstrapper._worker.sessions.base import Effect, OperationContext, Session
 from bootstrapper._worker.steps.appliance import ApplianceConnection
 from bootstrapper._worker.steps.run_context import RunContext
-from bootstrapper._worker.steps.templates import item_scopes, when_is_false
+from bootstrapper._worker.steps.templates import when_is_false
 
 # A job may save by the appliance's own command.
 _SAVE_COMMAND = re.compile(r"(do )?(wr(ite?)?( (mem(ory)?|file|integrated))?|copy run\S* start\S*|save)")
@@ -119,7 +119,7 @@ class Leftovers:
             for index, step in enumerate(run.steps):
                 if run.job.appliance_of(step) != self._appliance.name:
                     continue
-                for scope in item_scopes(run.scope, step.for_each):
+                for scope in run.scope.each(step.for_each):
                     if when_is_false(step, scope):
                         continue
                     operation = self._appliance.prepare(step, scope)

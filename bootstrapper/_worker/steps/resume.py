@@ -14,7 +14,7 @@ from bootstrapper._worker.sessions.base import OperationContext
 from bootstrapper._worker.steps.appliance import ApplianceConnection
 from bootstrapper._worker.steps.change_detector import ChangeDetector
 from bootstrapper._worker.steps.run_context import RunContext
-from bootstrapper._worker.steps.templates import item_scopes, names_read, when_is_false
+from bootstrapper._worker.steps.templates import names_read, when_is_false
 
 _LOST = "it was not saved, and the appliance has lost it"
 
@@ -100,9 +100,7 @@ class ResumePolicy:
             if run.job.appliance_of(step) != appliance.name or step.operation == "save":
                 continue
             try:
-                scopes = [
-                    each for each in item_scopes(run.scope, step.for_each) if not when_is_false(step, each)
-                ]
+                scopes = [each for each in run.scope.each(step.for_each) if not when_is_false(step, each)]
                 if not all(appliance.spec.only_reads(appliance.prepare(step, each)) for each in scopes):
                     return index
             except Failure:

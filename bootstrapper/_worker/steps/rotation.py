@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from bootstrapper._shared.drivers.catalog import find_driver
+from bootstrapper._shared.drivers.catalog import drivers_of
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.job.model import Job, Step
 from bootstrapper._shared.protocol.events import Status
@@ -28,7 +28,7 @@ def find_uses(job: Job, work: Work, scope: Scope) -> Iterator[tuple[str, SecretU
         return
     rotated = rotated_secrets(job, work.action)
     for reference in dict.fromkeys(work.references[name] for name in rotated):
-        drivers = {name: find_driver(each.driver, work.drivers) for name, each in job.appliances.items()}
+        drivers = drivers_of(job, work.drivers)
         aliases = [str(name) for name in job.secrets if work.references[name] == reference]
         names = [name for name in aliases if name in rotated]
         yield reference, SecretUses(job, drivers, work.action, names, aliases, scope)
@@ -42,7 +42,7 @@ def obstacles_in_rows(job: Job, work: Work) -> dict[str, str]:
     names: dict[str, Any] = {"secrets": dict.fromkeys(job.secrets, "1234"), "captured": {}}
     for row in work.fleet.rows:
         row_work = work.of(row)
-        scope = scope_of(job, work.action.value, row_work.inputs, row.memory.previous, **names)
+        scope = scope_of(job, work.action, row_work.inputs, row.memory.previous, **names)
         for reference, uses in find_uses(job, row_work, scope):
             if obstacle := uses.obstacle():
                 obstacles[reference] = f"for {row.name}, {obstacle}"

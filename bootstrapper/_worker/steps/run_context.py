@@ -17,7 +17,7 @@ from bootstrapper._worker.reporting.reporter import Reporter
 from bootstrapper._worker.steps.captures import Captures
 from bootstrapper._worker.steps.outputs import Outputs
 from bootstrapper._worker.steps.secrets import Secrets
-from bootstrapper._worker.steps.templates import item_scopes, names_read
+from bootstrapper._worker.steps.templates import names_read
 
 
 @dataclass
@@ -40,7 +40,7 @@ class RunContext:
         self.captured_secrets = {name for name, secret in job.secrets.items() if secret.captured}
         inputs = work.inputs | self.secrets.inputs
         names = {"secrets": self.secrets.values, "captured": self.captures.latest}
-        self.scope = scope_of(job, work.action.value, inputs, work.memory.previous, self.redactor, **names)
+        self.scope = scope_of(job, work.action, inputs, work.memory.previous, self.redactor, **names)
         self.outputs = Outputs(job.outputs, self.scope, self.captures)
 
     def new_step_keys(self) -> StepKeys:
@@ -63,7 +63,7 @@ class RunContext:
             with suppress(Failure):
                 if only_captured and not names_read("captured", [written, for_each]):
                     continue
-                for scope in item_scopes(self.scope, for_each):
+                for scope in self.scope.each(for_each):
                     password = scope.value(written)
                     if isinstance(password, dict):
                         password = password.get("password")

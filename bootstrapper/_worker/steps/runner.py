@@ -18,7 +18,6 @@ from bootstrapper._worker.steps.rotation import Rotation, find_uses
 from bootstrapper._worker.steps.run_context import RunContext
 from bootstrapper._worker.steps.secrets import Secrets
 from bootstrapper._worker.steps.step import ApplianceState, StepRun, in_step
-from bootstrapper._worker.steps.templates import item_scopes
 
 # For an `unless` that is tried before its turn, when its appliance may not be up yet.
 _LOOK_AHEAD_SECONDS = 15
@@ -84,7 +83,7 @@ class _Runner:
             state = self._states[run.job.appliance_of(step)]
             move = step.reconnect
             with suppress(Failure):  # A `for_each` may need a capture that is yet to be made.
-                for scope in item_scopes(run.scope, step.for_each):
+                for scope in run.scope.each(step.for_each):
                     name = step_keys.taken(index, step, scope.names)
                     was_sent = state.resume.is_done(name) or state.resume.is_unknown(name)
                     if was_sent and move and move.enabled and (move.host or move.port):
@@ -113,7 +112,7 @@ class _Runner:
             rotation.before_step(step, scope)
         planned = self._step_keys.planned(index, step)
         try:
-            scopes = item_scopes(scope, step.for_each)
+            scopes = scope.each(step.for_each)
         except Failure as failure:
             if not (run.work.dry_run and run.lacks_capture(step.for_each)):
                 run.reporter.report(StepEnded(planned, Status.FAILED))

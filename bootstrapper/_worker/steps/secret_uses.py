@@ -13,7 +13,7 @@ from bootstrapper._shared.job.model import Appliance, Job, Step
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.rendering.render import Scope, as_expression, strings_in, uses_in
 from bootstrapper._shared.rendering.target import written_keys
-from bootstrapper._worker.steps.templates import item_scopes, names_read, reads_secret, when_is_false
+from bootstrapper._worker.steps.templates import names_read, reads_secret, when_is_false
 
 _ROTATING_ACTIONS = frozenset({Action.CREATE, Action.UPDATE})
 
@@ -94,7 +94,7 @@ class SecretUses:
         scopes = None
         with suppress(Mistake):
             if current or not self._is_known_only_in_run(step.for_each):
-                scopes = item_scopes(scope, step.for_each)
+                scopes = scope.each(step.for_each)
         if scopes is None:
             return [SecretUse(step, name, scope, skipped=skipped)]
         if not scopes:

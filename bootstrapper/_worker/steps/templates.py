@@ -16,9 +16,5 @@ def reads_secret(templates: Any, names: Collection[str]) -> bool:
     return not names_read("secrets", templates).isdisjoint({None, *names})
 
 
-def item_scopes(scope: Scope, for_each: Any) -> list[Scope]:
-    return [scope] if for_each is None else scope.each(for_each)
-
-
 def when_is_false(step: Step, scope: Scope) -> bool:
     return step.when is not None and not scope.condition(step.when)

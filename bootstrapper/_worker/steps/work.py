@@ -1,7 +1,7 @@
 """Carries out an order's work: checks it if nobody has, and does it once or for each row."""
 
 from bootstrapper._shared.deadline import Deadline
-from bootstrapper._shared.drivers.catalog import find_driver
+from bootstrapper._shared.drivers.catalog import drivers_of
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.load import load_job
 from bootstrapper._shared.job.model import Job
@@ -30,8 +30,7 @@ def execute_work(work: Work, handover: Handover, reporter: Reporter, deadline: D
 def _read(work: Work) -> Job:
     job = load_job(work.job)
     if work.validated:
-        for appliance in job.appliances.values():
-            find_driver(appliance.driver, work.drivers)
+        drivers_of(job, work.drivers)
         return job
     renderer = DryRenderer(job, check_job(job, work.drivers), work.action, is_stored=True)
     for row in work.rows():

@@ -1,10 +1,5 @@
-"""What each driver can do and what it has been run against, from its own data.
+"""What each driver can do and what it has been run against, from its own data."""
 
-`python -m bootstrapper._control.cli.driver_table docs/reference/drivers.md` rewrites the table in that page.
-"""
-
-import re
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -14,8 +9,6 @@ from bootstrapper._shared.drivers.catalog import Folder, built_in, folder_of, fo
 from bootstrapper._shared.drivers.spec import Evidence
 from bootstrapper._shared.drivers.verdict import as_installed
 from bootstrapper._shared.errors import Mistake
-
-START, END = "<!-- drivers: start of a generated table -->", "<!-- drivers: end -->"
 
 _EVIDENCE = {
     "real": "Real software",
@@ -61,30 +54,6 @@ def list_drivers(paths: Iterable[Path] = ()) -> list[DriverSummary]:
     return [listed[name] for name in sorted(listed)]
 
 
-def with_table(page: str) -> str:
-    """`page`, with the table of the built-in drivers between its two markers."""
-    before, start, rest = page.partition(START)
-    _, end, after = rest.partition(END)
-    if not (start and end):
-        raise Mistake(f"the page needs a line '{START}', and after it '{END}'")
-    table = _row("Driver", "Appliance", "Transports", "Operations", "Abilities", "Evidence")
-    table += _row(*["---"] * 6)
-    for name, folder in sorted(built_in().items()):
-        each = _summarise(folder, "built-in")
-        if each.error:
-            raise Mistake(each.error)
-        title = f"`{name}` (experimental)" if each.experimental else f"`{name}`"
-        operations = [f"`{operation}`" for operation in each.operations]
-        lists = [", ".join(words) for words in (each.transports, operations, each.abilities)]
-        table += _row(title, each.description, *lists, each.evidence_in_words)
-    return f"{before}{START}\n\n{table}\n{END}{after}"
-
-
-def _row(*cells: str) -> str:
-    escaped = [re.sub(r"\s+", " ", cell).replace("|", r"\|") for cell in cells]
-    return f"| {' | '.join(escaped)} |\n"
-
-
 def _summarise(folder: Folder, origin: str) -> DriverSummary:
     try:
         driver = folder.load()
@@ -102,8 +71,3 @@ def _summarise(folder: Folder, origin: str) -> DriverSummary:
         Evidence(kind=spec.evidence.kind, detail=str(spec.evidence.detail)),
         experimental=spec.evidence.kind == "documentation",
     )
-
-
-if __name__ == "__main__":
-    file = Path(sys.argv[1])
-    file.write_text(with_table(file.read_text(encoding="utf-8")), encoding="utf-8")
