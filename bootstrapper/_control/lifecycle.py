@@ -16,19 +16,9 @@ from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Failure, Kind, Passing
 from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.job.secret_refs import is_read_by_worker
-from bootstrapper._shared.protocol import order, signals
+from bootstrapper._shared.protocol import events, order, signals
 from bootstrapper._shared.protocol.attempt import EventLog, receipt_for
-from bootstrapper._shared.protocol.events import (
-    MAX_REASON,
-    Claimed,
-    Event,
-    SecretCaptured,
-    SecretRotated,
-    SecretStaged,
-    failed,
-    map_events,
-    unpacked,
-)
+from bootstrapper._shared.protocol.events import Event, SecretCaptured, SecretRotated, SecretStaged
 from bootstrapper._shared.protocol.order import Handover, Order, SecretValue, VaultAccess, Work
 from bootstrapper._shared.protocol.signals import Receipt
 from bootstrapper._shared.secrets.keyring import Keyring
@@ -105,11 +95,13 @@ class Lifecycle:
             return Receipt.FORGED
         if receipt := receipt_for(signal.number, *self.record.position()):
             return receipt
-        claims = [event.address for event in unpacked([signal.event]) if isinstance(event, Claimed)]
+        claims = [
+            event.address for event in events.unpacked([signal.event]) if isinstance(event, events.Claimed)
+        ]
         if not all(map(self.claim, claims)):
             return Receipt.LATER
         try:
-            event = map_events(signal.event, self._act_on)
+            event = events.map_events(signal.event, self._act_on)
         except Failure as failure:
             self.stop(failure)
             return Receipt.CLOSED
@@ -148,7 +140,7 @@ class Lifecycle:
     def stop(self, why: Failure) -> None:
         """End the attempt, unless it has its result already. `poll` then removes the worker."""
         log.debug("stopping %s: %s", self.record.attempt.worker, why)
-        self.record.append(failed(why))
+        self.record.append(events.failed(why))
 
     def _remove(self) -> bool:
         try:
@@ -187,8 +179,8 @@ class Lifecycle:
             return
         console = " ".join(self.launcher.console(self.record.attempt).split())
         lead = f"{why.reason}; its console ends: "
-        if console and len(lead) < MAX_REASON:
-            why.reason = lead + console[len(lead) - MAX_REASON :]
+        if console and len(lead) < events.MAX_REASON:
+            why.reason = lead + console[len(lead) - events.MAX_REASON :]
         self.stop(why)
 
     def _handover(self, request: LaunchRequest) -> Handover:

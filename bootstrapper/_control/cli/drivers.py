@@ -93,7 +93,6 @@ def record(folder: Path, job: Path, assignments: tuple[str, ...], action: str) -
         if reason := why_no_replay(each):
             raise Mistake(reason)
     file = _free_name(folder / "transcripts", job.stem, asked.action)
-    file.parent.mkdir(exist_ok=True)
     paths = json.dumps([str(each.absolute()) for each in (folder, file, job)])
     local = LauncherChoice("local", {"directory": str(folder_of(job)), "record": paths})
     terminal.show_result(first_attempt(Ledger(home()), asked, local, Progress), as_json=False)

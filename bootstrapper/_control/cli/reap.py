@@ -29,7 +29,7 @@ def reap(launcher: str | None, cloud: str | None, all_projects: bool, dry_run: b
     if (cloud or all_projects) and not takes(launcher, "cloud"):
         raise Mistake(f"--cloud and --all-projects are for {launchers_taking('cloud')}")
     reaped, code = [], 0
-    for worker, remove in _leftovers(launcher, cloud, all_projects):
+    for worker, remove in _expired_workers(launcher, cloud, all_projects):
         try:
             if not dry_run:
                 remove()
@@ -48,7 +48,7 @@ def reap(launcher: str | None, cloud: str | None, all_projects: bool, dry_run: b
     return code
 
 
-def _leftovers(launcher: str | None, cloud: str | None, all_projects: bool) -> Iterator[ExpiredWorker]:
+def _expired_workers(launcher: str | None, cloud: str | None, all_projects: bool) -> Iterator[ExpiredWorker]:
     yield from sweep(Ledger(home()), [launcher] if launcher else LAUNCHERS)
     if takes(launcher, "cloud"):
         cloud = chosen_cloud(cloud)

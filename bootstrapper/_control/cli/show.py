@@ -99,7 +99,7 @@ def logs(run: str, follow: bool, row: str | None, cloud: str | None) -> None:
         terminal.say(f"attempt {record.attempt.number}, {terminal.local_time(record.attempt.started)}")
         shown = 0
         while True:
-            waiting = follow and not record.position()[1] and not _is_abandoned(ledger, record)
+            waiting = follow and not record.has_ended() and not _is_abandoned(ledger, record)
             for at, stored in record.timed_events(shown):
                 shown += 1
                 for event in unpacked([stored]):
@@ -139,10 +139,10 @@ def _row_number(names: list[str], row: str | None) -> int:
 
 
 def _is_abandoned(ledger: Ledger, record: LedgerEventLog) -> bool:
-    if record.position()[1]:
+    if record.has_ended():
         return False
     with ledger.locks.run_lock(record.attempt.run, wait=False) as free:
-        return free and not record.position()[1]
+        return free and not record.has_ended()
 
 
 def _result(ledger: Ledger, record: LedgerEventLog) -> Result:

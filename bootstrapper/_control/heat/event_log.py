@@ -11,16 +11,9 @@ from msgspec.structs import replace
 
 from bootstrapper._control.heat.storage import Storage
 from bootstrapper._shared.errors import Failure, Kind
+from bootstrapper._shared.protocol import events
 from bootstrapper._shared.protocol.attempt import Attempt, receipt_for
-from bootstrapper._shared.protocol.events import (
-    Event,
-    Finished,
-    Status,
-    StepEnded,
-    failed,
-    map_events,
-    unpacked,
-)
+from bootstrapper._shared.protocol.events import Event, Finished, Status, StepEnded
 from bootstrapper._shared.protocol.signals import Receipt
 
 RECORDS = "record."
@@ -48,10 +41,10 @@ class HeatEventLog:
     def events(self, after: int = 0) -> list[Event]:
         count, _ = self.position()
         stored = (self._get(f"event.{number}") for number in range(1, count + 1))
-        events = [event for event in stored if event]
+        found = [event for event in stored if event]
         if verdict := self._get("verdict"):
-            events = [*(event for event in events if not isinstance(event, Finished)), verdict]
-        return events[after:]
+            found = [*(event for event in found if not isinstance(event, Finished)), verdict]
+        return found[after:]
 
     def position(self) -> tuple[int, bool]:
         self._storage.refresh()
@@ -62,20 +55,20 @@ class HeatEventLog:
         count, finished = self.position()
         if receipt := receipt_for(number, count, finished):
             return receipt
-        event = map_events(event, _trimmed)
+        event = events.map_events(event, _trimmed)
         last = self._storage.get(f"{self._prefix}event.{count}", _StoredEvent)
         entry = _StoredEvent(event, len(msgspec.json.encode(event)) + (last.total_bytes if last else 0))
         if number and (number > MAX_EVENTS or entry.total_bytes > MAX_BYTES):
             reason = (
                 f"the run's record is over Heat's limit of {MAX_EVENTS:,} events or {MAX_BYTES >> 20} MiB"
             )
-            self.append(failed(Failure(Kind.INVALID_JOB, reason)))
+            self.append(events.failed(Failure(Kind.INVALID_JOB, reason)))
             return Receipt.CLOSED
         key = "verdict" if number is None else f"event.{number}"
         self._storage.set(self._prefix + key, entry)
         if number and self._get("verdict"):
             return Receipt.CLOSED
-        for each in unpacked([event]):
+        for each in events.unpacked([event]):
             self._announce(each)
         return Receipt.STORED
 

@@ -17,18 +17,11 @@ from bootstrapper._control.lifecycle import LaunchRequest, Lifecycle
 from bootstrapper._shared.errors import Failure, Kind, Mistake
 from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.job.values import Action
+from bootstrapper._shared.protocol import events
 from bootstrapper._shared.protocol.attempt import Attempt, EventLog, new_attempt, new_run_id
 from bootstrapper._shared.protocol.checkpoint import with_choice
 from bootstrapper._shared.protocol.event_text import format_diagnostic, format_event
-from bootstrapper._shared.protocol.events import (
-    Diagnostic,
-    Event,
-    RowEnded,
-    StepEnded,
-    StepStarted,
-    one_sentence,
-    unpacked,
-)
+from bootstrapper._shared.protocol.events import Diagnostic, Event, StepEnded, one_sentence
 from bootstrapper._shared.protocol.order import Fleet, VaultAccess, Work, share_inputs
 from bootstrapper._shared.protocol.result import SUCCESS, Result, result_of
 from bootstrapper._shared.protocol.signals import Receipt
@@ -182,14 +175,14 @@ class ActionExecutor:
 
     def _wait_for_run(self, state: State, lifecycle: Lifecycle) -> Generator[None, None, State]:
         yield from paced(lifecycle.poll)
-        events = lifecycle.record.events()
-        result = result_of(lifecycle.record.attempt, events)
+        reported = lifecycle.record.events()
+        result = result_of(lifecycle.record.attempt, reported)
         state = replace(
-            state.with_pending(state.pending.after(events, result)),
+            state.with_pending(state.pending.after(reported, result)),
             attempt=None,
             result=result,
             outputs=result.outputs if result.status == SUCCESS else state.outputs,
-            log=_log_in(list(unpacked(events))),
+            log=_log_in(list(events.unpacked(reported))),
         )
         self._save(state)
         self._storage.delete(RECORDS)
@@ -204,9 +197,9 @@ class ActionExecutor:
 
     def _announce(self, attempt: Attempt, event: Event) -> None:
         """A stack keeps a thousand events, so a fleet tells only of the rows that fail."""
-        if not event.row and not isinstance(event, StepStarted) and format_event(event):
+        if not event.row and not isinstance(event, events.StepStarted) and format_event(event):
             self._announce_text(format_event(event))
-        elif isinstance(event, RowEnded) and event.error:
+        elif isinstance(event, events.RowEnded) and event.error:
             self._announce_text(f"{attempt.row(event.row).name}: {format_event(event)}")
 
     def _announce_text(self, text: str) -> None:
@@ -220,11 +213,11 @@ class RunFailed(Exception):
         super().__init__(f"{error[:40]}: {one_sentence(reason)}")
 
 
-def _log_in(events: list[Event]) -> str:
+def _log_in(reported: list[Event]) -> str:
     """The session log of the first row that has one, and the first crash's stack."""
-    ended = [event for event in events if isinstance(event, StepEnded) and event.log]
+    ended = [event for event in reported if isinstance(event, StepEnded) and event.log]
     logs = [event.log for event in sorted(ended, key=lambda event: event.row)]
-    stacks = [format_diagnostic(event) for event in events if isinstance(event, Diagnostic)]
+    stacks = [format_diagnostic(event) for event in reported if isinstance(event, Diagnostic)]
     return "\n".join(logs[:1] + stacks[:1])
 
 

@@ -9,19 +9,10 @@ from bootstrapper._control.ledger.appliances import ApplianceRecords
 from bootstrapper._control.ledger.subject import Addresses, LastRun, Subject, overlap
 from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.job.values import Action
+from bootstrapper._shared.protocol import events
 from bootstrapper._shared.protocol.attempt import Attempt
 from bootstrapper._shared.protocol.checkpoint import apply_events
-from bootstrapper._shared.protocol.events import (
-    Event,
-    Finished,
-    HostKeySeen,
-    LeftUnsaved,
-    Located,
-    RowEnded,
-    StepEnded,
-    StepStarted,
-    changed_host_key,
-)
+from bootstrapper._shared.protocol.events import Event, HostKeySeen, LeftUnsaved, Located
 from bootstrapper._shared.protocol.order import Checkpoint
 
 
@@ -38,7 +29,7 @@ def host_key_conflict(appliances: ApplianceRecords, event: Event) -> Failure | N
     if isinstance(event, HostKeySeen) and event.is_first:
         known = appliances.host_key(event.addresses, event.port)
         if known not in (None, event.fingerprint):
-            return changed_host_key("host key", event.fingerprint, known, event.addresses[0])
+            return events.changed_host_key("host key", event.fingerprint, known, event.addresses[0])
     return None
 
 
@@ -55,27 +46,31 @@ def apply_event(appliances: ApplianceRecords, run: str, event: Event) -> None:
         appliances.set_leftover(event.addresses, replace(event.leftover, run=event.leftover.run or run))
 
 
-def has_succeeded(events: Sequence[Event]) -> bool:
+def has_succeeded(reported: Sequence[Event]) -> bool:
     """By the events of one row."""
-    return any(isinstance(event, Finished | RowEnded) and not event.error for event in events[-1:])
+    return any(
+        isinstance(event, events.Finished | events.RowEnded) and not event.error for event in reported[-1:]
+    )
 
 
-def moves_in(subject: Subject, events: Sequence[Event]) -> Addresses:
+def moves_in(subject: Subject, reported: Sequence[Event]) -> Addresses:
     """Where appliances were found that are not, or not known to be, at the subject's addresses."""
-    found = {event.appliance: event.addresses for event in events if isinstance(event, Located)}
+    found = {event.appliance: event.addresses for event in reported if isinstance(event, Located)}
     known = subject.addresses
     return subject.moved | {name: at for name, at in found.items() if not overlap(at, known.get(name, ()))}
 
 
-def apply_result(appliances: ApplianceRecords, attempt: Attempt, row: StoredRow, events: list[Event]) -> None:
+def apply_result(
+    appliances: ApplianceRecords, attempt: Attempt, row: StoredRow, reported: list[Event]
+) -> None:
     """For a row of an attempt that has ended. One that has failed before any step leaves no trace."""
-    succeeded = has_succeeded(events)
-    reached = {event.step.appliance for event in events if isinstance(event, StepStarted)}
+    succeeded = has_succeeded(reported)
+    reached = {event.step.appliance for event in reported if isinstance(event, events.StepStarted)}
     if attempt.check or not row.subject.thing or not (succeeded or reached):
         return
-    memory = apply_events(row.memory, events)
+    memory = apply_events(row.memory, reported)
     addresses = row.subject.addresses | row.subject.moved
-    addresses |= {event.appliance: event.addresses for event in events if isinstance(event, Located)}
+    addresses |= {event.appliance: event.addresses for event in reported if isinstance(event, Located)}
     for login in row.subject.logins:
         if login.appliance in reached and login.appliance in addresses:
             at = addresses[login.appliance]
@@ -95,7 +90,7 @@ def apply_result(appliances: ApplianceRecords, attempt: Attempt, row: StoredRow,
     )
     earlier = appliances.last_run(last.id)
     if earlier and not earlier.is_deleted:
-        unkept = {name for event in events if isinstance(event, StepEnded) for name in event.unkept}
+        unkept = {name for event in reported if isinstance(event, events.StepEnded) for name in event.unkept}
         captured = {name: value for name, value in earlier.captured.items() if name not in unkept}
         last = replace(
             last,

@@ -60,7 +60,7 @@ class _Backfill:
 
     def replay(self, record: LedgerEventLog, job_text: str, brought: str) -> None:
         attempt, by_row = record.attempt, events.by_row(record.events())
-        finder, has_ended = self._finder(attempt.job, job_text, brought), record.position()[1]
+        finder, has_ended = self._finder(attempt.job, job_text, brought), record.has_ended()
         if finder:
             finder.read_anew()
         for number, row in record.stored_rows().items():

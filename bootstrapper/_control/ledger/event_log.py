@@ -48,6 +48,9 @@ class LedgerEventLog:
         )
         return count or 0, bool(finished)
 
+    def has_ended(self) -> bool:
+        return self.position()[1]
+
     def append(self, event: Event, number: int | None = None) -> Receipt:
         try:
             with self._database.writing() as connection:

@@ -59,7 +59,7 @@ def previous_rows(ledger: Ledger, prefix: str | None, *, is_fleet: bool) -> dict
         return {}
     record = ledger.find(prefix)
     run = record.attempt.run
-    if not record.position()[1]:
+    if not record.has_ended():
         raise Mistake(f"run {run} has not ended; wait for it, or try 'bootstrapper reap'")
     if record.attempt.check:
         raise Mistake(f"run {run} was only a check; name the last run that was none")

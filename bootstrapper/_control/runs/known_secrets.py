@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections.abc import Mapping
 
+from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.redaction.redactor import Redactor
 
 _CREDENTIAL = re.compile("PASSWORD|SECRET|TOKEN")
@@ -14,6 +16,11 @@ _redactor = Redactor()
 
 def add_secret(value: str) -> None:
     _new.append(value)
+
+
+def add_secret_inputs(job: Job, *given: Mapping[str, object]) -> None:
+    names = [name for name, declared in job.inputs.items() if declared.secret]
+    _new.extend(str(inputs[name]) for inputs in given for name in names if name in inputs)
 
 
 def redact(text: str) -> str:

@@ -32,5 +32,5 @@ def sweep(ledger: Ledger, launchers: Collection[str]) -> Iterator[ExpiredWorker]
             overdue = time.time() > attempt.deadline + WATCHDOG_SECONDS
             if attempt.launcher not in launchers or not (abandoned or overdue) or record.is_reaped():
                 continue
-            if not (attempt.is_kept() and record.position()[1]):
+            if not (attempt.is_kept() and record.has_ended()):
                 yield attempt.worker, partial(close_abandoned, record)

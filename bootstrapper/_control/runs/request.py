@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from bootstrapper._control.ledger.subject import Subject
 from bootstrapper._control.runs.history import History, HistoryReader
 from bootstrapper._control.runs.job_folder import check_paths, folder_of
-from bootstrapper._control.runs.known_secrets import add_secret
+from bootstrapper._control.runs.known_secrets import add_secret_inputs
 from bootstrapper._shared.drivers.catalog import brought_from
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job import secret_refs
@@ -124,7 +124,7 @@ def build_request(options: RunOptions, past: History | Checkpoint) -> Request:
     with in_file(source.name):
         drivers = check_job(job, source.drivers)
         renderer = DryRenderer(job, drivers, action)
-    work = Work(source.text, action, {}, {}, source.drivers)
+    work = Work(source.text, action, drivers=source.drivers)
     work = replace(work, dry_run=options.dry_run, save_partial=options.save_partial)
     request = Request(job, work, options.keep_worker)
     reader = HistoryReader(past, job, drivers, action) if isinstance(past, History) else None
@@ -161,11 +161,7 @@ def build_request(options: RunOptions, past: History | Checkpoint) -> Request:
 
 def _checked_rows(options: RunOptions) -> dict[int, CheckedRow]:
     job, table = options.source.job, options.table
-    given_rows = table.rows if table else []
-    for given in [options.inputs, *given_rows]:
-        for name in given.keys() & job.inputs.keys():
-            if job.inputs[name].secret:
-                add_secret(str(given[name]))
+    add_secret_inputs(job, options.inputs)
     with in_file(options.source.name):
         if table is None:
             inputs = convert_inputs(job, options.inputs)
@@ -173,6 +169,7 @@ def _checked_rows(options: RunOptions) -> dict[int, CheckedRow]:
         for name in options.inputs:
             if name not in job.inputs:
                 raise unknown("input", name, job.inputs)
+    add_secret_inputs(job, *table.rows)
     with in_file(table.name):
         rows = check_rows(job, table.rows, options.inputs)
     if table.names:
@@ -194,6 +191,7 @@ def _in_row(table: Table | None, row: Row, line: int | None) -> Iterator[None]:
 def validate(source: JobSource, given: Mapping[str, Any]) -> None:
     """For every action. With no inputs given, those that are required are taken on trust."""
     job = source.job
+    add_secret_inputs(job, given)
     with in_file(source.name):
         drivers = check_job(job, source.drivers)
         declared = {name: each for name, each in job.inputs.items() if given or each.default is not None}

@@ -51,7 +51,7 @@ def lock_run(ledger: Ledger, run_id: str) -> Iterator[bool]:
         if not free:
             log.info("run %s is in progress; waiting for it", run_id)
         with ledger.locks.run_lock(run_id, wait=True):
-            abandoned = not all(record.position()[1] for record in ledger.attempts(run_id))
+            abandoned = not all(record.has_ended() for record in ledger.attempts(run_id))
             evict(ledger, run_id)
             yield not (free or abandoned)
 
@@ -71,18 +71,16 @@ def supervise(
 ) -> Result:
     """The caller holds the run's lock."""
     with _claimed(ledger, build) as request, _interruptions() as interrupted:
+        job = request.job
         # A transcript holds what the steps send, and nothing else.
         work = replace(request.work, detect_changes="record" not in launcher.settings)
         number = len(ledger.attempts(run_id)) + 1
-        attempt, signing_key = new_attempt(
-            run_id, number, request.job, work, launcher.launcher, launcher.settings
-        )
         due = {row.number for row in work.rows()}
+        rows = [RowName(row.name, row.references, kept=row.number not in due) for row in request.fleet_rows]
+        attempt, signing_key = new_attempt(run_id, number, job, work, launcher.launcher, launcher.settings)
         attempt = replace(
             attempt,
-            rows=[
-                RowName(row.name, row.references, kept=row.number not in due) for row in request.fleet_rows
-            ],
+            rows=rows,
             keep_worker=request.keep_worker,
             appliances=request.appliances,
             secret_inputs=request_ids.fingerprint(request.secret_inputs.values(), run_id),
@@ -92,12 +90,12 @@ def supervise(
         lifecycle.claim = partial(_claim, ledger, run_id)
         try:
             with observe(attempt) as observer, ExitStack() as grants:
-                key = fingerprint_key.key_for(run_id) if request.job.secrets or request.secret_inputs else b""
+                key = fingerprint_key.key_for(run_id) if job.secrets or request.secret_inputs else b""
                 inputs = {row: own for row, own in request.secret_inputs.items() if row in due}
                 grant = partial(grant_vault, grants)
                 verbose = log.isEnabledFor(logging.DEBUG)
                 lifecycle.start(
-                    LaunchRequest(request.job, work, signing_key, inputs, grant, key, verbose, add_secret)
+                    LaunchRequest(job, work, signing_key, inputs, grant, key, verbose, add_secret)
                 )
                 _follow(lifecycle, record, observer, interrupted)
         except BaseException:
@@ -137,7 +135,7 @@ def _claim(ledger: Ledger, run_id: str, address: str) -> bool:
 def _close_earlier_users(ledger: Ledger, own_run: str, addresses: set[str]) -> None:
     """We hold their locks, so their commands are dead. Their workers may still be in mid-step."""
     for record in ledger.unreaped():
-        if record.attempt.run != own_run and not (record.attempt.is_kept() and record.position()[1]):
+        if record.attempt.run != own_run and not (record.attempt.is_kept() and record.has_ended()):
             claimed = {event.address for event in unpacked(record.events()) if isinstance(event, Claimed)}
             if addresses & {*record.attempt.appliances, *claimed}:
                 close_abandoned(record)

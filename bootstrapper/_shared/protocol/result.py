@@ -7,20 +7,9 @@ from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 from bootstrapper._shared.errors import Kind
+from bootstrapper._shared.protocol import events
 from bootstrapper._shared.protocol.attempt import Attempt
-from bootstrapper._shared.protocol.events import (
-    Event,
-    Finding,
-    Finished,
-    HostKeySeen,
-    Planned,
-    RowEnded,
-    Status,
-    StepEnded,
-    StepStarted,
-    by_row,
-    one_sentence,
-)
+from bootstrapper._shared.protocol.events import Event, Finding, Finished, RowEnded, Status, StepEnded
 
 SUCCESS, FAILURE, IN_PROGRESS = "SUCCESS", "FAILURE", "IN_PROGRESS"
 
@@ -62,10 +51,10 @@ class Result(Struct, frozen=True):
     withheld: dict[str, str] | UnsetType = UNSET
 
 
-def result_of(attempt: Attempt, events: list[Event], earlier: Result | None = None) -> Result:
+def result_of(attempt: Attempt, reported: list[Event], earlier: Result | None = None) -> Result:
     """`earlier` is the result of the attempt before, which has the rows that this one leaves alone."""
-    grouped = by_row(events)
-    ending = events[-1] if events and isinstance(events[-1], Finished) else None
+    grouped = events.by_row(reported)
+    ending = reported[-1] if reported and isinstance(reported[-1], Finished) else None
     result = _in_attempt(attempt, outcome_of(grouped.get(0, []), ending))
     if not attempt.rows:
         return _with_findings(result)
@@ -83,14 +72,16 @@ def result_of(attempt: Attempt, events: list[Event], earlier: Result | None = No
     return _with_findings(replace(result, rows=rows, changed=any_changed(taken)))
 
 
-def outcome_of(events: list[Event], ending: Finished | RowEnded | None) -> Result:
+def outcome_of(reported: list[Event], ending: Finished | RowEnded | None) -> Result:
     """The part of a result that one row's events give. It names no run, job or action."""
-    host_keys = {event.address: event.fingerprint for event in events if isinstance(event, HostKeySeen)}
+    host_keys = {
+        event.address: event.fingerprint for event in reported if isinstance(event, events.HostKeySeen)
+    }
     if ending is None:
         return Result(
-            None, IN_PROGRESS, None, None, "", {}, _steps(events, Status.RUNNING), host_keys=host_keys
+            None, IN_PROGRESS, None, None, "", {}, _steps(reported, Status.RUNNING), host_keys=host_keys
         )
-    outputs, withheld = (ending.outputs, ending.withheld) if ending.outputs else _outputs_so_far(events)
+    outputs, withheld = (ending.outputs, ending.withheld) if ending.outputs else _outputs_so_far(reported)
     return Result(
         run=None,
         status=FAILURE if ending.error else SUCCESS,
@@ -98,7 +89,7 @@ def outcome_of(events: list[Event], ending: Finished | RowEnded | None) -> Resul
         error=ending.error,
         reason=ending.reason,
         outputs=outputs,
-        steps=_steps(events, Status.OUTCOME_UNKNOWN),
+        steps=_steps(reported, Status.OUTCOME_UNKNOWN),
         host_keys=host_keys,
         changed=ending.changed,
         withheld=withheld or UNSET,
@@ -123,12 +114,12 @@ def _in_attempt(attempt: Attempt, outcome: Result) -> Result:
     )
 
 
-def _row_ending(events: list[Event], run_ending: Finished | None) -> RowEnded | None:
-    if events and isinstance(events[-1], RowEnded):
-        return events[-1]
+def _row_ending(reported: list[Event], run_ending: Finished | None) -> RowEnded | None:
+    if reported and isinstance(reported[-1], RowEnded):
+        return reported[-1]
     if run_ending is None:
         return None
-    if events:
+    if reported:
         return RowEnded(run_ending.error or Kind.WORKER_LOST.value, run_ending.reason)
     return RowEnded(Kind.CANCELLED.value, "the run ended before this row was started", changed=False)
 
@@ -144,27 +135,27 @@ def _with_findings(result: Result) -> Result:
     if failing and result.status == SUCCESS:
         each, step = failing[0]
         row = f"row {each.row} ({each.name}): " if result.rows else ""
-        reason = one_sentence(f"{row}{step.appliance}, step '{step.name}' would fail: {step.note}")
+        reason = events.one_sentence(f"{row}{step.appliance}, step '{step.name}' would fail: {step.note}")
     return replace(result, reason=reason, would_fail=len(failing), unchecked=unchecked)
 
 
-def _outputs_so_far(events: list[Event]) -> tuple[dict[str, Any], dict[str, str]]:
+def _outputs_so_far(reported: list[Event]) -> tuple[dict[str, Any], dict[str, str]]:
     """Those of a worker that did not live to give its result, and why any of them are withheld."""
     outputs: dict[str, Any] = {}
     withheld: dict[str, str] = {}
-    for event in events:
+    for event in reported:
         if isinstance(event, StepEnded):
             outputs |= event.outputs
             withheld |= {name: event.withheld.get(name, "") for name in event.outputs}
     return outputs, {name: why for name, why in withheld.items() if why}
 
 
-def _steps(events: list[Event], unconfirmed: Status) -> list[StepResult]:
-    planned = next((event.steps for event in events if isinstance(event, Planned)), [])
+def _steps(reported: list[Event], unconfirmed: Status) -> list[StepResult]:
+    planned = next((event.steps for event in reported if isinstance(event, events.Planned)), [])
     # By index and key, since the items of a `for_each` share an index.
     seen: dict[int, dict[str, StepResult]] = {}
-    for event in events:
-        if isinstance(event, StepStarted | StepEnded):
+    for event in reported:
+        if isinstance(event, events.StepStarted | StepEnded):
             step = event.step
             result = StepResult(step.name, step.appliance, unconfirmed)
             if isinstance(event, StepEnded):

@@ -7,28 +7,21 @@ from functools import partial
 
 import msgspec
 
-from bootstrapper._control.launchers.base import (
-    Accept,
-    Exchange,
-    ExpiredWorker,
-    Launcher,
-    LauncherKind,
-    Settings,
-)
+from bootstrapper._control.launchers import base
 from bootstrapper._shared.errors import Mistake
 
 DEFAULT_IMAGE = "bootstrapper-worker"
 DEFAULT_TYPE = "t3.micro"
 
 
-class Ec2(LauncherKind, frozen=True):
+class Ec2(base.LauncherKind, frozen=True):
     image: str | None = None
     flavor: str | None = None
     network: tuple[str, ...] = ()
     bucket: str | None = None
     security_group: tuple[str, ...] = ()
 
-    def settings(self) -> Settings:
+    def settings(self) -> base.Settings:
         from bootstrapper._control.clouds.aws import aws_client
         from bootstrapper._control.launchers.ec2.placement import InstancePlacement, find_image
 
@@ -55,7 +48,7 @@ class Ec2(LauncherKind, frozen=True):
         return {"ec2": msgspec.json.encode(placement).decode()}
 
     @staticmethod
-    def store_settings(settings: Settings) -> Settings:
+    def store_settings(settings: base.Settings) -> base.Settings:
         """A rerun or a reaper goes where the run went, whatever its own environment says."""
         from bootstrapper._control.launchers.ec2.placement import InstancePlacement
 
@@ -63,7 +56,7 @@ class Ec2(LauncherKind, frozen=True):
         return {**settings, "aws_region": placement.region, "aws_profile": placement.profile or ""}
 
     @staticmethod
-    def build(settings: Settings, accept: Accept) -> tuple[Launcher, Exchange]:
+    def build(settings: base.Settings, accept: base.Accept) -> tuple[base.Launcher, base.Exchange]:
         from bootstrapper._control.clouds.aws import aws_client
         from bootstrapper._control.launchers.ec2.exchange import BucketExchange
         from bootstrapper._control.launchers.ec2.launcher import Ec2Launcher
@@ -75,7 +68,7 @@ class Ec2(LauncherKind, frozen=True):
         return Ec2Launcher(account, placement, exchange), exchange
 
     @staticmethod
-    def sweep(cloud: str | None, all_projects: bool) -> Iterator[ExpiredWorker]:
+    def sweep(cloud: str | None, all_projects: bool) -> Iterator[base.ExpiredWorker]:
         from bootstrapper._control.clouds.aws import aws_client
         from bootstrapper._control.launchers.ec2 import instances
 

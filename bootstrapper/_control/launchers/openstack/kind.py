@@ -4,23 +4,16 @@ from collections.abc import Iterator
 from functools import partial
 
 from bootstrapper._control.clouds.openstack import openstack_client
-from bootstrapper._control.launchers.base import (
-    Accept,
-    Exchange,
-    ExpiredWorker,
-    Launcher,
-    LauncherKind,
-    Settings,
-)
+from bootstrapper._control.launchers import base
 
 
-class OpenStack(LauncherKind, frozen=True):
+class OpenStack(base.LauncherKind, frozen=True):
     image: str | None = None
     flavor: str | None = None
     network: tuple[str, ...] = ()
     cloud: str | None = None
 
-    def settings(self) -> Settings:
+    def settings(self) -> base.Settings:
         from bootstrapper._control.launchers.openstack import launcher, placement
 
         openstack_client(self.cloud).log_in()
@@ -29,14 +22,14 @@ class OpenStack(LauncherKind, frozen=True):
         return launcher.placement_setting(placement.ServerPlacement(image, self.flavor, networks))
 
     @staticmethod
-    def build(settings: Settings, accept: Accept) -> tuple[Launcher, Exchange]:
+    def build(settings: base.Settings, accept: base.Accept) -> tuple[base.Launcher, base.Exchange]:
         from bootstrapper._control.launchers.openstack import exchange, launcher
 
         cloud = partial(openstack_client, settings.get("cloud"))
         return launcher.NovaLauncher(cloud, reads_signals=True), exchange.ConsoleExchange(cloud)
 
     @staticmethod
-    def sweep(cloud: str | None, all_projects: bool) -> Iterator[ExpiredWorker]:
+    def sweep(cloud: str | None, all_projects: bool) -> Iterator[base.ExpiredWorker]:
         from bootstrapper._control.launchers.openstack import servers
 
         client = openstack_client(cloud)
