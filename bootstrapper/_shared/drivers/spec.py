@@ -32,7 +32,7 @@ class TransportSpec(Model, frozen=True, kw_only=True):
 class Evidence(Model, frozen=True, kw_only=True):
     """The best that the driver has been run against."""
 
-    shorthand: ClassVar[str | None] = "kind"
+    shorthand = "kind"
 
     kind: Literal["real", "simulator", "recordings", "documentation"] = "documentation"
     detail: str = ""

@@ -1,7 +1,7 @@
 """A job file, format version 1. Templates in it are still text."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
@@ -18,7 +18,7 @@ def doc(text: str) -> Meta:
 class Shape(Model, frozen=True, kw_only=True):
     """The type of an input, or of a member of a list or map."""
 
-    shorthand: ClassVar[str | None] = "type"
+    shorthand = "type"
 
     type: Literal["string", "text", "number", "boolean", "list", "map"] = "string"
     items: Annotated[Any, doc("The type of every member, or for a map the type of each key.")] = None
@@ -36,7 +36,7 @@ class Input(Shape, frozen=True, kw_only=True):
 class Recipe(Model, frozen=True, kw_only=True):
     """How a secret is made."""
 
-    shorthand: ClassVar[str | None] = "enabled"
+    shorthand = "enabled"
 
     enabled: bool = True
     length: Annotated[int, Meta(ge=8, le=1024)] = 24
@@ -46,7 +46,7 @@ class Recipe(Model, frozen=True, kw_only=True):
 class Secret(Model, frozen=True, kw_only=True):
     """A reference to a secret: env:NAME, file:PATH, vault:PATH#KEY, barbican:NAME or aws:NAME."""
 
-    shorthand: ClassVar[str | None] = "from"
+    shorthand = "from"
 
     reference: str = field(name="from")
     type: Annotated[Literal["string", "text"], doc("Only text may span lines in a command.")] = "string"
@@ -79,7 +79,7 @@ class Appliance(Model, frozen=True, kw_only=True):
 class Call(Model, frozen=True, kw_only=True):
     """One operation of the appliance's driver, and what its reply must show."""
 
-    rest: ClassVar[str | None] = "operations"
+    rest = "operations"
 
     operations: dict[str, Any]
     expect: Annotated[tuple[str, ...], doc("A regular expression, or an expression on `reply`.")] = ()
@@ -96,7 +96,7 @@ class Call(Model, frozen=True, kw_only=True):
 class Reconnect(Model, frozen=True, kw_only=True):
     """The step cuts the connection."""
 
-    shorthand: ClassVar[str | None] = "enabled"
+    shorthand = "enabled"
 
     enabled: bool = True
     host: Annotated[str | None, doc("The address at which the appliance comes back.")] = None

@@ -1,6 +1,6 @@
 """The part of a driver.yaml that says how configuration is sent, committed and read."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from msgspec import Meta
 
@@ -10,7 +10,7 @@ from bootstrapper._shared.job.values import Pattern
 
 
 class CommandSpec(Model, frozen=True, kw_only=True):
-    shorthand: ClassVar[str | None] = "command"
+    shorthand = "command"
 
     command: str
     expect: Pattern | None = None

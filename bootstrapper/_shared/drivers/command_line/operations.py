@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar
 from msgspec import field
 
 from bootstrapper._shared.drivers import verbs
-from bootstrapper._shared.drivers.api import TIMER_SECONDS, Operation, Style
+from bootstrapper._shared.drivers.api import TIMER_SECONDS, Operation
 from bootstrapper._shared.errors import Mistake, WrongType
 from bootstrapper._shared.job.model import doc
 from bootstrapper._shared.job.values import CONTROL, Pattern, reads, to_duration, to_text
@@ -29,9 +29,9 @@ Repeatable = Annotated[bool | None, doc("Whether it is safe to send twice.")]
 class Run(Operation, frozen=True, kw_only=True):
     """Send one command, and take its reply."""
 
-    shorthand: ClassVar[str | None] = "command"
-    can_read: ClassVar[bool] = True
-    styles: ClassVar[dict[str, Style]] = {"command": "command"}
+    shorthand = "command"
+    can_read = True
+    styles = {"command": "command"}
 
     command: str
     repeatable: Repeatable = field(default=None, name="idempotent")
@@ -49,7 +49,7 @@ class Run(Operation, frozen=True, kw_only=True):
 class Dialog(Run, frozen=True, kw_only=True):
     """Send one command, and answer the questions that it asks."""
 
-    can_read: ClassVar[bool] = False
+    can_read = False
 
     answers: _Answers = {}
 
@@ -57,9 +57,9 @@ class Dialog(Run, frozen=True, kw_only=True):
 class Config(Operation, frozen=True, kw_only=True):
     """Send configuration, a line at a time, and stop at the first line that is rejected."""
 
-    shorthand: ClassVar[str | None] = "lines"
-    idempotent: ClassVar[bool] = True
-    styles: ClassVar[dict[str, Style]] = {"lines": "command"}
+    shorthand = "lines"
+    idempotent = True
+    styles = {"lines": "command"}
 
     lines: tuple[str, ...] = ()
     answers: _Answers = {}
@@ -77,7 +77,7 @@ class Config(Operation, frozen=True, kw_only=True):
 
 
 class _Switch(Operation, frozen=True, kw_only=True):
-    shorthand: ClassVar[str | None] = "enabled"
+    shorthand = "enabled"
 
     enabled: bool = True
 
@@ -88,8 +88,8 @@ class _Switch(Operation, frozen=True, kw_only=True):
 class Save(_Switch, frozen=True, kw_only=True):
     """Make the running configuration last through a reboot."""
 
-    idempotent: ClassVar[bool] = True
-    saves: ClassVar[bool] = True
+    idempotent = True
+    saves = True
 
 
 class Reboot(_Switch, frozen=True, kw_only=True):
@@ -99,9 +99,9 @@ class Reboot(_Switch, frozen=True, kw_only=True):
 class SetPassword(Operation, frozen=True, kw_only=True):
     """Set a password, prove it by a fresh login, and save it."""
 
-    shorthand: ClassVar[str | None] = "password"
-    idempotent: ClassVar[bool] = True
-    saves: ClassVar[bool] = True
+    shorthand = "password"
+    idempotent = True
+    saves = True
 
     password: str
     username: Annotated[str | None, doc("By default the user who is logged in.")] = None
@@ -114,8 +114,8 @@ class SetPassword(Operation, frozen=True, kw_only=True):
 class Put(Operation, frozen=True, kw_only=True):
     """Upload a file, such as a licence or a certificate."""
 
-    idempotent: ClassVar[bool] = True
-    styles: ClassVar[dict[str, Style]] = {"content": "data", "base64": "data"}
+    idempotent = True
+    styles = {"content": "data", "base64": "data"}
     # What stays of an old file's mode.
     keeps: ClassVar[int] = 0o7777
 
@@ -144,4 +144,4 @@ class Put(Operation, frozen=True, kw_only=True):
 class PrivatePut(Put, frozen=True, kw_only=True):
     """A `put` of what is made from a secret."""
 
-    keeps: ClassVar[int] = 0o700
+    keeps = 0o700

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
@@ -57,8 +57,8 @@ class RebootSpec(CommandSpec, frozen=True, kw_only=True):
 
 
 class Spec(spec.Spec, frozen=True, kw_only=True):
-    ports: ClassVar[dict[str, int | None]] = {"ssh": 22, "telnet": 23, "console": None, "command": None}
-    implied: ClassVar[tuple[str, ...]] = spec.CONSOLES
+    ports = {"ssh": 22, "telnet": 23, "console": None, "command": None}
+    implied = spec.CONSOLES
 
     modes: dict[str, Mode]
     mode: str

@@ -2,11 +2,11 @@
 
 import base64
 import re
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 from msgspec import Meta, field
 
-from bootstrapper._shared.drivers.api import Operation, Style
+from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.errors import Mistake, WrongType
 from bootstrapper._shared.job.binding import Model
 from bootstrapper._shared.job.model import doc
@@ -37,7 +37,7 @@ def decoded(text: str) -> bytes:
 
 
 class FormFile(Model, frozen=True, kw_only=True):
-    shorthand: ClassVar[str | None] = "content"
+    shorthand = "content"
 
     content: str | None = None
     base64: str | None = None
@@ -53,9 +53,9 @@ class FormFile(Model, frozen=True, kw_only=True):
 class HttpRequest(Operation, frozen=True, kw_only=True):
     """Send one HTTP request, and take its reply."""
 
-    shorthand: ClassVar[str | None] = "path"
-    can_read: ClassVar[bool] = True
-    styles: ClassVar[dict[str, Style]] = {
+    shorthand = "path"
+    can_read = True
+    styles = {
         "path": "url",
         "json": "json",
         "body": "body",

@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 from bootstrapper._shared.drivers.http.messages import Response
 from bootstrapper._shared.errors import WrongType
@@ -20,7 +20,7 @@ def _to_path(value: object) -> str:
 
 
 class Selector(Model, frozen=True, kw_only=True):
-    shorthand: ClassVar[str | None] = "json"
+    shorthand = "json"
 
     json: Annotated[str, reads(_to_path)] | None = None
     header: str | None = None

@@ -1,7 +1,7 @@
 """The driver.yaml of an HTTP API, and the appliance's `options`, which say the same things."""
 
 import re
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from msgspec import field
 
@@ -53,8 +53,8 @@ class HttpOptions(Model, frozen=True, kw_only=True):
 
 
 class Spec(spec.Spec, frozen=True, kw_only=True):
-    ports: ClassVar[dict[str, int | None]] = {"https": 443, "http": 80}
-    options: ClassVar[type[Model]] = HttpOptions
+    ports = {"https": 443, "http": 80}
+    options = HttpOptions
 
     auth: Auth = Auth()
     headers: dict[str, str] = {}

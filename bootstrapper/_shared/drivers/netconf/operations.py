@@ -1,12 +1,12 @@
 """The operations that a NETCONF driver offers, and their arguments."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 from xml.etree.ElementTree import Element
 
 from msgspec import field
 
 from bootstrapper._shared.drivers import verbs
-from bootstrapper._shared.drivers.api import Operation, Style
+from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.command_line.operations import Confirm, Repeatable, Save
 from bootstrapper._shared.drivers.netconf.markup import elements, inside, is_inside, name_of
 from bootstrapper._shared.errors import Mistake
@@ -24,9 +24,9 @@ def _check(xml: str) -> None:
 class EditConfig(Operation, frozen=True, kw_only=True):
     """Edit the configuration under a lock, commit it, and read it back."""
 
-    shorthand: ClassVar[str | None] = "xml"
-    idempotent: ClassVar[bool] = True
-    styles: ClassVar[dict[str, Style]] = {"xml": "xml"}
+    shorthand = "xml"
+    idempotent = True
+    styles = {"xml": "xml"}
 
     xml: str = ""
     default_operation: Literal["merge", "replace", "none"] = "merge"
@@ -49,10 +49,10 @@ class EditConfig(Operation, frozen=True, kw_only=True):
 class Get(Operation, frozen=True, kw_only=True):
     """Read configuration or state."""
 
-    shorthand: ClassVar[str | None] = "filter"
-    idempotent: ClassVar[bool] = True
-    can_read: ClassVar[bool] = True
-    styles: ClassVar[dict[str, Style]] = {"filter": "xml"}
+    shorthand = "filter"
+    idempotent = True
+    can_read = True
+    styles = {"filter": "xml"}
 
     filter: Annotated[str | None, doc("A subtree filter. Without one, everything is read.")] = None
     source: Literal["state", "running", "candidate", "startup"] = "state"
@@ -64,9 +64,9 @@ class Get(Operation, frozen=True, kw_only=True):
 class Rpc(Operation, frozen=True, kw_only=True):
     """Send any other request."""
 
-    shorthand: ClassVar[str | None] = "xml"
-    can_read: ClassVar[bool] = True
-    styles: ClassVar[dict[str, Style]] = {"xml": "xml"}
+    shorthand = "xml"
+    can_read = True
+    styles = {"xml": "xml"}
 
     xml: str
     repeatable: Repeatable = field(default=None, name="idempotent")

@@ -1,7 +1,5 @@
 """The driver.yaml of a NETCONF server, which says the rest itself, in its hello."""
 
-from typing import ClassVar
-
 from bootstrapper._shared.drivers import spec
 from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.netconf.operations import EditConfig, Get, Rpc, Save
@@ -11,7 +9,7 @@ _CHANGES = ("edit-config", "copy-config", "delete-config", "commit", "discard-ch
 
 
 class Spec(spec.Spec, frozen=True, kw_only=True):
-    ports: ClassVar[dict[str, int | None]] = {"ssh": 830}
+    ports = {"ssh": 830}
 
     def operations(self) -> dict[str, type[Operation]]:
         return {"config": EditConfig, "get": Get, "rpc": Rpc, "save": Save}

@@ -2,7 +2,7 @@
 
 import re
 from functools import cache
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Self
 
 from msgspec.structs import replace
 
@@ -47,8 +47,8 @@ class Platform(Model, frozen=True, kw_only=True):
 
 
 class Spec(spec.Spec, frozen=True, kw_only=True):
-    ports: ClassVar[dict[str, int | None]] = {"ssh": 22, "telnet": 23}
-    options: ClassVar[type[Model]] = NetmikoOptions
+    ports = {"ssh": 22, "telnet": 23}
+    options = NetmikoOptions
 
     errors: tuple[Pattern, ...]
     notices: tuple[Pattern, ...] = ()

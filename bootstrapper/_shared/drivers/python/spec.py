@@ -1,14 +1,12 @@
 """The driver.yaml of a driver that is all in its driver.py."""
 
-from typing import ClassVar
-
 from bootstrapper._shared.drivers import spec
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.rendering.target import Target
 
 
 class Spec(spec.Spec, frozen=True, kw_only=True):
-    ports: ClassVar[dict[str, int | None]] = {"tcp": None, "local": None}
+    ports = {"tcp": None, "local": None}
 
     def check_target(self, target: Target, transport: str) -> None:
         # The program would take its credentials to whoever has that address on the worker's own network.
