@@ -135,6 +135,18 @@ def keys_of(model: type[Model]) -> dict[str, FieldInfo]:
     return {field.encode_name: field for field in msgspec.structs.fields(model) if field.name != model.rest}
 
 
+def structs_in(tree: object) -> Iterator[msgspec.Struct]:
+    """Every struct in a tree of structs, maps and lists."""
+    if isinstance(tree, msgspec.Struct):
+        yield tree
+        tree = msgspec.structs.astuple(tree)
+    if isinstance(tree, dict):
+        tree = list(tree.values())
+    if isinstance(tree, list | tuple):
+        for member in tree:
+            yield from structs_in(member)
+
+
 def _is_blank(value: object) -> bool:
     return value is None or getattr(value, "blank", False)
 

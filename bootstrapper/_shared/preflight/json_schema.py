@@ -6,7 +6,7 @@ import msgspec
 
 from bootstrapper._shared.drivers.catalog import built_in
 from bootstrapper._shared.job import model
-from bootstrapper._shared.job.binding import Model
+from bootstrapper._shared.job.binding import Model, structs_in
 from bootstrapper._shared.job.values import Action
 
 _SCALAR = ["string", "number", "boolean"]
@@ -40,8 +40,9 @@ def _schema_of(root: type[Model], prefix: str) -> tuple[Any, dict[str, Any]]:
     """A reference to the model, and the definitions that it needs."""
     [reference], found = msgspec.json.schema_components([root], ref_template=f"#/$defs/{prefix}{{name}}")
     definitions = {name: _as_written(definition) for name, definition in found.items()}
-    for kind in _models(msgspec.inspect.type_info(root)):
-        if kind.shorthand:
+    types = structs_in(msgspec.inspect.type_info(root))
+    for kind in {each.cls for each in types if isinstance(each, msgspec.inspect.StructType)}:
+        if issubclass(kind, Model) and kind.shorthand:
             full = definitions[kind.__name__]
             short = {"allOf": [full["properties"][kind.shorthand], {"not": {"type": "object"}}]}
             definitions[kind.__name__] = {"description": full.get("description", ""), "anyOf": [short, full]}
@@ -59,14 +60,6 @@ def _with_templates(definition: dict[str, Any]) -> dict[str, Any]:
         for name, each in definition["properties"].items()
     }
     return definition | {"properties": arguments}
-
-
-def _models(tree: Any) -> set[type[Model]]:
-    if isinstance(tree, tuple):
-        return set().union(*map(_models, tree))
-    if isinstance(tree, msgspec.inspect.StructType) and issubclass(tree.cls, Model):
-        return {tree.cls} | _models(tree.fields)
-    return _models(msgspec.structs.astuple(tree)) if isinstance(tree, msgspec.Struct) else set()
 
 
 def _as_written(schema: Any) -> Any:

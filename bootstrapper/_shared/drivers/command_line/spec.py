@@ -1,7 +1,7 @@
 """The driver.yaml of a command language."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Annotated, Literal
 
@@ -15,7 +15,7 @@ from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec, C
 from bootstrapper._shared.drivers.command_line.operations import Config, Run
 from bootstrapper._shared.drivers.quoting import Piece
 from bootstrapper._shared.errors import Mistake, unknown
-from bootstrapper._shared.job.binding import Model
+from bootstrapper._shared.job.binding import Model, structs_in
 from bootstrapper._shared.job.values import CONTROL, Pattern
 
 CREDENTIALS = ("<username>", "<password>", "<new_password>", "<enable_password>")
@@ -120,7 +120,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
 
     def check(self) -> None:
         super().check()
-        models = list(_models_in(self))
+        models = list(structs_in(self))
         for model in models:
             for name in (getattr(model, "mode", None), getattr(model, "parent", None)):
                 if name is not None and name not in self.modes:
@@ -262,14 +262,3 @@ def _check_fits(transaction: TransactionSpec, lines: list[tuple[int, str]]) -> N
     for number, line in lines:
         if transaction.reserved and (found := re.search(transaction.reserved, line)):
             raise Mistake(f"line {number}: leave out `{found[0]}`, since the step is a transaction already")
-
-
-def _models_in(tree: object) -> Iterator[Model]:
-    if isinstance(tree, Model):
-        yield tree
-        tree = [getattr(tree, name) for name in tree.__struct_fields__]
-    if isinstance(tree, dict):
-        tree = list(tree.values())
-    if isinstance(tree, list | tuple):
-        for member in tree:
-            yield from _models_in(member)
