@@ -67,9 +67,10 @@ _Host = Annotated[str, reads(to_host)]
 _Fingerprint = Annotated[str, reads(_to_fingerprint)]
 
 
-class JumpTarget(Model, frozen=True, kw_only=True):
-    host: _Host
-    port: Port = 22
+class _Login(Model, frozen=True, kw_only=True):
+    """The keys that an appliance and its jump host have in common."""
+
+    host: _Host | None = None
     username: _Line | None = None
     password: _Line | None = None
     private_key: str | None = None
@@ -77,7 +78,12 @@ class JumpTarget(Model, frozen=True, kw_only=True):
     legacy_ssh: bool = False
 
     def __repr__(self) -> str:
-        return f"JumpTarget({self.host})"
+        return f"{type(self).__name__}({self.host})"
+
+
+class JumpTarget(_Login, frozen=True, kw_only=True):
+    host: _Host
+    port: Port = 22
 
 
 def _to_jump(value: object) -> JumpTarget:
@@ -86,26 +92,17 @@ def _to_jump(value: object) -> JumpTarget:
     return bind(value, JumpTarget)
 
 
-class Target(Model, frozen=True, kw_only=True):
+class Target(_Login, frozen=True, kw_only=True):
     driver: str
-    host: _Host | None = None
     transport: str | None = None
     port: Port | None = None
-    username: _Line | None = None
-    password: _Line | None = None
-    private_key: str | None = None
     token: _Line | None = None
     enable_password: _Line | None = None
     factory_password: _Line | None = None
-    host_key: _Fingerprint | None = None
     ca_cert: str | None = None
-    legacy_ssh: bool = False
     jump_host: Annotated[JumpTarget, reads(_to_jump)] | None = None
     command: tuple[_Line, ...] = ()
     options: dict[str, Any] = {}
-
-    def __repr__(self) -> str:
-        return f"Target({self.host})"
 
 
 def written_keys(appliance: Appliance) -> dict[str, Any]:
