@@ -31,7 +31,7 @@ def as_written(pieces: Iterable[Piece]) -> str:
     return "".join(piece.text for piece in pieces)
 
 
-def refused(found: str, where: str = "") -> Mistake:
+def refused(found: str, where: str) -> Mistake:
     return Mistake(f"a value holds {found!r}, which this appliance would not take as data{where}")
 
 

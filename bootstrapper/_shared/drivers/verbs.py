@@ -5,8 +5,7 @@ Any program can serve as a poll, so no list can be whole. A step's `idempotent` 
 
 import re
 import shlex
-from collections.abc import Iterator
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 _READS = re.compile(
     r"show|display|get|list|ls|dir|more|print|cat|head|tail|[ep]?grep|find|stat|test|\[+|echo|printf"
@@ -77,7 +76,7 @@ def _first_verb(words: list[str]) -> str:
     return ""
 
 
-def _commands_in(text: str) -> Iterator[list[str]]:
+def _commands_in(text: str) -> list[list[str]]:
     lexer = shlex.shlex(re.sub(r"(?m)^\s*#.*", "", text), posix=True, punctuation_chars=_OPERATORS + "<>")
     lexer.whitespace = " \t\r"
     lexer.whitespace_split = True
@@ -86,11 +85,5 @@ def _commands_in(text: str) -> Iterator[list[str]]:
         tokens = list(lexer)
     except ValueError:  # A quote is left open.
         tokens = text.split()
-    words: list[str] = []
-    for token in tokens:
-        if token and not token.strip(_OPERATORS):
-            yield words
-            words = []
-        else:
-            words.append(token)
-    yield words
+    runs = groupby(tokens, lambda token: bool(token) and not token.strip(_OPERATORS))
+    return [list(words) for is_operator, words in runs if not is_operator]

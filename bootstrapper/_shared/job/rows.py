@@ -54,10 +54,9 @@ def listed_rows(tree: Any, job: Job) -> list[dict[str, Any]]:
         if not isinstance(written, dict):
             raise Mistake(f"row {len(rows) + 1} is {values.describe(written)}, not a map of inputs", written)
         line = getattr(written, "line", 0)
-        pairs = zip(
-            cells.inputs_named(map(values.to_text, written), job, line), written.values(), strict=True
-        )
-        row = Keys({name: value for name, value in dict(pairs).items() if not unquoted.is_null(value)})
+        names = cells.inputs_named(map(values.to_text, written), job, line)
+        given = dict(zip(names, written.values(), strict=True))
+        row = Keys({name: value for name, value in given.items() if not unquoted.is_null(value)})
         row.line = line
         if "" in row:
             raise Mistake(f"row {len(rows) + 1} has a value whose key is empty", written)

@@ -7,16 +7,8 @@ from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.catalog import Driver, drivers_of
 from bootstrapper._shared.drivers.spec import WITHOUT_HOST
 from bootstrapper._shared.errors import Mistake, unknown
-from bootstrapper._shared.job import load, passwords, values
-from bootstrapper._shared.job.binding import (
-    Model,
-    Unknown,
-    as_far_as_known,
-    bind,
-    check_required,
-    keys_of,
-    under,
-)
+from bootstrapper._shared.job import binding, load, passwords, values
+from bootstrapper._shared.job.binding import Model, bind, under
 from bootstrapper._shared.job.model import Appliance, Call, Job, Step
 from bootstrapper._shared.rendering.render import as_expression, is_template, scope_of, strings_in, uses_in
 from bootstrapper._shared.rendering.sandbox import Use
@@ -122,9 +114,9 @@ def _check_arguments(written: Any, model: type[Model]) -> Model | None:
         return bind(written, model)
     if isinstance(written, dict):
         for key in written:
-            if key not in keys_of(model):
-                raise unknown("key", key, keys_of(model))
-        check_required(written, model)
+            if key not in binding.keys_of(model):
+                raise unknown("key", key, binding.keys_of(model))
+        binding.check_required(written, model)
     return None
 
 
@@ -148,8 +140,8 @@ def _check_step(step: Step, driver: Driver, names: _NameChecker) -> None:
 def _check_read(call: Call, driver: Driver) -> None:
     if isinstance(call.arguments, dict):
         templated = [key for key, value in call.arguments.items() if _has_templates(value)]
-        given = call.arguments | dict.fromkeys(templated, Unknown())
-        with under(call.operation), as_far_as_known():
+        given = call.arguments | dict.fromkeys(templated, binding.Unknown())
+        with under(call.operation), binding.as_far_as_known():
             driver.spec.check_read(bind(given, driver.operations[call.operation]))
 
 

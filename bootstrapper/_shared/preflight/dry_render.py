@@ -42,9 +42,8 @@ class DryRenderer:
         """Whatever reads a capture, a secret or an input that `inputs` lacks is left to the worker."""
         job = self._job
         scope = scope_of(job, self._action, inputs, previous)
-        transports = {
-            name: self._check_appliance(name, scope, inputs) for name in job.appliances_for(self._action)
-        }
+        appliances = job.appliances_for(self._action)
+        transports = {name: self._check_appliance(name, scope, inputs) for name in appliances}
         for index, (step, read) in enumerate(self._steps):
             transport = transports[job.appliance_of(step)]
             case = json.encode([index, transport, [(inputs.get(name), previous.get(name)) for name in read]])

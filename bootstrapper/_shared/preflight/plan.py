@@ -39,15 +39,12 @@ class _Planner:
         self._redactor = Redactor()
         self._redactor.add_secret(_SECRET)
         self._step_keys = StepKeys(job, work.inputs, self._redactor)
-        self._future_captures = {name for step in job.steps_for(work.action) for name in step.capture}
-        self._future_captures |= {name for step in job.steps for name in step.capture} - set(
-            work.memory.captured
-        )
+        missing = {name for step in job.steps for name in step.capture} - set(work.memory.captured)
+        future = missing | {name for step in job.steps_for(work.action) for name in step.capture}
+        self._future_captures = future
         inputs = work.inputs | {name: _SECRET for name, declared in job.inputs.items() if declared.secret}
         secrets = dict.fromkeys(job.secrets, _SECRET)
-        captured = work.memory.captured | {
-            name: f"xxCAPTUREDxx{name}xxENDxx" for name in self._future_captures
-        }
+        captured = work.memory.captured | {name: f"xxCAPTUREDxx{name}xxENDxx" for name in future}
         scope = scope_of(job, work.action, inputs, work.memory.previous, self._redactor)
         self._scope = scope.with_names(secrets=secrets, captured=captured)
 
@@ -59,9 +56,8 @@ class _Planner:
                 note = f"for each of {step.for_each}, which only a run can tell"
                 lines = _as_written(step)
                 planned.append(PlannedStep(name.name, name.appliance, step.operation, lines, note))
-                continue
-            scopes = self._scope.each(step.for_each)
-            planned += [self._step(index, step, scope) for scope in scopes]
+            else:
+                planned += [self._step(index, step, scope) for scope in self._scope.each(step.for_each)]
         return planned
 
     def _step(self, index: int, step: Step, scope: Scope) -> PlannedStep:

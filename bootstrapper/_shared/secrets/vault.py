@@ -103,9 +103,8 @@ class _VaultApi:
                 raise Passing(Kind.SECRET_UNAVAILABLE, f"Vault at {self._address} is down: {cause}") from None
             except exceptions.VaultError as error:
                 kind = _WriteConflict if "check-and-set" in str(error) else Failure
-                raise kind(
-                    Kind.SECRET_UNAVAILABLE, f"Vault refused to {purpose}: {_error_text(error)}"
-                ) from None
+                reason = f"Vault refused to {purpose}: {_error_text(error)}"
+                raise kind(Kind.SECRET_UNAVAILABLE, reason) from None
             except (requests.RequestException, ValueError):
                 reason = "VAULT_ADDR is not a URL, or its proxy is not, or a VAULT_ variable has a line break"
                 raise unavailable(reason) from None
@@ -131,9 +130,8 @@ class _VaultApi:
             self.client.auth.token.revoke_self()
 
     def retry(self, attempt: Callable[[], T], kind: type[Failure]) -> T:
-        return self._deadline.within(_RETRY_SECONDS).retry(
-            attempt, when=lambda failure: isinstance(failure, kind)
-        )
+        deadline = self._deadline.within(_RETRY_SECONDS)
+        return deadline.retry(attempt, when=lambda failure: isinstance(failure, kind))
 
 
 class _WriteConflict(Failure):

@@ -79,8 +79,7 @@ class DataFlow:
         use = use_of(command.words, functions)
         for word in [*use.code, *command.descriptors]:
             self._read_as_code(word, use.program, command)
-        for word in use.scripts:
-            self._mark_as_run(word)
+        self._mark_as_run(use.scripts)
         if use.runs_input or f"input {use.program}" in self._holds_code:
             self._read_input_as_code(command)
         self._follow_variables(command, use)
@@ -122,7 +121,7 @@ class DataFlow:
             if "$@" in self._holds_code:
                 self._read_as_code(word, use.program)
             if "file $@" in self._holds_code:
-                self._mark_as_run(word)
+                self._mark_as_run([word])
 
     def _add_files(self, paths: Iterable[Word]) -> None:
         for path in paths:
@@ -142,19 +141,19 @@ class DataFlow:
             return {f"file ${variable}" for variable in word.variables}
         return {name}
 
-    def _mark_as_run(self, word: Word) -> None:
-        """The word is the name of something that is run."""
-        self._holds_code |= self._file_names(word)
-        for command in word.substitutions:
-            self._read_output_as_code(command)
+    def _mark_as_run(self, words: Iterable[Word]) -> None:
+        """Each word is the name of something that is run."""
+        for word in words:
+            self._holds_code |= self._file_names(word)
+            for command in word.substitutions:
+                self._read_output_as_code(command)
 
     def _read_input_as_code(self, command: ShellCommand) -> None:
         if command.function:
             self._holds_code.add(f"input {command.function}")
         for word in command.documents:
             self._read_as_code(word)
-        for word in command.reads:
-            self._mark_as_run(word)
+        self._mark_as_run(command.reads)
         if command.piped_from:
             self._read_output_as_code(command.piped_from)
         elif command.enclosing and not (command.documents or command.reads):
@@ -176,8 +175,7 @@ class DataFlow:
         if not (prints or copies) or any(word.text == "/dev/stdin" for word in use.arguments):
             self._read_input_as_code(command)
         if not prints:
-            for word in use.arguments:
-                self._mark_as_run(word)
+            self._mark_as_run(use.arguments)
         if not (copies or use.program in ("cat", "tee")):
             for word in [*use.arguments, joined(use.arguments)]:
                 self._read_as_code(word)
