@@ -1,11 +1,17 @@
 """Lines sent ahead of their replies: on real FRR, and on a fake that asks questions and logs."""
 
+import re
+
 import pytest
 
 from tests.drivers.test_frr import SSH, TELNET, job
 from tests.worker.sessions.test_transactions import CANDIDATE, DRIVER, Device
 
 LISTS = [f"bgp community-list standard L{n} seq 5 permit 65000:{n}" for n in range(400)]
+NOTE = re.compile(
+    r"lines 1 to (\d+) were applied; lines? (\d+)(?: to (\d+))? had been sent ahead, and took effect"
+    r"(?:, except for (\d+))?"
+)
 
 
 def step(lines, **arguments):
@@ -19,14 +25,19 @@ def test_every_reply_is_tied_to_its_line_and_what_was_sent_ahead_is_listed(direc
     direct(job(*way), step(lines, pipeline=True)).succeeded()
     assert set(LISTS[:200]) <= set(router.running().splitlines())
 
-    lines = [*LISTS[200:260], "bogus one", LISTS[260], "bogus two", *LISTS[261:]]
-    done = direct(job(*way), step(lines, pipeline=True))
-    assert "line 61 `bogus one` was rejected" in done.failed("rejected")
-    ended = done.json["steps"][0]
-    assert set(ended["applied"]) == set(LISTS[200:]) & set(router.running().splitlines())
-    assert 61 < len(ended["applied"]) <= 60 + 32
-    assert ended["note"].startswith("lines 1 to 60 were applied; lines 62 to ")
-    assert ended["note"].endswith("had been sent ahead, and took effect, except for 63")
+    # The first 32 lines leave together. How many are ahead later on depends on how the replies are batched.
+    for good, rest in ((10, LISTS[200:280]), (60, LISTS[280:])):
+        lines = [*rest[:good], "bogus one", rest[good], "bogus two", *rest[good + 1 :]]
+        done = direct(job(*way), step(lines, pipeline=True))
+        assert f"line {good + 1} `bogus one` was rejected" in done.failed("rejected")
+        ended = done.json["steps"][0]
+        assert set(ended["applied"]) == set(rest) & set(router.running().splitlines())
+        before, ahead, last, refused = NOTE.fullmatch(ended["note"]).groups()
+        sent = int(last or ahead)
+        assert (int(before), int(ahead)) == (good, good + 2)
+        assert max(32, good + 2) <= sent <= good + 32
+        assert ended["applied"] == [line for line in lines[:sent] if line in rest]
+        assert refused == (str(good + 3) if sent >= good + 3 else None)
 
 
 @pytest.mark.parametrize("position", [0, 3, 4])
