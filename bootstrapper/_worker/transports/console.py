@@ -7,9 +7,9 @@ from contextlib import suppress
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Passing
 from bootstrapper._worker.transports import tcp
-from bootstrapper._worker.transports.base import Endpoint, ready
+from bootstrapper._worker.transports.base import Endpoint
 from bootstrapper._worker.transports.output_tail import OutputTail
-from bootstrapper._worker.transports.telnet import Negotiator
+from bootstrapper._worker.transports.telnet import Telnet
 
 # What comes within this many bytes may be the server's. All that follows is the appliance's.
 _GREETING_BYTES = 512
@@ -17,26 +17,18 @@ _NEGOTIATION = re.compile(rb"\xff[\xfb-\xfe]")
 _IN_USE = re.compile(r"(?i)\b(port|device|line|connection)\b.{0,40}\b(in use|busy|being used)")
 
 
-class Console:
-    authenticated = False
+class Console(Telnet):
+    # Telnet's way to keep a link alive would put bytes on the line of a raw port.
+    _sends_nops = False
 
     def __init__(self, connection: socket.socket) -> None:
-        self._connection = connection
-        # None until the server negotiates: on a raw port, 0xFF is line noise, and an answer would be typed.
-        self._negotiator: Negotiator | None = None
+        super().__init__(connection)
+        # Not until the server does: on a raw port, 0xFF is line noise, and an answer would be typed.
+        self._negotiates = False
         self._pending = b""
         self._greeting = b""
         self._has_replied = False
         self._output = OutputTail()
-
-    def read(self, timeout: float) -> bytes:
-        until = Deadline.after(timeout)
-        while ready(self._connection, until.remaining):
-            if data := self._receive(until):
-                return data
-            if not until.remaining:
-                break
-        return b""
 
     def _receive(self, deadline: Deadline) -> bytes:
         received = b""
@@ -46,17 +38,18 @@ class Console:
             raise self._hung_up()
         data = self._pending + received
         self._pending = b""
-        if not (self._negotiator or self._has_replied) and len(self._greeting) < _GREETING_BYTES:
+        if not (self._negotiates or self._has_replied) and len(self._greeting) < _GREETING_BYTES:
             self._greeting = (self._greeting + received)[:_GREETING_BYTES]
             if self._greeting.startswith((b"SSH-2.", b"SSH-1.")):
                 raise Failure(Kind.INCOMPATIBLE, "this port speaks SSH; set 'transport: ssh'")
             if _NEGOTIATION.search(self._greeting):
-                self._negotiator = Negotiator()
+                self._negotiates = True
             elif data.endswith(b"\xff"):
                 data, self._pending = data[:-1], data[-1:]
-        if self._negotiator:
+        if self._negotiates:
             data, answers = self._negotiator.feed(data)
-            self._send(answers, deadline)
+            with suppress(ConnectionLost):
+                self._send(answers, deadline)
         self._output.add(data)
         return data
 
@@ -64,22 +57,16 @@ class Console:
         self._has_replied = self._output.count > 0
         # A console server passes on the LF or NUL that telnet puts after CR, which would be a second key.
         data = data.replace(b"\n", b"\r")
-        if self._negotiator:
+        if self._negotiates:
             data = data.replace(b"\xff", b"\xff\xff")
-        if not self._send(data, deadline):
+        try:
+            self._send(data, deadline)
+        except ConnectionLost:
             # Reading finds the reason that the server gave before it hung up.
             limit = Deadline.after(1)
             while limit.remaining and self.read(0):
                 pass
-            raise self._hung_up()
-
-    def _send(self, data: bytes, deadline: Deadline) -> bool:
-        try:
-            self._connection.settimeout(max(deadline.remaining, 1))
-            self._connection.sendall(data)
-        except OSError:
-            return False
-        return True
+            raise self._hung_up() from None
 
     def _hung_up(self) -> Failure:
         reason = "the console server closed the connection"
@@ -89,12 +76,8 @@ class Console:
             return Passing(Kind.BUSY, self._output.after("someone else has the console"))
         return ConnectionLost(self._output.after(reason))
 
-    def close(self) -> None:
-        self._connection.close()
-
 
 def connect(endpoint: Endpoint, deadline: Deadline) -> Console:
     connection = tcp.dial(endpoint, deadline)
-    # Telnet's way to keep a link alive would put bytes on the line of a raw port.
     tcp.keep_alive(connection)
     return Console(connection)

@@ -2,7 +2,6 @@
 
 import logging
 import socket
-from contextlib import ExitStack
 from dataclasses import replace
 
 import paramiko
@@ -10,7 +9,7 @@ import paramiko
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Failure, Kind, LoginRefused, Passing
 from bootstrapper._shared.rendering.target import fingerprint
-from bootstrapper._worker.transports.base import KEEPALIVE_SECONDS, Dial, Endpoint
+from bootstrapper._worker.transports.base import KEEPALIVE_SECONDS, Dial, Endpoint, on_failure
 from bootstrapper._worker.transports.ssh_login import SshLogin
 from bootstrapper._worker.transports.ssh_session import SHA1_RSA, SHA2_RSA, SSH_ERRORS, SshTransport, watchdog
 
@@ -33,24 +32,24 @@ def log_in(endpoint: Endpoint, deadline: Deadline, dial: Dial) -> SshTransport:
         shown = fingerprint(session.shown_key.asbytes())
         endpoint = replace(endpoint, host_key=replace(endpoint.host_key, expected=shown))
         limit = deadline.within(LOGIN_SECONDS)
-        with ExitStack() as on_failure, watchdog(session, limit):
-            on_failure.callback(session.close)
+        with on_failure(session.close), watchdog(session, limit):
             try:
                 if login.authenticate(session):
-                    on_failure.pop_all()
                     session.set_keepalive(KEEPALIVE_SECONDS)
                     return session
             except (*SSH_ERRORS, LoginRefused) as error:
                 if not limit.remaining:
                     raise no_session(endpoint, TimeoutError("the login was not answered in time")) from None
                 raise error if isinstance(error, LoginRefused) else no_session(endpoint, error) from None
+        session.close()
 
 
 def _trusted_session(endpoint: Endpoint, deadline: Deadline, dial: Dial) -> SshTransport:
     """An appliance has a host key of each type, and the expected one may not be its first choice."""
     declined: list[str] = []
     shown: list[str] = []
-    while session := _handshake(dial(endpoint, deadline), endpoint, deadline, declined):
+    while True:
+        session = _handshake(dial(endpoint, deadline), endpoint, deadline, declined, shown)
         key = session.shown_key
         log.debug("the server is %s, with a key of type %s", session.remote_version, key.get_name())
         shown.append(fingerprint(key.asbytes()))
@@ -59,33 +58,28 @@ def _trusted_session(endpoint: Endpoint, deadline: Deadline, dial: Dial) -> SshT
             return session
         declined += _RSA_NAMES if key.get_name() in _RSA_NAMES else [key.get_name()]
         session.close()
-    raise endpoint.host_key.mismatch("host key", shown[0])
 
 
 def _handshake(
-    connection: socket.socket, endpoint: Endpoint, deadline: Deadline, declined: list[str]
-) -> SshTransport | None:
-    """None when the appliance has no type of host key beyond those declined."""
+    connection: socket.socket, endpoint: Endpoint, deadline: Deadline, declined: list[str], shown: list[str]
+) -> SshTransport:
     timeout = max(deadline.within(_HANDSHAKE_SECONDS).remaining, 0.05)
     session = SshTransport(connection, endpoint.legacy_ssh, declined)
     session.banner_timeout = session.handshake_timeout = timeout
     session.auth_timeout = 4 * _HANDSHAKE_SECONDS
-    with ExitStack() as on_failure:
-        on_failure.callback(connection.close)
-        on_failure.callback(session.close)
+    with on_failure(connection.close), on_failure(session.close):
         try:
             _refuse_telnet(connection)
             session.start_client(timeout=timeout)
             session.shown_key = session.get_remote_server_key()  # start_client is quiet when its time is up
         except paramiko.ssh_exception.IncompatiblePeer as error:
-            if declined:
-                return None
+            if declined:  # The appliance has no other type of host key.
+                raise endpoint.host_key.mismatch("host key", shown[0]) from None
             lack = str(error).partition("(")[2].removesuffix(")") or str(error)
             advice = "" if endpoint.legacy_ssh else "; for an old device, set 'legacy_ssh: true'"
             raise Failure(Kind.INCOMPATIBLE, f"no SSH algorithm in common ({lack}){advice}") from None
         except SSH_ERRORS as error:
             raise no_session(endpoint, error) from None
-        on_failure.pop_all()
     return session
 
 

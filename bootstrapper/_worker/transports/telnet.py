@@ -73,6 +73,7 @@ class Negotiator:
 
 class Telnet:
     authenticated = False
+    _sends_nops = True
 
     def __init__(self, connection: socket.socket) -> None:
         self._connection = connection
@@ -86,7 +87,7 @@ class Telnet:
             if ready(self._connection, until.within(KEEPALIVE_SECONDS).remaining):
                 if data := self._receive(until):
                     return data
-            elif time.monotonic() - self._last_sent >= KEEPALIVE_SECONDS:
+            elif self._sends_nops and time.monotonic() - self._last_sent >= KEEPALIVE_SECONDS:
                 self._send(bytes([IAC, NOP]), until)
             if not until.remaining:
                 return b""
