@@ -14,7 +14,7 @@ from bootstrapper._shared.drivers.render import checked
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Passing, unknown
 from bootstrapper._shared.job.binding import bind
 from bootstrapper._worker.sessions.base import Disconnect, OperationContext, Session, TaskWait
-from bootstrapper._worker.sessions.link import LoginAttempt
+from bootstrapper._worker.sessions.link import NETWORK, LoginAttempt
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +81,7 @@ class ApplianceHandle:
         return reply
 
     def dial(self) -> socket.socket:
-        connection = self._link.dial(self._deadline)
+        connection = NETWORK.get().dial(self._link, self._deadline)
         connection.settimeout(max(self.remaining, 0.05))
         return connection
 

@@ -4,6 +4,7 @@ import socket
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from bootstrapper._shared.deadline import Deadline
@@ -135,17 +136,12 @@ class LoginAttempt:
             command=target.command,
         )
 
-    def open(self, endpoint: Endpoint, deadline: Deadline) -> Transport:
-        return NETWORK.get().open(self, endpoint, deadline)
-
-    def dial(self, deadline: Deadline) -> socket.socket:
-        return NETWORK.get().dial(self, deadline)
-
-    def wait_until_down(self, deadline: Deadline) -> bool:
-        """False if the port has taken connections all the while."""
+    def wait_until_down(self, deadline: Deadline, is_up: Callable[[], bool] | None = None) -> bool:
+        """False if it has been up all the while. Without `is_up`, that is if its port takes connections."""
+        is_up = is_up or partial(NETWORK.get().is_up, self)
 
         def probe() -> None:
-            if NETWORK.get().is_up(self):
+            if is_up():
                 raise Passing(Kind.TIMEOUT, "it is still up")
 
         try:

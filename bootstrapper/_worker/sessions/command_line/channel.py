@@ -7,13 +7,8 @@ from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.command_line.spec import Spec
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
 from bootstrapper._worker.sessions.command_line.early_prompt import EarlyPrompts
-from bootstrapper._worker.sessions.command_line.prompt_waiter import (
-    QUIET_SECONDS,
-    Answerer,
-    PromptWaiter,
-    ReadState,
-)
-from bootstrapper._worker.sessions.command_line.prompts import CONTINUATION, Prompt, Prompts, compile_all
+from bootstrapper._worker.sessions.command_line.prompt_waiter import QUIET_SECONDS, PromptWaiter, ReadState
+from bootstrapper._worker.sessions.command_line.prompts import CONTINUATION, Answerer, Prompt, Prompts
 from bootstrapper._worker.sessions.command_line.reply_parser import BlockParser, ReplyParser
 from bootstrapper._worker.sessions.command_line.terminal import Terminal
 from bootstrapper._worker.sessions.session_log import SessionLog
@@ -30,7 +25,7 @@ class PromptChannel:
         self._screen = self.terminal.screen
         self.prompts = Prompts(spec)
         self._is_shell = spec.values.shell
-        self._errors = compile_all((*spec.errors, *spec.busy))
+        self._errors = self.prompts.errors + self.prompts.busy
         self.waiter = PromptWaiter(self.terminal, self.prompts, transcript)
         self._early = EarlyPrompts(self.terminal, self.waiter, self.prompts.logs)
         self.echoes: bool | None = None

@@ -11,8 +11,7 @@ from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
 from bootstrapper._worker.sessions.base import Disconnect
 from bootstrapper._worker.sessions.command_line.modes import ModeHandler, about, other_than, quoted, rejected
 from bootstrapper._worker.sessions.command_line.pipeline import Pipeline
-from bootstrapper._worker.sessions.command_line.prompt_waiter import Answerer
-from bootstrapper._worker.sessions.command_line.prompts import CONTINUATION, compile_all
+from bootstrapper._worker.sessions.command_line.prompts import CONTINUATION, Answerer, compile_all
 from bootstrapper._worker.sessions.command_line.read_back import NotShown, ReadBack, UnknownReply
 from bootstrapper._worker.sessions.commit import is_expected_disconnect, reply_deadline
 

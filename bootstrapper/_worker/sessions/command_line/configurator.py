@@ -17,84 +17,84 @@ from bootstrapper._worker.sessions.command_line.reader import ConfigReader
 from bootstrapper._worker.sessions.command_line.transaction import ConfigTransaction
 
 
-class Configurator:
-    def __init__(self, modes: ModeHandler) -> None:
-        self.modes = modes
-        self._config = modes.config
-        self._reader = ConfigReader(modes)
+def configure(modes: ModeHandler, config: operations.Config, context: OperationContext) -> Reply:
+    sender = sender_for(modes, config)
+    if not any(unit.line.strip() for unit in sender.units):  # They are all comments.
+        return Reply()
+    context.effect.note = context.effect.note or _note_on_session_lines(sender)
+    reply = send(config, sender, context)
+    transaction = modes.config.transaction
+    if context.disconnect is not Disconnect.NONE and not (transaction and transaction.required):
+        before_cut = config.each_line()[: sender.taken[-1].number - 1] if sender.taken else []
+        context.effect.repeatable = msgspec.structs.replace(config, lines=tuple(before_cut))
+    return reply
 
-    def configure(self, config: operations.Config, context: OperationContext) -> Reply:
-        sender = self.sender_for(config)
-        if not any(unit.line.strip() for unit in sender.units):  # They are all comments.
-            return Reply()
-        context.effect.note = context.effect.note or self._note_on_session_lines(sender)
-        reply = self.send(config, sender, context)
-        transaction = self._config.transaction
-        if context.disconnect is not Disconnect.NONE and not (transaction and transaction.required):
-            before_cut = config.each_line()[: sender.taken[-1].number - 1] if sender.taken else []
-            context.effect.repeatable = msgspec.structs.replace(config, lines=tuple(before_cut))
-        return reply
 
-    def sender_for(self, config: operations.Config) -> ConfigSender:
-        modes = self.modes
-        units = modes.spec.units(config)
-        answerer = partial(modes.answerer, config.answers)
-        sender = ConfigSender(modes, units, self._config.mode, answerer, self._config, config.accept)
-        sender.pipeline = bool(config.pipeline)
-        if modes.link.appliance.reads_back:
-            sender.read_back = ReadBack(self._reader)
-        return sender
+def sender_for(modes: ModeHandler, config: operations.Config) -> ConfigSender:
+    units = modes.spec.units(config)
+    answerer = partial(modes.answerer, config.answers)
+    sender = ConfigSender(modes, units, modes.config.mode, answerer, modes.config, config.accept)
+    sender.pipeline = bool(config.pipeline)
+    if modes.link.appliance.reads_back:
+        sender.read_back = ReadBack(ConfigReader(modes))
+    return sender
 
-    def save(self, context: OperationContext) -> Reply:
-        said, spec = [], self.modes.spec
-        if spec.save:
-            said = self.modes.command(spec.save, context.deadline)
-            self.modes.enter(spec.mode, context.deadline)
-        context.effect.saved, context.effect.unsaved = True, False
-        return Reply("\n".join(said))
 
-    def send(self, config: operations.Config, sender: ConfigSender, context: OperationContext) -> Reply:
-        declared = self._config.transaction
-        if declared and config.transaction is not False:
-            transaction = ConfigTransaction(declared, config, sender, context)
-            if transaction.begin():
-                sender.enter_transaction(declared)
-                is_worth_it = len(sender.units) > MOST_LINES and self.modes.link.transport not in CONSOLES
-                if config.pipeline is None and not config.answers:
-                    sender.pipeline = is_worth_it and declared.pipeline
-                try:
-                    connected = transaction.complete()
-                except Undone as undone:
-                    if config.pipeline or not isinstance(undone.__context__, OutOfStep):
-                        raise
-                    return self._without_pipeline(config, context)
-                return self._reply(sender, context, connected)
-        try:
-            connected = sender.send(context.deadline, context.disconnect)
-            if context.disconnect is Disconnect.NONE:
-                sender.leave(self.modes.spec.mode, context.deadline)
-        except Failure:
-            context.effect.applied, words = sender.applied()
-            context.effect.note = f"{words}; {context.effect.note}".removesuffix("; ")
-            raise
-        return self._reply(sender, context, connected)
+def save(modes: ModeHandler, context: OperationContext) -> Reply:
+    said, spec = [], modes.spec
+    if spec.save:
+        said = modes.command(spec.save, context.deadline)
+        modes.enter(spec.mode, context.deadline)
+    context.effect.saved, context.effect.unsaved = True, False
+    return Reply("\n".join(said))
 
-    def _without_pipeline(self, config: operations.Config, context: OperationContext) -> Reply:
-        """The author did not ask for one, so it must not be the cause of a failure."""
-        note = "undone once, and sent again a line at a time, since the appliance asks questions"
-        context.effect.note = note
-        session = context.sessions.session(context.deadline)
-        return session.perform(msgspec.structs.replace(config, pipeline=False), context)
 
-    def _reply(self, sender: ConfigSender, context: OperationContext, connected: bool) -> Reply:
-        context.effect.unsaved = self.modes.spec.save is not None
-        if connected:
-            self.modes.end_step(context)
-        return Reply("\n".join(sender.said))
+def send(config: operations.Config, sender: ConfigSender, context: OperationContext) -> Reply:
+    declared = sender.modes.config.transaction
+    if declared and config.transaction is not False:
+        transaction = ConfigTransaction(declared, config, sender, context)
+        if transaction.begin():
+            sender.enter_transaction(declared)
+            is_worth_it = len(sender.units) > MOST_LINES and sender.modes.link.transport not in CONSOLES
+            if config.pipeline is None and not config.answers:
+                sender.pipeline = is_worth_it and declared.pipeline
+            try:
+                connected = transaction.complete()
+            except Undone as undone:
+                if config.pipeline or not isinstance(undone.__context__, OutOfStep):
+                    raise
+                return _without_pipeline(config, context)
+            return _reply(sender, context, connected)
+    try:
+        connected = sender.send(context.deadline, context.disconnect)
+        if context.disconnect is Disconnect.NONE:
+            sender.leave(sender.modes.spec.mode, context.deadline)
+    except Failure:
+        context.effect.applied, words = sender.applied()
+        context.effect.note = f"{words}; {context.effect.note}".removesuffix("; ")
+        raise
+    return _reply(sender, context, connected)
 
-    def _note_on_session_lines(self, sender: ConfigSender) -> str:
-        numbers = [str(unit.number) for unit in sender.units if self._reader.is_for_the_session(unit.line)]
-        if not numbers:
-            return ""
-        which = f"line {numbers[0]}" if len(numbers) == 1 else f"lines {', '.join(numbers[:10])}"
-        return f"{which} changed only this session, and not the appliance"
+
+def _without_pipeline(config: operations.Config, context: OperationContext) -> Reply:
+    """The author did not ask for one, so it must not be the cause of a failure."""
+    note = "undone once, and sent again a line at a time, since the appliance asks questions"
+    context.effect.note = note
+    session = context.sessions.session(context.deadline)
+    return session.perform(msgspec.structs.replace(config, pipeline=False), context)
+
+
+def _reply(sender: ConfigSender, context: OperationContext, connected: bool) -> Reply:
+    context.effect.unsaved = sender.modes.spec.save is not None
+    if connected:
+        sender.modes.end_step(context)
+    return Reply("\n".join(sender.said))
+
+
+def _note_on_session_lines(sender: ConfigSender) -> str:
+    reader = ConfigReader(sender.modes)
+    numbers = [str(unit.number) for unit in sender.units if reader.is_for_the_session(unit.line)]
+    if not numbers:
+        return ""
+    which = f"line {numbers[0]}" if len(numbers) == 1 else f"lines {', '.join(numbers[:10])}"
+    return f"{which} changed only this session, and not the appliance"

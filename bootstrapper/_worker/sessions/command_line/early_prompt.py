@@ -87,7 +87,7 @@ class EarlyPrompts:
         first, start = prompt, len(parser.lines)
         parser.repeated_prompt = prompt.text
         try:
-            self._terminal.write(self._terminal.enter, deadline)
+            self._terminal.type("", deadline, keep_line=True)
             count = start
             while not self._take_repeat(parser, prompt.text):
                 if not self._is_silent(state):
@@ -95,7 +95,7 @@ class EarlyPrompts:
                 elif prompt.text in map(str.strip, parser.lines[count:]):
                     break  # Enter has been read, and a message has come between the prompts.
                 elif len(parser.lines) > count:  # A pager has taken the Enter.
-                    self._terminal.write(self._terminal.enter, deadline)
+                    self._terminal.type("", deadline, keep_line=True)
                     count = len(parser.lines)
         except ConnectionLost:
             # It hung up after a prompt that nothing speaks against. The next command finds that out.

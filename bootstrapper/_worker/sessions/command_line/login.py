@@ -6,7 +6,7 @@ from collections import Counter
 from bootstrapper._shared.drivers.command_line.spec import Spec
 from bootstrapper._shared.errors import Failure, Kind, LoginRefused
 from bootstrapper._shared.rendering.target import Target
-from bootstrapper._worker.sessions.command_line.prompt_waiter import Answer
+from bootstrapper._worker.sessions.command_line.prompts import Answer
 from bootstrapper._worker.sessions.command_line.reply_parser import last_words
 from bootstrapper._worker.sessions.link import LoginAttempt
 

@@ -14,8 +14,7 @@ from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._worker.sessions.base import Disconnect, OperationContext, Session
 from bootstrapper._worker.sessions.command_line.channel import PromptChannel
 from bootstrapper._worker.sessions.command_line.login import enable_answer
-from bootstrapper._worker.sessions.command_line.prompt_waiter import Answer, Answerer
-from bootstrapper._worker.sessions.command_line.prompts import compile_all, first_match
+from bootstrapper._worker.sessions.command_line.prompts import Answer, Answerer, compile_all, first_match
 from bootstrapper._worker.sessions.command_line.reply_parser import last_words
 from bootstrapper._worker.sessions.link import LoginAttempt
 
@@ -51,8 +50,7 @@ class ModeHandler:
         self.names: dict[str, str] = {}
         # The password that <password> stands for.
         self.password = link.password_in_force
-        self._errors = compile_all(spec.errors)
-        self._busy = compile_all(spec.busy)
+        self._errors = channel.prompts.errors
         self.config = config = spec.config or ConfigSpec(mode=spec.mode)
         self._refusals = self._errors if config.refusals is None else compile_all(config.refusals)
         self._restarted = re.compile(config.restarted) if config.restarted else None
@@ -105,7 +103,7 @@ class ModeHandler:
         status = self.channel.prompt.status
         if status == 0 and not self._errors:  # Output may quote a marker.
             return
-        for kind, markers in ((Kind.BUSY, self._busy), (Kind.REJECTED, errors)):
+        for kind, markers in ((Kind.BUSY, self.channel.prompts.busy), (Kind.REJECTED, errors)):
             for index, line in enumerate(reply):
                 if first_match(markers, line) and not self.channel.prompts.logs.is_message(line):
                     raise rejected(kind, what, reply[index:])

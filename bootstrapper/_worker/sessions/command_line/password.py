@@ -12,13 +12,13 @@ from bootstrapper._shared.drivers.quoting import Piece
 from bootstrapper._shared.drivers.spec import CONSOLES
 from bootstrapper._shared.errors import Failure, Kind, Mistake
 from bootstrapper._worker.sessions.base import Disconnect, OperationContext
-from bootstrapper._worker.sessions.command_line.configurator import Configurator
+from bootstrapper._worker.sessions.command_line import configurator
 from bootstrapper._worker.sessions.command_line.login import PASSWORD_QUESTIONS
 from bootstrapper._worker.sessions.command_line.modes import ModeHandler, RepeatedQuestion
 
 
-def set_password(configurator: Configurator, new: operations.SetPassword, context: OperationContext) -> None:
-    modes, link = configurator.modes, configurator.modes.link
+def set_password(modes: ModeHandler, new: operations.SetPassword, context: OperationContext) -> None:
+    link = modes.link
     declared = modes.spec.set_password or SetPasswordSpec()
     username = new.username or link.target.username
     own = username == link.target.username
@@ -37,7 +37,7 @@ def set_password(configurator: Configurator, new: operations.SetPassword, contex
         config = operations.Config(lines=tuple(lines), confirm=0, transaction=bool(required))
         answerer = partial(modes.answerer, {}, own=declared.answers | PASSWORD_QUESTIONS)
         # A password cannot be read back. The login that follows is its proof.
-        sender = replace(configurator.sender_for(config), answerer=answerer, read_back=None)
+        sender = replace(configurator.sender_for(modes, config), answerer=answerer, read_back=None)
         if declared.mode:
             sender = replace(sender, mode=declared.mode, config=None)
         configurator.send(config, sender, replace(context, disconnect=Disconnect.NONE))
@@ -46,7 +46,7 @@ def set_password(configurator: Configurator, new: operations.SetPassword, contex
 
     if own and link.used_password and not link.target.private_key and old == new.password:
         context.effect.note = "it was in force already"
-        configurator.save(context)
+        configurator.save(modes, context)
         return
     try:
         put_in_force(new.password)
@@ -55,7 +55,7 @@ def set_password(configurator: Configurator, new: operations.SetPassword, contex
         context.sessions.hang_up()
         raise
     if link.transport in CONSOLES:  # The proof ends this session, since a console has only one.
-        configurator.save(context)
+        configurator.save(modes, context)
         context.sessions.prove(username, new.password, context.deadline)
         return
     try:
@@ -67,7 +67,7 @@ def set_password(configurator: Configurator, new: operations.SetPassword, contex
                 put_in_force(old)
                 context.effect.note = "the old password is back in force"
         raise
-    configurator.save(context)
+    configurator.save(modes, context)
 
 
 def _pieces(line: str, names: dict[str, str | None]) -> list[Piece]:

@@ -5,7 +5,13 @@ from dataclasses import dataclass
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
-from bootstrapper._worker.sessions.command_line.prompts import Prompt, Prompts, is_question, may_be_question
+from bootstrapper._worker.sessions.command_line.prompts import (
+    Answerer,
+    Prompt,
+    Prompts,
+    is_question,
+    may_be_question,
+)
 from bootstrapper._worker.sessions.command_line.reply_parser import ReplyParser
 from bootstrapper._worker.sessions.command_line.terminal import Terminal
 from bootstrapper._worker.sessions.session_log import SessionLog
@@ -17,16 +23,6 @@ _QUESTION_SECONDS = 2.0
 _WEAK_QUESTION_SECONDS = 10.0
 _PAGER_SECONDS = 0.5
 
-
-@dataclass(frozen=True)
-class Answer:
-    text: str
-    secret: bool = False
-
-
-# Given a possible question and the lines before it, answers it or returns None.
-# A question that stands on a finished line ends in a newline.
-Answerer = Callable[[str, list[str]], Answer | None]
 # The silence that must follow a prompt before it is believed; None if it cannot be yet.
 QuietPeriod = Callable[[Prompt], float | None]
 

@@ -1,7 +1,7 @@
 """Recognises what an appliance shows when it is waiting: a prompt, a pager or a question."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from bootstrapper._shared.drivers.command_line.spec import Spec
@@ -30,6 +30,17 @@ class Prompt:
     status: int | None = None
 
 
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    secret: bool = False
+
+
+# Given a possible question and the lines before it, answers it or returns None.
+# A question that stands on a finished line ends in a newline.
+Answerer = Callable[[str, list[str]], Answer | None]
+
+
 def first_match(patterns: Iterable[re.Pattern[str]], text: str) -> re.Match[str] | None:
     for pattern in patterns:
         if found := pattern.search(text):
@@ -50,7 +61,8 @@ class Prompts:
         self._modes |= {name: re.compile(m.prompt) for name, m in spec.modes.items() if m.at_login}
         self._pagers = compile_all((*spec.pagers, *_PAGERS))
         self.logs = LogMessages(spec)
-        self._busy = compile_all(spec.busy)
+        self.errors = compile_all(spec.errors)
+        self.busy = compile_all(spec.busy)
         # Those that the appliance's prompts have had since the login.
         self.names: set[str] = set()
 
@@ -72,7 +84,7 @@ class Prompts:
         return bool(prompt and prompt.name in self.names)
 
     def is_busy(self, text: str) -> bool:
-        return bool(first_match(self._busy, text))
+        return bool(first_match(self.busy, text))
 
     def leading(self, line: str) -> tuple[Prompt | None, str]:
         """The prompt that `line` starts with, and what follows it."""

@@ -12,13 +12,12 @@ from bootstrapper._shared.drivers.command_line.spec import Spec
 from bootstrapper._shared.drivers.spec import CONSOLES
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, LoginRefused, Passing
 from bootstrapper._worker.sessions.base import ANSWERED, Disconnect, OperationContext, Session
+from bootstrapper._worker.sessions.command_line import configurator, password
 from bootstrapper._worker.sessions.command_line.channel import PromptChannel
 from bootstrapper._worker.sessions.command_line.config_sender import ConfigSender
-from bootstrapper._worker.sessions.command_line.configurator import Configurator
 from bootstrapper._worker.sessions.command_line.inspector import InspectingSession
 from bootstrapper._worker.sessions.command_line.login import LoginDialog
 from bootstrapper._worker.sessions.command_line.modes import ModeHandler
-from bootstrapper._worker.sessions.command_line.password import set_password
 from bootstrapper._worker.sessions.command_line.reboot import logout_detector, reboot
 from bootstrapper._worker.sessions.link import NETWORK, LoginAttempt, Upload
 from bootstrapper._worker.transports.base import on_failure
@@ -30,7 +29,8 @@ def open_session(link: LoginAttempt, deadline: Deadline) -> Session:
     spec = link.appliance.driver.spec
     assert isinstance(spec, Spec)
     login = LoginDialog(spec, link)
-    transport = link.open(replace(link.endpoint(login.challenge), username=login.username), deadline)
+    endpoint = replace(link.endpoint(login.challenge), username=login.username)
+    transport = NETWORK.get().open(link, endpoint, deadline)
     login.is_inside = transport.authenticated
     cr = spec.over(link.transport).newline == "cr"
     channel = PromptChannel(transport, spec, link.appliance.session_log, cr=cr)
@@ -54,13 +54,12 @@ class CommandLineSession(InspectingSession):
     def __init__(self, modes: ModeHandler) -> None:
         super().__init__(modes)
         self._spec = modes.spec
-        self._configurator = Configurator(modes)
         self.needs_save = modes.spec.save is not None
         self._shell = None
         if modes.spec.takes_scripts:  # Imported only then, since it would slow the start of every other run.
             from bootstrapper._worker.sessions.shell.script import ShellCommands
 
-            self._shell = ShellCommands(modes, self._configurator)
+            self._shell = ShellCommands(modes)
 
     def prepare(self, deadline: Deadline) -> None:
         """Make a new session ready for work. Raises Passing while the appliance is still booting."""
@@ -92,11 +91,11 @@ class CommandLineSession(InspectingSession):
             case operations.Config() if self._shell:
                 return self._shell.run_script(operation, context)
             case operations.Config():
-                return self._configurator.configure(operation, context)
+                return configurator.configure(self.modes, operation, context)
             case operations.Save():
-                return self._configurator.save(context)
+                return configurator.save(self.modes, context)
             case operations.SetPassword():
-                set_password(self._configurator, operation, context)
+                password.set_password(self.modes, operation, context)
             case operations.Put() if self._spec.put:
                 self._put(operation, context)
             case operations.Reboot() if self._spec.reboot:

@@ -19,14 +19,12 @@ class Terminal:
     # Nothing has been typed since the last prompt.
     is_at_prompt: bool = False
 
-    def write(self, text: str, deadline: Deadline) -> None:
-        self.transport.write(text.encode(), deadline)
-
     def type(self, line: str, deadline: Deadline, *, enter: bool = True, keep_line: bool = False) -> None:
         self.is_at_prompt = False
         if not keep_line:
             self.screen.restart_line()
-        self.write(line + self.enter if enter else line, deadline)
+        text = line + self.enter if enter else line
+        self.transport.write(text.encode(), deadline)
 
     def read(self, seconds: float) -> list[str] | None:
         """The lines that one read completes. None after a silence."""

@@ -9,14 +9,15 @@ from bootstrapper._shared.drivers.http.operations import HttpRequest
 from bootstrapper._shared.errors import Failure, Kind, LoginRefused, Passing
 from bootstrapper._worker.sessions.http.client import HttpClient, Statuses
 from bootstrapper._worker.sessions.http.login import HttpLogin
+from bootstrapper._worker.sessions.link import LoginAttempt
 
 _MOST_REDIRECTS = 10
 
 
-class AuthenticatedClient:
-    def __init__(self, client: HttpClient, login: HttpLogin) -> None:
-        self.client = client
-        self._login = login
+class AuthenticatedClient(HttpClient):
+    def __init__(self, link: LoginAttempt) -> None:
+        super().__init__(link)
+        self.login = HttpLogin(self)
 
     def exchange(
         self, request: Outgoing, deadline: Deadline, accept: Statuses = ()
@@ -35,33 +36,33 @@ class AuthenticatedClient:
             has_acted = has_acted or onward.only_reads != request.only_reads
             request = onward
         if has_acted and not response.is_success and response.status not in accept:
-            raise unknown_result(Failure(Kind.REJECTED, self.client.describe(request, response)))
+            raise unknown_result(Failure(Kind.REJECTED, self.describe(request, response)))
         return request, response
 
     def _as_user(self, request: Outgoing, deadline: Deadline, accept: Statuses) -> Response:
-        response = self.client.send(request, self._login.credentials(), deadline, accept=accept)
-        if response.status != 401 or 401 in accept or not self._login.has_request:
+        response = self.send(request, self.login.credentials(), deadline, accept=accept)
+        if response.status != 401 or 401 in accept or not self.login.has_request:
             return response
         try:
-            self._login.log_in(deadline)
+            self.login.log_in(deadline)
         except (Passing, LoginRefused) as failure:
             if failure.kind is Kind.BUSY:
                 raise
             # A new session waits for the appliance, and tries its other passwords.
             raise NotSent(failure.reason) from None
-        return self.client.send(request, self._login.credentials(), deadline, accept=accept)
+        return self.send(request, self.login.credentials(), deadline, accept=accept)
 
     def _redirected(self, request: Outgoing, response: Response) -> Outgoing | None:
         # After a 301 or 302, nobody can tell whether a change was made or is still to be sent.
         followed = (301, 302, 303, 307, 308) if request.only_reads else (303, 307, 308)
         if response.status not in followed or not (location := response.header("location")):
             return None
-        if (target := self.client.origin.resolve(location, request.target)) is None:
+        if (target := self.origin.resolve(location, request.target)) is None:
             return None
         return self.get_request(target) if response.status == 303 else replace(request, target=target)
 
     def get_request(self, target: str) -> Outgoing:
-        return replace(self.client.compose(HttpRequest(path="/")), target=target)
+        return replace(self.compose(HttpRequest(path="/")), target=target)
 
 
 def unknown_result(failure: Failure) -> Failure:

@@ -17,7 +17,7 @@ from bootstrapper._shared.drivers.http.messages import Outgoing, Response
 from bootstrapper._shared.drivers.meter import Meter
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Passing
 from bootstrapper._worker.sessions.http import tls
-from bootstrapper._worker.sessions.link import LoginAttempt
+from bootstrapper._worker.sessions.link import NETWORK, LoginAttempt
 from bootstrapper._worker.transports import tcp
 
 LARGEST_REPLY = 16 * 2**20
@@ -57,7 +57,7 @@ class HttpConnection:
 
     def _dial(self, deadline: Deadline) -> socket.socket:
         try:
-            plain = self._link.dial(deadline)
+            plain = NETWORK.get().dial(self._link, deadline)
         except Passing as failure:
             raise NotSent(failure.reason) from None
         tcp.keep_alive(plain)

@@ -37,18 +37,9 @@ class HttpLogin:
         self._token = client.link.target.token or None
         self._location: str | None = None
         self.is_logged_in = False
-
-    @property
-    def uses_password(self) -> bool:
-        return not self._link.target.token and self._link.password_in_force is not None
-
-    @property
-    def has_request(self) -> bool:
-        return self._auth.login is not None and not self._link.target.token
-
-    @property
-    def is_basic(self) -> bool:
-        return self.uses_password and not self.has_request
+        self.has_request = self._auth.login is not None and not self._token
+        self._uses_password = self._link.password is not None and not self._token
+        self.is_basic = self._uses_password and not self.has_request
 
     def credentials(self) -> dict[str, str]:
         if self._token:
@@ -84,8 +75,8 @@ class HttpLogin:
 
     def refusal(self, request: Outgoing, response: Response) -> LoginRefused:
         reason = "it wants a 'username' and 'password', or a 'token'"
-        if self.uses_password or self._token:
-            reason = f"the {'password' if self.uses_password else 'token'} was refused"
+        if self._uses_password or self._token:
+            reason = f"the {'password' if self._uses_password else 'token'} was refused"
         return LoginRefused(f"{reason}: {self._client.describe(request, response)}")
 
     def not_ready(self, request: Outgoing, response: Response) -> Failure:

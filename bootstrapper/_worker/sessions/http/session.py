@@ -14,9 +14,9 @@ from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, LoginRefu
 from bootstrapper._worker.sessions.base import Disconnect, OperationContext, Session, TaskWait
 from bootstrapper._worker.sessions.commit import is_expected_disconnect, reply_deadline
 from bootstrapper._worker.sessions.http.authenticated import AuthenticatedClient
-from bootstrapper._worker.sessions.http.client import HttpClient, Statuses
+from bootstrapper._worker.sessions.http.client import Statuses
 from bootstrapper._worker.sessions.http.diff import can_preview, difference
-from bootstrapper._worker.sessions.http.login import HttpLogin, PasswordExpired
+from bootstrapper._worker.sessions.http.login import PasswordExpired
 from bootstrapper._worker.sessions.http.task import AsyncTask
 from bootstrapper._worker.sessions.http.task_status import TASK_HEADERS
 from bootstrapper._worker.sessions.link import LoginAttempt
@@ -32,9 +32,8 @@ _GATEWAY_ERRORS = (502, 504)
 class HttpSession(Session):
     def __init__(self, link: LoginAttempt) -> None:
         super().__init__(link)
-        self._client = HttpClient(link)
-        self._login = HttpLogin(self._client)
-        self._authenticated = AuthenticatedClient(self._client, self._login)
+        self._client = AuthenticatedClient(link)
+        self._login = self._client.login
         ready = self._client.api.ready
         self._ready = ready and replace(ready, json=as_json(ready.json))
 
@@ -51,18 +50,17 @@ class HttpSession(Session):
         assert isinstance(operation, HttpRequest)
         if context.disconnect is Disconnect.NONE:
             return self._perform(operation, context, context.deadline)
-        deadline = context.deadline
-        limit = reply_deadline(deadline, context.disconnect, min(_MOVING_SECONDS, deadline.remaining / 2))
+        deadline, disconnect = context.deadline, context.disconnect
+        limit = reply_deadline(deadline, disconnect, min(_MOVING_SECONDS, deadline.remaining / 2))
         try:
             reply = self._perform(operation, context, limit)
         except Failure as failure:
-            if not is_expected_disconnect(failure, context.disconnect, deadline):
+            if not is_expected_disconnect(failure, disconnect, deadline):
                 raise
             reply = Reply()
-        if context.disconnect is Disconnect.NEW_ADDRESS:
-            self._login.is_logged_in = False
-        else:
-            self._wait_until_down(deadline)
+        if disconnect is Disconnect.SAME_ADDRESS and not self.link.wait_until_down(deadline, self._is_up):
+            raise Failure(Kind.TIMEOUT, "the appliance never went down, though the step says 'reconnect'")
+        self._login.is_logged_in = False
         return reply
 
     def preview(self, operation: Operation, context: OperationContext) -> list[str] | None:
@@ -100,7 +98,7 @@ class HttpSession(Session):
         for each in [*paths, HttpRequest(path="/")]:
             request = client.compose(each)
             if client.send(request, {}, deadline).status in (401, 403):
-                _, response = self._authenticated.exchange(request, deadline)
+                _, response = client.exchange(request, deadline)
                 self._login.check(request, response, refusals=(401,))
                 return
         reason = "the password cannot be proved; name a path that asks for it in the option 'ready'"
@@ -111,7 +109,7 @@ class HttpSession(Session):
             return
         request = self._client.compose(ready)
         accept = ready.accept if waits else (*ready.accept, *range(400, 600))
-        _, response = self._authenticated.exchange(request, deadline, accept)
+        _, response = self._client.exchange(request, deadline, accept)
         if response.status not in ready.accept:
             self._login.check(request, response)
             if not response.is_success:
@@ -120,21 +118,15 @@ class HttpSession(Session):
             if not re.search(pattern, response.text):
                 raise Passing(Kind.UNREACHABLE, f"it is not ready: {request} does not show `{pattern}`")
 
-    def _wait_until_down(self, deadline: Deadline) -> None:
+    def _is_up(self) -> bool:
         """Its web server may stay up while the service behind it restarts."""
-        still_up = Failure(Kind.TIMEOUT, "the appliance never went down, though the step says 'reconnect'")
-
-        def probe() -> None:
-            limit = Deadline.after(_PROBE_SECONDS)
-            try:
-                self._client.connection.connect(limit)
-                self._check_ready(limit, waits=False)
-            except Failure:
-                return
-            raise still_up
-
-        deadline.retry(probe, when=lambda failure: failure is still_up, longest_pause=0.5)
-        self._login.is_logged_in = False
+        limit = Deadline.after(_PROBE_SECONDS)
+        try:
+            self._client.connection.connect(limit)
+            self._check_ready(limit, waits=False)
+        except Failure:
+            return False
+        return True
 
     def _perform(self, operation: HttpRequest, context: OperationContext, deadline: Deadline) -> Reply:
         cache = self._client.cache
@@ -166,7 +158,7 @@ class HttpSession(Session):
         is_open = response.status == 202 or any(map(response.header, TASK_HEADERS))
         if not (is_open or (context.until and not operation.is_idempotent)):
             return None
-        task = AsyncTask(self._authenticated, operation, request, response)
+        task = AsyncTask(self._client, operation, request, response)
         is_met = bool(context.until and context.until(response.reply(changed=None)))
         if not is_open:
             # What it has made can be polled in its place.
@@ -195,7 +187,7 @@ class HttpSession(Session):
         return context.disconnect is Disconnect.NONE and self.link.appliance.reads_back
 
     def _ask(self, request: Outgoing, deadline: Deadline, accept: Statuses) -> tuple[Outgoing, Response]:
-        answered, response = self._authenticated.exchange(request, deadline, accept)
+        answered, response = self._client.exchange(request, deadline, accept)
         cache = self._client.cache
         is_refused = response.status == 401 and 401 not in accept
         cache.paths["refused" if is_refused else "taken"] = request.path

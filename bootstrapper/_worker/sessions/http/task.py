@@ -15,25 +15,21 @@ _UNREADABLE = (401, 403, 404, 405, 410, 501)
 
 class AsyncTask:
     def __init__(
-        self, api: AuthenticatedClient, operation: HttpRequest, request: Outgoing, response: Response
+        self, client: AuthenticatedClient, operation: HttpRequest, request: Outgoing, response: Response
     ) -> None:
         """`request` is the one that `response` answers, after any redirect."""
-        self._client = client = api.client
-        self._api = api
+        self._client = client
         self._operation = operation
         self._accepted = response
-        self._links = task_status.links_in(response)
-        targets = [client.origin.resolve(link, request.target) for link in self._links]
+        links = task_status.links_in(response)
+        targets = [client.origin.resolve(link, request.target) for link in links]
         if request.method == "GET":
             targets.append(request.target)
         self._targets = list(dict.fromkeys(target for target in targets if target))
-
-    @property
-    def obstacle(self) -> str:
-        """Why it cannot be followed, or nothing."""
-        if self._targets:
-            return ""
-        return f"its task's link leads away, to {self._links[0]}" if self._links else "it names no task"
+        # Why it cannot be followed, or nothing.
+        self.obstacle = ""
+        if not self._targets:
+            self.obstacle = f"its task's link leads away, to {links[0]}" if links else "it names no task"
 
     def outcome(self, context: OperationContext, deadline: Deadline) -> Response:
         through_restart = context.disconnect is Disconnect.NONE
@@ -41,7 +37,7 @@ class AsyncTask:
         def may_retry(failure: Failure) -> bool:
             return isinstance(failure, Passing) and (through_restart or failure.kind is not Kind.UNREACHABLE)
 
-        self._client.delay(self._api.get_request(self._targets[0]), self._accepted)
+        self._client.delay(self._client.get_request(self._targets[0]), self._accepted)
         try:
             return deadline.retry(lambda: self._poll(context, deadline), when=may_retry, first_pause=0.25)
         except Failure as failure:
@@ -52,8 +48,8 @@ class AsyncTask:
             raise (failure if failure.kind is Kind.REJECTED else unknown_result(failure)) from None
 
     def _poll(self, context: OperationContext, deadline: Deadline) -> Response:
-        task = self._api.get_request(self._targets[0])
-        answered, response = self._api.exchange(task, deadline)
+        task = self._client.get_request(self._targets[0])
+        answered, response = self._client.exchange(task, deadline)
         describe = self._client.describe(task, response)
         if response.status in _STILL_OPEN:
             raise Passing(Kind.TIMEOUT, describe)

@@ -17,13 +17,7 @@ from ncclient.transport import SSHSession
 from ncclient.transport.session import NetconfBase
 
 from bootstrapper._shared.deadline import Deadline
-from bootstrapper._shared.drivers.netconf.markup import (
-    BASE,
-    NAMESPACES,
-    elements,
-    name_of,
-    without_declaration,
-)
+from bootstrapper._shared.drivers.netconf import markup
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Mistake, Passing
 from bootstrapper._worker.sessions.commit import CLEANUP_SECONDS
 from bootstrapper._worker.sessions.link import LoginAttempt
@@ -83,10 +77,10 @@ class _NcclientSession(SSHSession):  # type: ignore[misc]
     def parse(self, data: bytes) -> None:
         for message in self._framing.feed(data):
             try:
-                elements(message)  # Before lxml, which would expand entities.
+                markup.elements(message)  # Before lxml, which would expand entities.
             except Mistake as mistake:
                 raise Failure(Kind.OUTCOME_UNKNOWN, f"its reply cannot be read: {mistake.reason}") from None
-            self._dispatch_message(without_declaration(message))
+            self._dispatch_message(markup.without_declaration(message))
 
     def send(self, message: str) -> None:
         """ncclient would queue it for a thread that looks ten times a second."""
@@ -102,7 +96,8 @@ class _NcclientSession(SSHSession):  # type: ignore[misc]
 
 class _RawRpc(RPC):  # type: ignore[misc]
     def _wrap(self, body: str) -> str:
-        return f'<?xml version="1.0" encoding="UTF-8"?><rpc {NAMESPACES} message-id="{self._id}">{body}</rpc>'
+        rpc = f'<rpc {markup.NAMESPACES} message-id="{self._id}">{body}</rpc>'
+        return f'<?xml version="1.0" encoding="UTF-8"?>{rpc}'
 
 
 class NetconfClient:
@@ -131,6 +126,8 @@ class NetconfClient:
                 raise Failure(Kind.INCOMPATIBLE, failure.reason) from None
         self.id = str(self._session.id).strip()
         self._capabilities = [each.strip() for each in self._session.server_capabilities]
+        # Whether a confirmed commit can outlive its session. netconfd offers that where it cannot.
+        self.can_persist = self.has("confirmed-commit:1.1") and self._session._base == NetconfBase.BASE_11
 
     def _probe(self) -> None:
         """netconfd sits on a request that came in one piece with the hello, until another follows."""
@@ -146,11 +143,6 @@ class NetconfClient:
 
     def announces(self, pattern: str) -> bool:
         return any(re.search(pattern, each) for each in self._capabilities)
-
-    @property
-    def can_persist(self) -> bool:
-        """Whether a confirmed commit can outlive its session. netconfd offers that where it cannot."""
-        return self.has("confirmed-commit:1.1") and bool(self._session._base == NetconfBase.BASE_11)
 
     @property
     def is_lost(self) -> bool:
@@ -203,7 +195,7 @@ class NetconfClient:
         # Otherwise a value that was set to its default may seem not to be there.
         defaults = _DEFAULTS if names and self.has(r"with-defaults:.*report-all(?!-)") else ""
         request = f"<get-config><source><{source}/></source>{subtree}{defaults}</get-config>"
-        return elements(self.ask(request, deadline, logged=False))
+        return markup.elements(self.ask(request, deadline, logged=False))
 
     @contextmanager
     def locked(self, datastore: str, deadline: Deadline, *, needed: bool = True) -> Iterator[None]:
@@ -243,5 +235,5 @@ def _text(parts: Any) -> str:
 
 
 def _selection(top: Element) -> str:
-    namespace = top.tag[1:].partition("}")[0] if "}" in top.tag else BASE
-    return f'<{name_of(top)} xmlns="{escape(namespace)}"/>'
+    namespace = top.tag[1:].partition("}")[0] if "}" in top.tag else markup.BASE
+    return f'<{markup.name_of(top)} xmlns="{escape(namespace)}"/>'

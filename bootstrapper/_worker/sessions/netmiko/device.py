@@ -17,7 +17,7 @@ from bootstrapper._shared.drivers.netmiko.spec import Spec
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, LoginRefused, Passing
 from bootstrapper._worker.sessions.command_line.login import LoginDialog
 from bootstrapper._worker.sessions.command_line.reply_parser import last_words
-from bootstrapper._worker.sessions.link import LoginAttempt
+from bootstrapper._worker.sessions.link import NETWORK, LoginAttempt
 from bootstrapper._worker.sessions.netmiko.channel_adapter import ChannelAdapter
 from bootstrapper._worker.transports.base import on_failure
 
@@ -40,11 +40,14 @@ class Device:
             secret=target.enable_password or (spec.platform.shell and link.password) or "",
             auto_connect=False,
         )
+        self.commits = type(self.netmiko).commit is not BaseConnection.commit
+        enters = inspect.signature(self.netmiko.send_config_set).parameters.get("enter_config_mode")
+        self.has_config_mode = enters is None or bool(enters.default)
         # It would keep the passwords for the life of the process.
         logging.getLogger("netmiko").removeFilter(self.netmiko._secrets_filter)
         self.netmiko._modify_connection_params()
         endpoint = link.endpoint(LoginDialog(spec.dialect(), link).challenge)
-        transport = link.open(replace(endpoint, username=self.netmiko.username), deadline)
+        transport = NETWORK.get().open(link, replace(endpoint, username=self.netmiko.username), deadline)
         self.adapter = self.netmiko.channel = ChannelAdapter(transport, telnet=telnet)
         self.adapter.enter = self.netmiko.RETURN.encode()
         # Some platforms set telnet options on this. It is never connected: our transport negotiates.
@@ -60,15 +63,6 @@ class Device:
                 if failure.kind in (Kind.TIMEOUT, Kind.REJECTED):  # It may be booting.
                     raise _not_ready(failure.reason) from None
                 raise
-
-    @property
-    def commits(self) -> bool:
-        return type(self.netmiko).commit is not BaseConnection.commit
-
-    @property
-    def has_config_mode(self) -> bool:
-        enters = inspect.signature(self.netmiko.send_config_set).parameters.get("enter_config_mode")
-        return enters is None or bool(enters.default)
 
     def call(
         self, what: str, method: Callable[[], object], deadline: Deadline, *, logging_in: bool = False

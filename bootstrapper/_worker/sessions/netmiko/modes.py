@@ -12,8 +12,7 @@ from bootstrapper._shared.drivers.netmiko.spec import CONFIG, EXEC, NetmikoOptio
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._worker.sessions.command_line.channel import PromptChannel
 from bootstrapper._worker.sessions.command_line.modes import ModeHandler, other_than, rejected
-from bootstrapper._worker.sessions.command_line.prompt_waiter import Answerer
-from bootstrapper._worker.sessions.command_line.prompts import CONTINUATION, compile_all
+from bootstrapper._worker.sessions.command_line.prompts import CONTINUATION, Answerer, compile_all
 from bootstrapper._worker.sessions.link import LoginAttempt
 from bootstrapper._worker.sessions.netmiko.device import Device
 

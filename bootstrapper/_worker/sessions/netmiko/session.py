@@ -12,6 +12,7 @@ from bootstrapper._shared.drivers.netmiko.spec import CONFIG, EXEC, Spec
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._worker.sessions.base import ANSWERED, Disconnect, OperationContext, Session
 from bootstrapper._worker.sessions.command_line.config_sender import ConfigSender
+from bootstrapper._worker.sessions.command_line.configurator import sender_for
 from bootstrapper._worker.sessions.command_line.pending_changes import PendingChanges
 from bootstrapper._worker.sessions.command_line.session import CommandLineSession
 from bootstrapper._worker.sessions.commit import send_commit, undo_deadline
@@ -62,7 +63,7 @@ class NetmikoSession(CommandLineSession):
     def _configure_candidate(self, config: operations.Config, context: OperationContext) -> Reply:
         modes = self._modes
         modes.channel.waiter.slow = context.slow
-        sender = self._configurator.sender_for(config)
+        sender = sender_for(modes, config)
         sender.enter_transaction(TransactionSpec(required=True))
         platform = self._platform
         pending = PendingChanges(platform.others, sender, context)

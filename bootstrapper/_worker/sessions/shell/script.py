@@ -12,12 +12,10 @@ from bootstrapper._shared.drivers.shell.template import Template
 from bootstrapper._shared.drivers.shell.words import shown
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
 from bootstrapper._worker.sessions.base import ANSWERED, Disconnect, OperationContext
-from bootstrapper._worker.sessions.command_line import config_sender
+from bootstrapper._worker.sessions.command_line import config_sender, configurator
 from bootstrapper._worker.sessions.command_line.config_sender import applied_up_to, line_span
-from bootstrapper._worker.sessions.command_line.configurator import Configurator
 from bootstrapper._worker.sessions.command_line.modes import ModeHandler, other_than, quoted
-from bootstrapper._worker.sessions.command_line.prompt_waiter import Answer
-from bootstrapper._worker.sessions.command_line.prompts import CONTINUATION, compile_all, first_match
+from bootstrapper._worker.sessions.command_line.prompts import CONTINUATION, Answer, compile_all, first_match
 from bootstrapper._worker.sessions.command_line.reply_parser import last_words
 from bootstrapper._worker.sessions.commit import is_expected_disconnect, reply_deadline
 from bootstrapper._worker.sessions.shell import trap
@@ -27,9 +25,8 @@ from bootstrapper._worker.sessions.shell.value_sender import ValueSender
 class ShellCommands:
     """Sends commands and scripts to a shell, with their values kept as data."""
 
-    def __init__(self, modes: ModeHandler, configurator: Configurator) -> None:
+    def __init__(self, modes: ModeHandler) -> None:
         self._modes = modes
-        self._configurator = configurator
         self._values = ValueSender(modes, "bootstrapper_value")
         # Those that the session has defined.
         self._functions: set[str] = set()
@@ -45,17 +42,16 @@ class ShellCommands:
         if modes.channel.prompt.status is None or declared.silent or modes.spec.blocks:
             # This driver reads replies by rules of its own, and not by exit codes alone.
             lines = tuple(unit.line for unit in units)
-            return self._configurator.configure(msgspec.structs.replace(config, lines=lines), context)
-        reply = Script(modes, config, declared.mode, self._functions).perform(units, context)
+            return configurator.configure(modes, msgspec.structs.replace(config, lines=lines), context)
+        reply = Script(modes, config, self._functions).perform(units, context)
         context.effect.unsaved = modes.spec.save is not None
         return reply
 
 
 class Script:
-    def __init__(self, modes: ModeHandler, config: operations.Config, mode: str, functions: set[str]) -> None:
+    def __init__(self, modes: ModeHandler, config: operations.Config, functions: set[str]) -> None:
         """`functions` are those that the session has defined."""
         self._modes = modes
-        self._mode = mode
         self._functions = functions
         self._answers = config.answers
         self._accepted = compile_all(config.accept)
@@ -109,7 +105,7 @@ class Script:
         return True
 
     def _prepare(self, unit: ConfigLine, deadline: Deadline) -> None:
-        self._modes.enter(self._mode, deadline)
+        self._modes.enter(self._modes.config.mode, deadline)
         line = unit.line.strip()
         if not line.startswith("#"):
             self._set_trap(trap.is_needed(line, self._functions), deadline)
