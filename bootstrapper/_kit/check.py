@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bootstrapper._kit import transcript
-from bootstrapper._kit.delivery import WAYS
+from bootstrapper._kit.delivery import deliveries
 from bootstrapper._kit.replay import Replay
 from bootstrapper._shared.drivers.catalog import Folder, folders_in
 from bootstrapper._shared.drivers.verdict import CheckResult, as_installed, why_no_replay
@@ -31,9 +31,9 @@ def check_file(folder: Folder, file: Path) -> CheckResult:
     how = ""
     try:
         replay = Replay(transcript.load(file), folder)
-        for way in WAYS:
-            how = f" (replayed {way.name})"
-            replay.play(way)
+        for delivery in deliveries():
+            how = f" (replayed {delivery.name})"
+            replay.play(delivery)
     except Mistake as mistake:
         return CheckResult(folder.name, str(file), False, f"{mistake}{how}")
     return CheckResult(folder.name, str(file), True)

@@ -14,39 +14,34 @@ _UNIT = re.compile(
 
 
 @dataclass(frozen=True)
-class Way:
+class Delivery:
     name: str
     bytewise: bool = False
-    seed: int | None = None
-
-
-WAYS = (
-    Way("whole"),
-    Way("a byte at a time", bytewise=True),
-    *(Way(f"with noise, seed {seed}", seed=seed) for seed in (1, 2, 3)),
-)
-
-
-class Delivery:
-    def __init__(self, way: Way) -> None:
-        self._way = way
-        self._random = Random(way.seed)
+    # It decides the noise, and where the reads end.
+    random: Random | None = None
 
     def pieces(self, data: bytes, *, terminal: bool, logs: bool) -> list[bytes]:
         """Split `data` into reads. A terminal also gets escape sequences, and with `logs` log messages."""
-        if self._way.bytewise:
+        if self.bytewise:
             return [data[at : at + 1] for at in range(len(data))]
-        if self._way.seed is None:
+        if self.random is None:
             return [data] if data else []
         if terminal:
-            data = b"".join(unit + self._noise(unit, logs) for unit in _UNIT.findall(data))
+            data = b"".join(unit + _noise(unit, logs, self.random) for unit in _UNIT.findall(data))
         pieces, at = [], 0
         while at < len(data):
-            pieces.append(data[at : at + self._random.choice((1, 2, 3, 7, 20, 61, 500))])
+            pieces.append(data[at : at + self.random.choice((1, 2, 3, 7, 20, 61, 500))])
             at += len(pieces[-1])
         return pieces
 
-    def _noise(self, after: bytes, logs: bool) -> bytes:
-        if after == b"\n" and logs and self._random.random() < 0.2:
-            return _LOG % self._random.randrange(60)
-        return self._random.choice(_ESCAPES) if self._random.random() < 0.03 else b""
+
+def _noise(after: bytes, logs: bool, random: Random) -> bytes:
+    if after == b"\n" and logs and random.random() < 0.2:
+        return _LOG % random.randrange(60)
+    return random.choice(_ESCAPES) if random.random() < 0.03 else b""
+
+
+def deliveries() -> list[Delivery]:
+    """New ones for each transcript, so that its noise is the same every time."""
+    noisy = [Delivery(f"with noise, seed {seed}", random=Random(seed)) for seed in (1, 2, 3)]
+    return [Delivery("whole"), Delivery("a byte at a time", bytewise=True), *noisy]

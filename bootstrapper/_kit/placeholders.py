@@ -2,10 +2,12 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator
 
+from bootstrapper._kit.transcript import Transcript
 from bootstrapper._shared.errors import unknown
 from bootstrapper._shared.job.model import Job
+from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.protocol.order import SecretValue
 
 TRANSACTION = "<transaction:name>"
@@ -14,27 +16,29 @@ _PLACEHOLDER = re.compile(rf"<(secret|old):(\w+)>|<byte:([0-9a-f]{{2}})>|{TRANSA
 
 
 class Placeholders:
-    def __init__(self, job: Job, made_up: Mapping[str, str]) -> None:
+    def __init__(self, job: Job, transcript: Transcript) -> None:
         self._job = job
-        names = [*job.secrets, *(name for name, declared in job.inputs.items() if declared.secret)]
-        for name in made_up:
+        # An input that is secret only because it is used as a password may be written in the transcript.
+        inputs = [name for name, declared in job.inputs.items() if declared.secret]
+        written = {name: transcript.inputs.get(name, job.inputs[name].default) for name in inputs}
+        written |= transcript.secrets
+        names = [*job.secrets, *inputs]
+        for name in transcript.secrets:
             if name not in names:
                 raise unknown("secret", name, names)
-        self.values = {str(name): str(made_up.get(name) or _value_for(name)) for name in names}
-        self._old = {
-            str(name): _value_for(f"old {name}") for name, each in job.secrets.items() if each.rotate
-        }
+        self.values = {str(name): str(written.get(name) or _value_for(name)) for name in names}
+        self._old = {name: _value_for(f"old {name}") for name, each in job.secrets.items() if each.rotate}
         # The one that the worker sent last.
         self.transaction = b"bs0000000000"
 
-    def stored(self, *, rotating: bool, captured: frozenset[str]) -> dict[str, SecretValue]:
-        """What the stores hold before a run that will capture `captured`."""
-        names = [str(name) for name in self._job.secrets if name not in captured]
-        stored = {name: SecretValue(self.values[name]) for name in names}
-        for name in names:
-            if rotating and name in self._old:
-                stored[name] = SecretValue(self.values[name], self._old[name], pending=True, unstored=True)
-        return stored
+    def stored(self, action: Action) -> Iterator[tuple[str, SecretValue]]:
+        """What the stores hold before a run, by the secret's name."""
+        captures = {name for step in self._job.steps_for(action) for name in step.capture}
+        for name, secret in self._job.secrets.items():
+            if secret.rotate and action in (Action.CREATE, Action.UPDATE):
+                yield name, SecretValue(self.values[name], self._old[name], pending=True, unstored=True)
+            elif not (secret.captured and name in captures):
+                yield name, SecretValue(self.values[name])
 
     def filled(self, text: str) -> bytes:
         """The bytes that `text` stands for, with a value in place of each placeholder."""

@@ -33,7 +33,7 @@ class Playback:
 
     def __post_init__(self) -> None:
         # What was sent where a recording has a mask.
-        self.cache: list[str] = []
+        self.learned: list[str] = []
         # The exchange that was played last, and its parsed YAML.
         self._last = ExchangeEntry()
         self._at: object = None
@@ -123,7 +123,7 @@ class Playback:
         if not self.state.is_wildcard(self._next.write):
             self._mismatch()
         self.state.expected(TRANSACTION, self._unmatched)
-        self.cache.append(self.state.placeholders.marked(self._unmatched))
+        self.learned.append(self.state.placeholders.marked(self._unmatched))
         self._accept(self._unmatched)
 
     def _mismatch(self) -> None:

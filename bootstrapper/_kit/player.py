@@ -22,7 +22,7 @@ class Player(Network):
     def __init__(self, loaded: Loaded, state: ReplayState) -> None:
         transcript, tree = loaded.transcript, loaded.tree
         self.reads_back = transcript.read_back
-        self._state = state
+        self.state = state
         self._connections = with_source(transcript.connections, tree, "connections")
         self._uploads = with_source(transcript.uploads, tree, "uploads")
         self.opened: list[Playback] = []
@@ -44,7 +44,7 @@ class Player(Network):
         return self.api
 
     def upload(self, endpoint: Endpoint, file: Upload, deadline: Deadline) -> None:
-        state = self._state
+        state = self.state
         if not self._uploads:
             state.mismatch(f"the worker uploaded {file.path!r}, which is not in 'uploads'", self._last[1])
         written, _ = self._uploads.popleft()
@@ -69,7 +69,7 @@ class Player(Network):
         return Mistake(f"the worker never {left[0][0]}", left[0][1]) if left else None
 
     def _connect(self, endpoint: Endpoint, enter: bytes | None, authenticated: bool, logs: bool) -> Playback:
-        state = self._state
+        state = self.state
         unreachable = Passing(Kind.UNREACHABLE, f"cannot connect to {endpoint.host}:{endpoint.port}")
         if state.clock.monotonic() < self._down_until:
             raise unreachable
@@ -94,4 +94,4 @@ class Player(Network):
         return self.opened[-1]
 
     def refuse(self, reason: str) -> None:
-        self._state.mismatch(reason, self._last[1])
+        self.state.mismatch(reason, self._last[1])

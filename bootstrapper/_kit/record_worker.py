@@ -10,9 +10,8 @@ from typing import Any, cast
 import yaml
 
 from bootstrapper._kit import transcript, transcript_builder
-from bootstrapper._kit.delivery import WAYS
+from bootstrapper._kit.delivery import Delivery
 from bootstrapper._kit.masking import Masking
-from bootstrapper._kit.player import Player
 from bootstrapper._kit.recorder import Recorder
 from bootstrapper._kit.replay import Replay, summed_up
 from bootstrapper._shared.deadline import Deadline
@@ -22,7 +21,8 @@ from bootstrapper._shared.job.load import load_job
 from bootstrapper._shared.protocol.events import Event, Finished, Status, StepEnded, StepStarted
 from bootstrapper._shared.protocol.order import Handover, Work
 from bootstrapper._shared.redaction.redactor import Redactor
-from bootstrapper._worker.reporting.reporter import Reporter, given_and_withheld
+from bootstrapper._shared.rendering.filters import typed
+from bootstrapper._worker.reporting.reporter import Reporter, Withheld
 from bootstrapper._worker.sessions.link import NETWORK
 from bootstrapper._worker.steps.work import execute_work
 
@@ -73,7 +73,7 @@ class Recording:
             "secrets": masking.made_up,
             "read_back": True,
             **entries,
-            "result": _result_entry(work, events, masking),
+            "result": _result_entry(events, masking),
         }
         tree = {key: value for key, value in tree.items() if value}
         # A transcript that cannot be completed still has no secret, and `driver check` says what is wrong.
@@ -91,16 +91,13 @@ class Recording:
 
     def _complete(self, tree: dict[str, Any]) -> None:
         """Replay the draft, to learn what the worker sends with placeholders for secrets."""
-        loaded = transcript.load(self.file, _dump(tree))
-        replay = Replay(loaded, self.driver)
-        state = replay.new_state(WAYS[0])
-        state.is_learning = True
-        player = Player(loaded, state)
+        replay = Replay(transcript.load(self.file, _dump(tree)), self.driver)
+        player = replay.new_player(Delivery("whole"), is_learning=True)
         try:
-            if captured := replay.run(player, state)[1]:
+            if captured := replay.run(player)[1]:
                 tree["result"]["secrets"] = list(captured)
         finally:
-            transcript_builder.complete(tree, player, state.placeholders)
+            transcript_builder.complete(tree, player)
 
 
 class _KeepingReporter:
@@ -128,23 +125,18 @@ def _check_captures(work: Work, events: list[Event]) -> None:
             raise Mistake(reason)
 
 
-def _result_entry(work: Work, events: list[Event], masking: Masking) -> dict[str, Any]:
+def _result_entry(events: list[Event], masking: Masking) -> dict[str, Any]:
     result = summed_up(events)
     entry: dict[str, Any] = {"error": result.error} if result.error else {"status": result.status}
     entry["steps"] = [step.status.value for step in result.steps]
-    given, withheld = given_and_withheld(result.outputs)
-    outputs = {name: given[name] for name in given if name not in withheld}
+    outputs = {name: value for name, value in result.outputs.items() if not isinstance(value, Withheld)}
     if outputs:
         entry["outputs"] = _masked(outputs, masking)
     return entry
 
 
 def _masked(value: Any, masking: Masking) -> Any:
-    if isinstance(value, dict):
-        return {str(key): _masked(member, masking) for key, member in value.items()}
-    if isinstance(value, list):
-        return [_masked(member, masking) for member in value]
-    return masking.text(value) if isinstance(value, str) else value
+    return typed(value, lambda scalar: masking.text(scalar) if isinstance(scalar, str) else scalar)
 
 
 class _Block(str):

@@ -66,6 +66,7 @@ class SocketTransport:
     authenticated = False
 
     def __init__(self, real: socket.socket) -> None:
+        self.close = real.close
         self._real = real
 
     def read(self, timeout: float) -> bytes:
@@ -85,6 +86,3 @@ class SocketTransport:
             self._real.sendall(data)
         except ConnectionError:
             raise ConnectionLost from None
-
-    def close(self) -> None:
-        self._real.close()

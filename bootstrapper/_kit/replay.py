@@ -11,7 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from bootstrapper._control.runs.request import JobSource, Request, RunOptions, build_request
-from bootstrapper._kit.delivery import Delivery, Way
+from bootstrapper._kit.delivery import Delivery
 from bootstrapper._kit.placeholders import Placeholders
 from bootstrapper._kit.player import Player
 from bootstrapper._kit.replay_state import ReplayMismatch, ReplayState
@@ -22,13 +22,14 @@ from bootstrapper._shared.drivers.verdict import why_no_replay
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.inputs import convert_inputs
 from bootstrapper._shared.job.load import load_job
-from bootstrapper._shared.job.values import Action, to_text
+from bootstrapper._shared.job.values import to_text
 from bootstrapper._shared.job.yaml_loader import in_file
 from bootstrapper._shared.protocol.events import Event, Finished, SecretCaptured, unpacked
 from bootstrapper._shared.protocol.order import Checkpoint, Handover
 from bootstrapper._shared.protocol.result import Result, outcome_of
 from bootstrapper._shared.protocol.signals import Receipt, Signal, unseal
 from bootstrapper._shared.redaction.redactor import Redactor
+from bootstrapper._shared.rendering.filters import typed
 from bootstrapper._worker.reporting.diagnostics import catch_as_result
 from bootstrapper._worker.reporting.reporter import Reporter
 from bootstrapper._worker.sessions.link import NETWORK
@@ -50,49 +51,37 @@ class Replay:
         with in_file(loaded.file):
             self._request = self._make_request(driver)
 
-    def play(self, way: Way) -> None:
-        state = self.new_state(way)
-        player = Player(self._loaded, state)
+    def play(self, delivery: Delivery) -> None:
+        player = self.new_player(delivery)
         with in_file(self._loaded.file):
-            result, captured = self.run(player, state)
+            result, captured = self.run(player)
             if unsent := player.unsent():
                 unsent.reason += f"; the run ended in {_ending(result)}"
                 raise unsent
             expected, at = self._loaded.transcript.result, self._loaded.tree["result"]
-            for reason, where in _differences(expected, result, captured, state.placeholders):
-                raise Mistake(reason, line=line_of(where) or line_of(at))
+            for reason, where in _differences(expected, result, captured, player.state.placeholders):
+                raise Mistake(reason, at, line=line_of(where))
 
-    def new_state(self, way: Way) -> ReplayState:
-        return ReplayState(self._placeholders(), Delivery(way))
+    def new_player(self, delivery: Delivery, *, is_learning: bool = False) -> Player:
+        placeholders = Placeholders(self._job, self._loaded.transcript)
+        return Player(self._loaded, ReplayState(placeholders, delivery, is_learning=is_learning))
 
-    def _placeholders(self) -> Placeholders:
-        """An input that is secret only because it is used as a password may be written in the transcript."""
-        transcript = self._loaded.transcript
-        written = {
-            name: transcript.inputs.get(name, declared.default)
-            for name, declared in self._job.inputs.items()
-            if declared.secret
-        }
-        return Placeholders(self._job, written | transcript.secrets)
-
-    def run(self, player: Player, state: ReplayState) -> tuple[Result, dict[str, str | None]]:
+    def run(self, player: Player) -> tuple[Result, dict[str, str | None]]:
         """The result, and the secrets that were captured."""
         _forbid_the_outside()
-        events: list[Event] = []
+        events = _KeptEvents()
         with suppress(ReplayMismatch):
-            copy_context().run(self._execute, player, state, events)
-        if state.first_mismatch:
-            raise state.first_mismatch
-        captured = {
-            each.name: unseal(each.sealed, _SEAL) for each in events if isinstance(each, SecretCaptured)
-        }
-        return summed_up(events), captured
+            copy_context().run(self._execute, player, events)
+        if player.state.first_mismatch:
+            raise player.state.first_mismatch
+        captured = [event for event in events if isinstance(event, SecretCaptured)]
+        return summed_up(events), {each.name: unseal(each.sealed, _SEAL) for each in captured}
 
     def _make_request(self, driver: Folder) -> Request:
         loaded, job, transcript = self._loaded, self._job, self._loaded.transcript
-        placeholders = self._placeholders()
-        for text in _texts(loaded.tree.get(key) for key in ("connections", "uploads", "requests")):
-            placeholders.filled(text)
+        placeholders = Placeholders(job, transcript)
+        for key in ("connections", "uploads", "requests"):  # Every placeholder must name a secret.
+            typed(loaded.tree.get(key, ""), placeholders.filled)
         names = [appliance.driver for appliance in job.appliances.values()]
         if driver.name not in (name.partition(":")[0] for name in names):
             raise Mistake(f"no appliance of the job has 'driver: {driver.name}'", loaded.tree["job"])
@@ -109,21 +98,15 @@ class Replay:
         source = JobSource(str(loaded.job_file), loaded.job, job, drivers)
         return build_request(RunOptions(source, transcript.inputs | secret, transcript.action), memory)
 
-    def _execute(self, player: Player, state: ReplayState, events: list[Event]) -> None:
-        CLOCK.set(state.clock)
+    def _execute(self, player: Player, events: "_KeptEvents") -> None:
+        CLOCK.set(player.state.clock)
         NETWORK.set(player)
-        job, work, redactor = self._job, self._request.work, Redactor()
+        job, work = self._job, self._request.work
         # No store is opened: every secret is handed over.
         work = replace(work, references={name: f"file:{name}" for name in work.references})
-        captures = frozenset(name for step in job.steps_for(work.action) for name in step.capture)
-        captured = frozenset(name for name, secret in job.secrets.items() if secret.captured) & captures
-        held = state.placeholders.stored(
-            rotating=work.action in (Action.CREATE, Action.UPDATE), captured=captured
-        )
-        reporter = _Quiet(_KeptEvents(events), redactor, Deadline.after(2 * job.timeout))
-        handover = Handover(
-            _SEAL, {f"file:{name}": value for name, value in held.items()}, {}, self._request.secret_inputs
-        )
+        stored = {f"file:{name}": value for name, value in player.state.placeholders.stored(work.action)}
+        handover = Handover(_SEAL, stored, {}, self._request.secret_inputs)
+        reporter = _Quiet(events, Redactor(), Deadline.after(2 * job.timeout))
         deadline = Deadline.after(job.timeout)
         reporter.report(catch_as_result(lambda: execute_work(work, handover, reporter, deadline), reporter))
 
@@ -138,12 +121,9 @@ class _Quiet(Reporter):
         pass
 
 
-class _KeptEvents:
-    def __init__(self, events: list[Event]) -> None:
-        self._events = events
-
+class _KeptEvents(list[Event]):
     def send(self, signal: Signal) -> Receipt:
-        self._events.append(signal.event)
+        self.append(signal.event)
         return Receipt.STORED
 
 
@@ -187,16 +167,4 @@ def _differences(
 
 def _plain(value: Any) -> Any:
     """With every scalar as text, which is how a transcript is read."""
-    if isinstance(value, dict):
-        return {str(key): _plain(member) for key, member in value.items()}
-    if isinstance(value, list):
-        return [_plain(member) for member in value]
-    return "null" if value is None else str(to_text(value))
-
-
-def _texts(tree: Any) -> Iterator[str]:
-    if isinstance(tree, str):
-        yield tree
-    elif tree is not None:
-        for member in tree.values() if isinstance(tree, dict) else tree:
-            yield from _texts(member)
+    return typed(value, lambda scalar: "null" if scalar is None else str(to_text(scalar)))

@@ -56,12 +56,13 @@ def draft(recorder: Recorder, masking: Masking) -> Entry:
     return _entry(connections=connections, requests=requests, uploads=uploads)
 
 
-def complete(entries: Entry, player: Player, placeholders: Placeholders) -> None:
+def complete(entries: Entry, player: Player) -> None:
     """Put in what the worker sends when its secrets are placeholders, however it quotes or encodes them."""
+    placeholders = player.state.placeholders
     dialogs = [each["dialog"] for each in entries.get("connections", ()) if "dialog" in each]
     for dialog, playback in zip(dialogs, player.opened, strict=False):
         masked = [each for each in dialog if MASK in each.get("write", "")]
-        for exchange, sent in zip(masked, playback.cache, strict=False):
+        for exchange, sent in zip(masked, playback.learned, strict=False):
             exchange["write"] = sent
     for upload, file in zip(entries.get("uploads", ()), player.uploaded, strict=False):
         upload |= _content("text", file.data, placeholders)

@@ -10,18 +10,9 @@ from msgspec.structs import replace
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Failure
+from bootstrapper._shared.protocol import events
 from bootstrapper._shared.protocol.event_text import format_event
-from bootstrapper._shared.protocol.events import (
-    Diagnostic,
-    Event,
-    Finished,
-    LeftUnsaved,
-    Note,
-    RowEnded,
-    StepEnded,
-    needs_own_signal,
-    one_sentence,
-)
+from bootstrapper._shared.protocol.events import Event, Finished, Note, RowEnded, StepEnded, one_sentence
 from bootstrapper._shared.redaction.redactor import Redactor
 from bootstrapper._worker.exchanges.base import SignalChannel
 from bootstrapper._worker.reporting.outbox import Outbox
@@ -36,7 +27,7 @@ class Withheld:
     why: str
 
 
-def given_and_withheld(outputs: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+def _given_and_withheld(outputs: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
     withheld = {name: value.why for name, value in outputs.items() if isinstance(value, Withheld)}
     return outputs | dict.fromkeys(withheld), withheld
 
@@ -68,14 +59,14 @@ class Reporter:
         elif isinstance(event, RowEnded):  # More would push signals off a console before they are read.
             self.console(f"{self._name}: {format_event(event)}")
         event = replace(event, row=self._row)
-        self.outbox.add(event, wait=needs_own_signal(event))
+        self.outbox.add(event, wait=events.needs_own_signal(event))
 
     def diagnose(self, text: str, *, is_crash: bool) -> None:
         text = self.redactor.text(text).encode(errors="replace").decode()[-_LONGEST_DIAGNOSTIC:]
         if is_crash and not self._row:
             for line in text.splitlines():
                 self.console(line)
-        self.outbox.add(Diagnostic(text, self._name), wait=False)
+        self.outbox.add(events.Diagnostic(text, self._name), wait=False)
 
     def warn(self, failure: Failure) -> None:
         """With no signal, the console is all that the operator will see."""
@@ -93,7 +84,7 @@ class Reporter:
         text = self.redactor.text
         if isinstance(event, Note):
             return Note(one_sentence(text(event.text)))
-        if isinstance(event, LeftUnsaved) and event.leftover.lines:
+        if isinstance(event, events.LeftUnsaved) and event.leftover.lines:
             # A pattern for a secret may start at the start of a line, which here has a mark before it.
             marked = event.leftover.lines
             masked = self.redactor.lines([line[2:] for line in marked])
@@ -102,7 +93,7 @@ class Reporter:
         if isinstance(event, StepEnded):
             return self._step_ended(event)
         if isinstance(event, Finished | RowEnded):
-            outputs, withheld = given_and_withheld(event.outputs)
+            outputs, withheld = _given_and_withheld(event.outputs)
             return replace(event, reason=one_sentence(text(event.reason)), outputs=outputs, withheld=withheld)
         return event
 
@@ -110,14 +101,12 @@ class Reporter:
         """A capture with a secret in it is left out, since a later run would take the mask for data."""
         redactor = self.redactor
         unkept = [name for name, value in event.captured.items() if redactor.holds_secret(value)]
-        notes = [
-            redactor.text(event.note),
-            *(f"capture '{name}' holds a secret, and is not stored" for name in unkept),
-        ]
-        outputs, withheld = given_and_withheld(event.outputs)
+        notes = [redactor.text(event.note)] if event.note else []
+        notes += [f"capture '{name}' holds a secret, and is not stored" for name in unkept]
+        outputs, withheld = _given_and_withheld(event.outputs)
         return replace(
             event,
-            note=one_sentence("; ".join(filter(None, notes))),
+            note=one_sentence("; ".join(notes)),
             log=redactor.text(event.log),
             captured={name: value for name, value in event.captured.items() if name not in unkept},
             unkept=unkept,
