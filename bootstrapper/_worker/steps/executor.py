@@ -204,7 +204,7 @@ class StepExecutor:
             slow=step.timeout is not None,
             disconnect=self._disconnect,
             judges_status=_reads_status([*step.expect, *step.until]),
-            task_wait=_task_wait(step, self.run),
+            task_wait=_task_wait(step, self.name, self.run),
             until=self._satisfies_until if step.until else None,
             is_resumed=self.is_resumed or self.unconfirmed,
         )
@@ -242,11 +242,9 @@ def _is_refusal(reply: Reply) -> bool:
     return bool(reply.status) and reply.status not in (*range(200, 209), *range(300, 309), 502, 504)
 
 
-def _task_wait(step: Step, run: RunContext) -> TaskWait:
+def _task_wait(step: Step, name: StepName, run: RunContext) -> TaskWait:
     """Who waits for a task that the step begins: the session, or a later step that polls."""
-    index = next(index for index, each in enumerate(run.steps) if each is step)
-    appliance = run.job.appliance_of(step)
-    later = [each for each in run.steps[index + 1 :] if run.job.appliance_of(each) == appliance]
+    later = [each for each in run.steps[name.index + 1 :] if run.job.appliance_of(each) == name.appliance]
     polls = [each.arguments for each in later if each.until or (each.expect and each.retries)]
     if not names_read("captured", polls).isdisjoint(step.capture):
         return TaskWait.BY_JOB

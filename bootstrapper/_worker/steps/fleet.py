@@ -12,25 +12,20 @@ from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.preflight.lock_keys import early_addresses
 from bootstrapper._shared.protocol.events import Finished, RowEnded
-from bootstrapper._shared.protocol.order import WATCHDOG_SECONDS, Fleet, Handover, Row, Work
+from bootstrapper._shared.protocol.order import WATCHDOG_SECONDS, Fleet, Row, Work
 from bootstrapper._worker.reporting.diagnostics import catch_as_result
 from bootstrapper._worker.reporting.reporter import Reporter
 from bootstrapper._worker.steps.capacity import fleet_reply_bytes, make_room
 from bootstrapper._worker.steps.memory_budget import MemoryBudget
 from bootstrapper._worker.steps.row_clock import RowClock
-from bootstrapper._worker.steps.runner import run_steps
+from bootstrapper._worker.steps.run_context import RunContext
+from bootstrapper._worker.steps.runner import JobRunner
 from bootstrapper._worker.steps.scheduler import RowScheduler
 from bootstrapper._worker.steps.secrets import Secrets, Stores
 
 
 def run_fleet(
-    job: Job,
-    work: Work,
-    fleet: Fleet,
-    handover: Handover,
-    stores: Stores,
-    reporter: Reporter,
-    deadline: Deadline,
+    job: Job, work: Work, fleet: Fleet, stores: Stores, reporter: Reporter, deadline: Deadline
 ) -> Finished:
     uses = Counter(reference for row in fleet.rows for reference in set(row.references.values()))
     # Rows that an earlier attempt finished may share a secret too, but then they have its new value.
@@ -38,7 +33,7 @@ def run_fleet(
     failures: dict[int, tuple[Row, Finished]] = {}
     started = []
     counting = threading.Lock()
-    scheduler = _scheduler(job, work, fleet)
+    scheduler = _scheduler(job, work)
     reply_bytes = fleet_reply_bytes()
     budget = MemoryBudget(reply_bytes)
 
@@ -59,7 +54,7 @@ def run_fleet(
         CLOCK.set(clock)
         own, limit = work.of(row), deadline.within(fleet.seconds)
         row_reporter = reporter.for_row(row.number, row.name)
-        secrets = Secrets(own, row, handover, stores, row_reporter, shared)
+        secrets = Secrets(own, row, stores, row_reporter, shared)
 
         def await_turn(address: str) -> None:
             RESERVE.get()(0)  # The row that has the address may be waiting for memory.
@@ -67,7 +62,7 @@ def run_fleet(
                 scheduler.wait_for(row, address, deadline)
 
         def do() -> Finished:
-            ending = run_steps(job, own, secrets, row_reporter, limit, await_turn)
+            ending = JobRunner(RunContext(job, own, secrets, row_reporter, limit, await_turn)).run_steps()
             if not ending.error:
                 promote_shared(row, secrets)
             return ending
@@ -101,7 +96,7 @@ def _throttled(job: Job, fleet: Fleet, reply_bytes: int, reporter: Reporter) -> 
     return parallel
 
 
-def _scheduler(job: Job, work: Work, fleet: Fleet) -> RowScheduler:
+def _scheduler(job: Job, work: Work) -> RowScheduler:
     drivers = drivers_of(job, work.drivers)
 
     def addresses_of(row: Row) -> set[str]:
@@ -112,4 +107,4 @@ def _scheduler(job: Job, work: Work, fleet: Fleet) -> RowScheduler:
         except Failure:  # The row meets it again, and fails alone.
             return set()
 
-    return RowScheduler(fleet.rows, addresses_of)
+    return RowScheduler(work.rows(), addresses_of)

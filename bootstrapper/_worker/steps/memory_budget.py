@@ -34,7 +34,7 @@ class MemoryBudget:
 
     @contextmanager
     def share(self, row: int, clock: RowClock) -> Iterator[Callable[[int], None]]:
-        """Gives the function by which the row says how many bytes of a reply it holds, for `meter.HOLD`."""
+        """Gives the function by which the row says how many bytes of a reply it holds, for `RESERVE`."""
         with self._changed:
             self._pooled[row] = 0
         try:

@@ -1,6 +1,5 @@
 """Works out the job's outputs, as far as the run has come. Each is exact, or else withheld."""
 
-from contextlib import suppress
 from typing import Any
 
 from bootstrapper._shared.errors import Failure
@@ -18,25 +17,17 @@ class Outputs:
         self._captures = captures
         self._reported: dict[str, Any] = {}
 
-    def complete(self) -> dict[str, Any]:
-        """An output is null if it needs a capture that no step of this action, or an earlier one, made."""
+    def render(self, *, has_succeeded: bool = False) -> dict[str, Any]:
+        """One that cannot be rendered is null. After a success, only if it needs a capture never made."""
         outputs = {}
         for name, written in self._written.items():
             try:
                 with under(name):
                     outputs[str(name)] = self._exact(written)
             except Failure as failure:
-                if names_read("captured", written) <= {None, *self._captures.latest}:
+                if has_succeeded and names_read("captured", written) <= {None, *self._captures.latest}:
                     raise failure.within(f"output '{name}'") from None
                 outputs[str(name)] = None
-        return outputs
-
-    def so_far(self) -> dict[str, Any]:
-        """All the outputs, with null for any that cannot be rendered."""
-        outputs: dict[str, Any] = dict.fromkeys(map(str, self._written))
-        for name in outputs:
-            with suppress(Failure):
-                outputs[name] = self._exact(self._written[name])
         return outputs
 
     def updates(self, *, has_captured: bool) -> dict[str, Any]:
@@ -44,7 +35,7 @@ class Outputs:
         if self._reported and not has_captured:
             return {}
         before = self._reported
-        now = self._reported = self.so_far()
+        now = self._reported = self.render()
         return {name: value for name, value in now.items() if name not in before or before[name] != value}
 
     def _exact(self, written: Any) -> Any:

@@ -58,9 +58,8 @@ class ResumePolicy:
         new = fingerprint_of(name.key)
         if not old and fingerprints.is_public(new):
             return False
-        return (
-            not fingerprints.are_comparable(old, new) and identity_of(name.key) not in self._checkpoint.waived
-        )
+        is_waived = identity_of(name.key) in self._checkpoint.waived
+        return not (is_waived or fingerprints.are_comparable(old, new))
 
     def why_repeat(self, step: Step, name: StepName, operation: Operation) -> str | None:
         """Why a step that is done must be sent again. None if it need not be."""

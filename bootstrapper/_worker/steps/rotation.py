@@ -8,7 +8,6 @@ promoted, and the old one dropped.
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 from bootstrapper._shared.drivers.catalog import drivers_of
 from bootstrapper._shared.errors import Failure, Kind
@@ -36,13 +35,13 @@ def find_uses(job: Job, work: Work, scope: Scope) -> Iterator[tuple[str, SecretU
 
 def obstacles_in_rows(job: Job, work: Work) -> dict[str, str]:
     """By reference: why a row cannot take a new value, which the rows that share it must know in time."""
-    if not work.fleet or not rotated_secrets(job, work.action):
+    if not rotated_secrets(job, work.action):
         return {}
     obstacles = {}
-    names: dict[str, Any] = {"secrets": dict.fromkeys(job.secrets, "1234"), "captured": {}}
-    for row in work.fleet.rows:
+    made_up = dict.fromkeys(job.secrets, "1234")
+    for row in work.rows():
         row_work = work.of(row)
-        scope = scope_of(job, work.action, row_work.inputs, row.memory.previous, **names)
+        scope = scope_of(job, work.action, row_work.inputs, row.memory.previous, secrets=made_up)
         for reference, uses in find_uses(job, row_work, scope):
             if obstacle := uses.obstacle():
                 obstacles[reference] = f"for {row.name}, {obstacle}"

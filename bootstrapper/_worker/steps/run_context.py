@@ -28,7 +28,7 @@ class RunContext:
     reporter: Reporter
     deadline: Deadline
     # Returns once no other row of the fleet is at an address.
-    lock_address: Callable[[str], None]
+    lock_address: Callable[[str], None] = lambda address: None
 
     def __post_init__(self) -> None:
         job, work = self.job, self.work

@@ -1,40 +1,24 @@
 """Runs the steps of the run's action in order, and gives the result."""
 
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
-from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Failure
-from bootstrapper._shared.job.model import Job, Step
+from bootstrapper._shared.job.model import Step
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.protocol.events import Finding, Finished, Planned, Status, StepEnded, Surveyed
-from bootstrapper._shared.protocol.order import Work
 from bootstrapper._shared.protocol.result import any_changed
 from bootstrapper._shared.rendering.render import Scope
-from bootstrapper._worker.reporting.reporter import Reporter
 from bootstrapper._worker.steps.dry_run import NEEDS_CAPTURE, StepDryRun
 from bootstrapper._worker.steps.executor import StepExecutor
 from bootstrapper._worker.steps.rotation import Rotation, find_uses
 from bootstrapper._worker.steps.run_context import RunContext
-from bootstrapper._worker.steps.secrets import Secrets
 from bootstrapper._worker.steps.step import ApplianceState, StepRun, in_step
 
 # For an `unless` that is tried before its turn, when its appliance may not be up yet.
 _LOOK_AHEAD_SECONDS = 15
 
 
-def run_steps(
-    job: Job,
-    work: Work,
-    secrets: Secrets,
-    reporter: Reporter,
-    deadline: Deadline,
-    lock_address: Callable[[str], None] = lambda address: None,
-) -> Finished:
-    return _Runner(RunContext(job, work, secrets, reporter, deadline, lock_address)).execute()
-
-
-class _Runner:
+class JobRunner:
     def __init__(self, run: RunContext) -> None:
         self._run = run
         self._step_keys = run.new_step_keys()
@@ -44,7 +28,7 @@ class _Runner:
         # For each appliance, whether the run has changed it.
         self._changed: list[bool | None] = []
 
-    def execute(self) -> Finished:
+    def run_steps(self) -> Finished:
         run = self._run
         planned = [self._step_keys.planned(index, step) for index, step in enumerate(run.steps)]
         run.reporter.report(Planned(planned))
@@ -68,9 +52,9 @@ class _Runner:
                 if not run.work.dry_run:
                     self._prove_passwords()
             notes = "; ".join(run.secrets.notes)
-            return Finished(None, notes, run.outputs.complete(), any_changed(self._changed))
+            return Finished(None, notes, run.outputs.render(has_succeeded=True), any_changed(self._changed))
         except Failure as failure:
-            outputs = run.outputs.so_far()
+            outputs = run.outputs.render()
             return Finished(failure.kind.value, str(failure), outputs, any_changed(self._changed))
 
     def _follow_earlier_moves(self) -> None:
@@ -148,8 +132,6 @@ class _Runner:
     def _prove_passwords(self) -> None:
         for rotation in self._rotations:
             rotation.finish()
-        used = self._run.job.appliances_for(self._run.work.action)
-        for name, connection in self._connections.items():
-            if name in used:
-                connection.prove_job_password(self._run.deadline)
+        for connection in self._connections.values():
+            connection.prove_job_password(self._run.deadline)
         self._run.secrets.promote_unshared()

@@ -9,7 +9,7 @@ from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.job.model import Job, Secret
 from bootstrapper._shared.job.secret_refs import is_read_by_worker
 from bootstrapper._shared.protocol.events import SecretCaptured, SecretProved, SecretRotated, SecretStaged
-from bootstrapper._shared.protocol.order import Handover, Row, SecretValue, VaultAccess, Work
+from bootstrapper._shared.protocol.order import Handover, Row, SecretValue, Work
 from bootstrapper._shared.protocol.signals import seal
 from bootstrapper._shared.redaction.redactor import Redactor
 from bootstrapper._shared.secrets.keyring import Keyring
@@ -31,11 +31,11 @@ class NewValue:
 
 
 class Stores(ExitStack):
-    """The secret stores that the worker reads itself, shared by all rows. The `with` block closes them."""
+    """The handover, and the stores that the worker reads itself, for all rows. `with` closes the stores."""
 
-    def __init__(self, access: VaultAccess | None, redactor: Redactor, deadline: Deadline) -> None:
+    def __init__(self, handover: Handover, redactor: Redactor, deadline: Deadline) -> None:
         super().__init__()
-        self._access = access
+        self.handover = handover
         self._redactor = redactor
         self._deadline = deadline
         self._vault: SecretStore | None = None
@@ -47,11 +47,11 @@ class Stores(ExitStack):
 
     def open(self, kind: str) -> SecretStore:
         if self._vault is None:
-            if self._access is None:
+            if (access := self.handover.vault) is None:
                 raise unavailable("the order gives no access to Vault")
             from bootstrapper._shared.secrets.vault import Vault
 
-            self._vault = self.enter_context(Vault(self._access, self._deadline, self._redactor.add_secret))
+            self._vault = self.enter_context(Vault(access, self._deadline, self._redactor.add_secret))
         return self._vault
 
 
@@ -59,15 +59,14 @@ class Stores(ExitStack):
 class Secrets:
     work: Work
     row: Row
-    handover: Handover
     stores: Stores
     reporter: Reporter
     # The references that other rows have too.
     shared: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
-        self.inputs = self.handover.secret_inputs.get(self.row.number, {})
-        self.fingerprint_key = self.handover.key_for(self.row)
+        self.inputs = self.stores.handover.secret_inputs.get(self.row.number, {})
+        self.fingerprint_key = self.stores.handover.key_for(self.row)
         self._references = self.work.references
         self._keyring = Keyring(self._references, self.stores.open)
         self._fetched: dict[str, SecretValue] = {}
@@ -80,7 +79,7 @@ class Secrets:
         for name, value in self.inputs.items():
             self.reporter.redactor.add_secret(value, f"secret:{name}")
         for name, secret in job.secrets.items():
-            if reason := self.handover.unavailable.get(self._references[name]):
+            if reason := self.stores.handover.unavailable.get(self._references[name]):
                 raise unavailable(reason)
             with self.stores.lock:
                 fetched = self._fetch_rotated(name, secret) if secret.rotate else self._fetch(name, secret)
@@ -91,7 +90,7 @@ class Secrets:
 
     def _fetch(self, name: str, secret: Secret) -> SecretValue | None:
         if not is_read_by_worker(self._references[name]):
-            return self.handover.secrets.get(self._references[name])
+            return self.stores.handover.secrets.get(self._references[name])
         work, proved = self.work, self.work.memory.proved
         return self._keyring.fetch(name, secret, work.action, dry_run=work.dry_run, proved=proved)
 
@@ -118,7 +117,7 @@ class Secrets:
                 if is_read_by_worker(self._references[name]):
                     self._keyring.stage(name, new.value)
                 else:
-                    self.reporter.report(SecretStaged(name, seal(new.value, self.handover.seal)))
+                    self.reporter.report(SecretStaged(name, seal(new.value, self.stores.handover.seal)))
                 new.is_stored = True
         return new.is_stored
 
@@ -170,7 +169,7 @@ class Secrets:
             with self.stores.lock:
                 self._keyring.store(name, value)
         else:
-            self.reporter.report(SecretCaptured(name, seal(value, self.handover.seal)))
+            self.reporter.report(SecretCaptured(name, seal(value, self.stores.handover.seal)))
 
     def promote_unshared(self) -> None:
         """Report the new values as proved. One that other rows share is promoted only once they have it."""

@@ -11,20 +11,22 @@ from bootstrapper._shared.protocol.events import Finished
 from bootstrapper._shared.protocol.order import Handover, Work
 from bootstrapper._worker.reporting.reporter import Reporter
 from bootstrapper._worker.steps.rotation import obstacles_in_rows
-from bootstrapper._worker.steps.runner import run_steps
+from bootstrapper._worker.steps.run_context import RunContext
+from bootstrapper._worker.steps.runner import JobRunner
 from bootstrapper._worker.steps.secrets import Secrets, Stores
 
 
 def execute_work(work: Work, handover: Handover, reporter: Reporter, deadline: Deadline) -> Finished:
-    with Stores(handover.vault, reporter.redactor, deadline) as stores:
+    with Stores(handover, reporter.redactor, deadline) as stores:
         job = _read(work)
         if work.fleet is None:
             [row] = work.rows()
-            return run_steps(job, work, Secrets(work, row, handover, stores, reporter), reporter, deadline)
+            secrets = Secrets(work, row, stores, reporter)
+            return JobRunner(RunContext(job, work, secrets, reporter, deadline)).run_steps()
         from bootstrapper._worker.steps.fleet import run_fleet
 
         stores.obstacles = obstacles_in_rows(job, work)
-        return run_fleet(job, work, work.fleet, handover, stores, reporter, deadline)
+        return run_fleet(job, work, work.fleet, stores, reporter, deadline)
 
 
 def _read(work: Work) -> Job:
