@@ -25,13 +25,12 @@ class PracticeServer(socketserver.ThreadingTCPServer):
         self.host_key = paramiko.ECDSAKey.generate()
 
 
-class _SshPolicy(paramiko.ServerInterface):
-    def __init__(self, appliance: Simulator) -> None:
-        self._appliance = appliance
+class _ClientSession(socketserver.BaseRequestHandler, paramiko.ServerInterface):
+    server: PracticeServer
 
     def check_auth_password(self, username: str, password: str) -> int:
-        right = hmac.compare_digest(password.encode(), self._appliance.password.encode())
-        return AUTH_SUCCESSFUL if right and username == self._appliance.username else AUTH_FAILED
+        right = hmac.compare_digest(password.encode(), self.server.appliance.password.encode())
+        return AUTH_SUCCESSFUL if right and username == self.server.appliance.username else AUTH_FAILED
 
     def check_channel_request(self, kind: str, chanid: int) -> int:
         return OPEN_SUCCEEDED
@@ -42,15 +41,11 @@ class _SshPolicy(paramiko.ServerInterface):
     def check_channel_shell_request(self, channel: paramiko.Channel) -> bool:
         return True
 
-
-class _ClientSession(socketserver.BaseRequestHandler):
-    server: PracticeServer
-
     def handle(self) -> None:
         self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         with suppress(paramiko.SSHException, OSError, EOFError), paramiko.Transport(self.request) as ssh:
             ssh.add_server_key(self.server.host_key)
-            ssh.start_server(server=_SshPolicy(self.server.appliance))
+            ssh.start_server(server=self)
             if channel := ssh.accept(60):
                 self._channel = channel
                 SimulatorShell(self.server.appliance, self._say, self._ask).serve()

@@ -130,10 +130,9 @@ class PortableJob:
             raise unavailable(
                 f"'credential' does not cover secret '{name}'; make one with 'bootstrapper grant'"
             )
+        headers = {"Accept": content_type}
         try:
-            response = deadline.retry(
-                lambda: barbican.request("Barbican", "GET", url, headers={"Accept": content_type}),
-            )
+            response = deadline.retry(lambda: barbican.request("Barbican", "GET", url, headers=headers))
         except Failure as failure:
             raise unavailable(f"secret '{name}': {failure}; the grant may have expired") from None
         return from_stored_bytes(response.body)

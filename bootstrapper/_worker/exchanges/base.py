@@ -2,7 +2,7 @@
 
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from bootstrapper._shared.protocol.order import Address, Envelope, too_old
 from bootstrapper._shared.protocol.signals import Receipt, Signal
@@ -17,13 +17,11 @@ class HandoverChannel(Protocol):
 
 
 def signal_channel(envelope: Envelope) -> SignalChannel:
-    channel: SignalChannel = _open(envelope.signal, envelope)
-    return channel
+    return cast(SignalChannel, _open(envelope.signal, envelope))
 
 
 def handover_channel(address: Address, envelope: Envelope) -> HandoverChannel:
-    channel: HandoverChannel = _open(address, envelope)
-    return channel
+    return cast(HandoverChannel, _open(address, envelope))
 
 
 def _open(address: Address, envelope: Envelope) -> Any:

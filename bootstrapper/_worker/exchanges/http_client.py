@@ -57,14 +57,13 @@ def request(
     if parts.scheme == "https":
         context = _context(options.get("ca"), "insecure" in options)
         connection = HTTPSConnection(parts.netloc, timeout=_CONNECT_SECONDS, context=context)
-    sent = {"Content-Type": "application/json"} if body is not None else {}
+    data = None if body is None else json.dumps(body)
+    sent = {"Content-Type": "application/json"} if data else {}
     try:
         connection.connect()
         connection.sock.settimeout(_TIMEOUT_SECONDS)
         target = f"{parts.path}?{parts.query}" if parts.query else parts.path
-        connection.request(
-            method, target, None if body is None else json.dumps(body), {**sent, **(headers or {})}
-        )
+        connection.request(method, target, data, {**sent, **(headers or {})})
         answer = connection.getresponse()
         response = CloudResponse(answer.status, answer.headers, answer.read())
     except ssl.SSLCertVerificationError as error:
