@@ -136,7 +136,10 @@ def _result_entry(events: list[Event], masking: Masking) -> dict[str, Any]:
 
 
 def _masked(value: Any, masking: Masking) -> Any:
-    return typed(value, lambda scalar: masking.text(scalar) if isinstance(scalar, str) else scalar)
+    def mask(scalar: Any) -> Any:
+        return masking.text(scalar) if isinstance(scalar, str) else scalar
+
+    return typed(value, mask)
 
 
 class _Block(str):

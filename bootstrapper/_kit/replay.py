@@ -156,15 +156,16 @@ def _differences(
     if expected.steps is not None and list(expected.steps) != statuses:
         yield f"the steps ended as [{', '.join(statuses)}]", next(iter(expected.steps), None)
     for name, value in expected.outputs.items():
+        written = typed(value, _spelled)
         if name not in result.outputs:
             yield f"the run has no output '{name}'", name
-        elif name not in (result.withheld or ()) and _plain(value) != _plain(result.outputs[name]):
-            yield f"output '{name}' is {result.outputs[name]!r}, not {_plain(value)!r}", name
+        elif name not in (result.withheld or ()) and written != typed(result.outputs[name], _spelled):
+            yield f"output '{name}' is {result.outputs[name]!r}, not {written!r}", name
     for name in expected.secrets:
         if name not in captured or captured[name] != placeholders.values[name]:
             yield f"the run did not capture exactly <secret:{name}>", name
 
 
-def _plain(value: Any) -> Any:
-    """With every scalar as text, which is how a transcript is read."""
-    return typed(value, lambda scalar: "null" if scalar is None else str(to_text(scalar)))
+def _spelled(scalar: Any) -> str:
+    """As text, which is how a transcript's scalars are read."""
+    return "null" if scalar is None else str(to_text(scalar))
