@@ -41,7 +41,7 @@ class Change(Model, frozen=True, kw_only=True):
 class Transaction(Operation, frozen=True, kw_only=True):
     """Make all of these requests, or none."""
 
-    shorthand: ClassVar[str | None] = "requests"
+    shorthand = "requests"
     styles: ClassVar[dict[str, Any]] = {"requests": {"path": "url", "json": "json"}}
 
     requests: tuple[Change, ...] = ()
@@ -111,7 +111,7 @@ class Transaction(Operation, frozen=True, kw_only=True):
 class Upload(Operation, frozen=True, kw_only=True):
     """Put a file into /var/config/rest/downloads. The reply's text is its path."""
 
-    idempotent: ClassVar[bool] = True
+    idempotent = True
     styles: ClassVar[dict[str, Any]] = {"content": "data", "base64": "data"}
 
     name: str
@@ -151,7 +151,7 @@ class Upload(Operation, frozen=True, kw_only=True):
 class Certificate(Operation, frozen=True, kw_only=True):
     """Install or replace NAME.crt and NAME.key together, since a profile refuses one without the other."""
 
-    idempotent: ClassVar[bool] = True
+    idempotent = True
     styles: ClassVar[dict[str, Any]] = {"certificate": "data", "key": "data"}
 
     name: str
@@ -210,9 +210,9 @@ def _remove(appliance: Appliance, file: str) -> None:
 class Save(Operation, frozen=True, kw_only=True):
     """Make the running configuration last through a reboot."""
 
-    shorthand: ClassVar[str | None] = "enabled"
-    idempotent: ClassVar[bool] = True
-    saves: ClassVar[bool] = True
+    shorthand = "enabled"
+    idempotent = True
+    saves = True
 
     enabled: bool = True
 
@@ -236,9 +236,9 @@ class Save(Operation, frozen=True, kw_only=True):
 class SetPassword(Operation, frozen=True, kw_only=True):
     """Set a password, prove it by a fresh login, and save it."""
 
-    shorthand: ClassVar[str | None] = "password"
-    idempotent: ClassVar[bool] = True
-    saves: ClassVar[bool] = True
+    shorthand = "password"
+    idempotent = True
+    saves = True
 
     password: str
     username: str | None = None

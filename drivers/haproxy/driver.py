@@ -251,7 +251,7 @@ def _rejected(what: str, reply: str) -> Failure:
 
 
 class _OnBackend(Operation, frozen=True, kw_only=True):
-    idempotent: ClassVar[bool] = True
+    idempotent = True
 
     backend: str
 
@@ -403,9 +403,9 @@ class SetMembers(_Changing, frozen=True, kw_only=True):
 class ListMembers(_OnBackend, frozen=True, kw_only=True):
     """Read the backend's members."""
 
-    shorthand: ClassVar[str | None] = "backend"
-    can_read: ClassVar[bool] = True
-    never_changes: ClassVar[bool] = True
+    shorthand = "backend"
+    can_read = True
+    never_changes = True
 
     def perform(self, appliance: Appliance) -> Reply:
         backend = _Backend(appliance, self.backend)

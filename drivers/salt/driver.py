@@ -4,7 +4,7 @@ import json
 import re
 import time
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 from bootstrapper.driver import Appliance, Duration, Failure, Kind, Mistake, Model, Operation, Reply
 
@@ -132,7 +132,7 @@ def _refusal(call: dict[str, Any], reply: Reply) -> Failure:
 
 
 class _OnName(Operation, frozen=True, kw_only=True):
-    idempotent: ClassVar[bool] = True
+    idempotent = True
 
     name: str
 
@@ -251,9 +251,9 @@ class Revoke(_OnName, frozen=True, kw_only=True):
 class ShowKey(_OnName, frozen=True, kw_only=True):
     """Read the state of a name's key, and the fingerprint of the master's own."""
 
-    shorthand: ClassVar[str | None] = "name"
-    can_read: ClassVar[bool] = True
-    never_changes: ClassVar[bool] = True
+    shorthand = "name"
+    can_read = True
+    never_changes = True
 
     def perform(self, appliance: Appliance) -> Reply:
         name = _Name(appliance, self.name)

@@ -57,8 +57,8 @@ _ANNOUNCE = 'echo $$ >&0 && exec "$@" </dev/null'
 class Run(Operation, frozen=True, kw_only=True):
     """Run a program, in a private folder that holds the step's files."""
 
-    shorthand: ClassVar[str | None] = "command"
-    can_read: ClassVar[bool] = True
+    shorthand = "command"
+    can_read = True
     styles: ClassVar[dict[str, Style]] = {"command": "public", "env": "data", "files": "data"}
 
     command: tuple[str, ...]

@@ -166,7 +166,7 @@ def check_yaml(text):
         ("resource_registry" in top, check_hooks),
         ("external_auth" in top, check_salt_master),
         (top & set(keys_of(model.Job)), check_job),
-        (top & set(keys_of(model.Appliance)), check_appliance),
+        (top & set(keys_of(model.ApplianceEntry)), check_appliance),
     ]
     next((check for fits, check in kinds if fits), not_understood)(text)
 

@@ -6,8 +6,8 @@ import pytest
 
 from bootstrapper._shared.drivers.catalog import find_driver
 from bootstrapper._shared.drivers.command_line.operations import Config, Run
-from bootstrapper._shared.drivers.quoting import Piece
 from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.rendering.render import Piece
 
 REFUSED = {
     "cisco_ios": ["a | redirect flash:x"],

@@ -10,7 +10,7 @@ from bootstrapper._control.cli import terminal
 log = logging.getLogger("bootstrapper")
 
 
-class _Handler(logging.Handler):
+class _TerminalHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         from bootstrapper._control.runs.known_secrets import redact
 
@@ -21,7 +21,7 @@ class _Handler(logging.Handler):
         terminal.progress(text)
 
 
-_HANDLER = _Handler()
+_HANDLER = _TerminalHandler()
 
 
 def start_logging() -> None:

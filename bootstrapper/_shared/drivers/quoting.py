@@ -8,8 +8,6 @@ from urllib.parse import quote
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.rendering.render import Piece
 
-__all__ = ["Piece", "as_written", "for_command", "for_url", "for_xml", "refused"]
-
 SPECIAL = re.compile(r"[^\w@%+=:,./-]")
 SPECIAL_BUT_SPACE = re.compile(r"[^\w@%+=:,./ -]")
 

@@ -7,11 +7,12 @@ from typing import Annotated, ClassVar, Literal, Self
 from msgspec import Meta
 
 from bootstrapper._shared.drivers.api import Operation
-from bootstrapper._shared.drivers.quoting import Piece, as_written
+from bootstrapper._shared.drivers.quoting import as_written
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job import load, yaml_loader
 from bootstrapper._shared.job.binding import Model, bind, under
 from bootstrapper._shared.job.values import Duration, Pattern, to_text
+from bootstrapper._shared.rendering.render import Piece
 from bootstrapper._shared.rendering.target import Port, Target
 
 FORMAT = 1

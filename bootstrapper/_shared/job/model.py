@@ -55,7 +55,7 @@ class Secret(Model, frozen=True, kw_only=True):
     captured: Annotated[bool, doc("The capture of this name goes to the store, and nowhere else.")] = False
 
 
-class Appliance(Model, frozen=True, kw_only=True):
+class ApplianceEntry(Model, frozen=True, kw_only=True):
     """How to reach an appliance and log in. Every value but the driver may be a template."""
 
     driver: str
@@ -127,7 +127,7 @@ class Job(Model, frozen=True, kw_only=True):
     """A bootstrapper job."""
 
     version: Annotated[int, doc("The version of this file format.")]
-    appliances: dict[str, Appliance]
+    appliances: dict[str, ApplianceEntry]
     steps: tuple[Step, ...]
     name: str | None = None
     description: str = ""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from bootstrapper._shared.errors import Mistake
-from bootstrapper._shared.job.model import Appliance, Job, Step
+from bootstrapper._shared.job.model import ApplianceEntry, Job, Step
 from bootstrapper._shared.job.values import Action
 
 CREDENTIALS = ("password", "enable_password", "private_key", "token")
@@ -27,7 +27,7 @@ class Password(NamedTuple):
     step: Step | None = None
 
 
-def credentials_of(appliance: Appliance, keys: Iterable[str] = CREDENTIALS) -> Iterator[tuple[str, str]]:
+def credentials_of(appliance: ApplianceEntry, keys: Iterable[str] = CREDENTIALS) -> Iterator[tuple[str, str]]:
     """Each key that the appliance or its jump host has, with its text."""
     jump = appliance.jump_host if isinstance(appliance.jump_host, dict) else {}
     for key in keys:

@@ -9,7 +9,7 @@ from bootstrapper._shared.drivers.spec import WITHOUT_HOST
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job import binding, load, passwords, values
 from bootstrapper._shared.job.binding import Model, bind, under
-from bootstrapper._shared.job.model import Appliance, Call, Job, Step
+from bootstrapper._shared.job.model import ApplianceEntry, Call, Job, Step
 from bootstrapper._shared.rendering.render import as_expression, is_template, scope_of, strings_in, uses_in
 from bootstrapper._shared.rendering.sandbox import Use
 from bootstrapper._shared.rendering.target import Target, written_keys
@@ -72,7 +72,7 @@ class _NameChecker:
         return unknown("name", root, known).reason
 
 
-def _check_appliance(appliance: Appliance, driver: Driver, names: _NameChecker) -> None:
+def _check_appliance(appliance: ApplianceEntry, driver: Driver, names: _NameChecker) -> None:
     written = written_keys(appliance)
     for key, value in passwords.credentials_of(appliance):
         if not any(map(names.is_secret, names.check(value))):

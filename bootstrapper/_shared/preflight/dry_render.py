@@ -14,7 +14,7 @@ from bootstrapper._shared.drivers.catalog import Driver
 from bootstrapper._shared.drivers.render import prepare, render_arguments
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.binding import Unknown, as_far_as_known, bind, under
-from bootstrapper._shared.job.model import Appliance, Call, Job, Step
+from bootstrapper._shared.job.model import ApplianceEntry, Call, Job, Step
 from bootstrapper._shared.job.passwords import refuse_stored_passwords
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.preflight.check import stand_ins_for
@@ -70,11 +70,11 @@ class DryRenderer:
             driver.spec.check_target(replace(target, **stand_ins_for(unknown)), transport)
         return transport
 
-    def _make_known_part(self, name: str, inputs: frozenset[str]) -> tuple[Appliance, set[str]]:
+    def _make_known_part(self, name: str, inputs: frozenset[str]) -> tuple[ApplianceEntry, set[str]]:
         """The appliance with the keys that can be rendered, and the names of the others."""
         keys = asdict(self._job.appliances[name])
         known = {key: value for key, value in keys.items() if _is_known(value, self._job, inputs)}
-        return Appliance(**known), keys.keys() - known.keys()
+        return ApplianceEntry(**known), keys.keys() - known.keys()
 
     def _render_step(self, step: Step, scope: Scope, inputs: dict[str, Any], transport: str | None) -> None:
         job = self._job

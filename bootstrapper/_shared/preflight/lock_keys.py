@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from bootstrapper._shared.drivers.catalog import Driver
-from bootstrapper._shared.job.model import Appliance, Job
+from bootstrapper._shared.job.model import ApplianceEntry, Job
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.rendering.render import Scope, scope_of, uses_in
 from bootstrapper._shared.rendering.sandbox import Use
@@ -81,12 +81,12 @@ def location_of(target: Target, driver: Driver) -> Location | None:
 class Locator:
     """Says where one of a job's appliances is, as far as that is known before a run."""
 
-    def __init__(self, appliance: Appliance, driver: Driver) -> None:
+    def __init__(self, appliance: ApplianceEntry, driver: Driver) -> None:
         jump = appliance.jump_host
         if isinstance(jump, dict):
             jump = {key: value for key, value in jump.items() if key in ("host", "port")}
         keys = {key: getattr(appliance, key) for key in ("host", "port", "transport", "command")}
-        self._written = Appliance(driver=appliance.driver, jump_host=jump, **keys)
+        self._written = ApplianceEntry(driver=appliance.driver, jump_host=jump, **keys)
         self._driver = driver
         self._rest = [appliance.port, appliance.transport, appliance.command, jump]
         self._found: dict[str, Location | None] = {}

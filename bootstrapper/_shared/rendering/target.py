@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from bootstrapper._shared.errors import Mistake, WrongType
 from bootstrapper._shared.job.binding import Model, bind
-from bootstrapper._shared.job.model import Appliance
+from bootstrapper._shared.job.model import ApplianceEntry
 from bootstrapper._shared.job.values import CONTROL, describe, reads, to_text
 from bootstrapper._shared.job.yaml_loader import Scalar
 from bootstrapper._shared.rendering.render import Scope, is_template
@@ -105,14 +105,14 @@ class Target(_Login, frozen=True, kw_only=True):
     options: dict[str, Any] = {}
 
 
-def written_keys(appliance: Appliance) -> dict[str, Any]:
+def written_keys(appliance: ApplianceEntry) -> dict[str, Any]:
     keys = {Scalar.at(key, value): value for key, value in msgspec.structs.asdict(appliance).items()}
     if isinstance(appliance.command, str):
         keys[Scalar.at("command", appliance.command)] = _split_command(appliance.command)
     return {key: value for key, value in keys.items() if value is not None}
 
 
-def render_target(appliance: Appliance, scope: Scope) -> Target:
+def render_target(appliance: ApplianceEntry, scope: Scope) -> Target:
     return bind({key: scope.value(written) for key, written in written_keys(appliance).items()}, Target)
 
 

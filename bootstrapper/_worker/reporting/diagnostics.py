@@ -18,7 +18,7 @@ _FLUSH_SECONDS = 0.5
 _REPORTER: ContextVar[Reporter | None] = ContextVar("reporter", default=None)
 
 
-class _Handler(logging.Handler):
+class _ReporterHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if reporter := _REPORTER.get():
             text = f"{record.relativeCreated / 1000:.3f} s: {self.format(record)}"
@@ -26,7 +26,7 @@ class _Handler(logging.Handler):
 
 
 log = logging.getLogger("bootstrapper")
-log.addHandler(_Handler())
+log.addHandler(_ReporterHandler())
 
 
 def be_verbose(outbox: Outbox) -> None:

@@ -21,7 +21,7 @@ class ApplianceAddress:
         self.former: list[str] = []
         self._claimed: set[str] = set()
 
-    def lock(self, entry: model.Appliance, target: Target) -> None:
+    def lock(self, entry: model.ApplianceEntry, target: Target) -> None:
         """Before a connection, wait for other rows and runs at the address. A dry run waits for nobody."""
         addresses = self._ledger_addresses(entry, target)
         location = location_of(target, self._driver)
@@ -37,7 +37,7 @@ class ApplianceAddress:
                 self._run.reporter.report(Claimed(lock))
                 self._claimed.add(lock)
 
-    def record(self, entry: model.Appliance, target: Target) -> None:
+    def record(self, entry: model.ApplianceEntry, target: Target) -> None:
         """After a login, tell the ledger what it does not know of where the appliance is."""
         # A booting appliance's name may not have been resolved before.
         self.lock(entry, target)
@@ -49,20 +49,20 @@ class ApplianceAddress:
         if self.former or len(found) > 1 or not self._is_locked_by_control(entry):
             self._run.reporter.report(Located(self._name, found, self.former))
 
-    def leave(self, entry: model.Appliance, target: Target) -> None:
+    def leave(self, entry: model.ApplianceEntry, target: Target) -> None:
         """An earlier attempt has moved the appliance from here. It must show the key that it had here."""
         keys = self._keys
         self.former += self._ledger_addresses(entry, target)
         if location := keys.alias or location_of(target, self._driver):
             keys.own = keys.own or keys.known.get(location.endpoint)
 
-    def _is_locked_by_control(self, entry: model.Appliance) -> bool:
+    def _is_locked_by_control(self, entry: model.ApplianceEntry) -> bool:
         """The control side locks the address as the job has written it, if it can render that."""
         has_moved = entry is not self._run.job.appliances[self._name]
         is_captured = Locator(entry, self._driver).reads("captured")
         return not has_moved and not is_captured and self._keys.has_ledger
 
-    def _ledger_addresses(self, entry: model.Appliance, target: Target) -> list[str]:
+    def _ledger_addresses(self, entry: model.ApplianceEntry, target: Target) -> list[str]:
         """Nothing lasting stands for an address from a secret input, so the ledger keeps no record of it."""
         keys = self._keys
         keys.alias, keys.has_ledger = None, self._has_ledger

@@ -54,7 +54,7 @@ class ApplianceConnection:
         # Where the current step says that the appliance will be, until it has been found there.
         self.destination: model.Reconnect | None = None
         # Where it is instead, if an unconfirmed step of an earlier attempt has moved it.
-        self._other_entry: model.Appliance | None = None
+        self._other_entry: model.ApplianceEntry | None = None
         self._session: Session | None = None
         # The password that this run has set and proved.
         self._password: str | None = None
@@ -185,8 +185,10 @@ class ApplianceConnection:
             link.password = password
             link.target = replace(link.target, password=password)
 
-    def _first_that_answers(self, entries: list[model.Appliance], deadline: Deadline) -> model.Appliance:
-        def find() -> model.Appliance:
+    def _first_that_answers(
+        self, entries: list[model.ApplianceEntry], deadline: Deadline
+    ) -> model.ApplianceEntry:
+        def find() -> model.ApplianceEntry:
             for entry in entries:
                 if NETWORK.get().is_up(LoginAttempt(self.context, self._target(entry), None)):
                     return entry
@@ -194,27 +196,29 @@ class ApplianceConnection:
 
         return deadline.retry(find)
 
-    def _moved_to(self, move: model.Reconnect) -> model.Appliance:
+    def _moved_to(self, move: model.Reconnect) -> model.ApplianceEntry:
         return replace(self._entry, host=move.host or self._entry.host, port=move.port or self._entry.port)
 
-    def _target(self, entry: model.Appliance, scope: Scope | None = None) -> Target:
+    def _target(self, entry: model.ApplianceEntry, scope: Scope | None = None) -> Target:
         target = render_target(entry, scope or self._run.scope)
         check_target(target, self.driver)
         return target
 
-    def _targets(self, entry: model.Appliance) -> list[Target]:
+    def _targets(self, entry: model.ApplianceEntry) -> list[Target]:
         """More than one if a rotation may have changed a token, an enable password or a jump host's."""
         names = [name for name in self._run.secrets.values if login_keys(entry, [name]) - {"password"}]
         return self._possible_targets(entry, names, new_first=self.has_new_secret)
 
-    def _passwords(self, entry: model.Appliance) -> list[str | None]:
+    def _passwords(self, entry: model.ApplianceEntry) -> list[str | None]:
         """Those that may be in force, with the one that is meant to be first."""
         names = [name for name in self._run.secrets.values if "password" in login_keys(entry, [name])]
         targets = self._possible_targets(entry, names, new_first=True)
         passwords = [target.password for target in targets]
         return [self._password, *passwords] if self._password else passwords
 
-    def _possible_targets(self, entry: model.Appliance, names: list[str], new_first: bool) -> list[Target]:
+    def _possible_targets(
+        self, entry: model.ApplianceEntry, names: list[str], new_first: bool
+    ) -> list[Target]:
         if not can_log_in(self.driver):
             return [self._target(entry)]
         possible = self._run.secrets.possible_values(names, new_first=new_first)
@@ -233,7 +237,7 @@ class ApplianceConnection:
                 raise
         return self._open(targets[1:], passwords, deadline, proving=proving)
 
-    def _connect(self, entry: model.Appliance, deadline: Deadline) -> None:
+    def _connect(self, entry: model.ApplianceEntry, deadline: Deadline) -> None:
         targets = self._targets(entry)
         if self._run.work.dry_run:  # The factory's password leads to a forced change.
             targets = [replace(each, factory_password=None) for each in targets]

@@ -9,7 +9,7 @@ from typing import Any
 from bootstrapper._shared.drivers.catalog import Driver
 from bootstrapper._shared.drivers.render import prepare
 from bootstrapper._shared.errors import Mistake
-from bootstrapper._shared.job.model import Appliance, Job, Step
+from bootstrapper._shared.job.model import ApplianceEntry, Job, Step
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.rendering.render import Scope, as_expression, strings_in, uses_in
 from bootstrapper._shared.rendering.target import written_keys
@@ -23,7 +23,7 @@ def rotated_secrets(job: Job, action: Action) -> list[str]:
     return [name for name, secret in job.secrets.items() if secret.rotate and action in _ROTATING_ACTIONS]
 
 
-def login_keys(appliance: Appliance, names: Collection[str]) -> set[str]:
+def login_keys(appliance: ApplianceEntry, names: Collection[str]) -> set[str]:
     """The keys of an appliance, such as `password`, that are made from these secrets."""
     keys = {key for key, written in written_keys(appliance).items() if reads_secret(written, names)}
     return keys - {"factory_password"}

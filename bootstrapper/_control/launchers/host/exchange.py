@@ -78,7 +78,7 @@ class _ReceiverServer(socketserver.ThreadingTCPServer):
     block_on_close = False
 
     def __init__(self, receiver: Receiver) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(("127.0.0.1", 0), _RequestHandler)
         self.receiver = receiver
 
     def serve(self) -> None:
@@ -96,7 +96,7 @@ class _ReceiverServer(socketserver.ThreadingTCPServer):
         log.debug("a request from the worker has failed: %r", sys.exception())
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _RequestHandler(BaseHTTPRequestHandler):
     server: _ReceiverServer
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from bootstrapper._shared.drivers.quoting import Piece, as_written, has_odd_quotes
+from bootstrapper._shared.drivers.quoting import as_written, has_odd_quotes
 from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.rendering.render import Piece
 
 
 class ConfigLine(NamedTuple):

@@ -13,10 +13,10 @@ from bootstrapper._shared.drivers.command_line import operations
 from bootstrapper._shared.drivers.command_line.blocks import ConfigLine, Quoted, check_values, config_lines
 from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec, ConfigSpec, TransactionSpec
 from bootstrapper._shared.drivers.command_line.operations import Config, Run
-from bootstrapper._shared.drivers.quoting import Piece
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job.binding import Model, structs_in
 from bootstrapper._shared.job.values import CONTROL, Pattern
+from bootstrapper._shared.rendering.render import Piece
 
 CREDENTIALS = ("<username>", "<password>", "<new_password>", "<enable_password>")
 

@@ -10,12 +10,11 @@ from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.http.bodies import for_body
 from bootstrapper._shared.drivers.http.operations import HttpRequest, check_headers
 from bootstrapper._shared.drivers.http.selectors import Selector
-from bootstrapper._shared.drivers.quoting import Piece
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.binding import Model, under
 from bootstrapper._shared.job.model import doc
 from bootstrapper._shared.job.values import Pattern
-from bootstrapper._shared.rendering.render import is_template
+from bootstrapper._shared.rendering.render import Piece, is_template
 from bootstrapper._shared.rendering.target import Target
 
 

@@ -7,12 +7,10 @@ from msgspec import field
 
 from bootstrapper._shared.drivers import verbs
 from bootstrapper._shared.drivers.api import Operation
-from bootstrapper._shared.drivers.command_line.operations import Confirm, Repeatable, Save
+from bootstrapper._shared.drivers.command_line.operations import Confirm, Repeatable
 from bootstrapper._shared.drivers.netconf.markup import elements, inside, is_inside, name_of
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.model import doc
-
-__all__ = ["EditConfig", "Get", "Rpc", "Save"]
 
 
 def _check(xml: str) -> None:

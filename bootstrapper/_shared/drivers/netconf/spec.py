@@ -2,7 +2,8 @@
 
 from bootstrapper._shared.drivers import spec
 from bootstrapper._shared.drivers.api import Operation
-from bootstrapper._shared.drivers.netconf.operations import EditConfig, Get, Rpc, Save
+from bootstrapper._shared.drivers.command_line.operations import Save
+from bootstrapper._shared.drivers.netconf.operations import EditConfig, Get, Rpc
 from bootstrapper._shared.errors import Mistake
 
 _CHANGES = ("edit-config", "copy-config", "delete-config", "commit", "discard-changes", "kill-session")

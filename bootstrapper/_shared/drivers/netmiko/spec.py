@@ -12,11 +12,11 @@ from bootstrapper._shared.drivers.command_line import spec as command_line
 from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec, ConfigSpec, PendingChangesSpec
 from bootstrapper._shared.drivers.command_line.operations import Config, Dialog, Run, Save
 from bootstrapper._shared.drivers.netmiko.device_types import check_listed
-from bootstrapper._shared.drivers.quoting import Piece
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.binding import Model
 from bootstrapper._shared.job.model import doc
 from bootstrapper._shared.job.values import Pattern
+from bootstrapper._shared.rendering.render import Piece
 from bootstrapper._shared.rendering.target import Target
 
 EXEC, CONFIG = "exec", "config"

@@ -9,9 +9,10 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatch
 
-from bootstrapper._shared.drivers.quoting import SPECIAL, SPECIAL_BUT_SPACE, Piece, is_whole_string, refused
+from bootstrapper._shared.drivers.quoting import SPECIAL, SPECIAL_BUT_SPACE, is_whole_string, refused
 from bootstrapper._shared.drivers.shell.programs import ASSIGNMENT, WRITERS, WordUse, joined, use_of
 from bootstrapper._shared.drivers.shell.syntax import ShellCommand, Word, commands_in
+from bootstrapper._shared.rendering.render import Piece
 
 _MARK = re.compile("\0(\\d+)\1")
 # Files that something other than the job runs.

@@ -5,14 +5,14 @@ from contextlib import suppress
 from typing import Any
 
 from bootstrapper._shared.drivers.api import Operation
-from bootstrapper._shared.drivers.quoting import SPECIAL, Piece
+from bootstrapper._shared.drivers.quoting import SPECIAL
 from bootstrapper._shared.drivers.shell.flow import DataFlow
 from bootstrapper._shared.drivers.shell.hazards import check_subscripts
 from bootstrapper._shared.drivers.shell.template import Template
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.model import Call
 from bootstrapper._shared.rendering.filters import printed
-from bootstrapper._shared.rendering.render import TAG, Scope, strings_in, uses_in
+from bootstrapper._shared.rendering.render import TAG, Piece, Scope, strings_in, uses_in
 
 
 def check_step(call: Call, given: Any, kind: type[Operation], scope: Scope) -> None:

@@ -7,7 +7,8 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple, Self
 
-from bootstrapper._shared.drivers.quoting import SPECIAL, SPECIAL_BUT_SPACE, Piece, refused
+from bootstrapper._shared.drivers.quoting import SPECIAL, SPECIAL_BUT_SPACE, refused
+from bootstrapper._shared.rendering.render import Piece
 
 # Stands for a value in an outline. No line may hold it.
 VALUE = "\0"

@@ -8,9 +8,10 @@ import shlex
 from collections.abc import Iterable
 from contextlib import suppress
 
-from bootstrapper._shared.drivers.quoting import SPECIAL_BUT_SPACE, Piece
+from bootstrapper._shared.drivers.quoting import SPECIAL_BUT_SPACE
 from bootstrapper._shared.drivers.shell.template import ENDS_IN_VARIABLE, VALUE, Rendered, Template
 from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.rendering.render import Piece
 
 _VARIABLE = r"\$\w|\$\{\w+\}"
 # An interactive bash may act on any other '!'.

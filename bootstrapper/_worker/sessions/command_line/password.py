@@ -8,9 +8,9 @@ from functools import partial
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.command_line import operations
 from bootstrapper._shared.drivers.command_line.spec import SetPasswordSpec
-from bootstrapper._shared.drivers.quoting import Piece
 from bootstrapper._shared.drivers.spec import CONSOLES
 from bootstrapper._shared.errors import Failure, Kind, Mistake
+from bootstrapper._shared.rendering.render import Piece
 from bootstrapper._worker.sessions.base import Disconnect, OperationContext
 from bootstrapper._worker.sessions.command_line import configurator
 from bootstrapper._worker.sessions.command_line.login import PASSWORD_QUESTIONS

@@ -13,10 +13,10 @@ from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.http.messages import Outgoing, Response
 from bootstrapper._shared.drivers.http.operations import HttpRequest, check_headers
 from bootstrapper._shared.drivers.http.selectors import parsed
-from bootstrapper._shared.drivers.quoting import Piece
 from bootstrapper._shared.drivers.render import as_json
 from bootstrapper._shared.errors import Failure, Kind, LoginRefused, Mistake, Passing
 from bootstrapper._shared.job.values import CONTROL, to_text
+from bootstrapper._shared.rendering.render import Piece
 from bootstrapper._worker.sessions.http.client import HttpClient
 
 _NAMES = re.compile(r"<(username|password|new_password|basic|token|location|options\.\w+)>")

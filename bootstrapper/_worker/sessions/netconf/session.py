@@ -2,8 +2,9 @@
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import NotSent, Operation, Reply
+from bootstrapper._shared.drivers.command_line.operations import Save
 from bootstrapper._shared.drivers.netconf.markup import inside, without_declaration
-from bootstrapper._shared.drivers.netconf.operations import EditConfig, Get, Rpc, Save
+from bootstrapper._shared.drivers.netconf.operations import EditConfig, Get, Rpc
 from bootstrapper._shared.errors import Failure
 from bootstrapper._worker.sessions.base import Disconnect, OperationContext, Session
 from bootstrapper._worker.sessions.commit import is_expected_disconnect, reply_deadline

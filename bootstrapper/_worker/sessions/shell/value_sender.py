@@ -10,11 +10,12 @@ from itertools import count
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.command_line.blocks import ConfigLine
-from bootstrapper._shared.drivers.quoting import SPECIAL, Piece, refused
+from bootstrapper._shared.drivers.quoting import SPECIAL, refused
 from bootstrapper._shared.drivers.shell.hazards import check_values
 from bootstrapper._shared.drivers.shell.template import Template
 from bootstrapper._shared.drivers.shell.words import literal_forms
 from bootstrapper._shared.errors import Failure, Kind, Mistake
+from bootstrapper._shared.rendering.render import Piece
 from bootstrapper._worker.sessions.command_line.modes import ModeHandler
 from bootstrapper._worker.sessions.command_line.prompts import CONTINUATION
 from bootstrapper._worker.sessions.shell.quote_probe import QuoteProbe, QuoteState
