@@ -41,12 +41,12 @@ def test_the_image_boots_from_nvme_and_does_the_job_that_imdsv2_gives_it(image, 
         cloud.secrets.create_secret(Name="edge", SecretString=router.password)
         example = (shipped("templates") / "jobs/edge-router.yaml").read_text()
         job = cli.write(example.replace("env:ROUTER_PASSWORD", "aws:edge"))
-        running = cli.start("run", job, "-i", f"address={ROUTER}", "-i", "port=2222", *cloud.options)
+        running = cli.start("run", job, "-i", f"address={ROUTER}", "-i", "port=2222", "-v", *cloud.options)
         script = cloud.user_data(*cloud.launched_by(running))
         script += report(modules="modprobe ena; cut -d ' ' -f 1 /proc/modules")
         with metadata_service(METADATA, 80, ec2=script, needs_token=True):
             console = boot(machine(image, tmp_path, "pc") + NITRO)
-        cli.finish(running).succeeded()
+        assert "the server is SSH-2.0-OpenSSH" in cli.finish(running).succeeded().err
 
         assert "neighbor 198.51.100.1 remote-as 65001" in router.saved()
         assert {"ena", "nvme"} <= set(reports(console)["modules"].split())

@@ -36,7 +36,9 @@ def test_an_uploaded_image_configures_a_real_router_with_clouds_yaml(tenant, cli
     assert cli(*upload).succeeded().out == image
     job = shipped("templates") / "jobs/edge-router.yaml"
     inputs = ("-i", f"address={address}", "-i", "port=2222")
-    result = cli("run", job, *inputs, "--on", "openstack", "--image", "mine", "--json").succeeded().json
+    done = cli("run", job, *inputs, "--on", "openstack", "--image", "mine", "--json", "-v").succeeded()
+    assert "the server is SSH-2.0-OpenSSH" in done.err
+    result = done.json
     assert result["outputs"]["release"] in router.vtysh("show version")
     assert "router bgp 65000" in router.saved()
     assert "(config)# router bgp 65000" in cli("logs", result["run"]).out
