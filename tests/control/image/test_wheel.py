@@ -15,7 +15,7 @@ from tests.lab.network import isolated_network
 
 BUILD = """
 from pathlib import Path
-from bootstrapper._image.build import build_image
+from bootstrapper._control.image.build import build_image
 build_image(Path("worker.qcow2"), print)
 """
 
