@@ -80,6 +80,21 @@ def test_verbose_stands_before_or_after_the_command(cli, call):
     assert "the ledger is" not in cli(*(word for word in call if word not in ("-v", "--verbose"))).err
 
 
+def test_a_crash_does_not_show_a_secret_that_was_yet_to_be_captured(cli, direct, fake, crashing):
+    direct.driver(
+        "acme",
+        DRIVER,
+        CODE.replace("innermost(self.text)", 'innermost(appliance.call("run", command="key").text)'),
+    )
+    fake.on("key", SECRET)
+    head = "secrets: {key: {from: 'file:key', captured: true}}"
+    cli.write(fake.job(head=head).replace("frr", "acme"), "- {crash: x, capture: {key: (.+)}}")
+    done = cli(*crashing)
+    assert "the worker crashed at driver.py" in done.failed("worker_lost")
+    assert "in perform" in cli("logs", done.json["run"]).out
+    assert (fake.commands, leaks(cli)) == (["key"], [])
+
+
 def test_verbose_changes_no_result(cli, fake):
     (cli.folder / "rows.csv").write_text("who\nme\nyou\n")
     job = fake.job(head="inputs: {who: {}}"), "- run: hello {{ inputs.who }}"

@@ -12,6 +12,7 @@ from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.job.model import Step
 from bootstrapper._shared.protocol.events import Finding, Status, StepEnded, StepName
 from bootstrapper._shared.rendering.render import Scope
+from bootstrapper._worker.reporting.outbox import RunClosed
 from bootstrapper._worker.sessions import handle
 from bootstrapper._worker.sessions.base import Effect, OperationContext
 from bootstrapper._worker.steps.appliance import ApplianceConnection
@@ -78,6 +79,11 @@ class StepRun:
             status = Status.OUTCOME_UNKNOWN if self._executor.unconfirmed else Status.FAILED
             self._report_end(status, "", began)
             raise in_step(self.name, failure) from None
+        except Exception as error:
+            if isinstance(error, RunClosed) or not self._executor.captures_secret:
+                raise
+            reason = f"{type(error).__name__}, whose text may hold the secret that the step captures"
+            raise RuntimeError(reason).with_traceback(error.__traceback__) from None
         if status is Status.SKIPPED:
             self.run.captures.fall_back_on(self.state.resume.captured_by(self.step, self.name))
         self._report_end(status, note, began)
