@@ -5,6 +5,7 @@ from tests.lab.direct import Direct
 from tests.lab.fake_appliance import FakeAppliance
 from tests.lab.frr import Router
 from tests.lab.in_process import InProcess
+from tests.lab.machine import Machine
 from tests.lab.network import isolated_network
 
 
@@ -38,3 +39,14 @@ def router(cli):
             "ENABLE_PASSWORD": started.enable_password,
         }
         yield started
+
+
+@pytest.fixture(scope="module")
+def machine():
+    with isolated_network(), Machine() as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def sshd(machine):
+    return machine.sshd()

@@ -114,12 +114,12 @@ class Lifecycle:
         """
         if self.record.is_reaped():
             return True
-        if not self._has_result():
+        if not self.record.has_ended():
             try:
                 self._check_worker()
             except Failure as failure:
                 self.stop(failure)
-        if not self._has_result():
+        if not self.record.has_ended():
             return False
         if self.record.attempt.is_kept() and not self.evict:
             self._close()
@@ -153,15 +153,12 @@ class Lifecycle:
             self.exchange.close(self.record.attempt)
             self._is_closed = True
 
-    def _has_result(self) -> bool:
-        return self.record.position()[1]
-
     def _check_worker(self) -> None:
         attempt = self.record.attempt
         status = self.launcher.status(attempt)
         for text in status.signals:
             self.accept(text)
-        if status.signals and not self._has_result():
+        if status.signals and not self.record.has_ended():
             with suppress(Passing):
                 self.exchange.acknowledge(attempt, self.record.position()[0])
         has_signalled = self.record.position()[0] > 0
@@ -175,7 +172,7 @@ class Lifecycle:
             self._stop_with_console(Failure(Kind.TIMEOUT, reason))
 
     def _stop_with_console(self, why: Failure) -> None:
-        if self._has_result():
+        if self.record.has_ended():
             return
         console = " ".join(self.launcher.console(self.record.attempt).split())
         lead = f"{why.reason}; its console ends: "

@@ -7,22 +7,10 @@ from dataclasses import replace
 import pytest
 
 from bootstrapper._shared.paths import shipped
-from tests.lab.machine import Machine, Sshd
-from tests.lab.network import isolated_network
+from tests.lab.machine import Sshd
 from tests.lab.waiting import wait_until
 
 NEW = 'Ch0sen\'s "own" $ecret'
-
-
-@pytest.fixture(scope="module")
-def machine():
-    with isolated_network(), Machine() as started:
-        yield started
-
-
-@pytest.fixture(scope="module")
-def sshd(machine):
-    return machine.sshd()
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from bootstrapper._control.heat.storage import Storage
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.protocol import events
-from bootstrapper._shared.protocol.attempt import Attempt, receipt_for
+from bootstrapper._shared.protocol.attempt import Attempt, EventLog, receipt_for
 from bootstrapper._shared.protocol.events import Event, Finished, Status, StepEnded
 from bootstrapper._shared.protocol.signals import Receipt
 
@@ -31,7 +31,7 @@ class _StoredEvent(msgspec.Struct, frozen=True):
     total_bytes: int
 
 
-class HeatEventLog:
+class HeatEventLog(EventLog):
     def __init__(self, storage: Storage, attempt: Attempt, announce: Callable[[Event], None]) -> None:
         self.attempt = attempt
         self._storage = storage

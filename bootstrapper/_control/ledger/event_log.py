@@ -13,7 +13,7 @@ from bootstrapper._control.ledger.appliances import ApplianceRecords, as_text
 from bootstrapper._control.ledger.database import Database
 from bootstrapper._control.ledger.subject import Subject
 from bootstrapper._shared.errors import Failure
-from bootstrapper._shared.protocol.attempt import Attempt, receipt_for
+from bootstrapper._shared.protocol.attempt import Attempt, EventLog, receipt_for
 from bootstrapper._shared.protocol.events import Event, Finished, by_row, failed, unpacked
 from bootstrapper._shared.protocol.order import Checkpoint, Work
 from bootstrapper._shared.protocol.result import Result, result_of
@@ -24,7 +24,7 @@ _CHECKPOINT, _SUBJECT = json.Decoder(Checkpoint), json.Decoder(Subject)
 _THIS = "WHERE run = ? AND number = ?"
 
 
-class LedgerEventLog:
+class LedgerEventLog(EventLog):
     def __init__(self, database: Database, attempt: Attempt) -> None:
         self._database = database
         self.attempt = attempt
@@ -47,9 +47,6 @@ class LedgerEventLog:
             f"FROM attempts a {_THIS}"
         )
         return count or 0, bool(finished)
-
-    def has_ended(self) -> bool:
-        return self.position()[1]
 
     def append(self, event: Event, number: int | None = None) -> Receipt:
         try:

@@ -63,9 +63,10 @@ def first_attempt(
             # A watch tries an event again with whatever has been corrected since.
             if not member or last.attempt.action is not options.action:
                 request_ids.check_same(request_id, last, options)
-            if waited or last.result().status == SUCCESS:
+            result = last.result()
+            if waited or result.status == SUCCESS:
                 log.info("run %s has served this request; this is its result", run_id)
-                return last.result()
+                return result
             history = replace(history, attempted=rows_of(attempts))
         else:
             history = replace(history, previous=previous_rows(ledger, previous, is_fleet=bool(options.table)))

@@ -73,6 +73,9 @@ class EventLog(Protocol):
     def position(self) -> tuple[int, bool]:
         """How many events there are, and whether the last is the result."""
 
+    def has_ended(self) -> bool:
+        return self.position()[1]
+
     def append(self, event: Event, number: int | None = None) -> Receipt:
         """Store `event` if `number` is the next, or is None, and there is no result yet. Atomic."""
 

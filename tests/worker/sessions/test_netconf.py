@@ -15,9 +15,7 @@ from bootstrapper._shared.protocol.checkpoint import apply_events
 from bootstrapper._shared.protocol.order import Checkpoint
 from bootstrapper._worker.sessions.netconf.diff import difference
 from bootstrapper._worker.sessions.netconf.framing import Framing
-from tests.lab.machine import Machine
 from tests.lab.netconfd import INTERFACES, Netconfd
-from tests.lab.network import isolated_network
 from tests.lab.waiting import wait_until
 
 TYPE = '<type xmlns:t="urn:ietf:params:xml:ns:yang:iana-if-type">t:ethernetCsmacd</type>'
@@ -26,12 +24,6 @@ IDLE_SECONDS = 1.5
 NO_TIMER = ("reply", "<capability>[^<]*confirmed-commit[^<]*</capability>", "")
 OLD_TIMER = ("reply", r"<capability>[^<]*confirmed-commit:1\.1</capability>", "")
 NO_ROLLBACK = ("reply", "<capability>[^<]*rollback-on-error[^<]*</capability>", "")
-
-
-@pytest.fixture(scope="module")
-def machine():
-    with isolated_network(), Machine() as started:
-        yield started
 
 
 @pytest.fixture(scope="module")
