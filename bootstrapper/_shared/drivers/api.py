@@ -107,6 +107,8 @@ class Operation(Model, frozen=True, kw_only=True):
     never_changes: ClassVar[bool] = False
     # It saves the configuration, so what the run has changed must be there first.
     saves: ClassVar[bool] = False
+    # It touches one named thing, and is right while other runs do the same to other things.
+    concurrent: ClassVar[bool] = False
     # How a template's values are put into each argument; "text" if it is not named.
     styles: ClassVar[dict[str, Style]] = {}
 
