@@ -21,11 +21,8 @@ class _TerminalHandler(logging.Handler):
         terminal.progress(text)
 
 
-_HANDLER = _TerminalHandler()
-
-
 def start_logging() -> None:
-    log.addHandler(_HANDLER)
+    log.handlers = [_TerminalHandler()]
     log.setLevel(logging.INFO)
     # A library may have set up logging of its own, which has no redactor.
     log.propagate = False

@@ -40,8 +40,9 @@ Exit codes: 0 success, 1 the job failed, 2 an invalid job or call, 3 timed out."
 @click.option(
     "--request-id", metavar="ID", help="A request that is running or has succeeded is not run again."
 )
-# For a watch: the member's id stands for the job's identity.
+# For a watch: the member's id stands for the job's identity, and these inputs hold its name or address.
 @click.option("--member", default="", hidden=True)
+@click.option("--naming", multiple=True, hidden=True)
 @options.save_partial_option
 @launcher_options
 @options.keep_option
@@ -58,6 +59,7 @@ def run(
     previous: str | None,
     request_id: str | None,
     member: str,
+    naming: tuple[str, ...],
     save_partial: bool,
     keep_worker: bool,
     driver_folders: tuple[Path, ...],
@@ -78,7 +80,11 @@ def run(
         source, inputs, wanted, table, parallel, max_failures, check, save_partial, keep_worker
     )
     launcher = choose_launcher(folder_of(job), **where)
-    result = first_attempt(
-        Ledger(home()), asked, launcher, Progress, previous=previous, request_id=request_id, member=member
-    )
+    origin: dict[str, Any] = {
+        "previous": previous,
+        "request_id": request_id,
+        "member": member,
+        "naming": naming,
+    }
+    result = first_attempt(Ledger(home()), asked, launcher, Progress, **origin)
     return terminal.conclude(result, as_json)

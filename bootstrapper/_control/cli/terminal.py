@@ -72,8 +72,12 @@ def show_table(results: list[Result]) -> None:
         check = "check" if result.check else ""
         remark = _joined(", ", check, _row_count(result), result.error or result.reason)
         columns = f"{result.run or '-':<12}  {started:<19}  {result.status:<11}  {result.action:<7}"
-        job = f"{result.job} ({remark})" if remark else result.job
+        job = _joined(" ", result.job, _member(result), remark and f"({remark})")
         say(f"{columns}  {job}", status=FAILURE if result.error else "")
+
+
+def _member(result: Result) -> str:
+    return f"for {result.member}" if result.member else ""
 
 
 def _joined(separator: str, *parts: str | None) -> str:
@@ -89,7 +93,7 @@ def show_result(result: Result, *, as_json: bool, with_steps: bool = False) -> N
         say_json(result)
         return
     row = f"row {result.row} ({result.name})" if result.row else ""
-    title = [result.status, f"run {result.run or '-'}", result.job, result.action, row]
+    title = [result.status, f"run {result.run or '-'}", result.job, result.action, _member(result), row]
     say(_joined("  ", *title, _row_count(result), _change_summary(result)), status=result.status)
     if result.reason:
         say(f"{result.error}: {result.reason}" if result.error else result.reason)

@@ -2,16 +2,20 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
+from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Failure, Kind, Mistake, Passing
+
+T = TypeVar("T")
 
 _CONNECT_SECONDS = 10
 # Longer than SQS's longest poll.
 _READ_SECONDS = 30
+_THROTTLE_SECONDS = 120
 _THROTTLED = ("Throttling", "ThrottlingException", "RequestThrottled", "RequestLimitExceeded", "SlowDown")
 
 
@@ -21,6 +25,10 @@ class Refused(Failure):
     def __init__(self, kind: Kind, reason: str, code: str) -> None:
         super().__init__(kind, reason)
         self.code = code
+
+
+class Throttled(Passing):
+    """AWS has turned a request away unread, so it is safe to send again."""
 
 
 class Account:
@@ -80,7 +88,9 @@ def attempting(purpose: str, kind: Kind = Kind.LAUNCH_FAILED) -> Iterator[None]:
         code = str(details.get("Code"))
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode") or 0
         reason = f"cannot {purpose}: {code}: {details.get('Message') or 'no reason given'}"
-        if code in _THROTTLED or status == 429 or status >= 500:
+        if code in _THROTTLED or status == 429:
+            raise Throttled(kind, reason) from None
+        if status >= 500:
             raise Passing(kind, reason) from None
         raise Refused(kind, reason, code) from None
     except exceptions.SSLError as error:
@@ -97,6 +107,17 @@ def attempting(purpose: str, kind: Kind = Kind.LAUNCH_FAILED) -> Iterator[None]:
         raise Passing(kind, f"cannot {purpose}: the answer is not from AWS") from None
     except exceptions.BotoCoreError as error:
         raise Failure(kind, f"cannot {purpose}: {error}") from None
+
+
+def patiently(purpose: str, call: Callable[[], T], kind: Kind = Kind.LAUNCH_FAILED) -> T:
+    """As `attempting`, for a call that a run cannot go on without. It waits out throttling."""
+
+    def attempt() -> T:
+        with attempting(purpose, kind):
+            return call()
+
+    deadline = Deadline.after(_THROTTLE_SECONDS)
+    return deadline.retry(attempt, when=lambda error: isinstance(error, Throttled), longest_pause=10)
 
 
 @contextmanager

@@ -73,6 +73,10 @@ class LauncherKind(Model, frozen=True):
         return {}
 
     @staticmethod
+    def check(settings: Settings) -> None:
+        """Raise for what any launch would lack, such as the image. A watch asks before it starts."""
+
+    @staticmethod
     def store_settings(settings: Settings) -> Settings:
         """The settings with which the attempt's secret stores are opened."""
         return settings

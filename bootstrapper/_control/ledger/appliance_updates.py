@@ -87,6 +87,7 @@ def apply_result(
         previous=row.inputs if succeeded else memory.previous,
         captured=memory.captured,
         host_keys=memory.host_keys if row.subject.member else {},
+        is_leaving=attempt.action is Action.DELETE and not succeeded,
     )
     earlier = appliances.last_run(last.id)
     if earlier and not earlier.is_deleted:

@@ -77,6 +77,16 @@ class ApplianceRecords:
     def last_runs_of_member(self, job: str, member: str) -> list[LastRun]:
         return self._last_runs("member = ? AND job = ?", member, job)
 
+    def last_runs_of_other_members(self, job: str, member: str) -> list[LastRun]:
+        """Those of the same watch that have not begun to leave."""
+        watch = member.partition(":")[0]
+        # A semicolon is the character after a colon, so the index finds all that start so.
+        of_watch = "member > ?1 || ':' AND member < ?1 || ';' AND member != ?2 AND job = ?3"
+        stays = (
+            "coalesce(json_extract(last_run, '$.is_deleted'), json_extract(last_run, '$.is_leaving')) IS NULL"
+        )
+        return self._last_runs(f"{of_watch} AND {stays}", watch, member, job)
+
     def last_runs_at(self, job: str, addresses: Sequence[str]) -> list[LastRun]:
         things = f"SELECT thing FROM places WHERE address IN {_LISTED} AND job = ?"
         return self._last_runs(f"id IN ({things})", as_text(addresses), job)

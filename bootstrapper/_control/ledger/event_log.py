@@ -5,7 +5,8 @@ import threading
 import time
 from typing import Any
 
-from msgspec import json
+from msgspec import UNSET, json
+from msgspec.structs import replace
 
 from bootstrapper._control.ledger import appliance_updates
 from bootstrapper._control.ledger.appliance_updates import StoredRow
@@ -105,7 +106,10 @@ class LedgerEventLog(EventLog):
         if any(row.kept for row in self.attempt.rows):
             text = self._one("SELECT attempt FROM attempts WHERE run = ? AND number = ? - 1")[0]
             earlier = LedgerEventLog(self._database, json.decode(text, type=Attempt)).result()
-        return result_of(self.attempt, self.events(), earlier)
+        result = result_of(self.attempt, self.events(), earlier)
+        query = "SELECT json_extract(subject, '$.member') FROM rows WHERE run = ? AND attempt = ? AND row = 0"
+        watch, _, member = (self._one(query)[0] or "").partition(":")
+        return replace(result, watch=watch or UNSET, member=member or UNSET)
 
     def _rows(self, which: str) -> list[StoredRow]:
         query = "SELECT inputs, memory, subject FROM rows WHERE run = ? AND attempt = ?"

@@ -25,10 +25,10 @@ class Locks:
         finally:
             fcntl.lockf(self._file, fcntl.LOCK_UN, 1, int(run, 16))
 
-    def claim(self, address: str, *, wait: bool) -> bool:
-        """Whether this process now has the appliance. It keeps it until `release`."""
+    def claim(self, address: str, *, wait: bool, shared: bool = False) -> bool:
+        """Whether this process now has the appliance, alone or `shared`. It keeps it until `release`."""
         offset = _APPLIANCES + int.from_bytes(hashlib.sha256(address.encode()).digest()[:6])
-        if held := self._take(offset, wait=wait):
+        if held := self._take(offset, wait=wait, shared=shared):
             self._claimed.add(offset)
         return held
 
@@ -36,9 +36,10 @@ class Locks:
         while self._claimed:
             fcntl.lockf(self._file, fcntl.LOCK_UN, 1, self._claimed.pop())
 
-    def _take(self, offset: int, *, wait: bool) -> bool:
+    def _take(self, offset: int, *, wait: bool, shared: bool = False) -> bool:
+        mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
         try:
-            fcntl.lockf(self._file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB), 1, offset)
+            fcntl.lockf(self._file, mode | (0 if wait else fcntl.LOCK_NB), 1, offset)
         except (BlockingIOError, PermissionError):
             return False
         return True

@@ -21,8 +21,10 @@ class SecretLogin(Struct, frozen=True, array_like=True):
 class Subject(Struct, frozen=True, omit_defaults=True):
     # The id of the LastRun that it replaces, or else of the one that it makes.
     thing: str = ""
-    # The id of a watch's member.
+    # For a watch's run, WATCH:ID. The id is empty in the job that sets the whole group.
     member: str = ""
+    # The inputs that hold the member's name or address, which a later member may get.
+    naming: list[str] = []
     addresses: Addresses = {}
     # Where an earlier attempt has found appliances instead.
     moved: Addresses = {}
@@ -49,6 +51,8 @@ class LastRun(Struct, frozen=True, omit_defaults=True):
     # The job's names for the appliances that have been replaced since.
     forgotten: list[str] = []
     is_deleted: bool = False
+    # A DELETE has begun on it, and failed.
+    is_leaving: bool = False
 
 
 def overlap(one: Iterable[str], other: Iterable[str]) -> bool:

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from bootstrapper._control.ledger.finder import LastRunFinder, lasting_references
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.ledger.subject import Addresses, LastRun, Subject, overlap
 from bootstrapper._control.runs.earlier_rows import EarlierRow
+from bootstrapper._control.runs.taken_over import steps_taken_over
 from bootstrapper._shared.drivers.catalog import Driver
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.inputs import is_unchanged
@@ -20,7 +21,7 @@ from bootstrapper._shared.preflight.lock_keys import VIA, Location
 from bootstrapper._shared.protocol.checkpoint import for_next_action, with_choice, without_steps
 from bootstrapper._shared.protocol.events import Leftover, identity_of
 from bootstrapper._shared.protocol.order import Checkpoint, Row
-from bootstrapper._shared.rendering.render import as_expression, scope_of, uses_in
+from bootstrapper._shared.rendering.render import scope_of, uses_in, uses_of_step
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,9 @@ class History:
     folder: str = ""
     # The worker will see names as this machine does.
     resolves: bool = False
+    # As in Subject.
     member: str = ""
+    naming: tuple[str, ...] = ()
     # By row: those of `--previous`, and those of the attempts that this one goes on from.
     previous: Mapping[str, EarlierRow] = field(default_factory=dict)
     attempted: Mapping[str, EarlierRow] = field(default_factory=dict)
@@ -58,9 +61,11 @@ class HistoryReader:
         self._appliances = history.ledger.appliances
         self._finder = LastRunFinder(self._appliances, job, drivers, resolves=history.resolves)
         self._used = job.appliances_for(action)
+        self._concurrent = _concurrent_appliances(job, drivers, action) if history.member else set()
         self._rotated = [name for name, secret in job.secrets.items() if secret.rotate]
         # Of the rows so far: what they lock, where they are, and the secrets that they would rotate.
         self.locks: set[str] = set()
+        self.exclusive_locks: set[str] = set()
         self._addresses: set[str] = set()
         self._rotations: dict[str, str] = {}
         self._has_unknown_address = False
@@ -104,7 +109,8 @@ class HistoryReader:
         last = self._appliances.last_run(thing) if thing else None
         lasting = lasting_references(row.references, self._history.folder)
         logins = finder.logins(self._action, scope, lasting)
-        subject = Subject(thing or secrets.token_hex(8), self._history.member, addresses, moved, logins)
+        member, naming = self._history.member, list(self._history.naming)
+        subject = Subject(thing or secrets.token_hex(8), member, naming, addresses, moved, logins)
         self._add_addresses(subject, last, locations)
         self._rotations |= {lasting[secret]: secret for secret in self._rotated}
         if not moved:  # Another appliance may be at the address that this one has left.
@@ -117,7 +123,10 @@ class HistoryReader:
         self._addresses.update(*subject.addresses.values(), *(last.addresses.values() if last else ()))
         for name in self._used:
             own = subject.addresses.get(name, [])
-            self.locks.update(address.partition(VIA)[0] for address in own)
+            locks = {address.partition(VIA)[0] for address in own}
+            self.locks |= locks
+            if name not in self._concurrent:
+                self.exclusive_locks |= locks
             self._has_unknown_address |= not own or (locations[name].is_name and len(own) == 1)
 
     def _first_past(self, name: str, addresses: Addresses, inputs: dict[str, Any]) -> tuple[Checkpoint, str]:
@@ -213,6 +222,15 @@ class HistoryReader:
                 keys[location.endpoint] = last.host_keys.get(location.endpoint) or keys[location.endpoint]
         return {endpoint: key for endpoint, key in keys.items() if key}
 
+    def taken_over(self, inputs: dict[str, Any]) -> dict[int, str]:
+        """The steps that a member's DELETE must leave out."""
+        member, naming, job = self._history.member, self._history.naming, str(self._job.name)
+        if self._action is not Action.DELETE or not naming:
+            return {}
+        own = next(iter(self._appliances.last_runs_of_member(job, member)), None)
+        others = self._appliances.last_runs_of_other_members(job, member)
+        return steps_taken_over(self._job, inputs, own, others, naming)
+
     def check_rotations(self) -> None:
         """Once every row is known."""
         if self._action not in (Action.CREATE, Action.UPDATE) or not self._used:
@@ -234,6 +252,16 @@ class HistoryReader:
         for own in found.values():
             own[:] = [replace(each, key=identity_of(each.key)) if each.run == run else each for each in own]
         return found
+
+
+def _concurrent_appliances(job: Job, drivers: Mapping[str, Driver], action: Action) -> set[str]:
+    """Those on which every step is right while other members' steps run."""
+    found = set(job.appliances_for(action))
+    for step in job.steps_for(action):
+        name = job.appliance_of(step)
+        if not all(drivers[name].operations[call.operation].concurrent for call in step.calls):
+            found.discard(name)
+    return found
 
 
 def _is_later(last: LastRun, earlier: EarlierRow) -> bool:
@@ -261,9 +289,7 @@ def _reads_past(job: Job, action: Action) -> bool:
     """Whether a step needs `previous`, or a capture that no step before it makes."""
     made: set[str | None] = set()
     for step in job.steps_for(action):
-        parts = [step, step.unless, step.reconnect, job.appliances[job.appliance_of(step)]]
-        written = [step.when and as_expression(step.when), *(asdict(part) for part in parts if part)]
-        for use in uses_in(written):
+        for use in uses_of_step(step, job.appliances[job.appliance_of(step)]):
             if use.root == "previous" or (use.root == "captured" and use.key not in made):
                 return True
         made.update(step.capture)

@@ -36,12 +36,12 @@ def lifecycle_of(record: EventLog) -> Lifecycle:
     kind = launcher_kind(record.attempt.launcher)
     settings = record.attempt.settings
     launcher, exchange = kind.build(settings, lambda signal: lifecycle.accept(signal))
-    open_store = partial(_open_store, kind.store_settings(settings))
-    lifecycle: Lifecycle = Lifecycle(record, launcher, exchange, open_store)
+    stores = partial(open_store, kind.store_settings(settings))
+    lifecycle: Lifecycle = Lifecycle(record, launcher, exchange, stores)
     return lifecycle
 
 
-def _open_store(settings: Settings, name: str) -> SecretStore:
+def open_store(settings: Settings, name: str) -> SecretStore:
     if name not in _STORES:
         raise unavailable(f"this release cannot read {name}: secrets")
     store: SecretStore = import_module(_STORES[name]).open_store(settings)

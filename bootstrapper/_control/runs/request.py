@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -114,6 +114,8 @@ class Request:
     subjects: dict[int, Subject] = field(default_factory=dict)
     # The addresses to lock, of those that are known before the launch.
     appliances: list[str] = field(default_factory=list)
+    # Those of them at which other members of a watch may be at the same time.
+    shared: set[str] = field(default_factory=set)
     # All of a fleet's rows. The work has those that are to be done.
     fleet_rows: list[Row] = field(default_factory=list)
 
@@ -147,7 +149,9 @@ def build_request(options: RunOptions, past: History | Checkpoint) -> Request:
     if reader:
         reader.check_rotations()
         request.appliances = [] if options.dry_run else sorted(reader.locks)
-        request.work = replace(request.work, leftovers=reader.leftovers())
+        request.shared = reader.locks - reader.exclusive_locks
+        taken_over = reader.taken_over(rows[0].inputs)
+        request.work = replace(request.work, leftovers=reader.leftovers(), taken_over=taken_over)
     if options.table is None:
         [row] = rows
         request.work = request.work.of(row)
@@ -188,16 +192,17 @@ def _in_row(table: Table | None, row: Row, line: int | None) -> Iterator[None]:
             raise Mistake(f"row {row.number} ({row.name}): {mistake}", line=line) from None
 
 
-def validate(source: JobSource, given: Mapping[str, Any]) -> None:
-    """For every action. With no inputs given, those that are required are taken on trust."""
+def validate(source: JobSource, given: Mapping[str, Any], later: Collection[str]) -> dict[str, Any]:
+    """For every action. The inputs in `later` are taken on trust. Returns the values of the others."""
     job = source.job
     add_secret_inputs(job, given)
     with in_file(source.name):
         drivers = check_job(job, source.drivers)
-        declared = {name: each for name, each in job.inputs.items() if given or each.default is not None}
+        declared = {name: each for name, each in job.inputs.items() if name not in later}
         inputs = convert_inputs(replace(job, inputs=declared), given)
         public = job.split_inputs(inputs)[0]
         for action in Action:
             DryRenderer(job, drivers, action).run(public, {})
     work = Work(source.text, Action.CREATE, public)
     check_paths(job, work, folder_of(Path(source.name)), Path.cwd(), is_local=True)
+    return public

@@ -1,6 +1,5 @@
 """A request id names one request."""
 
-import hashlib
 from collections.abc import Iterable
 
 from msgspec import json
@@ -11,10 +10,6 @@ from bootstrapper._control.runs.request import JobSource, RunOptions
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.inputs import convert_inputs, is_unchanged
 from bootstrapper._shared.protocol import fingerprints
-
-
-def run_id_for(request_id: str) -> str:
-    return hashlib.sha256(request_id.encode()).hexdigest()[:12]
 
 
 def fingerprint(secret_inputs: Iterable[dict[str, str]], run: str) -> str:

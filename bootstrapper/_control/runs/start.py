@@ -19,7 +19,7 @@ from bootstrapper._control.runs.supervisor import Observe, lock_run, supervise
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.inputs import defaults_of, is_unchanged
 from bootstrapper._shared.job.model import Job
-from bootstrapper._shared.protocol.attempt import new_run_id
+from bootstrapper._shared.protocol.attempt import new_run_id, run_id_for
 from bootstrapper._shared.protocol.result import SUCCESS, Result
 
 log = logging.getLogger(__name__)
@@ -51,12 +51,13 @@ def first_attempt(
     previous: str | None = None,
     request_id: str | None = None,
     member: str = "",
+    naming: tuple[str, ...] = (),
 ) -> Result:
     """A request id that has been used gives that run's result, or goes on with it if it has failed."""
     if member and previous and not ledger.starting_with(previous):  # It has been pruned.
         previous = None
-    history = _history(ledger, launcher, member, options.dry_run)
-    run_id = request_ids.run_id_for(request_id) if request_id else new_run_id()
+    history = _history(ledger, launcher, member, naming, options.dry_run)
+    run_id = run_id_for(request_id) if request_id else new_run_id()
     with lock_run(ledger, run_id) as waited:
         if request_id and (attempts := ledger.attempts(run_id)):
             last = attempts[-1]
@@ -89,18 +90,20 @@ def next_attempt(ledger: Ledger, prefix: str, corrections: Corrections, observe:
         folder = folder_of(corrections.job) if corrections.job else old_folder
         launcher = LauncherChoice(attempt.launcher, attempt.settings | {"directory": str(folder)})
         rows = rows_of(ledger.attempts(run_id))
-        member = next(iter(rows.values())).subject.member
+        subject = next(iter(rows.values())).subject
         choice = "from_start" if from_start else corrections.unknown
         # Once every row has succeeded, a corrected job or driver is meant for them all.
         all_rows = from_start or (has_new_code and result.status == SUCCESS)
-        history = _history(ledger, launcher, member, attempt.check)
+        history = _history(ledger, launcher, subject.member, tuple(subject.naming), attempt.check)
         history = replace(history, attempted=rows, choice=choice, all_rows=all_rows)
         options = _corrected(last, rows, corrections, for_all_rows=from_start or result.status == SUCCESS)
         return supervise(ledger, partial(_build, options, history, old_folder), launcher, run_id, observe)
 
 
-def _history(ledger: Ledger, launcher: LauncherChoice, member: str, dry_run: bool) -> History:
-    return History(ledger, launcher.settings["directory"], launcher.is_local, member, dry_run=dry_run)
+def _history(
+    ledger: Ledger, launcher: LauncherChoice, member: str, naming: tuple[str, ...], dry_run: bool
+) -> History:
+    return History(ledger, launcher.settings["directory"], launcher.is_local, member, naming, dry_run=dry_run)
 
 
 def _build(options: RunOptions, history: History, other_folder: Path) -> Request:

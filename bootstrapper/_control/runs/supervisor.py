@@ -70,7 +70,7 @@ def supervise(
     request_id: str | None = None,
 ) -> Result:
     """The caller holds the run's lock."""
-    with _claimed(ledger, build) as request, _interruptions() as interrupted:
+    with _claimed(ledger, build, run_id) as request, _interruptions() as interrupted:
         job = request.job
         # A transcript holds what the steps send, and nothing else.
         work = replace(request.work, detect_changes="record" not in launcher.settings)
@@ -87,7 +87,7 @@ def supervise(
         )
         record = ledger.add(attempt, work, request_id, request.fleet_rows, request.subjects)
         lifecycle = lifecycle_of(record)
-        lifecycle.claim = partial(_claim, ledger, run_id)
+        lifecycle.claim = partial(_claim, ledger, run_id, request.shared)
         try:
             with observe(attempt) as observer, ExitStack() as grants:
                 key = fingerprint_key.key_for(run_id) if job.secrets or request.secret_inputs else b""
@@ -107,18 +107,19 @@ def supervise(
 
 
 @contextmanager
-def _claimed(ledger: Ledger, build: Callable[[], Request]) -> Iterator[Request]:
+def _claimed(ledger: Ledger, build: Callable[[], Request], run_id: str) -> Iterator[Request]:
     """The request is built again if a run that had the appliances may have changed their record."""
     revision = ledger.revision()
     request = build()
     try:
         # In one order for everyone, so that two runs never each hold what the other waits for.
         for address in request.appliances:
-            if not ledger.locks.claim(address, wait=False):
+            shared = address in request.shared
+            if not ledger.locks.claim(address, wait=False, shared=shared):
                 log.info("another run is configuring %s; waiting for it", address)
-                ledger.locks.claim(address, wait=True)
+                ledger.locks.claim(address, wait=True, shared=shared)
         if request.appliances:
-            _close_earlier_users(ledger, "", set(request.appliances))
+            _close_earlier_users(ledger, run_id, set(request.appliances), request.shared)
         if ledger.revision() != revision and not request.work.dry_run:
             request = build()
         yield request
@@ -126,19 +127,25 @@ def _claimed(ledger: Ledger, build: Callable[[], Request]) -> Iterator[Request]:
         ledger.locks.release()
 
 
-def _claim(ledger: Ledger, run_id: str, address: str) -> bool:
-    if held := ledger.locks.claim(address, wait=False):
-        _close_earlier_users(ledger, run_id, {address})
+def _claim(ledger: Ledger, run_id: str, shared: set[str], address: str) -> bool:
+    if held := ledger.locks.claim(address, wait=False, shared=address in shared):
+        _close_earlier_users(ledger, run_id, {address}, shared)
     return held
 
 
-def _close_earlier_users(ledger: Ledger, own_run: str, addresses: set[str]) -> None:
-    """We hold their locks, so their commands are dead. Their workers may still be in mid-step."""
+def _close_earlier_users(ledger: Ledger, own_run: str, addresses: set[str], shared: set[str]) -> None:
+    """Their commands are dead if we hold one of their locks alone. Their workers may still be in mid-step."""
     for record in ledger.unreaped():
-        if record.attempt.run != own_run and not (record.attempt.is_kept() and record.has_ended()):
-            claimed = {event.address for event in unpacked(record.events()) if isinstance(event, Claimed)}
-            if addresses & {*record.attempt.appliances, *claimed}:
-                close_abandoned(record)
+        if record.attempt.run == own_run or (record.attempt.is_kept() and record.has_ended()):
+            continue
+        claimed = {event.address for event in unpacked(record.events()) if isinstance(event, Claimed)}
+        common = addresses & {*record.attempt.appliances, *claimed}
+        if common - shared:
+            close_abandoned(record)
+        elif common:
+            with ledger.locks.run_lock(record.attempt.run, wait=False) as is_abandoned:
+                if is_abandoned:
+                    close_abandoned(record)
 
 
 def _follow(

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from bootstrapper._control.clouds.aws import Refused, attempting, aws_client
+from bootstrapper._control.clouds.aws import Refused, aws_client, patiently
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Kind, Passing
 from bootstrapper._shared.secrets.store import PENDING, PREVIOUS, SecretStore, from_stored_bytes, unavailable
@@ -118,8 +118,8 @@ class SecretsManager(SecretStore):
         region = arn[1] if arn else self._region
         client = aws_client(region, self._profile).client("secretsmanager")
         fields["Name" if method == "create_secret" else "SecretId"] = name
-        with attempting("read it" if method.startswith("get") else "store it", Kind.SECRET_UNAVAILABLE):
-            return getattr(client, method)(**fields)
+        purpose = "read it" if method.startswith("get") else "store it"
+        return patiently(purpose, lambda: getattr(client, method)(**fields), Kind.SECRET_UNAVAILABLE)
 
 
 def _locate(path: str) -> tuple[str, str, str]:

@@ -1,5 +1,6 @@
 """Growing pauses before another try. The loop has other members to serve, so it cannot sleep through them."""
 
+import math
 import time
 
 _FIRST_SECONDS = 5
@@ -11,12 +12,15 @@ class Backoff:
         self._for_ever = for_ever
         self._pauses: dict[str, tuple[float, float]] = {}
 
-    def add(self, key: str, longest: float = _LONGEST_SECONDS) -> None:
+    def add(self, key: str, longest: float = _LONGEST_SECONDS) -> float:
+        """Returns when the pause ends."""
         seconds = min(2 * self._pauses[key][0], longest) if key in self._pauses else _FIRST_SECONDS
-        self._pauses[key] = seconds, time.monotonic() + seconds
+        end = math.inf if self._for_ever else time.monotonic() + seconds
+        self._pauses[key] = seconds, end
+        return end
 
     def is_waiting(self, key: str) -> bool:
-        return key in self._pauses and (self._for_ever or time.monotonic() < self._pauses[key][1])
+        return key in self._pauses and time.monotonic() < self._pauses[key][1]
 
     def keep_only(self, keys: set[str]) -> None:
         self._pauses = {key: pause for key, pause in self._pauses.items() if key in keys}

@@ -1,8 +1,10 @@
 """A watch file, format version 1."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Meta, field
@@ -13,9 +15,10 @@ from bootstrapper._shared.errors import Mistake, WrongType, unknown
 from bootstrapper._shared.job import yaml_loader
 from bootstrapper._shared.job.binding import Model, bind
 from bootstrapper._shared.job.load import check_version, load_job
-from bootstrapper._shared.job.model import Job
+from bootstrapper._shared.job.model import Input, Job
 from bootstrapper._shared.job.unquoted import read_all
 from bootstrapper._shared.job.values import CONTROL, Duration, reads, to_text
+from bootstrapper._shared.paths import home
 from bootstrapper._shared.rendering.render import Scope, uses_in
 
 FORMAT = 1
@@ -29,6 +32,16 @@ def _to_line(value: object) -> str:
 
 
 Line = Annotated[str, reads(_to_line)]
+
+
+def _to_endpoint(value: object) -> tuple[str, int]:
+    """A port alone is on loopback."""
+    text = _to_line(value).strip()
+    with suppress(ValueError):
+        parts = urlsplit(f"//127.0.0.1:{text}" if text.isdecimal() else f"//{text}")
+        if parts.hostname and parts.port and not re.search("[@/?#]", text):
+            return parts.hostname.encode("idna").decode(), parts.port
+    raise WrongType("expected an address and a port, such as 127.0.0.1:9464", value)
 
 
 class Heat(Model, frozen=True, kw_only=True):
@@ -69,7 +82,7 @@ class Reconcile(Model, frozen=True, kw_only=True):
         return dict(Scope({"members": rendered}).plain(_typed(self.inputs)))
 
 
-class Watch(Model, frozen=True, kw_only=True):
+class WatchFile(Model, frozen=True, kw_only=True):
     version: int
     source: Sources
     job: Line
@@ -80,6 +93,18 @@ class Watch(Model, frozen=True, kw_only=True):
     attempts: Annotated[int, Meta(ge=1, le=1000)] = 3
     on_failure: Literal["fail", "continue"] = "fail"
     reconcile: Reconcile = Reconcile()
+    listen: Annotated[tuple[str, int], reads(_to_endpoint)] | None = None
+
+
+class Watch(WatchFile, frozen=True, kw_only=True):
+    """A watch file, with what is known from its job."""
+
+    # The inputs that hold a member's name or address, which a later member may get.
+    naming: tuple[str, ...] = ()
+
+    @property
+    def folder(self) -> Path:
+        return home() / "watch" / self.name
 
     def inputs_for(self, member: Member) -> dict[str, Any]:
         return dict(_render(_typed(self.inputs), member))
@@ -98,7 +123,7 @@ def load_watch(file: Path) -> tuple[Watch, Job]:
     with yaml_loader.in_file(file):
         tree = yaml_loader.parse(yaml_loader.read_text(file))
         check_version(tree, "watch", FORMAT)
-        watch = bind(tree, Watch)
+        watch = Watch(**msgspec.structs.asdict(bind(tree, WatchFile)))
         watch = replace(watch, name=watch.name or yaml_loader.Scalar.at(file.stem, tree))
         if not re.fullmatch(r"\w[\w.@ -]{0,59}", watch.name):
             raise Mistake("a watch needs a 'name' of up to 60 letters, digits, '.', '_' and '-'", watch.name)
@@ -108,7 +133,23 @@ def load_watch(file: Path) -> tuple[Watch, Job]:
         if not job.actions & {JOIN, LEAVE}:
             raise Mistake(f"{watch.job} has no step for {JOIN} or {LEAVE}, so it would never run", watch.job)
         _check_reconcile(file.parent, watch.reconcile)
-    return watch, job
+    naming = tuple(str(name) for name, tree in watch.inputs.items() if _names_member(tree, job.inputs[name]))
+    return replace(watch, naming=naming), job
+
+
+def _names_member(template: Any, declared: Input) -> bool:
+    """Most tags are the same for a whole group, so one counts only in an identity."""
+    facts = {use.key for use in uses_in(template)}
+    if facts & {"id", None}:
+        return False
+    return bool(facts & {"name", "address", "addresses"}) or (declared.identity and "tags" in facts)
+
+
+def split_inputs(inputs: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """The inputs that are the same for every member, and the names of the others."""
+    varying = [name for name, tree in inputs.items() if any(uses_in(tree))]
+    fixed = {name: tree for name, tree in inputs.items() if name not in varying}
+    return dict(Scope({}).plain(_typed(fixed))), varying
 
 
 def _check_reconcile(folder: Path, reconcile: Reconcile) -> None:

@@ -1,5 +1,6 @@
 """Heat's hooks as events. No call lists the hooks that wait, so they are read from the stack's history."""
 
+import logging
 import re
 import time
 from typing import Any, NamedTuple
@@ -7,10 +8,12 @@ from urllib.parse import quote, urlsplit
 
 from bootstrapper._control.clouds.openstack import COMPUTE, Cloud
 from bootstrapper._control.watch.config import Heat
-from bootstrapper._control.watch.source import FINAL, JOIN, LEAVE, GroupEvent, GroupSnapshot, Member, Notify
+from bootstrapper._control.watch.source import FINAL, JOIN, LEAVE, GroupEvent, GroupSnapshot, Member
 from bootstrapper._control.watch.zaqar import ZaqarWakeup
-from bootstrapper._shared.errors import Failure, Kind
+from bootstrapper._shared.errors import Failure, Kind, Passing
 from bootstrapper._shared.job.values import to_text
+
+log = logging.getLogger(__name__)
 
 _HEAT = "orchestration"
 _SERVER = "OS::Nova::Server"
@@ -28,10 +31,11 @@ class _Hook(NamedTuple):
 
 
 class HeatHooks:
-    def __init__(self, settings: Heat, notify: Notify) -> None:
-        self._settings, self._notify = settings, notify
+    def __init__(self, settings: Heat) -> None:
+        self._settings = settings
+        self.heard: float | None = None
         self._cloud = Cloud.of_operator(settings.cloud)
-        self._wakeup = ZaqarWakeup(self._cloud, settings.zaqar, notify) if settings.zaqar else None
+        self._wakeup = ZaqarWakeup(self._cloud, settings.zaqar) if settings.zaqar else None
         self._hooks: dict[str, _Hook] = {}
         # Heat may write that a hook is cleared some time after it has agreed to clear it.
         self._cleared: set[str] = set()
@@ -46,13 +50,14 @@ class HeatHooks:
             time.sleep(timeout)
         if time.monotonic() >= self._next_poll:
             self._hooks = self._waiting_hooks()
+            self.heard = time.time()
             self._next_poll = time.monotonic() + self._settings.poll
         return [hook.event for hook in self._hooks.values()]
 
     def _waiting_hooks(self) -> dict[str, _Hook]:
         history = self._list("events", resource_name=self._settings.resource, sort_dir="asc")
         if history is None and not self._is_missing:
-            self._notify(f"there is no stack {self._settings.stack!r}; waiting for it")
+            log.info("there is no stack %r; waiting for it", self._settings.stack)
         self._is_missing = history is None
         waiting: dict[str, tuple[str, str]] = {}
         for line in history or []:
@@ -90,7 +95,7 @@ class HeatHooks:
 
     def snapshot(self) -> GroupSnapshot:
         if (resources := self._list("resources", name=self._settings.resource)) is None:
-            raise Failure(Kind.LAUNCH_FAILED, f"there is no stack {self._settings.stack!r}")
+            raise Passing(Kind.LAUNCH_FAILED, f"there is no stack {self._settings.stack!r}")
         paused = {hook.event.member for hook in self._waiting_hooks().values()}
         stable, in_transit = [], set()
         for resource in resources:

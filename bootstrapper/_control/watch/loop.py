@@ -1,17 +1,23 @@
 """The loop. It has one thread, and keeps nothing in memory that a restart needs."""
 
+import logging
 import math
 import time
 
+from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.watch.backoff import Backoff
 from bootstrapper._control.watch.config import Watch
 from bootstrapper._control.watch.membership import Membership
+from bootstrapper._control.watch.progress import WatchProgress
 from bootstrapper._control.watch.reconciler import Reconciler
 from bootstrapper._control.watch.roster import Roster
-from bootstrapper._control.watch.source import EventSource, GroupEvent, Notify
+from bootstrapper._control.watch.source import EventSource, GroupEvent
 from bootstrapper._control.watch.subprocesses import Child, Subprocesses
-from bootstrapper._shared.errors import Failure
+from bootstrapper._shared.errors import Failure, Passing
 from bootstrapper._shared.job.values import Action
+from bootstrapper._shared.paths import home
+
+log = logging.getLogger(__name__)
 
 _BUSY_SECONDS = 0.1
 _IDLE_SECONDS = 5.0
@@ -26,18 +32,25 @@ class Loop:
         source: EventSource,
         roster: Roster,
         commands: Subprocesses,
-        notify: Notify,
         *,
         once: bool,
     ) -> None:
-        self._source, self._commands, self._notify, self._once = source, commands, notify, once
+        self._source, self._commands, self._once = source, commands, once
+        self._folder = roster.folder
         self._every = math.inf if once else watch.reconcile.every
         self._backoff = Backoff(for_ever=once)
-        self._membership = Membership(watch, actions, source, roster, commands, self._backoff, notify)
-        self._reconciler = Reconciler(watch.reconcile, source, roster, commands, notify)
+        progress = self._progress = WatchProgress(reconcile=WatchProgress.read(roster.folder).reconcile)
+        progress.write(roster.folder)
+        ledger = Ledger(home())
+        self._membership = Membership(
+            watch, actions, source, roster, commands, Backoff(for_ever=once), progress, ledger
+        )
+        self._reconciler = Reconciler(
+            watch, source, roster, commands, Backoff(for_ever=once), progress, ledger
+        )
         self._reaper: Child | None = None
         self._has_reaped = self._has_failed = False
-        self._next_reaping = self._next_reconciling = 0.0
+        self._next_reaping = 0.0
         self._interruptions = 0
 
     def interrupt(self) -> None:
@@ -45,11 +58,17 @@ class Loop:
         self._interruptions += 1
 
     def run(self) -> bool:
-        """Run until interrupted, or with `once` until idle. Returns whether all went well."""
+        """Run until interrupted, or with `once` until idle. Returns whether all went well.
+
+        It raises if the cloud refuses its first request of a kind, since such a watch cannot work.
+        """
         busy = True
         while not self._interruptions and (busy or not self._once):
             busy = self.step(_BUSY_SECONDS if busy else _IDLE_SECONDS)
         self._shut_down()
+        if self._once and not self._interruptions:
+            self._progress.finished = time.time()
+        self._progress.write(self._folder)
         return not (self._has_failed or self._membership.has_failed or self._reconciler.has_failed)
 
     def step(self, timeout: float) -> bool:
@@ -63,14 +82,17 @@ class Loop:
         # The first reaping comes first, or it could meet a new attempt at a run that a crash has left.
         if events is not None and self._has_reaped and not self._interruptions:
             waiting = self._start_jobs(events)
+        self._progress.write(self._folder)
         return waiting or bool(self._children())
 
     def _start_jobs(self, events: list[GroupEvent]) -> bool:
-        if time.monotonic() >= self._next_reconciling:
-            self._next_reconciling = time.monotonic() + self._every
-            found = self._reconciler.differences()
-            running = self._membership.running
-            self._membership.found = {each.member: each for each in found if each.member not in running}
+        if time.monotonic() >= self._reconciler.next_listing:
+            differences = self._reconciler.differences(self._every)
+            if differences is not None:
+                self._membership.take_differences(differences)
+        if self._membership.has_recovered:
+            self._membership.has_recovered = False
+            self._reconciler.ask_for_job()
         due = self._membership.due(events)
         if any(change.event for change in due):
             self._reconciler.cancel()
@@ -87,11 +109,16 @@ class Loop:
         try:
             events = self._source.pending(min(timeout, max(_BUSY_SECONDS, self._every)))
         except Failure as failure:
-            self._notify(f"error: {failure}")
+            if not (self._source.heard or isinstance(failure, Passing)):
+                raise
+            log.error("%s", failure)
+            self._progress.cloud_error = str(failure)
             self._has_failed = True
             self._backoff.add(_SOURCE, longest=60)
             return None
-        self._backoff.keep_only({event.id for event in events})
+        self._progress.heard = self._source.heard
+        self._progress.cloud_error = ""
+        self._backoff.keep_only(set())
         return events
 
     def _collect(self) -> None:
@@ -101,9 +128,9 @@ class Loop:
             outcome = self._reaper.outcome()
             self._reaper, self._has_reaped = None, True
             for worker in outcome.reaped:
-                self._notify(f"reaped {worker}")
+                log.info("reaped %s", worker)
             if not outcome.succeeded:
-                self._notify(f"reaping {outcome}")
+                log.error("reaping %s", outcome)
                 self._has_failed = True
 
     def _children(self) -> list[Child]:
@@ -113,10 +140,11 @@ class Loop:
     def _shut_down(self) -> None:
         self._reconciler.cancel()
         if self._membership.running:
-            self._notify("stopping once the running jobs have ended; interrupt again to cancel them")
+            log.info("stopping once the running jobs have ended; interrupt again to cancel them")
         while children := self._children():
             if self._interruptions > 1:
                 for child in children:
                     child.cancel()
             self._pending(_BUSY_SECONDS)  # It sends the heartbeats.
             self._collect()
+            self._progress.write(self._folder)

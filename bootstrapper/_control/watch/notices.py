@@ -46,12 +46,18 @@ def read_notice(body: str, group: str, sent: float) -> Notice | None:
     action = _ACTIONS[fields["LifecycleTransition"]]
     instance, token = fields["EC2InstanceId"], fields["LifecycleActionToken"]
     at = _time(fields.get("Time"), sent)
-    to_pool = fields.get("Destination") == "WarmPool"
+    destination = fields.get("Destination")
+    is_new_disk = fields.get("Action") == "ReplaceRootVolume"
     # The token lets its holder answer the hook, so it stays out of the ledger.
     event_id = f"{instance}:{action}:{hashlib.sha256(token.encode()).hexdigest()[:16]}"
-    event = GroupEvent(event_id, instance, action, FINAL if action == LEAVE and not to_pool else at)
-    outside = to_pool if action == JOIN else fields.get("Origin") == "WarmPool"
-    return Notice(event, fields["LifecycleHookName"], token, at, not outside)
+    if action == JOIN:
+        # It follows its leave, even within the second to which EventBridge rounds.
+        rank = at + 0.0001 if is_new_disk else at
+        event = GroupEvent(event_id, instance, JOIN, rank, is_rebuilt=is_new_disk)
+        return Notice(event, fields["LifecycleHookName"], token, at, destination != "WarmPool")
+    comes_back = is_new_disk or destination in ("WarmPool", "AutoScalingGroup")
+    event = GroupEvent(event_id, instance, LEAVE, at if comes_back else FINAL)
+    return Notice(event, fields["LifecycleHookName"], token, at, fields.get("Origin") != "WarmPool")
 
 
 def _unwrap(body: str) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """What the loop needs of a cloud: a group's events, and its members."""
 
 import sys
-from collections.abc import Callable
 from typing import Protocol
 
 from msgspec import Struct
@@ -11,8 +10,6 @@ from bootstrapper._shared.job.values import Action
 JOIN, LEAVE = Action.CREATE, Action.DELETE
 # The rank of a leave that nothing can follow, because the member's id is never used again.
 FINAL = sys.float_info.max
-
-Notify = Callable[[str], None]
 
 
 class Member(Struct, frozen=True):
@@ -30,15 +27,25 @@ class GroupEvent(Struct, frozen=True):
     member: str
     action: Action
     rank: float  # above zero, and higher for the later of one member's events
+    is_rebuilt: bool = False  # a join with a new disk, to which an earlier join has done nothing
 
 
 class GroupSnapshot(Struct, frozen=True):
     stable: list[Member]
-    # Those that are joining, leaving or being changed. Their events say what becomes of them.
+    # Those that are joining, leaving, standing by or being changed. Their events say what becomes of them.
     in_transit: frozenset[str]
+
+    @property
+    def present(self) -> frozenset[str]:
+        return self.in_transit.union(member.id for member in self.stable)
 
 
 class EventSource(Protocol):
+    """A failure that waiting may cure is a `Passing` one."""
+
+    # When `pending` last had an answer from the cloud.
+    heard: float | None
+
     def pending(self, timeout: float) -> list[GroupEvent]:
         """Every event that is not finished. It waits at most `timeout` seconds for a new one."""
 

@@ -1,6 +1,7 @@
 """Runs `bootstrapper` itself, so that a watch's runs are like any others, and outlive it."""
 
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -11,8 +12,9 @@ from pathlib import Path
 from typing import IO, Any
 
 from bootstrapper._control.launchers.table import takes
-from bootstrapper._shared.errors import Failure, Kind, Mistake
+from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.paths import home
+from bootstrapper._shared.protocol.events import Status
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,12 @@ class Outcome:
     run: str | None = None
     reason: str = ""
     reaped: tuple[str, ...] = ()
+    error: str | None = None
+    changed: bool | None = None
+
+    @property
+    def level(self) -> int:
+        return logging.INFO if self.succeeded else logging.ERROR
 
     def __str__(self) -> str:
         run = f" in run {self.run}" if self.run else ""
@@ -47,6 +55,7 @@ class Child:
             self._err.close()
             reason = f"cannot start 'bootstrapper {arguments[0]}': {error}"
             raise Failure(Kind.LAUNCH_FAILED, reason) from None
+        self.pid = self._process.pid
         self.cancelled = False
 
     def cancel(self) -> None:
@@ -65,7 +74,10 @@ class Child:
             printed = None
         last_line = _text(self._err).strip().rpartition("\n")[2].removeprefix("error: ")
         if isinstance(printed, dict):
-            return Outcome(code == 0, printed.get("run"), f"{printed.get('error')}: {printed.get('reason')}")
+            error = printed["error"]
+            has_begun = any(step["status"] != Status.NOT_RUN for step in printed["steps"])
+            changed = printed["changed"] if has_begun else False
+            return Outcome(code == 0, printed["run"], f"{error}: {printed['reason']}", (), error, changed)
         reason = f"it was ended by signal {-code}" if code < 0 else last_line or f"exit code {code}"
         return Outcome(code == 0, reason=reason, reaped=tuple(printed or ()))
 
@@ -80,13 +92,6 @@ def _text(file: IO[bytes]) -> str:
 class Subprocesses:
     folder: Path
     workers: Mapping[str, tuple[str, ...]]  # options of `run`
-
-    def validate(self, *jobs: str | None) -> None:
-        options = self._options("drivers")
-        children = [Child(["validate", "--json", *options, "--", job], self.folder) for job in jobs if job]
-        for outcome in [child.outcome() for child in children]:
-            if not outcome.succeeded:
-                raise Mistake(outcome.reason.removeprefix(f"{Kind.INVALID_JOB}: "))
 
     def run(self, job: str, inputs: Mapping[str, Any], options: list[str], locks: list[IO[bytes]]) -> Child:
         arguments = ["run", "--json", *self._options(*self.workers), *options]

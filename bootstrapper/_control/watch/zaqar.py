@@ -1,13 +1,15 @@
 """A stack's event sink. Heat drops what it cannot send there, so it serves only to wake the poll."""
 
+import logging
 import time
 import uuid
 from typing import Any
 from urllib.parse import quote
 
 from bootstrapper._control.clouds.openstack import Cloud
-from bootstrapper._control.watch.source import Notify
 from bootstrapper._shared.errors import Failure
+
+log = logging.getLogger(__name__)
 
 # Zaqar has no long poll.
 _POLL_SECONDS = 0.5
@@ -17,8 +19,8 @@ _BATCH = 20
 
 
 class ZaqarWakeup:
-    def __init__(self, cloud: Cloud, queue: str, notify: Notify) -> None:
-        self._cloud, self._notify = cloud, notify
+    def __init__(self, cloud: Cloud, queue: str) -> None:
+        self._cloud = cloud
         self._path = f"/queues/{quote(queue, safe='')}/messages"
         headers = {"Client-ID": str(uuid.uuid4())}
         self._options: Any = {"params": {"pop": _BATCH}, "headers": headers, "timeout": _TIMEOUT_SECONDS}
@@ -41,7 +43,7 @@ class ZaqarWakeup:
             messages = found.json()["messages"] if found.content else []
         except (Failure, ValueError, LookupError) as error:
             if not self._is_broken:
-                self._notify(f"{error}; polling goes on")
+                log.warning("%s; polling goes on", error)
             self._is_broken = True
             self._next_poll = time.monotonic() + _RETRY_SECONDS
             return False

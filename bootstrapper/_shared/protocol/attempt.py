@@ -1,5 +1,6 @@
 """The record of one attempt at a run. It lives outside the worker, and is written before the launch."""
 
+import hashlib
 import secrets
 import time
 from typing import Protocol
@@ -86,6 +87,10 @@ class EventLog(Protocol):
 
 def new_run_id() -> str:
     return secrets.token_hex(6)
+
+
+def run_id_for(request_id: str) -> str:
+    return hashlib.sha256(request_id.encode()).hexdigest()[:12]
 
 
 def new_attempt(

@@ -96,6 +96,8 @@ class Work(_Strict, frozen=True):
     leftovers: dict[str, list[Leftover]] | None = None
     # A save may make them last.
     save_partial: bool = False
+    # By the step's index, the member of a watch whose join it would undo.
+    taken_over: dict[int, str] = {}
 
     def rows(self) -> list[Row]:
         return self.fleet.rows if self.fleet else [Row(0, "", {}, self.references, self.memory)]

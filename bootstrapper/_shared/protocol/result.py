@@ -47,6 +47,9 @@ class Result(Struct, frozen=True):
     # Of a row.
     row: int | UnsetType = UNSET
     name: str | UnsetType = UNSET
+    # Of a watch's run: the watch's name, and the member's id.
+    watch: str | UnsetType = UNSET
+    member: str | UnsetType = UNSET
     # Why each output that could not be given exactly is null.
     withheld: dict[str, str] | UnsetType = UNSET
 

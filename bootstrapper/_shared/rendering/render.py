@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jinja2
+from msgspec.structs import asdict
 
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.inputs import for_templates
-from bootstrapper._shared.job.model import Job
+from bootstrapper._shared.job.model import ApplianceEntry, Job, Step
 from bootstrapper._shared.job.unquoted import Unquoted, read_all
 from bootstrapper._shared.job.values import BOOLEANS, CONTROL_IN_TEXT, to_pattern
 from bootstrapper._shared.job.yaml_loader import Scalar
@@ -49,6 +50,12 @@ def uses_in(tree: Any) -> Iterator[Use]:
         for line, piece in _compile_parts(text):
             if isinstance(piece, Compiled):
                 yield from (Use(u.root, u.key, line + u.line - 1, u.is_alone) for u in piece.uses)
+
+
+def uses_of_step(step: Step, appliance: ApplianceEntry | None = None) -> Iterator[Use]:
+    """The names that any of the step's keys read, and those of its appliance if that is given."""
+    parts = [asdict(part) for part in (step, step.unless, step.reconnect, appliance) if part]
+    return uses_in([step.when and as_expression(step.when), *parts])
 
 
 def _compile_parts(text: str) -> Iterator[tuple[int, str | Compiled]]:

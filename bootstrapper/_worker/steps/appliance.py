@@ -1,6 +1,7 @@
 """One appliance of the job: connected on first use, with whichever of its passwords is in force."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 from msgspec.structs import replace
 
@@ -24,6 +25,10 @@ from bootstrapper._worker.steps.address import ApplianceAddress
 from bootstrapper._worker.steps.run_context import RunContext
 from bootstrapper._worker.steps.secret_uses import can_log_in, login_keys, with_secret
 from bootstrapper._worker.steps.unsaved import Unsaved
+
+
+class NoAnswer(Exception):
+    """The appliance has outlasted the patience that was set. Nothing has been sent to it."""
 
 
 class ApplianceConnection:
@@ -60,6 +65,7 @@ class ApplianceConnection:
         self._password: str | None = None
         self._used_fallback = False
         self._has_left_factory = False
+        self._patience = 0.0
 
     @property
     def is_connected(self) -> bool:
@@ -83,8 +89,24 @@ class ApplianceConnection:
         link = LoginAttempt(self.context, target, target.password)
         return implied(handle.ApplianceHandle(link, Deadline.after(0)))
 
+    @contextmanager
+    def impatient(self, seconds: float) -> Iterator[None]:
+        """Within the block, the first login raises NoAnswer after `seconds`, unless that is 0."""
+        self._patience = 0.0 if self.is_connected else seconds
+        try:
+            yield
+        finally:
+            self._patience = 0.0
+
     def session(self, deadline: Deadline) -> Session:
         """The open session, or else a new one."""
+        if self._patience:
+            limit = deadline.within(self._patience)
+            self._patience = 0.0
+            try:
+                return self.session(limit)
+            except Passing:
+                raise NoAnswer from None
         if self._other_entry:
             self._entry = self._first_that_answers([self._entry, self._other_entry], deadline)
             self._other_entry = None

@@ -1,5 +1,6 @@
 """Runs the steps of the run's action in order, and gives the result."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 
 from bootstrapper._shared.errors import Failure
@@ -8,6 +9,7 @@ from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.protocol.events import Finding, Finished, Planned, Status, StepEnded, Surveyed
 from bootstrapper._shared.protocol.result import any_changed
 from bootstrapper._shared.rendering.render import Scope
+from bootstrapper._worker.steps.deletion import QueuedStep, run_deletion
 from bootstrapper._worker.steps.dry_run import NEEDS_CAPTURE, StepDryRun
 from bootstrapper._worker.steps.executor import StepExecutor
 from bootstrapper._worker.steps.rotation import Rotation, find_uses
@@ -74,22 +76,19 @@ class JobRunner:
                         state.connection.follow_move(move, is_certain=state.resume.has_same_text(name))
 
     def _run_all(self) -> None:
-        """DELETE goes on to the other appliances, since each one cleaned up is one less to do by hand."""
-        failures: dict[str, Failure] = {}
+        queue = []
         for index, step in enumerate(self._run.steps):
-            appliance = self._run.job.appliance_of(step)
-            if appliance in failures:
-                continue
-            try:
-                self._run_step(index, step, self._states[appliance])
-            except Failure as failure:
-                if self._run.work.action is not Action.DELETE:
-                    raise
-                failures[appliance] = failure
-        if failures:
-            raise next(iter(failures.values()))
+            state = self._states[self._run.job.appliance_of(step)]
+            queue.append(QueuedStep(step, state.connection, self._items_of(index, step, state)))
+        if self._run.work.action is Action.DELETE:
+            run_deletion(queue, self._run.deadline)
+            return
+        for queued in queue:
+            for item in queued.items:
+                item.execute()
 
-    def _run_step(self, index: int, step: Step, state: ApplianceState) -> None:
+    def _items_of(self, index: int, step: Step, state: ApplianceState) -> Iterator[StepRun]:
+        """The step once for each item of its `for_each`. Nothing is rendered until the first is asked for."""
         run = self._run
         scope = run.scope.with_names(captured=run.captures.so_far)
         for rotation in self._rotations:
@@ -110,7 +109,7 @@ class JobRunner:
         step_class = StepDryRun if run.work.dry_run else StepRun
         for item_scope in scopes:
             name = self._step_keys.taken(index, step, item_scope.names)
-            step_class(step, name, item_scope, state, run, self._rotations).execute()
+            yield step_class(step, name, item_scope, state, run, self._rotations)
 
     def _unless_passes(self, step: Step, scope: Scope) -> bool:
         """Try a later step's `unless` now, for a rotation."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.blanks import NothingNamed
 from bootstrapper._shared.errors import Failure, Kind
@@ -15,7 +16,7 @@ from bootstrapper._shared.rendering.render import Scope
 from bootstrapper._worker.reporting.outbox import RunClosed
 from bootstrapper._worker.sessions import handle
 from bootstrapper._worker.sessions.base import Effect, OperationContext
-from bootstrapper._worker.steps.appliance import ApplianceConnection
+from bootstrapper._worker.steps.appliance import ApplianceConnection, NoAnswer
 from bootstrapper._worker.steps.change_detector import ChangeDetector
 from bootstrapper._worker.steps.executor import StepExecutor
 from bootstrapper._worker.steps.expectations import ReplyMatcher
@@ -68,9 +69,14 @@ class StepRun:
         self._captured: dict[str, Any] = {}
         self._diff: list[str] = []
         self._finding: Finding | None = None
+        self._keep_back = 0.0
+        # Without the fingerprint, since a step that is put off is executed again.
+        self._key = self.name.key
 
-    def execute(self) -> None:
+    def execute(self, keep_back: float = 0) -> None:
+        """An operation that is safe to cut off ends `keep_back` seconds before the run's deadline."""
         began = time.monotonic()
+        self._keep_back = keep_back
         try:
             status, note = self._execute()
         except NothingNamed as blank:
@@ -80,7 +86,7 @@ class StepRun:
             self._report_end(status, "", began)
             raise in_step(self.name, failure) from None
         except Exception as error:
-            if isinstance(error, RunClosed) or not self._executor.captures_secret:
+            if isinstance(error, RunClosed | NoAnswer) or not self._executor.captures_secret:
                 raise
             reason = f"{type(error).__name__}, whose text may hold the secret that the step captures"
             raise RuntimeError(reason).with_traceback(error.__traceback__) from None
@@ -96,9 +102,12 @@ class StepRun:
         if when_is_false(step, self.scope):
             return Status.SKIPPED, "'when' is false"
         operation = appliance.prepare(step, self.scope)
+        if note := self._taken_over(operation):
+            return Status.SKIPPED, note
+        if appliance.spec.is_idempotent(operation):
+            self._executor.deadline = Deadline(self.run.deadline.at - self._keep_back)
         fingerprint = step_fingerprint(step, operation, appliance, self.scope, self.run)
-        self.name = self._executor.name = replace(self.name, key=f"{self.name.key}/{fingerprint}")
-        note = ""
+        self.name = self._executor.name = replace(self.name, key=f"{self._key}/{fingerprint}")
         if resume.is_done(self.name):
             if why := resume.why_repeat(step, self.name, operation):
                 note = f"repeated, because {why}"
@@ -123,6 +132,13 @@ class StepRun:
             return Status.SKIPPED, "'unless' passed"
         self._capture(self._perform(operation))
         return Status.DONE, note
+
+    def _taken_over(self, operation: Operation) -> str:
+        """Why the step is another member's now. Empty if it is not, or only reads."""
+        member = self.run.work.taken_over.get(self.name.index)
+        if member is None or operation.never_changes or self._appliance.spec.only_reads(operation):
+            return ""
+        return f"what it names belongs to the member {member} now"
 
     def _perform(self, operation: Operation) -> ReplyMatcher:
         appliance, executor = self._appliance, self._executor

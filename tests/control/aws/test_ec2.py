@@ -96,7 +96,9 @@ def test_a_large_job_runs_from_user_data_with_every_kind_of_secret_and_leaves_no
 
 
 def test_a_run_gets_past_throttling_and_a_listing_that_lags(cloud, wire, call, job, fake, tmp_path):
-    def launched(_):
+    def launched(reply):
+        if "Error" in reply:
+            return
         cloud.boot(*cloud.live(), tmp_path)
         for operation in ("GetObject", "PutObject", "DeleteObject", "DescribeInstances"):
             wire.fail(operation, 503, "SlowDown", times=4)
@@ -106,14 +108,17 @@ def test_a_run_gets_past_throttling_and_a_listing_that_lags(cloud, wire, call, j
         if len(wire.of("TerminateInstances")) < 2:
             reply["Reservations"] = []
 
-    wire.fail("RunInstances", 503, "RequestLimitExceeded", times=2)
+    # Each is more than the library's own three tries.
+    for operation in ("DescribeImages", "RunInstances"):
+        wire.fail(operation, 503, "RequestLimitExceeded", times=4)
+    wire.fail("PutObject", 503, "SlowDown", times=4)
     wire.after = {"RunInstances": launched, "DescribeInstances": lag}
     call("run", job(), *cloud.options, "--image", cloud.image).succeeded()
     assert (fake.commands, cloud.live(), cloud.objects()) == (["first"], [], {})
 
-    [launch] = wire.of("RunInstances")
+    launch = wire.of("RunInstances")[0]
     tokens = [parse_qs(request.body)["ClientToken"] for name, request in wire.sent if name == "RunInstances"]
-    assert tokens == [[launch["ClientToken"]]] * 3
+    assert tokens == [[launch["ClientToken"]]] * 5
     assert len(launch["ClientToken"]) <= 64
     assert launch["InstanceInitiatedShutdownBehavior"] == "terminate"
     assert [disk["Ebs"]["DeleteOnTermination"] for disk in launch["BlockDeviceMappings"]] == [True]

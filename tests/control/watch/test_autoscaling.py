@@ -1,9 +1,6 @@
 """Lifecycle hooks from moto's SQS, for a group in moto's Auto Scaling."""
 
 import json
-import secrets
-import signal
-import threading
 
 import pytest
 
@@ -12,9 +9,7 @@ from bootstrapper._control.watch.config import AutoScaling
 from bootstrapper._control.watch.notices import NotOurs, read_notice
 from bootstrapper._control.watch.source import FINAL, JOIN, LEAVE
 from bootstrapper._shared.errors import Failure, Passing
-from tests.control.watch.fake_hooks import FakeHooks, through_eventbridge, through_sns
-from tests.lab.moto import REGION, MotoServer
-from tests.lab.waiting import wait_until
+from tests.lab.fake_hooks import through_eventbridge, through_sns
 
 NOTICE = {
     "Time": "2026-01-02T03:04:05.000Z",
@@ -60,69 +55,20 @@ def test_only_a_warm_pools_door_to_the_group_counts():
     assert parked.event.rank < read(leaving).event.rank == FINAL
 
 
-class Group:
-    def __init__(self, moto, hooks):
-        self.name, self.hooks = f"g{secrets.token_hex(4)}", hooks
-        self.sqs, self.ec2, self.scaling = map(moto.client, ("sqs", "ec2", "autoscaling"))
-        self.url = self.sqs.create_queue(QueueName=self.name)["QueueUrl"]
-        self.scaling.create_launch_configuration(
-            LaunchConfigurationName=self.name, ImageId="ami-12345678", InstanceType="t3.micro"
-        )
-        self.scaling.create_auto_scaling_group(
-            AutoScalingGroupName=self.name,
-            LaunchConfigurationName=self.name,
-            MinSize=0,
-            MaxSize=9,
-            DesiredCapacity=2,
-            AvailabilityZones=[f"{REGION}a"],
-        )
-
-    def members(self):
-        [group] = self.scaling.describe_auto_scaling_groups(AutoScalingGroupNames=[self.name])[
-            "AutoScalingGroups"
-        ]
-        found = self.ec2.describe_instances(InstanceIds=[each["InstanceId"] for each in group["Instances"]])
-        return {i["InstanceId"]: i["PrivateIpAddress"] for r in found["Reservations"] for i in r["Instances"]}
-
-    def fire(self, transition, instance, **more):
-        notice = self.hooks.fire(transition, self.name, instance, **more)
-        self.send(notice)
-        return notice
-
-    def send(self, body):
-        self.sqs.send_message(QueueUrl=self.url, MessageBody=json.dumps(body))
-
-    def queued(self):
-        """How many messages are visible, and how many hidden."""
-        counts = self.sqs.get_queue_attributes(QueueUrl=self.url, AttributeNames=["All"])["Attributes"]
-        return int(counts["ApproximateNumberOfMessages"]), int(
-            counts["ApproximateNumberOfMessagesNotVisible"]
-        )
-
-
-@pytest.fixture(scope="module")
-def moto(tmp_path_factory):
-    with MotoServer(tmp_path_factory.mktemp("moto")) as server:
-        yield server
-
-
-@pytest.fixture
-def hooks(moto):
-    with FakeHooks(moto) as hooks:
-        yield hooks
-
-
-@pytest.fixture
-def group(moto, hooks):
-    return Group(moto, hooks)
+@pytest.mark.parametrize("wrap", [dict, through_sns, through_eventbridge])
+def test_a_new_root_volume_is_a_leave_and_then_a_join_even_within_one_second(wrap):
+    replacing = NOTICE | {"Origin": "AutoScalingGroup", "Destination": "AutoScalingGroup"}
+    replacing["Action"] = "ReplaceRootVolume"
+    leaving = read(wrap(replacing | {"LifecycleTransition": "autoscaling:EC2_INSTANCE_TERMINATING"}))
+    joining = read(wrap(replacing))
+    assert leaving.concerns_service
+    assert joining.concerns_service
+    assert joining.event.is_rebuilt
+    assert leaving.event.rank < joining.event.rank
 
 
 @pytest.mark.vm
-def test_the_source_keeps_answers_and_hands_back_what_is_its_own(moto, hooks, group, monkeypatch):
-    moto.point_this_process(monkeypatch)
-    monkeypatch.setenv("AWS_ENDPOINT_URL_AUTO_SCALING", hooks.url)
-    said = []
-    source = LifecycleHooks(AutoScaling(group=group.name, queue=group.name), said.append)
+def test_the_source_keeps_answers_and_hands_back_what_is_its_own(hooks, group, source, world):
     (a, address), (b, _) = group.members().items()
     notice = group.fire("join", a)
     group.send(through_eventbridge(notice))
@@ -136,7 +82,7 @@ def test_the_source_keeps_answers_and_hands_back_what_is_its_own(moto, hooks, gr
     joining, leaving, unlisted = source.pending(0)
     assert (joining.action, leaving.action) == (JOIN, LEAVE)
     assert hooks.answers == [("join", "i-0000000b", "CONTINUE")]
-    assert [line.split(": ")[1] for line in said] == [
+    assert [line.split(": ")[1] for line in world.said] == [
         "it is for another group",
         "it is not from Auto Scaling",
     ]
@@ -161,57 +107,34 @@ def test_the_source_keeps_answers_and_hands_back_what_is_its_own(moto, hooks, gr
         source.snapshot()
 
 
+@pytest.fixture
+def source(moto, hooks, group, monkeypatch):
+    moto.point_this_process(monkeypatch)
+    monkeypatch.setenv("AWS_ENDPOINT_URL_AUTO_SCALING", hooks.url)
+    return LifecycleHooks(AutoScaling(group=group.name, queue=group.name))
+
+
 @pytest.mark.vm
-def test_a_killed_watch_loses_nothing_and_a_vanished_instance_is_found(moto, hooks, group, cli, fake):
-    moto.point(cli.environment)
-    cli.environment["AWS_ENDPOINT_URL_AUTO_SCALING"] = hooks.url
-    steps = "- run: add {{ inputs.at }}\n- {run: 'remove {{ inputs.at }}', actions: DELETE}"
-    cli.write(fake.job(head="inputs: {at: string}"), steps)
-    head = "inputs: {members: {type: list, items: {name: string, address: string}}}"
-    cli.write(
-        fake.job(head=head), "- run: set {{ inputs.members | map(attribute='address') | join }}", name="all"
+def test_an_instance_that_stands_by_has_not_left_even_while_it_is_stopped(group, source):
+    a, b = group.members()
+    group.scaling.enter_standby(
+        AutoScalingGroupName=group.name, InstanceIds=[a], ShouldDecrementDesiredCapacity=True
     )
-    watch = f"""
-        version: 1
-        source:
-          autoscaling: {{group: {group.name}, queue: "{group.url}", heartbeat: 0.5}}
-        job: job.yaml
-        inputs: {{at: "{{{{ member.address }}}}"}}
-    """
-    cli.write(watch, name="watch.yaml")
-    first, second = members = group.members()
-    release = threading.Event()
-    # The two runs take turns at the one appliance, in either order. The later one is held.
-    fake.on("add", lambda line: len(fake.commands) == 2 and release.wait(100))
-    group.fire("join", first)
-    group.send(through_sns(hooks.fire("join", group.name, second)))
+    assert source.snapshot().in_transit == {a}
+    group.ec2.stop_instances(InstanceIds=[a, b])
+    assert source.snapshot().present == {a}
 
-    watching = cli.start("watch", "watch.yaml")
-    wait_until(lambda: len(fake.commands) == 2, 90)
-    (stays, stays_at), (spot, spot_at) = sorted(
-        members.items(), key=lambda m: fake.commands.index(f"add {m[1]}")
+
+@pytest.mark.vm
+def test_a_killed_watchs_message_comes_back_well_within_a_hooks_shortest_timeout(group, source):
+    asked = []
+    source._client("sqs").meta.events.register(
+        "provide-client-params", lambda params, **_: asked.append(params)
     )
-    # More heartbeats than the message was first hidden for.
-    wait_until(lambda: hooks.answers and hooks.heartbeats.count(spot) > 3, 90, 0.2)
-    assert hooks.answers == [("join", stays, "CONTINUE")]
-    assert sum(group.queued()) == 1
-    watching.kill()
-    cli.finish(watching)
-
-    group.scaling.terminate_instance_in_auto_scaling_group(
-        InstanceId=spot, ShouldDecrementDesiredCapacity=True
-    )
-    watching = cli.start("watch", "watch.yaml")
-    beats = len(hooks.heartbeats)
-    wait_until(lambda: len(hooks.heartbeats) > beats + 2, 90, 0.2)
-    assert len(fake.commands) == 2, "the first watch's run is still going"
-    release.set()
-    wait_until(lambda: group.queued() == (0, 0), 90, 0.2)
-    watching.send_signal(signal.SIGTERM)
-    cli.finish(watching).succeeded()
-    assert hooks.answers[1:] == [("join", spot, "CONTINUE")]
-
-    cli.write(watch, 'reconcile: {job: all, inputs: {members: "{{ members }}"}}', name="watch.yaml")
-    cli("watch", "watch.yaml", "--once").succeeded()
-    assert fake.commands == [f"add {stays_at}", f"add {spot_at}", f"remove {spot_at}", f"set {stays_at}"]
-    assert "the-operators-secret-key" not in cli.everything_written()
+    group.fire("join", next(iter(group.members())))
+    source.pending(0)
+    source.pending(0)
+    hidden = {
+        ("ReceiptHandle" in each, each["VisibilityTimeout"]) for each in asked if "VisibilityTimeout" in each
+    }
+    assert hidden == {(False, 15), (True, 15)}

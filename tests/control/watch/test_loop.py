@@ -1,114 +1,20 @@
 """The loop's rules, with a fake source and fake runs. test_autoscaling.py has real runs."""
 
 import json
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from bootstrapper._control.watch import backoff
-from bootstrapper._control.watch.config import Reconcile, Sources, Watch
-from bootstrapper._control.watch.loop import Loop
+from bootstrapper._control.watch.config import Reconcile
+from bootstrapper._control.watch.locks import sole_watch
 from bootstrapper._control.watch.roster import Roster
-from bootstrapper._control.watch.source import FINAL, JOIN, LEAVE, GroupEvent, GroupSnapshot, Member
-from bootstrapper._control.watch.subprocesses import Outcome
-from bootstrapper._shared.errors import Kind, Mistake, Passing
+from bootstrapper._control.watch.source import JOIN, GroupEvent
+from bootstrapper._shared.errors import Failure, Kind, Mistake
+from bootstrapper._shared.protocol.attempt import run_id_for
+from tests.control.watch.fake_world import POOL, join, leave
 
-OUTAGE = Passing(Kind.LAUNCH_FAILED, "the cloud is down")
-POOL = Reconcile(job="pool", inputs={"name": "{{ members | join(' ') }}"}, member="{{ member.name }}")
-
-
-def join(member, rank=1.0):
-    return GroupEvent(f"join-{member}-{rank}", member, JOIN, rank)
-
-
-def leave(member, rank=FINAL):
-    return GroupEvent(f"leave-{member}-{rank}", member, LEAVE, rank)
-
-
-class FakeRun:
-    def __init__(self, world, what):
-        self.world, self.what, self.cancelled = world, what, False
-
-    def cancel(self):
-        self.cancelled = True
-
-    def has_ended(self):
-        return self.cancelled or self.what not in self.world.hanging
-
-    def outcome(self):
-        return Outcome(not self.cancelled and self.what not in self.world.failing, f"run of {self.what}")
-
-
-class FakeWorld:
-    """Both the source and the commands."""
-
-    def __init__(self, folder):
-        self.folder = folder
-        self.events, self.members, self.in_transit = [], [], set()
-        self.hanging, self.failing, self.down = set(), set(), set()
-        self.ran, self.options, self.answers, self.said = [], {}, [], []
-        self.reapings = 0
-        self.roster = None
-
-    def start(self, once=False, **settings):
-        """A new watch, as after a kill."""
-        if self.roster:
-            self.roster.close()
-        self.roster = Roster(self.folder, "the group")
-        inputs = settings.pop("inputs", {"name": "{{ member.name }}"})
-        watch = Watch(version=1, name="w", source=Sources(), job="job", inputs=inputs, **settings)
-        self.loop = Loop(watch, {JOIN, LEAVE}, self, self.roster, self, self.said.append, once=once)
-        return self.loop
-
-    def once(self, *events, **settings):
-        self.events += events
-        return self.start(once=True, **settings).run()
-
-    def turns(self, *events):
-        self.events += events
-        for _ in range(10):
-            self.loop.step(0)
-
-    def _reach(self, call):
-        if call in self.down:
-            raise OUTAGE
-
-    def pending(self, _):
-        self._reach("pending")
-        return list(self.events)
-
-    def describe(self, event):
-        self._reach("describe")
-        return Member(event.member, event.member) if event.member in self.members else None
-
-    def finish(self, event, *, go_on):
-        self._reach("finish")
-        self.events = [other for other in self.events if other != event]
-        self.answers.append((event.action, event.member, go_on))
-
-    def snapshot(self):
-        self._reach("snapshot")
-        settled = [Member(each, each) for each in self.members if each not in self.in_transit]
-        return GroupSnapshot(settled, frozenset(self.in_transit))
-
-    def run(self, job, inputs, options, locks):
-        given = dict(option[2:].split("=", 1) for option in options)
-        what = f"{given.get('action', job)} {inputs['name']}"
-        self.ran.append(what)
-        self.options[what] = given
-        return FakeRun(self, what)
-
-    def reap(self):
-        self.reapings += 1
-        return FakeRun(self, "reap")
-
-
-@pytest.fixture
-def world(tmp_path):
-    world = FakeWorld(tmp_path)
-    yield world
-    world.roster.close()
+BY_ADDRESS = {"inputs": {"name": "{{ member.name }}", "at": "{{ member.address }}"}, "naming": ("at",)}
 
 
 def test_an_event_is_answered_only_after_its_job_and_a_restart_asks_for_the_same_run(world):
@@ -132,7 +38,7 @@ def test_repeats_run_nothing_and_a_late_join_does_not_bring_a_member_back(world)
     for event in (join("a"), join("a"), leave("a"), leave("a"), join("a"), join("a", 99)):
         assert world.once(event)
     assert world.ran == ["CREATE a", "DELETE a"]
-    assert world.options["DELETE a"]["previous"] == "run of CREATE a"
+    assert world.options["DELETE a"]["previous"] == run_id_for("CREATE a")
     assert world.events == []
 
 
@@ -142,15 +48,116 @@ def test_a_join_that_waits_beside_its_leave_is_passed_over(world):
     assert (world.ran, world.events) == (["DELETE a"], [])
 
 
-def test_a_leave_waits_for_the_running_join(world):
+def test_a_leave_cancels_the_running_join(world):
     world.members, world.hanging = ["a"], {"CREATE a"}
     world.start()
     world.turns(join("a"))
     world.turns(leave("a"))
+    assert (world.ran, world.events) == (["CREATE a", "DELETE a"], [])
+    assert {go_on for _, _, go_on in world.answers} == {True}
+
+
+def test_an_old_leave_cancels_no_later_join(world):
+    world.members, world.hanging = ["a"], {"CREATE a"}
+    world.start()
+    world.turns(join("a", 3))
+    world.turns(leave("a", 2))
+    assert not any("cancelled" in line for line in world.said)
+    assert world.ran == ["CREATE a"]
+
+
+@pytest.mark.parametrize("events", [[join("a")], []])
+def test_a_join_is_cancelled_when_its_member_vanishes_without_a_word(world, events):
+    world.members, world.hanging = ["a"], {"CREATE a"}
+    world.start(reconcile=Reconcile(every=1e-9))
+    world.turns(*events)
+    world.members = []
+    world.turns()
+    assert (world.ran, world.events) == (["CREATE a", "DELETE a"], [])
+
+
+@pytest.mark.parametrize("leave_is_lost", [False, True])
+def test_a_new_root_volume_joins_again_however_its_notices_come(world, leave_is_lost):
+    world.members = ["a"]
+    rejoin = GroupEvent("again", "a", JOIN, 3, is_rebuilt=True)
+    assert world.once(join("a"))
+    assert world.once(rejoin, *([] if leave_is_lost else [leave("a", 2)]))
+    assert world.once(rejoin, leave("a", 2))
+    assert world.ran == ["CREATE a", *([] if leave_is_lost else ["DELETE a"]), "CREATE a"]
+
+
+@pytest.mark.parametrize("failing", [set(), {"DELETE a"}])
+def test_a_member_that_has_gone_gets_to_leave_before_the_next_joins_at_its_address(world, failing):
+    world.members, world.addresses = ["a"], {"a": "10.0.0.1", "b": "10.0.0.1", "c": "10.0.0.2"}
+    world.start(**BY_ADDRESS)
+    world.turns(join("a"))
+    world.members, world.hanging, world.failing = ["b", "c"], {"DELETE a"}, failing
+    world.turns(join("b"), join("c"))
+    assert sorted(world.ran) == ["CREATE a", "CREATE c", "DELETE a"]
+    world.hanging.clear()
+    world.turns()
+    assert world.ran[3:] == ["CREATE b"]
+    assert world.options["DELETE a"]["naming"] == "at"
+
+
+def test_a_namesake_that_is_still_in_the_group_stays_and_their_jobs_take_turns(world):
+    world.members, world.addresses = ["a", "b"], {"a": "10.0.0.1", "b": "10.0.0.1"}
+    world.hanging = {"CREATE a"}
+    world.start(**BY_ADDRESS)
+    world.turns(join("a"), join("b"))
     assert world.ran == ["CREATE a"]
     world.hanging.clear()
     world.turns()
-    assert world.ran == ["CREATE a", "DELETE a"]
+    assert world.ran == ["CREATE a", "CREATE b"]
+
+
+@pytest.mark.parametrize("events", [[leave("a")], []])
+def test_a_leave_that_has_failed_is_taken_up_again_with_no_wait_for_a_reconcile(world, monkeypatch, events):
+    monkeypatch.setattr(backoff, "_FIRST_SECONDS", 0)
+    world.members = ["a"]
+    world.once()
+    world.members, world.failing = [], {"DELETE a"}
+    world.events += events
+    world.start(attempts=1)
+    world.turns()
+    assert world.events == []
+    world.failing.clear()
+    world.turns()
+    assert world.said[-1].startswith("a: DELETE succeeded")
+
+
+@pytest.mark.parametrize("error", [Kind.SECRET_UNAVAILABLE, Kind.LAUNCH_FAILED])
+def test_the_watchs_own_trouble_has_no_member_abandoned(world, error):
+    world.members, world.failing, world.error = ["a"], {"CREATE a"}, error
+    assert not world.once(join("a"), attempts=1)
+    world.error = Kind.REJECTED
+    assert not world.once(attempts=2)
+    assert world.answers == []
+
+
+def test_only_a_member_whose_join_has_succeeded_is_in_the_groups_list(world):
+    world.members, world.failing = ["a", "b"], {"CREATE b"}
+    assert not world.once(reconcile=POOL)
+    assert world.ran[-1] == "pool a"
+    world.start(reconcile=POOL)
+    world.turns()
+    assert world.ran[-1] == "pool a"
+    world.failing.clear()
+    world.turns(join("b"))
+    assert world.ran[-2:] == ["CREATE b", "pool a b"]
+
+
+@pytest.mark.parametrize("call", ["pending", "snapshot"])
+def test_a_cloud_that_refuses_a_watch_at_its_start_ends_it_and_later_does_not(world, call):
+    world.down, world.outage = {call}, Failure(Kind.LAUNCH_FAILED, "AccessDenied")
+    with pytest.raises(Failure, match="AccessDenied"):
+        world.start().run()
+    world.down.clear()
+    world.start(reconcile=Reconcile(every=1e-9))
+    world.turns()
+    world.down = {call}
+    world.turns()
+    assert "AccessDenied" in world.said[-1]
 
 
 def test_a_member_can_come_back_from_a_warm_pool_and_its_old_leave_is_then_harmless(world):
@@ -277,8 +284,8 @@ def test_the_first_rosters_format_still_opens(world):
 def test_a_roster_that_is_in_use_or_not_this_watchs_is_refused_and_kept(world):
     world.members = ["a"]
     world.once()
-    with pytest.raises(Mistake, match="running already"):
-        Roster(world.folder, "the group")
+    with sole_watch(world.folder), pytest.raises(Mistake, match="running already"), sole_watch(world.folder):
+        pass
     good = (world.folder / "roster.json").read_text()
     cases = {
         "choose another 'name'": good,
@@ -289,6 +296,6 @@ def test_a_roster_that_is_in_use_or_not_this_watchs_is_refused_and_kept(world):
         file = world.folder / str(number) / "roster.json"
         file.parent.mkdir()
         file.write_text(text)
-        with pytest.raises(Mistake, match=words), closing(Roster(file.parent, "another group")):
-            pass
+        with pytest.raises(Mistake, match=words):
+            Roster(file.parent, "another group")
         assert file.read_text() == text

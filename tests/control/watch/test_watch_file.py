@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -48,6 +49,10 @@ inputs:
         ("job:", "workers: {image: [a, b]}\njob:", "watch.yaml:4: 'image' takes one value"),
         ("job:", "reconcile: {every: often}\njob:", "watch.yaml:4: every: expected a duration"),
         ("job:", "reconcile: {inputs: {a: b}}\njob:", "watch.yaml:4: 'reconcile' has inputs, but no 'job'"),
+        ("job:", "listen: localhost\njob:", "watch.yaml:4: listen: expected an address and a port"),
+        ("job:", "listen: http://[::1]:80\njob:", "watch.yaml:4: listen: expected an address and a port"),
+        ("job:", "listen: 99999\njob:", "watch.yaml:4: listen: expected an address and a port"),
+        ("job:", "naming: [name]\njob:", "watch.yaml:4: unknown key 'naming'"),
         ("driver: frr", "driver: ffr", "job.yaml:3: unknown driver 'ffr'"),
     ],
 )
@@ -62,12 +67,69 @@ def test_a_mistake_names_its_line_before_any_cloud_is_asked(tmp_path, capsys, mo
     assert words in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("job", "watch", "code", "words"),
+    [
+        ("secrets: {a: 'env:NOT_SET'}", "", 2, "job.yaml: secret 'a' (env:NOT_SET): it does not exist"),
+        ("secrets: {a: 'file:absent'}", "", 2, "job.yaml: secret 'a' (file:absent)"),
+        ("secrets: {a: 'file:{{ inputs.port }}'}", "", 2, "job.yaml: secret 'a' (file:22)"),
+        ("secrets: {a: 'vault:{{ inputs.name }}#a'}", "", 2, "VAULT_ADDR is not set"),
+        ("", "reconcile: {job: pool.yaml}", 2, "pool.yaml: secret 'b' (env:NOT_SET)"),
+        ("", "  port: eighty", 2, "expected a number"),
+        ("", "workers: {on: qemu, flavor: small}", 2, "--flavor and --network are for"),
+        ("", "workers: {on: qemu, image: absent.qcow2}", 1, "no worker image at"),
+    ],
+)
+def test_a_watch_that_cannot_work_does_not_start(tmp_path, capsys, monkeypatch, job, watch, code, words):
+    monkeypatch.setenv("BOOTSTRAPPER_HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("VAULT_ADDR", raising=False)
+    monkeypatch.setattr("bootstrapper._control.cli.watch._open", lambda _: pytest.fail("it has started"))
+    (tmp_path / "job.yaml").write_text(
+        JOB.replace("string}", "string, port: {type: number, default: 22}}") + job
+    )
+    (tmp_path / "pool.yaml").write_text(JOB.replace("inputs: {name: string}", "secrets: {b: 'env:NOT_SET'}"))
+    (tmp_path / "watch.yaml").write_text(WATCH + watch)
+    assert invoke(["watch", str(tmp_path / "watch.yaml"), "--json"]) == code
+    printed = capsys.readouterr()
+    line = json.loads(printed.out)
+    assert (line["level"], printed.err) == ("error", "")
+    assert words in line["message"]
+
+
+def test_a_secret_that_is_generated_or_each_members_own_keeps_no_watch_back(tmp_path, monkeypatch):
+    monkeypatch.setenv("BOOTSTRAPPER_HOME", str(tmp_path / "home"))
+    monkeypatch.setattr("bootstrapper._control.cli.watch._open", lambda _: sys.exit("it has started"))
+    secrets = "secrets: {a: {from: 'file:a', generate: true}, b: 'file:{{ inputs.name }}'}"
+    (tmp_path / "job.yaml").write_text(JOB + secrets)
+    (tmp_path / "watch.yaml").write_text(WATCH)
+    with pytest.raises(SystemExit, match="it has started"):
+        invoke(["watch", str(tmp_path / "watch.yaml")])
+    assert not (tmp_path / "a").exists()
+
+
+@pytest.mark.parametrize(
+    ("template", "identity", "is_naming"),
+    [
+        ("{{ member.name }}", False, True),
+        ("web-{{ member.addresses[0] }}", False, True),
+        ("{{ member.name }}-{{ member.id }}", True, False),
+        ("{{ member.tags.role }}", False, False),
+        ("{{ member.tags.slot }}", True, True),
+        ("web", True, False),
+    ],
+)
+def test_the_inputs_that_a_later_member_may_get(tmp_path, template, identity, is_naming):
+    (tmp_path / "job.yaml").write_text(JOB.replace("name: string", f"name: {{identity: {identity}}}"))
+    (tmp_path / "watch.yaml").write_text(WATCH.replace("{{ member.name }}", template))
+    assert load_watch(tmp_path / "watch.yaml")[0].naming == (("name",) if is_naming else ())
+
+
 @pytest.mark.parametrize("name", ["heat.yaml", "autoscaling.yaml"])
 def test_the_examples_give_their_job_valid_inputs(name):
     watch, _ = load_watch(EXAMPLES / name)
     inputs = watch.inputs_for(Member("id", "{{ web }}", "10.0.0.5"))
     assert inputs["name"] == "{{ web }}"
-    validate(JobSource.read(EXAMPLES / watch.job, ()), inputs)
+    validate(JobSource.read(EXAMPLES / watch.job, ()), inputs, later=())
 
 
 def test_systemd_accepts_the_unit(tmp_path):

@@ -7,11 +7,12 @@ that are not known to be stored, and to read the count of those that are.
 import base64
 import hmac
 from contextlib import closing
+from functools import partial
 
 import msgspec
 from cryptography.fernet import Fernet, InvalidToken
 
-from bootstrapper._control.clouds.aws import Account, Refused, attempting
+from bootstrapper._control.clouds.aws import Account, Refused, attempting, patiently
 from bootstrapper._control.launchers.base import seconds_left
 from bootstrapper._control.launchers.ec2.instances import token_of
 from bootstrapper._shared.errors import Failure, Kind
@@ -89,15 +90,18 @@ class BucketExchange:
                 raise
 
     def _put(self, attempt: Attempt, name: str, data: bytes) -> None:
-        with attempting(f"write to bucket {self._bucket}"):
-            self._account.client("s3").put_object(**self._object(attempt, name), Body=data)
+        put = partial(self._account.client("s3").put_object, **self._object(attempt, name), Body=data)
+        patiently(f"write to bucket {self._bucket}", put)
 
     def _get(self, attempt: Attempt, name: str) -> bytes:
         """No more than a signal may have, since a signed URL takes an object of any size."""
-        with attempting(f"read the run's {name} in bucket {self._bucket}"):
+
+        def get() -> bytes:
             reply = self._account.client("s3").get_object(**self._object(attempt, name))
             with closing(reply["Body"]) as body:
                 return bytes(body.read(MAX_SIGNAL))
+
+        return patiently(f"read the run's {name} in bucket {self._bucket}", get)
 
     def _signed_url(self, attempt: Attempt, name: str, seconds: int) -> str:
         """For one object and one verb. It holds a signature, and not the key that made it."""

@@ -8,7 +8,7 @@ from datetime import datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from bootstrapper._control.clouds.aws import Account, Refused, attempting, tags_of
+from bootstrapper._control.clouds.aws import Account, Refused, attempting, patiently, tags_of
 from bootstrapper._control.launchers.base import seconds_left
 from bootstrapper._shared.errors import Failure, Passing
 from bootstrapper._shared.protocol.attempt import Attempt
@@ -41,17 +41,16 @@ def run(account: Account, attempt: Attempt, fields: dict[str, Any], user_data: b
     tags = {"Name": attempt.worker, TAG: token_of(attempt), LIFETIME: str(seconds_left(attempt))}
     pairs = [{"Key": key, "Value": value} for key, value in tags.items()]
     metadata = {"HttpEndpoint": "enabled", "HttpTokens": "required", "HttpPutResponseHopLimit": 1}
-    with attempting("launch the worker"):
-        reply = account.client("ec2").run_instances(
-            **fields,
-            MinCount=1,
-            MaxCount=1,
-            ClientToken=token_of(attempt),
-            UserData=user_data,
-            InstanceInitiatedShutdownBehavior="terminate",
-            MetadataOptions=metadata,
-            TagSpecifications=[{"ResourceType": kind, "Tags": pairs} for kind in ("instance", "volume")],
-        )
+    request = fields | {
+        "MinCount": 1,
+        "MaxCount": 1,
+        "ClientToken": token_of(attempt),
+        "UserData": user_data,
+        "InstanceInitiatedShutdownBehavior": "terminate",
+        "MetadataOptions": metadata,
+        "TagSpecifications": [{"ResourceType": kind, "Tags": pairs} for kind in ("instance", "volume")],
+    }
+    reply = patiently("launch the worker", lambda: account.client("ec2").run_instances(**request))
     return str(reply["Instances"][0]["InstanceId"])
 
 

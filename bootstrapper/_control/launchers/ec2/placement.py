@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from bootstrapper._control.clouds.aws import Account, attempting
+from bootstrapper._control.clouds.aws import Account, patiently
 from bootstrapper._control.launchers.base import Settings
 from bootstrapper._shared.errors import Failure, Kind
 
@@ -45,9 +45,8 @@ def find_image(account: Account, name: str) -> Any:
     query: dict[str, Any] = {"Owners": ["self"], "Filters": [{"Name": "name", "Values": [name]}]}
     if re.fullmatch("ami-[0-9a-f]+", name):
         query = {"ImageIds": [name]}
-    with attempting(f"look for image {name!r}"):
-        images = account.client("ec2").describe_images(**query)["Images"]
-    for image in images:
+    found = patiently(f"look for image {name!r}", lambda: account.client("ec2").describe_images(**query))
+    for image in found["Images"]:
         if name in (image["ImageId"], image.get("Name")):
             return image
     advice = "register the worker image, or give --image"

@@ -22,6 +22,13 @@ class Qemu(LauncherKind, frozen=True):
         return {} if self.image is None else {"image": str(Path(self.image).expanduser().absolute())}
 
     @staticmethod
+    def check(settings: Settings) -> None:
+        from bootstrapper._control.launchers.host import qemu
+
+        qemu.image_of(settings)
+        qemu.qemu_program()
+
+    @staticmethod
     def build(settings: Settings, accept: Accept) -> tuple[Launcher, Exchange]:
         from bootstrapper._control.launchers.host import exchange, qemu
 

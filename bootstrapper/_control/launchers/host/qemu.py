@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import uuid
+from collections.abc import Mapping
 from io import BytesIO
 from pathlib import Path
 
@@ -30,21 +31,30 @@ _HOST = "10.0.2.2"
 
 class QemuLauncher(ProcessLauncher):
     def launch(self, attempt: Attempt, order: Order) -> None:
-        image = Path(attempt.settings.get("image") or default_image())
+        image = image_of(attempt.settings)
         script = user_data(replace(order, loopback=_HOST))
         folder = self._make_folder(attempt)
         command = qemu_command(name=attempt.worker, image=image, folder=folder, user_data=script)
         self._spawn(attempt, command, {"PATH": os.environ.get("PATH", os.defpath)}, b"")
 
 
-def qemu_command(*, name: str, image: Path, folder: Path, user_data: bytes) -> list[str]:
-    """Make a worker's disks in `folder`, and return the QEMU that boots them with its console on stdout."""
-    qemu = _program("qemu-system-x86_64", "qemu-system-x86")
-    overlay = folder.absolute() / "disk.qcow2"
-    drive = folder.absolute() / "config.iso"
+def image_of(settings: Mapping[str, str]) -> Path:
+    image = Path(settings.get("image") or default_image())
     if not image.is_file():
         reason = f"no worker image at {image}; make it with: bootstrapper image build"
         raise Failure(Kind.LAUNCH_FAILED, reason)
+    return image
+
+
+def qemu_program() -> str:
+    return _program("qemu-system-x86_64", "qemu-system-x86")
+
+
+def qemu_command(*, name: str, image: Path, folder: Path, user_data: bytes) -> list[str]:
+    """Make a worker's disks in `folder`, and return the QEMU that boots them with its console on stdout."""
+    qemu = qemu_program()
+    overlay = folder.absolute() / "disk.qcow2"
+    drive = folder.absolute() / "config.iso"
     try:
         _write_overlay(overlay, image.resolve())
         write_config_drive(drive, name=name, user_data=user_data)

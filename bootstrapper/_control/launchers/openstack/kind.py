@@ -22,6 +22,12 @@ class OpenStack(base.LauncherKind, frozen=True):
         return launcher.placement_setting(placement.ServerPlacement(image, self.flavor, networks))
 
     @staticmethod
+    def check(settings: base.Settings) -> None:
+        from bootstrapper._control.launchers.openstack import launcher, placement
+
+        placement.server_fields(openstack_client(settings.get("cloud")), launcher.placement_in(settings))
+
+    @staticmethod
     def build(settings: base.Settings, accept: base.Accept) -> tuple[base.Launcher, base.Exchange]:
         from bootstrapper._control.launchers.openstack import exchange, launcher
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 import msgspec
 
 from bootstrapper._control.clouds.openstack import COMPUTE, Cloud
-from bootstrapper._control.launchers.base import WorkerStatus, seconds_left
+from bootstrapper._control.launchers.base import Settings, WorkerStatus, seconds_left
 from bootstrapper._control.launchers.openstack import servers
 from bootstrapper._control.launchers.openstack.placement import ServerPlacement, server_fields
 from bootstrapper._shared.errors import Failure, Kind, Passing
@@ -27,6 +27,10 @@ def placement_setting(placement: ServerPlacement) -> dict[str, str]:
     return {"placement": msgspec.json.encode(placement).decode()}
 
 
+def placement_in(settings: Settings) -> ServerPlacement:
+    return msgspec.json.decode(settings["placement"], type=ServerPlacement)
+
+
 class NovaLauncher:
     poll_seconds = 0.5
 
@@ -39,7 +43,7 @@ class NovaLauncher:
         script = user_data(order)
         if len(script) > _MAX_USER_DATA:
             raise Failure(Kind.LAUNCH_FAILED, "the cloud's CA certificates leave no room in user-data")
-        placement = msgspec.json.decode(attempt.settings["placement"], type=ServerPlacement)
+        placement = placement_in(attempt.settings)
         server = {
             **server_fields(self._cloud(), placement),
             "name": attempt.worker,
