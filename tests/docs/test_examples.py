@@ -22,7 +22,7 @@ import yaml
 
 from bootstrapper._control.cli.config import read_config
 from bootstrapper._control.cli.options import parse_assignments
-from bootstrapper._control.cli.watch import _check_workers
+from bootstrapper._control.cli.watch import _worker_options
 from bootstrapper._control.heat.properties import read_definition, read_settings
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.runs.history import History
@@ -118,7 +118,7 @@ def check_watch(text):
     inputs = dict.fromkeys(yaml.safe_load(text)["inputs"], "string")
     write("member.yaml", completed(f"inputs: {json.dumps(inputs)}\n"))
     watch, _ = load_watch(write("web.yaml", text))
-    _check_workers(watch.workers)
+    _worker_options(watch.workers)
 
 
 def check_config(text):

@@ -19,9 +19,7 @@ def validate(
 ) -> None:
     """Check JOB, and the inputs if any are given. It contacts nothing, and reads no secret."""
     source = request.JobSource.read(job, driver_folders)
-    given = options.parse_assignments(assignments)
-    required = [name for name, declared in source.job.inputs.items() if declared.default is None]
-    request.validate(source, given, later=[] if given else required)
+    request.validate(source, options.parse_assignments(assignments))
     if as_json:
         terminal.say_json(Result(None, SUCCESS, None, None, "", job=str(source.job.name)))
     else:

@@ -70,7 +70,7 @@ class Cloud:
             # Without `log`, a service that logs at debug level would write down the payloads.
             return proxy.request(path, method, raise_exc=False, log=False, **options)
         except (ClientException, SDKException, OSError) as error:
-            raise _failure(purpose, error) from None
+            raise _kind_of(error)(Kind.LAUNCH_FAILED, f"cannot {purpose}: {error}") from None
 
     def log_in(self) -> Any:
         """The token's details, with the user and the catalog. The token is renewed only when it has to be."""
@@ -80,7 +80,7 @@ class Cloud:
         try:
             return session.auth.get_access(session)
         except ClientException as error:
-            raise _failure("log in to the cloud", error) from None
+            raise _kind_of(error)(Kind.LAUNCH_FAILED, f"cannot log in to the cloud: {error}") from None
 
     def public_url(self, service: str) -> str:
         """Where a worker finds the service, without a version."""
@@ -110,13 +110,12 @@ class Cloud:
 openstack_client = cache(Cloud.of_operator)
 
 
-def _failure(purpose: str, error: Exception) -> Failure:
+def _kind_of(error: Exception) -> type[Failure]:
     from keystoneauth1 import exceptions
 
     # The library reports a Keystone that is down as a failure to find its versions.
     is_down = exceptions.ConnectionError | exceptions.HttpServerError | exceptions.DiscoveryFailure
-    kind = Passing if isinstance(error, is_down) else Failure
-    return kind(Kind.LAUNCH_FAILED, f"cannot {purpose}: {error}")
+    return Passing if isinstance(error, is_down) else Failure
 
 
 def _certificates(file: str) -> list[str]:

@@ -192,9 +192,14 @@ def _in_row(table: Table | None, row: Row, line: int | None) -> Iterator[None]:
             raise Mistake(f"row {row.number} ({row.name}): {mistake}", line=line) from None
 
 
-def validate(source: JobSource, given: Mapping[str, Any], later: Collection[str]) -> dict[str, Any]:
-    """For every action. The inputs in `later` are taken on trust. Returns the values of the others."""
+def validate(source: JobSource, given: Mapping[str, Any], later: Collection[str] = ()) -> dict[str, Any]:
+    """For every action. Returns the inputs that are known.
+
+    Those in `later` are taken on trust. With no inputs named at all, so are those that are required.
+    """
     job = source.job
+    if not (given or later):
+        later = [name for name, declared in job.inputs.items() if declared.default is None]
     add_secret_inputs(job, given)
     with in_file(source.name):
         drivers = check_job(job, source.drivers)

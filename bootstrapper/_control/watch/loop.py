@@ -74,6 +74,7 @@ class Loop:
     def step(self, timeout: float) -> bool:
         """One pass of the loop. Returns whether work is under way or waiting."""
         self._collect()
+        self._progress.write(self._folder)
         if not self._reaper and time.monotonic() >= self._next_reaping:
             self._next_reaping = time.monotonic() + self._every
             self._reaper = self._commands.reap()

@@ -77,7 +77,7 @@ def test_a_mistake_names_its_line_before_any_cloud_is_asked(tmp_path, capsys, mo
         ("", "reconcile: {job: pool.yaml}", 2, "pool.yaml: secret 'b' (env:NOT_SET)"),
         ("", "  port: eighty", 2, "expected a number"),
         ("", "workers: {on: qemu, flavor: small}", 2, "--flavor and --network are for"),
-        ("", "workers: {on: qemu, image: absent.qcow2}", 1, "no worker image at"),
+        ("", "workers: {on: qemu, image: absent.qcow2}", 1, "no worker image at|apt-get install qemu"),
     ],
 )
 def test_a_watch_that_cannot_work_does_not_start(tmp_path, capsys, monkeypatch, job, watch, code, words):
@@ -93,7 +93,7 @@ def test_a_watch_that_cannot_work_does_not_start(tmp_path, capsys, monkeypatch, 
     printed = capsys.readouterr()
     line = json.loads(printed.out)
     assert (line["level"], printed.err) == ("error", "")
-    assert words in line["message"]
+    assert any(each in line["message"] for each in words.split("|"))
 
 
 def test_a_secret_that_is_generated_or_each_members_own_keeps_no_watch_back(tmp_path, monkeypatch):
@@ -129,7 +129,7 @@ def test_the_examples_give_their_job_valid_inputs(name):
     watch, _ = load_watch(EXAMPLES / name)
     inputs = watch.inputs_for(Member("id", "{{ web }}", "10.0.0.5"))
     assert inputs["name"] == "{{ web }}"
-    validate(JobSource.read(EXAMPLES / watch.job, ()), inputs, later=())
+    validate(JobSource.read(EXAMPLES / watch.job, ()), inputs)
 
 
 def test_systemd_accepts_the_unit(tmp_path):

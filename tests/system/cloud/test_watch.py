@@ -1,6 +1,7 @@
 """`bootstrapper watch` on Heat's hooks, with real Zaqar."""
 
 import json
+import logging
 import re
 import signal
 import subprocess
@@ -51,6 +52,7 @@ def test_a_group_is_followed_through_zaqar_and_a_server_that_vanishes_is_found(t
     stack.signal("shrink", None)
     wait_until(lambda: len(tenant.servers()) == 1 and "IN_PROGRESS" not in group_status(stack), 120, 0.5)
     assert neighbours() == servers()
+    wait_until(lambda: cli("watch", file, "--status").code == 0, 120, 2)
     watching.send_signal(signal.SIGTERM)
     cli.finish(watching).succeeded()
 
@@ -104,15 +106,16 @@ def test_polling_holds_a_stacks_deletion_until_its_job_succeeds(tenant, cli, fak
     assert run["status"] == "SUCCESS"
 
 
-def test_an_outage_of_zaqar_and_a_hook_that_is_cleared_by_hand_do_no_harm(tenant):
+def test_an_outage_of_zaqar_and_a_hook_that_is_cleared_by_hand_do_no_harm(tenant, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("bootstrapper"), "propagate", True)
     control.kill("zaqar")
     hooks = {"resource_registry": {"resources": {"*": {"hooks": "post-create"}}}}
     stack = tenant.stack({name: {"type": "OS::Heat::None"} for name in ("ours", "theirs")}, environment=hooks)
-    said = []
-    source = HeatHooks(Heat(stack=stack.name, resource="ours", zaqar="events", poll=0.5), said.append)
-    wait_until(lambda: len(paused_hooks(stack)) == 2 and source.pending(1) and said, 60)
+    source = HeatHooks(Heat(stack=stack.name, resource="ours", zaqar="events", poll=0.5))
+    wait_until(
+        lambda: len(paused_hooks(stack)) == 2 and source.pending(1) and "polling goes on" in caplog.text, 60
+    )
     [event] = source.pending(0)
-    assert "polling goes on" in said[0]
     assert source.snapshot() == GroupSnapshot([], frozenset([event.member]))
 
     stack.signal("ours", {"unset_hook": "post-create"})

@@ -25,8 +25,7 @@ class Qemu(LauncherKind, frozen=True):
     def check(settings: Settings) -> None:
         from bootstrapper._control.launchers.host import qemu
 
-        qemu.image_of(settings)
-        qemu.qemu_program()
+        qemu.find_qemu(qemu.image_of(settings))
 
     @staticmethod
     def build(settings: Settings, accept: Accept) -> tuple[Launcher, Exchange]:

@@ -39,20 +39,21 @@ class QemuLauncher(ProcessLauncher):
 
 
 def image_of(settings: Mapping[str, str]) -> Path:
-    image = Path(settings.get("image") or default_image())
+    return Path(settings.get("image") or default_image())
+
+
+def find_qemu(image: Path) -> str:
+    """The program, if it and the image are there."""
+    qemu = _program("qemu-system-x86_64", "qemu-system-x86")
     if not image.is_file():
         reason = f"no worker image at {image}; make it with: bootstrapper image build"
         raise Failure(Kind.LAUNCH_FAILED, reason)
-    return image
-
-
-def qemu_program() -> str:
-    return _program("qemu-system-x86_64", "qemu-system-x86")
+    return qemu
 
 
 def qemu_command(*, name: str, image: Path, folder: Path, user_data: bytes) -> list[str]:
     """Make a worker's disks in `folder`, and return the QEMU that boots them with its console on stdout."""
-    qemu = qemu_program()
+    qemu = find_qemu(image)
     overlay = folder.absolute() / "disk.qcow2"
     drive = folder.absolute() / "config.iso"
     try:
