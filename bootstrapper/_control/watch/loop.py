@@ -7,6 +7,7 @@ import time
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.watch.backoff import Backoff
 from bootstrapper._control.watch.config import Watch
+from bootstrapper._control.watch.member_jobs import MemberJobs
 from bootstrapper._control.watch.membership import Membership
 from bootstrapper._control.watch.progress import WatchProgress
 from bootstrapper._control.watch.reconciler import Reconciler
@@ -42,9 +43,8 @@ class Loop:
         progress = self._progress = WatchProgress(reconcile=WatchProgress.read(roster.folder).reconcile)
         progress.write(roster.folder)
         ledger = Ledger(home())
-        self._membership = Membership(
-            watch, actions, source, roster, commands, Backoff(for_ever=once), progress, ledger
-        )
+        self._jobs = MemberJobs(watch, actions, roster, commands, progress, ledger)
+        self._membership = Membership(watch, source, roster, self._jobs, Backoff(for_ever=once), progress)
         self._reconciler = Reconciler(
             watch, source, roster, commands, Backoff(for_ever=once), progress, ledger
         )
@@ -91,15 +91,15 @@ class Loop:
             differences = self._reconciler.differences(self._every)
             if differences is not None:
                 self._membership.take_differences(differences)
-        if self._membership.has_recovered:
-            self._membership.has_recovered = False
+        if self._jobs.has_recovered:
+            self._jobs.has_recovered = False
             self._reconciler.ask_for_job()
         due = self._membership.due(events)
         if any(change.event for change in due):
             self._reconciler.cancel()
         for change in due:
             self._membership.begin(change)
-        if self._reconciler.is_due and not due and not self._membership.running:
+        if self._reconciler.is_due and not due and not self._jobs.running:
             self._reconciler.begin()
         return bool(due) or self._reconciler.is_due
 
@@ -135,12 +135,12 @@ class Loop:
                 self._has_failed = True
 
     def _children(self) -> list[Child]:
-        members = [child for _, child in self._membership.running.values()]
+        members = [child for _, child in self._jobs.running.values()]
         return [child for child in (*members, self._reconciler.child, self._reaper) if child]
 
     def _shut_down(self) -> None:
         self._reconciler.cancel()
-        if self._membership.running:
+        if self._jobs.running:
             log.info("stopping once the running jobs have ended; interrupt again to cancel them")
         while children := self._children():
             if self._interruptions > 1:

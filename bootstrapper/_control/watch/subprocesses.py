@@ -27,6 +27,11 @@ class Outcome:
     changed: bool | None = None
 
     @property
+    def uses_attempt(self) -> bool:
+        """These errors are the watch's own trouble, and would have every new member abandoned."""
+        return self.error not in (Kind.SECRET_UNAVAILABLE, Kind.LAUNCH_FAILED)
+
+    @property
     def level(self) -> int:
         return logging.INFO if self.succeeded else logging.ERROR
 
