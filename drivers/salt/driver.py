@@ -2,6 +2,7 @@
 
 import json
 import re
+import textwrap
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -12,8 +13,10 @@ _ACCEPTED, _PENDING, _REJECTED, _DENIED = "minions", "minions_pre", "minions_rej
 _STATES = {_ACCEPTED: "accepted", _PENDING: "pending", _REJECTED: "rejected", _DENIED: "denied"}
 _PUBLIC_KEY = re.compile(r"-----BEGIN PUBLIC KEY-----[A-Za-z0-9+/=\s]{64,}-----END PUBLIC KEY-----")
 _ANSWER_SECONDS = 2
+_MOST_KILLS = 3
 # Each deletion makes every minion of the master log in again.
 _MOST_EVICTIONS = 5
+_REPLACED = "it replaces a minion of that name, which did not answer"
 
 
 class Options(Model, frozen=True, kw_only=True):
@@ -24,10 +27,16 @@ def _without_spaces(key: str) -> str:
     return "".join(key.split())
 
 
-def _check_key(key: str) -> None:
+def _check_key(key: str, argument: str = "public_key") -> None:
     # It is not quoted, since it may be the private one.
     if not _PUBLIC_KEY.fullmatch(key.strip()):
-        raise Mistake("'public_key' is the text of the minion's minion.pub, from BEGIN PUBLIC KEY to its END")
+        raise Mistake(f"'{argument}' is the text of a minion's minion.pub, from BEGIN PUBLIC KEY to its END")
+
+
+def _as_pem(key: str) -> str:
+    """The reverse of `_without_spaces`."""
+    body = key.removeprefix("-----BEGINPUBLICKEY-----").removesuffix("-----ENDPUBLICKEY-----")
+    return "\n".join(["-----BEGIN PUBLIC KEY-----", *textwrap.wrap(body, 64), "-----END PUBLIC KEY-----"])
 
 
 @dataclass
@@ -49,9 +58,24 @@ class _Name:
                 keys[state] = [_without_spaces(text) for text in texts]
         return keys
 
-    def accept(self) -> None:
+    def read_unless_rejected(self) -> dict[str, list[str]]:
+        keys = self.read()
+        if _REJECTED in keys:
+            raise Failure(Kind.REJECTED, f"the name '{self.name}' is rejected on the master; see salt-key")
+        return keys
+
+    def is_accepted(self, key: str) -> bool:
+        return self.read().get(_ACCEPTED) == [key]
+
+    def accept(self, key: str, state: str) -> bool:
+        """Salt accepts by name, so the key that it took must be looked at."""
         self.changed = True
-        self.wheel("key.accept_dict", reads=False, match={_PENDING: [self.name]})
+        match = {state: [self.name]}
+        self.wheel("key.accept_dict", reads=False, match=match, include_denied=state == _DENIED)
+        accepted = self.read().get(_ACCEPTED)
+        if accepted not in (None, [key]):
+            self.delete(_ACCEPTED)
+        return accepted == [key]
 
     def delete(self, *states: str) -> None:
         self.changed = True
@@ -59,38 +83,67 @@ class _Name:
 
     def ping(self) -> bool | None:
         """None if the master did not ask it, which says nothing about the minion."""
-        answer = self._ask("test.ping", reads=True)
+        answer = self._ask("test.ping", _ANSWER_SECONDS, reads=True)
         return None if answer is None else answer is True
 
-    def stop(self) -> None:
-        """A minion that outlives its key offers it again, and leaves it among the pending."""
-        try:
-            self._ask("minion.kill", reads=False)
-        except Failure as failure:
-            if failure.kind is not Kind.REJECTED:
-                raise
-            self.appliance.note(f"the minion was not stopped: {failure}")
+    def answers(self, key: str, patience: float) -> bool:
+        """Whether the minion with this key does. It may be restarting, failing over or logging in again."""
+        end = time.monotonic() + patience
 
-    def _ask(self, function: str, *, reads: bool) -> Any:
-        call = {"client": "local", "fun": function, "tgt": [self.name], "tgt_type": "list"}
-        answers = self._call(call | {"timeout": _ANSWER_SECONDS, "gather_job_timeout": 1}, reads)
-        return answers.get(self.name)
+        def state() -> str | None:
+            if not self.is_accepted(key):
+                return "gone"
+            if self.ping():
+                return "answers"
+            return "silent" if time.monotonic() >= end else None
+
+        return self.appliance.wait_until(state, f"the minion '{self.name}' to answer") == "answers"
 
     def is_alive(self, key: list[str], patience: float) -> bool:
-        """One lost ping is no death: the minion may be restarting, or logging in again."""
+        """For a key that will be deleted if it is not. So only pings that the master has sent count."""
         end = time.monotonic() + patience
         silences = 0
 
         def state() -> str | None:
             nonlocal silences
-            if answer := self.ping():
-                return "alive"
+            answer = self.ping()
             if self.read().get(_ACCEPTED) != key:
                 raise Failure(Kind.BUSY, f"another job is changing the key of '{self.name}'")
+            if answer:
+                return "alive"
             silences += answer is False
             return "dead" if silences >= 2 and time.monotonic() >= end else None
 
         return self.appliance.wait_until(state, f"a sign of life from the minion '{self.name}'") == "alive"
+
+    def require_dead(self, key: list[str], patience: float) -> None:
+        if self.is_alive(key, patience):
+            raise Failure(Kind.REJECTED, f"the name '{self.name}' belongs to a minion that is alive")
+
+    def stop(self, key: str, patience: float) -> bool:
+        """Whether the minion with this key was here, and has exited."""
+        # The wait for a dead minion must leave time to delete its key.
+        if not self.answers(key, min(patience, self.appliance.remaining / 4)):
+            return False
+        why = "it goes on answering"
+        try:
+            for _ in range(_MOST_KILLS):
+                self.changed = True
+                # The minion seldom lives to reply.
+                self._ask("minion.kill", 1, reads=False)
+                if not self.answers(key, 0):
+                    return True
+        except Failure as failure:
+            if failure.kind is not Kind.REJECTED:
+                raise
+            why = str(failure)
+        self.appliance.note(f"the minion was not stopped: {why}")
+        return False
+
+    def _ask(self, function: str, seconds: int, *, reads: bool) -> Any:
+        call = {"client": "local", "fun": function, "tgt": [self.name], "tgt_type": "list"}
+        answers = self._call(call | {"timeout": seconds, "gather_job_timeout": 1}, reads)
+        return answers.get(self.name)
 
     def wheel(self, function: str, *, reads: bool = True, **arguments: Any) -> dict[str, Any]:
         data = self._call({"client": "wheel", "fun": function, **arguments}, reads).get("data")
@@ -133,6 +186,8 @@ def _refusal(call: dict[str, Any], reply: Reply) -> Failure:
 
 class _OnName(Operation, frozen=True, kw_only=True):
     idempotent = True
+    concurrent = True
+    styles = {"public_key": "data", "replaces": "data"}
 
     name: str
 
@@ -143,44 +198,44 @@ class _OnName(Operation, frozen=True, kw_only=True):
             raise Mistake(reason, self.name)
 
 
-class Enrol(_OnName, frozen=True, kw_only=True):
-    """Accept this key, and no other, under this name. Then wait until the minion answers."""
-
-    styles = {"public_key": "data"}
-
+class _Joining(_OnName, frozen=True, kw_only=True):
     public_key: str
-    patience: Duration = 30
 
     def check(self) -> None:
         super().check()
         _check_key(self.public_key)
 
+    @property
+    def ours(self) -> str:
+        return _without_spaces(self.public_key)
+
     def preview(self, appliance: Appliance) -> list[str]:
         accepted = _Name(appliance, self.name).read().get(_ACCEPTED)
-        if accepted == [_without_spaces(self.public_key)]:
+        if accepted == [self.ours]:
             return []
         taken = [f"- {self.name}: the key of another minion, if that is dead"] if accepted else []
         return [*taken, f"+ {self.name}: this key"]
 
+
+class Enrol(_Joining, frozen=True, kw_only=True):
+    """Accept this key, and no other, from a minion that runs. Then wait until it answers."""
+
+    patience: Duration = 30
+
     def perform(self, appliance: Appliance) -> Reply:
         name = _Name(appliance, self.name)
-        ours = _without_spaces(self.public_key)
         evictions = 0
 
         def is_accepted() -> bool:
             nonlocal evictions
-            keys = name.read()
-            if _REJECTED in keys:
-                reason = f"the name '{self.name}' is rejected on the master; see salt-key"
-                raise Failure(Kind.REJECTED, reason)
-            if keys.get(_ACCEPTED) == [ours]:
+            keys = name.read_unless_rejected()
+            if keys.get(_ACCEPTED) == [self.ours]:
                 return True
-            if keys.get(_PENDING) == [ours]:
-                return self._accept(name, ours)
+            if keys.get(_PENDING) == [self.ours]:
+                return name.accept(self.ours, _PENDING)
             if _ACCEPTED in keys:
-                if name.is_alive(keys[_ACCEPTED], self.patience):
-                    raise Failure(Kind.REJECTED, f"the name '{self.name}' belongs to a minion that is alive")
-                appliance.note("it replaces a minion of that name, which did not answer")
+                name.require_dead(keys[_ACCEPTED], self.patience)
+                appliance.note(_REPLACED)
             elif _PENDING not in keys:
                 return False
             evictions += 1
@@ -192,26 +247,99 @@ class Enrol(_OnName, frozen=True, kw_only=True):
         appliance.wait_until(is_accepted, f"the minion '{self.name}' to offer the master its key")
         # A minion that asks in the moment of its acceptance can put its key back among the pending.
         appliance.wait_until(lambda: is_accepted() and name.ping(), f"the minion '{self.name}' to answer")
-        if ours in name.read().get(_DENIED, ()):
+        if self.ours in name.read().get(_DENIED, ()):
             name.delete(_DENIED)
         return Reply(changed=name.changed)
 
-    def _accept(self, name: _Name, ours: str) -> bool:
-        """Salt accepts by name, so the key that it took must be looked at."""
-        name.accept()
-        accepted = name.read().get(_ACCEPTED)
-        if accepted not in (None, [ours]):
-            name.delete(_ACCEPTED)
-        return accepted == [ours]
+
+class Claim(_Joining, frozen=True, kw_only=True):
+    """Fail if a minion with another key answers to this name. Otherwise make ready for this key's offer."""
+
+    patience: Duration = 30
+
+    def preview(self, appliance: Appliance) -> list[str]:
+        if self._is_crowded_out(_Name(appliance, self.name).read()):
+            return [f"- {self.name}: the denied key of another minion"]
+        return []
+
+    def perform(self, appliance: Appliance) -> Reply:
+        name = _Name(appliance, self.name)
+        keys = name.read_unless_rejected()
+        silent_key = ""
+        if _ACCEPTED in keys and keys[_ACCEPTED] != [self.ours]:
+            name.require_dead(keys[_ACCEPTED], self.patience)
+            silent_key = _as_pem(keys[_ACCEPTED][0])
+        if self._is_crowded_out(name.read()):
+            name.delete(_DENIED)
+        return Reply(json.dumps({"silent_key": silent_key}), changed=name.changed)
+
+    def _is_crowded_out(self, keys: dict[str, list[str]]) -> bool:
+        """An offer for a name that is taken is filed as denied, and a master keeps only the first such."""
+        return keys.get(_ACCEPTED) != [self.ours] and keys.get(_DENIED, [self.ours]) != [self.ours]
 
 
-class Revoke(_OnName, frozen=True, kw_only=True):
-    """Delete this key. Another key of the same name stays."""
+class Accept(_Joining, frozen=True, kw_only=True):
+    """Accept this key, which the member has offered. Its minion need not run, or be on this master."""
 
-    styles = {"public_key": "data"}
+    replaces: str = ""
 
-    public_key: str = ""
-    stop: bool = False
+    def check(self) -> None:
+        super().check()
+        if self.replaces:
+            _check_key(self.replaces, "replaces")
+
+    def perform(self, appliance: Appliance) -> Reply:
+        name = _Name(appliance, self.name)
+        keys = name.read_unless_rejected()
+        if keys.get(_ACCEPTED) != [self.ours]:
+            offered = self._offered_as(keys)
+            if _ACCEPTED in keys:
+                self._evict(name, keys[_ACCEPTED])
+            if not name.accept(self.ours, offered):
+                raise Failure(Kind.BUSY, f"another job is changing the key of '{self.name}'")
+            keys = name.read()
+        if keys.get(_DENIED) == [self.ours]:
+            name.delete(_DENIED)
+        return Reply(changed=name.changed)
+
+    def _offered_as(self, keys: dict[str, list[str]]) -> str:
+        for state in (_PENDING, _DENIED):
+            if keys.get(state) == [self.ours]:
+                return state
+        reason = f"the master has no offer of this key for '{self.name}'"
+        raise Failure(Kind.REJECTED, f"{reason}; if an earlier attempt made one, rerun with '--from-start'")
+
+    def _evict(self, name: _Name, key: list[str]) -> None:
+        # Silence here proves nothing, since the minion may be on another master.
+        if key != [_without_spaces(self.replaces)]:
+            reason = f"the name '{self.name}' belongs to another key, and 'replaces' does not give that one"
+            raise Failure(Kind.REJECTED, reason)
+        # It may have failed over to this master while the others were asked.
+        name.require_dead(key, 0)
+        name.delete(_ACCEPTED)
+        name.appliance.note(_REPLACED)
+
+
+class Ping(_Joining, frozen=True, kw_only=True):
+    """Tell whether the minion with this key answers through this master."""
+
+    can_read = True
+    never_changes = True
+
+    patience: Duration = 30
+
+    def perform(self, appliance: Appliance) -> Reply:
+        name = _Name(appliance, self.name)
+        answers = name.answers(self.ours, self.patience)
+        if not (answers or name.is_accepted(self.ours)):
+            raise Failure(Kind.REJECTED, f"the master has not accepted this key for '{self.name}'")
+        return Reply(json.dumps({"answers": answers}), changed=False)
+
+
+class StopMinion(_OnName, frozen=True, kw_only=True):
+    """Tell the minion with this key to exit, if it is on this master. A blank key is no minion's."""
+
+    public_key: str
     patience: Duration = 30
 
     def check(self) -> None:
@@ -219,10 +347,44 @@ class Revoke(_OnName, frozen=True, kw_only=True):
         if self.public_key:
             _check_key(self.public_key)
 
+    def preview(self, appliance: Appliance) -> list[str]:
+        if _Name(appliance, self.name).answers(_without_spaces(self.public_key), 0):
+            return [f"- {self.name}: the running minion"]
+        return []
+
+    def perform(self, appliance: Appliance) -> Reply:
+        name = _Name(appliance, self.name)
+        stopped = name.stop(_without_spaces(self.public_key), self.patience)
+        return Reply(json.dumps({"stopped": stopped}), changed=name.changed)
+
+
+class Revoke(_OnName, frozen=True, kw_only=True):
+    """Delete this key. Another key of the same name stays, and a blank key is no minion's."""
+
+    public_key: str | None = None
+    any_key: bool = False
+    stop: bool = False
+    patience: Duration = 30
+
+    def check(self) -> None:
+        super().check()
+        if self.public_key is None and not self.any_key:
+            raise Mistake("give the minion's 'public_key', or 'any_key: true' to delete whoever has the name")
+        if self.public_key and self.any_key:
+            raise Mistake("give 'public_key' or 'any_key', not both")
+        if self.public_key:
+            _check_key(self.public_key)
+
+    @property
+    def ours(self) -> str:
+        return _without_spaces(self.public_key or "")
+
     def _states_to_delete(self, keys: dict[str, list[str]]) -> list[str]:
-        """A rejected key is an operator's ban, so it stays."""
-        ours = _without_spaces(self.public_key)
-        return [state for state in keys if state != _REJECTED and (ours in keys[state] or not ours)]
+        """A rejected key is an operator's ban, so it stays. Salt deletes all of a state's keys or none."""
+        states = [state for state in keys if state != _REJECTED]
+        if self.any_key:
+            return states
+        return [state for state in states if self.ours and keys[state] == [self.ours]]
 
     def preview(self, appliance: Appliance) -> list[str]:
         states = self._states_to_delete(_Name(appliance, self.name).read())
@@ -230,36 +392,56 @@ class Revoke(_OnName, frozen=True, kw_only=True):
 
     def perform(self, appliance: Appliance) -> Reply:
         name = _Name(appliance, self.name)
+        if self.stop and self.ours:
+            name.stop(self.ours, self.patience)
         keys = name.read()
-        if _ACCEPTED in self._states_to_delete(keys):
-            if not self.public_key and name.is_alive(keys[_ACCEPTED], self.patience):
+        if self.any_key and _ACCEPTED in keys:
+            if name.is_alive(keys[_ACCEPTED], self.patience):
                 reason = f"'{self.name}' is alive and may be a newer member, so it takes its 'public_key'"
                 raise Failure(Kind.REJECTED, reason)
-            if self.public_key and self.stop:
-                name.stop()
-                keys = name.read()
+            keys = name.read()
         if states := self._states_to_delete(keys):
             name.delete(*states)
             keys = name.read()
         if _ACCEPTED in self._states_to_delete(keys):
             raise Failure(Kind.REJECTED, f"the key of '{self.name}' is still accepted; is 'auto_accept' on?")
-        if _ACCEPTED in keys:
+        if keys and not (self.ours or self.any_key):
+            appliance.note(f"'{self.name}' has a key, which stays because 'public_key' is blank")
+        elif _ACCEPTED in keys:
             appliance.note(f"'{self.name}' belongs to another key, which stays")
         return Reply(changed=name.changed)
 
 
 class ShowKey(_OnName, frozen=True, kw_only=True):
-    """Read the state of a name's key, and the fingerprint of the master's own."""
+    """Read the state of a name's key, or of this key alone, and the fingerprint of the master's own."""
 
     shorthand = "name"
     can_read = True
     never_changes = True
 
+    public_key: str | None = None
+
+    def check(self) -> None:
+        super().check()
+        if self.public_key is not None:
+            _check_key(self.public_key)
+
     def perform(self, appliance: Appliance) -> Reply:
         name = _Name(appliance, self.name)
-        state = next((_STATES[state] for state in name.read()), "absent")
+        keys = name.read()
+        if self.public_key:
+            keys = {state: keys[state] for state in keys if _without_spaces(self.public_key) in keys[state]}
+        state = next((_STATES[state] for state in keys), "absent")
         finger = name.wheel("key.finger_master").get("local", {}).get("master.pub")
         return Reply(json.dumps({"state": state, "master_finger": finger}), changed=False)
 
 
-OPERATIONS = {"enrol": Enrol, "revoke": Revoke, "show_key": ShowKey}
+OPERATIONS = {
+    "enrol": Enrol,
+    "claim": Claim,
+    "accept": Accept,
+    "ping": Ping,
+    "stop_minion": StopMinion,
+    "revoke": Revoke,
+    "show_key": ShowKey,
+}

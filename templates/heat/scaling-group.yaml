@@ -2,7 +2,7 @@ heat_template_version: 2018-08-31
 
 description: >
   A scaling group whose members join and leave HAProxy's pool and a Salt master by themselves.
-  HAProxy and the master exist already.
+  HAProxy, the master and its backup, if it has one, exist already.
 
 parameters:
   image:
@@ -23,6 +23,11 @@ parameters:
   balancer: {type: string, description: The address of HAProxy's runtime API.}
   master: {type: string, description: The address of the Salt master and of salt-api.}
   master_ca: {type: string, default: '', description: The private CA of salt-api's certificate.}
+  backup_master:
+    type: string
+    default: ''
+    description: The address of a master that minions fail over to. It has the first's key pair, port and login.
+  backup_master_ca: {type: string, default: '', description: If it is not master_ca.}
   job_inputs:
     type: json
     default: {}
@@ -72,6 +77,8 @@ resources:
                   - balancer: {get_param: balancer}
                     master: {get_param: master}
                     master_ca: {get_param: master_ca}
+                    backup_master: {get_param: backup_master}
+                    backup_master_ca: {get_param: backup_master_ca}
                   - {get_param: job_inputs}
               job_secrets:
                 ssh_key: {list_join: ['', ['barbican:', {get_param: ssh_key_secret}]]}

@@ -20,10 +20,16 @@ steps:
 
 @pytest.mark.parametrize("name", ["*", "web,db", "web-[12]", "../web", ""])
 def test_a_name_that_salt_would_take_for_several_is_refused_before_the_launch(direct, name):
-    reason = direct(SALT, '- revoke: {name: "{{ inputs.value }}"}', inputs={"value": name}).failed(
-        "invalid_job", 2
-    )
-    assert "a minion's name" in reason
+    step = '- revoke: {name: "{{ inputs.value }}", any_key: true}'
+    assert "a minion's name" in direct(SALT, step, inputs={"value": name}).failed("invalid_job", 2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [("", "or 'any_key: true'"), (", public_key: abc, any_key: true", "not both")],
+)
+def test_a_revocation_must_say_whose_key_it_means(direct, arguments, words):
+    assert words in direct(SALT, f"- revoke: {{name: web{arguments}}}").failed("invalid_job", 2)
 
 
 def test_a_private_key_is_refused_and_not_quoted(direct, tmp_path):
@@ -58,7 +64,7 @@ def test_a_ping_that_was_never_sent_is_no_proof_of_death(direct, ping, error, wo
         master.routes["POST /"] = lambda seen: (
             ping if seen.json[0]["fun"] == "test.ping" else wheel({"minions": {"web": "a key"}})
         )
-        step = "- {revoke: {name: web, patience: 1ms}, timeout: 1s}"
+        step = "- {revoke: {name: web, any_key: true, patience: 1ms}, timeout: 1s}"
         done = direct(SALT, step, inputs={"value": "", "port": str(master.port)})
     assert done.json["error"] == error
     assert words in done.json["reason"]

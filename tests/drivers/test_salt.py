@@ -1,6 +1,5 @@
-"""The salt driver and templates/jobs/group-member.yaml, on a real master and real minions."""
+"""The salt driver and templates/jobs/group-member.yaml, on one real master and real minions."""
 
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -8,19 +7,15 @@ import pytest
 
 from bootstrapper._shared.drivers.catalog import find_driver
 from bootstrapper._shared.errors import Failure, Kind
-from bootstrapper._shared.paths import shipped
-from bootstrapper._shared.protocol.checkpoint import apply_events, for_next_action
 from bootstrapper._shared.protocol.order import Checkpoint
 from tests.lab.direct import Direct
 from tests.lab.haproxy import Haproxy
-from tests.lab.machine import Machine, sockets
 from tests.lab.network import isolated_network
-from tests.lab.salt import USERNAME, Master, member_script
+from tests.lab.salt import EXAMPLE, USERNAME, Master, Member, Membership, new_key
 from tests.lab.waiting import wait_until
 
 pytestmark = [pytest.mark.vm, pytest.mark.timeout(400)]
 
-EXAMPLE = shipped("templates") / "jobs/group-member.yaml"
 JOB = """
 version: 1
 inputs:
@@ -42,10 +37,34 @@ appliances:
     options: {eauth: "{{ inputs.master_eauth }}"}
 steps:
 """
-ROOT = """
-echo 'PATH=/run/bin:$PATH' >>/etc/profile
-sed -i 's|^root:.*|root:x:0:0::/home:/bin/sh|' /etc/passwd
+# The minion runs first, and `enrol` accepts the key that it offers.
+ENROLLING_JOB = (
+    EXAMPLE.read_text().partition("\nsteps:\n")[0]
+    + """
+steps:
+  - {appliance: master, show_key: "{{ inputs.name }}", capture: {finger: "{{ reply.json.master_finger }}"}}
+  - appliance: member
+    config: |
+      mkdir -p /etc/salt/minion.d
+      cat >/etc/salt/minion.d/member.conf <<'END'
+      id: '{{ inputs.name }}'
+      master: '{{ inputs.master }}'
+      rejected_retry: true
+      acceptance_wait_time: 2
+      master_finger: '{{ captured.finger }}'
+      END
+      systemctl start salt-minion
+  - appliance: member
+    run: cat /etc/salt/pki/minion/minion.pub
+    until: END PUBLIC KEY
+    capture: {public_key: '-----BEGIN PUBLIC KEY-----[^-]+-----END PUBLIC KEY-----'}
+  - appliance: master
+    enrol: {name: "{{ inputs.name }}", public_key: "{{ captured.public_key }}", patience: 1s}
+  - appliance: master
+    revoke: {name: "{{ inputs.name }}", public_key: "{{ captured.public_key | default('') }}", stop: true}
+    actions: [DELETE]
 """
+)
 # It cuts the worker's connection after the command whose turn it is.
 CUTTING_SUDO = """#!/bin/sh
 "$@"; status=$?
@@ -61,60 +80,15 @@ def master(tmp_path_factory):
         yield started
 
 
-class Member:
-    """A machine with a minion that is installed, and not started."""
-
-    def __init__(self, machine, master, direct, number):
-        self.machine, self.master, self.direct = machine, master, direct
-        machine.inside("sh", "-ec", member_script("/etc/salt", "/run/bin", "root") + ROOT)
-        self.address = f"127.0.0.{number + 2}"
-        port = 2200 + number
-        machine.sshd("PermitRootLogin yes", f"ListenAddress {self.address}:{port}")
-        wait_until(lambda: sockets("listening", port))
-        # The member "serves" on the port of its SSH server.
-        given = {
-            "address": self.address,
-            "ssh_port": port,
-            "port": port,
-            "username": "root",
-            "patience": "1s",
-        }
-        self.inputs = {k: str(v) for k, v in (master.inputs() | given | {"balancer": "127.0.0.1"}).items()}
-        self.memory = Checkpoint()
-
-    def run(self, name, action="CREATE", **inputs):
-        """As Heat does: an action that has failed goes on, and the next one has its captures."""
-        self.direct.secrets = {
-            "ssh_key": self.machine.key.read_text(),
-            "master_password": self.master.password,
-        }
-        inputs = self.inputs | {"name": name} | inputs
-        done = self.direct(EXAMPLE.read_text(), inputs=inputs, action=action, memory=self.memory)
-        self.memory = apply_events(self.memory, done.events)
-        if done.code == 0:
-            self.memory = for_next_action(self.memory, {}, succeeded=False)
-        return done
-
-    def leave(self, name):
-        self.memory = for_next_action(self.memory, {}, succeeded=False)
-        return self.run(name, "DELETE")
-
-    def key(self, kind="pub"):
-        return self.machine.inside("cat", f"/etc/salt/pki/minion/minion.{kind}").strip()
-
-    def systemctl(self, verb):
-        return self.machine.inside("sh", "-c", f"/run/bin/systemctl {verb} salt-minion; echo $?") == "0\n"
-
-
 @pytest.fixture
 def members(master, tmp_path_factory):
     with ExitStack() as machines:
-        yield lambda count: [
-            Member(
-                machines.enter_context(Machine()), master, Direct(tmp_path_factory.mktemp("member")), number
-            )
-            for number in range(count)
-        ]
+
+        def member(number):
+            machine = machines.enter_context(Member(f"127.0.0.{number + 2}"))
+            return Membership(machine, master, Direct(tmp_path_factory.mktemp("member")))
+
+        yield lambda count: [member(number) for number in range(count)]
 
 
 @pytest.fixture
@@ -125,12 +99,6 @@ def ask(master, direct):
         return direct(JOB, step, inputs=inputs | {"username": username, "key": key})
 
     return ask
-
-
-def new_key():
-    """The private and the public one."""
-    private = subprocess.check_output(["openssl", "genrsa", "2048"], text=True)
-    return private, subprocess.check_output(["openssl", "pkey", "-pubout"], input=private, text=True).strip()
 
 
 def after_wheel(monkeypatch, function, act, before=False):
@@ -165,22 +133,26 @@ def test_a_member_joins_with_a_key_of_its_own_which_is_written_nowhere_else(mast
 
     cli("run", EXAMPLE, *inputs, "--json").succeeded()
     assert master.answering("007") == {"007"}
-    assert master.keys()["007"] == member.key() != baked
-    assert master.haproxy.pool()["007"] == f"{member.address}:2200"
+    assert master.keys()["007"] == member.machine.minion_key() != baked
+    assert master.haproxy.pool()["007"] == f"{member.machine.address}:2200"
 
     cli.environment["BOOTSTRAPPER_HOME"] = str(cli.folder / "another ledger")
     stranger = cli("run", EXAMPLE, *inputs, "--action", "DELETE", "--json")
     cli.environment["BOOTSTRAPPER_HOME"] = str(cli.home)
-    assert "is alive and may be a newer member" in stranger.failed("rejected")
+    assert "stays because 'public_key' is blank" in stranger.succeeded().out
     assert master.answering("007") == {"007"}
 
     cli("run", EXAMPLE, *inputs, "--action", "DELETE").succeeded()
     assert master.answering("007") == set()
-    wait_until(lambda: not member.systemctl("is-active"), interval=0.2)
+    wait_until(lambda: not member.machine.systemctl("is-active"), interval=0.2)
     assert "007" not in master.keys() | master.keys("pending") | master.haproxy.pool()
     written = cli.everything_written()
-    assert member.key().splitlines()[1] in written
-    assert not [line for line in [*member.key("pem").splitlines()[2:-2], master.password] if line in written]
+    assert member.machine.minion_key().splitlines()[1] in written
+    assert not [
+        line
+        for line in [*member.machine.minion_key("pem").splitlines()[2:-2], master.password]
+        if line in written
+    ]
 
 
 def test_a_name_passes_from_a_dead_member_and_never_from_a_live_one(master, members, ask):
@@ -191,21 +163,22 @@ def test_a_name_passes_from_a_dead_member_and_never_from_a_live_one(master, memb
         "rejected"
     )
     new.leave("web").succeeded()
-    assert master.keys()["web"] == old.key()
-    assert master.haproxy.pool()["web"] == f"{old.address}:2200"
+    assert "is alive" in ask("- revoke: {name: web, any_key: true}").failed("rejected")
+    assert master.traces("web") == {"accepted": old.machine.minion_key()}
+    assert master.haproxy.pool()["web"] == f"{old.machine.address}:2200"
 
-    old.systemctl("stop")
+    old.machine.systemctl("stop")
     assert "it replaces a minion of that name" in new.run("web").succeeded().out
     assert "belongs to another key, which stays" in old.leave("web").succeeded().out
-    assert master.keys()["web"] == new.key()
-    assert master.haproxy.pool()["web"] == f"{new.address}:2201"
+    assert master.keys()["web"] == new.machine.minion_key()
+    assert master.haproxy.pool()["web"] == f"{new.machine.address}:2200"
     assert master.answering("web") == {"web"}
     assert "web" not in master.keys("denied")
 
     # The minion runs on, so only the revocation can silence it.
-    ask('- revoke: {name: web, public_key: "{{ inputs.key }}"}', new.key()).succeeded()
+    ask('- revoke: {name: web, public_key: "{{ inputs.key }}"}', new.machine.minion_key()).succeeded()
     assert master.answering("web") == set()
-    assert new.systemctl("is-active")
+    assert new.machine.systemctl("is-active")
     assert master.keys().get("web") is None
 
 
@@ -215,21 +188,21 @@ def test_enrolling_goes_on_after_a_crash_at_each_point_where_something_has_chang
     [member] = members(1)
     (master.key_folder("accepted") / "crashing").write_text(new_key()[1])
     member.machine.inside("sh", "-c", "cat >/run/bin/sudo", input=CUTTING_SUDO)
-    for command in ("systemctl stop", "rm -f", "mkdir", "tee", "systemctl start"):
+    for command in ("systemctl stop", "rm -f", "mkdir", "ssh-keygen -q", "tee", "cp -RL", "rm -r "):
         member.machine.inside("sh", "-c", "cat >/run/cut", input=f"^{command}\n")
         member.run("crashing").failed("outcome_unknown")
 
     def crash():
         raise Failure(Kind.OUTCOME_UNKNOWN, "the worker has died")
 
-    # The reading of the key is cut too. That is safe to repeat, so the first of these runs goes on.
-    member.machine.inside("sh", "-c", "echo '^cat .*minion.pub' >/run/cut")
     for function in ("key.delete_dict", "key.accept_dict"):
         after_wheel(monkeypatch, function, crash)
         assert "the worker has died" in member.run("crashing").failed("outcome_unknown")
-    member.machine.inside("test", "!", "-e", "/run/cut")
+    for command in ("tee .*member.new", "mv", "systemctl start"):
+        member.machine.inside("sh", "-c", "cat >/run/cut", input=f"^{command}\n")
+        member.run("crashing").failed("outcome_unknown")
     member.run("crashing").succeeded()
-    key = member.key()
+    key = member.machine.minion_key()
     assert master.keys()["crashing"] == key
 
     # Even with no record of the runs before.
@@ -237,7 +210,7 @@ def test_enrolling_goes_on_after_a_crash_at_each_point_where_something_has_chang
     again = member.run("crashing").succeeded()
     assert "key.accept_dict" not in again.log
     assert "key.delete_dict" not in again.log
-    assert master.keys()["crashing"] == member.key() == key
+    assert master.keys()["crashing"] == member.machine.minion_key() == key
     assert master.answering("crashing") == {"crashing"}
 
 
@@ -252,10 +225,15 @@ def test_twenty_members_that_join_at_once_all_arrive_and_all_leave(master, membe
     with ThreadPoolExecutor(20) as threads:
         list(threads.map(until_done, group, ["CREATE"] * 20))
         assert master.answering("many-*", 60) == group.keys()
-        assert master.keys().items() >= {name: member.key() for name, member in group.items()}.items()
-        assert all(master.haproxy.pool()[name].startswith(f"{each.address}:") for name, each in group.items())
+        assert (
+            master.keys().items()
+            >= {name: member.machine.minion_key() for name, member in group.items()}.items()
+        )
+        assert all(
+            master.haproxy.pool()[name].startswith(f"{each.machine.address}:") for name, each in group.items()
+        )
         list(threads.map(until_done, group, ["DELETE"] * 20))
-    assert not group.keys() & {*master.keys(), *master.haproxy.pool()}
+    assert not group.keys() & {*master.keys(), *master.keys("pending"), *master.haproxy.pool()}
 
 
 def test_another_pending_key_of_the_name_is_never_left_accepted(master, ask, monkeypatch):
@@ -283,11 +261,58 @@ def test_another_pending_key_of_the_name_is_never_left_accepted(master, ask, mon
     assert master.keys("pending")["wanted-2"] == other
 
 
+def test_a_running_minion_is_enrolled_and_the_example_takes_it_over_without_a_restart(master, members):
+    first, rival = members(2)
+    first.job = rival.job = ENROLLING_JOB
+    (master.key_folder("accepted") / "running").write_text(new_key()[1])
+    assert "it replaces a minion of that name" in first.run("running").succeeded().out
+    held = {"accepted": first.machine.minion_key()}
+    assert master.traces("running") == held
+
+    assert "belongs to a minion that is alive" in rival.run("running").failed("rejected")
+    rival.machine.kill()
+    rival.leave("running").succeeded()
+    assert master.traces("running") == held
+
+    process = first.machine.inside("cat", "/etc/salt/pid")
+    first.job = EXAMPLE.read_text()
+    first.run("running", "UPDATE").succeeded()
+    assert first.machine.inside("cat", "/etc/salt/pid") == process
+    assert master.answering("running") == {"running"}
+
+    first.job = ENROLLING_JOB
+    first.leave("running").succeeded()
+    wait_until(lambda: not first.machine.systemctl("is-active"), interval=0.2)
+    assert master.traces("running") == {}
+
+
+@pytest.mark.parametrize("state", ["accepted", "pending", "denied"])
+def test_a_key_is_deleted_by_its_name_alone_only_if_that_is_asked_for(master, ask, state):
+    (_, ours), (_, other) = new_key(), new_key()
+    (master.key_folder(state) / "theirs").write_text(other)
+    for key in ("", ours):
+        ask('- revoke: {name: theirs, public_key: "{{ inputs.key }}", stop: true}', key).succeeded()
+        assert master.traces("theirs") == {state: other}
+    ask("- revoke: {name: theirs, any_key: true, patience: 1s}").succeeded()
+    assert master.traces("theirs") == {}
+
+
+def test_silence_on_one_master_is_no_reason_for_accept_to_replace_a_key(master, ask):
+    (_, ours), (_, other) = new_key(), new_key()
+    step = '- accept: {name: taken, public_key: "{{ inputs.key }}"}'
+    (master.key_folder("accepted") / "taken").write_text(other)
+    assert "has no offer of this key" in ask(step, ours).failed("rejected")
+    (master.key_folder("denied") / "taken").write_text(ours)
+    assert "'replaces' does not give that one" in ask(step, ours).failed("rejected")
+    assert master.traces("taken") == {"accepted": other, "denied": ours}
+
+
 def test_a_key_that_the_operator_has_rejected_stays_so(master, ask):
     _, key = new_key()
     (master.key_folder("rejected") / "banned").write_text(key)
     arguments = '{name: banned, public_key: "{{ inputs.key }}"}'
-    assert "is rejected on the master" in ask(f"- enrol: {arguments}", key).failed("rejected")
+    for operation in ("enrol", "claim", "accept"):
+        assert "is rejected on the master" in ask(f"- {operation}: {arguments}", key).failed("rejected")
     ask(f"- revoke: {arguments}", key).succeeded()
     ask("- {show_key: banned, expect: \"{{ reply.json.state == 'rejected' }}\"}").succeeded()
     assert master.keys("rejected") == {"banned": key}
