@@ -13,7 +13,8 @@ _ACCEPTED, _PENDING, _REJECTED, _DENIED = "minions", "minions_pre", "minions_rej
 _STATES = {_ACCEPTED: "accepted", _PENDING: "pending", _REJECTED: "rejected", _DENIED: "denied"}
 _PUBLIC_KEY = re.compile(r"-----BEGIN PUBLIC KEY-----[A-Za-z0-9+/=\s]{64,}-----END PUBLIC KEY-----")
 _ANSWER_SECONDS = 2
-_MOST_KILLS = 3
+# A minion that is told to exit works on for 5 s, in which it may log in again.
+_EXIT_SECONDS = 30
 # Each deletion makes every minion of the master log in again.
 _MOST_EVICTIONS = 5
 _REPLACED = "it replaces a minion of that name, which did not answer"
@@ -83,7 +84,7 @@ class _Name:
 
     def ping(self) -> bool | None:
         """None if the master did not ask it, which says nothing about the minion."""
-        answer = self._ask("test.ping", _ANSWER_SECONDS, reads=True)
+        answer = self._ask("test.ping", reads=True)
         return None if answer is None else answer is True
 
     def answers(self, key: str, patience: float) -> bool:
@@ -122,27 +123,30 @@ class _Name:
 
     def stop(self, key: str, patience: float) -> bool:
         """Whether the minion with this key was here, and has exited."""
-        # The wait for a dead minion must leave time to delete its key.
+        # Each wait must leave time to delete the key.
         if not self.answers(key, min(patience, self.appliance.remaining / 4)):
             return False
-        why = "it goes on answering"
         try:
-            for _ in range(_MOST_KILLS):
-                self.changed = True
-                # The minion seldom lives to reply.
-                self._ask("minion.kill", 1, reads=False)
-                if not self.answers(key, 0):
-                    return True
+            # By default it waits for its own end, and so never replies.
+            self._ask("minion.kill", reads=False, timeout=0)
         except Failure as failure:
             if failure.kind is not Kind.REJECTED:
                 raise
-            why = str(failure)
-        self.appliance.note(f"the minion was not stopped: {why}")
+            self.appliance.note(f"the minion was not stopped: {failure}")
+            return False
+        self.changed = True
+        end = time.monotonic() + min(_EXIT_SECONDS, self.appliance.remaining / 4)
+        while time.monotonic() < end:
+            if not self.answers(key, 0):
+                return True
+            time.sleep(1)
+        self.appliance.note("the minion was told to exit, and had not yet done so")
         return False
 
-    def _ask(self, function: str, seconds: int, *, reads: bool) -> Any:
-        call = {"client": "local", "fun": function, "tgt": [self.name], "tgt_type": "list"}
-        answers = self._call(call | {"timeout": seconds, "gather_job_timeout": 1}, reads)
+    def _ask(self, function: str, *, reads: bool, **arguments: Any) -> Any:
+        call: dict[str, Any] = {"client": "local", "fun": function, "tgt": [self.name], "tgt_type": "list"}
+        call |= {"kwarg": arguments, "timeout": _ANSWER_SECONDS, "gather_job_timeout": 1}
+        answers = self._call(call, reads)
         return answers.get(self.name)
 
     def wheel(self, function: str, *, reads: bool = True, **arguments: Any) -> dict[str, Any]:

@@ -190,6 +190,7 @@ steps:
       idempotent: true
     until: logged in|exited
     expect: logged in
+    unless: {run: "sudo test -e {{ inputs.salt_folder }}/pki/minion/minion_master.pub"}
 
   - name: look for it on the master
     appliance: master

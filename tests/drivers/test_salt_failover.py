@@ -226,7 +226,8 @@ def test_an_update_adds_a_backup_and_another_changes_nothing(masters, new_member
 
     process = minion_process(member)
     run("--action", "UPDATE")
-    run("--action", "UPDATE", "--check", "--fail-on-change")
+    check = run("--action", "UPDATE", "--check")
+    assert check.json["changed"] is False, check.err
     assert minion_process(member) == process
     with down(masters.first):
         answers_through(masters.backup, "grown")

@@ -38,7 +38,7 @@ is-active) grep -qs '^State:.[^Z]' "/proc/${{pid:-0}}/status" ;;
 stop) [ -z "$pid" ] || kill -KILL "-$pid" 2>/dev/null; rm -f {folder}/pid ;;
 start)
     # Nothing reaps a minion that was killed, so Salt would take it for one that runs.
-    rm -f {folder}/pid {folder}/var/pidfile
+    rm -f {folder}/pid {folder}/var/*pidfile
     setsid sh -c 'echo $$ >{folder}/pid; exec {minion} --disable-keepalive -c {folder}' \\
         </dev/null >>{folder}/log 2>&1 &
     until [ -s {folder}/pid ]; do sleep 0.02; done ;;

@@ -1,8 +1,9 @@
-"""templates/heat/scaling-group.yaml, with a real HAProxy and a real Salt master.
+"""templates/heat/scaling-group.yaml, with a real HAProxy, a real Salt master and its backup.
 
 Each member is a process guest that runs OpenSSH, a Salt minion and a web server on its port's address.
 """
 
+import ipaddress
 import json
 import socket
 import ssl
@@ -20,7 +21,7 @@ from tests.lab import parts
 from tests.lab.frr import make_key
 from tests.lab.haproxy import Haproxy, get
 from tests.lab.openstack import control, layout
-from tests.lab.salt import Master, member_script
+from tests.lab.salt import Masters, member_script
 from tests.lab.waiting import wait_until
 from tests.system.cloud.tenant import PROCESS, Stack
 
@@ -50,15 +51,15 @@ END
 
 
 class Group(Stack):
-    def __init__(self, tenant, folder, haproxy, master):
+    def __init__(self, tenant, folder, haproxy, masters):
         super().__init__(tenant)
-        self.tenant, self.folder, self.haproxy, self.master = tenant, folder, haproxy, master
+        self.tenant, self.folder, self.haproxy, self.masters = tenant, folder, haproxy, masters
         self.key = make_key(folder / "member")
         self.public_key = self.key.with_suffix(".pub").read_text().strip()
 
     def launch(self, size):
         self.tenant.connection.compute.create_keypair(name=self.name, public_key=self.public_key)
-        inputs = self.master.inputs() | {"username": "nobody", "ssh_port": 2200, "salt_folder": "/tmp/salt"}
+        inputs = self.masters.inputs() | {"username": "nobody", "ssh_port": 2200, "salt_folder": "/tmp/salt"}
         parameters = {
             "image": PROCESS,
             "worker_image": PROCESS,
@@ -68,11 +69,13 @@ class Group(Stack):
             "min_size": size,
             "cooldown": 0,
             "balancer": self.haproxy.host,
-            "master": inputs.pop("master"),
-            "master_ca": inputs.pop("master_ca"),
+            **{
+                name: inputs.pop(name)
+                for name in ("master", "master_ca", "backup_master", "backup_master_ca")
+            },
             "job_inputs": inputs,
             "ssh_key_secret": self.tenant.store(self.key.read_text())[0],
-            "master_password_secret": self.tenant.store(self.master.password)[0],
+            "master_password_secret": self.tenant.store(self.masters.password)[0],
         }
         (environment := self.folder / "environment.yaml").write_text(json.dumps({"parameters": parameters}))
         template = shipped("templates") / "heat/scaling-group.yaml"
@@ -102,17 +105,30 @@ class Group(Stack):
         wait_until(lambda: len(self.events(policy)) > before, 300, 1)
 
     def members(self):
-        """The address of each of Nova's servers, once the pool and the master's keys are shown to agree."""
+        """The address of each of Nova's servers, once the pool and each master's keys are shown to agree."""
         members = {
             f"{self.name}-{server.id}": server.addresses["private"][0]["addr"]
             for server in self.tenant.servers()
         }
         assert self.haproxy.pool() == {name: f"{address}:8080" for name, address in members.items()}
-        keys = self.master.keys()
+        keys = self.masters.first.keys()
+        assert self.masters.backup.keys() == keys
         assert keys.keys() == members.keys()
         assert len(set(keys.values())) == len(members)
-        assert self.master.keys("pending") == self.master.keys("denied") == {}
+        for master in self.masters:
+            assert master.keys("pending") == master.keys("denied") == {}
         return members
+
+    def answering(self, size):
+        """Under load, a minion that starts may give up on the first master."""
+        found = set()
+
+        def all_are_found():
+            found.update(*(master.answering(timeout=3) for master in self.masters))
+            return len(found) >= size
+
+        wait_until(all_are_found, 120)
+        return found
 
 
 @pytest.fixture
@@ -121,9 +137,11 @@ def group(tenant, address, tmp_path_factory):
     # Neutron carries no traffic here, so the subnet's addresses are made local, for guests to listen on.
     route = ["local", layout.SUBNET, "dev", "lo"]
     subprocess.run(["ip", "route", "add", *route], check=True)
+    # A member may get this address too, and listens on other ports.
+    backup = str(ipaddress.ip_network(layout.SUBNET)[-2])
     try:
-        with Haproxy(folder, address) as haproxy, Master(folder, address) as master:
-            group = Group(tenant, folder, haproxy, master)
+        with Haproxy(folder, address) as haproxy, Masters(folder, (address, backup)) as masters:
+            group = Group(tenant, folder, haproxy, masters)
             try:
                 yield group
             finally:
@@ -172,7 +190,7 @@ def test_a_group_scales_and_is_updated_under_traffic_and_no_request_fails(group)
             members = group.members()
             assert len(members) == size
             wait_until(lambda: all(replies[f"{release} {address}"] for address in members.values()))
-            assert group.master.answering(timeout=60) == members.keys()
+            assert group.answering(len(members)) == members.keys()
             return members
 
         first = all_serve("one", 1)
@@ -204,12 +222,12 @@ def test_twenty_members_that_join_at_once_all_arrive(group):
     print(f"they joined in {time.monotonic() - began:.0f} s")
     members = group.members()
     assert len(members) == 20
-    assert group.master.answering(timeout=60) == members.keys()
+    assert group.answering(len(members)) == members.keys()
     assert {get(group.haproxy.url) for _ in range(40)} == {f"one {each}" for each in members.values()}
 
     stored = control.dump_database("heat") + control.dump_database("nova") + control.log("heat-engine")
-    assert group.master.password not in stored
+    assert group.masters.password not in stored
     assert "PRIVATE KEY" not in stored
 
     group.delete().ends("DELETE_COMPLETE", 900)
-    assert group.haproxy.pool() == group.master.keys() == {}
+    assert group.haproxy.pool() == group.masters.first.keys() == group.masters.backup.keys() == {}
