@@ -372,8 +372,6 @@ class Revoke(_OnName, frozen=True, kw_only=True):
 
     def check(self) -> None:
         super().check()
-        if self.public_key is None and not self.any_key:
-            raise Mistake("give the minion's 'public_key', or 'any_key: true' to delete whoever has the name")
         if self.public_key and self.any_key:
             raise Mistake("give 'public_key' or 'any_key', not both")
         if self.public_key:
@@ -399,6 +397,9 @@ class Revoke(_OnName, frozen=True, kw_only=True):
         if self.stop and self.ours:
             name.stop(self.ours, self.patience)
         keys = name.read()
+        if keys.keys() - {_REJECTED} and self.public_key is None and not self.any_key:
+            advice = "give the minion's 'public_key', or 'any_key: true' to delete whoever has the name"
+            raise Failure(Kind.REJECTED, f"the key of '{self.name}' may be another's; {advice}")
         if self.any_key and _ACCEPTED in keys:
             if name.is_alive(keys[_ACCEPTED], self.patience):
                 reason = f"'{self.name}' is alive and may be a newer member, so it takes its 'public_key'"

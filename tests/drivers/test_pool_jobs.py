@@ -24,12 +24,10 @@ def test_a_name_that_salt_would_take_for_several_is_refused_before_the_launch(di
     assert "a minion's name" in direct(SALT, step, inputs={"value": name}).failed("invalid_job", 2)
 
 
-@pytest.mark.parametrize(
-    ("arguments", "words"),
-    [("", "or 'any_key: true'"), (", public_key: abc, any_key: true", "not both")],
-)
-def test_a_revocation_must_say_whose_key_it_means(direct, arguments, words):
-    assert words in direct(SALT, f"- revoke: {{name: web{arguments}}}").failed("invalid_job", 2)
+def test_a_revocation_takes_a_key_or_any_key_and_not_both(direct):
+    assert "not both" in direct(SALT, "- revoke: {name: web, public_key: abc, any_key: true}").failed(
+        "invalid_job", 2
+    )
 
 
 def test_a_private_key_is_refused_and_not_quoted(direct, tmp_path):

@@ -293,7 +293,10 @@ def test_a_key_is_deleted_by_its_name_alone_only_if_that_is_asked_for(master, as
     for key in ("", ours):
         ask('- revoke: {name: theirs, public_key: "{{ inputs.key }}", stop: true}', key).succeeded()
         assert master.traces("theirs") == {state: other}
+    assert "or 'any_key: true'" in ask("- revoke: {name: theirs}").failed("rejected")
+    assert master.traces("theirs")
     ask("- revoke: {name: theirs, any_key: true, patience: 1s}").succeeded()
+    ask("- revoke: {name: theirs}").succeeded()
     assert master.traces("theirs") == {}
 
 

@@ -169,7 +169,9 @@ class Churn:
             self._compare(f"the keys of {master.host}", master.keys(), keys)
             for state in ("pending", "denied", "rejected"):
                 self._compare(f"the {state} keys of {master.host}", master.keys(state), {})
-        wait_until(lambda: set().union(*(each.answering() for each in self.site.masters)) == set(keys), 180, 1)
+        wait_until(
+            lambda: set().union(*(each.answering() for each in self.site.masters)) == set(keys), 180, 1
+        )
 
     def _compare(self, what, found, wanted):
         if found != wanted:
