@@ -1,8 +1,10 @@
 """Finds and loads drivers by name: those that a job brings, then installed ones, then the built-in ones."""
 
+import re
 import sys
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
@@ -19,8 +21,9 @@ from bootstrapper._shared.job.yaml_loader import in_file, read_text
 from bootstrapper._shared.paths import shipped
 
 GROUP = "bootstrapper.drivers"
-# Among the texts that travel, a driver's code stands under its name and this.
-_CODE = "/driver.py"
+# Among the texts that travel, each file of a driver's code stands under "NAME/FILE".
+_MAIN = "driver.py"
+_RELATIVE_IMPORT = re.compile(r"(?m)^[ \t]*from \.(\w+) import ")
 
 
 @dataclass(frozen=True)
@@ -49,17 +52,33 @@ class Folder:
 
     @property
     def has_code(self) -> bool:
-        return (self.path / "driver.py").exists()
+        return (self.path / _MAIN).exists()
 
     def texts(self) -> dict[str, str]:
+        """Its driver.yaml, its driver.py, and the files beside them that the code imports."""
         texts = {self.name: read_text(self.path / "driver.yaml")}
-        if self.has_code:
-            texts[self.name + _CODE] = read_text(self.path / "driver.py")
+        files = [_MAIN]
+        while files:
+            file = self.path / files.pop()
+            key = f"{self.name}/{file.name}"
+            if key not in texts and file.exists():
+                texts[key] = read_text(file)
+                files += _imported_by(texts[key])
         return texts
 
     def load(self) -> Driver:
         texts = self.texts()
-        return _load(self.name, texts[self.name], texts.get(self.name + _CODE), str(self.path), self.package)
+        return _load(self.name, texts[self.name], _code_of(self.name, texts), str(self.path), self.package)
+
+
+def _imported_by(source: str) -> list[str]:
+    return [f"{module}.py" for module in _RELATIVE_IMPORT.findall(source)]
+
+
+def _code_of(name: str, texts: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
+    """Each file's name and text."""
+    prefix = f"{name}/"
+    return tuple((key.removeprefix(prefix), text) for key, text in texts.items() if key.startswith(prefix))
 
 
 def folders_in(folder: Path) -> dict[str, Folder]:
@@ -120,28 +139,39 @@ def find_driver(written: str, brought: Mapping[str, str], *, runs_code: bool = T
     if name in brought and not runs_code:
         driver = Driver(name, load_spec(brought[name]))
     elif name in brought:
-        driver = _load(name, brought[name], brought.get(name + _CODE), name, None)
+        driver = _load(name, brought[name], _code_of(name, brought), name, None)
     elif folder := folder_of(name):
         driver = folder.load()
     else:
-        known = [*built_in(), *installed(), *(each for each in brought if _CODE not in each)]
+        known = [*built_in(), *installed(), *(each for each in brought if "/" not in each)]
         raise unknown("driver", name, known, written)
     with under("driver", written):
         return replace(driver, spec=driver.spec.variant(variant if colon else None))
 
 
 @cache
-def _load(name: str, data: str, source: str | None, location: str, package: str | None) -> Driver:
+def _load(
+    name: str, data: str, code: tuple[tuple[str, str], ...], location: str, package: str | None
+) -> Driver:
     with in_file(f"{location}/driver.yaml"):
         spec = load_spec(data)
         if Path(location).parent != shipped("drivers"):
             spec.check_rules()
-        if source is None and spec.kind == "python":
+        if not code and spec.kind == "python":
             raise Mistake("a driver of kind 'python' needs a driver.py beside its driver.yaml")
-    if source is None:
+    if not code:
         return Driver(name, spec)
-    with in_file(location + _CODE):
-        return Driver(name, spec, _import_code(source, location + _CODE, package))
+    with in_file(f"{location}/{_MAIN}"):
+        if package:
+            with _errors_explained(f"{location}/{_MAIN}"):
+                module = import_module(f"{package}.driver")
+        else:
+            made = ModuleType(f"bootstrapper_driver_{abs(hash((code, location)))}")
+            made.__path__ = []
+            sys.modules[made.__name__] = made
+            module = _import_text(_MAIN, dict(code), location, made.__name__)
+        _check_operations(getattr(module, "OPERATIONS", {}))
+    return Driver(name, spec, module)
 
 
 def _folder_of_package(package: str) -> Path:
@@ -154,22 +184,31 @@ def _folder_of_package(package: str) -> Path:
     return Path(next(iter(found.submodule_search_locations)))
 
 
-def _import_code(source: str, file: str, package: str | None) -> ModuleType:
+def _import_text(file: str, unread: dict[str, str], location: str, package: str) -> ModuleType:
+    """Take a file out of `unread` and run it, after those that it imports."""
+    source = unread.pop(file)
+    for imported in _imported_by(source):
+        if imported in unread:
+            _import_text(imported, unread, location, package)
+    module = ModuleType(f"{package}.{file.removesuffix('.py')}")
+    module.__package__ = package
+    # msgspec and dataclasses look a class's module up by name, to read its annotations.
+    sys.modules[module.__name__] = module
+    path = f"{location}/{file}"
+    with in_file(path), _errors_explained(path):
+        exec(compile(source, path, "exec"), module.__dict__)
+    return module
+
+
+@contextmanager
+def _errors_explained(file: str) -> Iterator[None]:
     try:
-        if package:
-            module = import_module(f"{package}.driver")
-        else:
-            # msgspec and dataclasses look a class's module up by name, to read its annotations.
-            module = ModuleType(f"bootstrapper_driver_{abs(hash((source, file)))}")
-            sys.modules[module.__name__] = module
-            exec(compile(source, file, "exec"), module.__dict__)
+        yield
     except Exception as error:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
         line = frames[-1].lineno if frames else getattr(error, "lineno", None)
         hint = "; a worker's image gets it by 'image build --with'" if isinstance(error, ImportError) else ""
         raise Mistake(f"{type(error).__name__}: {error}{hint}", line=line) from None
-    _check_operations(getattr(module, "OPERATIONS", {}))
-    return module
 
 
 def _check_operations(operations: object) -> None:
