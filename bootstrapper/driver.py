@@ -1,6 +1,6 @@
 """For a driver's driver.py. docs/reference/python-drivers.md is the reference."""
 
-from bootstrapper._shared.drivers.api import Appliance, BadStatus, NotSent, Operation, Reply, Style
+from bootstrapper._shared.drivers.api import Appliance, BadStatus, Completed, NotSent, Operation, Reply, Style
 from bootstrapper._shared.drivers.meter import Meter
 from bootstrapper._shared.drivers.verbs import command_acts, script_acts
 from bootstrapper._shared.errors import Failure, Kind, LoginRefused, Mistake, Passing, WrongType
@@ -10,6 +10,7 @@ from bootstrapper._shared.job.values import Duration
 __all__ = [
     "Appliance",
     "BadStatus",
+    "Completed",
     "Duration",
     "Failure",
     "Kind",

@@ -2,7 +2,7 @@
 
 import hashlib
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from bootstrapper._kit.playback import Playback
@@ -11,6 +11,7 @@ from bootstrapper._kit.replay_state import ReplayState
 from bootstrapper._kit.requests import ApiPlayback
 from bootstrapper._kit.transcript import ConnectionEntry, Loaded, with_source
 from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.drivers.api import Completed
 from bootstrapper._shared.drivers.command_line.spec import Spec
 from bootstrapper._shared.errors import Failure, Kind, LoginRefused, Mistake, Passing
 from bootstrapper._worker.sessions.command_line.log_messages import LogMessages
@@ -42,6 +43,11 @@ class Player(Network):
 
     def http(self, link: LoginAttempt, real: Callable[[LoginAttempt], HttpTransport]) -> HttpTransport:
         return self.api
+
+    def run_program(
+        self, link: LoginAttempt, command: Sequence[str], stdin: bytes, deadline: Deadline
+    ) -> Completed:
+        raise Mistake("a replay runs no program, since a transcript holds none")
 
     def upload(self, endpoint: Endpoint, file: Upload, deadline: Deadline) -> None:
         state = self.state

@@ -2,16 +2,16 @@
 
 import socket
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from bootstrapper._kit.relay import Relay, SocketTransport
 from bootstrapper._shared.deadline import Deadline
-from bootstrapper._shared.drivers.api import NotSent
+from bootstrapper._shared.drivers.api import Completed, NotSent
 from bootstrapper._shared.drivers.http.messages import Outgoing, Response
 from bootstrapper._shared.drivers.spec import Spec
-from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
+from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Mistake
 from bootstrapper._worker.sessions.link import HttpTransport, LoginAttempt, Network, Upload
 from bootstrapper._worker.transports.base import Endpoint, Transport
 
@@ -72,6 +72,11 @@ class Recorder(Network):
         with self._recording(connection):
             real = super().dial(link, deadline)
         return Relay(_Tap(SocketTransport(real), connection), real)
+
+    def run_program(
+        self, link: LoginAttempt, command: Sequence[str], stdin: bytes, deadline: Deadline
+    ) -> Completed:
+        raise Mistake("a recording runs no program, since a transcript holds none")
 
     def upload(self, endpoint: Endpoint, file: Upload, deadline: Deadline) -> None:
         try:

@@ -35,6 +35,15 @@ class Reply:
     outcome: "Reply | None" = None
 
 
+@dataclass(frozen=True)
+class Completed:
+    """A program that has ended."""
+
+    status: int
+    stdout: bytes
+    stderr: bytes
+
+
 class Appliance(Protocol):
     """Given to a driver.py's `connect`, and to its operations' `perform` and `preview`."""
 
@@ -69,7 +78,13 @@ class Appliance(Protocol):
         """Perform an operation of the driver's kind, such as `run` or `request`. Nothing is quoted."""
 
     def dial(self) -> socket.socket:
-        """A TCP connection to the appliance, through its jump host if it has one."""
+        """A connection to the appliance's port or unix socket, through its jump host if it has one."""
+
+    def run_program(self, *command: str, stdin: bytes = b"", seconds: float | None = None) -> Completed:
+        """Run a program on the machine that has the appliance's unix socket or loopback address.
+
+        That is its jump host, or else the worker's own. For any other appliance it raises Mistake.
+        """
 
     def wait_until(self, condition: Callable[[], T], what: str) -> T:
         """Poll until `condition()` is true, and return what it gave. `what` completes "waiting for"."""

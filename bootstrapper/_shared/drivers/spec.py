@@ -85,6 +85,10 @@ class Spec(Model, frozen=True, kw_only=True):
     def check_rules(self) -> None:
         """The checks that take too long for each start of a built-in driver."""
 
+    def takes_socket_path(self, transport: str) -> bool:
+        """Whether an appliance's `host` may be the path of a unix socket."""
+        return False
+
     def check_target(self, target: Target, transport: str) -> None:
         """Before the launch, a value that is not known yet has a stand-in."""
         if transport == "ssh" and not target.username:

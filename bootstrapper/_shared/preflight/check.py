@@ -12,7 +12,7 @@ from bootstrapper._shared.job.binding import Model, bind, under
 from bootstrapper._shared.job.model import ApplianceEntry, Call, Job, Step
 from bootstrapper._shared.rendering.render import as_expression, is_template, scope_of, strings_in, uses_in
 from bootstrapper._shared.rendering.sandbox import Use
-from bootstrapper._shared.rendering.target import Target, written_keys
+from bootstrapper._shared.rendering.target import Target, is_socket_path, written_keys
 
 _ALWAYS = ("inputs", "previous", "secrets", "captured", "action")
 # For the keys that an appliance may need, while their templates are not rendered yet.
@@ -96,7 +96,11 @@ def check_target(target: Target, driver: Driver) -> str:
     transport = driver.spec.transport(target.transport)
     if transport not in WITHOUT_HOST and not target.host:
         raise Mistake("the key 'host' is missing")
-    if transport not in WITHOUT_HOST and not (target.port or driver.spec.port(transport)):
+    if is_socket_path(target.host):
+        if not driver.spec.takes_socket_path(transport):
+            reason = f"driver '{driver.name}' cannot use a unix socket over '{transport}'"
+            raise Mistake(f"'host' is a path, and {reason}; give a name or an address")
+    elif transport not in WITHOUT_HOST and not (target.port or driver.spec.port(transport)):
         raise Mistake(f"the key 'port' is missing; transport '{transport}' has no usual one")
     if (transport == "command") != bool(target.command):
         raise Mistake("'transport: command' and the key 'command' go together")

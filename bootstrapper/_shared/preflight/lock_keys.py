@@ -2,6 +2,7 @@
 
 import ipaddress
 import json
+import os
 import shlex
 import socket
 from collections.abc import Mapping
@@ -13,7 +14,7 @@ from bootstrapper._shared.job.model import ApplianceEntry, Job
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.rendering.render import Scope, scope_of, uses_in
 from bootstrapper._shared.rendering.sandbox import Use
-from bootstrapper._shared.rendering.target import Target, render_target, to_host
+from bootstrapper._shared.rendering.target import Target, is_socket_path, render_target, to_host
 
 # These all lead to one appliance. Other ports may lead to several, as on a console server.
 _USUAL_PORTS = (22, 23, 80, 443, 830)
@@ -22,6 +23,7 @@ VIA = " via "
 
 class Location(NamedTuple):
     # Without a port it is no host, but a console's command, or what stands for a secret address.
+    # The port of a unix socket's path means nothing.
     host: str
     port: int | None = None
     # The same private address may be another appliance behind each jump host.
@@ -36,10 +38,15 @@ class Location(NamedTuple):
     def address(self) -> str:
         if self.port is None:
             return self.host
-        address = _ip_address(self.host) or self.host.lower().rstrip(".")
-        if self.port not in _USUAL_PORTS:
-            address = f"[{address}]:{self.port}" if ":" in address else f"{address}:{self.port}"
+        address = self.host if is_socket_path(self.host) else self._network_address
         return address + VIA + self.jump.address if self.jump else address
+
+    @property
+    def _network_address(self) -> str:
+        address = _ip_address(self.host) or self.host.lower().rstrip(".")
+        if self.port in _USUAL_PORTS:
+            return address
+        return f"[{address}]:{self.port}" if ":" in address else f"{address}:{self.port}"
 
     @property
     def is_name(self) -> bool:
@@ -47,9 +54,11 @@ class Location(NamedTuple):
         return self.port is not None and not self.jump and _ip_address(self.host) is None
 
     def resolved(self) -> list[str]:
-        """The other addresses that it has, if it is a name."""
+        """The other addresses that it has, if it is a name or a path with a symbolic link in it."""
         if not self.is_name:
             return []
+        if is_socket_path(self.host):
+            return sorted({os.path.realpath(self.host)} - {self.host})
         try:
             found = socket.getaddrinfo(self.host, None, type=socket.SOCK_STREAM)
         except (OSError, UnicodeError):

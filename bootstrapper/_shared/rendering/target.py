@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import posixpath
 import re
 import shlex
 from typing import Annotated, Any
@@ -18,6 +19,7 @@ from bootstrapper._shared.rendering.render import Scope, is_template
 
 FIRST_SEEN = "first_seen"
 
+_LONGEST_SOCKET_PATH = 107
 _LABEL = r"[A-Za-z0-9_-]{1,63}"
 _HOST = re.compile(rf"{_LABEL}(\.{_LABEL})*\.?|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*(%[\w.-]+)?")
 _JUMP = re.compile(r"(?:(?P<username>\S+)@)?(?P<host>\[[^\]]+\]|[^:@]+)(?::(?P<port>[0-9]+))?")
@@ -48,7 +50,22 @@ def _to_fingerprint(value: object) -> str:
     raise WrongType(f"expected {forms}", value)
 
 
+def is_socket_path(host: str | None) -> bool:
+    return host is not None and host.startswith("/")
+
+
 def to_host(value: object) -> str:
+    """An appliance's host: a name, an address, or the path of a unix socket."""
+    path = to_text(value).strip()
+    if not is_socket_path(path):
+        return _to_network_host(value)
+    if CONTROL.search(path) or ".." in path.split("/") or len(path.encode()) > _LONGEST_SOCKET_PATH:
+        rule = f"one line of at most {_LONGEST_SOCKET_PATH} bytes, without '..'"
+        raise WrongType(f"expected a socket's path to be {rule}, not {describe(value)}", value)
+    return posixpath.normpath("/" + path.lstrip("/"))
+
+
+def _to_network_host(value: object) -> str:
     host = to_text(value).strip().removeprefix("[").removesuffix("]")
     if len(host) > 253 or not _HOST.fullmatch(host):
         raise WrongType(f"expected a name or an address, without a port, not {describe(value)}", value)
@@ -82,11 +99,15 @@ class _Login(Model, frozen=True, kw_only=True):
 
 
 class JumpTarget(_Login, frozen=True, kw_only=True):
-    host: _Host
+    host: Annotated[str, reads(_to_network_host)]
     port: Port = 22
 
 
-def _to_jump(value: object) -> JumpTarget:
+def _to_jump(value: object) -> JumpTarget | None:
+    """A blank host means none, so that a job can take it from an optional input."""
+    host = value.get("host") if isinstance(value, dict) else value
+    if isinstance(host, str) and not host.strip():
+        return None
     if isinstance(value, str) and (found := _JUMP.fullmatch(value.strip())):
         value = {key: Scalar.at(part, value) for key, part in found.groupdict().items() if part}
     return bind(value, JumpTarget)

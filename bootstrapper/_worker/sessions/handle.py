@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from bootstrapper._shared.deadline import Deadline
-from bootstrapper._shared.drivers.api import NotSent, Operation, Reply
+from bootstrapper._shared.drivers.api import Completed, NotSent, Operation, Reply
 from bootstrapper._shared.drivers.catalog import Driver
 from bootstrapper._shared.drivers.render import checked
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Passing, unknown
@@ -84,6 +84,9 @@ class ApplianceHandle:
         connection = NETWORK.get().dial(self._link, self._deadline)
         connection.settimeout(max(self.remaining, 0.05))
         return connection
+
+    def run_program(self, *command: str, stdin: bytes = b"", seconds: float | None = None) -> Completed:
+        return NETWORK.get().run_program(self._link, command, stdin, self._deadline.within(seconds))
 
     def wait_until(self, condition: Callable[[], T], what: str) -> T:
         not_yet = Failure(Kind.TIMEOUT, f"the time ran out while waiting for {what}")

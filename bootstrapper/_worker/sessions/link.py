@@ -1,13 +1,14 @@
 """One try at reaching an appliance, with one password: all that a kind of driver needs to open a session."""
 
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.drivers.api import Completed
 from bootstrapper._shared.drivers.catalog import Driver
 from bootstrapper._shared.errors import Failure, Kind, Passing
 from bootstrapper._shared.job.binding import Model, bind
@@ -16,7 +17,8 @@ from bootstrapper._shared.protocol.events import HostKeySeen
 from bootstrapper._shared.rendering.target import FIRST_SEEN, JumpTarget, Target
 from bootstrapper._worker.sessions.session_log import SessionLog
 from bootstrapper._worker.transports import tcp
-from bootstrapper._worker.transports.base import Endpoint, HostKey, Transport, open_transport
+from bootstrapper._worker.transports.base import Endpoint, HostKey, SharedLogin, Transport, open_transport
+from bootstrapper._worker.transports.program import run_program
 from bootstrapper._worker.transports.upload_file import UploadFile
 
 if TYPE_CHECKING:
@@ -98,6 +100,8 @@ class LoginAttempt:
     candidates: int = 1
     # The session sets this when the appliance says that a part of it, such as a daemon, has restarted.
     has_restarted: bool = False
+    # A session that sets this must close it.
+    jump_login: SharedLogin | None = None
 
     @property
     def is_fallback(self) -> bool:
@@ -162,6 +166,7 @@ class LoginAttempt:
             host_key=self.appliance.host_keys.guard(location, jump.host_key, is_own=False),
             challenge=_only_password(jump.password),
             legacy_ssh=jump.legacy_ssh,
+            shared_login=self.jump_login,
         )
 
 
@@ -189,6 +194,11 @@ class Network:
 
     def dial(self, link: LoginAttempt, deadline: Deadline) -> socket.socket:
         return tcp.dial(link.endpoint(), deadline)
+
+    def run_program(
+        self, link: LoginAttempt, command: Sequence[str], stdin: bytes, deadline: Deadline
+    ) -> Completed:
+        return run_program(link.endpoint(), command, stdin, deadline)
 
     def upload(self, endpoint: Endpoint, file: Upload, deadline: Deadline) -> None:
         from bootstrapper._worker.transports.upload import upload

@@ -8,11 +8,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import import_module
 from selectors import EVENT_READ, PollSelector
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.protocol.events import changed_host_key
+from bootstrapper._shared.rendering.target import is_socket_path
+
+if TYPE_CHECKING:
+    from bootstrapper._worker.transports.ssh_session import SshTransport
 
 # A silent link gets a packet this often, so that an appliance which has rebooted resets it.
 KEEPALIVE_SECONDS = 5
@@ -33,6 +37,17 @@ class HostKey:
         return changed_host_key(what, shown, str(self.expected), self.recorded_at)
 
 
+@dataclass
+class SharedLogin:
+    """One login to a jump host, for all the connections of a driver that makes many."""
+
+    session: "SshTransport | None" = None
+
+    def close(self) -> None:
+        if self.session:
+            self.session.close()
+
+
 @dataclass(frozen=True)
 class Endpoint:
     host: str
@@ -49,9 +64,13 @@ class Endpoint:
     jump: "Endpoint | None" = None
     # For the `command` transport, which has no address: the program and its arguments.
     command: tuple[str, ...] = ()
+    # For a jump host. Without it, each connection is a login of its own.
+    shared_login: SharedLogin | None = None
 
     @property
     def address(self) -> str:
+        if is_socket_path(self.host):
+            return self.host
         host = f"[{self.host}]" if ":" in self.host else self.host
         return f"{host}:{self.port}"
 

@@ -1,8 +1,9 @@
-"""A connection that an SSH server makes for us, behind a socket that any library can use."""
+"""A connection that an SSH server makes for us, behind a socket that any library can use; or a program."""
 
 import select
+import shlex
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from threading import Thread
 
@@ -10,17 +11,74 @@ import paramiko
 from paramiko.common import OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED
 
 from bootstrapper._shared.deadline import Deadline
-from bootstrapper._shared.errors import Failure, Kind, LoginRefused, Passing
+from bootstrapper._shared.drivers.api import Completed
+from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, LoginRefused, Passing
+from bootstrapper._shared.rendering.target import is_socket_path
 from bootstrapper._worker.transports.base import Dial, Endpoint
 from bootstrapper._worker.transports.ssh_handshake import log_in
-from bootstrapper._worker.transports.ssh_session import SSH_ERRORS, watchdog
+from bootstrapper._worker.transports.ssh_session import SSH_ERRORS, SshTransport, watchdog
 
 _CONNECT_SECONDS = 10
+_LONGEST_OUTPUT = 64 * 2**20
 # For what was written just before the socket closed, such as a logout.
 _LINGER_SECONDS = 1
 
 
 def tunnel(jump: Endpoint, to: Endpoint, deadline: Deadline, dial: Dial) -> socket.socket:
+    name = f"jump host {jump.address}"
+    session = _session(jump, deadline, dial)
+    limit = deadline.within(_CONNECT_SECONDS)
+    try:
+        with watchdog(session, limit):
+            if is_socket_path(to.host):
+                channel = session.open_unix_channel(to.host)
+            else:
+                channel = session.open_channel("direct-tcpip", (to.host, to.port), ("127.0.0.1", 0))
+    except SSH_ERRORS as error:
+        session.close()
+        if getattr(error, "code", None) == OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED:
+            raise Failure(Kind.UNREACHABLE, f"{name} forbids forwarding to {to.address}") from None
+        cause = "" if limit.remaining else ": timed out"
+        if is_socket_path(to.host) and not cause:  # OpenSSH gives one answer for all of these.
+            cause = f": it is not there, user '{jump.username}' may not use it, or forwarding is forbidden"
+        raise Passing(Kind.UNREACHABLE, f"{name} cannot connect to {to.address}{cause}") from None
+    near, far = socket.socketpair()
+    near.settimeout(max(limit.remaining, 0.05))
+    _start(lambda: _relay(far, channel, channel.close if jump.shared_login else session.close))
+    return near
+
+
+def run(jump: Endpoint, command: Sequence[str], stdin: bytes, deadline: Deadline, dial: Dial) -> Completed:
+    """Run a program on the jump host itself."""
+    session = _session(jump, deadline, dial)
+    try:
+        with watchdog(session, deadline), session.open_session() as channel:
+            channel.exec_command(shlex.join(command))
+            with suppress(OSError):  # It may end without reading, and its status then says why.
+                channel.sendall(stdin)
+                channel.shutdown_write()
+            stdout = channel.makefile("rb").read(_LONGEST_OUTPUT + 1)
+            if len(stdout) > _LONGEST_OUTPUT:
+                raise Failure(Kind.INCOMPATIBLE, f"a program printed over {_LONGEST_OUTPUT >> 20} MiB")
+            stderr = channel.makefile_stderr("rb").read(_LONGEST_OUTPUT)
+            status = channel.recv_exit_status()
+            if session.is_active():
+                return Completed(status, stdout, stderr)
+    except SSH_ERRORS:
+        if session.is_active():
+            raise Failure(Kind.REJECTED, f"jump host {jump.address} refuses to run a program") from None
+    finally:
+        if not jump.shared_login:
+            session.close()
+    if not deadline.remaining:
+        raise Failure(Kind.TIMEOUT, f"the time ran out while `{command[0]}` ran on jump host {jump.address}")
+    raise ConnectionLost(f"the connection to jump host {jump.address} was lost")
+
+
+def _session(jump: Endpoint, deadline: Deadline, dial: Dial) -> SshTransport:
+    shared = jump.shared_login
+    if shared and shared.session and shared.session.is_active():
+        return shared.session
     name = f"jump host {jump.address}"
     try:
         session = log_in(jump, deadline, dial)
@@ -29,20 +87,9 @@ def tunnel(jump: Endpoint, to: Endpoint, deadline: Deadline, dial: Dial) -> sock
         raise Failure(Kind.LOGIN_REFUSED, f"{name}: {refusal.reason}") from None
     except Failure as failure:
         raise failure.within(name) from None
-    limit = deadline.within(_CONNECT_SECONDS)
-    try:
-        with watchdog(session, limit):
-            channel = session.open_channel("direct-tcpip", (to.host, to.port), ("127.0.0.1", 0))
-    except SSH_ERRORS as error:
-        session.close()
-        if getattr(error, "code", None) == OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED:
-            raise Failure(Kind.UNREACHABLE, f"{name} forbids forwarding to {to.address}") from None
-        late = "" if limit.remaining else ": timed out"
-        raise Passing(Kind.UNREACHABLE, f"{name} cannot connect to {to.address}{late}") from None
-    near, far = socket.socketpair()
-    near.settimeout(max(limit.remaining, 0.05))
-    _start(lambda: _relay(far, channel, session))
-    return near
+    if shared:
+        shared.session = session
+    return session
 
 
 def _start(work: Callable[[], None]) -> Thread:
@@ -51,7 +98,7 @@ def _start(work: Callable[[], None]) -> Thread:
     return thread
 
 
-def _relay(far: socket.socket, channel: paramiko.Channel, session: paramiko.Transport) -> None:
+def _relay(far: socket.socket, channel: paramiko.Channel, close: Callable[[], None]) -> None:
     pumps = [_start(lambda: _send(far, channel)), _start(lambda: _receive(far, channel))]
     # Only a socket that is shut in both directions hangs up: one that is half closed still gets its reply.
     hang_up = select.poll()
@@ -60,7 +107,8 @@ def _relay(far: socket.socket, channel: paramiko.Channel, session: paramiko.Tran
     linger = Deadline.after(_LINGER_SECONDS)
     for pump in pumps:
         pump.join(linger.remaining)
-    session.close()
+    with suppress(*SSH_ERRORS):
+        close()
     for pump in pumps:
         pump.join()
     far.close()

@@ -13,7 +13,7 @@ from typing import Any
 
 import paramiko
 from cryptography.hazmat.primitives import hashes
-from paramiko.common import cMSG_SERVICE_REQUEST
+from paramiko.common import cMSG_CHANNEL_OPEN, cMSG_SERVICE_REQUEST
 from paramiko.kex_gex import KexGexSHA256
 from paramiko.kex_group14 import KexGroup14SHA256
 
@@ -84,6 +84,7 @@ class SshTransport(paramiko.Transport):
         disabled["keys"] = [*disabled.get("keys", []), *declined_host_keys]
         super().__init__(connection, disabled_algorithms=disabled, default_window_size=_WINDOW_BYTES)
         self._asked_for_service = False
+        self._socket_path: str | None = None
 
     @property
     def preferred_keys(self) -> tuple[str, ...]:
@@ -97,6 +98,23 @@ class SshTransport(paramiko.Transport):
 
     def sign_with(self, algorithms: tuple[str, ...]) -> None:
         self._preferred_pubkeys = algorithms
+
+    def open_unix_channel(self, path: str) -> paramiko.Channel:
+        """A connection to a unix socket on the server, which is an extension of OpenSSH's."""
+        self._socket_path = path
+        try:
+            return self.open_channel("direct-streamlocal@openssh.com")
+        finally:
+            self._socket_path = None
+
+    def _send_user_message(self, message: paramiko.Message) -> None:
+        """paramiko leaves out the fields of a kind of channel that it does not know."""
+        if self._socket_path and message.asbytes()[:1] == cMSG_CHANNEL_OPEN:
+            message.add_string(self._socket_path)
+            # These two are reserved.
+            message.add_string("")
+            message.add_int(0)
+        _Base._send_user_message(self, message)
 
     def _send_message(self, message: paramiko.Message) -> None:
         """paramiko asks for the login service anew before each method, and Cisco's servers hang up on that.

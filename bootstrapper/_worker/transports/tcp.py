@@ -1,11 +1,12 @@
-"""Opens the TCP connection under a transport."""
+"""Opens the connection under a transport: TCP, or a unix socket."""
 
 import logging
 import socket
 
 from bootstrapper._shared.deadline import Deadline
-from bootstrapper._shared.errors import Kind, Passing
-from bootstrapper._worker.transports.base import KEEPALIVE_SECONDS, Endpoint
+from bootstrapper._shared.errors import Failure, Kind, Passing
+from bootstrapper._shared.rendering.target import is_socket_path
+from bootstrapper._worker.transports.base import KEEPALIVE_SECONDS, Endpoint, on_failure
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,8 @@ def dial(endpoint: Endpoint, deadline: Deadline) -> socket.socket:
     log.debug("connecting to %s", endpoint.address)
     timeout = max(deadline.within(_CONNECT_SECONDS).remaining, 0.05)
     try:
+        if is_socket_path(endpoint.host):
+            return _dial_path(endpoint.host, timeout)
         connection = socket.create_connection((endpoint.host, endpoint.port), timeout)
     except OSError as error:
         # An unknown name passes too: a new appliance may not be in the DNS yet.
@@ -30,6 +33,17 @@ def dial(endpoint: Endpoint, deadline: Deadline) -> socket.socket:
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     if hasattr(socket, "TCP_USER_TIMEOUT"):
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _UNACKNOWLEDGED_MILLISECONDS)
+    return connection
+
+
+def _dial_path(path: str, timeout: float) -> socket.socket:
+    connection = socket.socket(socket.AF_UNIX)
+    connection.settimeout(timeout)
+    with on_failure(connection.close):
+        try:
+            connection.connect(path)
+        except PermissionError:
+            raise Failure(Kind.UNREACHABLE, f"the worker's user may not connect to {path}") from None
     return connection
 
 

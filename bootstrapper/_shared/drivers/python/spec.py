@@ -8,6 +8,11 @@ from bootstrapper._shared.rendering.target import Target
 class Spec(spec.Spec, frozen=True, kw_only=True):
     ports = {"tcp": None, "local": None}
 
+    unix_socket: bool = False
+
+    def takes_socket_path(self, transport: str) -> bool:
+        return self.unix_socket and transport == "tcp"
+
     def check_target(self, target: Target, transport: str) -> None:
         # The program would take its credentials to whoever has that address on the worker's own network.
         if transport == "local" and target.jump_host:

@@ -8,6 +8,7 @@ from bootstrapper._shared.errors import Kind, Passing
 from bootstrapper._worker.sessions.base import Session
 from bootstrapper._worker.sessions.handle import ApplianceHandle
 from bootstrapper._worker.sessions.link import LoginAttempt
+from bootstrapper._worker.transports.base import SharedLogin, on_failure
 
 
 class PythonSession(Session):
@@ -18,11 +19,15 @@ class PythonSession(Session):
     def close(self) -> None:
         with suppress(OSError):
             getattr(self.connection, "close", lambda: None)()
+        if self.link.jump_login:
+            self.link.jump_login.close()
 
 
 def open_session(link: LoginAttempt, deadline: Deadline) -> Session:
     connect = getattr(link.appliance.driver.module, "connect", lambda _: None)
+    link.jump_login = SharedLogin()
     try:
-        return PythonSession(link, connect(ApplianceHandle(link, deadline)))
+        with on_failure(link.jump_login.close):
+            return PythonSession(link, connect(ApplianceHandle(link, deadline)))
     except (OSError, EOFError) as error:
         raise Passing(Kind.UNREACHABLE, f"it is not ready: {error}") from None
