@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # The tests start the command hundreds of times, and it would be compiled anew for each.
 unexport CMD PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench demo test test-vm test-install test-cloud test-crowd faults lab lint lock vault pythons tools
+.PHONY: bench demo test test-vm test-install test-cloud test-crowd faults lab lint lock vault haproxy3 pythons tools
 
 demo: .venv/installed
 	@$(BIN)/bootstrapper demo
@@ -50,6 +50,12 @@ vault: .cache/vault/bin/vault
 
 .cache/vault/bin/vault:
 	micromamba create --quiet --yes --prefix $(CURDIR)/.cache/vault --channel conda-forge vault=2.0.1
+
+# HAProxy 3.0, on which the tests of its driver run as well as on the installed one.
+haproxy3: .cache/haproxy3/haproxy
+
+.cache/haproxy3/haproxy:
+	scripts/unpack_haproxy.sh $(@D) trixie
 
 # The other Pythons that `make test-install` installs the package into.
 pythons: .cache/python3.12/bin/python .cache/python3.13/bin/python
