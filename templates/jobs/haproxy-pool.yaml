@@ -1,18 +1,21 @@
 version: 1
-description: Make a backend's members exactly these. Run it after HAProxy restarts or reloads.
+description: Make a backend's members exactly these.
 timeout: 5m
 
 inputs:
-  balancer: {type: string, description: The address of HAProxy's runtime API.}
+  balancer: {type: string, description: The address or the socket's path of HAProxy's runtime API.}
   balancer_port: {type: number, default: 9999}
+  balancer_config: {type: string, default: "", description: HAProxy's file. With it the pool outlasts a reload.}
   backend: {type: string, default: web}
   members: {type: list, items: {name: string, address: string, port: number}}
+  allow_empty: {type: boolean, default: false, description: The list may leave nobody who serves.}
 
 appliances:
   balancer:
     driver: haproxy
     host: "{{ inputs.balancer }}"
     port: "{{ inputs.balancer_port }}"
+    options: {config: "{{ inputs.balancer_config }}"}
 
 steps:
   - name: pool
@@ -20,6 +23,7 @@ steps:
       backend: "{{ inputs.backend }}"
       members: "{{ inputs.members }}"
       settings: {check: true, inter: 1s}
+      allow_empty: "{{ inputs.allow_empty }}"
     capture:
       down: "{{ reply.json | rejectattr('up') | map(attribute='name') | list }}"
 

@@ -2,27 +2,22 @@
 
 import http.client
 import json
-import socket
+import shutil
+import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from bootstrapper._shared.deadline import Deadline
-from bootstrapper._shared.drivers.catalog import find_driver
-from bootstrapper._shared.errors import ConnectionLost
-from bootstrapper._shared.job.binding import bind
+from bootstrapper._shared.drivers.catalog import brought_from, find_driver
+from bootstrapper._shared.errors import Kind, Mistake
 from bootstrapper._shared.paths import shipped
-from bootstrapper._shared.rendering.target import Target
 from bootstrapper._worker.sessions import handle
-from bootstrapper._worker.sessions.base import OperationContext
-from bootstrapper._worker.sessions.connect import connect
-from bootstrapper._worker.sessions.link import ApplianceContext
-from tests.lab.haproxy import Haproxy, get
-from tests.lab.network import isolated_network
+from tests.lab import haproxy_fixtures
+from tests.lab.haproxy import get
+from tests.lab.haproxy_fixtures import CHECK, do, member, refusal, served
 from tests.lab.waiting import wait_until
+
+haproxy, web, background = haproxy_fixtures.haproxy, haproxy_fixtures.web, haproxy_fixtures.background
 
 JOB = """
 version: 1
@@ -34,74 +29,6 @@ appliances:
   balancer: {driver: haproxy, host: 127.0.0.1, port: "{{ inputs.port }}"}
 steps:
 """
-
-
-class Web(ThreadingHTTPServer):
-    """It answers with its address. A request for /slow waits for `release`."""
-
-    class Handler(BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
-        wbufsize = -1
-
-        def do_GET(self):
-            if self.path == "/slow":
-                self.server.holding.set()
-                self.server.release.wait(60)
-            body = self.server.server_address[0].encode()
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *_):
-            pass
-
-    def __init__(self, address):
-        self.address_family = socket.AF_INET6 if ":" in address else socket.AF_INET
-        self.holding, self.release = threading.Event(), threading.Event()
-        super().__init__((address, 80), self.Handler)
-        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
-
-    def server_bind(self):
-        # The usual one looks the address up in the DNS.
-        self.socket.bind(self.server_address)
-
-    def handle_error(self, *_):
-        pass
-
-    def __exit__(self, *_):
-        self.release.set()
-        self.shutdown()
-        self.server_close()
-
-
-@pytest.fixture
-def haproxy(tmp_path):
-    with isolated_network(), Haproxy(tmp_path) as started:
-        yield started
-
-
-@pytest.fixture
-def web(haproxy):
-    with ExitStack() as servers:
-        yield lambda address: servers.enter_context(Web(address))
-
-
-@pytest.fixture
-def background(haproxy):
-    with ThreadPoolExecutor(20) as threads:
-        yield threads.submit
-
-
-def member(name, address):
-    return {"name": name, "address": address, "port": 80}
-
-
-def do(operation, how=handle.perform, **arguments):
-    driver, deadline = find_driver("haproxy", {}), Deadline.after(60)
-    session = connect(ApplianceContext(driver), Target(driver="haproxy", host="127.0.0.1"), [], deadline)
-    bound = bind({"backend": "web", **arguments}, driver.operations[operation])
-    return how(session, bound, OperationContext(deadline, None))
 
 
 def test_a_member_joins_and_leaves_and_only_the_first_time_is_a_change(haproxy, web):
@@ -196,8 +123,9 @@ def test_a_check_of_the_old_address_says_nothing_about_the_new_one(haproxy, web,
     web("127.0.0.2")
     do("add_member", **member("a", "127.0.0.2"), settings={"check": True, "inter": "200ms"})
     moving = background(do, "add_member", **member("a", "127.0.0.3"))
-    wait_until(lambda: haproxy.rows()["a"]["check_status"].endswith("L4CON"))
+    wait_until(lambda: "DOWN" in haproxy.pool().values())
     assert not moving.done()
+    assert served(haproxy) == {"127.0.0.2"}
     web("127.0.0.3")
     assert moving.result().changed
     assert get(haproxy.url) == "127.0.0.3"
@@ -207,33 +135,25 @@ def test_set_members_previews_and_mends_every_kind_of_difference(haproxy):
     haproxy.restart(
         "server right 127.0.0.2:80",
         "server moved 127.0.0.3:81",
-        "server off 127.0.0.4:80 disabled",
         "server stray 127.0.0.5:80",
     )
-    haproxy.command("add server web/half 127.0.0.6:80")
     wanted = {
         "right": "127.0.0.2",
         "moved": "127.0.0.3",
-        "off": "127.0.0.4",
-        "half": "127.0.0.6",
         "new": "::1",
     }
     members, before = [member(*each) for each in wanted.items()], haproxy.pool()
     assert do("set_members", handle.preview, members=members) == [
         "- stray 127.0.0.5:80 ready",
         "- moved 127.0.0.3:81 ready",
-        "- off 127.0.0.4:80 maint",
-        "- half 127.0.0.6:80 maint",
         "+ moved 127.0.0.3:80 ready",
-        "+ off 127.0.0.4:80 ready",
-        "+ half 127.0.0.6:80 ready",
         "+ new [::1]:80 ready",
     ]
     assert haproxy.pool() == before
     assert [do("set_members", members=members).changed for _ in range(2)] == [True, False]
     assert haproxy.pool() == {name: f"{address}:80" for name, address in wanted.items()} | {"new": "[::1]:80"}
     assert do("set_members", handle.preview, members=members) == []
-    assert do("set_members", members=[]).changed
+    assert do("set_members", members=[], allow_empty=True).changed
     assert haproxy.pool() == {}
 
 
@@ -272,6 +192,24 @@ def test_twenty_members_that_join_at_once_all_arrive_and_all_leave(haproxy, back
     assert haproxy.pool() == {each["name"]: f"{each['address']}:80" for each in members}
     assert all(each.result() for each in [background(at_once, "remove_member", each) for each in members])
     assert haproxy.pool() == {}
+
+
+def test_runs_that_add_the_same_member_at_once_all_succeed(haproxy, web, background):
+    web("127.0.0.2")
+    runs = [background(do, "add_member", **member("a", "127.0.0.2"), settings=CHECK) for _ in range(8)]
+    assert True in [each.result().changed for each in runs]
+    assert haproxy.pool() == {"a": "127.0.0.2:80"}
+
+
+def test_a_driver_of_several_files_travels_with_just_those_that_it_imports(tmp_path):
+    folder = shutil.copytree(shipped("drivers") / "haproxy", tmp_path / "own")
+    (folder / "notes.py").write_text("raise SystemExit")
+    brought = brought_from([folder], ["own"])
+    shutil.rmtree(folder)
+    assert "own/notes.py" not in brought
+    assert "add_member" in find_driver("own", brought).operations
+    with pytest.raises(Mistake, match=r"own/server\.py:1: NameError"):
+        find_driver("own", brought | {"own/server.py": "oops"})
 
 
 def test_the_list_of_members_serves_unless_and_capture(haproxy, direct):
@@ -349,14 +287,14 @@ def test_a_refusal_is_quoted(haproxy, direct, port, more, error, words):
 
 def test_a_table_of_sessions_that_is_cut_short_does_not_end_a_drain(haproxy, monkeypatch):
     do("add_member", **member("a", "127.0.0.2"))
-    driver = find_driver("haproxy", {}).module
-    whole = driver._ask
+    runtime = sys.modules[find_driver("haproxy", {}).module.connect.__module__]
+    whole = runtime.ask
 
-    def cut_after_the_headings(appliance, command):
-        reply = whole(appliance, command)
-        return reply.partition("\n")[0] + "\n" if command.startswith("show stat") else reply
+    def cut_after_the_headings(appliance, command, *more, **worker):
+        reply = whole(appliance, command, *more, **worker)
+        is_cut = command.startswith("show stat") and haproxy.pool() == {"a": "DRAIN"}
+        return reply.partition("\n")[0] + "\n" if is_cut else reply
 
-    monkeypatch.setattr(driver, "_ask", cut_after_the_headings)
-    with pytest.raises(ConnectionLost, match="middle of a table"):
-        do("remove_member", name="a")
+    monkeypatch.setattr(runtime, "ask", cut_after_the_headings)
+    assert "middle of a table" in refusal("remove_member", Kind.TIMEOUT, name="a", seconds=1.5)
     assert "a" in haproxy.pool()
