@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # The tests start the command hundreds of times, and it would be compiled anew for each.
 unexport CMD PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench demo test test-vm test-install test-cloud test-crowd faults lab lint lock vault haproxy3 pythons tools
+.PHONY: bench demo test test-vm test-install test-cloud test-crowd faults churn lab lint lock vault haproxy3 pythons tools
 
 demo: .venv/installed
 	@$(BIN)/bootstrapper demo
@@ -33,6 +33,11 @@ SEED ?= 1
 RUNS ?= 300
 faults: .venv/installed-dev
 	$(BIN)/python -m tests.system.faults --seed $(SEED) --runs $(RUNS) $(if $(ONLY),--only $(ONLY))
+
+# `make test-vm` has a short one. HAPROXY=3 takes that release.
+CHANGES ?= 200
+churn: .venv/installed-dev
+	SEED=$(SEED) CHANGES=$(CHANGES) $(BIN)/pytest tests/system/churn --capture no
 
 # CMD goes through the environment, so that it reaches the lab's shell as it was typed.
 lab: export LAB_COMMAND := $(value CMD)

@@ -14,8 +14,10 @@ inputs:
   salt_folder: {type: string, default: /etc/salt}
   key_bits: {type: number, default: 2048, description: The size of its minion's RSA key.}
 
-  balancer: {type: string, identity: true, description: The address of HAProxy's runtime API.}
+  balancer: {type: string, identity: true, description: The address or the path of HAProxy's socket.}
   balancer_port: {type: number, default: 9999}
+  balancer_jump_host: {type: string, default: "", description: "HAProxy's machine, as user@host. It takes ssh_key."}
+  balancer_config: {type: string, default: "", description: "HAProxy's file there, so that the pool outlasts a reload."}
   backend: {type: string, default: web, identity: true}
 
   master: {type: string, identity: true, description: The address of the Salt master and of salt-api.}
@@ -56,6 +58,9 @@ appliances:
     driver: haproxy
     host: "{{ inputs.balancer }}"
     port: "{{ inputs.balancer_port }}"
+    jump_host: "{{ inputs.balancer_jump_host }}"
+    private_key: "{{ secrets.ssh_key }}"
+    options: {config: "{{ inputs.balancer_config }}"}
 
 steps:
   # A key that came with the image would be every member's, so a new name gets a new one.

@@ -40,7 +40,7 @@ def _driver_part(operation: Operation, driver: Driver, brought: Mapping[str, str
     """Only drivers that came with the job count. An upgrade of another is no reason to repeat a step."""
     if driver.name not in brought:
         return None
-    code = brought.get(f"{driver.name}/driver.py", "")
+    code = "\n".join(text for key, text in sorted(brought.items()) if key.startswith(f"{driver.name}/"))
     if driver.spec.is_idempotent(operation):
         return [brought[driver.name], code]
     # A driver is corrected for the step that failed, which must not repeat another that is unsafe.
