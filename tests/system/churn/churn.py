@@ -36,18 +36,14 @@ class Churn:
         """Every tenth change or so comes with a fault, and a short churn has one of each too."""
         self.chance, self.lock = random.Random(self.seed), threading.RLock()
         faults = cycle([self.kill_watch, self.reload, self.stop_master, self.reload])
-        try:
-            self.join(self._launch(), 0)
-            with traffic(self.site.haproxy.url, 4) as lost:
-                self._change(changes - 1, faults, min(10, changes // 4))
-                self._check_end()
-            self.complaints += [f"a request was lost: {error}" for error in lost]
-            self.counts["requests"] = self.site.served
-            self.site.haproxy.restart_from_file()
-            self._compare("the pool after a restart", self.site.haproxy.pool(), self._endpoints())
-        finally:
-            for instance in (*self.members, *self.busy):
-                instance.machine.__exit__()
+        self.join(self._launch(), 0)
+        with traffic(self.site.haproxy.url, 4) as lost:
+            self._change(changes - 1, faults, min(10, changes // 4))
+            self._check_end()
+        self.complaints += [f"a request was lost: {error}" for error in lost]
+        self.counts["requests"] = self.site.served
+        self.site.haproxy.restart_from_file()
+        self._compare("the pool after a restart", self.site.haproxy.pool(), self._endpoints())
 
     def _change(self, changes, faults, between_faults):
         with ThreadPoolExecutor(AT_ONCE) as pool, ThreadPoolExecutor(1) as trouble:

@@ -14,7 +14,7 @@ from tests.lab.command import PROGRAM, Command
 from tests.lab.fake_hooks import FakeHooks
 from tests.lab.frr import make_key
 from tests.lab.haproxy import Haproxy, Web
-from tests.lab.moto import REGION, MotoServer
+from tests.lab.moto import MotoServer
 from tests.lab.network import isolated_network
 from tests.lab.salt import Masters, Member
 from tests.lab.scaling_group import Group
@@ -43,10 +43,6 @@ class SlowWeb(Web):
         self.connections, self.served = set(), 0
         super().__init__(address, PORT)
 
-    def server_bind(self):
-        self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        super().server_bind()
-
     def process_request(self, connection, address):
         self.connections.add(connection)
         super().process_request(connection, address)
@@ -66,16 +62,20 @@ class SlowWeb(Web):
 class Instance:
     def __init__(self, site, name, address):
         self.site, self.name, self.address = site, name, address
-        self.machine = Member(address, key=site.key).__enter__()
+        self._power = site.enter_context(ExitStack())
+        self.machine = self._power.enter_context(Member(address, key=site.key))
+        # moto never gives an address out again, so each instance has a network of its own.
+        vpc = site.group.ec2.create_vpc(CidrBlock=SUBNET)["Vpc"]["VpcId"]
+        subnet = site.group.ec2.create_subnet(VpcId=vpc, CidrBlock=SUBNET)["Subnet"]["SubnetId"]
         tags = [{"ResourceType": "instance", "Tags": [{"Key": "slot", "Value": name}]}]
-        placement = {"SubnetId": site.subnet, "PrivateIpAddress": address, "TagSpecifications": tags}
+        placement = {"SubnetId": subnet, "PrivateIpAddress": address, "TagSpecifications": tags}
         launched = site.group.ec2.run_instances(ImageId="ami-12345678", MinCount=1, MaxCount=1, **placement)
         self.id = launched["Instances"][0]["InstanceId"]
         site.group.scaling.attach_instances(AutoScalingGroupName=site.group.name, InstanceIds=[self.id])
 
     def terminate(self):
         self.machine.kill()
-        self.machine.__exit__()
+        self._power.close()
         self.site.group.scaling.terminate_instance_in_auto_scaling_group(
             InstanceId=self.id, ShouldDecrementDesiredCapacity=True
         )
@@ -97,9 +97,6 @@ class Site(ExitStack):
             moto = started.enter_context(MotoServer(self.folder))
             self.hooks = started.enter_context(FakeHooks(moto))
             self.group = Group(moto, self.hooks, size=0)
-            vpc = self.group.ec2.create_vpc(CidrBlock=SUBNET)["Vpc"]["VpcId"]
-            subnet = self.group.ec2.create_subnet(VpcId=vpc, CidrBlock=SUBNET, AvailabilityZone=f"{REGION}a")
-            self.subnet = subnet["Subnet"]["SubnetId"]
             self.key = make_key(self.folder / "members")
             self.cli = started.enter_context(Command(self.folder))
             moto.point(self.cli.environment)
