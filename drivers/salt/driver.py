@@ -85,7 +85,10 @@ class _Name:
     def ping(self) -> bool | None:
         """None if the master did not ask it, which says nothing about the minion."""
         answer = self._ask("test.ping", reads=True)
-        return None if answer is None else answer is True
+        if answer is None:
+            return None
+        # A minion that is broken, and sends back an error, is alive too.
+        return answer is not False and not str(answer).startswith("Minion did not return")
 
     def answers(self, key: str, patience: float) -> bool:
         """Whether the minion with this key does. It may be restarting, failing over or logging in again."""

@@ -51,10 +51,11 @@ def wheel(result, success=True):
             "rejected",
             "add 'local' to the master's 'netapi_enable_clients'",
         ),
+        ((200, {"return": [{"web": "The minion function caused an exception"}]}), "rejected", "is alive"),
         ((200, "<html>"), "incompatible", "not salt-api's"),
     ],
 )
-def test_a_ping_that_was_never_sent_is_no_proof_of_death(direct, ping, error, words):
+def test_a_ping_that_was_never_sent_or_that_crashed_is_no_proof_of_death(direct, ping, error, words):
     """The master is a fake."""
     direct.secrets["password"] = "the-api-password"
     with Server() as master:
