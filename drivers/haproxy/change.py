@@ -73,6 +73,7 @@ class Change:
     def note(self, text: str) -> None:
         if text not in self._notes:
             self._notes.append(text)
+            self._appliance.log(text)  # A step's note has room for only a few.
             self._appliance.note("; ".join(self._notes))
 
     def preview(self) -> list[str]:

@@ -1,6 +1,7 @@
 """HAProxy's own machine: its configuration file, and its processes."""
 
 import hashlib
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Mapping
@@ -124,10 +125,25 @@ def loaded_section(appliance: Appliance, backend: str, process: int) -> Section 
     """The backend in the files from which HAProxy was started, if they can be read."""
     if appliance.memory.get("has_no_files"):
         return None
-    found = re.match(r"HAPROXY_CFGFILES=(.+)", ask(appliance, "show env HAPROXY_CFGFILES"))
-    if not found:
+    if not (listed := _variable(appliance, "HAPROXY_CFGFILES")):
         return None
-    paths = [each if each.startswith("/") else f"/proc/{process}/cwd/{each}" for each in found[1].split(";")]
+    files = listed.split(";")
+    section = _read_section(appliance, backend, f"/proc/{process}/cwd", files)
+    is_relative = not all(each.startswith("/") for each in files)
+    if section or not is_relative or appliance.memory.get("has_no_files"):
+        return section
+    # `chroot` takes it out of the folder in which it was started.
+    started_in = _variable(appliance, "PWD")
+    return _read_section(appliance, backend, started_in, files) if started_in else None
+
+
+def _variable(appliance: Appliance, name: str) -> str | None:
+    found = re.match(f"{name}=(.+)", ask(appliance, f"show env {name}"))
+    return found[1] if found else None
+
+
+def _read_section(appliance: Appliance, backend: str, folder: str, files: list[str]) -> Section | None:
+    paths = [posixpath.join(folder, each) for each in files]
     try:
         done = appliance.run_program("sh", "-c", _READ_ALL, "sh", *paths, seconds=_LOOK_SECONDS)
     except Failure as failure:

@@ -7,7 +7,7 @@ from bootstrapper.driver import Appliance, Failure, Kind
 
 from .backend import Backend, StaticAlgorithm
 from .members import OFF, ON, Member, Settings, normal_endpoint
-from .plan import Goal, Plan, Work, cannot_serve, obstacle
+from .plan import STAND_IN, Goal, Plan, Work, cannot_serve, obstacle
 from .server import Server
 
 # A member is given by its address, so these mean nothing to it.
@@ -43,6 +43,8 @@ class Trial:
         """Returns the backend's servers once those on trial have been checked."""
         for goal in self._plan.goals:
             if goal.work is Work.CREATE:
+                if self._must_serve:
+                    self._require_answer_if_unsure(goal)
                 self.create(goal)
                 self.made.append(goal.name)
             if goal.work in (Work.CREATE, Work.ADMIT):
@@ -51,12 +53,22 @@ class Trial:
                 self._add_stand_in(goal)
         return self.check(list(self.tried.values()))
 
+    def _require_answer_if_unsure(self, goal: Goal) -> None:
+        """With no file and no other member, nothing tells whether the backend would have checked it."""
+        found = self._plan.found
+        has_members = not all(map(STAND_IN.fullmatch, found.present()))
+        if found.section or has_members or goal.settings.keys() & {"check", "track"}:
+            return
+        if not self._answers(goal.member, goal.settings):
+            advice = "HAProxy's file cannot be read, so state the setting 'check' as true or false"
+            raise Failure(Kind.REJECTED, f"{goal.name} does not answer; {advice}")
+
     def create(self, goal: Goal) -> None:
         left_out = self._backend.add(goal.member, goal.settings, self._optional(goal))
         if lacking := [key for key in left_out if key not in _FOR_NAMES]:
             self._note(f"HAProxy gives '{lacking[0]}' of default-server only to the members in its file")
 
-    def check(self, names: Collection[str]) -> dict[str, Server]:
+    def check(self, names: Collection[str], *, is_probe: bool = False) -> dict[str, Server]:
         servers = self._backend.servers(*names)
         for name in names:
             # The stand-in of a step that was cut off may be all that serves.
@@ -65,7 +77,7 @@ class Trial:
 
         def checked() -> list[dict[str, Server]]:
             servers = self._backend.servers(*names)
-            if not self._must_serve:
+            if is_probe or not self._must_serve:
                 return [servers] if all(servers[name].has_verdict for name in names) else []
             for member, name in self.tried.items():
                 if name in names and (reason := obstacle(servers[name])):
@@ -102,7 +114,7 @@ class Trial:
         [passed] = self._appliance.wait_until(judged, "the first health check of the listed members")
         if any(each.is_checked for each in passed):
             return
-        if any(self._answers(each, heirs[each.name].settings) for each in passed):
+        if any(self._answers(_as_member(each), heirs[each.name].settings) for each in passed):
             return
         if passed and not any(self._is_healthy(servers[name]) for name in losing):
             return
@@ -110,21 +122,21 @@ class Trial:
 
     def _is_healthy(self, server: Server) -> bool:
         settings = self._plan.found.known_settings(server.name) or {}
-        return server.is_checked or self._answers(server, settings)
+        return server.is_checked or self._answers(_as_member(server), settings)
 
-    def _answers(self, server: Server, settings: Settings) -> bool:
+    def _answers(self, member: Member | None, settings: Settings) -> bool:
         """Have HAProxy check a copy of a member that has no check. Where it cannot, the member counts."""
-        if normal_endpoint(server.endpoint) is None or "track" in settings:
+        if member is None or "track" in settings:
             return True
         settings = settings | _PROBE
-        probe = _stand_in(Member(name=server.name, address=server.address, port=server.port), settings)
+        probe = _stand_in(member, settings)
         if probe.name not in self._plan.found.servers:
             try:
                 self._backend.add(probe, settings, optional=settings)
             except StaticAlgorithm:
                 return True
         self.made.append(probe.name)
-        return self.check([probe.name])[probe.name].has_passed
+        return self.check([probe.name], is_probe=True)[probe.name].has_passed
 
     def _add_stand_in(self, goal: Goal) -> None:
         if not goal.can_copy:
@@ -151,6 +163,13 @@ class Trial:
 def would_empty(losing: Collection[str]) -> Failure:
     reason = f"no listed member can take over from {', '.join(losing)}, so the pool would serve nobody"
     return Failure(Kind.REJECTED, f"{reason}; 'allow_empty: true' allows that")
+
+
+def _as_member(server: Server) -> Member | None:
+    """None for one whose address is a name, or whose port follows the client's."""
+    if normal_endpoint(server.endpoint) is None:
+        return None
+    return Member(name=server.name, address=server.address, port=server.port)
 
 
 def _can_serve(server: Server, goal: Goal) -> bool:

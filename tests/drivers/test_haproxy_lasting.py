@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from bootstrapper._shared.errors import Kind
+from bootstrapper._shared.paths import shipped
 from bootstrapper._shared.preflight.lock_keys import Location
 from bootstrapper._shared.rendering.target import to_host
 from bootstrapper._worker.sessions import handle
@@ -105,12 +106,27 @@ def test_a_socket_and_a_file_on_a_jump_host_take_one_login(haproxy, web):
 @pytest.mark.parametrize(
     "setting", ["MaxSessions 0", pytest.param("ForceCommand sleep 600", marks=pytest.mark.vm)]
 )
-def test_a_jump_host_need_not_run_programs(haproxy, setting):
+def test_a_jump_host_need_not_run_programs(haproxy, web, setting):
+    web("127.0.0.2")
     with Machine() as machine:
         user, port = machine.user(), machine.sshd(setting).port
         jump = {"host": "127.0.0.1", "port": port, "username": user.name, "password": user.password}
         assert do("add_member", at={"jump_host": jump}, **A).changed
     assert haproxy.pool() == {"a": "127.0.0.2:80"}
+
+
+@pytest.mark.vm
+def test_the_groups_job_leaves_through_a_jump_host_while_its_master_is_down(haproxy, direct):
+    haproxy.restart("server a 127.0.0.2:80")
+    job = (shipped("templates") / "jobs/group-member.yaml").read_text().replace("timeout: 20m", "timeout: 8s")
+    with Machine() as machine:
+        port = machine.sshd("PermitRootLogin yes").port
+        direct.secrets = {"ssh_key": machine.key.read_text(), "master_password": "not-used"}
+        inputs = {"name": "a", "address": "127.0.0.2", "master": "127.0.0.9", "balancer": str(haproxy.socket)}
+        inputs |= {"balancer_jump_host": f"root@127.0.0.1:{port}", "balancer_config": str(haproxy.config)}
+        assert direct(job, inputs=inputs, action="DELETE").failed("unreachable").startswith("master, ")
+    haproxy.restart_from_file()
+    assert haproxy.pool() == {}
 
 
 @pytest.mark.parametrize("event", ["reload", "restart_from_file"])

@@ -1,6 +1,7 @@
 """Which members get requests after a step of the haproxy driver, and with which settings."""
 
 import socket
+import subprocess
 import threading
 from contextlib import contextmanager
 
@@ -213,6 +214,29 @@ def test_a_new_member_is_checked_as_the_backend_checks(haproxy, web, background,
     web("127.0.0.2", 81)
     assert joining.result().changed
     assert get(haproxy.url) == "127.0.0.2"
+
+
+def test_the_check_is_found_after_a_chroot_away_from_a_relative_file(haproxy, web, tmp_path):
+    haproxy.restart("default-server check inter 50ms", "global", f"chroot {haproxy.sockets}")
+    haproxy.stop()
+    command = ["sh", "-c", 'exec "$0" -db -f haproxy.cfg', haproxy.program]
+    with subprocess.Popen(command, cwd=tmp_path, env={"PWD": str(tmp_path)}) as process:
+        try:
+            web("127.0.0.2")
+            do("add_member", **A)
+            assert haproxy.rows()["a"]["status"].startswith("UP")
+        finally:
+            process.kill()
+
+
+def test_a_first_member_that_is_dead_is_refused_if_nothing_tells_of_the_check(haproxy, web):
+    haproxy.restart("default-server check")
+    hide_file(haproxy)
+    assert "state the setting 'check'" in refusal("add_member", **A)
+    assert haproxy.pool() == {}
+    web("127.0.0.2")
+    do("add_member", **A)
+    assert haproxy.pool() == {"a": "127.0.0.2:80"}
 
 
 def test_a_backend_with_no_checks_gets_none(haproxy):

@@ -126,7 +126,8 @@ class LifecycleHooks:
         result = "CONTINUE" if go_on else "ABANDON"
         was_awaited = self._answer(entry.notice, "complete_lifecycle_action", LifecycleActionResult=result)
         if was_awaited and not go_on:
-            log.warning("%s: answered ABANDON, so Auto Scaling terminates it", event.member)
+            fields = {"member": event.member, "action": event.action.value}
+            log.warning("%s: answered ABANDON, so Auto Scaling terminates it", event.member, extra=fields)
         del self._in_flight[event.id]
         for receipt in entry.receipts.values():
             self._delete(receipt)

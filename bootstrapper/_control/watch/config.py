@@ -22,6 +22,7 @@ from bootstrapper._shared.paths import home
 from bootstrapper._shared.rendering.render import Scope, uses_in
 
 FORMAT = 1
+_NAME_RULE = "of up to 60 letters, digits, '.', '_' and '-'"
 _NAME_AND_ADDRESS = {"name": "{{ member.name }}", "address": "{{ member.address }}"}
 
 
@@ -126,7 +127,7 @@ def load_watch(file: Path) -> tuple[Watch, Job]:
         watch = Watch(**msgspec.structs.asdict(bind(tree, WatchFile)))
         watch = replace(watch, name=watch.name or yaml_loader.Scalar.at(file.stem, tree))
         if not re.fullmatch(r"\w[\w.@ -]{0,59}", watch.name):
-            raise Mistake("a watch needs a 'name' of up to 60 letters, digits, '.', '_' and '-'", watch.name)
+            raise Mistake(f"a watch needs a 'name' {_NAME_RULE}; by default it is the file's", watch.name)
         if sum(each is not None for each in msgspec.structs.astuple(watch.source)) != 1:
             raise Mistake("'source' has one key: 'heat' or 'autoscaling'", tree["source"])
         job = _check_job(file.parent, watch.job, watch.inputs, "member")

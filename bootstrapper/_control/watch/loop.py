@@ -91,8 +91,8 @@ class Loop:
             differences = self._reconciler.differences(self._every)
             if differences is not None:
                 self._membership.take_differences(differences)
-        if self._jobs.has_recovered:
-            self._jobs.has_recovered = False
+        if self._jobs.needs_group_job:
+            self._jobs.needs_group_job = False
             self._reconciler.ask_for_job()
         due = self._membership.due(events)
         if any(change.event for change in due):

@@ -32,8 +32,8 @@ class MemberJobs:
     _progress: WatchProgress
     _ledger: Ledger
     running: dict[str, tuple[MemberChange, Child]] = field(default_factory=dict)
-    # A member has joined after a failure, so the group's job may have left it out.
-    has_recovered: bool = False
+    # A join has failed, perhaps once its member was in the pool, or has succeeded after a failure.
+    needs_group_job: bool = False
 
     def is_busy(self, member: str) -> bool:
         """Also with a job that an earlier watch has started."""
@@ -101,7 +101,7 @@ class MemberJobs:
         entry = replace(self._roster.of(change.member), done=outcome.succeeded, run=outcome.run)
         if change.action == JOIN:
             entry = replace(entry, joined_by=outcome.run or entry.joined_by)
-            self.has_recovered |= outcome.succeeded and entry.is_failing
+            self.needs_group_job |= entry.is_failing or not outcome.succeeded
         if outcome.succeeded:
             entry = replace(entry, failures=0, reason="")
         else:

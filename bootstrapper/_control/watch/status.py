@@ -14,6 +14,8 @@ from bootstrapper._control.watch.source import JOIN
 STATES = ("waiting", "joining", "joined", "join_failed", "leaving", "left", "leave_failed")
 # How much longer than its poll a watch may go without hearing from the cloud.
 _SILENT_SECONDS = 60
+# A job may wait for an appliance that is down for all of its timeout, which can be hours.
+_SLOW_JOB_SECONDS = 300
 
 
 class MemberStatus(Struct, frozen=True):
@@ -100,6 +102,10 @@ def _member(member: str, entry: Entry, progress: WatchProgress) -> MemberStatus:
     elif entry.is_failing:
         state = failed
         reason = reason or entry.reason or "its last run failed"
+    elif (seconds := time.time() - entry.written) > _SLOW_JOB_SECONDS:
+        reason = (
+            reason or f"it has been {state} for {seconds:.0f} s; 'bootstrapper logs' shows what it waits for"
+        )
     name, address = (entry.facts.name, entry.facts.address) if entry.facts else (member, "")
     return MemberStatus(
         member, name, address, state, _moment(entry.written), entry.run or entry.joined_by, reason

@@ -142,7 +142,10 @@ def test_only_a_member_whose_join_has_succeeded_is_in_the_groups_list(world):
     world.start(reconcile=POOL)
     world.turns()
     assert world.ran[-1] == "pool a"
-    world.failing.clear()
+    world.members.append("c")
+    world.failing = {"CREATE c"}
+    world.turns(join("c"))
+    assert world.ran[-2:] == ["CREATE c", "pool a"]
     world.turns(join("b"))
     assert world.ran[-2:] == ["CREATE b", "pool a b"]
 

@@ -60,6 +60,17 @@ def test_each_member_has_its_state(world, problems):
     assert sorted(problems()) == ["bad: rejected: no", "stuck: rejected: no"]
 
 
+def test_a_job_that_takes_minutes_is_a_problem(world, problems, monkeypatch):
+    world.members, world.hanging = ["a"], {"CREATE a"}
+    world.turns(join("a"))
+    assert problems() == []
+    later = time.time() + 400
+    monkeypatch.setattr(time, "time", lambda: later)
+    world.turns()
+    [problem] = problems()
+    assert problem.startswith("a: it has been joining for 40")
+
+
 def test_a_pass_with_once_counts_until_the_next_is_overdue(world, monkeypatch):
     assert world.once()
     assert read_status(world.watch).healthy

@@ -11,6 +11,7 @@ from bootstrapper._control.runs.request import JobSource, validate
 from bootstrapper._control.watch.config import load_watch
 from bootstrapper._control.watch.source import Member
 from bootstrapper._shared.paths import shipped
+from tests.lab.vault import VaultServer
 
 EXAMPLES = shipped("templates") / "watch"
 JOB = """\
@@ -94,6 +95,23 @@ def test_a_watch_that_cannot_work_does_not_start(tmp_path, capsys, monkeypatch, 
     line = json.loads(printed.out)
     assert (line["level"], printed.err) == ("error", "")
     assert any(each in line["message"] for each in words.split("|"))
+
+
+def test_a_secret_in_vault_is_read_as_a_worker_would_and_no_token_is_left(tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("BOOTSTRAPPER_HOME", str(tmp_path / "home"))
+    monkeypatch.setattr("bootstrapper._control.cli.watch._open", lambda _: sys.exit("it has started"))
+    (tmp_path / "job.yaml").write_text(JOB + "secrets: {a: 'vault:secret/net/box#admin'}")
+    (tmp_path / "watch.yaml").write_text(WATCH)
+    with VaultServer(tmp_path) as vault:
+        for name, value in vault.approle().items():
+            monkeypatch.setenv(name, value)
+        tokens = vault.live_tokens()
+        assert invoke(["watch", str(tmp_path / "watch.yaml")]) == 2
+        assert "it does not exist" in capsys.readouterr().err
+        vault.put("net/box", admin="the-password")
+        with pytest.raises(SystemExit, match="it has started"):
+            invoke(["watch", str(tmp_path / "watch.yaml")])
+        assert vault.live_tokens() == tokens
 
 
 def test_a_secret_that_is_generated_or_each_members_own_keeps_no_watch_back(tmp_path, monkeypatch):
