@@ -23,6 +23,13 @@ from bootstrapper._shared.protocol.attempt import run_id_for
 log = logging.getLogger(__name__)
 
 
+def _forget_machines(ledger: Ledger, member: Member) -> None:
+    """A cloud gives a new member the address of one that has gone."""
+    with ledger.transaction():
+        for address in {member.address, *member.addresses} - {""}:
+            ledger.appliances.forget_machine(Location(address, 22).address)
+
+
 @dataclass
 class MemberJobs:
     _watch: Watch
@@ -43,7 +50,7 @@ class MemberJobs:
         """Returns the outcome if there is nothing to wait for."""
         entry = self._entry_for(change, facts)
         if change.action == JOIN and not entry.failures:
-            self._forget_machines(facts)
+            _forget_machines(self._ledger, facts)
         request_id = f"{self._watch.name}:{entry.request}"
         self._roster.put(change.member, replace(entry, run=run_id_for(request_id)))
         if change.action not in self._actions:
@@ -70,12 +77,6 @@ class MemberJobs:
         if change.event:
             entry = replace(entry, request=change.event.id, rank=change.event.rank)
         return entry
-
-    def _forget_machines(self, member: Member) -> None:
-        """A cloud gives a new member the address of one that has gone."""
-        with self._ledger.transaction():
-            for address in {member.address, *member.addresses} - {""}:
-                self._ledger.appliances.forget_machine(Location(address, 22).address)
 
     def cancel_join(self, member: str) -> None:
         if not self._roster.of(member).is_joining:

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from bootstrapper._control.ledger.ledger import Ledger
-from bootstrapper._control.watch.membership import _forget_machines
+from bootstrapper._control.watch.member_jobs import _forget_machines
 from bootstrapper._control.watch.source import Member
 from tests.lab.http_server import Certificate, Server
 
