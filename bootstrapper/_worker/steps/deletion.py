@@ -29,8 +29,9 @@ class QueuedStep:
         if earlier.appliance is self.appliance:
             return True
         uses = uses_of_step(self.step, self.appliance.as_written)
+        # `captured.get(NAME)` has no key here. It says that the step can do without.
         read = {use.key for use in uses if use.root in ("captured", "secrets")}
-        return bool(earlier.step.capture) and not read.isdisjoint({None, *earlier.step.capture})
+        return not read.isdisjoint(earlier.step.capture)
 
     def run(self, share: float) -> None:
         """`share` is the most time that it may cost the others, or 0 if there are none."""

@@ -52,7 +52,7 @@ def test_it_comes_back_and_a_step_waits_for_the_capture_that_it_reads(direct, fa
         JOB.format(timeout="60s", first=fake.port, second=second.port),
         step("first", "run: 'drop {{ item }}', for_each: [a]"),
         step("first", "run: drop b, capture: {id: '\\d+'}"),
-        step("second", "run: revoke"),
+        step("second", "run: revoke, when: not captured.get('id')"),
         step("second", "run: 'forget {{ captured.id }}'"),
         action="DELETE",
     )
