@@ -6,8 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
-
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job import secret_refs
 from bootstrapper._shared.job.model import Job
@@ -40,12 +38,10 @@ def check_paths(job: Job, work: Work, folder: Path, other: Path, *, is_local: bo
 
 
 def _secret_files(job: Job, inputs: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    for name, secret in job.secrets.items():
-        alone = replace(job, secrets={name: secret})
-        if secret_refs.inputs_used(alone) <= inputs.keys():
-            store, path = secret_refs.split(secret_refs.resolve(alone, inputs)[name])
-            if store == "file":
-                yield f"secret '{name}'", path
+    for name, reference in secret_refs.resolve_known(job, inputs).items():
+        store, path = secret_refs.split(reference)
+        if store == "file":
+            yield f"secret '{name}'", path
 
 
 def _worker_files(job: Job, work: Work) -> Iterator[tuple[str, str]]:

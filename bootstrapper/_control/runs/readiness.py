@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
 
-from msgspec.structs import replace
-
 from bootstrapper._control.launchers.table import launcher_kind
 from bootstrapper._control.runs.known_secrets import add_secret
 from bootstrapper._control.runs.registry import LauncherChoice, grant_vault, open_store
@@ -23,15 +21,15 @@ _VAULT_SECONDS = 60
 def check_secrets(job: Job, inputs: Mapping[str, Any], launcher: LauncherChoice) -> None:
     """Read each secret whose reference needs no more than `inputs`. Nothing is stored."""
     settings = launcher_kind(launcher.launcher).store_settings(launcher.settings)
+    references = secret_refs.resolve_known(job, inputs)
+    stores: dict[str, SecretStore] = {}
+    keyring = Keyring(references, stores.__getitem__)
     with ExitStack() as grants:
-        stores: dict[str, SecretStore] = {}
         for name, secret in job.secrets.items():
             kind, _ = secret_refs.split(secret.reference)
             if kind not in stores:
                 stores[kind] = _open_vault(grants) if kind == "vault" else open_store(settings, kind)
-            alone = replace(job, secrets={name: secret})
-            if secret_refs.inputs_used(alone) <= inputs.keys():
-                keyring = Keyring(secret_refs.resolve(alone, inputs), stores.__getitem__)
+            if name in references:
                 keyring.fetch(name, secret, Action.CREATE, dry_run=True)
 
 

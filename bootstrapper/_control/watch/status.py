@@ -11,7 +11,9 @@ from bootstrapper._control.watch.progress import WatchProgress
 from bootstrapper._control.watch.roster import Entry, Roster
 from bootstrapper._control.watch.source import JOIN
 
-STATES = ("waiting", "joining", "joined", "join_failed", "leaving", "left", "leave_failed")
+_JOIN_STATES = ("joining", "joined", "join_failed")
+_LEAVE_STATES = ("leaving", "left", "leave_failed")
+STATES = ("waiting", *_JOIN_STATES, *_LEAVE_STATES)
 # How much longer than its poll a watch may go without hearing from the cloud.
 _SILENT_SECONDS = 60
 # A job may wait for an appliance that is down for all of its timeout, which can be hours.
@@ -94,7 +96,7 @@ def _own_problems(watch: Watch, progress: WatchProgress, *, running: bool) -> li
 
 
 def _member(member: str, entry: Entry, progress: WatchProgress) -> MemberStatus:
-    busy, done, failed = STATES[1:4] if entry.action == JOIN else STATES[4:]
+    busy, done, failed = _JOIN_STATES if entry.action == JOIN else _LEAVE_STATES
     state = busy
     reason = progress.waiting.get(member, "")
     if entry.done:

@@ -84,6 +84,15 @@ def resolve(job: Job, inputs: Mapping[str, Any]) -> dict[str, str]:
     return {str(name): _substitute(secret.reference, inputs) for name, secret in job.secrets.items()}
 
 
+def resolve_known(job: Job, inputs: Mapping[str, Any]) -> dict[str, str]:
+    """As `resolve`, but without the secrets whose references need an input that is not given."""
+    return {
+        str(name): _substitute(secret.reference, inputs)
+        for name, secret in job.secrets.items()
+        if set(_INPUT.findall(secret.reference)) <= inputs.keys()
+    }
+
+
 def _substitute(reference: str, inputs: Mapping[str, Any]) -> str:
     def value(found: re.Match[str]) -> str:
         text = to_text(inputs[found[1]])
