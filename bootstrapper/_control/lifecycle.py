@@ -45,6 +45,8 @@ class LaunchRequest:
     # It is given each secret that is read for the worker.
     add_secret: Callable[[str], None] = lambda value: None
     agent: str | None = None
+    # The same in every run that shares a state of `ensure`.
+    state_key: bytes = b""
 
 
 @dataclass
@@ -215,6 +217,7 @@ class Lifecycle:
             None,
             request.fingerprint_key,
             request.agent,
+            request.state_key,
         )
 
     def _act_on(self, event: Event) -> Event:

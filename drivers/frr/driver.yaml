@@ -114,6 +114,18 @@ config:
   # vtysh passes these to such a daemon, and says nothing of the commit that they need.
   verify: '(ip|ipv6) route (?!.* table )\S+|route-map \S+|(((ip|ipv6) prefix|(ipv6 )?access)-list|description|router (rip|ripng))\b.*'
 
+  ensure:
+    # Each is shown only where it is not the default, which depends on other lines.
+    unseen: 'neighbor \S+ (activate|send-community.*)'
+    removals:
+      '(description|neighbor \S+ description) .*': 'no \1'
+    takes:
+      '(neighbor (?:[\d.]+|\S*:\S*)) (?:remote-as|peer-group) \S+': '\1'
+      '(neighbor \S+) (?:interface( .*)?|peer-group)': '\1'
+    appended:
+      - '((?:ip|ipv6) prefix-list \S+|(?:ipv6 |bgp as-path )?access-list \S+) (?:permit|deny) .*'
+      - '(bgp (?:large-|ext)?community-list (?:standard |expanded )?\S+) (?:permit|deny) .*'
+
   # Settings whose default depends on `frr defaults`, such as BGP's timers, are left out on purpose.
   rules:
     verbatim:

@@ -4,6 +4,7 @@ import textwrap
 from dataclasses import dataclass
 
 import msgspec
+from msgspec.structs import replace
 
 from bootstrapper._control.runs.request import JobSource, RunOptions, build_request
 from bootstrapper._shared.deadline import Deadline
@@ -11,9 +12,10 @@ from bootstrapper._shared.errors import Failure, Mistake
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.protocol.attempt import new_attempt
 from bootstrapper._shared.protocol.events import Finished, Note, StepEnded
-from bootstrapper._shared.protocol.order import Checkpoint, Handover, SecretValue
+from bootstrapper._shared.protocol.order import Checkpoint, Handover, Ownership, SecretValue
 from bootstrapper._shared.protocol.result import result_of
 from bootstrapper._shared.protocol.signals import Receipt, unseal
+from bootstrapper._shared.protocol.state import apply_changes
 from bootstrapper._shared.redaction.redactor import Redactor
 from bootstrapper._worker.reporting.reporter import Reporter
 from bootstrapper._worker.steps.work import execute_work
@@ -43,6 +45,9 @@ class Direct:
         self.secrets = {}
         self.drivers = []
         self._events = []
+        # Those of `ensure`, from call to call. Each is its job's own.
+        self.states = []
+        self._owners = {}
 
     def driver(self, name, text, code=None):
         (folder := self.folder / name).mkdir(exist_ok=True)
@@ -51,7 +56,7 @@ class Direct:
             (folder / "driver.py").write_text(textwrap.dedent(code))
         self.drivers.append(folder)
 
-    def __call__(self, *parts, inputs=(), action="CREATE", memory=None):
+    def __call__(self, *parts, inputs=(), action="CREATE", memory=None, check=False):
         (file := self.folder / "direct.yaml").write_text("".join(map(textwrap.dedent, parts)))
         try:
             source = JobSource.read(file, self.drivers)
@@ -60,6 +65,11 @@ class Direct:
             return Done(
                 2, msgspec.json.encode({"error": "invalid_job", "reason": str(mistake)}).decode(), "", []
             )
+        own = [state.id for state in self.states if self._owners[state.id] == request.job.name]
+        request.work = replace(
+            request.work, states=list(self.states), ownership=Ownership(own), dry_run=check
+        )
+        self._job = request.job.name
         events, redactor = self._events, Redactor()
         events.clear()
         deadline = Deadline.after(min(request.job.timeout, 100))
@@ -70,7 +80,10 @@ class Direct:
         }
         try:
             ending = execute_work(
-                request.work, Handover(SEAL, held, {}, request.secret_inputs), reporter, deadline
+                request.work,
+                Handover(SEAL, held, {}, request.secret_inputs, state_key=SEAL),
+                reporter,
+                deadline,
             )
         except Failure as failure:
             ending = Finished(failure.kind.value, str(failure))
@@ -83,4 +96,6 @@ class Direct:
         if sealed := getattr(signal.event, "sealed", None):
             self.secrets[signal.event.name] = unseal(sealed, SEAL)
         self._events.append(signal.event)
+        self.states = apply_changes(self.states, [signal.event])
+        self._owners = {state.id: self._owners.get(state.id, self._job) for state in self.states}
         return Receipt.STORED

@@ -107,7 +107,7 @@ def show_result(result: Result, *, as_json: bool, with_steps: bool = False) -> N
 
 def _show_details(result: Result, with_steps: bool, indent: str) -> None:
     for step in result.steps:
-        if with_steps or step.diff or step.finding is Finding.WOULD_FAIL:
+        if with_steps or (step.diff and step.status is Status.CHECKED) or step.finding is Finding.WOULD_FAIL:
             _show_step(step, indent)
     for name, value in result.outputs.items():
         if result.withheld and name in result.withheld:

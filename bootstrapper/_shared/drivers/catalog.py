@@ -17,7 +17,7 @@ from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.spec import Spec, load_spec
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job.binding import Model, keys_of, under
-from bootstrapper._shared.job.model import Job, Step
+from bootstrapper._shared.job.model import ENSURE, Job, Step
 from bootstrapper._shared.job.yaml_loader import in_file, read_text
 from bootstrapper._shared.paths import shipped
 
@@ -229,5 +229,7 @@ def _check_operations(operations: object) -> None:
             raise Mistake(f"operation '{name}' is not a subclass of bootstrapper.driver.Operation")
         if operation.perform is Operation.perform:
             raise Mistake(f"operation '{name}' has no 'perform' method")
+        if name == ENSURE:
+            raise Mistake(f"'{name}' is the name of a built-in operation; give yours another")
         if name in keys_of(Step):
             raise Mistake(f"'{name}' is a key of every step, so it cannot be an operation")

@@ -84,6 +84,17 @@ def _check_step(step: Step, job: Job) -> None:
         raise Mistake(f"the step must name its appliance: {', '.join(job.appliances)}")
     if step.appliance is not None and step.appliance not in job.appliances:
         raise unknown("appliance", step.appliance, job.appliances)
+    if step.is_ensure:
+        _check_ensure(step, job)
+
+
+def _check_ensure(step: Step, job: Job) -> None:
+    if not job.name:
+        raise Mistake("a job with 'ensure' needs a 'name', by which later runs find what it has declared")
+    if set(step.actions) == {values.Action.DELETE}:
+        raise Mistake("a DELETE withdraws what 'ensure' has declared; to send other lines then, use 'config'")
+    if step.reconnect and step.reconnect.enabled:
+        raise Mistake("'ensure' reads back, so it cannot 'reconnect'; send the line that cuts by 'config'")
 
 
 def _check_call(call: Call) -> None:

@@ -1,14 +1,16 @@
 """A job file, format version 1. Templates in it are still text."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
+from msgspec.structs import asdict, replace
 
 from bootstrapper._shared.job.binding import Model
 from bootstrapper._shared.job.values import Action, Duration, as_list
 
 FORMAT = 1
+ENSURE = "ensure"
 
 
 def doc(text: str) -> Meta:
@@ -135,6 +137,18 @@ class Step(Call, frozen=True, kw_only=True):
     def calls(self) -> list[Call]:
         return [self, self.unless] if self.unless else [self]
 
+    @property
+    def is_ensure(self) -> bool:
+        return self.operation == ENSURE
+
+
+class ImpliedStep(Step, frozen=True, kw_only=True):
+    """A step that the author has not written for this action: a withdrawal, or the save that follows one."""
+
+    @classmethod
+    def withdrawal(cls, appliance: str, *actions: Action) -> "ImpliedStep":
+        return cls(operations={ENSURE: ""}, name="withdraw", appliance=appliance, actions=actions)
+
 
 class Job(Model, frozen=True, kw_only=True):
     """A bootstrapper job."""
@@ -148,11 +162,19 @@ class Job(Model, frozen=True, kw_only=True):
     inputs: dict[str, Input] = {}
     secrets: dict[str, Secret] = {}
     outputs: dict[str, Any] = {}
+    on_failure: Annotated[
+        Literal["undo", "keep"],
+        doc("What becomes of the `ensure` steps that are done when a later step fails."),
+    ] = "undo"
 
     @property
     def actions(self) -> set[Action]:
-        """The actions that the steps name."""
-        return {action for step in self.steps for action in step.actions}
+        """The actions that have steps."""
+        return {action for action in Action if self.steps_for(action)}
+
+    @property
+    def has_ensure(self) -> bool:
+        return any(step.is_ensure for step in self.steps)
 
     def split_inputs(self, inputs: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """The inputs that are public, and those that are secret."""
@@ -166,4 +188,32 @@ class Job(Model, frozen=True, kw_only=True):
         return list(dict.fromkeys(map(self.appliance_of, self.steps_for(action))))
 
     def steps_for(self, action: Action) -> list[Step]:
-        return [step for step in self.steps if action in step.actions]
+        """With those that `ensure` implies. A DELETE withdraws where the job's first `ensure` stands."""
+        steps: list[Step] = []
+        declaring: set[str] = set()
+        for step in self.steps:
+            if step.is_ensure and action is Action.DELETE:
+                steps += [] if declaring else self._withdrawals()
+            elif action in step.actions:
+                steps.append(step)
+            elif step.operation == "save" and self.appliance_of(step) in declaring:
+                steps.append(replace(ImpliedStep(**asdict(step)), actions=(action,)))
+            if step.is_ensure and action in (Action.UPDATE, Action.DELETE):
+                declaring.add(self.appliance_of(step))
+        return steps
+
+    def with_withdrawals(self, appliances: Iterable[str], action: Action) -> "Job":
+        """`appliances` have a state. One whose `ensure` steps have all left the job gets a withdrawal."""
+        if action not in (Action.CREATE, Action.UPDATE, Action.DELETE):
+            return self
+        steps = list(self.steps)
+        covered = {self.appliance_of(step) for step in self.steps_for(action) if step.is_ensure}
+        for name in sorted(self.appliances.keys() & set(appliances) - covered):
+            own = [at for at, step in enumerate(steps) if self.appliance_of(step) == name]
+            saves = [at for at in own if steps[at].operation == "save"]
+            steps.insert(max(saves, default=len(steps)), ImpliedStep.withdrawal(name, action))
+        return replace(self, steps=tuple(steps))
+
+    def _withdrawals(self) -> list[ImpliedStep]:
+        names = dict.fromkeys(self.appliance_of(step) for step in self.steps if step.is_ensure)
+        return [ImpliedStep.withdrawal(name, Action.DELETE) for name in reversed(names)]

@@ -6,6 +6,12 @@ from bootstrapper._shared.job.values import Action, to_action
 
 
 def check_portable(job: Job) -> None:
+    for step in job.steps:
+        if step.is_ensure:
+            reason = (
+                "PortableJob has nowhere to keep the state of 'ensure'; use 'config', or Bootstrapper::Job"
+            )
+            raise Mistake(reason, step.operation)
     for name, declared in job.inputs.items():
         if declared.secret:
             raise Mistake(f"PortableJob would put secret input '{name}' in user-data; use 'secrets'", name)

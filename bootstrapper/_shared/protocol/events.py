@@ -20,6 +20,7 @@ class Status(StrEnum):
     DONE = "done"
     SKIPPED = "skipped"
     CHECKED = "checked"
+    UNDONE = "undone"
     FAILED = "failed"
     OUTCOME_UNKNOWN = "outcome_unknown"
 
@@ -134,6 +135,16 @@ class LeftUnsaved(_Event, frozen=True):
     is_gone: bool = False
 
 
+class StateChanged(_Event, frozen=True):
+    """A part of a change to the state of `ensure`. It is stored before the appliance is changed."""
+
+    id: str
+    appliance: str
+    addresses: tuple[str, ...]
+    # Only `state.py` reads it. The redactor would corrupt it, so the worker has taken the secrets out.
+    data: bytes
+
+
 class StepStarted(_Event, frozen=True):
     """Stored before anything of the step is sent."""
 
@@ -149,7 +160,7 @@ class StepEnded(_Event, frozen=True):
     log: str = ""
     # The lines that are in force, of a step that did not end well.
     applied: list[str] = []
-    # In a check: what it would change.
+    # In a check, what it would change. For `ensure`, also what it has changed.
     diff: list[str] = []
     # A restart would lose what it did.
     unsaved: bool = False
@@ -224,7 +235,7 @@ class Batch(_Event, frozen=True):
 
 
 _SecretEvent = SecretCaptured | SecretStaged | SecretProved | SecretRotated
-_ApplianceEvent = HostKeySeen | Claimed | Located | LeftUnsaved | Surveyed
+_ApplianceEvent = HostKeySeen | Claimed | Located | LeftUnsaved | Surveyed | StateChanged
 _StepEvent = Planned | StepStarted | StepEnded
 Event = _StepEvent | _ApplianceEvent | _SecretEvent | Note | Diagnostic | RowEnded | Batch | Finished
 

@@ -15,6 +15,7 @@ from bootstrapper._shared.errors import Failure, Kind, Mistake
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.protocol.events import Leftover
 from bootstrapper._shared.protocol.fingerprints import derive_key
+from bootstrapper._shared.protocol.state import State
 from bootstrapper._shared.steady_clock import SteadyClock
 
 FORMAT = 2
@@ -59,6 +60,15 @@ class Checkpoint(_Strict, frozen=True):
     waived: list[str] = []
 
 
+class Ownership(_Strict, frozen=True):
+    """What a row may do with the work's states."""
+
+    # The ids of those that are its own. The others are other jobs' or rows', and their lines are left alone.
+    states: list[str] = []
+    # It is a CREATE from a terminal, and an earlier run has made its state.
+    only_adds: bool = False
+
+
 class Row(_Strict, frozen=True):
     """A fleet's rows are numbered from 1. A single run is row 0, whose name is empty."""
 
@@ -68,6 +78,7 @@ class Row(_Strict, frozen=True):
     inputs: dict[str, Any] = {}
     references: dict[str, str] = {}
     memory: Checkpoint = Checkpoint()
+    ownership: Ownership = Ownership()
 
 
 class Fleet(_Strict, frozen=True):
@@ -99,14 +110,23 @@ class Work(_Strict, frozen=True):
     save_partial: bool = False
     # By the step's index, the member of a watch whose join it would undo.
     taken_over: dict[int, str] = {}
+    # Those of `ensure` on the appliances. The worker keeps them up to date, for the rows that come later.
+    states: list[State] = []
+    ownership: Ownership = Ownership()
 
     def rows(self) -> list[Row]:
-        return self.fleet.rows if self.fleet else [Row(0, "", {}, self.references, self.memory)]
+        return (
+            self.fleet.rows if self.fleet else [Row(0, "", {}, self.references, self.memory, self.ownership)]
+        )
 
     def of(self, row: Row) -> "Work":
         """The work of that row alone."""
-        inputs = self.inputs | row.inputs
-        return replace(self, inputs=inputs, references=row.references, memory=row.memory, fleet=None)
+        own = replace(self, inputs=self.inputs | row.inputs, references=row.references, fleet=None)
+        return replace(own, memory=row.memory, ownership=row.ownership)
+
+    def own_states(self) -> list[State]:
+        """For the work of one row."""
+        return [state for state in self.states if state.id in self.ownership.states]
 
 
 class Address(_Strict, frozen=True):
@@ -180,6 +200,8 @@ class Handover(_Strict, frozen=True):
     fingerprint_key: bytes = b""
     # The socket of the operator's ssh-agent, for a local worker.
     agent: str | None = None
+    # For the fingerprints of secrets in the state of `ensure`. It is the same from run to run.
+    state_key: bytes = b""
 
     def key_for(self, row: Row) -> bytes:
         """With one key for a whole fleet, fingerprints would show which rows have the same secret."""

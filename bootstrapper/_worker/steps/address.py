@@ -19,6 +19,8 @@ class ApplianceAddress:
         # What the ledger knows it by, and knew it by before a step moved it.
         self.current: list[str] = []
         self.former: list[str] = []
+        # As `current`, also where there is no ledger.
+        self.known_as: list[str] = []
         self._claimed: set[str] = set()
 
     def lock(self, entry: model.ApplianceEntry, target: Target) -> None:
@@ -41,7 +43,7 @@ class ApplianceAddress:
         """After a login, tell the ledger what it does not know of where the appliance is."""
         # A booting appliance's name may not have been resolved before.
         self.lock(entry, target)
-        found = self._ledger_addresses(entry, target)
+        self.known_as = found = self._ledger_addresses(entry, target)
         if not found or found == self.current or not self._keys.has_ledger:
             return
         self.former = [each for each in (*self.former, *self.current) if each not in found]

@@ -42,9 +42,8 @@ class QueuedStep:
             self._current = next(self.items, None)
 
 
-def run_deletion(queue: list[QueuedStep], deadline: Deadline) -> None:
-    """Raises the first failure, once every other appliance has had its steps."""
-    failures: dict[str, Failure] = {}
+def run_deletion(queue: list[QueuedStep], deadline: Deadline, failures: dict[str, Failure]) -> None:
+    """Raises the first failure, once every other appliance has had its steps. It adds each to `failures`."""
     while queue:
         queue = _run_round(queue, failures, deadline)
     if failures:

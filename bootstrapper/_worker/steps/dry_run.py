@@ -9,7 +9,7 @@ from bootstrapper._worker.sessions.base import Effect, OperationContext
 from bootstrapper._worker.steps.leftovers import WouldSaveHalf
 from bootstrapper._worker.steps.secret_uses import rotated_secrets
 from bootstrapper._worker.steps.step import StepRun
-from bootstrapper._worker.steps.templates import reads_secret, when_is_false
+from bootstrapper._worker.steps.templates import reads_secret
 
 NEEDS_CAPTURE = "it cannot be checked without a capture that only a run makes"
 
@@ -21,8 +21,8 @@ class StepDryRun(StepRun):
         unless = step.unless and [step.unless.arguments, step.unless.expect]
         if self.run.lacks_capture([when, step.arguments, unless, appliance.templates]):
             return self._with_finding(Finding.UNCHECKED, Status.SKIPPED, NEEDS_CAPTURE)
-        if when_is_false(step, self.scope):
-            return Status.SKIPPED, "'when' is false"
+        if why := self._why_not_due():
+            return Status.SKIPPED, why
         operation = appliance.prepare(step, self.scope)
         if operation.is_empty():
             return Status.SKIPPED, "there is nothing to send"

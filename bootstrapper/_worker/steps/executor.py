@@ -44,6 +44,8 @@ class StepExecutor:
     changed: bool | None = None
     # An earlier attempt was cut off in this step.
     is_resumed: bool = False
+    # Does the step's own operation, where that is more than a session can do.
+    act: Callable[[OperationContext], Reply] | None = None
     _reconnections: int = 0
     # The appliance has taken a change that would do more if it were sent again.
     _must_not_repeat: bool = False
@@ -211,7 +213,7 @@ class StepExecutor:
         )
         appliance.destination = None if context.disconnect is Disconnect.NONE else step.reconnect
         try:
-            reply = self._perform_in_session(operation, context)
+            reply = self._perform_in_session(operation, context, self.act)
         except Failure as failure:
             appliance.destination = None
             if not isinstance(failure, NotSent):
@@ -229,8 +231,15 @@ class StepExecutor:
         appliance.unsaved.after(self.name.name, operation, context)
         return reply
 
-    def _perform_in_session(self, operation: Operation, context: OperationContext) -> Reply:
+    def _perform_in_session(
+        self,
+        operation: Operation,
+        context: OperationContext,
+        act: Callable[[OperationContext], Reply] | None = None,
+    ) -> Reply:
         try:
+            if act:
+                return act(context)
             return handle.perform(self.appliance.session(self.deadline), operation, context)
         except Failure as failure:
             if failure.kind not in _ANSWERED:  # A later command must not answer an open question.

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.errors import Failure, Kind
+from bootstrapper._shared.job.model import ENSURE
 from bootstrapper._shared.protocol.events import Leftover, LeftUnsaved, StepName, identity_of, text_of
 from bootstrapper._worker.sessions.base import Effect, OperationContext, Session
 from bootstrapper._worker.steps.appliance import ApplianceConnection
@@ -50,6 +51,7 @@ class Leftovers:
         self._done: list[tuple[StepName, Operation]] = []
         # The leftover of this run's current step, or of the one that has failed.
         self._own: Leftover | None = None
+        self._declaring: Leftover | None = None
         self._needs_save = False
         self._has_checked = False
 
@@ -62,7 +64,7 @@ class Leftovers:
             return
         to_come: _Steps | None = None
         if not operation.saves:
-            if self._saves(operation):
+            if self.saves(operation):
                 to_come = [(name, operation)]
             elif is_first_change and not work.dry_run:
                 to_come = self._steps_until_save()
@@ -91,6 +93,20 @@ class Leftovers:
         if self._needs_save and self._address.current and lines != []:
             self._set_own(name, lines)
 
+    def declaration_starting(self, state: str) -> None:
+        """It is known by its state, since any run of the job finishes it: a rerun, an UPDATE or a DELETE."""
+        session = self._appliance.session(self._run.deadline)
+        self._needs_save = session.needs_save
+        if self._needs_save and self._address.current and all(each.id != state for each in self._all()):
+            self._declaring = Leftover(state, ENSURE, ENSURE)
+            self._record(self._declaring)
+
+    def declaration_ended(self, state: str, *, is_whole: bool) -> None:
+        """`is_whole` once all of the job's lines are as it wants them, whatever an earlier run had left."""
+        for leftover in self._all():
+            if leftover.id == state and (is_whole or leftover is self._declaring):
+                self._drop(leftover)
+
     def finish(self, *, changed: bool | None) -> None:
         """Drop those that the run has finished or taken back, and its own if it has changed nothing."""
         if changed is False:
@@ -104,7 +120,7 @@ class Leftovers:
                 elif lines != leftover.lines:
                     self._record(replace(leftover, lines=lines))
 
-    def _saves(self, operation: Operation) -> bool:
+    def saves(self, operation: Operation) -> bool:
         if operation.saves:
             return not operation.is_empty()
         lines = self._appliance.spec.describe(operation) or ()
@@ -123,7 +139,7 @@ class Leftovers:
                     if when_is_false(step, scope):
                         continue
                     operation = self._appliance.prepare(step, scope)
-                    if self._saves(operation):
+                    if self.saves(operation):
                         return None if step.unless else steps
                     if not (spec.only_reads(operation) or spec.is_in_snapshot(operation)):
                         return None
@@ -136,7 +152,8 @@ class Leftovers:
         operations = [operation for _, operation in steps]
         is_sent = to_come is None and not self._run.work.dry_run
         for leftover in self._all():
-            if leftover is self._own:
+            will_be_finished = to_come is not None and leftover.id in self._run.work.ownership.states
+            if leftover is self._own or will_be_finished:
                 continue
             lines = None
             if leftover.lines is not None:
@@ -174,4 +191,5 @@ class Leftovers:
             others = [each for each in self._by_address.get(address, ()) if each.id != leftover.id]
             is_here = address in current and not is_gone
             self._by_address[address] = [*others, leftover] if is_here else others
-        self._run.reporter.report(LeftUnsaved(current, leftover, is_gone))
+        if not self._run.work.dry_run:
+            self._run.reporter.report(LeftUnsaved(current, leftover, is_gone))

@@ -19,6 +19,9 @@ from bootstrapper._worker.steps.outputs import Outputs
 from bootstrapper._worker.steps.secrets import Secrets
 from bootstrapper._worker.steps.templates import names_read
 
+# The part of a run's time in which its `ensure` steps can be taken back.
+_KEPT_FOR_UNDO = 0.2
+
 
 @dataclass
 class RunContext:
@@ -31,8 +34,14 @@ class RunContext:
     lock_address: Callable[[str], None] = lambda address: None
 
     def __post_init__(self) -> None:
-        job, work = self.job, self.work
+        work = self.work
+        self.job = job = self.job.with_withdrawals(
+            (state.appliance for state in work.own_states()), work.action
+        )
         self.steps = job.steps_for(work.action)
+        self.undo_deadline = self.deadline
+        if any(step.is_ensure for step in self.steps) and not work.dry_run:
+            self.deadline = self.deadline.within(self.deadline.remaining * (1 - _KEPT_FOR_UNDO))
         self.checkpoint = work.memory
         self.redactor = self.reporter.redactor
         self.redactor.public.update(texts_in(work.inputs))

@@ -27,6 +27,15 @@ class JobRunner:
         self._states = {name: ApplianceState(str(name), run) for name in run.job.appliances}
         self._connections = {name: state.connection for name, state in self._states.items()}
         self._rotations: list[Rotation] = []
+        # By appliance, for a DELETE, which goes on with the others.
+        self._failed: dict[str, Failure] = {}
+        self._ensure = None
+        if any(
+            step.is_ensure for step in run.steps
+        ):  # Imported only then, since it would slow every other start.
+            from bootstrapper._worker.steps.ensure_steps import EnsureSteps
+
+            self._ensure = EnsureSteps(run, self._states, self._rotations)
         # For each appliance, whether the run has changed it.
         self._changed: list[bool | None] = []
 
@@ -47,7 +56,9 @@ class JobRunner:
                     cleanup.callback(connection.hang_up)
                 try:
                     self._run_all()
-                except Failure:
+                except Failure as failure:
+                    if self._ensure:
+                        self._ensure.undo(failure, self._failed)
                     self._detect_changes(failed=True)
                     raise
                 self._detect_changes(failed=False)
@@ -81,7 +92,7 @@ class JobRunner:
             state = self._states[self._run.job.appliance_of(step)]
             queue.append(QueuedStep(step, state.connection, self._items_of(index, step, state)))
         if self._run.work.action is Action.DELETE:
-            run_deletion(queue, self._run.deadline)
+            run_deletion(queue, self._run.deadline, self._failed)
             return
         for queued in queue:
             for item in queued.items:
@@ -109,7 +120,14 @@ class JobRunner:
         step_class = StepDryRun if run.work.dry_run else StepRun
         for item_scope in scopes:
             name = self._step_keys.taken(index, step, item_scope.names)
+            if self._ensure and step.is_ensure:
+                yield self._ensure.run_of(step, name, item_scope)
+                continue
+            if self._ensure:
+                self._ensure.forget_readings()
             yield step_class(step, name, item_scope, state, run, self._rotations)
+        if self._ensure and step.is_ensure:
+            yield from self._ensure.after(step, planned)
 
     def _unless_passes(self, step: Step, scope: Scope) -> bool:
         """Try a later step's `unless` now, for a rotation."""
@@ -126,7 +144,7 @@ class JobRunner:
             state.leftovers.finish(changed=changed)
             if failed and digest:
                 self._run.reporter.report(Surveyed(str(name), digest))
-        self._changed = answers
+        self._changed = [*answers, *(self._ensure.close() if self._ensure else ())]
 
     def _prove_passwords(self) -> None:
         for rotation in self._rotations:

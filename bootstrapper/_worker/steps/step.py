@@ -9,8 +9,11 @@ from msgspec.structs import replace
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.blanks import NothingNamed
+from bootstrapper._shared.drivers.command_line.operations import Save, SetPassword
+from bootstrapper._shared.drivers.spec import CONSOLES
 from bootstrapper._shared.errors import Failure, Kind
-from bootstrapper._shared.job.model import Step
+from bootstrapper._shared.job.model import ImpliedStep, Step
+from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.protocol.events import Finding, Status, StepEnded, StepName
 from bootstrapper._shared.rendering.render import Scope
 from bootstrapper._worker.reporting.outbox import RunClosed
@@ -35,6 +38,7 @@ _STALE_SECRET = (
 # What a signal has room for, of the lines that a step has applied or would change.
 _APPLIED_CHARACTERS = 8000
 _DIFF_CHARACTERS = 32_000
+_LOGIN_SECONDS = 30
 
 
 class ApplianceState:
@@ -45,6 +49,37 @@ class ApplianceState:
         self.changes = ChangeDetector(self.connection, run)
         self.leftovers = Leftovers(self.connection, run)
         self.resume = ResumePolicy(self.connection, self.changes, run)
+        self._run = run
+        # The steps of this attempt that have sent a change: those of `ensure`, and those that nothing undoes.
+        self.declared: list[StepName] = []
+        self.lasting: list[StepName] = []
+        self.has_withdrawn = False
+        # An `ensure` has changed it since the last login.
+        self.needs_login = False
+        # A step that has failed may have left a part of its lines.
+        self.has_half_change = False
+        # What has saved the change of an `ensure`.
+        self.saved_by: Operation | None = None
+
+    @property
+    def needs_implied_save(self) -> bool:
+        """A DELETE that is run again may have withdrawn everything before."""
+        work = self._run.work
+        return self.has_withdrawn or (work.action is Action.DELETE and bool(work.ownership.states))
+
+    def prove_login(self, deadline: Deadline) -> None:
+        """Before a save, so that a lock-out is never saved. A console has only one seat."""
+        if self.needs_login and self.connection.session(deadline).link.transport not in CONSOLES:
+            try:
+                self.connection.try_login(deadline.within(min(_LOGIN_SECONDS, deadline.remaining / 2)))
+            except Failure as failure:
+                raise failure.within("not saved, because a fresh login failed") from None
+        self.needs_login = False
+
+    def save_again(self, save: Operation, context: OperationContext) -> None:
+        self.needs_login = True
+        self.prove_login(context.deadline)
+        handle.perform(self.connection.session(context.deadline), save, context)
 
 
 def in_step(name: StepName, failure: Failure) -> Failure:
@@ -99,8 +134,8 @@ class StepRun:
     def _execute(self) -> tuple[Status, str]:
         """Returns the step's status, and a note for the result."""
         step, resume, appliance = self.step, self.state.resume, self._appliance
-        if when_is_false(step, self.scope):
-            return Status.SKIPPED, "'when' is false"
+        if why := self._why_not_due():
+            return Status.SKIPPED, why
         operation = appliance.prepare(step, self.scope)
         if note := self._taken_over(operation):
             return Status.SKIPPED, note
@@ -133,6 +168,13 @@ class StepRun:
         self._capture(self._perform(operation))
         return Status.DONE, note
 
+    def _why_not_due(self) -> str:
+        if when_is_false(self.step, self.scope):
+            return "'when' is false"
+        if isinstance(self.step, ImpliedStep) and not self.state.needs_implied_save:
+            return "nothing was withdrawn"
+        return ""
+
     def _taken_over(self, operation: Operation) -> str:
         """Why the step is another member's now. Empty if it is not, or only reads."""
         member = self.run.work.taken_over.get(self.name.index)
@@ -146,6 +188,9 @@ class StepRun:
         if not appliance.spec.only_reads(operation):
             leftovers.check(self.name, operation)
             appliance.was_changed = True
+        saves = leftovers.saves(operation)
+        if saves:
+            self.state.prove_login(self.run.deadline)
         for rotation in self.rotations:
             rotation.before_sending()
         changes.before(operation)
@@ -157,12 +202,20 @@ class StepRun:
             applied: list[str] | None = executor.effect.applied
             if executor.effect.unsaved or (executor.unconfirmed and session.may_leave_half(operation)):
                 applied = None  # Any of its lines may be in force.
-            leftovers.step_failed(self.name, session.left_by(operation, applied, changes.first_snapshot))
+            left = session.left_by(operation, applied, changes.first_snapshot)
+            leftovers.step_failed(self.name, left)
+            self.state.has_half_change |= left != []
             raise
         finally:
             if executor.has_started:
                 changes.after(operation, executor.changed)
         leftovers.step_done(self.name, operation, executor.effect)
+        if saves and self.state.declared:
+            self.state.saved_by = Save() if isinstance(operation, SetPassword) else operation
+        if not (
+            appliance.spec.only_reads(operation) or operation.never_changes or self.step.operation == "save"
+        ):
+            self.state.lasting += [] if executor.changed is False else [self.name]
         return matcher
 
     def _restore_from_checkpoint(self, operation: Operation) -> None:

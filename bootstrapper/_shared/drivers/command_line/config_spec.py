@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from bootstrapper._shared.drivers.configuration.rules import Syntax
+from bootstrapper._shared.drivers.configuration.rules import EnsureRules, Syntax
 from bootstrapper._shared.job.binding import Model
 from bootstrapper._shared.job.values import Pattern
 
@@ -103,6 +103,7 @@ class ConfigSpec(Syntax, frozen=True, kw_only=True):
     session_only: dict[str, Pattern] = {}
     # A message by which the appliance says that a part of it has restarted.
     restarted: Pattern | None = None
+    ensure: EnsureRules = EnsureRules()
 
     def transaction_over(self, transport: str) -> TransactionSpec | None:
         offered = self.transaction and self.transaction.offered

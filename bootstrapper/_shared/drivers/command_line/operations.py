@@ -60,6 +60,8 @@ class Config(Operation, frozen=True, kw_only=True):
     shorthand = "lines"
     idempotent = True
     styles = {"lines": "command"}
+    # The lines are the author's, so their numbers mean something.
+    is_authored: ClassVar[bool] = True
 
     lines: tuple[str, ...] = ()
     answers: _Answers = {}
@@ -74,6 +76,27 @@ class Config(Operation, frozen=True, kw_only=True):
 
     def is_empty(self) -> bool:
         return not any(text.strip() for text in self.lines)
+
+
+class Ensure(Config, frozen=True, kw_only=True):
+    """Declare lines that must be there. They are withdrawn when they leave the job, and by DELETE."""
+
+    styles = {"lines": "command", "exclusive": "command"}
+
+    exclusive: Annotated[
+        tuple[str, ...], doc("No other line may start with these words, or stand under them.")
+    ] = ()
+    unseen: Annotated[tuple[Pattern, ...], doc("Lines that the appliance takes, and never shows.")] = ()
+
+    def check(self) -> None:
+        if not all(words.strip() for words in self.exclusive):
+            raise Mistake("'exclusive' has a blank, which would take in the whole configuration")
+
+
+class Difference(Config, frozen=True, kw_only=True):
+    """The lines that an `ensure` sends, and reads back itself."""
+
+    is_authored = False
 
 
 class _Switch(Operation, frozen=True, kw_only=True):

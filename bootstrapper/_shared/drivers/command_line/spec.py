@@ -12,6 +12,7 @@ from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.command_line import operations
 from bootstrapper._shared.drivers.command_line.blocks import ConfigLine, Quoted, check_values, config_lines
 from bootstrapper._shared.drivers.command_line.config_spec import CommandSpec, ConfigSpec, TransactionSpec
+from bootstrapper._shared.drivers.command_line.declaration import check_declaration
 from bootstrapper._shared.drivers.command_line.dialog_spec import (
     CREDENTIALS,
     LiteralNext,
@@ -64,6 +65,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
             "run": (True, Run),
             "dialog": (True, operations.Dialog),
             "config": (self.config, Config),
+            "ensure": (self._can_compare, operations.Ensure),
             "save": (self.save or self.saves_itself, operations.Save),
             "set_password": (self.set_password, operations.SetPassword),
             "put": (self.put, operations.Put),
@@ -73,10 +75,13 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
 
     def abilities(self) -> list[str]:
         transaction = self.config and self.config.transaction
-        can_check = self.config and self.config.show and self.config.idempotent
         timer = transaction and transaction.timer
-        able = {"transaction": transaction, "confirm timer": timer, "check": can_check}
+        able = {"transaction": transaction, "confirm timer": timer, "check": self._can_compare}
         return [name for name, declared in able.items() if declared]
+
+    @property
+    def _can_compare(self) -> bool:
+        return bool(self.config and self.config.show and self.config.idempotent)
 
     @property
     def takes_scripts(self) -> bool:
@@ -115,6 +120,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
     def check_rules(self) -> None:
         if self.config:
             self.config.rules.check()
+            self.config.ensure.check()
 
     def is_idempotent(self, operation: Operation) -> bool:
         if isinstance(operation, Config) and self.config:
@@ -174,6 +180,10 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
             check_values(operation.lines, self.blocks, quotes_span_lines=bool(self.continuation))
             self._check_config(operation, transport)
             self.check_shell_values(operation.lines)
+        if isinstance(operation, operations.Ensure) and self.config:
+            commands = [mode.enter or "" for mode in self.modes.values()]
+            commands.append(self.save.command if self.save else "")
+            check_declaration(self.units(operation), self.config, commands)
         if isinstance(operation, operations.Dialog | Config):
             # Nothing says whether the line editor reads an answer.
             special = self.literal_next.before if self.literal_next else None

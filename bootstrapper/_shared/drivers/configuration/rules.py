@@ -43,11 +43,7 @@ class Rules(Model, frozen=True, kw_only=True):
         for pattern, templates in self.forms.items():
             if not templates:
                 raise Mistake(f"`{pattern}` needs a line to follow it", pattern)
-            try:
-                for template in templates:
-                    re.sub(to_pattern(pattern), template, "")
-            except (re.error, IndexError) as error:
-                raise Mistake(f"what follows `{pattern}` cannot be made from it: {error}", pattern) from None
+            _check_templates(pattern, templates)
         for rules in self.sections.values():
             rules.check()
 
@@ -78,6 +74,40 @@ class Rules(Model, frozen=True, kw_only=True):
             if found := re.match(f"(?:{pattern})(?= |$)", text):
                 return found[0]
         return None
+
+
+class EnsureRules(Model, frozen=True, kw_only=True):
+    """What `ensure` must know beyond `rules`. Each pattern matches a whole line, in any section."""
+
+    # Taken, and then shown in another form or not at all, as a password is.
+    unseen: tuple[str, ...] = ()
+    # The command that removes a line, where that is not the line with the negation before it.
+    removals: dict[str, str] = {}
+    # The first words of the other lines that go when this one is removed.
+    takes: dict[str, tuple[str, ...]] = {}
+    # Entries that go to the end of their list. The first group is the list's name.
+    appended: tuple[str, ...] = ()
+    # A refusal which means that another line has to be removed first.
+    in_the_way: str = r"(?i)already|\bfirst\b|\bbefore\b|conflict|overlap|\bexists\b|in use|cannot change"
+
+    def check(self) -> None:
+        for pattern in (*self.unseen, self.in_the_way):
+            to_pattern(pattern)
+        for pattern in self.appended:
+            if not re.compile(to_pattern(pattern)).groups:
+                raise Mistake("'appended' needs a group around the name of the list", pattern)
+        for pattern, template in self.removals.items():
+            _check_templates(pattern, [template])
+        for pattern, templates in self.takes.items():
+            _check_templates(pattern, templates)
+
+
+def _check_templates(pattern: str, templates: Iterable[str]) -> None:
+    try:
+        for template in templates:
+            re.sub(to_pattern(pattern), template, "")
+    except (re.error, IndexError) as error:
+        raise Mistake(f"what follows `{pattern}` cannot be made from it: {error}", pattern) from None
 
 
 class Syntax(Model, frozen=True, kw_only=True):

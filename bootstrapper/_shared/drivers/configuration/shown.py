@@ -54,7 +54,7 @@ class Section:
         return " ".join(self._groups.get(word, word) for word in text.split(" ")) in self.lines
 
     def starting_with(self, words: str) -> list[str]:
-        whole = _starting_with(self._sorted, words)
+        whole = _starting_with(self.sorted_lines, words)
         return whole or [self._by_bare_text[bare] for bare in _starting_with(self._sorted_bare, words)]
 
     def may_have(self, words: str) -> bool:
@@ -77,7 +77,7 @@ class Section:
         return {match[1]: match[2] for match in found if match}
 
     @cached_property
-    def _sorted(self) -> list[str]:
+    def sorted_lines(self) -> list[str]:
         return sorted(self.lines)
 
     @cached_property
@@ -138,8 +138,41 @@ class Configuration:
         """A section, and all that are under it."""
         if section := self.sections.get(path):
             yield section
-            for line in section.lines:
-                yield from self.within((*path, line))
+            for inner in self.subsections.get(path, ()):
+                yield from self.within(inner)
+
+    @cached_property
+    def subsections(self) -> dict[Path, list[Path]]:
+        """By the section that they are in."""
+        found = defaultdict(list)
+        for path in filter(None, self.sections):
+            found[path[:-1]].append(path)
+        return found
+
+    def form_of(self, path: Path, typed: str) -> tuple[Path, str]:
+        """Where and how a line is shown. Each of the driver's forms is tried in turn, until one is."""
+        section = self.section(path)
+        text = typed
+        for pattern, form in section.rules.forms.items():
+            if text in section.lines:
+                break
+            if found := re.fullmatch(pattern, text):
+                *moves, text = (found.expand(part) for part in form)
+                if moves:
+                    return self.form_of(self._moved(path, moves), text)
+        if text != typed and text not in section.lines and section.rules.is_verbatim(typed):
+            return path, typed
+        return path, text
+
+    def _moved(self, path: Path, moves: list[str]) -> Path:
+        for move in moves:
+            if move == "/":
+                path = ()
+            elif move == "..":
+                path = path[:-1]
+            else:
+                path = (*path, self.form_of(path, move)[1])
+        return path
 
 
 def _by_indentation(units: Iterable[ConfigLine], syntax: Syntax) -> Iterator[tuple[Path, str, ConfigLine]]:

@@ -1,6 +1,5 @@
 """Finds, for each line of a step, the section that it lands in and the form in which it is shown."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -81,7 +80,7 @@ class _SectionTracker:
         del self._open[depth:]
         if self._open and unit.indent > self._open[-1].unit.indent:
             self._open[-1].has_indented_lines = True
-        path, text = self._as_shown(self._path(depth), text)
+        path, text = self._shown.form_of(self._path(depth), text)
         if not negated:
             self._enter(unit, path, text, following, is_sibling)
         return Statement(unit, path, text, negated, self._way_in())
@@ -129,31 +128,6 @@ class _SectionTracker:
         if negated and (section.rules.knows(opposite) or section.starting_with(text)):
             return True
         return section.alike(text) is not None
-
-    def _as_shown(self, path: Path, typed: str) -> tuple[Path, str]:
-        """Each form is tried once, in turn, until the appliance shows the line."""
-        section = self._shown.section(path)
-        text = typed
-        for pattern, form in section.rules.forms.items():
-            if text in section.lines:
-                break
-            if found := re.fullmatch(pattern, text):
-                *moves, text = (found.expand(part) for part in form)
-                if moves:
-                    return self._as_shown(self._moved(path, moves), text)
-        if text != typed and text not in section.lines and section.rules.is_verbatim(typed):
-            return path, typed
-        return path, text
-
-    def _moved(self, path: Path, moves: list[str]) -> Path:
-        for move in moves:
-            if move == "/":
-                path = ()
-            elif move == "..":
-                path = path[:-1]
-            else:
-                path = (*path, self._as_shown(path, move)[1])
-        return path
 
     def _enter(
         self, unit: ConfigLine, path: Path, text: str, following: ConfigLine | None, is_sibling: bool

@@ -37,6 +37,8 @@ class ConfigSender:
     taken: list[ConfigLine] = field(default_factory=list)
     said: list[str] = field(default_factory=list)
     pipeline: bool = False
+    # The numbers of the lines behind which nothing is sent ahead.
+    awaited: set[int] = field(default_factory=set)
     # The step has asked for the pipeline, and has a timeout of its own.
     is_patient: bool = False
     # The lines that were sent and have had no reply.
@@ -110,7 +112,9 @@ class ConfigSender:
             verb = (unit.line.split() or [""])[0]
             is_plain = not unit.body and len(unit.line) <= _LONGEST_AHEAD and unit.line.count('"') % 2 == 0
             is_leaving = verb == unit.line.strip() and any(word.startswith(verb) for word in leaving)
-            return self.pipeline and is_plain and not (verb and is_leaving)
+            return (
+                self.pipeline and is_plain and not (verb and is_leaving) and unit.number not in self.awaited
+            )
 
         for ahead, group in groupby(units, can_lead):
             run = list(group)
@@ -133,10 +137,10 @@ class ConfigSender:
             for unit, reply in pipeline.replies():
                 answered += 1
                 try:
-                    self._record(unit, _name(unit), reply)
+                    self._record(unit, self._name(unit), reply)
                     is_in_mode = self._present_mode == self.mode or self._is_nested()
                     if pipeline.in_flight and not is_in_mode:
-                        reason = f"{_name(unit)} left mode {self.mode}, with lines sent behind it"
+                        reason = f"{self._name(unit)} left mode {self.mode}, with lines sent behind it"
                         raise Failure(Kind.REJECTED, reason)
                 except Failure as failure:
                     first = first or failure
@@ -145,12 +149,15 @@ class ConfigSender:
                     self.overrun.append(unit)
         except Failure as failure:
             self.unanswered = list(pipeline.in_flight)
-            raise failure.within(f"after {_name(self.unanswered[0])}") from None
+            raise failure.within(f"after {self._name(self.unanswered[0])}") from None
         self._verify_unknown(deadline, stay=not first)
         if first:
             raise first
         self.overrun = []
         return units[answered:]
+
+    def _name(self, unit: ConfigLine) -> str:
+        return f"line {unit.number} {quoted(unit.line)}" if self.numbered else quoted(unit.line)
 
     @property
     def _present_mode(self) -> str:
@@ -173,7 +180,7 @@ class ConfigSender:
                 return
             # For each line, because the one before may have been `end`.
             self._enter_mode(deadline)
-        what = f"line {unit.number} {quoted(line)}" if self.numbered else quoted(line)
+        what = self._name(unit._replace(line=line))
         self.unanswered = [unit]
         with about(what):
             if unit.body:
@@ -245,10 +252,6 @@ class ConfigSender:
         if self.unanswered:
             words += f", and {line_span(self.unanswered)} may have been"
         return lines, words
-
-
-def _name(unit: ConfigLine) -> str:
-    return f"line {unit.number} {quoted(unit.line)}"
 
 
 def line_span(units: Sequence[ConfigLine]) -> str:

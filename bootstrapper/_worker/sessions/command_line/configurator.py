@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from itertools import pairwise
 
 import msgspec
 
@@ -35,7 +36,10 @@ def sender_for(modes: ModeHandler, config: operations.Config) -> ConfigSender:
     units = modes.spec.units(config)
     answerer = partial(modes.answerer, config.answers)
     sender = ConfigSender(modes, units, modes.config.mode, answerer, modes.config, config.accept)
+    sender.numbered = config.is_authored
     sender.pipeline = bool(config.pipeline)
+    if not config.is_authored:  # If a section were refused, its lines would land in the one before.
+        sender.awaited = {unit.number for unit, after in pairwise(units) if after.indent > unit.indent}
     sender.is_patient = sender.pipeline and modes.channel.waiter.slow
     if modes.link.appliance.reads_back:
         sender.read_back = ReadBack(ConfigReader(modes))
@@ -71,7 +75,8 @@ def send(config: operations.Config, sender: ConfigSender, context: OperationCont
         connected = sender.send(context.deadline, context.disconnect)
         if context.disconnect is Disconnect.NONE:
             sender.leave(sender.modes.spec.mode, context.deadline)
-            _verify(sender, context)
+            if config.is_authored:
+                _verify(sender, context)
     except Failure:
         context.effect.applied, words = sender.applied()
         context.effect.note = f"{words}; {context.effect.note}".removesuffix("; ")

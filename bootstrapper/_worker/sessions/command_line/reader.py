@@ -16,7 +16,8 @@ from bootstrapper._worker.sessions.command_line.prompts import compile_all, firs
 
 
 class ConfigReader:
-    def __init__(self, modes: ModeHandler) -> None:
+    def __init__(self, modes: ModeHandler, *, with_session_lines: bool = False) -> None:
+        self._with_session_lines = with_session_lines
         self.modes = modes
         self.config = modes.config
         self._session_only = modes.config.session_only.get(modes.link.transport)
@@ -59,15 +60,17 @@ class ConfigReader:
 
     def _ask(self, command: str, deadline: Deadline) -> list[str]:
         ignored = compile_all(self.config.ignore)
-        lines = self.modes.show(command, deadline)
-        return [line for line in lines if not (first_match(ignored, line) or self.is_for_the_session(line))]
+        lines = [line for line in self.modes.show(command, deadline) if not first_match(ignored, line)]
+        return [line for line in lines if self._with_session_lines or not self.is_for_the_session(line)]
 
     def parse(self, lines: list[str]) -> Configuration:
+        return Configuration.parse(self.units(lines), self.config)
+
+    def units(self, lines: list[str]) -> list[ConfigLine]:
         try:
-            units = list(config_lines(lines, self.modes.spec.blocks))
+            return list(config_lines(lines, self.modes.spec.blocks))
         except Mistake:  # A block is not always shown with the last line that it was typed with.
-            units = list(config_lines(lines, {}))
-        return Configuration.parse(units, self.config)
+            return list(config_lines(lines, {}))
 
 
 @contextmanager

@@ -1,0 +1,211 @@
+"""The planner: from what is shown, what is wanted and what is owned, to what must be sent. It is pure."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from bootstrapper._shared.errors import Failure, Kind
+from bootstrapper._shared.protocol.state import ForeignLine, OwnedLine, Path
+from bootstrapper._worker.ensure.shown import Edit, Item, Shown
+
+# What stands for a secret whose value is not known any more.
+UNKNOWN_SECRET = "\0"
+_NAMED = 3
+
+
+@dataclass
+class Goal:
+    """What one step is to bring about."""
+
+    # In the author's order.
+    wanted: Sequence[Edit] = ()
+    # Lines of the job's own that are to be withdrawn, the oldest first.
+    leaving: Sequence[Item] = ()
+    # What the job's other steps declare, and what other jobs do.
+    kept: Collection[Item] = ()
+    others: Mapping[Item, OwnedLine] = field(default_factory=dict)
+    # Of the wanted lines, those that are not shown as they are typed, and those of them to send all the same.
+    unseen: Collection[Item] = ()
+    resend: set[Item] = field(default_factory=set)
+    # Whether a line of another's may be lost, because a step has `exclusive` on it.
+    is_exclusive: Callable[[Item], bool] = lambda item: False
+    # The same for this step alone, which removes such lines.
+    purges: Callable[[Item], bool] | None = None
+    # Whatever a removal takes with it is put back, and is no reason to refuse.
+    is_undo: bool = False
+    # Shown lines that cannot be replaced in place.
+    obstacles: set[Item] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Each part is sent after the one before, so that what is new is there before what is old goes."""
+
+    additions: list[Edit]
+    # Displaced values that come back.
+    restorations: list[Edit]
+    # In the order in which to remove them.
+    removals: list[Item]
+    # The lines that no removal may take with it.
+    staying: Callable[[Item], bool]
+    # The job's lines that stay though they are withdrawn, with the reason.
+    left: dict[Item, str]
+
+
+def plan(shown: Shown, goal: Goal, owned: Mapping[Item, OwnedLine], guarded: Iterable[Edit] = ()) -> Plan:
+    put_back = [edit for edit in guarded if not (shown.guess(edit.item) or shown.holds(edit.item))]
+    declared = (
+        _declared_places(shown, goal, owned) if goal.leaving or goal.purges or goal.obstacles else set()
+    )
+    incidental = {item for item, line in owned.items() if line.is_incidental}
+    going = dict.fromkeys(item for item in goal.obstacles if item in shown)
+    restorations: list[Edit] = []
+    left: dict[Item, str] = {}
+    if goal.purges:
+        foreign = [item for item in shown if goal.purges(item) and item not in declared]
+        going |= dict.fromkeys(item for item in reversed(foreign) if not _is_idle(item, shown, incidental))
+    for item in reversed(goal.leaving):
+        line = owned[item]
+        place = place_of(line, shown)
+        if line.existed or (place or item) in declared:
+            continue
+        if place is None and not (shown.holds(item) or shown.is_doubtful(item)):
+            if line.is_unseen and not (line.was_shown or line.is_unsent):
+                left[item] = "it cannot be seen"
+        elif any(UNKNOWN_SECRET in text for each in line.displaced for text in (*each.path, each.text)):
+            left[item] = "it has displaced a secret, which is not kept"
+        else:
+            restorations += _restorations(line.displaced, shown)
+            going |= {place: None} if place else {}
+    for item in [item for item in going if shown.has_lines(item) and item not in goal.obstacles]:
+        inner = (line for line in shown.under(item.inside) if line not in going)
+        if not all(_is_idle(line, shown, incidental) for line in inner):
+            del going[item]
+            left[item] = "it holds others' lines"
+
+    def staying(item: Item) -> bool:
+        is_ours = item in going or item in incidental or (item in declared and item not in goal.others)
+        return not (is_ours or goal.is_undo or goal.is_exclusive(item))
+
+    additions = [*put_back, *_additions(shown, goal, owned)]
+    return Plan(additions, restorations, _fewest(going, shown), staying, left)
+
+
+def place_of(line: OwnedLine, shown: Shown) -> Item | None:
+    """Where a line of a state is shown."""
+    if line.shown_as and (found := shown.find(Item(line.path, line.shown_as))):
+        return found
+    item = Item(line.path, line.text)
+    return shown.find(item) if line.is_unsent else shown.guess(item)
+
+
+def as_edit(line: ForeignLine) -> Edit:
+    return Edit(Item(line.path, line.text), line.spelling or (*line.path, line.text))
+
+
+def check_removals(removals: Iterable[Item], planned: Plan, shown: Shown) -> None:
+    for item in removals:
+        if taken := [line for line in shown.taken_with(item) if planned.staying(line)]:
+            raise Failure(
+                Kind.REJECTED,
+                f"withdrawing {named([item])} would take others' lines with it: {named(taken)}; "
+                "remove them, or name them under 'exclusive'",
+            )
+
+
+def named(items: Sequence[Item]) -> str:
+    quoted = [f"`{item.text.splitlines()[0]}`".replace(UNKNOWN_SECRET, "") for item in items[:_NAMED]]
+    return ", ".join(quoted) + (f" and {len(items) - _NAMED:,} more" if len(items) > _NAMED else "")
+
+
+def _declared_places(shown: Shown, goal: Goal, owned: Mapping[Item, OwnedLine]) -> set[Item]:
+    """All that somebody still declares, as it is written and as it is shown."""
+    leaving = set(goal.leaving)
+    lines = [line for item, line in owned.items() if item not in leaving and not line.is_incidental]
+    lines += [line for line in goal.others.values() if not line.is_incidental]
+    places = {place_of(line, shown) or Item(line.path, line.text) for line in lines}
+    unowned = (item for item in (*goal.kept, *(edit.item for edit in goal.wanted)) if item not in owned)
+    return places.union(goal.kept, (shown.guess(item) or item for item in unowned))
+
+
+def _additions(shown: Shown, goal: Goal, owned: Mapping[Item, OwnedLine]) -> Iterator[Edit]:
+    sections = {edit.item.path[:depth] for edit in goal.wanted for depth in range(1, len(edit.item.path) + 1)}
+    order = _ListOrder(shown)
+    for edit in goal.wanted:
+        item = edit.item
+        line = owned.get(item) or OwnedLine(item.path, item.text, "")
+        place = place_of(line, shown)
+        if order.is_misplaced(item, place) and place:
+            yield from shown.removals([place], ())
+            yield edit
+        elif place is None and shown.is_permanent(item):
+            if line.is_unsent and item.inside not in sections:
+                yield edit
+        elif item in goal.resend or (place is None and _is_missing(line, shown, goal)):
+            yield edit
+
+
+def _is_missing(line: OwnedLine, shown: Shown, goal: Goal) -> bool:
+    """For a line that is not shown."""
+    item = Item(line.path, line.text)
+    if shown.holds(item):
+        return False
+    if line.is_unsent or line.was_shown or shown.displaced_by(item):
+        return True
+    return not (item in goal.unseen or shown.is_doubtful(item))
+
+
+class _ListOrder:
+    """An entry can only be added at the end, so those that should follow it are added again."""
+
+    def __init__(self, shown: Shown) -> None:
+        self._shown = shown
+        self._positions: dict[Path, dict[str, int]] = {}
+        self._last: dict[tuple[Path, str], float] = {}
+
+    def is_misplaced(self, item: Item, place: Item | None) -> bool:
+        """To be asked of each wanted line in turn."""
+        if (name := self._shown.list_of(item)) is None:
+            return False
+        position = self._position(place) if place else float("inf")
+        last = self._last.get((item.path, name), -1)
+        self._last[item.path, name] = position if position >= last else float("inf")
+        return position < last
+
+    def _position(self, place: Item) -> int:
+        if place.path not in self._positions:
+            lines = self._shown.sections[place.path]
+            self._positions[place.path] = {text: at for at, text in enumerate(lines)}
+        return self._positions[place.path][place.text]
+
+
+def _restorations(displaced: Sequence[ForeignLine], shown: Shown) -> list[Edit]:
+    """Not into a section that someone has removed since."""
+    edits = list(map(as_edit, displaced))
+    returning = {edit.item for edit in edits}
+
+    def has_section(item: Item) -> bool:
+        return all(
+            each in returning or shown.find(each) or shown.is_permanent(each) for each in item.parents()
+        )
+
+    return [edit for edit in edits if not shown.find(edit.item) and has_section(edit.item)]
+
+
+def _is_idle(item: Item, shown: Shown, incidental: Collection[Item]) -> bool:
+    """Whether nobody has put it there: it goes with its section, and is no reason to keep that."""
+    return item in incidental or shown.is_permanent(item) or shown.holds(item)
+
+
+def _fewest(going: Collection[Item], shown: Shown) -> list[Item]:
+    """Without the lines that go with another. A permanent section is emptied, and may go by itself."""
+    covered: set[Item] = set()
+    for item in going:
+        if item in covered:
+            continue
+        covered.update(shown.taken_with(item))
+        inner = list(shown.under(item.inside))
+        if not shown.is_permanent(item):
+            covered.update(inner)
+        elif any(line in going for line in inner):
+            covered.add(item)
+    return [item for item in going if item not in covered]

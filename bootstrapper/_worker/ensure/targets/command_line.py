@@ -1,0 +1,105 @@
+"""`ensure` on a command line."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+
+from msgspec.structs import replace
+
+from bootstrapper._shared.drivers.api import Operation
+from bootstrapper._shared.drivers.command_line.operations import Difference, Ensure
+from bootstrapper._shared.drivers.command_line.spec import Spec
+from bootstrapper._shared.errors import Failure, Kind, Mistake
+from bootstrapper._worker.ensure.commands import script
+from bootstrapper._worker.ensure.converge import EditRefused
+from bootstrapper._worker.ensure.parse import ShownLines
+from bootstrapper._worker.ensure.shown import Edit, Item, Shown
+from bootstrapper._worker.ensure.targets.base import BaseTarget
+from bootstrapper._worker.sessions.base import OperationContext, Session
+from bootstrapper._worker.sessions.command_line.modes import modes_of, quoted
+from bootstrapper._worker.sessions.command_line.prompts import compile_all, first_match
+from bootstrapper._worker.sessions.command_line.reader import ConfigReader
+
+
+class Target(BaseTarget):
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
+        assert spec.config
+        assert spec.config.show
+        self._config, self._show = spec.config, spec.config.show
+        self._is_for_the_session: Callable[[str], bool] = lambda line: False
+
+    def read(
+        self, session: Session, context: OperationContext, ensure: Ensure, roots: Collection[str]
+    ) -> Shown:
+        modes = modes_of(session)
+        modes.channel.waiter.slow = context.slow
+        reader = ConfigReader(modes, with_session_lines=True)
+        self._is_for_the_session = reader.is_for_the_session
+        return ShownLines.parse(reader.units(reader.text(self._show, context.deadline)), self._config)
+
+    def declared(self, ensure: Ensure, shown: Shown) -> list[Edit]:
+        assert isinstance(shown, ShownLines)
+        # A configuration that is pasted as it was shown starts with such lines.
+        headings = compile_all(each for each in self._config.ignore if each.startswith("^"))
+        wanted = shown.declared(
+            unit for unit in self.spec.units(ensure) if not first_match(headings, unit.line)
+        )
+        for item, _, _ in wanted:
+            if self._is_for_the_session(item.text) and item not in shown:
+                raise Mistake(f"{quoted(item.text)} would change only the session, and not the appliance")
+        return wanted
+
+    def operations(self, edits: Sequence[Edit], shown: Shown, ensure: Ensure) -> list[Operation]:
+        assert isinstance(shown, ShownLines)
+        parents = {edit.item.path for edit in edits}
+        lines = script(edits, lambda item: item.inside in parents or shown.is_section(item), self._config)
+        options = {name: getattr(ensure, name) for name in Difference.__struct_fields__}
+        return [replace(Difference(**options), lines=tuple(lines))]
+
+    def blame(self, failure: Failure, edits: Sequence[Edit]) -> Failure:
+        what, _, said = failure.reason.partition(" was rejected")
+        if failure.kind is not Kind.REJECTED:
+            return failure
+        is_blocked = bool(re.search(self._config.ensure.in_the_way, said))
+        for edit in edits:
+            *way_in, line = (quoted(each.partition("\n")[0]) for each in edit.spelling)
+            if what == line or (what in way_in and not edit.is_removal):
+                return EditRefused(failure, edit, is_blocked=is_blocked)
+        return failure
+
+    def unseen(self, ensure: Ensure, wanted: Sequence[Edit], shown: Shown) -> set[Item]:
+        patterns = compile_all(ensure.unseen)
+        return {
+            edit.item
+            for edit in wanted
+            if shown.is_unseen(edit.item) or first_match(patterns, edit.spelling[-1])
+        }
+
+    def exclusive(self, ensure: Ensure, shown: Shown) -> Callable[[Item], bool] | None:
+        """The words start at the top, or in a section that the step declares."""
+        assert isinstance(shown, ShownLines)
+        if not ensure.exclusive:
+            return None
+        starts = tuple(
+            f"{verb}{shown.normalised(words)} " for words in ensure.exclusive for verb in ("", "set ")
+        )
+        declared = (shown.guess(item) or item for item, _, _ in self.declared(ensure, shown))
+        sections = {(), *(item.inside for item in declared)}
+
+        def is_exclusive(item: Item) -> bool:
+            lines = (*item.path, item.text.removeprefix(f"{self._config.negation} "))
+            for depth in range(len(lines)):
+                is_open = item.path[:depth] in sections or (depth > 1 and item.path[: depth - 1] in sections)
+                if is_open and f"{' '.join(lines[depth:])} ".startswith(starts):
+                    return True
+            return False
+
+        return is_exclusive
+
+    def withdrawal(self, empty: Ensure, written: Sequence[Ensure]) -> Ensure:
+        first = next(iter(written), empty)
+        answers = {question: answer for each in written for question, answer in each.answers.items()}
+        accept = tuple(dict.fromkeys(pattern for each in written for pattern in each.accept))
+        return replace(
+            empty, answers=answers, accept=accept, transaction=first.transaction, confirm=first.confirm
+        )

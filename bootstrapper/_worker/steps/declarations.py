@@ -1,0 +1,316 @@
+"""Carries out the `ensure` steps of a run on one appliance, and takes them back."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from bootstrapper._shared.drivers.api import Operation
+from bootstrapper._shared.errors import Failure, Mistake
+from bootstrapper._shared.job.values import Action
+from bootstrapper._shared.protocol.state import OwnedLine
+from bootstrapper._worker.ensure.converge import Convergence, Simulation
+from bootstrapper._worker.ensure.journal import Journal
+from bootstrapper._worker.ensure.keeper import StateKeeper
+from bootstrapper._worker.ensure.marks import SecretMarks
+from bootstrapper._worker.ensure.ownership import Books, check_conflicts, conflict
+from bootstrapper._worker.ensure.plan import Goal, named, place_of
+from bootstrapper._worker.ensure.shown import Edit, Item, Shown
+from bootstrapper._worker.ensure.targets.base import BaseTarget, target_for
+from bootstrapper._worker.sessions import handle
+from bootstrapper._worker.sessions.base import Effect, OperationContext
+from bootstrapper._worker.steps.appliance import ApplianceConnection
+from bootstrapper._worker.steps.declared_steps import DeclaredSteps, with_sections
+from bootstrapper._worker.steps.leftovers import Leftovers
+from bootstrapper._worker.steps.run_context import RunContext
+
+
+@dataclass
+class LiveDevice:
+    """The appliance itself, as the engine sees it."""
+
+    target: BaseTarget
+    ensure: Operation
+    roots: Collection[str]
+    context: OperationContext
+    # The last reading, until something is sent.
+    shown: Shown | None = None
+    is_unsaved: bool = False
+
+    def read(self) -> Shown:
+        if self.shown is None:
+            session = self.context.sessions.session(self.context.deadline)
+            self.shown = self.target.read(session, self.context, self.ensure, self.roots)
+        return self.shown
+
+    def send(self, edits: Sequence[Edit]) -> None:
+        operations = self.target.operations(edits, self.read(), self.ensure)
+        self.shown = None
+        old = self.context
+        for operation in operations:
+            context = OperationContext(
+                old.deadline, old.sessions, Effect(), old.step, old.slow, task_wait=old.task_wait
+            )
+            try:
+                handle.perform(context.sessions.session(context.deadline), operation, context)
+            except Failure as failure:
+                raise self.target.blame(failure, edits) from None
+            self.is_unsaved |= context.effect.unsaved
+
+
+@dataclass
+class Change:
+    """What one step does. It outlasts a lost connection."""
+
+    convergence: Convergence
+    device: LiveDevice
+    books_before: Books
+    # The unseen lines about which the appliance can tell nothing.
+    unsure: list[Item]
+    has_sent: bool = False
+    # As in the last plan.
+    left: dict[Item, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def journal(self) -> Journal:
+        return self.convergence.journal
+
+
+class Declarations:
+    def __init__(self, appliance: ApplianceConnection, leftovers: Leftovers, run: RunContext) -> None:
+        self._appliance, self._leftovers, self._run = appliance, leftovers, run
+        self.steps = DeclaredSteps(appliance, run)
+        self.target = target_for(appliance.spec)
+        self._marks = SecretMarks(run.redactor, run.secrets.stores.handover.state_key)
+        # None until the first step has read the appliance.
+        self._first_books: Books | None = None
+        self._books = Books()
+        self._others: dict[Item, OwnedLine] = {}
+        self._shown: Shown | None = None
+        # Of the steps that are done.
+        self.journal = Journal()
+        self._last: LiveDevice | None = None
+        self._roots: set[str] = set()
+        self._all_claims: list[Callable[[Item], bool]] | None = None
+
+    @cached_property
+    def _keeper(self) -> StateKeeper:
+        """Only a login tells all of the appliance's addresses."""
+        address, run = self._appliance.address, self._run
+        addresses = [*address.former, *address.known_as]
+        return StateKeeper(run.work, self._appliance.name, addresses, self._marks, run.reporter.report)
+
+    def forget_reading(self) -> None:
+        """Another step may have changed the appliance. A dry run keeps what it has predicted."""
+        if not self._run.work.dry_run:
+            self._shown = None
+
+    def has_stale_lines(self) -> bool:
+        if self._first_books is None:
+            return bool(self._run.work.ownership.states)
+        return bool(self._books.guarded or self._stale(None))
+
+    def begin(self, tag: str, ensure: Operation, context: OperationContext, *, is_withdrawal: bool) -> Change:
+        """Reads, and raises whatever can be known before a line is sent."""
+        self._roots |= self._keeper.roots()
+        device = LiveDevice(
+            self.target, ensure, self._roots, context, self._shown if self.target.reads_all else None
+        )
+        shown = device.read()
+        is_first = self._first_books is None
+        if is_first:
+            self._open(shown)
+        if is_withdrawal:
+            device.ensure = self.target.withdrawal(ensure, self.steps.operations)
+        wanted = self.target.declared(ensure, shown)
+        self._roots.update(edit.item.inside[0] for edit in wanted)
+        if self.steps.take(tag, wanted) or is_first:
+            check_conflicts(
+                [item for items in self.steps.certain.values() for item in items], self._others, shown
+            )
+        before = self._books.copy()
+        stale = self._stale(shown)
+        self._refuse_withdrawal(stale, wanted, shown)
+        is_last = self.steps.is_over()
+        leaving = [item for item in stale if is_last or self._books.owned[item].step == tag]
+        goal = self._goal(ensure, wanted, leaving, shown)
+        books = self._books.copy()
+        books.adopt(tag, goal, shown)
+        unsure = [item for item in goal.unseen if self._cannot_tell(books.owned[item], shown)]
+        if not self._run.work.dry_run and self._run.work.action is Action.UPDATE:
+            goal.resend.update(item for item in unsure if self._marks.has_secret(item.text))
+        reserve = [] if is_last else [item for item in stale if self._books.owned[item].step != tag]
+        change = Change(Convergence(goal, books, reserve=reserve), device, before, unsure)
+        if not self._run.work.dry_run:
+            change.convergence.rehearse(shown)
+            change.convergence.store = lambda: self._before_sending(change)
+        return change
+
+    def carry_out(self, change: Change, context: OperationContext) -> None:
+        """It may be called again, until `finish` or `undo_step`."""
+        convergence, device = change.convergence, change.device
+        device.context = context
+        self._books, self._shown = convergence.books, None
+        acting = Simulation(device.read()) if self._run.work.dry_run else device
+        change.left = convergence.run(acting).left
+        device.shown = acting.read()
+
+    def finish(self, change: Change) -> None:
+        self._shown = shown = change.device.read()
+        goal, books = change.convergence.goal, self._books
+        books.release(goal.leaving, shown)
+        change.notes += _notes_on_left(
+            {item: why for item, why in change.left.items() if item not in books.owned}
+        )
+        if goal.purges and (
+            purged := [item for item in change.journal.removed if self._was_foreign(item, change)]
+        ):
+            change.notes.append(f"'exclusive' removes {named(purged)}")
+        change.notes += [f"cannot tell whether `{text}` is ours, so it stays" for text in self._marks.doubts]
+        self._marks.doubts.clear()
+        is_last = self.steps.is_over()
+        earlier = {} if is_last or not self._first_books else self._first_books.guarded
+        books.guarded = {item: edit for item, edit in books.guarded.items() if item in earlier}
+        self._store()
+        self._leftovers.declaration_ended(self._keeper.id, is_whole=is_last)
+        self.journal.extend(change.journal)
+        self._last = change.device
+
+    def undo_step(self, change: Change, context: OperationContext) -> None:
+        """What is left if this fails stays in the step's journal."""
+        self._shown = None
+        if change.has_sent:
+            change.device.context, change.device.shown = context, None
+            change.convergence.read(change.device)
+            self._undo(change.journal, change.books_before, change.device)
+            self._leftovers.declaration_ended(self._keeper.id, is_whole=False)
+        self._books = change.books_before
+
+    def undo_all(self, context: OperationContext) -> None:
+        """The steps that are done."""
+        if self._last and self._first_books:
+            self._last.context, self._last.shown = context, None
+            self._undo(self.journal, self._first_books, self._last)
+
+    @property
+    def changed(self) -> bool | None:
+        """After any undo."""
+        journal = self.journal
+        if journal.has_changes or (journal.resent and self._run.work.dry_run):
+            return True
+        return None if journal.unseen else False
+
+    def close(self) -> None:
+        if self._first_books is not None and not self._run.work.dry_run:
+            self._keeper.share()
+
+    def _undo(self, journal: Journal, books: Books, device: LiveDevice) -> None:
+        if journal.has_changes:
+            # Until it is over, a line of either side may be there.
+            self._books = Books(self._books.owned | books.owned, books.guarded)
+            self._store()
+            inverse = Convergence(*journal.inverse())
+            try:
+                inverse.run(device)
+            finally:
+                journal.extend(inverse.journal)
+            journal.clear()
+        self._books = books
+        self._store()
+
+    def _open(self, shown: Shown) -> None:
+        self.steps.foresee(self.target, shown)
+        self._books, self._others = self._keeper.load(shown, shown.of(self.steps.wanted()))
+        self._books.resume(shown)
+        self._first_books = self._books.copy()
+
+    def _stale(self, shown: Shown | None) -> list[Item]:
+        """The lines that no step wants any more. One that another step wants now becomes that step's."""
+        steps, owned = self.steps, self._books.owned
+        stale: list[Item] = []
+        protected: list[Item] = []
+        for item, line in owned.items():
+            if line.is_incidental or steps.wants(line.step, item):
+                continue
+            (protected if steps.is_protected(line.step) else stale).append(item)
+        if not stale:
+            return []
+        wanted, needed = steps.wanted(), with_sections(protected)
+        if shown:
+            to_come = {
+                item: tag for item, tag in wanted.items() if item not in owned and steps.is_to_come(tag)
+            }
+            places = {shown.guess(item): tag for item, tag in to_come.items()}
+            wanted |= {
+                item: places[at] for item in stale if (at := place_of(owned[item], shown)) and at in places
+            }
+        for item in wanted.keys() & stale:
+            owned[item] = replace(owned[item], step=wanted[item])
+        return [item for item in stale if item not in wanted and item not in needed]
+
+    def _refuse_withdrawal(self, stale: list[Item], wanted: list[Edit], shown: Shown) -> None:
+        if not (stale and self._run.work.ownership.only_adds):
+            return
+        # A line whose secret has a new value is still the same line, and so is one in another spelling.
+        still = {Item(item.path, self._marks.without_secrets(item.text)) for item in self.steps.wanted()}
+        places = {shown.guess(edit.item) for edit in wanted}
+        going = []
+        for item in stale:
+            line = self._books.owned[item]
+            place = place_of(line, shown)
+            is_same = place in places or Item(item.path, self._marks.without_secrets(item.text)) in still
+            if place and not (line.existed or is_same):
+                going.append(item)
+        if going:
+            raise Mistake(
+                f"a CREATE would withdraw {named(going)}; to replace that give --action update, "
+                "or to keep both mark the input with 'identity: true'"
+            )
+
+    def _goal(self, ensure: Operation, wanted: list[Edit], leaving: list[Item], shown: Shown) -> Goal:
+        purges = self.target.exclusive(ensure, shown)
+        kept = self.steps.wanted().keys() if purges or leaving else set()
+        for item, line in self._others.items() if purges else ():
+            place = place_of(line, shown)
+            if purges and place and purges(place) and item not in kept and not line.is_incidental:
+                raise conflict("'exclusive'", item, "another job")
+
+        def is_exclusive(item: Item) -> bool:
+            return item not in self._others and any(claim(item) for claim in self._claims(shown))
+
+        unseen = self.target.unseen(ensure, wanted, shown)
+        return Goal(wanted, leaving, kept, self._others, unseen, is_exclusive=is_exclusive, purges=purges)
+
+    def _claims(self, shown: Shown) -> list[Callable[[Item], bool]]:
+        if self._all_claims is None:
+            claims = (self.target.exclusive(each, shown) for each in self.steps.operations)
+            self._all_claims = list(filter(None, claims))
+        return self._all_claims
+
+    def _cannot_tell(self, line: OwnedLine, shown: Shown) -> bool:
+        item = Item(line.path, line.text)
+        if line.is_unsent or shown.find(item) or shown.holds(item):
+            return False
+        return not line.was_shown or self._marks.has_secret(line.text)
+
+    def _was_foreign(self, item: Item, change: Change) -> bool:
+        purges = change.convergence.goal.purges
+        return bool(purges and purges(item)) and item not in change.books_before.owned
+
+    def _before_sending(self, change: Change) -> None:
+        if not change.has_sent:
+            self._leftovers.declaration_starting(self._keeper.id)
+        self._store()
+        self._run.reporter.outbox.flush()
+        change.has_sent = True
+
+    def _store(self) -> None:
+        if not self._run.work.dry_run:
+            self._keeper.store(self._books, self._appliance.address.known_as)
+
+
+def _notes_on_left(left: dict[Item, str]) -> list[str]:
+    reasons = dict.fromkeys(left.values())
+    return [f"{named([item for item in left if left[item] == why])} stays, because {why}" for why in reasons]

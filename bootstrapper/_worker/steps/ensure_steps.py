@@ -1,0 +1,83 @@
+"""The `ensure` steps of a run together: what has left the job is withdrawn, and a failure takes them back."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+from msgspec.structs import replace
+
+from bootstrapper._shared.errors import Failure
+from bootstrapper._shared.job.model import ImpliedStep, Step
+from bootstrapper._shared.protocol.events import Status, StepEnded, StepName
+from bootstrapper._shared.rendering.render import Scope
+from bootstrapper._worker.steps.declarations import Declarations
+from bootstrapper._worker.steps.ensure_step import EnsureRun, note_on_undo, try_undo, what_is_left
+from bootstrapper._worker.steps.rotation import Rotation
+from bootstrapper._worker.steps.run_context import RunContext
+from bootstrapper._worker.steps.step import ApplianceState
+
+
+class EnsureSteps:
+    def __init__(
+        self, run: RunContext, states: Mapping[str, ApplianceState], rotations: list[Rotation]
+    ) -> None:
+        self._run, self._states, self._rotations = run, states, rotations
+        self._last = {run.job.appliance_of(step): step for step in run.steps if step.is_ensure}
+        self._declarations = {
+            name: Declarations(states[name].connection, states[name].leftovers, run) for name in self._last
+        }
+
+    def run_of(self, step: Step, name: StepName, scope: Scope) -> EnsureRun:
+        state, declarations = self._states[name.appliance], self._declarations[name.appliance]
+        return EnsureRun(step, name, scope, state, self._run, self._rotations, declarations)
+
+    def after(self, step: Step, planned: StepName) -> Iterator[EnsureRun]:
+        """The last step withdraws what no step wants. If it was skipped, one more does."""
+        declarations = self._declarations[planned.appliance]
+        declarations.steps.end(step)
+        is_last = step is self._last[planned.appliance] and not isinstance(step, ImpliedStep)
+        if is_last and declarations.has_stale_lines():
+            withdrawal = ImpliedStep.withdrawal(planned.appliance, self._run.work.action)
+            name = replace(
+                planned, name=str(withdrawal.name), key=f"{withdrawal.name} on {planned.appliance}"
+            )
+            yield self.run_of(withdrawal, name, self._run.scope)
+
+    def forget_readings(self) -> None:
+        for declarations in self._declarations.values():
+            declarations.forget_reading()
+
+    def undo(self, failure: Failure, failed_deletions: Collection[str]) -> None:
+        """Adds to the failure's reason what stays. A DELETE stays done where it has not failed."""
+        run = self._run
+        names = [name for name in reversed(self._declarations) if self._states[name].declared]
+        if failed_deletions:
+            names = [name for name in names if name in failed_deletions]
+        if run.job.on_failure == "keep" or not names:
+            return
+        remarks = [_undo_on(self._declarations[name], self._states[name], run) for name in names]
+        if lasting := [step for state in self._states.values() for step in state.lasting]:
+            remarks.append(f"'ensure' is undone, but not {_names(lasting)}")
+        failure.reason = "; ".join(filter(None, [failure.reason, *remarks]))
+
+    def close(self) -> list[bool | None]:
+        """For each appliance, whether the steps have changed it."""
+        for declarations in self._declarations.values():
+            declarations.close()
+        return [declarations.changed for declarations in self._declarations.values()]
+
+
+def _undo_on(declarations: Declarations, state: ApplianceState, run: RunContext) -> str:
+    """Take back the steps that are done. Returns what the run's reason must add."""
+    if obstacle := try_undo(declarations.undo_all, state, run):
+        return f"{_names(state.declared)} could not be undone: {what_is_left(declarations.journal, obstacle)}"
+    for name in state.declared:
+        run.reporter.report(StepEnded(name, Status.UNDONE, note=note_on_undo(declarations.journal)))
+    if not (save := state.saved_by):
+        return ""
+    if state.has_half_change:
+        return "the undo is not saved, since that would keep half a change"
+    obstacle = try_undo(lambda context: state.save_again(save, context), state, run)
+    return f"the undo is not saved: {obstacle}" if obstacle else ""
+
+
+def _names(steps: list[StepName]) -> str:
+    return ", ".join(f"'{step.name}'" for step in steps[:3]) + (" and more" if len(steps) > 3 else "")

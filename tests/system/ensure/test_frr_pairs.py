@@ -1,0 +1,41 @@
+"""Seeded pairs of configurations on real FRR, which is read over its own sockets. PAIRS and SEED choose them."""
+
+import os
+
+import pytest
+
+from tests.system.ensure.frr_configurations import OTHERS, OTHERS_BGP, Drawn, job
+
+FIRST = int(os.environ.get("SEED", "0"))
+SEEDS = range(FIRST, FIRST + int(os.environ.get("PAIRS", "6")))
+
+
+def with_others(router, seed):
+    """Returns the two configurations of that seed."""
+    has_bgp = seed % 2 == 0
+    router.vtysh("configure terminal", *(OTHERS + OTHERS_BGP * has_bgp).splitlines())
+    return [Drawn(2 * seed + side, has_bgp=has_bgp).parts() for side in (0, 1)]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_then_b_is_b_alone_and_delete_leaves_it_as_it_was_found(router, direct, seed):
+    direct.secrets["ssh"] = router.password
+    a, b = with_others(router, seed)
+    found = router.running()
+
+    direct(job(b)).succeeded()
+    b_alone = router.running()
+    direct(job(b), action="DELETE").succeeded()
+    assert router.running() == found
+
+    direct(job(a)).succeeded()
+    a_alone = router.running()
+    refused = [*b[:-1], b[-1] + "ip route 10.99.0.0/33 blackhole\n"]
+    assert "10.99.0.0/33" in direct(job(refused), action="UPDATE").failed("rejected")
+    assert router.running() == a_alone
+
+    direct(job(b), action="UPDATE").succeeded()
+    assert router.running() == b_alone
+    assert direct(job(b), action="UPDATE", check=True).succeeded().json["changed"] is False
+    direct(job(b), action="DELETE").succeeded()
+    assert router.running() == found
