@@ -117,6 +117,9 @@ config:
   ensure:
     # Each is shown only where it is not the default, which depends on other lines.
     unseen: 'neighbor \S+ (activate|send-community.*)'
+    keys:
+      '(route-map \S+) (?:permit|deny) (\d+)': '\1 \2'
+      '(neighbor \S+ (?:route-map|(?:prefix|filter|distribute)-list)) \S+ (in|out)': '\1 \2'
     removals:
       '(description|neighbor \S+ description) .*': 'no \1'
     takes:

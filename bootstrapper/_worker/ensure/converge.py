@@ -1,13 +1,13 @@
 """Sends what the planner asks for, and reads again, until the appliance shows the goal."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._worker.ensure.journal import Journal
 from bootstrapper._worker.ensure.ownership import Books, nearest
-from bootstrapper._worker.ensure.plan import Goal, Plan, check_removals, named, plan
+from bootstrapper._worker.ensure.plan import Goal, Plan, check_removals, named, place_of, plan
 from bootstrapper._worker.ensure.shown import Edit, Item, Shown
 
 # One change can clear the way for another.
@@ -55,7 +55,10 @@ class Convergence:
     reserve: Sequence[Item] = ()
     journal: Journal = field(default_factory=Journal)
     _unsettled: tuple[Shown, Sequence[Edit]] | None = None
-    _removes_first: bool = False
+    # Shown lines that are removed before anything is added.
+    _first: set[Item] = field(default_factory=set)
+    # Lines that were refused because another was in their way.
+    _blocked: set[Item] = field(default_factory=set)
     _refusal: Failure | None = None
 
     def run(self, device: Device) -> Plan:
@@ -70,15 +73,20 @@ class Convergence:
             remaining = [item for item in planned.removals if not shown.is_permanent(item)]
             if not (missing or remaining):
                 return planned
-            if not self._call_reserve() and shown.sections == first.sections:
+            if not self.reserve and shown.sections == first.sections:
                 break
+            # An entry may be ignored while the same one stands under another number.
+            starts = {(item.path, item.text.partition(" ")[0]) for item in missing}
+            self._call_reserve(
+                {item for item in self.reserve if (item.path, item.text.partition(" ")[0]) in starts}
+            )
         raise self._not_shown(missing, shown) if missing else self._still_shown(remaining)
 
     def rehearse(self, shown: Shown) -> None:
         """Raises what the rules tell already, such as that a withdrawal would take others' lines with it."""
         if self.goal.leaving or self.goal.purges:
             goal = replace(self.goal, resend=set(), obstacles=set())
-            Convergence(goal, self.books.copy()).run(Simulation(shown))
+            Convergence(goal, self.books.copy(), reserve=self.reserve).run(Simulation(shown))
 
     def read(self, device: Device, *, is_whole: bool = False) -> Shown:
         shown = device.read()
@@ -86,18 +94,15 @@ class Convergence:
             (before, sent), self._unsettled = self._unsettled, None
             self.journal.record(before, shown, sent, is_whole=is_whole)
             self.books.settle(self.goal, before, shown, sent, is_whole=is_whole)
-            unseen = (item for item in self.goal.unseen if item in self.journal.resent)
+            unseen = self.journal.resent.keys() & self.goal.unseen
             self.journal.unseen.update(item for item in unseen if not self.books.owned[item].was_shown)
-            for item in self.goal.unseen:
-                if item not in self.journal.unseen:
-                    self.journal.resent.pop(item, None)
         return shown
 
     def _pass(self, device: Device, shown: Shown) -> tuple[Plan, Shown]:
         """Each edit is tried once."""
         tried: set[Edit] = set()
         while True:
-            planned = plan(shown, self.goal, self.books.owned, self.books.guarded.values())
+            planned = self._plan(shown)
             if not (edits := self._next_batch(planned, shown, tried)):
                 return planned, shown
             self.books.guarded |= {edit.item: edit for edit in planned.restorations}
@@ -106,49 +111,81 @@ class Convergence:
             try:
                 device.send(edits)
             except EditRefused as refusal:
-                if not (refusal.edit.is_removal or self._clear_way(refusal, shown)):
-                    raise
-                tried.update([refusal.edit] if refusal.edit.is_removal else ())
                 self._refusal = refusal
                 shown = self.read(device)
+                if refusal.edit.is_removal:
+                    tried.add(refusal.edit)
+                elif not (refusal.is_blocked and self._clear_way(refusal.edit.item, shown)):
+                    raise
             else:
                 tried.update(edits)
                 shown = self.read(device, is_whole=True)
 
+    def _plan(self, shown: Shown) -> Plan:
+        planned = plan(shown, self.goal, self.books.owned, self.books.guarded.values())
+        coming = (edit.item for edit in (*planned.additions, *planned.restorations))
+        blockers = {line: item for item in coming for line in shown.in_the_way_of(item)}
+        if not blockers:
+            return planned
+        self.goal.obstacles.update(blockers)
+        self._put_first(blockers, shown)
+        planned = plan(shown, self.goal, self.books.owned, self.books.guarded.values())
+        if held := [line for line in blockers if line in planned.left]:
+            reason = (
+                f"{named([blockers[held[0]]])} would replace {named(held[:1])}, which holds others' lines"
+            )
+            raise Failure(Kind.REJECTED, f"{reason}; remove them, or name it under 'exclusive'")
+        return planned
+
     def _next_batch(self, planned: Plan, shown: Shown, tried: set[Edit]) -> list[Edit]:
         additions = [edit for edit in planned.additions if edit not in tried]
         restorations = [edit for edit in planned.restorations if edit not in tried]
+        going = planned.removals
         if shown.is_atomic:
             additions = [*restorations, *additions]
-        elif (additions or restorations) and not self._removes_first:
-            return additions or restorations
-        replaced = {line for edit in (*additions, *restorations) for line in shown.displaced_by(edit.item)}
-        going = [item for item in planned.removals if item not in replaced or item in self.goal.obstacles]
+            replaced = {line for edit in additions for line in shown.displaced_by(edit.item)} - self._first
+            going = [item for item in going if item not in replaced]
+        elif additions or restorations:
+            going = [item for item in going if item in self._first]
         removals = shown.removals(going, tried)
         check_removals((edit.item for edit in removals), planned, shown)
         if shown.is_atomic:
             return [*removals, *additions]
         return removals or additions or restorations
 
-    def _clear_way(self, refusal: EditRefused, shown: Shown) -> bool:
-        """False if all that could be in the way has been removed already."""
-        rivals = set(shown.displaced_by(refusal.edit.item))
-        if not refusal.is_blocked or (self._removes_first and rivals <= self.goal.obstacles):
-            return False
-        self._removes_first = True
-        self.goal.obstacles |= rivals
-        self._call_reserve()
-        return True
+    def _clear_way(self, refused: Item, shown: Shown) -> bool:
+        """Remove as little as may do: another value, the job's old line that is most like it, or all of those.
 
-    def _call_reserve(self) -> bool:
-        reserve, self.reserve = self.reserve, ()
-        self.goal.leaving = [*reserve, *self.goal.leaving]
-        return bool(reserve)
+        False if they have all been tried.
+        """
+        old = [place_of(self.books.owned[item], shown) for item in (*self.reserve, *self.goal.leaving)]
+        untried = [place for place in old if place and place not in self._first]
+        if rivals := set(shown.displaced_by(refused)) - self._first:
+            self.goal.obstacles |= rivals
+            untried = list(rivals)
+        elif refused not in self._blocked:
+            top = (*refused.parents(), refused)[0]
+            beside = [place for place in untried if place.path == refused.path]
+            near = nearest(refused, beside) or nearest(top, (each for each in untried if not each.path))
+            untried = [near] if near else untried
+        self._blocked.add(refused)
+        self._put_first(untried, shown)
+        return bool(untried)
+
+    def _put_first(self, lines: Iterable[Item], shown: Shown) -> None:
+        self._first.update(shown.with_inner(lines))
+        self._call_reserve(
+            {item for item in self.reserve if place_of(self.books.owned[item], shown) in self._first}
+        )
+
+    def _call_reserve(self, called: Collection[Item]) -> None:
+        self.goal.leaving = [*(item for item in self.reserve if item in called), *self.goal.leaving]
+        self.reserve = [item for item in self.reserve if item not in called]
 
     def _not_shown(self, missing: list[Item], shown: Shown) -> Failure:
         item = missing[0]
         reason = f"{named(missing[:1])} was taken, but is not shown"
-        if item in self.books.guarded:
+        if item in self.books.guarded and item not in self.books.owned:
             return Failure(
                 Kind.REJECTED,
                 f"the change has cost the appliance {named(missing[:1])}, which it does not take back",
@@ -161,3 +198,21 @@ class Convergence:
     def _still_shown(self, remaining: list[Item]) -> Failure:
         cause = f": {self._refusal}" if self._refusal else ""
         return Failure(Kind.REJECTED, f"{named(remaining)} cannot be removed{cause}")
+
+
+def undo(journal: Journal, device: Device) -> None:
+    """Take back all that the journal has. It then has what is left, which is nothing unless this raises."""
+    for _ in range(_PASSES):
+        inverse = Convergence(*journal.inverse())
+        try:
+            inverse.run(device)
+        finally:
+            journal.extend(inverse.journal)
+        journal.lists.clear()
+        # These stay for others' lines that have come since, or because they cannot be removed.
+        journal.added = {
+            item: edit for item, edit in journal.added.items() if not device.read().is_permanent(item)
+        }
+        if not journal.has_changes:
+            return
+    raise Failure(Kind.REJECTED, "it does not come back to what it was")

@@ -20,6 +20,9 @@ class Journal:
     # The entries of each list whose order was touched, as they stood at first.
     lists: dict[tuple[Path, str], list[Edit]] = field(default_factory=dict)
 
+    # The first reading, whose order is one in which the appliance takes its lines.
+    first: Shown | None = None
+
     @property
     def has_changes(self) -> bool:
         return bool(self.added or self.removed or self.lists)
@@ -30,7 +33,9 @@ class Journal:
         starts.update(edit.spelling[-1].partition(" ")[0] for edit in sent)
         paths = {edit.item.path for edit in sent} - {()}
         paths.update(edit.item.inside for edit in sent)
-        later = Journal(removed={item: before.addition(item) for item in before if item not in after})
+        later = Journal(
+            first=before, removed={item: before.addition(item) for item in before if item not in after}
+        )
         for item in after:
             if item in before:
                 continue
@@ -54,8 +59,8 @@ class Journal:
     def extend(self, later: "Journal") -> None:
         removed = {item: edit for item, edit in later.removed.items() if not self.added.pop(item, None)}
         self.added |= {item: edit for item, edit in later.added.items() if not self.removed.pop(item, None)}
-        # What went last comes back first.
-        self.removed = removed | self.removed
+        self.removed |= removed
+        self.first = self.first or later.first
         self.resent |= later.resent
         self.unseen |= later.unseen
         self.lists = later.lists | self.lists
@@ -63,7 +68,8 @@ class Journal:
     def inverse(self) -> tuple[Goal, Books]:
         """An undo is an `ensure` of what was removed, by a job that owns what was added."""
         listed = {edit.item: edit for entries in self.lists.values() for edit in entries}
-        wanted = [edit for item, edit in self.removed.items() if item not in listed]
+        in_order = dict.fromkeys(item for item in self.first or () if item in self.removed) | self.removed
+        wanted = [self.removed[item] for item in in_order if item not in listed]
         owned = {item: OwnedLine(item.path, item.text, "") for item in self.added}
         goal = Goal([*wanted, *listed.values()], list(owned), is_undo=True)
         owned |= {
@@ -72,10 +78,6 @@ class Journal:
             if item not in owned
         }
         return goal, Books(owned)
-
-    def clear(self) -> None:
-        """All that can be seen is undone."""
-        self.added, self.removed, self.lists = {}, {}, {}
 
     def diff(self, also: Iterable[Edit] = ()) -> list[str]:
         """The lines that go (-) and come (+), under their sections. `also` are listed as coming."""

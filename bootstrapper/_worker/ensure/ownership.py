@@ -130,7 +130,7 @@ class Books:
                 if line or item in self.guarded:
                     self._inherit(displacer[item], _origins([item], goal, before, known))
                 self.guarded.pop(item, None)
-            elif line and (key in wanted or line.is_incidental or (key in leaving and not line.existed)):
+            elif line and (line.is_incidental or (key in leaving and not line.existed)):
                 continue
             elif not (before.has_lines(item) or after.holds(item) or (goal.is_exclusive(item) and not line)):
                 self.guarded[item] = before.addition(item)

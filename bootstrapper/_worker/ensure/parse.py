@@ -41,6 +41,7 @@ class ShownLines(Shown):
         self._negation = f"{config.negation} "
         self._found: dict[Item, Item | None] = {}
         self._paths: dict[Path, Path] = {(): ()}
+        self._by_key: dict[Path, dict[str, str]] = {}
         self._empty: dict[Path, Section] = {}
 
     @classmethod
@@ -124,6 +125,12 @@ class ShownLines(Shown):
     def key_of(self, item: Item) -> str | None:
         return self._section(item.path).rules.key_of(item.text)
 
+    def in_the_way_of(self, item: Item) -> list[Item]:
+        """A section that is given another value, as a route map's `permit` for `deny`, keeps its lines."""
+        if self._setting_in(item) or not self._key_by_rule(item.text):
+            return []
+        return [rival for rival in self.displaced_by(item) if self.has_lines(rival)]
+
     def displaced_by(self, item: Item) -> list[Item]:
         path, text = self._form_of(item)
         section = self._section(path)
@@ -131,13 +138,14 @@ class ShownLines(Shown):
             abbreviated = section.alike(setting)
             return self.starting_with(path, setting) or ([Item(path, abbreviated)] if abbreviated else [])
         opposites = [self._negation + text, self._negation + (section.rules.key_of(text) or "")]
-        lines = [section.rival(text), *(each for each in opposites if each in section.lines)]
-        return [Item(path, line) for line in dict.fromkeys(lines) if line]
+        rival = section.rival(text) or self._keyed(path).get(self._key_by_rule(text))
+        lines = [rival, *(each for each in opposites if each in section.lines)]
+        return [Item(path, line) for line in dict.fromkeys(lines) if line and line != text]
 
     def may_displace(self, item: Item) -> list[Item]:
         path, text = self._form_of(item)
         section = self._section(path)
-        if section.rules.key_of(text):
+        if section.rules.key_of(text) or self._key_by_rule(text):
             return []
         lines = section.sorted_lines
         at = bisect_left(lines, text)
@@ -191,6 +199,18 @@ class ShownLines(Shown):
             for path, inner in self._model.subsections.items()
             if path
         }
+
+    def _key_by_rule(self, text: str) -> str:
+        for pattern, template in self.config.ensure.keys.items():
+            if found := re.fullmatch(pattern, text):
+                return found.expand(template)
+        return ""
+
+    def _keyed(self, path: Path) -> dict[str, str]:
+        if path not in self._by_key:
+            keys = ((self._key_by_rule(line), line) for line in self.sections.get(path, ()))
+            self._by_key[path] = {key: line for key, line in keys if key}
+        return self._by_key[path]
 
     def _parts(self, path: Path) -> list[Section]:
         return self._permanent_parts.get(path, [])

@@ -76,7 +76,7 @@ def plan(shown: Shown, goal: Goal, owned: Mapping[Item, OwnedLine], guarded: Ite
         else:
             restorations += _restorations(line.displaced, shown)
             going |= {place: None} if place else {}
-    for item in [item for item in going if shown.has_lines(item) and item not in goal.obstacles]:
+    for item in [item for item in going if shown.has_lines(item)]:
         inner = (line for line in shown.under(item.inside) if line not in going)
         if not all(_is_idle(line, shown, incidental) for line in inner):
             del going[item]
@@ -86,7 +86,8 @@ def plan(shown: Shown, goal: Goal, owned: Mapping[Item, OwnedLine], guarded: Ite
         is_ours = item in going or item in incidental or (item in declared and item not in goal.others)
         return not (is_ours or goal.is_undo or goal.is_exclusive(item))
 
-    additions = [*put_back, *_additions(shown, goal, owned)]
+    returning = {edit.item for edit in put_back}
+    additions = [*put_back, *(edit for edit in _additions(shown, goal, owned) if edit.item not in returning)]
     return Plan(additions, restorations, _fewest(going, shown), staying, left)
 
 

@@ -130,6 +130,10 @@ class Shown:
         """The shown lines that go when it is added."""
         return []
 
+    def in_the_way_of(self, item: Item) -> list[Item]:
+        """Those of them that it must not replace in place."""
+        return []
+
     def may_displace(self, item: Item) -> list[Item]:
         """The shown lines that may be other values of the same setting, where no rule tells."""
         return []

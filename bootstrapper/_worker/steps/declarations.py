@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 
 from msgspec.structs import replace
 
@@ -10,7 +10,7 @@ from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.errors import Failure, Mistake
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.protocol.state import OwnedLine
-from bootstrapper._worker.ensure.converge import Convergence, Simulation
+from bootstrapper._worker.ensure.converge import Convergence, Simulation, undo
 from bootstrapper._worker.ensure.journal import Journal
 from bootstrapper._worker.ensure.keeper import StateKeeper
 from bootstrapper._worker.ensure.marks import SecretMarks
@@ -110,7 +110,8 @@ class Declarations:
     def has_stale_lines(self) -> bool:
         if self._first_books is None:
             return bool(self._run.work.ownership.states)
-        return bool(self._books.guarded or self._stale(None))
+        is_due = any(self.steps.is_due(self._books.owned[item].step) for item in self._stale(None))
+        return is_due or bool(self._books.guarded and self.steps.is_over())
 
     def begin(self, tag: str, ensure: Operation, context: OperationContext, *, is_withdrawal: bool) -> Change:
         """Reads, and raises whatever can be known before a line is sent."""
@@ -133,15 +134,15 @@ class Declarations:
         before = self._books.copy()
         stale = self._stale(shown)
         self._refuse_withdrawal(stale, wanted, shown)
-        is_last = self.steps.is_over()
-        leaving = [item for item in stale if is_last or self._books.owned[item].step == tag]
+        is_due = cache(self.steps.is_due)
+        leaving = [item for item in stale if is_due(self._books.owned[item].step)]
+        reserve = [item for item in stale if not is_due(self._books.owned[item].step)]
         goal = self._goal(ensure, wanted, leaving, shown)
         books = self._books.copy()
         books.adopt(tag, goal, shown)
         unsure = [item for item in goal.unseen if self._cannot_tell(books.owned[item], shown)]
         if not self._run.work.dry_run and self._run.work.action is Action.UPDATE:
             goal.resend.update(item for item in unsure if self._marks.has_secret(item.text))
-        reserve = [] if is_last else [item for item in stale if self._books.owned[item].step != tag]
         change = Change(Convergence(goal, books, reserve=reserve), device, before, unsure)
         if not self._run.work.dry_run:
             change.convergence.rehearse(shown)
@@ -211,12 +212,7 @@ class Declarations:
             # Until it is over, a line of either side may be there.
             self._books = Books(self._books.owned | books.owned, books.guarded)
             self._store()
-            inverse = Convergence(*journal.inverse())
-            try:
-                inverse.run(device)
-            finally:
-                journal.extend(inverse.journal)
-            journal.clear()
+            undo(journal, device)
         self._books = books
         self._store()
 
@@ -227,7 +223,7 @@ class Declarations:
         self._first_books = self._books.copy()
 
     def _stale(self, shown: Shown | None) -> list[Item]:
-        """The lines that no step wants any more. One that another step wants now becomes that step's."""
+        """The lines that no step wants any more. One that a step wants or replaces becomes that step's."""
         steps, owned = self.steps, self._books.owned
         stale: list[Item] = []
         protected: list[Item] = []
@@ -242,7 +238,11 @@ class Declarations:
             to_come = {
                 item: tag for item, tag in wanted.items() if item not in owned and steps.is_to_come(tag)
             }
-            places = {shown.guess(item): tag for item, tag in to_come.items()}
+            places = {
+                place: tag
+                for item, tag in to_come.items()
+                for place in (shown.guess(item), *shown.displaced_by(item))
+            }
             wanted |= {
                 item: places[at] for item in stale if (at := place_of(owned[item], shown)) and at in places
             }
@@ -271,7 +271,7 @@ class Declarations:
 
     def _goal(self, ensure: Operation, wanted: list[Edit], leaving: list[Item], shown: Shown) -> Goal:
         purges = self.target.exclusive(ensure, shown)
-        kept = self.steps.wanted().keys() if purges or leaving else set()
+        kept = self.steps.wanted().keys() if purges or self._books.owned else set()
         for item, line in self._others.items() if purges else ():
             place = place_of(line, shown)
             if purges and place and purges(place) and item not in kept and not line.is_incidental:

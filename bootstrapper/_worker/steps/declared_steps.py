@@ -31,6 +31,13 @@ class DeclaredSteps:
         own = [step for step in job.steps if step.is_ensure and job.appliance_of(step) == appliance.name]
         self._steps = [step for step in own if not isinstance(step, ImpliedStep)]
         self._names = dict(zip(map(id, self._steps), _lasting_names(self._steps), strict=True))
+        # For each step of this action, how many steps of other kinds come before it.
+        self._blocks: dict[str, int] = {}
+        others = 0
+        for step in run.steps:
+            others += not step.is_ensure
+            if id(step) in self._names:
+                self._blocks[self._names[id(step)]] = others
         self.operations: list[Operation] = []
         # By tag: the lines, with their sections.
         self._lines: dict[str, set[Item]] = {}
@@ -50,8 +57,8 @@ class DeclaredSteps:
     def foresee(self, target: BaseTarget, shown: Shown) -> None:
         run = self._run
         for step in self._steps:
-            name, is_due = self._names[id(step)], run.work.action in step.actions
-            if not is_due or self._reads_captures(step):
+            name = self._names[id(step)]
+            if name not in self._blocks or self._reads_captures(step):
                 self._unknown.add(name)
             try:
                 for scope in run.scope.each(step.for_each):
@@ -98,8 +105,29 @@ class DeclaredSteps:
 
     def is_over(self) -> bool:
         """Whether no step that is yet to come can want a line."""
-        due = {self._names[id(step)] for step in self._steps if self._run.work.action in step.actions}
-        return not (any(map(self._is_live, self._to_come)) or (self._unknown & due) - self._passed)
+        return not self._awaited()
+
+    def is_due(self, tag: str) -> bool:
+        """Whether the lines that this tag has given up are to be withdrawn now.
+
+        Steps that follow each other directly add all their lines first, since an old line of one may still be
+        in use by an old line of the next.
+        """
+        awaited = self._awaited()
+        if not awaited:
+            return True
+        present = max(
+            (self._blocks.get(step, 0) for step in (*map(_step_in, self._taken), *self._passed)), default=0
+        )
+        if any(self._blocks[step] <= present for step in awaited):
+            return False
+        if _step_in(tag) in self._blocks:
+            return self._blocks[_step_in(tag)] <= present
+        return awaited.isdisjoint(self._unknown)
+
+    def _awaited(self) -> set[str]:
+        to_come = {_step_in(tag) for tag in self._to_come} | (self._unknown & self._blocks.keys())
+        return to_come - self._passed
 
     def is_to_come(self, tag: str) -> bool:
         return tag not in self._taken

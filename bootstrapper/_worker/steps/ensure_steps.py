@@ -1,6 +1,7 @@
 """The `ensure` steps of a run together: what has left the job is withdrawn, and a failure takes them back."""
 
 from collections.abc import Collection, Iterator, Mapping
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -20,9 +21,9 @@ class EnsureSteps:
         self, run: RunContext, states: Mapping[str, ApplianceState], rotations: list[Rotation]
     ) -> None:
         self._run, self._states, self._rotations = run, states, rotations
-        self._last = {run.job.appliance_of(step): step for step in run.steps if step.is_ensure}
+        names = dict.fromkeys(run.job.appliance_of(step) for step in run.steps if step.is_ensure)
         self._declarations = {
-            name: Declarations(states[name].connection, states[name].leftovers, run) for name in self._last
+            name: Declarations(states[name].connection, states[name].leftovers, run) for name in names
         }
 
     def run_of(self, step: Step, name: StepName, scope: Scope) -> EnsureRun:
@@ -30,15 +31,14 @@ class EnsureSteps:
         return EnsureRun(step, name, scope, state, self._run, self._rotations, declarations)
 
     def after(self, step: Step, planned: StepName) -> Iterator[EnsureRun]:
-        """The last step withdraws what no step wants. If it was skipped, one more does."""
+        """The last step of a block withdraws what no step wants. If it was skipped, one more does."""
         declarations = self._declarations[planned.appliance]
         declarations.steps.end(step)
-        is_last = step is self._last[planned.appliance] and not isinstance(step, ImpliedStep)
-        if is_last and declarations.has_stale_lines():
+        block = takewhile(lambda each: each.is_ensure, self._run.steps[planned.index + 1 :])
+        is_last = all(self._run.job.appliance_of(each) != planned.appliance for each in block)
+        if is_last and not isinstance(step, ImpliedStep) and declarations.has_stale_lines():
             withdrawal = ImpliedStep.withdrawal(planned.appliance, self._run.work.action)
-            name = replace(
-                planned, name=str(withdrawal.name), key=f"{withdrawal.name} on {planned.appliance}"
-            )
+            name = replace(planned, name=str(withdrawal.name), key=f"{withdrawal.name}.{planned.index}")
             yield self.run_of(withdrawal, name, self._run.scope)
 
     def forget_readings(self) -> None:

@@ -134,8 +134,8 @@ class StepRun:
     def _execute(self) -> tuple[Status, str]:
         """Returns the step's status, and a note for the result."""
         step, resume, appliance = self.step, self.state.resume, self._appliance
-        if why := self._why_not_due():
-            return Status.SKIPPED, why
+        if skipped := self._why_not_due():
+            return Status.SKIPPED, skipped
         operation = appliance.prepare(step, self.scope)
         if note := self._taken_over(operation):
             return Status.SKIPPED, note

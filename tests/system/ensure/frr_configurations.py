@@ -1,4 +1,4 @@
-"""Seeded configurations for FRR. Each setting is drawn anew, so two of them share some lines and some keys."""
+"""Seeded configurations for FRR. Each setting is drawn anew, so two share some lines and some keys."""
 
 import json
 import random

@@ -1,5 +1,6 @@
-"""Seeded pairs of configurations on real FRR, which is read over its own sockets. PAIRS and SEED choose them."""
+"""Seeded pairs of configurations on real FRR, read over its own sockets. PAIRS and SEED choose them."""
 
+import difflib
 import os
 
 import pytest
@@ -17,6 +18,11 @@ def with_others(router, seed):
     return [Drawn(2 * seed + side, has_bgp=has_bgp).parts() for side in (0, 1)]
 
 
+def assert_shows(router, expected, done):
+    difference = difflib.unified_diff(expected.splitlines(), router.running().splitlines(), lineterm="")
+    assert not (lines := list(difference)), "\n".join([*lines, done.out, done.log])
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_then_b_is_b_alone_and_delete_leaves_it_as_it_was_found(router, direct, seed):
     direct.secrets["ssh"] = router.password
@@ -25,17 +31,14 @@ def test_a_then_b_is_b_alone_and_delete_leaves_it_as_it_was_found(router, direct
 
     direct(job(b)).succeeded()
     b_alone = router.running()
-    direct(job(b), action="DELETE").succeeded()
-    assert router.running() == found
+    assert_shows(router, found, direct(job(b), action="DELETE").succeeded())
 
     direct(job(a)).succeeded()
     a_alone = router.running()
-    refused = [*b[:-1], b[-1] + "ip route 10.99.0.0/33 blackhole\n"]
-    assert "10.99.0.0/33" in direct(job(refused), action="UPDATE").failed("rejected")
-    assert router.running() == a_alone
+    refused = direct(job([*b[:-1], b[-1] + "ip route 10.99.0.0/33 blackhole\n"]), action="UPDATE")
+    assert "10.99.0.0/33" in refused.failed("rejected")
+    assert_shows(router, a_alone, refused)
 
-    direct(job(b), action="UPDATE").succeeded()
-    assert router.running() == b_alone
+    assert_shows(router, b_alone, direct(job(b), action="UPDATE").succeeded())
     assert direct(job(b), action="UPDATE", check=True).succeeded().json["changed"] is False
-    direct(job(b), action="DELETE").succeeded()
-    assert router.running() == found
+    assert_shows(router, found, direct(job(b), action="DELETE").succeeded())

@@ -81,6 +81,8 @@ class EnsureRules(Model, frozen=True, kw_only=True):
 
     # Taken, and then shown in another form or not at all, as a password is.
     unseen: tuple[str, ...] = ()
+    # For settings that have one value, where that is not their last words: what tells one from another.
+    keys: dict[str, str] = {}
     # The command that removes a line, where that is not the line with the negation before it.
     removals: dict[str, str] = {}
     # The first words of the other lines that go when this one is removed.
@@ -88,7 +90,7 @@ class EnsureRules(Model, frozen=True, kw_only=True):
     # Entries that go to the end of their list. The first group is the list's name.
     appended: tuple[str, ...] = ()
     # A refusal which means that another line has to be removed first.
-    in_the_way: str = r"(?i)already|\bfirst\b|\bbefore\b|conflict|overlap|\bexists\b|in use|cannot change"
+    in_the_way: str = r"(?i)already|\bfirst\b|\bbefore\b|conflict|overlap|\bexists\b|in use|cannot"
 
     def check(self) -> None:
         for pattern in (*self.unseen, self.in_the_way):
@@ -96,7 +98,7 @@ class EnsureRules(Model, frozen=True, kw_only=True):
         for pattern in self.appended:
             if not re.compile(to_pattern(pattern)).groups:
                 raise Mistake("'appended' needs a group around the name of the list", pattern)
-        for pattern, template in self.removals.items():
+        for pattern, template in (*self.keys.items(), *self.removals.items()):
             _check_templates(pattern, [template])
         for pattern, templates in self.takes.items():
             _check_templates(pattern, templates)
