@@ -1,5 +1,6 @@
 """Sends what the planner asks for, and reads again, until the appliance shows the goal."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
@@ -76,10 +77,8 @@ class Convergence:
             if not self.reserve and shown.sections == first.sections:
                 break
             # An entry may be ignored while the same one stands under another number.
-            starts = {(item.path, item.text.partition(" ")[0]) for item in missing}
-            self._call_reserve(
-                {item for item in self.reserve if (item.path, item.text.partition(" ")[0]) in starts}
-            )
+            starts = set(map(_start_of, missing))
+            self._call_reserve({item for item in self.reserve if _start_of(item) in starts})
         raise self._not_shown(missing, shown) if missing else self._still_shown(remaining)
 
     def rehearse(self, shown: Shown) -> None:
@@ -99,8 +98,9 @@ class Convergence:
         return shown
 
     def _pass(self, device: Device, shown: Shown) -> tuple[Plan, Shown]:
-        """Each edit is tried once."""
+        """An edit that has no effect is tried once. A line that comes and is lost again gets a few tries."""
         tried: set[Edit] = set()
+        arrivals: Counter[Edit] = Counter()
         while True:
             planned = self._plan(shown)
             if not (edits := self._next_batch(planned, shown, tried)):
@@ -118,8 +118,11 @@ class Convergence:
                 elif not (refusal.is_blocked and self._clear_way(refusal.edit.item, shown)):
                     raise
             else:
-                tried.update(edits)
                 shown = self.read(device, is_whole=True)
+                arrivals.update(edit for edit in edits if not edit.is_removal and shown.find(edit.item))
+                tried.update(
+                    edit for edit in edits if arrivals[edit] in (0, _PASSES) or edit.item not in shown
+                )
 
     def _plan(self, shown: Shown) -> Plan:
         planned = plan(shown, self.goal, self.books.owned, self.books.guarded.values())
@@ -154,7 +157,7 @@ class Convergence:
         return removals or additions or restorations
 
     def _clear_way(self, refused: Item, shown: Shown) -> bool:
-        """Remove as little as may do: another value, the job's old line that is most like it, or all of those.
+        """Remove as little as may do: another value, the job's old line most like it, or all of those.
 
         False if they have all been tried.
         """
@@ -198,6 +201,10 @@ class Convergence:
     def _still_shown(self, remaining: list[Item]) -> Failure:
         cause = f": {self._refusal}" if self._refusal else ""
         return Failure(Kind.REJECTED, f"{named(remaining)} cannot be removed{cause}")
+
+
+def _start_of(item: Item) -> Item:
+    return Item(item.path, " ".join(item.text.split(" ")[:2]))
 
 
 def undo(journal: Journal, device: Device) -> None:

@@ -66,7 +66,9 @@ def plan(shown: Shown, goal: Goal, owned: Mapping[Item, OwnedLine], guarded: Ite
     for item in reversed(goal.leaving):
         line = owned[item]
         place = place_of(line, shown)
-        if line.existed or (place or item) in declared:
+        # The job may have come back to the very value that it had displaced.
+        is_original = any(place == (each.path, each.text) for each in line.displaced)
+        if line.existed or is_original or (place or item) in declared:
             continue
         if place is None and not (shown.holds(item) or shown.is_doubtful(item)):
             if line.is_unseen and not (line.was_shown or line.is_unsent):

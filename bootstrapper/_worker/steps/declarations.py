@@ -133,7 +133,7 @@ class Declarations:
             )
         before = self._books.copy()
         stale = self._stale(shown)
-        self._refuse_withdrawal(stale, wanted, shown)
+        self._refuse_withdrawal(stale, shown)
         is_due = cache(self.steps.is_due)
         leaving = [item for item in stale if is_due(self._books.owned[item].step)]
         reserve = [item for item in stale if not is_due(self._books.owned[item].step)]
@@ -234,28 +234,30 @@ class Declarations:
         if not stale:
             return []
         wanted, needed = steps.wanted(), with_sections(protected)
+        heirs = {item: wanted[item] for item in stale if item in wanted}
         if shown:
             to_come = {
                 item: tag for item, tag in wanted.items() if item not in owned and steps.is_to_come(tag)
             }
             places = {
-                place: tag
+                at: tag
                 for item, tag in to_come.items()
-                for place in (shown.guess(item), *shown.displaced_by(item))
+                for at in (*shown.displaced_by(item), shown.guess(item))
+                if at
             }
-            wanted |= {
+            heirs |= {
                 item: places[at] for item in stale if (at := place_of(owned[item], shown)) and at in places
             }
-        for item in wanted.keys() & stale:
-            owned[item] = replace(owned[item], step=wanted[item])
+        for item, tag in heirs.items():
+            owned[item] = replace(owned[item], step=tag)
         return [item for item in stale if item not in wanted and item not in needed]
 
-    def _refuse_withdrawal(self, stale: list[Item], wanted: list[Edit], shown: Shown) -> None:
+    def _refuse_withdrawal(self, stale: list[Item], shown: Shown) -> None:
         if not (stale and self._run.work.ownership.only_adds):
             return
         # A line whose secret has a new value is still the same line, and so is one in another spelling.
         still = {Item(item.path, self._marks.without_secrets(item.text)) for item in self.steps.wanted()}
-        places = {shown.guess(edit.item) for edit in wanted}
+        places = {shown.guess(item) for item in self.steps.wanted()}
         going = []
         for item in stale:
             line = self._books.owned[item]
