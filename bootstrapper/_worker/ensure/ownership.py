@@ -28,8 +28,13 @@ class Books:
         if not new:
             return
         known = _by_place([*goal.others.values(), *self.owned.values()], shown)
+        # A negation is in force without being shown, and hands on what it has displaced all the same.
+        unshown = shown.of(at for at, line in known.items() if line.displaced and at not in shown)
+        originals = {(each.path, each.text) for line in self.owned.values() for each in line.displaced}
         for item in new:
-            self.owned[item] = line = self._new_line(item, step, goal, shown, known)
+            rivals = [*shown.with_inner(shown.displaced_by(item)), *unshown.displaced_by(item)]
+            line = _new_line(item, step, goal, shown, known, rivals)
+            self.owned[item] = replace(line, existed=True, displaced=()) if item in originals else line
             if not line.existed:
                 for near in shown.may_displace(item):
                     if near not in known or known[near].existed:
@@ -37,23 +42,6 @@ class Books:
         for item, line in goal.others.items():  # Whoever is the last to leave a section must know these.
             if line.is_incidental and item.parents() and item.parents()[-1] in items:
                 self.owned.setdefault(item, line)
-
-    def _new_line(
-        self, item: Item, step: str, goal: Goal, shown: Shown, known: dict[Item, OwnedLine]
-    ) -> OwnedLine:
-        found, guessed = shown.find(item), shown.guess(item)
-        is_unseen = item in goal.unseen
-        if heir := known.get(guessed or item):
-            is_unsent = heir.is_unsent or (not found and heir.text != item.text)
-            line = replace(heir, path=item.path, text=item.text, step=step, is_incidental=False)
-            return replace(line, is_unsent=is_unsent, is_unseen=is_unseen)
-        if found:
-            return OwnedLine(item.path, item.text, step, existed=True, was_shown=shown.is_doubtful(item))
-        is_unsure = is_unseen or bool(guessed) or shown.is_doubtful(item) or shown.is_permanent(item)
-        displaced = _origins(shown.with_inner(shown.displaced_by(item)), goal, shown, known)
-        return OwnedLine(
-            item.path, item.text, step, bool(guessed), displaced, is_unseen=is_unseen, is_unsent=is_unsure
-        )
 
     def settle(
         self, goal: Goal, before: Shown, after: Shown, sent: Sequence[Edit], *, is_whole: bool
@@ -168,6 +156,24 @@ class Books:
         )
         for item in gone:
             del self.owned[item]
+
+
+def _new_line(
+    item: Item, step: str, goal: Goal, shown: Shown, known: dict[Item, OwnedLine], rivals: list[Item]
+) -> OwnedLine:
+    found, guessed = shown.find(item), shown.guess(item)
+    is_unseen = item in goal.unseen
+    if heir := known.get(guessed or item):
+        is_unsent = heir.is_unsent or (not found and heir.text != item.text)
+        line = replace(heir, path=item.path, text=item.text, step=step, is_incidental=False)
+        return replace(line, is_unsent=is_unsent, is_unseen=is_unseen)
+    if found:
+        return OwnedLine(item.path, item.text, step, existed=True, was_shown=shown.is_doubtful(item))
+    is_unsure = is_unseen or bool(guessed) or shown.is_doubtful(item) or shown.is_permanent(item)
+    displaced = _origins(rivals, goal, shown, known)
+    return OwnedLine(
+        item.path, item.text, step, bool(guessed), displaced, is_unseen=is_unseen, is_unsent=is_unsure
+    )
 
 
 def check_conflicts(own: Sequence[Item], others: Mapping[Item, OwnedLine], shown: Shown) -> None:

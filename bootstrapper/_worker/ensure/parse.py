@@ -104,6 +104,9 @@ class ShownLines(Shown):
             return True
         return section.rules.is_default(text) or section.inherits(text)
 
+    def is_default(self, item: Item) -> bool:
+        return self._section(item.path).rules.is_default(item.text)
+
     def is_unseen(self, item: Item) -> bool:
         return matches(self.config.ensure.unseen, item.text)
 

@@ -196,7 +196,7 @@ def _restorations(displaced: Sequence[ForeignLine], shown: Shown) -> list[Edit]:
 
 def _is_idle(item: Item, shown: Shown, incidental: Collection[Item]) -> bool:
     """Whether nobody has put it there: it goes with its section, and is no reason to keep that."""
-    return item in incidental or shown.is_permanent(item) or shown.holds(item)
+    return item in incidental or shown.is_permanent(item) or shown.is_default(item)
 
 
 def _fewest(going: Collection[Item], shown: Shown) -> list[Item]:

@@ -110,6 +110,10 @@ class Shown:
         """Whether it is in force without being shown, as a default is."""
         return False
 
+    def is_default(self, item: Item) -> bool:
+        """Whether a shown line says no more than its absence would."""
+        return False
+
     def is_unseen(self, item: Item) -> bool:
         """Whether the appliance takes it, and shows it in another form or not at all."""
         return False
