@@ -21,7 +21,7 @@ _HOST_AND_PORT = re.compile(r"(?:\[(?P<in_brackets>[^\]]+)\]|(?P<host>[^:\s]+))(
 def forget(addresses: tuple[str, ...], as_json: bool) -> None:
     """Say that the appliance at ADDRESS is a new one.
 
-    The ledger drops its host keys, and what jobs have done and captured there. The runs stay.
+    The ledger drops its host keys, and what jobs have done, declared and captured there. The runs stay.
     """
     resolved = {written: _aliases(written) for written in addresses}
     ledger = Ledger(home())

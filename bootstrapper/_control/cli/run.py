@@ -1,5 +1,6 @@
 """`bootstrapper run`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,15 @@ from bootstrapper._control.cli import options, terminal
 from bootstrapper._control.cli.launcher_options import choose_launcher, launcher_options
 from bootstrapper._control.cli.progress import Progress
 from bootstrapper._control.ledger.ledger import Ledger
+from bootstrapper._control.ledger.state_file import SETTING
 from bootstrapper._control.runs.job_folder import folder_of
 from bootstrapper._control.runs.request import JobSource, RunOptions, Table
 from bootstrapper._control.runs.start import first_attempt
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.values import CONTROL, to_action
 from bootstrapper._shared.paths import home
+
+_WOULD_CHANGE = 4
 
 
 @click.command(
@@ -27,12 +31,22 @@ Examples:
   bootstrapper run edge.yaml --each routers.csv --parallel 50 --max-failures 3
 
 \b
-Exit codes: 0 success, 1 the job failed, 2 an invalid job or call, 3 timed out."""
+Exit codes: 0 success, 1 the job failed, 2 an invalid job or call, 3 timed out,
+4 with --fail-on-change: a run would change something."""
 )
 @options.job_argument
 @options.inputs_option
 @options.action_option
 @click.option("--check", is_flag=True, help="Show what would change on the appliance, and change nothing.")
+@click.option(
+    "--fail-on-change", is_flag=True, help="With --check: exit with 4 if anything would change, or fail."
+)
+@click.option(
+    "--state",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Keep the state of 'ensure' here, and not in the ledger.",
+)
 @options.each_option
 @options.parallel_option
 @options.max_failures_option
@@ -53,6 +67,8 @@ def run(
     assignments: tuple[str, ...],
     action: str,
     check: bool,
+    fail_on_change: bool,
+    state: Path | None,
     each: Path | None,
     parallel: int | None,
     max_failures: int | None,
@@ -67,6 +83,8 @@ def run(
     **where: Any,
 ) -> int:
     """Launch a worker that does JOB, and reap it."""
+    if fail_on_change and not check:
+        raise Mistake("--fail-on-change goes with --check")
     if request_id is not None and check:
         raise Mistake("--check takes no request id")
     if request_id is not None and (not request_id or CONTROL.search(request_id)):
@@ -80,6 +98,8 @@ def run(
         source, inputs, wanted, table, parallel, max_failures, check, save_partial, keep_worker
     )
     launcher = choose_launcher(folder_of(job), **where)
+    if state:
+        launcher = replace(launcher, settings=launcher.settings | {SETTING: str(state.absolute())})
     origin: dict[str, Any] = {
         "previous": previous,
         "request_id": request_id,
@@ -87,4 +107,6 @@ def run(
         "naming": naming,
     }
     result = first_attempt(Ledger(home()), asked, launcher, Progress, **origin)
-    return terminal.conclude(result, as_json)
+    code = terminal.conclude(result, as_json)
+    has_drifted = result.changed or result.would_fail
+    return _WOULD_CHANGE if fail_on_change and has_drifted and not code else code

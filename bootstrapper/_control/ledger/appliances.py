@@ -8,6 +8,7 @@ from msgspec import json
 from msgspec.structs import replace
 
 from bootstrapper._control.ledger.database import Database
+from bootstrapper._control.ledger.states import LedgerStates, located_at
 from bootstrapper._control.ledger.subject import LastRun
 from bootstrapper._shared.protocol.events import Leftover
 
@@ -26,6 +27,7 @@ class ApplianceRecords:
 
     def __init__(self, database: Database) -> None:
         self._execute = database.execute
+        self._states = LedgerStates(database)
 
     def addresses_of(self, name: str) -> list[str]:
         """As a worker has last resolved it."""
@@ -114,6 +116,7 @@ class ApplianceRecords:
     def known_at(self, host: str) -> list[str]:
         """The addresses in the record that are `host`, at any port and behind any jump host."""
         known = " UNION ".join(f"SELECT address FROM {table}" for table in _TABLES)
+        known += " UNION SELECT value FROM states, json_each(owner, '$.addresses')"
         starts = "instr(address, ?1 || ':') = 1 OR instr(address, ?1 || ' via ') = 1"
         condition = f"address = ?1 OR instr(address, '[' || ?1 || ']:') = 1 OR ({starts})"
         found = self._column(f"SELECT address FROM ({known}) WHERE {condition}", host)
@@ -125,6 +128,9 @@ class ApplianceRecords:
         listed = self.with_names(self.known_at(host))
         for table in ("host_keys", "leftovers", "logins"):
             self._execute(f"DELETE FROM {table} WHERE address IN {_LISTED}", (listed,))
+        # But what the member before has declared on itself is not on this machine.
+        owners = located_at(self._states, json.decode(listed))
+        self._states.drop([each.id for each in owners if each.member and host in each.inputs.values()])
 
     def forget(self, addresses: Iterable[str]) -> None:
         """What a job has made on other appliances too stays, so that it can be deleted there."""
@@ -133,6 +139,7 @@ class ApplianceRecords:
         for last in self._last_runs(f"id IN (SELECT thing FROM places WHERE address IN {_LISTED})", listed):
             names = {name for name, own in last.addresses.items() if gone.intersection(own)}
             self.set_last_run(replace(last, forgotten=sorted(names.union(last.forgotten))))
+        self._states.drop([owner.id for owner in located_at(self._states, gone)])
         for table in (*_TABLES, "names"):
             self._execute(f"DELETE FROM {table} WHERE address IN {_LISTED}", (listed,))
 

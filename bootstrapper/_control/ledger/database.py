@@ -59,6 +59,13 @@ _MIGRATIONS = (
             thing TEXT NOT NULL REFERENCES last_runs ON DELETE CASCADE, PRIMARY KEY (address, job, thing))""",
         "CREATE INDEX places_by_thing ON places (thing)",
     ),
+    # The states of `ensure`.
+    (
+        """CREATE TABLE states (
+            id TEXT PRIMARY KEY, job TEXT NOT NULL, owner TEXT NOT NULL,
+            version INTEGER NOT NULL, state BLOB NOT NULL)""",
+        "CREATE INDEX states_by_job ON states (job)",
+    ),
 )
 FORMAT = len(_MIGRATIONS)
 # A ledger from before this gains the record of each appliance from the runs that it holds.
@@ -103,7 +110,7 @@ class Database:
             connection.execute("BEGIN IMMEDIATE")
             yield connection
 
-    def execute(self, query: str, parameters: Sequence[str | int] = ()) -> list[Any]:
+    def execute(self, query: str, parameters: Sequence[str | int | bytes] = ()) -> list[Any]:
         # Not through `reading`, which takes longer than most of a fleet's many small queries.
         try:
             with self._lock:

@@ -8,14 +8,24 @@ from typing import Any
 from msgspec import UNSET, json
 from msgspec.structs import replace
 
-from bootstrapper._control.ledger import appliance_updates
+from bootstrapper._control.ledger import appliance_updates, states
 from bootstrapper._control.ledger.appliance_updates import StoredRow
 from bootstrapper._control.ledger.appliances import ApplianceRecords, as_text
 from bootstrapper._control.ledger.database import Database
+from bootstrapper._control.ledger.state_file import store_for
 from bootstrapper._control.ledger.subject import Subject
 from bootstrapper._shared.errors import Failure
+from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.protocol.attempt import Attempt, EventLog, receipt_for
-from bootstrapper._shared.protocol.events import Event, Finished, by_row, failed, unpacked
+from bootstrapper._shared.protocol.events import (
+    Event,
+    Finished,
+    Located,
+    StateChanged,
+    by_row,
+    failed,
+    unpacked,
+)
 from bootstrapper._shared.protocol.order import Checkpoint, Work
 from bootstrapper._shared.protocol.result import Result, result_of
 from bootstrapper._shared.protocol.signals import Receipt
@@ -66,6 +76,7 @@ class LedgerEventLog(EventLog):
     def _store(self, connection: sqlite3.Connection, event: Event, number: int) -> Receipt:
         """The record of each appliance changes in the same transaction."""
         appliances = ApplianceRecords(self._database)
+        store = store_for(self.attempt.settings, self._database)
         insert = "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)"
         connection.execute(insert, (*self._key, number, event.row, time.time(), as_text(event)))
         for each in unpacked([event]):
@@ -73,12 +84,32 @@ class LedgerEventLog(EventLog):
                 self._store(connection, failed(objection), number + 1)
                 return Receipt.CLOSED
             appliance_updates.apply_event(appliances, self.attempt.run, each)
+            self._keep_state(store, each)
         if isinstance(event, Finished):
             connection.execute(f"UPDATE attempts SET finished = 1 {_THIS}", self._key)
             events = by_row(self.events())
             for row, stored in self.stored_rows().items():
                 appliance_updates.apply_result(appliances, self.attempt, stored, events.get(row, []))
+                if self.attempt.action is Action.DELETE and not self.attempt.check:
+                    own = events.get(row, [])
+                    begun = {each.id for each in own if isinstance(each, StateChanged)}
+                    if appliance_updates.has_succeeded(own):
+                        states.drop_empty(store, begun.union(stored.subject.states))
         return Receipt.STORED
+
+    def _keep_state(self, store: states.StateStore, event: Event) -> None:
+        if self.attempt.check:
+            return
+        if isinstance(event, Located):
+            states.record_move(store, event)
+        elif isinstance(event, StateChanged):
+            whole, *own = self._rows(f"row IN (0, {event.row:d})")
+            row = own[0] if own else whole
+            attempt, inputs = self.attempt, whole.inputs | row.inputs
+            owner = states.StateOwner(
+                event.id, attempt.job, event.addresses, inputs, attempt.run, row.subject.member
+            )
+            states.record_change(store, event, owner, row.subject.states)
 
     def is_reaped(self) -> bool:
         return bool(self._one(f"SELECT reaped FROM attempts {_THIS}")[0])

@@ -94,8 +94,9 @@ class LastRunFinder:
         """Those on the same appliances that nothing tells from this one. The newest is first."""
         return self._candidates(addresses, inputs, self._identity).matching
 
-    def has_same_identity(self, inputs: dict[str, Any], other: dict[str, Any]) -> bool:
-        return self._key(inputs, self._identity) == self._key(other, self._identity)
+    def identity_of(self, inputs: dict[str, Any]) -> bytes:
+        """Without the inputs that give an address."""
+        return self._key(inputs, self._identity)
 
     def match(self, addresses: Addresses, inputs: dict[str, Any], action: Action) -> Match:
         same = self._candidates(

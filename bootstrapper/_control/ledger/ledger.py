@@ -13,6 +13,8 @@ from bootstrapper._control.ledger.appliances import ApplianceRecords, as_text
 from bootstrapper._control.ledger.database import Database
 from bootstrapper._control.ledger.event_log import LedgerEventLog
 from bootstrapper._control.ledger.locks import Locks
+from bootstrapper._control.ledger.state_file import store_for
+from bootstrapper._control.ledger.states import StateStore
 from bootstrapper._control.ledger.subject import Subject
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.protocol.attempt import Attempt
@@ -44,6 +46,10 @@ class Ledger:
             return cls(folder)
         with TemporaryDirectory() as scratch:
             return cls(Path(scratch))
+
+    def states(self, settings: Mapping[str, str]) -> StateStore:
+        """Those of `ensure`, for a run with these settings."""
+        return store_for(settings, self._database)
 
     def transaction(self) -> AbstractContextManager[object]:
         return self._database.writing()

@@ -30,6 +30,8 @@ class Subject(Struct, frozen=True, omit_defaults=True):
     moved: Addresses = {}
     # In the order in which the job uses or sets them.
     logins: list[SecretLogin] = []
+    # The ids of the states of `ensure` that are its own.
+    states: list[str] = []
 
 
 class LastRun(Struct, frozen=True, omit_defaults=True):

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from bootstrapper._control.ledger.finder import LastRunFinder, lasting_references
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.ledger.subject import Addresses, LastRun, Subject, overlap
+from bootstrapper._control.runs.declared import StateFinder
 from bootstrapper._control.runs.earlier_rows import EarlierRow
 from bootstrapper._control.runs.taken_over import steps_taken_over
 from bootstrapper._shared.drivers.catalog import Driver
@@ -20,7 +21,8 @@ from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.preflight.lock_keys import VIA, Location
 from bootstrapper._shared.protocol.checkpoint import for_next_action, with_choice, without_steps
 from bootstrapper._shared.protocol.events import Leftover, identity_of
-from bootstrapper._shared.protocol.order import Checkpoint, Row
+from bootstrapper._shared.protocol.order import Checkpoint, Ownership, Row
+from bootstrapper._shared.protocol.state import State
 from bootstrapper._shared.rendering.render import scope_of, uses_in, uses_of_step
 
 
@@ -44,6 +46,8 @@ class History:
     # Rows that have succeeded in them are taken again.
     all_rows: bool = False
     dry_run: bool = False
+    # Those of the launcher, which say where the states of `ensure` are kept.
+    settings: Mapping[str, str] = field(default_factory=dict)
 
 
 class RowPast(NamedTuple):
@@ -51,6 +55,7 @@ class RowPast(NamedTuple):
     subject: Subject
     # False for a row that has succeeded in an earlier attempt, and is left alone.
     is_due: bool = True
+    ownership: Ownership = Ownership()
 
 
 class HistoryReader:
@@ -60,6 +65,10 @@ class HistoryReader:
         self._history, self._job, self._action = history, job, action
         self._appliances = history.ledger.appliances
         self._finder = LastRunFinder(self._appliances, job, drivers, resolves=history.resolves)
+        self._run = next((row.run for row in history.attempted.values()), "")
+        self._states = StateFinder(
+            history.ledger.states(history.settings), self._finder, action, history.member, self._run
+        )
         self._used = job.appliances_for(action)
         self._concurrent = _concurrent_appliances(job, drivers, action) if history.member else set()
         self._rotated = [name for name, secret in job.secrets.items() if secret.rotate]
@@ -111,23 +120,28 @@ class HistoryReader:
         logins = finder.logins(self._action, scope, lasting)
         member, naming = self._history.member, list(self._history.naming)
         subject = Subject(thing or secrets.token_hex(8), member, naming, addresses, moved, logins)
-        self._add_addresses(subject, last, locations)
+        unknown = [name for name in self._job.appliances if _is_unknown(name, addresses, locations)]
+        both = {name: [*addresses.get(name, ()), *moved.get(name, ())] for name in self._job.appliances}
+        ownership = self._states.ownership(row, both, unknown)
+        subject = replace(subject, states=ownership.states)
+        self._add_addresses(subject, last, {*self._used, *self._states.appliances_of(ownership)}, unknown)
         self._rotations |= {lasting[secret]: secret for secret in self._rotated}
         if not moved:  # Another appliance may be at the address that this one has left.
             checkpoint = replace(checkpoint, host_keys=self._host_keys(checkpoint, last, locations))
-        return RowPast(checkpoint, subject)
+        return RowPast(checkpoint, subject, ownership=ownership)
 
     def _add_addresses(
-        self, subject: Subject, last: LastRun | None, locations: Mapping[str, Location]
+        self, subject: Subject, last: LastRun | None, used: set[str], unknown: list[str]
     ) -> None:
         self._addresses.update(*subject.addresses.values(), *(last.addresses.values() if last else ()))
-        for name in self._used:
+        self._addresses.update(*subject.moved.values())
+        for name in used:
             own = subject.addresses.get(name, [])
             locks = {address.partition(VIA)[0] for address in own}
             self.locks |= locks
             if name not in self._concurrent:
                 self.exclusive_locks |= locks
-            self._has_unknown_address |= not own or (locations[name].is_name and len(own) == 1)
+            self._has_unknown_address |= name in unknown
 
     def _first_past(self, name: str, addresses: Addresses, inputs: dict[str, Any]) -> tuple[Checkpoint, str]:
         """The checkpoint, and the id of the thing that the run means, if there is one yet."""
@@ -177,7 +191,9 @@ class HistoryReader:
             if not overlap(addresses[name], [*before[name], *earlier.moved.get(name, [])])
         }
         is_elsewhere = bool(other) and other == addresses.keys() & before.keys()
-        is_same = not is_elsewhere and self._finder.has_same_identity(inputs, earlier.inputs)
+        is_same = not is_elsewhere and self._finder.identity_of(inputs) == self._finder.identity_of(
+            earlier.inputs
+        )
         if not history.dry_run:
             self._require_latest(earlier, last if is_same else None, addresses, inputs)
         if is_elsewhere or (thing and last is None and not history.dry_run):
@@ -243,15 +259,24 @@ class HistoryReader:
                     "or run 'bootstrapper forget ADDRESS' for those that are gone"
                 )
 
+    def states(self) -> list[State]:
+        return self._states.states(None if self._has_unknown_address else self._addresses)
+
     def leftovers(self) -> dict[str, list[Leftover]]:
         """A step of this run finishes what it has left, however it was corrected."""
-        run = next((row.run for row in self._history.attempted.values()), None)
+        run = self._run or None
         found = self._appliances.leftovers()
         if not self._has_unknown_address:
             found = {address: own for address, own in found.items() if address in self._addresses}
         for own in found.values():
             own[:] = [replace(each, key=identity_of(each.key)) if each.run == run else each for each in own]
         return found
+
+
+def _is_unknown(name: str, addresses: Addresses, locations: Mapping[str, Location]) -> bool:
+    """Whether only the worker will learn where the appliance is."""
+    own = addresses.get(name, [])
+    return not own or (locations[name].is_name and len(own) == 1)
 
 
 def _concurrent_appliances(job: Job, drivers: Mapping[str, Driver], action: Action) -> set[str]:

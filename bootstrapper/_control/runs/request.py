@@ -138,7 +138,8 @@ def build_request(options: RunOptions, past: History | Checkpoint) -> Request:
         row, is_due = Row(number, checked.name, inputs, checked.references), True
         with _in_row(options.table, row, checked.line):
             if reader:
-                checkpoint, request.subjects[number], is_due = reader.past_of(row)
+                checkpoint, request.subjects[number], is_due, ownership = reader.past_of(row)
+                row = replace(row, ownership=ownership)
             elif isinstance(past, Checkpoint):
                 checkpoint = past
             if is_due:
@@ -152,6 +153,7 @@ def build_request(options: RunOptions, past: History | Checkpoint) -> Request:
         request.shared = reader.locks - reader.exclusive_locks
         taken_over = reader.taken_over(rows[0].inputs)
         request.work = replace(request.work, leftovers=reader.leftovers(), taken_over=taken_over)
+        request.work = replace(request.work, states=reader.states())
     if options.table is None:
         [row] = rows
         request.work = request.work.of(row)

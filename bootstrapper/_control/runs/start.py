@@ -9,6 +9,7 @@ from typing import Any
 
 from bootstrapper._control.ledger.event_log import LedgerEventLog
 from bootstrapper._control.ledger.ledger import Ledger
+from bootstrapper._control.ledger.state_file import SETTING, StateFile
 from bootstrapper._control.runs import request_ids
 from bootstrapper._control.runs.earlier_rows import EarlierRow, previous_rows, rows_of
 from bootstrapper._control.runs.history import History
@@ -19,7 +20,8 @@ from bootstrapper._control.runs.supervisor import Observe, lock_run, supervise
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.agent import asks_for_agent
 from bootstrapper._shared.job.inputs import defaults_of, is_unchanged
-from bootstrapper._shared.job.model import Job
+from bootstrapper._shared.job.model import ImpliedStep, Job
+from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.protocol.attempt import new_run_id, run_id_for
 from bootstrapper._shared.protocol.result import SUCCESS, Result
 from bootstrapper._shared.rendering.render import scope_of
@@ -106,11 +108,18 @@ def next_attempt(ledger: Ledger, prefix: str, corrections: Corrections, observe:
 def _history(
     ledger: Ledger, launcher: LauncherChoice, member: str, naming: tuple[str, ...], dry_run: bool
 ) -> History:
-    return History(ledger, launcher.settings["directory"], launcher.is_local, member, naming, dry_run=dry_run)
+    settings = launcher.settings
+    return History(
+        ledger, settings["directory"], launcher.is_local, member, naming, dry_run=dry_run, settings=settings
+    )
 
 
 def _build(options: RunOptions, history: History, launcher: LauncherChoice, other_folder: Path) -> Request:
+    if isinstance(store := history.ledger.states(history.settings), StateFile) and not options.dry_run:
+        store.prepare(may_be_empty=options.action is Action.CREATE)
     request = build_request(options, history)
+    if request.job.has_ensure and options.action is Action.DELETE and not history.member:
+        _require_states(request, history)
     check_paths(request.job, request.work, Path(history.folder), other_folder, is_local=history.resolves)
     job, work = request.job, request.work
     used = [job.appliances[name] for name in job.appliances_for(work.action)]
@@ -119,6 +128,21 @@ def _build(options: RunOptions, history: History, launcher: LauncherChoice, othe
         if any(asks_for_agent(used, scope.value) for scope in scopes):
             launcher.require_agent()
     return request
+
+
+def _require_states(request: Request, history: History) -> None:
+    """Without its state, a DELETE would succeed and leave everything there."""
+    steps = request.job.steps_for(Action.DELETE)
+    has_own_steps = any(not isinstance(step, ImpliedStep) and step.operation != "save" for step in steps)
+    for row in request.work.rows():
+        last = history.ledger.appliances.last_run(request.subjects[row.number].thing)
+        # A CREATE may have failed before its first `ensure`, and after steps that the job deletes by hand.
+        if not (row.ownership.states or (has_own_steps and last and not last.is_deleted)):
+            where = history.settings.get(SETTING, "the ledger")
+            reason = f"{where} has no state of job '{request.job.name}' for this appliance and identity"
+            advice = "give the inputs, and any --state, that it was created with"
+            which = f"row {row.number} ({row.name}): " if row.number else ""
+            raise Mistake(f"{which}{reason}, so nothing can be withdrawn; {advice}")
 
 
 def _corrected(

@@ -92,11 +92,21 @@ def supervise(
             with observe(attempt) as observer, ExitStack() as grants:
                 key = fingerprint_key.key_for(run_id) if job.secrets or request.secret_inputs else b""
                 inputs = {row: own for row, own in request.secret_inputs.items() if row in due}
+                state_key = fingerprint_key.key_for("states") if job.has_ensure or work.states else b""
                 grant = partial(grant_vault, grants)
                 verbose = log.isEnabledFor(logging.DEBUG)
                 lifecycle.start(
                     LaunchRequest(
-                        job, work, signing_key, inputs, grant, key, verbose, add_secret, launcher.agent
+                        job,
+                        work,
+                        signing_key,
+                        inputs,
+                        grant,
+                        key,
+                        verbose,
+                        add_secret,
+                        launcher.agent,
+                        state_key,
                     )
                 )
                 _follow(lifecycle, record, observer, interrupted)

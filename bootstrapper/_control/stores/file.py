@@ -38,7 +38,7 @@ class Files(SecretStore):
 
     def create(self, path: str, value: str) -> str:
         with self._file(path) as file, suppress(FileExistsError):
-            _write_atomically(file, value, os.link)
+            write_atomically(file, value, os.link)
         return self.read(path) or value
 
     def write(self, path: str, value: str | None) -> None:
@@ -46,7 +46,7 @@ class Files(SecretStore):
             if value is None:
                 file.unlink(missing_ok=True)
             else:
-                _write_atomically(file.resolve(), value, os.replace)
+                write_atomically(file.resolve(), value, os.replace)
 
     @contextmanager
     def _file(self, path: str) -> Iterator[Path]:
@@ -56,9 +56,9 @@ class Files(SecretStore):
             raise unavailable(getattr(error, "strerror", None) or str(error)) from None
 
 
-def _write_atomically(file: Path, value: str, move: Callable[[str, Path], None]) -> None:
+def write_atomically(file: Path, value: str, move: Callable[[str, Path], None]) -> None:
     """Readable by its owner alone, and whole on disk before it has its name."""
-    descriptor, draft = tempfile.mkstemp(dir=file.parent, prefix=".secret-")
+    descriptor, draft = tempfile.mkstemp(dir=file.parent, prefix=".bootstrapper-")
     try:
         with os.fdopen(descriptor, "w", encoding="utf-8") as opened:
             opened.write(value)

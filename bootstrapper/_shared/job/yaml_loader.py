@@ -68,9 +68,9 @@ def read_text(path: Path) -> str:
             raise Mistake(f"cannot read the file: {error.strerror}") from None
 
 
-def decode(data: bytes) -> str:
-    if len(data) > MAX_BYTES:
-        raise Mistake(f"the file is larger than the limit of {MAX_BYTES >> 20} MiB")
+def decode(data: bytes, limit: int = MAX_BYTES) -> str:
+    if len(data) > limit:
+        raise Mistake(f"the file is larger than the limit of {limit >> 20} MiB")
     encoding = json.detect_encoding(data)
     try:
         return data.decode(encoding)

@@ -10,7 +10,7 @@ from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.catalog import Driver, find_driver
 from bootstrapper._shared.drivers.render import prepare
 from bootstrapper._shared.errors import Mistake
-from bootstrapper._shared.job.model import Call, Job, Step
+from bootstrapper._shared.job.model import Call, ImpliedStep, Job, Step
 from bootstrapper._shared.preflight.step_keys import StepKeys
 from bootstrapper._shared.protocol.order import Work
 from bootstrapper._shared.redaction.redactor import MASK, Redactor
@@ -30,6 +30,7 @@ class PlannedStep(msgspec.Struct, frozen=True):
 
 
 def plan_of(job: Job, work: Work) -> list[PlannedStep]:
+    job = job.with_withdrawals((state.appliance for state in work.own_states()), work.action)
     return _Planner(job, work).plan()
 
 
@@ -71,7 +72,15 @@ class _Planner:
         if step.unless:
             guard = "; ".join(self._lines(step.unless, scope, driver, name.appliance))
             notes.append(f"unless `{guard}` passes")
-        if not (lines := self._lines(step, scope, driver, name.appliance)):
+        lines = self._lines(step, scope, driver, name.appliance)
+        if step.is_ensure:
+            what = (
+                "what the job has declared is withdrawn"
+                if isinstance(step, ImpliedStep)
+                else "only the difference is sent"
+            )
+            notes.append(f"{what}; 'run --check' shows it")
+        elif not lines:
             notes.append("there is nothing to send")
         return PlannedStep(name.name, name.appliance, str(step.operation), lines, "; ".join(notes))
 

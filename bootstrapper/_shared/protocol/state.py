@@ -5,6 +5,7 @@ The worker reports each change of it before the change is sent. Whoever keeps it
 
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Annotated
 
 import msgspec
 from msgspec import Struct
@@ -21,6 +22,7 @@ _LARGEST_CHANGE = 64 * 2**20
 
 # The lines that open each section, from the top down.
 Path = tuple[str, ...]
+_Text = Annotated[str, msgspec.Meta(min_length=1)]
 
 
 class _Stored(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
@@ -31,7 +33,7 @@ class ForeignLine(_Stored, frozen=True):
     """A line that is not the job's, and that it may have to put back."""
 
     path: Path
-    text: str
+    text: _Text
     # The same as it is typed, with its sections, where that differs.
     spelling: Path = ()
 
@@ -40,7 +42,7 @@ class OwnedLine(_Stored, frozen=True):
     """A line that the job declares. A secret in any of its texts is a mark with the secret's name."""
 
     path: Path
-    text: str
+    text: _Text
     # Tells the step, and the item of its `for_each`.
     step: str
     # The appliance had it before the job came, so it stays.
