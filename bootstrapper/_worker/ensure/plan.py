@@ -78,7 +78,7 @@ def plan(shown: Shown, goal: Goal, owned: Mapping[Item, OwnedLine], guarded: Ite
         else:
             restorations += _restorations(line.displaced, shown)
             going |= {place: None} if place else {}
-    for item in [item for item in going if shown.has_lines(item)]:
+    for item in [item for item in going if shown.has_lines(item) and not shown.goes_whole(item)]:
         inner = (line for line in shown.under(item.inside) if line not in going)
         if not all(_is_idle(line, shown, incidental) for line in inner):
             del going[item]
@@ -90,7 +90,7 @@ def plan(shown: Shown, goal: Goal, owned: Mapping[Item, OwnedLine], guarded: Ite
 
     returning = {edit.item for edit in put_back}
     additions = [*put_back, *(edit for edit in _additions(shown, goal, owned) if edit.item not in returning)]
-    return Plan(additions, restorations, _fewest(going, shown), staying, left)
+    return Plan(additions, restorations, fewest(going, shown), staying, left)
 
 
 def place_of(line: OwnedLine, shown: Shown) -> Item | None:
@@ -199,9 +199,10 @@ def _is_idle(item: Item, shown: Shown, incidental: Collection[Item]) -> bool:
     return item in incidental or shown.is_permanent(item) or shown.is_default(item)
 
 
-def _fewest(going: Collection[Item], shown: Shown) -> list[Item]:
+def fewest(going: Collection[Item], shown: Shown) -> list[Item]:
     """Without the lines that go with another. A permanent section is emptied, and may go by itself."""
     covered: set[Item] = set()
+    all_going = set(going)
     for item in going:
         if item in covered:
             continue
@@ -209,6 +210,6 @@ def _fewest(going: Collection[Item], shown: Shown) -> list[Item]:
         inner = list(shown.under(item.inside))
         if not shown.is_permanent(item):
             covered.update(inner)
-        elif any(line in going for line in inner):
+        elif not all_going.isdisjoint(inner):
             covered.add(item)
     return [item for item in going if item not in covered]

@@ -126,6 +126,10 @@ class Shown:
         """Whether it is a section that exists anyway, and so is only emptied."""
         return False
 
+    def goes_whole(self, item: Item) -> bool:
+        """Whether it is a section that its maker removes, whatever else has come into it."""
+        return False
+
     def key_of(self, item: Item) -> str | None:
         """What tells the setting from others in its section, if it has only one value."""
         return None

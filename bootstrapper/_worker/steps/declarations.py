@@ -15,7 +15,7 @@ from bootstrapper._worker.ensure.journal import Journal
 from bootstrapper._worker.ensure.keeper import StateKeeper
 from bootstrapper._worker.ensure.marks import SecretMarks
 from bootstrapper._worker.ensure.ownership import Books, check_conflicts, conflict
-from bootstrapper._worker.ensure.plan import Goal, named, place_of
+from bootstrapper._worker.ensure.plan import Goal, fewest, named, place_of
 from bootstrapper._worker.ensure.shown import Edit, Item, Shown
 from bootstrapper._worker.ensure.targets.base import BaseTarget, target_for
 from bootstrapper._worker.sessions import handle
@@ -36,13 +36,33 @@ class LiveDevice:
     context: OperationContext
     # The last reading, until something is sent.
     shown: Shown | None = None
-    is_unsaved: bool = False
+    # What a restart would lose.
+    sent: list[Operation] = field(default_factory=list)
 
     def read(self) -> Shown:
         if self.shown is None:
             session = self.context.sessions.session(self.context.deadline)
             self.shown = self.target.read(session, self.context, self.ensure, self.roots)
         return self.shown
+
+    def repetition(self, journal: Journal) -> Operation:
+        """What would bring a change back after a restart that has lost it."""
+        if len(self.sent) == 1 or not self.target.reads_all:
+            return self.sent[-1]
+        before = self.read().after(journal.removed.values())
+        replaced = {
+            line
+            for item in journal.added
+            for line in (*before.displaced_by(item), *before.may_displace(item))
+        }
+        gone = fewest([item for item in reversed(journal.removed) if item not in replaced], before)
+        removals = before.removals([item for item in gone if not before.is_permanent(item)], ())
+        return self.target.operations([*removals, *journal.added.values()], before, self.ensure)[0]
+
+    def renew(self, context: OperationContext) -> None:
+        """For another try, or an undo."""
+        self.context, self.shown = context, None
+        self.target.forget()
 
     def send(self, edits: Sequence[Edit]) -> None:
         operations = self.target.operations(edits, self.read(), self.ensure)
@@ -56,7 +76,7 @@ class LiveDevice:
                 handle.perform(context.sessions.session(context.deadline), operation, context)
             except Failure as failure:
                 raise self.target.blame(failure, edits) from None
-            self.is_unsaved |= context.effect.unsaved
+            self.sent += [operation] if context.effect.unsaved else []
 
 
 @dataclass
@@ -106,6 +126,7 @@ class Declarations:
         """Another step may have changed the appliance. A dry run keeps what it has predicted."""
         if not self._run.work.dry_run:
             self._shown = None
+            self.target.forget()
 
     def has_stale_lines(self) -> bool:
         if self._first_books is None:
@@ -116,6 +137,8 @@ class Declarations:
     def begin(self, tag: str, ensure: Operation, context: OperationContext, *, is_withdrawal: bool) -> Change:
         """Reads, and raises whatever can be known before a line is sent."""
         self._roots |= self._keeper.roots()
+        if is_withdrawal:
+            ensure = self.target.withdrawal(ensure, self.steps.operations())
         device = LiveDevice(
             self.target, ensure, self._roots, context, self._shown if self.target.reads_all else None
         )
@@ -123,8 +146,6 @@ class Declarations:
         is_first = self._first_books is None
         if is_first:
             self._open(shown)
-        if is_withdrawal:
-            device.ensure = self.target.withdrawal(ensure, self.steps.operations)
         wanted = self.target.declared(ensure, shown)
         self._roots.update(edit.item.inside[0] for edit in wanted)
         if self.steps.take(tag, wanted) or is_first:
@@ -149,10 +170,9 @@ class Declarations:
             change.convergence.store = lambda: self._before_sending(change)
         return change
 
-    def carry_out(self, change: Change, context: OperationContext) -> None:
+    def carry_out(self, change: Change) -> None:
         """It may be called again, until `finish` or `undo_step`."""
         convergence, device = change.convergence, change.device
-        device.context = context
         self._books, self._shown = convergence.books, None
         acting = Simulation(device.read()) if self._run.work.dry_run else device
         change.left = convergence.run(acting).left
@@ -183,7 +203,7 @@ class Declarations:
         """What is left if this fails stays in the step's journal."""
         self._shown = None
         if change.has_sent:
-            change.device.context, change.device.shown = context, None
+            change.device.renew(context)
             change.convergence.read(change.device)
             self._undo(change.journal, change.books_before, change.device)
             self._leftovers.declaration_ended(self._keeper.id, is_whole=False)
@@ -192,7 +212,7 @@ class Declarations:
     def undo_all(self, context: OperationContext) -> None:
         """The steps that are done."""
         if self._last and self._first_books:
-            self._last.context, self._last.shown = context, None
+            self._last.renew(context)
             self._undo(self.journal, self._first_books, self._last)
 
     @property
@@ -287,7 +307,7 @@ class Declarations:
 
     def _claims(self, shown: Shown) -> list[Callable[[Item], bool]]:
         if self._all_claims is None:
-            claims = (self.target.exclusive(each, shown) for each in self.steps.operations)
+            claims = (self.target.exclusive(each, shown) for each in self.steps.operations())
             self._all_claims = list(filter(None, claims))
         return self._all_claims
 

@@ -7,11 +7,12 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from msgspec import to_builtins
 
 from bootstrapper._shared.drivers.api import Operation
-from bootstrapper._shared.errors import Failure
+from bootstrapper._shared.errors import Failure, Mistake
 from bootstrapper._shared.job.model import ImpliedStep, Step
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.rendering.render import Scope, uses_of_step
@@ -38,7 +39,6 @@ class DeclaredSteps:
             others += not step.is_ensure
             if id(step) in self._names:
                 self._blocks[self._names[id(step)]] = others
-        self.operations: list[Operation] = []
         # By tag: the lines, with their sections.
         self._lines: dict[str, set[Item]] = {}
         # The lines of the tags that are sure to be taken in this action.
@@ -54,23 +54,35 @@ class DeclaredSteps:
         item = self._run.redactor.value(scope.names.get("item"))
         return f"{self._names.get(id(step), '')}/{'' if step.for_each is None else _digest(item)}"
 
+    def operations(self) -> list[Operation]:
+        return [operation for _, _, operation in self._rendered]
+
     def foresee(self, target: BaseTarget, shown: Shown) -> None:
-        run = self._run
+        """A DELETE wants nothing."""
+        if self._run.work.action is Action.DELETE:
+            return
         for step in self._steps:
-            name = self._names[id(step)]
-            if name not in self._blocks or self._reads_captures(step):
-                self._unknown.add(name)
+            if self._names[id(step)] not in self._blocks or self._reads_captures(step):
+                self._unknown.add(self._names[id(step)])
+        for step, scope, operation in self._rendered:
             try:
-                for scope in run.scope.each(step.for_each):
-                    if when_is_false(step, scope):
-                        continue
-                    self.operations.append(self._appliance.prepare(step, scope))
-                    if run.work.action is not Action.DELETE:
-                        self._foresee_item(step, scope, target.declared(self.operations[-1], shown))
-            except Failure:  # Its own turn will tell why.
-                self._unknown.add(name)
-        if run.work.action is Action.DELETE:
-            self._unknown.clear()
+                self._foresee_item(step, scope, target.declared(operation, shown))
+            except Mistake:  # Its own turn will tell why.
+                self._unknown.add(self._names[id(step)])
+
+    @cached_property
+    def _rendered(self) -> list[tuple[Step, Scope, Operation]]:
+        rendered = []
+        for step in self._steps:
+            try:
+                scopes = [
+                    each for each in self._run.scope.each(step.for_each) if not when_is_false(step, each)
+                ]
+                rendered += [(step, scope, self._appliance.prepare(step, scope)) for scope in scopes]
+            except Failure:
+                if self._run.work.action is not Action.DELETE:
+                    self._unknown.add(self._names[id(step)])
+        return rendered
 
     def _foresee_item(self, step: Step, scope: Scope, wanted: list[Edit]) -> None:
         tag = self.tag(step, scope)

@@ -10,7 +10,6 @@ from bootstrapper._shared.protocol.events import Finding, Status
 from bootstrapper._shared.rendering.render import as_expression
 from bootstrapper._worker.ensure.journal import Journal
 from bootstrapper._worker.ensure.plan import named
-from bootstrapper._worker.ensure.shown import Edit
 from bootstrapper._worker.sessions.base import ANSWERED, Effect, OperationContext, TaskWait
 from bootstrapper._worker.steps.declarations import Change, Declarations
 from bootstrapper._worker.steps.dry_run import NEEDS_CAPTURE
@@ -56,34 +55,16 @@ class EnsureRun(StepRun):
 
     def _converge(self, operation: Operation, tag: str, context: OperationContext) -> Reply:
         if self._change:  # It is a second try.
-            self._change.device.shown = None
+            self._change.device.renew(context)
         else:
             is_withdrawal = isinstance(self.step, ImpliedStep)
             self._change = self.declarations.begin(tag, operation, context, is_withdrawal=is_withdrawal)
         change = self._change
-        self.declarations.carry_out(change, context)
-        if change.device.is_unsaved:
+        self.declarations.carry_out(change)
+        if change.device.sent:
             context.effect.unsaved = True
-            context.effect.repeatable = self._repeatable(change)
+            context.effect.repeatable = change.device.repetition(change.journal)
         return Reply("\n".join(change.journal.diff()))
-
-    def _repeatable(self, change: Change) -> Operation:
-        """What would bring the change back after a restart that has lost it."""
-        shown, journal = change.device.read(), change.journal
-        before = shown.after(journal.removed.values())
-        replaced = {
-            line
-            for item in journal.added
-            for line in (*before.displaced_by(item), *before.may_displace(item))
-        }
-        gone = [item for item in journal.removed if item not in replaced and not before.is_permanent(item)]
-        gone = [
-            item
-            for item in gone
-            if not any(each in journal.removed and not before.is_permanent(each) for each in item.parents())
-        ]
-        edits: list[Edit] = [*before.removals(gone[::-1], ()), *journal.added.values()]
-        return self.declarations.target.operations(edits, before, change.device.ensure)[0]
 
     def _done(self) -> tuple[Status, str]:
         assert self._change

@@ -10,7 +10,7 @@ from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.errors import Mistake, WrongType
 from bootstrapper._shared.job.binding import Model
 from bootstrapper._shared.job.model import doc
-from bootstrapper._shared.job.values import CONTROL
+from bootstrapper._shared.job.values import CONTROL, Pattern
 
 Status = Annotated[int, Meta(ge=100, le=599)]
 _Repeatable = Annotated[bool | None, doc("Whether it is safe to send twice, if its method misleads.")]
@@ -113,3 +113,38 @@ class HttpRequest(Operation, frozen=True, kw_only=True):
         for file in self.files.values():
             check_headers({"Content-Type": file.type})
             file.data()
+
+
+class Methods(Model, frozen=True, kw_only=True):
+    """Those by which `ensure` changes an object."""
+
+    create: Annotated[str, doc("A POST goes to the collection: the path without its last part.")] = "PUT"
+    update: Annotated[str, doc("A PUT has the whole object, and any other only what differs.")] = "PATCH"
+    delete: str = "DELETE"
+
+    def __post_init__(self) -> None:
+        for method in (self.create, self.update, self.delete):
+            HttpRequest(path="/", method=method, json={}).check()
+
+
+class EnsureObject(Operation, frozen=True, kw_only=True):
+    """Declare fields that an object must have. They are withdrawn when they leave the job, and by DELETE."""
+
+    shorthand = "path"
+    idempotent = True
+    styles = {"path": "url", "json": "json", "query": "field", "headers": "header"}
+
+    path: Annotated[str, doc("Where a GET shows the object.")] = ""
+    json: Any = None
+    query: dict[str, tuple[str, ...]] = {}
+    headers: dict[str, str] = {}
+    unseen: Annotated[
+        tuple[Pattern, ...], doc("The names of fields that the API takes, and never shows.")
+    ] = ()
+
+    def check(self) -> None:
+        if not self.path and self.json is None:
+            return
+        HttpRequest(path=self.path, headers=self.headers).check()
+        if not isinstance(self.json, dict):
+            raise Mistake("'ensure' takes a 'path', and the object's fields as a map under 'json'", self.path)

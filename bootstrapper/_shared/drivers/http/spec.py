@@ -7,7 +7,7 @@ from msgspec import field
 from bootstrapper._shared.drivers import spec
 from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.http.bodies import for_body
-from bootstrapper._shared.drivers.http.operations import HttpRequest, check_headers
+from bootstrapper._shared.drivers.http.operations import EnsureObject, HttpRequest, Methods, check_headers
 from bootstrapper._shared.drivers.http.selectors import Selector
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.binding import Model, under
@@ -46,6 +46,7 @@ class HttpOptions(Model, frozen=True, kw_only=True):
     busy: Annotated[tuple[Pattern, ...] | None, doc("Statuses, or what an error says.")] = None
     gave_up: Annotated[tuple[Pattern, ...] | None, doc("The same, for a request that may go on.")] = None
     error: Annotated[tuple[Selector, ...] | None, doc("Where an error's message is.")] = None
+    ensure: Methods | None = None
 
     def __post_init__(self) -> None:
         _check(self.auth or Auth(), self.headers, self.ready)
@@ -61,9 +62,10 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
     busy: tuple[Pattern, ...] = ("429", "503")
     gave_up: tuple[Pattern, ...] = ()
     error: tuple[Selector, ...] = ()
+    ensure: Methods = Methods()
 
     def operations(self) -> dict[str, type[Operation]]:
-        return {"request": HttpRequest}
+        return {"request": HttpRequest, "ensure": EnsureObject}
 
     def abilities(self) -> list[str]:
         able = {"readiness check": self.ready, "forced password change": self.auth.expired}

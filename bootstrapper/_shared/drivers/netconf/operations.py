@@ -11,6 +11,7 @@ from bootstrapper._shared.drivers.command_line.operations import Confirm, Repeat
 from bootstrapper._shared.drivers.netconf.markup import elements, inside, is_inside, name_of
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.model import doc
+from bootstrapper._shared.job.values import Pattern
 
 
 def _check(xml: str) -> None:
@@ -42,6 +43,37 @@ class EditConfig(Operation, frozen=True, kw_only=True):
 
     def wanted(self) -> list[Element]:
         return list(elements(inside(self.xml, "config"))[0])
+
+
+class EnsureXml(Operation, frozen=True, kw_only=True):
+    """Declare XML that must be there. It is withdrawn when it leaves the job, and by DELETE."""
+
+    shorthand = "xml"
+    idempotent = True
+    styles = {"xml": "xml"}
+
+    xml: str = ""
+    keys: Annotated[
+        dict[str, tuple[str, ...]], doc("Each list's keys, if the server does not offer its modules.")
+    ] = {}
+    unseen: Annotated[
+        tuple[Pattern, ...], doc("Leaves, as NAME VALUE, that the server hides or rewrites.")
+    ] = ()
+    transaction: Annotated[bool | None, doc("true insists on all or nothing; false goes without.")] = None
+    confirm: Confirm | None = None
+
+    def check(self) -> None:
+        edit = EditConfig(xml=self.xml, transaction=self.transaction, confirm=self.confirm)
+        edit.check()
+        for element in (each for top in edit.wanted() for each in top.iter()):
+            if element.attrib:
+                attribute = next(iter(element.attrib)).rpartition("}")[2]
+                advice = "to remove something, leave it out, or use 'config'"
+                raise Mistake(
+                    f"<{name_of(element)}> has '{attribute}', and 'ensure' takes no attributes; {advice}"
+                )
+            if len(element) and "".join([element.text or "", *(each.tail or "" for each in element)]).strip():
+                raise Mistake(f"<{name_of(element)}> has both text and elements")
 
 
 class Get(Operation, frozen=True, kw_only=True):

@@ -3,7 +3,7 @@
 from bootstrapper._shared.drivers import spec
 from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.command_line.operations import Save
-from bootstrapper._shared.drivers.netconf.operations import EditConfig, Get, Rpc
+from bootstrapper._shared.drivers.netconf.operations import EditConfig, EnsureXml, Get, Rpc
 from bootstrapper._shared.errors import Mistake
 
 _CHANGES = ("edit-config", "copy-config", "delete-config", "commit", "discard-changes", "kill-session")
@@ -13,7 +13,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
     ports = {"ssh": 830}
 
     def operations(self) -> dict[str, type[Operation]]:
-        return {"config": EditConfig, "get": Get, "rpc": Rpc, "save": Save}
+        return {"config": EditConfig, "ensure": EnsureXml, "get": Get, "rpc": Rpc, "save": Save}
 
     def abilities(self) -> list[str]:
         return ["transaction", "confirm timer", "check"]
@@ -26,7 +26,9 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
         return isinstance(operation, EditConfig | Save)
 
     def describe(self, operation: Operation) -> list[str] | None:
-        return operation.xml.strip().split("\n") if isinstance(operation, EditConfig | Rpc) else None
+        return (
+            operation.xml.strip().split("\n") if isinstance(operation, EditConfig | EnsureXml | Rpc) else None
+        )
 
     def is_idempotent(self, operation: Operation) -> bool:
         if isinstance(operation, Rpc) and operation.repeatable is not None:

@@ -24,6 +24,9 @@ class BaseTarget:
         """`roots` are the top lines under which the job has, or had, anything."""
         raise NotImplementedError
 
+    def forget(self) -> None:
+        """Something else may have changed the appliance since the last reading."""
+
     def declared(self, ensure: Any, shown: Shown) -> list[Edit]:
         """The lines that a step wants, in its order. Raises Mistake for a text that cannot be read."""
         raise NotImplementedError
