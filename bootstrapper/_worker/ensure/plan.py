@@ -58,6 +58,11 @@ def plan(shown: Shown, goal: Goal, owned: Mapping[Item, OwnedLine], guarded: Ite
     )
     incidental = {item for item, line in owned.items() if line.is_incidental}
     going = dict.fromkeys(item for item in goal.obstacles if item in shown)
+    additions = list(_additions(shown, goal, owned))
+    # What these had displaced has passed to the lines that replace them.
+    replaced = (
+        {line for edit in additions for line in shown.displaced_by(edit.item)} if goal.leaving else set()
+    )
     restorations: list[Edit] = []
     left: dict[Item, str] = {}
     if goal.purges:
@@ -76,7 +81,7 @@ def plan(shown: Shown, goal: Goal, owned: Mapping[Item, OwnedLine], guarded: Ite
         elif any(UNKNOWN_SECRET in text for each in line.displaced for text in (*each.path, each.text)):
             left[item] = "it has displaced a secret, which is not kept"
         else:
-            restorations += _restorations(line.displaced, shown)
+            restorations += [] if place in replaced else _restorations(line.displaced, shown)
             going |= {place: None} if place else {}
     for item in [item for item in going if shown.has_lines(item) and not shown.goes_whole(item)]:
         inner = (line for line in shown.under(item.inside) if line not in going)
@@ -89,7 +94,7 @@ def plan(shown: Shown, goal: Goal, owned: Mapping[Item, OwnedLine], guarded: Ite
         return not (is_ours or goal.is_undo or goal.is_exclusive(item))
 
     returning = {edit.item for edit in put_back}
-    additions = [*put_back, *(edit for edit in _additions(shown, goal, owned) if edit.item not in returning)]
+    additions = [*put_back, *(edit for edit in additions if edit.item not in returning)]
     return Plan(additions, restorations, fewest(going, shown), staying, left)
 
 

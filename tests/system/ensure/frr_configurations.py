@@ -1,6 +1,5 @@
 """Seeded configurations for FRR. Each setting is drawn anew, so two share some lines and some keys."""
 
-import json
 import random
 
 # What others have put there. A job's lines stand beside these, and displace some.
@@ -32,15 +31,6 @@ router bgp 65000
  exit-address-family
 exit
 """
-
-
-def job(text, name="pair", **options):
-    """It logs in to the lab's router over SSH."""
-    appliance = {"driver": "frr", "host": "127.0.0.1", "port": 2222, "username": "netops"}
-    appliance["password"] = "{{ secrets.ssh }}"
-    steps = [{"ensure": part} for part in ([text] if isinstance(text, str | dict) else text)]
-    head = {"version": 1, "name": name, "timeout": "90s", "secrets": {"ssh": "env:ROUTER_PASSWORD"}}
-    return json.dumps(head | options | {"appliances": {"router": appliance}, "steps": steps}, indent=1)
 
 
 class Drawn:

@@ -1,48 +1,16 @@
 """What `ensure` promises, on real FRR."""
 
-import json
-
 import pytest
 
-from tests.system.ensure.frr_configurations import job
+from tests.system.ensure.sites import Lab
 
 PEER = "router bgp 65000\n neighbor 192.0.2.1 remote-as 65001\n"
 A, B, C = (f"ip route 10.{number}.0.0/16 blackhole" for number in (1, 2, 3))
 
 
-class Lab:
-    def __init__(self, router, direct):
-        self.router, self.direct = router, direct
-        direct.secrets["ssh"] = router.password
-        self.found = router.running()
-
-    def __call__(self, *steps, action="CREATE", check=False, inputs=(), **keys):
-        """A text stands for a step that ensures it."""
-        written = json.loads(job("", **keys))
-        written["steps"] = [{"ensure": step} if isinstance(step, str) else step for step in steps]
-        written["secrets"] |= {name: f"env:{name}" for name in self.direct.secrets}
-        return self.direct(json.dumps(written), action=action, check=check, inputs=inputs)
-
-    def update(self, *steps, **keys):
-        return self(*steps, action="UPDATE", **keys)
-
-    def delete(self, *steps, **keys):
-        return self(*steps or [""], action="DELETE", **keys)
-
-    def by_hand(self, text):
-        self.router.vtysh("configure terminal", *text.splitlines())
-        return self.router.running()
-
-    def has(self, line):
-        return line in map(str.strip, self.router.running().splitlines())
-
-    def is_as_found(self):
-        return self.router.running() == self.found
-
-
 @pytest.fixture
-def lab(router, direct):
-    return Lab(router, direct)
+def lab(site, direct):
+    return Lab(site, direct)
 
 
 def sent(done):
@@ -64,7 +32,7 @@ def test_a_displaced_value_comes_back_unless_someone_has_changed_ours(lab):
     lab(text).succeeded()
     lab.by_hand("interface eth2\n description changed")
     lab.delete().succeeded()
-    assert lab.router.running() == "description changed".join(found.rsplit("description theirs", 1))
+    assert lab.shown() == "description changed".join(found.rsplit("description theirs", 1))
 
 
 def test_a_section_that_holds_others_lines_stays_and_the_result_says_so(lab):
@@ -81,7 +49,7 @@ def test_a_withdrawal_that_would_take_others_lines_sends_nothing_until_they_are_
     for refused in (lab.update(B), lab.delete()):
         assert "`neighbor 192.0.2.1 description theirs`" in refused.failed("rejected")
         assert not sent(refused)
-    assert lab.router.running() == before
+    assert lab.shown() == before
     lab.delete({"ensure": {"lines": PEER, "exclusive": "neighbor 192.0.2.1"}}).succeeded()
     assert lab.is_as_found()
 
@@ -92,10 +60,10 @@ def test_exclusive_removes_other_lines_and_only_an_undo_puts_them_back(lab):
         "ensure": {"lines": "ip prefix-list IN seq 5 permit 10.0.0.0/8", "exclusive": ["ip prefix-list IN"]}
     }
     lab(step, {"run": "show nothing"}).failed("rejected")
-    assert lab.router.running() == before
+    assert lab.shown() == before
     assert "`ip prefix-list IN seq 9 deny any`" in lab(step).succeeded().json["steps"][0]["note"]
     lab.delete(step).succeeded()
-    assert "prefix-list IN " not in lab.router.running()
+    assert "prefix-list IN " not in lab.shown()
     assert lab.has("ip prefix-list INNER seq 9 deny any")
 
 
@@ -114,12 +82,12 @@ def test_a_line_that_is_shown_otherwise_fails_with_the_nearest_unless_it_is_unse
     found = lab.by_hand("route-map M permit 10\n set metric 1")
     text = "route-map M permit 10\n set community 2:2 1:1"
     assert "the nearest is `set community 1:1 2:2`" in lab(text).failed("rejected")
-    assert lab.router.running() == found
+    assert lab.shown() == found
     step = {"ensure": {"lines": text, "unseen": "^set community"}}
     lab(step).succeeded()
     assert not sent(lab.update(step).succeeded())
     lab.delete().succeeded()
-    assert lab.router.running() == found
+    assert lab.shown() == found
 
 
 def test_a_line_that_is_never_shown_is_sent_once_and_a_check_cannot_tell(lab):
@@ -140,7 +108,7 @@ def test_a_negation_that_is_shown_is_a_line_like_any_other(lab):
     lab.update(step).succeeded()
     assert lab.has("no bgp ebgp-requires-policy")
     lab.delete().succeeded()
-    assert lab.router.running() == found
+    assert lab.shown() == found
 
 
 def test_entries_without_numbers_end_in_the_order_in_which_they_are_written(lab):
@@ -150,7 +118,7 @@ def test_entries_without_numbers_end_in_the_order_in_which_they_are_written(lab)
     lab(entries(1, 3)).succeeded()
     for order in ((1, 2, 3), (3, 1), (2, 1, 3)):
         lab.update(entries(*order)).succeeded()
-        shown = [line for line in lab.router.running().splitlines() if "prefix-list" in line]
+        shown = [line for line in lab.shown().splitlines() if "prefix-list" in line]
         assert [int(line.split(".")[1]) for line in shown] == list(order)
         assert not sent(lab.update(entries(*order)))
     lab.delete().succeeded()
@@ -171,7 +139,7 @@ def test_what_leaves_the_job_is_withdrawn_and_what_is_only_skipped_stays(lab):
     assert sorted(sent(changed)) == [f"no {C}", "no ip route 10.8.0.0/16 blackhole"]
     lab.update({"run": "show version"}, {"save": "true"}).succeeded()
     assert lab.is_as_found()
-    assert "ip route" not in lab.router.saved()
+    assert "ip route" not in lab.site.router.saved()
 
 
 def test_a_line_that_moves_to_another_step_is_not_touched(lab):
@@ -187,7 +155,7 @@ def test_a_later_failure_undoes_the_steps_and_their_save_and_names_what_stays(la
     failed = lab.update(*steps)
     assert "but not 'by hand'" in failed.failed("rejected")
     assert failed.statuses == ["undone", "done", "done", "failed"]
-    assert [line in lab.router.saved() for line in (A, B, C)] == [True, False, True]
+    assert [line in lab.site.router.saved() for line in (A, B, C)] == [True, False, True]
     lab.update(*steps, on_failure="keep").failed("rejected")
     assert [lab.has(line) for line in (A, B)] == [False, True]
 
@@ -195,7 +163,7 @@ def test_a_later_failure_undoes_the_steps_and_their_save_and_names_what_stays(la
 def test_an_undo_is_not_saved_unless_the_attempt_had_saved(lab):
     lab(A, {"run": "show nothing"}, {"save": "true"}).failed("rejected")
     assert lab.is_as_found()
-    assert not lab.router.saved()
+    assert not lab.site.router.saved()
 
 
 def test_a_step_that_runs_out_of_time_leaves_time_for_the_undo(lab):
@@ -206,7 +174,7 @@ def test_a_step_that_runs_out_of_time_leaves_time_for_the_undo(lab):
 def test_a_delete_saves(lab):
     lab(A, {"save": "true"}).succeeded()
     assert lab.delete(A, {"save": "true"}).succeeded().statuses == ["done", "done"]
-    assert A not in lab.router.saved()
+    assert A not in lab.site.router.saved()
 
 
 def test_a_lock_out_is_not_saved(lab):
@@ -215,23 +183,23 @@ def test_a_lock_out_is_not_saved(lab):
 
     def send(signal):
         if getattr(getattr(signal.event, "step", None), "name", "") == "look":
-            lab.router.inside("passwd", "--lock", "netops")
+            lab.site.router.inside("passwd", "--lock", "netops")
         return real_send(signal)
 
     lab.direct.send = send
     assert "a fresh login failed" in lab(A, lock_out, {"save": "true"}).failed("login_refused")
-    assert not lab.router.saved()
+    assert not lab.site.router.saved()
     assert lab.is_as_found()
 
 
 def test_a_check_shows_what_a_run_then_does_and_changes_nothing(lab):
     lab(f"{A}\n{PEER}").succeeded()
-    before, states = lab.router.running(), lab.direct.states
+    before, states = lab.shown(), lab.direct.states
     text = f"{B}\n{PEER.replace('65001', '65002')}"
     diff = lab.update(text, check=True).succeeded().json["steps"][0]["diff"]
     peer = "neighbor 192.0.2.1 remote-as"
     assert diff == [f"- {A}", f"+ {B}", "  router bgp 65000", f"-  {peer} 65001", f"+  {peer} 65002"]
-    assert (lab.router.running(), lab.direct.states) == (before, states)
+    assert (lab.shown(), lab.direct.states) == (before, states)
     assert lab.update(text).succeeded().json["steps"][0]["diff"] == diff
 
 
@@ -244,7 +212,7 @@ def test_the_state_has_a_secrets_name_and_finds_its_line_after_the_value_has_cha
     assert "first-Value1" not in repr(lab.direct.states)
     lab.direct.secrets["bgp"] = "second-Value2"
     done.append(lab.delete(text).succeeded())
-    assert "password" not in lab.router.running().partition("router bgp")[2]
+    assert "password" not in lab.shown().partition("router bgp")[2]
     assert not any("first-Value1" in each.out + each.log for each in done)
 
 
@@ -253,7 +221,7 @@ def test_a_displaced_secret_comes_back_by_an_undo_and_is_never_stored(lab):
     lab.direct.secrets["bgp"] = "first-Value1"
     text = "router bgp 65000\n neighbor 192.0.2.1 password {{ secrets.bgp }}"
     failed = lab(text, {"run": "show nothing"})
-    assert lab.router.running() == before
+    assert lab.shown() == before
     done = lab(text).succeeded()
     assert "theirs-Value3" not in repr(lab.direct.states) + done.out + failed.out + failed.log
     assert "displaced a secret" in lab.delete(text).succeeded().json["steps"][0]["note"]
@@ -264,7 +232,7 @@ def test_a_configuration_that_is_pasted_as_it_was_shown_changes_nothing(lab):
     shown = lab.by_hand(f"{A}\n{PEER}interface eth1\n description x")
     assert not sent(lab(shown).succeeded())
     lab.delete().succeeded()
-    assert lab.router.running() == shown
+    assert lab.shown() == shown
 
 
 @pytest.mark.parametrize(

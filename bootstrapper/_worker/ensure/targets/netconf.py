@@ -23,7 +23,7 @@ from bootstrapper._worker.sessions.netconf.session import NetconfSession
 _ALL = (
     '<with-defaults xmlns="urn:ietf:params:xml:ns:yang:ietf-netconf-with-defaults">report-all</with-defaults>'
 )
-_REMOVE = ' nc:operation="{}"'
+_OPERATION = ' nc:operation="{}"'
 _MOVE = ' xmlns:yang="urn:ietf:params:xml:ns:yang:1" yang:insert="last"'
 # iana-crypt-hash: a server stores the hash of such a value.
 _CLEAR_TEXT = " $0$"
@@ -53,7 +53,7 @@ class Target(BaseTarget):
         which = f'<source><running/></source><filter type="subtree">{tops}</filter>'
         sections = self._sections(self._get(which) if tops else ())
         defaults: frozenset[Item] = frozenset()
-        if tops and self._client.has(r"with-defaults:.*basic-mode=trim.*report-all(?!-)"):
+        if tops and self._client.has(r"with-defaults:.*also-supported=[^&]*report-all(?!-)"):
             defaults = frozenset(node.item for node in self._get(which + _ALL))
         return ShownXml(sections, self._reader.shapes, defaults)
 
@@ -67,7 +67,7 @@ class Target(BaseTarget):
 
     def operations(self, edits: Sequence[Edit], shown: Shown, ensure: EnsureXml) -> list[Operation]:
         top = _Element("")
-        removal = _REMOVE.format("remove" if self._client.announces(r":base:1\.1") else "delete")
+        removal = _OPERATION.format("remove" if self._client.announces(r":base:1\.1") else "delete")
         added = {edit.item for edit in edits if not edit.is_removal}
         for edit in edits:
             element = top
@@ -75,6 +75,8 @@ class Target(BaseTarget):
                 element = element.inner.setdefault(text, _Element(markup))
             if edit.is_removal:
                 element.attribute = _MOVE if edit.item in added else removal
+            elif shown.is_doubtful(edit.item):  # netconfd does not store a default that is merged.
+                element.attribute = _OPERATION.format("replace")
         xml = "\n".join(line for element in top.inner.values() for line in element.lines(0))
         reads_back = not ensure.unseen
         return [

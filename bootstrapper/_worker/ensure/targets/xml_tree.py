@@ -94,7 +94,7 @@ class ShownXml(Shown):
     def __init__(
         self, sections: Sections, shapes: Mapping[Path, Shape], defaults: frozenset[Item] = frozenset()
     ) -> None:
-        """`defaults` are in force on a server that does not show them."""
+        """`defaults` are all that is in force, with the defaults that the server does not show."""
         super().__init__(sections)
         self._shapes, self._defaults = shapes, defaults
         self._by_head: dict[Path, dict[str, list[str]]] = {}
@@ -120,8 +120,8 @@ class ShownXml(Shown):
         text = self._by_loose_text[path].get(_loose(item.text))
         return Item(path, text) if text else None
 
-    def holds(self, item: Item) -> bool:
-        return item in self._defaults and not self.displaced_by(item)
+    def is_doubtful(self, item: Item) -> bool:
+        return item in self._defaults and item not in self
 
     def key_of(self, item: Item) -> str | None:
         return head_of(item.text) if self.shape(item).kind == "leaf" else None

@@ -1,0 +1,11 @@
+import pytest
+
+from tests.system.ensure.sites import started
+
+
+@pytest.fixture
+def site(request, cli, direct):
+    """FRR, unless the test names another kind."""
+    with started(getattr(request, "param", "frr")) as site:
+        direct.secrets["login"] = cli.environment["LOGIN"] = site.password
+        yield site
