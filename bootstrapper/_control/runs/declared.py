@@ -46,7 +46,7 @@ class StateFinder:
             for owner in here.values():
                 # Two of a job's names may mean one appliance. Otherwise it has been given a new name.
                 if owner.id not in found or name in self._declaring:
-                    self._own[owner.id] = replace(self._store.read(owner), appliance=name)
+                    self._own[owner.id] = replace(self._store.read(owner), appliance=str(name))
             if name in self._declaring:
                 self._require_alone(row, identity, own)
             found |= here

@@ -69,12 +69,15 @@ class State(_Stored, frozen=True):
     lines: tuple[OwnedLine, ...] = ()
     # While a change is under way: the lines that must be there when it is over, unless it displaces them.
     guarded: tuple[ForeignLine, ...] = ()
+    # Whether one is. It may then wait for a confirmation.
+    is_changing: bool = False
 
 
 class _Change(_Stored, frozen=True):
     put: Sequence[OwnedLine] = ()
     drop: Sequence[tuple[Path, str]] = ()
     guarded: tuple[ForeignLine, ...] | None = None
+    is_changing: bool = False
 
 
 def change_events(
@@ -86,7 +89,7 @@ def change_events(
     changes += [_Change(drop=drop[at : at + size]) for at in range(0, len(drop), size)]
     first, *rest = changes or [_Change()]
     for change in (replace(first, guarded=state.guarded), *rest):
-        data = zlib.compress(msgspec.json.encode(change))
+        data = zlib.compress(msgspec.json.encode(replace(change, is_changing=state.is_changing)))
         yield StateChanged(state.id, state.appliance, state.addresses, data)
 
 
@@ -102,7 +105,9 @@ def apply_changes(states: Iterable[State], reported: Iterable[Event]) -> list[St
             change = _read_change(event.data)
             state = by_id.get(event.id) or State(event.id, event.appliance, event.addresses)
             guarded = state.guarded if change.guarded is None else change.guarded
-            by_id[event.id] = State(event.id, event.appliance, event.addresses, state.lines, guarded)
+            by_id[event.id] = State(
+                event.id, event.appliance, event.addresses, state.lines, guarded, change.is_changing
+            )
             if event.id not in lines:
                 lines[event.id] = {(line.path, line.text): line for line in state.lines}
             lines[event.id] |= {(line.path, line.text): line for line in change.put}

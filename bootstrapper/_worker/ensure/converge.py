@@ -66,7 +66,6 @@ class Convergence:
         """Returns the last plan, which has nothing left to send."""
         shown = self.read(device)
         for _ in range(_PASSES):
-            first = shown
             planned, shown = self._pass(device, shown)
             missing = [
                 edit.item for edit in (*planned.additions, *planned.restorations) if not edit.is_removal
@@ -74,8 +73,6 @@ class Convergence:
             remaining = [item for item in planned.removals if not shown.is_permanent(item)]
             if not (missing or remaining):
                 return planned
-            if not self.reserve and shown.sections == first.sections:
-                break
             # An entry may be ignored while the same one stands under another number.
             starts = set(map(_start_of, missing))
             self._call_reserve({item for item in self.reserve if _start_of(item) in starts})

@@ -32,7 +32,6 @@ class StateKeeper:
             work.leftovers is None
         ):  # Without a ledger, the caller has said which are the job's, wherever they are.
             own = [state for state in work.own_states() if state.appliance == appliance] or own
-        self.is_new = not own
         self._state = own[0] if own else State(secrets.token_hex(8), "", ())
         self._others = [state for state in here if state.id != self._state.id]
         # Each line as the worker has it, and as it is stored.
@@ -41,6 +40,10 @@ class StateKeeper:
     @property
     def id(self) -> str:
         return self._state.id
+
+    @property
+    def is_changing(self) -> bool:
+        return self._state.is_changing
 
     def roots(self) -> set[str]:
         return {(*line.path, line.text)[0] for line in self._state.lines}
@@ -61,7 +64,7 @@ class StateKeeper:
         )
         return books, {Item(line.path, line.text): line for line in others}
 
-    def store(self, books: Books, addresses: Collection[str]) -> None:
+    def store(self, books: Books, addresses: Collection[str], *, is_changing: bool) -> None:
         """Returns once the control side has it."""
         stored = self._stored
         changed = {
@@ -75,7 +78,13 @@ class StateKeeper:
         if drop:
             drop.difference_update(_key(line) for _, line in stored.values())
         guarded = tuple(self._marks.marked_foreign(as_foreign(edit)) for edit in books.guarded.values())
-        state = replace(self._state, appliance=self._appliance, addresses=tuple(addresses), guarded=guarded)
+        state = replace(
+            self._state,
+            appliance=self._appliance,
+            addresses=tuple(addresses),
+            guarded=guarded,
+            is_changing=is_changing,
+        )
         if put or drop or state != self._state:
             for event in change_events(state, put, sorted(drop)):
                 self._report(event)

@@ -75,7 +75,8 @@ def plan(shown: Shown, goal: Goal, owned: Mapping[Item, OwnedLine], guarded: Ite
         is_original = any(place == (each.path, each.text) for each in line.displaced)
         if line.existed or is_original or (place or item) in declared:
             continue
-        if place is None and not (shown.holds(item) or shown.is_doubtful(item)):
+        may_hold = shown.holds(item) or (shown.is_doubtful(item) and not shown.displaced_by(item))
+        if place is None and not may_hold:
             if line.is_unseen and not (line.was_shown or line.is_unsent):
                 left[item] = "it cannot be seen"
         elif any(UNKNOWN_SECRET in text for each in line.displaced for text in (*each.path, each.text)):

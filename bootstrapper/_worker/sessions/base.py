@@ -87,6 +87,8 @@ class OperationContext:
     until: Callable[[Reply], bool] | None = None
     # The step was cut off before, so a part of it may be on the appliance.
     is_resumed: bool = False
+    # For `ensure`: the name of the change, which a later run knows too.
+    change: str = ""
 
 
 class Session:

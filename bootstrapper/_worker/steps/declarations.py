@@ -1,82 +1,29 @@
 """Carries out the `ensure` steps of a run on one appliance, and takes them back."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
 from msgspec.structs import replace
 
 from bootstrapper._shared.drivers.api import Operation
-from bootstrapper._shared.errors import Failure, Mistake
+from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.protocol.state import OwnedLine
 from bootstrapper._worker.ensure.converge import Convergence, Simulation, undo
+from bootstrapper._worker.ensure.device import LiveDevice
 from bootstrapper._worker.ensure.journal import Journal
 from bootstrapper._worker.ensure.keeper import StateKeeper
 from bootstrapper._worker.ensure.marks import SecretMarks
 from bootstrapper._worker.ensure.ownership import Books, check_conflicts, conflict
-from bootstrapper._worker.ensure.plan import Goal, fewest, named, place_of
+from bootstrapper._worker.ensure.plan import Goal, named, place_of
 from bootstrapper._worker.ensure.shown import Edit, Item, Shown
-from bootstrapper._worker.ensure.targets.base import BaseTarget, target_for
-from bootstrapper._worker.sessions import handle
-from bootstrapper._worker.sessions.base import Effect, OperationContext
+from bootstrapper._worker.ensure.targets.base import target_for
+from bootstrapper._worker.sessions.base import OperationContext
 from bootstrapper._worker.steps.appliance import ApplianceConnection
 from bootstrapper._worker.steps.declared_steps import DeclaredSteps, with_sections
 from bootstrapper._worker.steps.leftovers import Leftovers
 from bootstrapper._worker.steps.run_context import RunContext
-
-
-@dataclass
-class LiveDevice:
-    """The appliance itself, as the engine sees it."""
-
-    target: BaseTarget
-    ensure: Operation
-    roots: Collection[str]
-    context: OperationContext
-    # The last reading, until something is sent.
-    shown: Shown | None = None
-    # What a restart would lose.
-    sent: list[Operation] = field(default_factory=list)
-
-    def read(self) -> Shown:
-        if self.shown is None:
-            session = self.context.sessions.session(self.context.deadline)
-            self.shown = self.target.read(session, self.context, self.ensure, self.roots)
-        return self.shown
-
-    def repetition(self, journal: Journal) -> Operation:
-        """What would bring a change back after a restart that has lost it."""
-        if len(self.sent) == 1 or not self.target.reads_all:
-            return self.sent[-1]
-        before = self.read().after(journal.removed.values())
-        replaced = {
-            line
-            for item in journal.added
-            for line in (*before.displaced_by(item), *before.may_displace(item))
-        }
-        gone = fewest([item for item in reversed(journal.removed) if item not in replaced], before)
-        removals = before.removals([item for item in gone if not before.is_permanent(item)], ())
-        return self.target.operations([*removals, *journal.added.values()], before, self.ensure)[0]
-
-    def renew(self, context: OperationContext) -> None:
-        """For another try, or an undo."""
-        self.context, self.shown = context, None
-        self.target.forget()
-
-    def send(self, edits: Sequence[Edit]) -> None:
-        operations = self.target.operations(edits, self.read(), self.ensure)
-        self.shown = None
-        old = self.context
-        for operation in operations:
-            context = OperationContext(
-                old.deadline, old.sessions, Effect(), old.step, old.slow, task_wait=old.task_wait
-            )
-            try:
-                handle.perform(context.sessions.session(context.deadline), operation, context)
-            except Failure as failure:
-                raise self.target.blame(failure, edits) from None
-            self.sent += [operation] if context.effect.unsaved else []
 
 
 @dataclass
@@ -122,6 +69,11 @@ class Declarations:
         addresses = [*address.former, *address.known_as]
         return StateKeeper(run.work, self._appliance.name, addresses, self._marks, run.reporter.report)
 
+    @property
+    def was_cut_off(self) -> bool:
+        """For a dry run, which cannot settle an earlier run's change."""
+        return self._keeper.is_changing
+
     def forget_reading(self) -> None:
         """Another step may have changed the appliance. A dry run keeps what it has predicted."""
         if not self._run.work.dry_run:
@@ -139,9 +91,9 @@ class Declarations:
         self._roots |= self._keeper.roots()
         if is_withdrawal:
             ensure = self.target.withdrawal(ensure, self.steps.operations())
-        device = LiveDevice(
-            self.target, ensure, self._roots, context, self._shown if self.target.reads_all else None
-        )
+        device = LiveDevice(self.target, ensure, self._roots, context, self._keeper.id)
+        device.shown = self._shown if self.target.reads_all else None
+        device.was_cut = self._keeper.is_changing and not self._run.work.dry_run
         shown = device.read()
         is_first = self._first_books is None
         if is_first:
@@ -231,7 +183,7 @@ class Declarations:
         if journal.has_changes:
             # Until it is over, a line of either side may be there.
             self._books = Books(self._books.owned | books.owned, books.guarded)
-            self._store()
+            self._store(is_changing=True)
             undo(journal, device)
         self._books = books
         self._store()
@@ -324,13 +276,13 @@ class Declarations:
     def _before_sending(self, change: Change) -> None:
         if not change.has_sent:
             self._leftovers.declaration_starting(self._keeper.id)
-        self._store()
+        self._store(is_changing=True)
         self._run.reporter.outbox.flush()
         change.has_sent = True
 
-    def _store(self) -> None:
+    def _store(self, *, is_changing: bool = False) -> None:
         if not self._run.work.dry_run:
-            self._keeper.store(self._books, self._appliance.address.known_as)
+            self._keeper.store(self._books, self._appliance.address.known_as, is_changing=is_changing)
 
 
 def _notes_on_left(left: dict[Item, str]) -> list[str]:

@@ -61,7 +61,7 @@ class EnsureRun(StepRun):
             self._change = self.declarations.begin(tag, operation, context, is_withdrawal=is_withdrawal)
         change = self._change
         self.declarations.carry_out(change)
-        if change.device.sent:
+        if change.device.unsaved:
             context.effect.unsaved = True
             context.effect.repeatable = change.device.repetition(change.journal)
         return Reply("\n".join(change.journal.diff()))
@@ -107,9 +107,11 @@ class EnsureRun(StepRun):
         notes = change.notes
         if change.unsure:
             notes = [f"a check cannot tell whether it has {named(change.unsure)}", *notes]
+        if self.declarations.was_cut_off:
+            notes = ["an earlier run was cut off in a change, so a check cannot tell what will stay", *notes]
         if self._diff:
             return Status.CHECKED, "; ".join(["it would change the appliance", *notes])
-        if change.unsure:
+        if change.unsure or self.declarations.was_cut_off:
             return self._unchecked(Status.CHECKED, "; ".join(notes))
         return Status.CHECKED, "; ".join(["no change", *notes])
 

@@ -15,7 +15,7 @@ class Site:
     def job(self, *steps, name="pair", **keys):
         """A text stands for a step that ensures it. The password is the secret `login`."""
         appliance = self.appliance | {"host": "127.0.0.1", "password": "{{ secrets.login }}"}
-        head = {"version": 1, "name": name, "timeout": "90s"} | keys
+        head = {"version": 1, "name": name, "timeout": "40s"} | keys
         head["secrets"] = {"login": "env:LOGIN"} | head.get("secrets", {})
         steps = [{"ensure": step} if isinstance(step, str) else step for step in steps]
         return json.dumps(head | {"appliances": {"router": appliance}, "steps": steps}, indent=1)

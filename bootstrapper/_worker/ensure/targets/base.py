@@ -35,6 +35,9 @@ class BaseTarget:
         """What makes the edits. It may be sent twice."""
         raise NotImplementedError
 
+    def recover(self, session: Session, context: OperationContext, ensure: Any) -> None:
+        """After `context.change` was cut off: let no timer take back what the next reading shows."""
+
     def blame(self, failure: Failure, edits: Sequence[Edit]) -> Failure:
         """An EditRefused, if a refusal names one of the edits and another way may be tried."""
         return failure

@@ -15,9 +15,11 @@ from bootstrapper._worker.ensure.parse import ShownLines
 from bootstrapper._worker.ensure.shown import Edit, Item, Shown
 from bootstrapper._worker.ensure.targets.base import BaseTarget
 from bootstrapper._worker.sessions.base import OperationContext, Session
+from bootstrapper._worker.sessions.command_line.configurator import sender_for
 from bootstrapper._worker.sessions.command_line.modes import modes_of, quoted
 from bootstrapper._worker.sessions.command_line.prompts import compile_all, first_match
 from bootstrapper._worker.sessions.command_line.reader import ConfigReader
+from bootstrapper._worker.sessions.command_line.transaction import ConfigTransaction
 
 
 class Target(BaseTarget):
@@ -55,6 +57,11 @@ class Target(BaseTarget):
         lines = script(edits, lambda item: item.inside in parents or shown.is_section(item), self._config)
         options = {name: getattr(ensure, name) for name in Difference.__struct_fields__}
         return [replace(Difference(**options), lines=tuple(lines))]
+
+    def recover(self, session: Session, context: OperationContext, ensure: Ensure) -> None:
+        declared = self._config.transaction_over(session.link.transport)
+        if declared and ensure.transaction is not False:
+            ConfigTransaction(declared, ensure, sender_for(modes_of(session), ensure), context).recover()
 
     def blame(self, failure: Failure, edits: Sequence[Edit]) -> Failure:
         what, _, said = failure.reason.partition(" was rejected")

@@ -18,13 +18,13 @@ from bootstrapper._worker.ensure.targets.xml_tree import Node, ShownXml, XmlRead
 from bootstrapper._worker.ensure.targets.yang import Schema
 from bootstrapper._worker.sessions.base import OperationContext, Session
 from bootstrapper._worker.sessions.netconf.client import NetconfClient
+from bootstrapper._worker.sessions.netconf.confirmed_commit import cancel_unconfirmed
 from bootstrapper._worker.sessions.netconf.session import NetconfSession
 
 _ALL = (
     '<with-defaults xmlns="urn:ietf:params:xml:ns:yang:ietf-netconf-with-defaults">report-all</with-defaults>'
 )
 _OPERATION = ' nc:operation="{}"'
-_MOVE = ' xmlns:yang="urn:ietf:params:xml:ns:yang:1" yang:insert="last"'
 # iana-crypt-hash: a server stores the hash of such a value.
 _CLEAR_TEXT = " $0$"
 
@@ -54,7 +54,8 @@ class Target(BaseTarget):
         sections = self._sections(self._get(which) if tops else ())
         defaults: frozenset[Item] = frozenset()
         if tops and self._client.has(r"with-defaults:.*also-supported=[^&]*report-all(?!-)"):
-            defaults = frozenset(node.item for node in self._get(which + _ALL))
+            everything = (node.item for node in self._get(which + _ALL))
+            defaults = frozenset(item for item in everything if item.text not in sections.get(item.path, ()))
         return ShownXml(sections, self._reader.shapes, defaults)
 
     def declared(self, ensure: EnsureXml, shown: Shown) -> list[Edit]:
@@ -66,22 +67,40 @@ class Target(BaseTarget):
         return wanted
 
     def operations(self, edits: Sequence[Edit], shown: Shown, ensure: EnsureXml) -> list[Operation]:
-        top = _Element("")
-        removal = _OPERATION.format("remove" if self._client.announces(r":base:1\.1") else "delete")
+        """An entry is moved by one edit that removes it and one that makes it: `insert` breaks netconfd."""
         added = {edit.item for edit in edits if not edit.is_removal}
+        moved = [edit.item for edit in edits if edit.is_removal and edit.item in added]
+        if not moved:
+            return [self._edit(edits, shown, ensure)]
+        gone = set(shown.with_inner(moved))
+        changed = [edit.item for edit in edits if edit.is_removal and edit.item not in added]
+        changed += [line for edit in edits if not edit.is_removal for line in shown.displaced_by(edit.item)]
+        kept = gone - {*moved, *shown.with_inner(changed)}
+        again = [edit for edit in edits if not (edit.is_removal and edit.item in gone)]
+        again += [shown.addition(item) for item in shown.with_inner(moved) if item in kept]
+        return [self._edit(shown.removals(moved, ()), shown, ensure), self._edit(again, shown, ensure)]
+
+    def recover(self, session: Session, context: OperationContext, ensure: EnsureXml) -> None:
+        assert isinstance(session, NetconfSession)
+        cancel_unconfirmed(session.client, context)
+
+    def _edit(self, edits: Sequence[Edit], shown: Shown, ensure: EnsureXml) -> EditConfig:
+        top = _Element("")
+        removal = "remove" if self._client.announces(r":base:1\.1") else "delete"
         for edit in edits:
             element = top
             for text, markup in zip(edit.item.inside, edit.spelling, strict=True):
                 element = element.inner.setdefault(text, _Element(markup))
             if edit.is_removal:
-                element.attribute = _MOVE if edit.item in added else removal
+                element.attribute = _OPERATION.format(removal)
             elif shown.is_doubtful(edit.item):  # netconfd does not store a default that is merged.
                 element.attribute = _OPERATION.format("replace")
+        # That check would take a leaf's default for the leaf. The engine reads back in any case.
+        reads_back = not (ensure.unseen or any(edit.is_removal for edit in edits))
         xml = "\n".join(line for element in top.inner.values() for line in element.lines(0))
-        reads_back = not ensure.unseen
-        return [
-            EditConfig(xml=xml, transaction=ensure.transaction, confirm=ensure.confirm, read_back=reads_back)
-        ]
+        return EditConfig(
+            xml=xml, transaction=ensure.transaction, confirm=ensure.confirm, read_back=reads_back
+        )
 
     def unseen(self, ensure: EnsureXml, wanted: Sequence[Edit], shown: Shown) -> set[Item]:
         items = (edit.item for edit in wanted)

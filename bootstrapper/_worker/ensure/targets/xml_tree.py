@@ -94,7 +94,7 @@ class ShownXml(Shown):
     def __init__(
         self, sections: Sections, shapes: Mapping[Path, Shape], defaults: frozenset[Item] = frozenset()
     ) -> None:
-        """`defaults` are all that is in force, with the defaults that the server does not show."""
+        """`defaults` are in force without being shown."""
         super().__init__(sections)
         self._shapes, self._defaults = shapes, defaults
         self._by_head: dict[Path, dict[str, list[str]]] = {}
@@ -121,7 +121,7 @@ class ShownXml(Shown):
         return Item(path, text) if text else None
 
     def is_doubtful(self, item: Item) -> bool:
-        return item in self._defaults and item not in self
+        return item in self._defaults
 
     def key_of(self, item: Item) -> str | None:
         return head_of(item.text) if self.shape(item).kind == "leaf" else None

@@ -52,7 +52,7 @@ class ConfigTransaction:
             seconds = max(seconds, commit.timer_for_step(context))
         self._minutes = math.ceil(seconds / 60)
         # The same for a repeat of the step, which can then find what a killed worker has left.
-        digest = hashlib.sha256(context.step.encode()).hexdigest()
+        digest = hashlib.sha256((context.change or context.step).encode()).hexdigest()
         self._names = {
             "<name>": f"bs{digest[:10]}",
             "<minutes>": str(self._minutes),
@@ -79,6 +79,25 @@ class ConfigTransaction:
             self._context.effect.note = f"no transaction: {failure}"
             return False
         return True
+
+    def recover(self) -> None:
+        """Settle what a worker that was cut off has left, so that a reading tells what will stay.
+
+        This login shows that its commit has locked nobody out, so that is confirmed.
+        """
+        timer, deadline = self._timer_spec, self._context.deadline
+        # In a candidate that all share, the account's own changes are discarded.
+        commands = (self._declared.others and self._declared.others.undo) or ()
+        self._modes.names["<username>"] = self._modes.link.target.username or ""
+        if timer and not timer.same_session:
+            self._pending.refuse_if_any(self._modes)
+            commands = timer.confirm
+        try:
+            self._modes.commands(commands, deadline)
+        except CommandFailed as failure:  # There was nothing to settle.
+            if failure.kind is not Kind.REJECTED:
+                raise
+        self._modes.enter(self._modes.spec.mode, deadline)
 
     def _is_offered(self) -> bool:
         link = self._modes.link

@@ -3,7 +3,7 @@
 import math
 import secrets
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from xml.etree.ElementTree import Element
 
 from bootstrapper._shared.deadline import Deadline
@@ -25,7 +25,7 @@ class ConfirmedCommit(ConfirmTimer):
         super().__init__(context, seconds, f"{seconds} s")
         self._old = client
         self._deadline = context.deadline
-        self._token = secrets.token_hex(8) if client.can_persist else None
+        self._token = (context.change or secrets.token_hex(8)) if client.can_persist else None
         persist = f"<persist>{self._token}</persist>" if self._token else ""
         self.arguments = f"<confirmed/><confirm-timeout>{seconds}</confirm-timeout>{persist}"
 
@@ -103,6 +103,15 @@ class ConfirmedCommit(ConfirmTimer):
             return self.left_to_expire(failure)
         self.context.effect.note = UNDONE
         return Undone(failure.kind, failure.reason)
+
+
+def cancel_unconfirmed(client: NetconfClient, context: OperationContext) -> None:
+    """Take back the commit of this change, if a worker that was cut off has left it to its timer."""
+    if client.can_persist:
+        with suppress(RpcError):
+            client.ask(
+                f"<cancel-commit><persist-id>{context.change}</persist-id></cancel-commit>", context.deadline
+            )
 
 
 def _client_of(session: Session) -> NetconfClient:
