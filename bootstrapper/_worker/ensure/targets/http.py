@@ -59,6 +59,8 @@ class Target(BaseTarget):
         # Fields by their names, from the object's path down.
         self._declared: set[Path] = set()
         self._sent: set[Path] = set()
+        # By path, the fields that the last request has named.
+        self._named: dict[str, set[Path]] = {}
         # The objects whose API replaces an inner object whole, where a request names it.
         self._shallow: set[str] = set()
 
@@ -125,7 +127,8 @@ class Target(BaseTarget):
         if Item((), path) not in shown:
             self._expected[path] = changes
             return _creation(path, changes, self._methods)
-        self._sent.update(_names_of(edit.item) for edit in edits if edit.item.path)
+        self._named[path] = {_names_of(item) for edit in edits for item in (*edit.item.parents(), edit.item)}
+        self._sent |= self._named[path]
         self._expected[path] = self._seen.get(path) or {}
         whole = _merged(present or {}, changes)
         if self._methods.update.upper() == "PUT":
@@ -141,11 +144,8 @@ class Target(BaseTarget):
             own = (*names, name)
             if isinstance(value, dict) and isinstance(expected.get(name), dict):
                 steady[name] = self._steadied(value, expected[name], own)
-                if (
-                    expected[name].keys()
-                    - value.keys()
-                    - {each[-1] for each in self._sent if each[:-1] == own}
-                ):
+                lost = {(*own, each) for each in expected[name].keys() - value.keys()}
+                if lost - self._named.get(names[0], set()):
                     self._shallow.add(names[0])
             elif own in self._declared or own in self._sent:
                 steady[name] = value
@@ -182,7 +182,7 @@ def _creation(path: str, body: Object, methods: Methods) -> HttpRequest:
 
 def _root_of(ensure: EnsureObject) -> str:
     query = urlencode(ensure.query, doseq=True)
-    return f"{ensure.path}{'&' if '?' in ensure.path else '?'}{query}" if query else ensure.path
+    return f"{ensure.path}{'&' if '?' in ensure.path else '?'}{query}" if query else str(ensure.path)
 
 
 def _items(fields: Object, path: Path, *, with_nulls: bool) -> Iterator[Item]:
