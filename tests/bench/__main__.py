@@ -12,7 +12,7 @@ import time
 
 import pytest
 
-from tests.bench import fleet, growth, one_router, report, vm
+from tests.bench import declared, fleet, growth, one_router, report, vm
 from tests.bench.contenders import install_ours
 from tests.bench.measure import Bench
 from tests.lab.network import isolated_network
@@ -25,6 +25,7 @@ ROWS = {
     "vm": vm.vm,
     "fleet": fleet.fleet,
     "growth": growth.growth,
+    "ensure": declared.declared,
 }
 
 

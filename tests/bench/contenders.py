@@ -24,6 +24,7 @@ BARE, BARE_PIPELINED = "bare paramiko", "bare paramiko, 32 in flight"
 
 JOB = """\
 version: 1
+name: bench
 timeout: 9m
 inputs:
   address: {{type: string, default: 127.0.0.1}}

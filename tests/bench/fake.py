@@ -51,4 +51,7 @@ class QuickFake(socketserver.ThreadingTCPServer):
                     mode = b"" if command == b"end" else b"(config)"
                 elif mode and command:
                     configured.append(command.decode())
-                connection.sendall(b"%s\r\n%sfake%s# " % (command, self.replies.get(command, b""), mode))
+                connection.sendall(b"%s\r\n%sfake%s# " % (command, self.reply(command, configured), mode))
+
+    def reply(self, command, configured):
+        return self.replies.get(command, b"")

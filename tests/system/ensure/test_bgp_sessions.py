@@ -51,7 +51,9 @@ def start_peer(machine, number):
 
 def session(site, address):
     found = json.loads(site.router.vtysh("show bgp neighbors json")).get(address, {})
-    return [found.get(key) for key in ("bgpState", "connectionsEstablished", "connectionsDropped", "portLocal")]
+    return [
+        found.get(key) for key in ("bgpState", "connectionsEstablished", "connectionsDropped", "portLocal")
+    ]
 
 
 def test_whatever_happens_to_one_neighbour_the_session_of_another_stays_up(site, direct):

@@ -20,7 +20,13 @@ class Api(FakeObjects):
     def __call__(self, objects, *more, action="CREATE", check=False, name="pools", **options):
         if not self.patch:
             options["ensure"] = {"create": "POST", "update": "PUT"}
-        appliance = {"driver": "http", "transport": "http", "host": "127.0.0.1", "port": self.port, "options": options}
+        appliance = {
+            "driver": "http",
+            "transport": "http",
+            "host": "127.0.0.1",
+            "port": self.port,
+            "options": options,
+        }
         steps = [{"ensure": {"path": path, "json": fields}} for path, fields in objects.items()]
         job = {"version": 1, "name": name, "timeout": "30s", "appliances": {"api": appliance}}
         job["secrets"] = {each: f"env:{each}" for each in self.direct.secrets}
@@ -106,7 +112,9 @@ def test_an_object_that_two_jobs_declare_stays_until_the_last_has_left(api):
 def drawn(chance):
     def fields(depth):
         values = [1, 2.5, "", "x", True, False, [], [1, 2], [{"a": 1}]]
-        found = {name: chance.choice(values) for name in chance.sample(["a", "b", "c d"], chance.randint(1, 3))}
+        found = {
+            name: chance.choice(values) for name in chance.sample(["a", "b", "c d"], chance.randint(1, 3))
+        }
         return found | ({"inner": fields(depth + 1)} if depth < 2 and chance.random() < 0.6 else {})
 
     names = chance.sample(["web", "mail", "dns"], chance.randint(1, 3))
