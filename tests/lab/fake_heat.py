@@ -4,7 +4,7 @@
 class FakeResource:
     """Stands in for the three methods of Heat's resource that keep its data."""
 
-    name = "bootstrap"
+    name, uuid = "bootstrap", "0d6f6e0c"
 
     def __init__(self, data):
         self.stored = data

@@ -1,14 +1,19 @@
 """What the executor needs of Heat's engine, for one resource."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from heat.objects.resource import Resource
+from heat.objects.stack import Stack
 from msgspec.structs import replace
 from oslo_config import cfg
 
 from bootstrapper._control.clouds.openstack import Cloud
 from bootstrapper._control.heat.exchange import HeatExchange
+from bootstrapper._control.heat.siblings import Sibling
+from bootstrapper._control.heat.storage import STATE, Storage
 from bootstrapper._control.launchers.openstack.launcher import NovaLauncher
 from bootstrapper._control.lifecycle import Lifecycle
 from bootstrapper._control.stores.barbican import Barbican
@@ -41,9 +46,50 @@ class HeatEngine:
         self._resource._add_event(self._resource.action, self._resource.IN_PROGRESS, text)
 
     def fingerprint_key(self) -> bytes:
-        """From the key that Heat keeps out of its database, unless that is the one which everybody has."""
-        key = cfg.CONF.auth_encryption_key
-        return b"" if key == _PUBLISHED_KEY else derive_key(key.encode(), self._resource.uuid)
+        return _key_for(self._resource.uuid)
+
+    def state_key(self) -> bytes:
+        """The jobs of a root stack read each other's states, and take them over."""
+        return _key_for(self._resource.root_stack_id)
+
+    def siblings(self) -> list[Sibling]:
+        """In the resource's own stack."""
+        return self._siblings({"stack_id": self._resource.stack.id})
+
+    def all_siblings(self) -> list[Sibling]:
+        """In the root stack, and all below it."""
+        return self._siblings({})
+
+    def _siblings(self, filters: dict[str, str]) -> list[Sibling]:
+        own, stack = self._resource, self._resource.stack
+        staying = self._jobs_in_template() if stack.action in (stack.UPDATE, stack.ROLLBACK) else set()
+        siblings = []
+        for row in Resource.get_all_by_root_stack(own.context, own.root_stack_id, filters).values():
+            stored = _StoredResource(row.name, row.uuid, {each.key: each.value for each in row.data})
+            is_beside = row.stack_id == stack.id
+            is_staying = is_beside and row.name in staying
+            has_job_data = row.physical_resource_id == row.uuid and STATE in stored.values
+            if row.id == own.id or not (is_staying or has_job_data):
+                continue
+            is_leaving = is_beside and row.name not in stack.defn.enabled_rsrc_names()
+            is_complete = row.action != own.INIT and row.status == own.COMPLETE
+            is_awaited = is_staying and not (is_complete and row.current_template_id == stack.t.id)
+            siblings.append(Sibling(row.name, Storage(stored), is_staying, is_leaving, is_awaited))
+        return siblings
+
+    def is_operation_on(self) -> bool:
+        stack = self._resource.stack
+        now = Stack.get_by_id(self._resource.context, stack.id, eager_load=False)
+        return bool(now.status == stack.IN_PROGRESS and now.current_traversal == stack.current_traversal)
+
+    def _jobs_in_template(self) -> set[str]:
+        """Heat's old engine, without convergence, does not say which template a resource is at."""
+        stack, jobs = self._resource.stack, set()
+        for name in stack.defn.enabled_rsrc_names() if stack.convergence else ():
+            kind = stack.defn.resource_definition(name).resource_type
+            if stack.env.get_resource_info(kind, name).value is type(self._resource):
+                jobs.add(name)
+        return jobs
 
     def secret_inputs(self, job: Job) -> dict[str, str]:
         """Only a stack from before they were refused has any. An update may owe its old job a DELETE."""
@@ -53,6 +99,24 @@ class HeatEngine:
         values = (self._resource.properties["input_values"] or {}) | (self._properties["input_values"] or {})
         given = {name: value for name, value in values.items() if name in declared}
         return convert_inputs(replace(job, inputs=declared), given, is_stored=True)
+
+
+@dataclass
+class _StoredResource:
+    """Another resource's data, as it was at one moment."""
+
+    name: str
+    uuid: str
+    values: dict[str, str]
+
+    def data(self) -> dict[str, str]:
+        return self.values
+
+
+def _key_for(purpose: str) -> bytes:
+    """From the key that Heat keeps out of its database, unless that is the one which everybody has."""
+    key = cfg.CONF.auth_encryption_key
+    return b"" if key == _PUBLISHED_KEY else derive_key(key.encode(), purpose)
 
 
 def _cloud_of(context: Any) -> Cloud:

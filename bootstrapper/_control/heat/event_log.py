@@ -36,7 +36,7 @@ class HeatEventLog(EventLog):
         self.attempt = attempt
         self._storage = storage
         self._announce = announce
-        self._prefix = f"{RECORDS}{attempt.run}.{attempt.number}."
+        self.prefix = f"{RECORDS}{attempt.run}.{attempt.number}."
 
     def events(self, after: int = 0) -> list[Event]:
         count, _ = self.position()
@@ -48,7 +48,7 @@ class HeatEventLog(EventLog):
 
     def position(self) -> tuple[int, bool]:
         self._storage.refresh()
-        count = len(self._storage.keys(f"{self._prefix}event."))
+        count = len(self._storage.keys(f"{self.prefix}event."))
         return count, isinstance(self._get("verdict") or self._get(f"event.{count}"), Finished)
 
     def append(self, event: Event, number: int | None = None) -> Receipt:
@@ -56,7 +56,7 @@ class HeatEventLog(EventLog):
         if receipt := receipt_for(number, count, finished):
             return receipt
         event = events.map_events(event, _trimmed)
-        last = self._storage.get(f"{self._prefix}event.{count}", _StoredEvent)
+        last = self._storage.get(f"{self.prefix}event.{count}", _StoredEvent)
         entry = _StoredEvent(event, len(msgspec.json.encode(event)) + (last.total_bytes if last else 0))
         if number and (number > MAX_EVENTS or entry.total_bytes > MAX_BYTES):
             reason = (
@@ -65,7 +65,7 @@ class HeatEventLog(EventLog):
             self.append(events.failed(Failure(Kind.INVALID_JOB, reason)))
             return Receipt.CLOSED
         key = "verdict" if number is None else f"event.{number}"
-        self._storage.set(self._prefix + key, entry)
+        self._storage.set(self.prefix + key, entry)
         if number and self._get("verdict"):
             return Receipt.CLOSED
         for each in events.unpacked([event]):
@@ -73,13 +73,13 @@ class HeatEventLog(EventLog):
         return Receipt.STORED
 
     def is_reaped(self) -> bool:
-        return bool(self._storage.keys(f"{self._prefix}reaped"))
+        return bool(self._storage.keys(f"{self.prefix}reaped"))
 
     def mark_reaped(self) -> None:
-        self._storage.set(f"{self._prefix}reaped", True)
+        self._storage.set(f"{self.prefix}reaped", True)
 
     def _get(self, key: str) -> Event | None:
-        entry = self._storage.get(self._prefix + key, _StoredEvent)
+        entry = self._storage.get(self.prefix + key, _StoredEvent)
         return entry.event if entry else None
 
 

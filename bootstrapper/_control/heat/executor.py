@@ -1,16 +1,20 @@
 """Runs a resource's queued actions in short turns, each of which leaves the stored state whole."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol
 
 from msgspec.structs import replace
 
-from bootstrapper._control.heat.action_queue import QueuedAction
+from bootstrapper._control.heat import succession, turns
 from bootstrapper._control.heat.event_log import RECORDS, HeatEventLog
 from bootstrapper._control.heat.fleet import FleetQueue
+from bootstrapper._control.heat.launch import has_work, work_for
 from bootstrapper._control.heat.poll_backoff import paced
-from bootstrapper._control.heat.properties import Settings, read_job
+from bootstrapper._control.heat.properties import Definition, Settings, read_job
+from bootstrapper._control.heat.siblings import Sibling
+from bootstrapper._control.heat.states import drop_unused_states, read_states, states_after, write_states
 from bootstrapper._control.heat.storage import STATE, Pending, State, Storage
 from bootstrapper._control.launchers.openstack.launcher import placement_setting
 from bootstrapper._control.lifecycle import LaunchRequest, Lifecycle
@@ -21,10 +25,11 @@ from bootstrapper._shared.protocol import events
 from bootstrapper._shared.protocol.attempt import Attempt, EventLog, new_attempt, new_run_id
 from bootstrapper._shared.protocol.checkpoint import with_choice
 from bootstrapper._shared.protocol.event_text import format_diagnostic, format_event
-from bootstrapper._shared.protocol.events import Diagnostic, Event, StepEnded, one_sentence
-from bootstrapper._shared.protocol.order import Fleet, VaultAccess, Work, share_inputs
+from bootstrapper._shared.protocol.events import Diagnostic, Event, Finding, StepEnded, one_sentence
+from bootstrapper._shared.protocol.order import VaultAccess, Work
 from bootstrapper._shared.protocol.result import SUCCESS, Result, result_of
 from bootstrapper._shared.protocol.signals import Receipt
+from bootstrapper._shared.protocol.state import State as EnsureState
 from bootstrapper._shared.secrets.store import unavailable
 
 # Set by a signal, apart from the state, which only the engine that holds the resource may write.
@@ -41,7 +46,15 @@ class Engine(Protocol):
 
     def fingerprint_key(self) -> bytes: ...
 
+    def state_key(self) -> bytes: ...
+
     def secret_inputs(self, job: Job) -> dict[str, str]: ...
+
+    def siblings(self) -> list[Sibling]: ...
+
+    def all_siblings(self) -> list[Sibling]: ...
+
+    def is_operation_on(self) -> bool: ...
 
 
 class ActionExecutor:
@@ -52,39 +65,60 @@ class ActionExecutor:
 
     def state(self) -> State | None:
         self._storage.refresh()
-        return self._storage.get(STATE, State)
+        return self._storage.state()
 
-    def run(
-        self,
-        settings: Settings | None,
-        plan: Callable[[Pending], Pending],
-        *,
-        cancel: bool = False,
-        is_fleet: bool = False,
-    ) -> Iterator[None]:
-        """Finish or `cancel` what an interrupted operation left, and then do what `plan` adds."""
-        state = self.state()
-        if settings and state and (state.fleet is not None) != is_fleet:
+    def apply(self, wanted: Definition, settings: Settings, *, unhealthy: bool) -> Iterator[None]:
+        """A create or an update. It first finishes what an interrupted operation has left."""
+        is_fleet = wanted.rows is not None
+        state = self.state() or State(settings, fleet=FleetQueue() if is_fleet else None)
+        if (state.fleet is not None) != is_fleet:
             raise Mistake(
                 "'each' cannot be added to a resource or taken from it; give the resource a new name"
             )
-        if settings:
-            # Stored at once, because Heat keeps the old properties if this operation fails.
-            state = state or State(settings, fleet=FleetQueue() if is_fleet else None)
-            state = self._save(replace(state, settings=settings))
-            self._storage.delete(_CONTINUE)
-        if state is None:
+        # Stored at once, because Heat keeps the old properties if this operation fails.
+        state = self._save(replace(state, settings=settings))
+        self._storage.delete(_CONTINUE)
+        state = yield from self._end_attempt(state, cancel=False)
+        pending = self._with_inheritance(state.pending, wanted)
+        yield from self._work_through(state, pending.update(wanted, unhealthy=unhealthy))
+
+    def perform(self, action: Action) -> Iterator[None]:
+        """SUSPEND, RESUME or DELETE. It first cancels what an interrupted operation has left."""
+        if (state := self.state()) is None:
             return
-        if state.attempt:
-            lifecycle = self._lifecycle(state.attempt)
-            if cancel and not lifecycle.poll():
-                lifecycle.stop(Failure(Kind.CANCELLED, "the stack has gone on to another action"))
-            state = yield from self._wait_for_run(state, lifecycle)
-        pending = plan(state.pending).with_checkpoint(partial(with_choice, self._storage.get(_CHOICE, str)))
-        state = self._save(state.with_pending(pending))
-        self._storage.delete(_CHOICE)
-        while state.pending.tasks:
-            state = yield from self._do_first(state)
+        state = yield from self._end_attempt(state, cancel=True)
+        pending = state.pending
+        if action is Action.DELETE:
+            pending = yield from self._without_what_is_handed_over(pending)
+        yield from self._work_through(state, pending.perform(action))
+
+    def check(self) -> Iterator[None]:
+        """Raises RunFailed if an appliance lacks what the job declares. The queue stays as it is."""
+        if (state := self.state()) is None:
+            return
+        state = yield from self._end_attempt(state, cancel=False)
+        if owed := state.pending.tasks:
+            raise RunFailed("unfinished", f"its {owed[0].action} has failed; update the stack to go on")
+        states = read_states(self._storage)
+        declaring = {row: queue for row, queue in state.pending.queues().items() if states.get(queue.thing)}
+        pending = state.pending.with_queues(declaring).perform(Action.UPDATE)
+        if not pending.tasks:
+            return
+        job = self._job_of(pending, state.settings)
+        work = work_for(job, pending, states, state.settings)
+        work = replace(work, dry_run=True, only_ensure=True, detect_changes=False, takes_turns=False)
+        state, lifecycle = self._start(state, job, work, new_run_id(), 1)
+        state = yield from self._wait_for_run(state, lifecycle)
+        assert state.result
+        if state.result.error:
+            raise RunFailed(state.result.error, state.result.reason)
+        if state.result.changed or state.result.would_fail:
+            raise RunFailed("drift", _drift_in(state.result))
+
+    def has_handed_over(self) -> bool:
+        """A rollback of a rename must update the old resource, though Heat sees no change in it."""
+        state = self.state()
+        return bool(state and succession.handed_over(state.pending.queues(), self._engine.siblings()))
 
     def cancel(self) -> None:
         """Heat gives this no second turn, so the next operation, or `reap`, confirms the removal."""
@@ -96,6 +130,14 @@ class ActionExecutor:
     def accept(self, signal: str) -> Receipt:
         attempt = self._attempt()
         return self._lifecycle(attempt).accept(signal) if attempt else Receipt.CLOSED
+
+    def take_turn(self, request: str) -> list[EnsureState] | None:
+        try:
+            return turns.take_turn(self._storage, request, self._engine.all_siblings)
+        except Failure as failure:  # Another job's data cannot be read.
+            if attempt := self._attempt():
+                self._lifecycle(attempt).stop(failure)
+            return None
 
     def let_delete_continue(self, choice: bool) -> None:
         self._storage.set(_CONTINUE, choice)
@@ -122,16 +164,70 @@ class ActionExecutor:
         state = self.state()
         return state.attempt if state else None
 
+    def _end_attempt(self, state: State, *, cancel: bool) -> Generator[None, None, State]:
+        if state.attempt is None:
+            return state
+        lifecycle = self._lifecycle(state.attempt)
+        if cancel and not lifecycle.poll():
+            lifecycle.stop(Failure(Kind.CANCELLED, "the stack has gone on to another action"))
+        return (yield from self._wait_for_run(state, lifecycle))
+
+    def _with_inheritance(self, pending: Pending, wanted: Definition) -> Pending:
+        queues = pending.queues()
+        inherited = succession.inheritance(queues, wanted.by_row(), self._engine.siblings())
+        if not inherited:
+            return pending
+        states = read_states(self._storage)
+        for row, (sibling, queue) in inherited.items():
+            queues[row] = queue
+            states |= {
+                each.thing: sibling.states.get(each.thing, []) for each in (queue, queue.former) if each
+            }
+        write_states(self._storage, states)
+        self._announce_text(f"takes over from {_names(sibling for sibling, _ in inherited.values())}")
+        return pending.with_queues(queues)
+
+    def _without_what_is_handed_over(self, pending: Pending) -> Generator[None, None, Pending]:
+        """It waits only in its own stack, since a job of another may itself be waiting for this stack."""
+        queues = pending.queues()
+
+        def is_known() -> bool:
+            awaited = succession.awaited(queues, self._engine.siblings())
+            if awaited and not self._engine.is_operation_on():
+                reason = f"nothing is deleted, since the operation has ended before {awaited[0]} was complete"
+                raise Failure(Kind.CANCELLED, reason)
+            return not awaited
+
+        if queues:
+            yield from paced(is_known)
+        if successors := succession.handed_over(queues, self._engine.siblings()):
+            self._announce_text(f"{_names(successors.values())} has taken over, so that is not deleted")
+        return pending.with_queues({row: queue for row, queue in queues.items() if row not in successors})
+
+    def _work_through(self, state: State, pending: Pending) -> Iterator[None]:
+        choice = self._storage.get(_CHOICE, str)
+        state = self._save(state.with_pending(pending.with_checkpoint(partial(with_choice, choice))))
+        self._storage.delete(_CHOICE)
+        while state.pending.tasks:
+            state = yield from self._do_first(state)
+        with suppress(Failure):  # Damaged states must not keep a stack from being deleted.
+            drop_unused_states(self._storage, state.pending)
+
     def _do_first(self, state: State) -> Generator[None, None, State]:
-        task = state.pending.tasks[0]
-        job = read_job(task.definition.job)
-        if task.action not in task.definition.actions or not job.steps_for(task.action):
-            return self._save(state.with_pending(state.pending.skipped()))
+        pending, task = state.pending, state.pending.tasks[0]
         try:
-            state, lifecycle = self._start(state, task, job)
+            job, states = self._job_of(pending, state.settings), read_states(self._storage)
+            if not has_work(job, pending, states):
+                return self._save(state.with_pending(pending.skipped()))
+            work, run = work_for(job, pending, states, state.settings), task.run or new_run_id()
+            started = state.with_pending(pending.started(run))
+            state, lifecycle = self._start(started, job, work, run, task.attempts + 1)
             state = yield from self._wait_for_run(state, lifecycle)
-            if state.result and state.result.error:
+            assert state.result
+            if state.pending.has_failed and state.result.error:
                 raise RunFailed(state.result.error, state.result.reason)
+            if state.result.error == Kind.HOST_KEY_MISMATCH.value:
+                self._announce_text("the earlier generation has been rebuilt, and is taken to be new")
         except (Failure, RunFailed) as failure:
             state = self.state() or state
             if task.action is not Action.DELETE or state.attempt or not self._continues(state):
@@ -144,46 +240,37 @@ class ActionExecutor:
         signalled = self._storage.get(_CONTINUE, bool)
         return state.settings.continue_on_delete_failure if signalled is None else signalled
 
-    def _start(self, state: State, task: QueuedAction, job: Job) -> tuple[State, Lifecycle]:
-        settings, definition = state.settings, task.definition
-        settings.placement.require_network()
-        job = replace(job, name=job.name or self._name, timeout=settings.timeout or job.timeout)
+    def _job_of(self, pending: Pending, settings: Settings) -> Job:
+        job = read_job(pending.tasks[0].definition.job)
+        return replace(job, name=job.name or self._name, timeout=settings.timeout or job.timeout)
+
+    def _start(self, state: State, job: Job, work: Work, run: str, number: int) -> tuple[State, Lifecycle]:
+        placement = state.settings.placement
+        placement.require_network()
         secret_inputs = self._engine.secret_inputs(job)
-        work = Work(
-            definition.job,
-            task.action,
-            definition.inputs,
-            definition.references,
-            definition.drivers,
-            memory=state.agenda.memory,
-            validated=False,
-            detect_changes=True,
-        )
-        if state.fleet is not None:
-            common, rows = share_inputs(state.fleet.next_rows())
-            fleet = Fleet(rows, settings.parallel, job.timeout, settings.max_failures)
-            work = replace(work, inputs=common, fleet=fleet)
-        run, placement = task.run or new_run_id(), placement_setting(settings.placement)
-        attempt, signing_key = new_attempt(run, task.attempts + 1, job, work, "openstack", placement)
-        state = self._save(replace(state.with_pending(state.pending.started(attempt.run)), attempt=attempt))
-        self._announce_text(f"run {attempt.run}, attempt {attempt.number}: {task.action} on {attempt.worker}")
+        attempt, signing_key = new_attempt(run, number, job, work, "openstack", placement_setting(placement))
+        state = self._save(replace(state, attempt=attempt))
+        action = "CHECK" if work.dry_run else work.action
+        self._announce_text(f"run {attempt.run}, attempt {attempt.number}: {action} on {attempt.worker}")
         lifecycle = self._lifecycle(attempt)
         key = self._engine.fingerprint_key() if job.secrets or secret_inputs else b""
+        state_key = self._engine.state_key() if work.takes_turns or work.only_ensure else b""
         by_row = {row.number: secret_inputs for row in work.rows() if secret_inputs}
-        lifecycle.start(LaunchRequest(job, work, signing_key, by_row, _refuse_vault, key))
+        lifecycle.start(
+            LaunchRequest(job, work, signing_key, by_row, _refuse_vault, key, state_key=state_key)
+        )
         return state, lifecycle
 
     def _wait_for_run(self, state: State, lifecycle: Lifecycle) -> Generator[None, None, State]:
         yield from paced(lifecycle.poll)
-        reported = lifecycle.record.events()
-        result = result_of(lifecycle.record.attempt, reported)
-        state = replace(
-            state.with_pending(state.pending.after(reported, result)),
-            attempt=None,
-            result=result,
-            outputs=result.outputs if result.status == SUCCESS else state.outputs,
-            log=_log_in(list(events.unpacked(reported))),
-        )
+        attempt, reported = lifecycle.record.attempt, lifecycle.record.events()
+        result = result_of(attempt, reported)
+        if not attempt.check:
+            states = states_after(read_states(self._storage), state.pending.queues(), attempt, reported)
+            write_states(self._storage, states)
+            state = state.with_pending(state.pending.after(list(events.unpacked(reported)), result))
+            state = replace(state, outputs=result.outputs if result.status == SUCCESS else state.outputs)
+        state = replace(state, attempt=None, result=result, log=_log_in(list(events.unpacked(reported))))
         self._save(state)
         self._storage.delete(RECORDS)
         return state
@@ -219,6 +306,20 @@ def _log_in(reported: list[Event]) -> str:
     logs = [event.log for event in sorted(ended, key=lambda event: event.row)]
     stacks = [format_diagnostic(event) for event in reported if isinstance(event, Diagnostic)]
     return "\n".join(logs[:1] + stacks[:1])
+
+
+def _drift_in(result: Result) -> str:
+    found = []
+    for row in result.rows or [result]:
+        for step in row.steps:
+            lines = [" ".join(line.split()) for line in step.diff or () if not line.startswith(" ")]
+            if what := ", ".join(lines) or (step.note if step.finding is Finding.WOULD_FAIL else ""):
+                found.append(f"{row.name or step.appliance}: {what}")
+    return "; ".join(found)
+
+
+def _names(siblings: Iterable[Sibling]) -> str:
+    return ", ".join(sorted({sibling.name for sibling in siblings}))
 
 
 def _refuse_vault(_: float) -> VaultAccess:

@@ -1,6 +1,6 @@
 """The resource class: Heat's calls, each turned into a change to its queue of actions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from bootstrapper._control.heat import properties, schema
 from bootstrapper._control.heat.engine import HeatEngine
 from bootstrapper._control.heat.executor import ActionExecutor, RunFailed
-from bootstrapper._control.heat.storage import Pending
 from bootstrapper._shared.errors import Failure, Mistake
 from bootstrapper._shared.job.values import Action
 
@@ -34,7 +33,8 @@ class BootstrapperJob(resource.Resource):  # type: ignore[misc]
     signal_needs_metadata_updates = False
     always_replace_on_check_failed = False
 
-    _receipt: str | None = None
+    # What Heat is to answer to the worker's call.
+    _answer: dict[str, Any] | None = None
 
     def validate(self) -> None:
         super().validate()
@@ -55,7 +55,10 @@ class BootstrapperJob(resource.Resource):  # type: ignore[misc]
 
     def _needs_update(self, *arguments: Any, **options: Any) -> bool:
         # Left to itself, Heat would call a failed resource complete if its properties are unchanged.
-        return bool(super()._needs_update(*arguments, **options) or self.status == self.FAILED)
+        if super()._needs_update(*arguments, **options) or self.status == self.FAILED:
+            return True
+        with _as_heat_error():
+            return self._executor(self.properties).has_handed_over()
 
     def update(self, *arguments: Any, **options: Any) -> Any:
         self._was_unhealthy = self.state == (self.CHECK, self.FAILED)
@@ -65,11 +68,11 @@ class BootstrapperJob(resource.Resource):  # type: ignore[misc]
         with _as_heat_error():  # The job may have come from another resource, after the validation.
             properties.refuse_secret_inputs(properties.read_job(self.properties["job"]))
         self.resource_id_set(self.uuid)
-        return self._apply(self.properties, lambda queue, wanted: queue.create(wanted))
+        return self._apply(self.properties, unhealthy=False)
 
     def handle_update(self, after: Any, *_: Any) -> Iterator[None]:
         given = after.properties(self.properties_schema, self.context)
-        return self._apply(given, lambda queue, wanted: queue.update(wanted, unhealthy=self._was_unhealthy))
+        return self._apply(given, unhealthy=self._was_unhealthy)
 
     def handle_suspend(self) -> Iterator[None]:
         return self._perform(Action.SUSPEND)
@@ -80,16 +83,19 @@ class BootstrapperJob(resource.Resource):  # type: ignore[misc]
     def handle_delete(self) -> Iterator[None]:
         return self._perform(Action.DELETE)
 
-    def check_create_complete(self, turns: Iterator[None]) -> bool:
-        with _as_heat_error():
-            return next(turns, _DONE) is _DONE
+    def handle_check(self) -> Iterator[None]:
+        return self._executor(self.properties).check()
 
-    def handle_create_cancel(self, turns: Iterator[None]) -> None:
+    def check_create_complete(self, task: Iterator[None]) -> bool:
+        with _as_heat_error():
+            return next(task, _DONE) is _DONE
+
+    def handle_create_cancel(self, task: Iterator[None]) -> None:
         self._executor(self.properties).cancel()
 
-    check_update_complete = check_suspend_complete = check_create_complete
+    check_update_complete = check_suspend_complete = check_check_complete = check_create_complete
     check_resume_complete = check_delete_complete = check_create_complete
-    handle_update_cancel = handle_suspend_cancel = handle_create_cancel
+    handle_update_cancel = handle_suspend_cancel = handle_check_cancel = handle_create_cancel
     handle_resume_cancel = handle_delete_cancel = handle_create_cancel
 
     def handle_signal(self, details: object = None) -> str:
@@ -97,7 +103,9 @@ class BootstrapperJob(resource.Resource):  # type: ignore[misc]
         executor = self._executor(self.properties)
         match details:
             case {"signal": str(signal)}:
-                self._receipt = executor.accept(signal).value
+                self._answer = {"bootstrapper_receipt": executor.accept(signal).value}
+            case {"turn": str(request)}:
+                self._answer = {"bootstrapper_turn": msgspec.to_builtins(executor.take_turn(request))}
             case {"on_delete_failure": str(choice)} if choice in schema.ON_DELETE_FAILURE:
                 executor.let_delete_continue(choice == "continue")
                 return f"on_delete_failure is now {choice}"
@@ -109,7 +117,7 @@ class BootstrapperJob(resource.Resource):  # type: ignore[misc]
 
     def metadata_get(self, refresh: bool = False) -> Any:
         # What Heat answers to a wait-condition call. Stored metadata cannot be set during DELETE.
-        return {"bootstrapper_receipt": self._receipt} if self._receipt else super().metadata_get(refresh)
+        return self._answer or super().metadata_get(refresh)
 
     def _resolve_attribute(self, name: str) -> Any:
         executor = self._executor(self.properties)
@@ -128,15 +136,14 @@ class BootstrapperJob(resource.Resource):  # type: ignore[misc]
                 values["run"] = state.attempt.run
         return msgspec.to_builtins(values[name])
 
-    def _apply(self, given: Any, plan: Callable[[Pending, properties.Definition], Pending]) -> Iterator[None]:
+    def _apply(self, given: Any, *, unhealthy: bool) -> Iterator[None]:
         with _as_heat_error():
             wanted = properties.read_definition(given)
             settings = properties.read_settings(given)
-        is_fleet = wanted.rows is not None
-        return self._executor(given).run(settings, lambda queue: plan(queue, wanted), is_fleet=is_fleet)
+        return self._executor(given).apply(wanted, settings, unhealthy=unhealthy)
 
     def _perform(self, action: Action) -> Iterator[None]:
-        return self._executor(self.properties).run(None, lambda queue: queue.perform(action), cancel=True)
+        return self._executor(self.properties).perform(action)
 
     def _executor(self, given: Any) -> ActionExecutor:
         return ActionExecutor(self, HeatEngine(self, given))

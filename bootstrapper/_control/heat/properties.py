@@ -14,7 +14,7 @@ from bootstrapper._shared.job.agent import ONLY_LOCAL, asks_for_agent
 from bootstrapper._shared.job.inline_drivers import carried_drivers
 from bootstrapper._shared.job.inputs import convert_inputs, is_unchanged
 from bootstrapper._shared.job.load import load_job
-from bootstrapper._shared.job.model import Job
+from bootstrapper._shared.job.model import Input, Job
 from bootstrapper._shared.job.rows import DEFAULT_PARALLEL, check_rows, listed_rows, read_rows
 from bootstrapper._shared.job.unquoted import spellings
 from bootstrapper._shared.job.values import Action, to_action
@@ -26,16 +26,19 @@ MAX_JOB = 512 * 1024
 # The engine reads each row's secrets, and stores its events. A ResourceGroup spreads a larger fleet.
 MAX_ROWS = 200
 
+_GENERATION = "generation"
+
 
 class RowDefinition(Struct, frozen=True):
     name: str
     inputs: dict[str, Any]
     references: dict[str, str]
     identity: dict[str, Any]
+    generation: str = ""
 
 
 class Definition(Struct, frozen=True):
-    """What is configured, and how. A change to any of it but `actions` is an UPDATE."""
+    """What is configured, and how. A change to any of it but `actions` and `generation` is an UPDATE."""
 
     job: str
     inputs: dict[str, Any]
@@ -47,6 +50,26 @@ class Definition(Struct, frozen=True):
     rows: list[RowDefinition] | None = None
     # In format 1, every member of a list or map that had no declared type was stored as text.
     format: int = 1
+    generation: str = ""
+
+    def by_row(self) -> dict[str, "Definition"]:
+        """Without `each`, there is one row, whose name is empty."""
+        if self.rows is None:
+            return {"": self}
+        return {
+            row.name: replace(
+                self,
+                inputs=row.inputs,
+                references=row.references,
+                identity=row.identity,
+                generation=row.generation or self.generation,
+                rows=None,
+            )
+            for row in self.rows
+        }
+
+    def is_another_generation_than(self, other: "Definition") -> bool:
+        return bool(self.generation and other.generation) and self.generation != other.generation
 
     def differs_from(self, other: "Definition") -> bool:
         if other.format > 1 and self.inputs != other.inputs:
@@ -54,7 +77,7 @@ class Definition(Struct, frozen=True):
         if not is_unchanged(self.inputs, other.inputs):
             return True
         rest = replace(self, inputs=other.inputs, identity=other.identity, format=other.format)
-        return replace(rest, actions=other.actions) != other
+        return replace(rest, actions=other.actions, generation=other.generation) != other
 
     def names_another_thing_than(self, other: "Definition") -> bool:
         """An input that has only now been marked as an identity names the same thing as before."""
@@ -142,6 +165,7 @@ def read_definition(properties: Mapping[str, Any]) -> Definition:
         drivers=carried_drivers(properties.get("drivers")),
         rows=rows,
         format=2,
+        generation=str(properties.get(_GENERATION) or ""),
     )
 
 
@@ -149,7 +173,11 @@ def _read_rows(job: Job, each: Any, common: Mapping[str, Any]) -> list[RowDefini
     with in_file("each"):
         if isinstance(each, str) and len(each) > MAX_JOB:
             raise Mistake(f"it is larger than the limit of {MAX_JOB >> 10} KiB")
-        rows = read_rows(each.lstrip("\ufeff"), job) if isinstance(each, str) else listed_rows(each, job)
+        columns = replace(job, inputs={_GENERATION: Input(default="")} | job.inputs)
+        is_text = isinstance(each, str)
+        rows = read_rows(each.lstrip("\ufeff"), columns) if is_text else listed_rows(each, columns)
+        # A column that the job has as an input is only that.
+        generations = ["" if _GENERATION in job.inputs else str(row.pop(_GENERATION, "")) for row in rows]
         if len(rows) > MAX_ROWS:
             raise Mistake(
                 f"one resource takes {MAX_ROWS} rows; spread these {len(rows)} over a ResourceGroup"
@@ -166,9 +194,13 @@ def _read_rows(job: Job, each: Any, common: Mapping[str, Any]) -> list[RowDefini
                 raise Mistake(f"rows cannot share rotated secret '{name}'; put an input in its reference")
         return [
             RowDefinition(
-                row.name, job.split_inputs(row.inputs)[0], row.references, _identity(job, row.inputs)
+                row.name,
+                job.split_inputs(row.inputs)[0],
+                row.references,
+                _identity(job, row.inputs),
+                generation,
             )
-            for row in checked
+            for row, generation in zip(checked, generations, strict=True)
         ]
 
 

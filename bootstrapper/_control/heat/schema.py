@@ -35,6 +35,9 @@ PROPERTIES = {
     "drivers": _property(_Schema.MAP, "The text of each driver.yaml that the job brings, by name."),
     "actions": _property(_Schema.LIST, "The actions that run the job; by default those that its steps name."),
     "rerun": _property(_Schema.STRING, "Any new value runs the job again."),
+    "generation": _property(
+        _Schema.STRING, "When it changes from one value to another, the appliance is taken to be a new one."
+    ),
     "each": _property(_Schema.ANY, "Rows of inputs, one for each appliance: a list of maps, or CSV text."),
     "parallel": _property(
         _Schema.INTEGER, "Rows at a time.", default=DEFAULT_PARALLEL, constraints=[constraints.Range(1, 200)]

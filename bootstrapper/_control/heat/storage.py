@@ -56,6 +56,17 @@ class Storage:
         """Signals are stored by other threads and other engines, and Heat caches what it has read."""
         self._resource._data = None
 
+    def state(self) -> State | None:
+        """What was stored before things had ids is known by the resource and the row."""
+        if (state := self.get(STATE, State)) is None:
+            return None
+        queues = state.pending.queues()
+        if all(queue.thing for queue in queues.values()):
+            return state
+        for row, queue in queues.items():
+            queues[row] = replace(queue, thing=queue.thing or f"{self._resource.uuid}/{row}")
+        return state.with_pending(state.pending.with_queues(queues))
+
     def keys(self, prefix: str) -> list[str]:
         return [key for key in self._resource.data() if key.startswith(prefix) and "#" not in key]
 
@@ -64,11 +75,16 @@ class Storage:
         if key not in data:
             return None
         version, _, text = data[key].partition(":")
-        if int(version) > FORMAT:
-            reason = f"this resource's data has format {version}, from a later release; upgrade the plugin"
-            raise Failure(Kind.INCOMPATIBLE, reason)
-        text = "".join(data[part] for part in _parts(text)) or text
-        return msgspec.json.decode(zlib.decompress(base64.b64decode(text)), type=kind)
+        name = self._resource.name
+        try:
+            if int(version) > FORMAT:
+                reason = f"the data of {name} has format {version}, from a later release; upgrade the plugin"
+                raise Failure(Kind.INCOMPATIBLE, reason)
+            text = "".join(data[part] for part in _parts(text)) or text
+            return msgspec.json.decode(zlib.decompress(base64.b64decode(text)), type=kind)
+        except (ValueError, KeyError, zlib.error, msgspec.DecodeError) as error:
+            reason = f"'{key}' in the data of {name} is damaged ({error}); restore it in Heat's database"
+            raise Failure(Kind.INCOMPATIBLE, reason) from None
 
     def set(self, key: str, value: object) -> None:
         text = base64.b64encode(zlib.compress(msgspec.json.encode(value))).decode()

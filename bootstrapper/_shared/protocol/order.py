@@ -113,6 +113,10 @@ class Work(_Strict, frozen=True):
     # Those of `ensure` on the appliances. The worker keeps them up to date, for the rows that come later.
     states: list[State] = []
     ownership: Ownership = Ownership()
+    # From Heat: ask the engine for a turn at each appliance that has `ensure`, and for other jobs' states.
+    takes_turns: bool = False
+    # Leave out the other steps.
+    only_ensure: bool = False
 
     def rows(self) -> list[Row]:
         return (

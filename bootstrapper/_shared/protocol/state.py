@@ -71,6 +71,8 @@ class State(_Stored, frozen=True):
     guarded: tuple[ForeignLine, ...] = ()
     # Whether one is. It may then wait for a confirmation.
     is_changing: bool = False
+    # By it, Heat knows the appliance at another address. Empty if its transport has none.
+    host_key: str = ""
 
 
 class _Change(_Stored, frozen=True):
@@ -78,6 +80,7 @@ class _Change(_Stored, frozen=True):
     drop: Sequence[tuple[Path, str]] = ()
     guarded: tuple[ForeignLine, ...] | None = None
     is_changing: bool = False
+    host_key: str = ""
 
 
 def change_events(
@@ -89,8 +92,8 @@ def change_events(
     changes += [_Change(drop=drop[at : at + size]) for at in range(0, len(drop), size)]
     first, *rest = changes or [_Change()]
     for change in (replace(first, guarded=state.guarded), *rest):
-        data = zlib.compress(msgspec.json.encode(replace(change, is_changing=state.is_changing)))
-        yield StateChanged(state.id, state.appliance, state.addresses, data)
+        data = msgspec.json.encode(replace(change, is_changing=state.is_changing, host_key=state.host_key))
+        yield StateChanged(state.id, state.appliance, state.addresses, zlib.compress(data))
 
 
 def apply_changes(states: Iterable[State], reported: Iterable[Event]) -> list[State]:
@@ -106,7 +109,13 @@ def apply_changes(states: Iterable[State], reported: Iterable[Event]) -> list[St
             state = by_id.get(event.id) or State(event.id, event.appliance, event.addresses)
             guarded = state.guarded if change.guarded is None else change.guarded
             by_id[event.id] = State(
-                event.id, event.appliance, event.addresses, state.lines, guarded, change.is_changing
+                event.id,
+                event.appliance,
+                event.addresses,
+                state.lines,
+                guarded,
+                change.is_changing,
+                change.host_key,
             )
             if event.id not in lines:
                 lines[event.id] = {(line.path, line.text): line for line in state.lines}

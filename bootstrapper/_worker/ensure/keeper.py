@@ -1,7 +1,7 @@
 """Finds a job's state for an appliance among those of the order, and reports each change of it."""
 
 import secrets
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 
 from msgspec.structs import replace
 
@@ -20,18 +20,19 @@ class StateKeeper:
         work: Work,
         appliance: str,
         addresses: Collection[str],
+        host_key: str,
+        others: Iterable[State],
         marks: SecretMarks,
         report: Callable[[StateChanged], None],
     ) -> None:
-        """`addresses` are all that the appliance has, and has had in this run."""
+        """`addresses` are all that the appliance has, and has had in this run. `others` add to the work's."""
         self._states = work.states
-        self._appliance, self._marks, self._report = appliance, marks, report
-        here = [state for state in work.states if not set(addresses).isdisjoint(state.addresses)]
+        self._appliance, self._host_key, self._marks, self._report = appliance, host_key, marks, report
+        here = [state for state in (*work.states, *others) if not set(addresses).isdisjoint(state.addresses)]
         own = [state for state in here if state.id in work.ownership.states]
-        if (
-            work.leftovers is None
-        ):  # Without a ledger, the caller has said which are the job's, wherever they are.
-            own = [state for state in work.own_states() if state.appliance == appliance] or own
+        if not own and host_key:  # Heat gives a job all its states, and its appliance may have moved.
+            own = [state for state in work.own_states() if state.host_key == host_key]
+            own = [state for state in own if state.appliance == appliance]
         self._state = own[0] if own else State(secrets.token_hex(8), "", ())
         self._others = [state for state in here if state.id != self._state.id]
         # Each line as the worker has it, and as it is stored.
@@ -84,6 +85,7 @@ class StateKeeper:
             addresses=tuple(addresses),
             guarded=guarded,
             is_changing=is_changing,
+            host_key=self._host_key,
         )
         if put or drop or state != self._state:
             for event in change_events(state, put, sorted(drop)):

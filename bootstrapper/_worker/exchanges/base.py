@@ -6,10 +6,16 @@ from typing import Any, Protocol, cast
 
 from bootstrapper._shared.protocol.order import Address, Envelope, too_old
 from bootstrapper._shared.protocol.signals import Receipt, Signal
+from bootstrapper._shared.protocol.state import State
 
 
 class SignalChannel(Protocol):
     def send(self, signal: Signal) -> Receipt: ...
+
+
+class TurnChannel(SignalChannel, Protocol):
+    def take_turn(self, request: Signal) -> list[State]:
+        """Returns the other jobs' states at the addresses that the request claims."""
 
 
 class HandoverChannel(Protocol):

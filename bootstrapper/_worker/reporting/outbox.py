@@ -25,7 +25,7 @@ class Outbox:
         self.deadline = deadline
         # How long one signal is tried, if not until the deadline.
         self.patience: float | None = None
-        self._channel = channel
+        self.channel = channel
         self._warn = warn
         self._waiting: deque[Event] = deque()
         self._adding = threading.Lock()
@@ -70,7 +70,7 @@ class Outbox:
         signal = Signal(self._signals, events[0] if len(events) == 1 else Batch(events))
 
         def once() -> Receipt:
-            if (receipt := self._channel.send(signal)) is Receipt.LATER:
+            if (receipt := self.channel.send(signal)) is Receipt.LATER:
                 raise Passing(Kind.BUSY, "waiting for another run to finish with the appliance")
             return receipt
 

@@ -2,9 +2,10 @@
 
 import copy
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from msgspec.structs import replace
 
@@ -13,8 +14,10 @@ from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.protocol import events
 from bootstrapper._shared.protocol.event_text import format_event
 from bootstrapper._shared.protocol.events import Event, Finished, Note, RowEnded, StepEnded, one_sentence
+from bootstrapper._shared.protocol.signals import Signal
+from bootstrapper._shared.protocol.state import State
 from bootstrapper._shared.redaction.redactor import Redactor
-from bootstrapper._worker.exchanges.base import SignalChannel
+from bootstrapper._worker.exchanges.base import SignalChannel, TurnChannel
 from bootstrapper._worker.reporting.outbox import Outbox
 
 _LONGEST_DIAGNOSTIC = 16_000
@@ -60,6 +63,12 @@ class Reporter:
             self.console(f"{self._name}: {format_event(event)}")
         event = replace(event, row=self._row)
         self.outbox.add(event, wait=events.needs_own_signal(event))
+
+    def take_turn(self, addresses: Iterable[str], deadline: Deadline) -> list[State]:
+        """For a work that `takes_turns`. It goes past the outbox, so that other rows need not wait too."""
+        channel = cast(TurnChannel, self.outbox.channel)
+        request = Signal(0, events.Batch([events.Claimed(address, row=self._row) for address in addresses]))
+        return deadline.retry(lambda: channel.take_turn(request), notify=self.warn, first_pause=0.5)
 
     def diagnose(self, text: str, *, is_crash: bool) -> None:
         text = self.redactor.text(text).encode(errors="replace").decode()[-_LONGEST_DIAGNOSTIC:]

@@ -25,7 +25,7 @@ class ApplianceAddress:
 
     def lock(self, entry: model.ApplianceEntry, target: Target) -> None:
         """Before a connection, wait for other rows and runs at the address. A dry run waits for nobody."""
-        addresses = self._ledger_addresses(entry, target)
+        addresses = self.of(entry, target)
         location = location_of(target, self._driver)
         if not location or self._run.work.dry_run:
             return
@@ -43,7 +43,7 @@ class ApplianceAddress:
         """After a login, tell the ledger what it does not know of where the appliance is."""
         # A booting appliance's name may not have been resolved before.
         self.lock(entry, target)
-        self.known_as = found = self._ledger_addresses(entry, target)
+        self.known_as = found = self.of(entry, target)
         if not found or found == self.current or not self._keys.has_ledger:
             return
         self.former = [each for each in (*self.former, *self.current) if each not in found]
@@ -54,7 +54,7 @@ class ApplianceAddress:
     def leave(self, entry: model.ApplianceEntry, target: Target) -> None:
         """An earlier attempt has moved the appliance from here. It must show the key that it had here."""
         keys = self._keys
-        self.former += self._ledger_addresses(entry, target)
+        self.former += self.of(entry, target)
         if location := keys.alias or location_of(target, self._driver):
             keys.own = keys.own or keys.known.get(location.endpoint)
 
@@ -64,7 +64,7 @@ class ApplianceAddress:
         is_captured = Locator(entry, self._driver).reads("captured")
         return not has_moved and not is_captured and self._keys.has_ledger
 
-    def _ledger_addresses(self, entry: model.ApplianceEntry, target: Target) -> list[str]:
+    def of(self, entry: model.ApplianceEntry, target: Target) -> list[str]:
         """Nothing lasting stands for an address from a secret input, so the ledger keeps no record of it."""
         keys = self._keys
         keys.alias, keys.has_ledger = None, self._has_ledger

@@ -78,6 +78,13 @@ class ApplianceConnection:
         """The values of its keys, as the job has written them."""
         return list(written_keys(self._entry).values())
 
+    def addresses(self) -> list[str]:
+        """Before a login. There are none yet if they need a capture."""
+        try:
+            return self.address.of(self._entry, self._target(self._entry))
+        except Failure:
+            return []
+
     def prepare(self, call: model.Call, scope: Scope) -> Operation:
         transport = self.spec.transport(self._run.scope.value(self._entry.transport))
         return prepare(call, scope, self.driver, transport)

@@ -67,7 +67,10 @@ class Declarations:
         """Only a login tells all of the appliance's addresses."""
         address, run = self._appliance.address, self._run
         addresses = [*address.former, *address.known_as]
-        return StateKeeper(run.work, self._appliance.name, addresses, self._marks, run.reporter.report)
+        host_key = self._appliance.context.host_keys.own or ""
+        others = run.reporter.take_turn(addresses, run.deadline) if run.work.takes_turns else []
+        name, report = self._appliance.name, run.reporter.report
+        return StateKeeper(run.work, name, addresses, host_key, others, self._marks, report)
 
     @property
     def was_cut_off(self) -> bool:

@@ -26,6 +26,14 @@ class EnsureSteps:
             name: Declarations(states[name].connection, states[name].leftovers, run) for name in names
         }
 
+    def take_turn(self) -> None:
+        """At all the appliances at once, so that no two jobs can wait for each other."""
+        if not self._run.work.takes_turns:
+            return
+        addresses = [at for name in self._declarations for at in self._states[name].connection.addresses()]
+        if addresses:
+            self._run.reporter.take_turn(addresses, self._run.deadline)
+
     def run_of(self, step: Step, name: StepName, scope: Scope) -> EnsureRun:
         state, declarations = self._states[name.appliance], self._declarations[name.appliance]
         return EnsureRun(step, name, scope, state, self._run, self._rotations, declarations)

@@ -38,7 +38,7 @@ class RunContext:
         self.job = job = self.job.with_withdrawals(
             (state.appliance for state in work.own_states()), work.action
         )
-        self.steps = job.steps_for(work.action)
+        self.steps = [step for step in job.steps_for(work.action) if step.is_ensure or not work.only_ensure]
         self.undo_deadline = self.deadline
         if any(step.is_ensure for step in self.steps) and not work.dry_run:
             self.deadline = self.deadline.within(self.deadline.remaining * (1 - _KEPT_FOR_UNDO))

@@ -30,9 +30,8 @@ class JobRunner:
         # By appliance, for a DELETE, which goes on with the others.
         self._failed: dict[str, Failure] = {}
         self._ensure = None
-        if any(
-            step.is_ensure for step in run.steps
-        ):  # Imported only then, since it would slow every other start.
+        # Imported only then, since it would slow every other start.
+        if any(step.is_ensure for step in run.steps):
             from bootstrapper._worker.steps.ensure_steps import EnsureSteps
 
             self._ensure = EnsureSteps(run, self._states, self._rotations)
@@ -47,6 +46,8 @@ class JobRunner:
             run.secrets.fetch(run.job)
             run.redact_passwords()
             self._follow_earlier_moves()
+            if self._ensure:
+                self._ensure.take_turn()
             for _, uses in find_uses(run.job, run.work, run.scope):
                 if uses.names[0] in run.secrets.pending():
                     self._rotations.append(Rotation(uses, run, self._connections, self._unless_passes))

@@ -53,6 +53,9 @@ class FakeEngine:
     def secret_inputs(self, job):
         return {}
 
+    def siblings(self):
+        return []
+
     @property
     def executor(self):
         return ActionExecutor(self.resource, self)
@@ -72,14 +75,10 @@ class FakeEngine:
     def update(self, each=None, **inputs):
         unset = dict.fromkeys(("secrets", "actions", "rerun"))
         wanted = read_definition({"job": self.job, "input_values": inputs, "each": each, **unset})
-        self.finish(
-            self.executor.run(
-                SETTINGS, lambda queue: queue.update(wanted, unhealthy=False), is_fleet=bool(each)
-            )
-        )
+        self.finish(self.executor.apply(wanted, SETTINGS, unhealthy=False))
 
     def delete(self):
-        self.finish(self.executor.run(None, lambda queue: queue.perform(Action.DELETE), cancel=True))
+        self.finish(self.executor.perform(Action.DELETE))
 
 
 @pytest.fixture

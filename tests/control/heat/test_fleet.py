@@ -23,11 +23,15 @@ def wanted(each, job=JOB):
     )
 
 
+def created(definition):
+    return FleetQueue().update(definition, unhealthy=False)
+
+
 def work_through(fleet, failing=()):
     """The fleet afterwards, and what each worker was given."""
     workers = []
     while fleet.tasks:
-        names = [row.name for row in fleet.next_rows()]
+        names = list(fleet.next_queues())
         workers.append((fleet.tasks[0].action, names))
         rows = [
             Result("r", "FAILURE" if name in failing else "SUCCESS", "", None, "", name=name)
@@ -41,7 +45,7 @@ def work_through(fleet, failing=()):
 
 
 def test_rows_are_created_updated_and_deleted_each_for_itself():
-    fleet, workers = work_through(FleetQueue().create(wanted("name\na\nb\nc")))
+    fleet, workers = work_through(created(wanted("name\na\nb\nc")))
     assert workers == [("CREATE", ["a", "b", "c"])]
     rows = [{"name": "a"}, {"name": "b", "mtu": 9000}, {"name": "d"}]
     fleet, workers = work_through(fleet.update(wanted(rows), unhealthy=False))
@@ -53,7 +57,7 @@ def test_rows_are_created_updated_and_deleted_each_for_itself():
 
 
 def test_after_a_failure_only_the_failed_rows_go_on_and_one_that_is_dropped_is_deleted():
-    fleet, _ = work_through(FleetQueue().create(wanted("name\na\nb\nc")), failing="bc")
+    fleet, _ = work_through(created(wanted("name\na\nb\nc")), failing="bc")
     assert work_through(fleet.update(wanted("name\na\nb"), unhealthy=False))[1] == [
         ("DELETE", ["c"]),
         ("CREATE", ["b"]),
@@ -70,3 +74,13 @@ def test_rows_cannot_share_a_rotated_secret():
     with pytest.raises(Mistake, match="cannot share"):
         wanted("name\na\nb", job)
     assert len(wanted("name\na\nb", job.replace(":admin", ":admin-{{ inputs.name }}")).rows) == 2
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_row_with_a_new_generation_is_created_again_and_the_others_are_left_alone(as_text):
+    def rows(generation):
+        listed = [{"generation": generation, "name": "a"}, {"generation": 1, "name": "b"}]
+        return wanted(f"generation,name\n{generation},a\n1,b\n" if as_text else listed)
+
+    fleet, _ = work_through(created(rows(1)))
+    assert work_through(fleet.update(rows(2), unhealthy=False))[1] == [(Action.CREATE, ["a"])]

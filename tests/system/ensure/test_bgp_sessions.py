@@ -1,7 +1,6 @@
 """An update of one neighbour leaves the session of another alone. The peers are real BIRDs."""
 
 import json
-import subprocess
 
 import pytest
 
@@ -46,7 +45,7 @@ def start_peer(machine, number):
         ip address add {network}.2/24 dev eth0; ip link set eth0 up
         exec {parts.program("bird", INSTALL)} -f -c {file} -s {file}.ctl
     """
-    machine.start("sh", "-c", f'exec unshare --net sh -c "$0" /proc/self/fd/9 9</proc/self/ns/net', script)
+    machine.start("sh", "-c", 'exec unshare --net sh -c "$0" /proc/self/fd/9 9</proc/self/ns/net', script)
 
 
 def session(site, address):
