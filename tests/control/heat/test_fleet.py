@@ -7,6 +7,7 @@ from bootstrapper._control.heat.fleet import FleetQueue
 from bootstrapper._control.heat.properties import read_definition
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.values import Action
+from bootstrapper._shared.protocol.events import StepName, StepStarted
 from bootstrapper._shared.protocol.result import Result
 
 JOB = """
@@ -37,7 +38,8 @@ def work_through(fleet, failing=()):
             Result("r", "FAILURE" if name in failing else "SUCCESS", "", None, "", name=name)
             for name in names
         ]
-        fleet = fleet.started("r").after([], Result("r", "", "", None, "", rows=rows))
+        begun = [StepStarted(StepName(0, "x", "box"), row=number) for number, _ in enumerate(names, 1)]
+        fleet = fleet.started("r").after(begun, Result("r", "", "", None, "", rows=rows))
         fleet = msgspec.json.decode(msgspec.json.encode(fleet), type=FleetQueue)
         if set(names) & set(failing):
             break
