@@ -47,7 +47,7 @@ class RpcError(Failure):
     """An rpc-error."""
 
     def __init__(self, request: str, errors: list[Any]) -> None:
-        tags = {_field(error, "error-tag") for error in errors}
+        self.tags = tags = {_field(error, "error-tag") for error in errors}
         # A candidate with someone's uncommitted changes cannot be locked, and servers differ on the tag.
         self.is_busy = busy = bool(tags & {*_LOCKED}) or (request == "lock" and "resource-denied" in tags)
         # The session that holds the lock.

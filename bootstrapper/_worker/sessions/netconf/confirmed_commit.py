@@ -59,8 +59,20 @@ class ConfirmedCommit(ConfirmTimer):
         try:
             self._commit(fresh)
         except RpcError as refusal:
-            raise self._cancel(fresh, refusal) from None
+            # netconfd can refuse a confirmation and yet carry it out, if the edit adds to a leaf-list.
+            if not self._is_over(fresh):
+                raise self._cancel(fresh, refusal) from None
+            return read_back(fresh, self._deadline)
         return after
+
+    def _is_over(self, fresh: NetconfClient) -> bool:
+        """Whether no timer is left to take the change back."""
+        try:
+            self._commit(fresh)
+        except RpcError as refusal:
+            # The tag is RFC 6241's for an unknown id, and the words are netconfd's.
+            return "invalid-value" in refusal.tags or "confirmed commit not active" in refusal.reason
+        return True
 
     def _confirm_in_old_session(self, unlock: Callable[[], None], read_back: ReadBack) -> list[Element]:
         """In version 1.0, only the session that began it can confirm it, and its end undoes it."""

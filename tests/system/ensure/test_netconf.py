@@ -1,0 +1,23 @@
+"""`ensure` on real netconfd, where the seeded pairs do not reach."""
+
+import time
+
+import pytest
+
+from tests.system.ensure.netconf_configurations import OTHERS, element, system
+from tests.system.ensure.sites import Lab
+
+pytestmark = pytest.mark.parametrize("site", ["netconf"], indirect=True)
+
+
+@pytest.mark.vm
+def test_a_confirmation_that_is_refused_and_yet_carried_out_outlasts_its_timer(site, direct):
+    lab = Lab(site, direct)
+    lab.by_hand(OTHERS)
+    lab(system(element("location", "here"))).succeeded()
+    search = system(element("dns-resolver", element("search", "a.example")))
+    done = lab.update({"ensure": {"xml": search, "confirm": "8s"}}).succeeded()
+    assert "duplicate entry" in done.log
+    time.sleep(10)
+    assert lab.has("search a.example")
+    assert not lab.has("location here")
