@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # The tests start the command hundreds of times, and it would be compiled anew for each.
 unexport CMD PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench demo test test-vm test-install test-cloud test-crowd faults churn lab lint lock vault haproxy3 pythons tools
+.PHONY: bench demo test test-vm test-install test-cloud test-crowd faults pairs churn lab lint lock vault haproxy3 pythons tools
 
 demo: .venv/installed
 	@$(BIN)/bootstrapper demo
@@ -33,6 +33,11 @@ SEED ?= 1
 RUNS ?= 300
 faults: .venv/installed-dev
 	$(BIN)/python -m tests.system.faults --seed $(SEED) --runs $(RUNS) $(if $(ONLY),--only $(ONLY))
+
+# `make test-vm` has a few. Each pair runs on FRR and on netconfd, once whole and once with killed workers.
+PAIRS ?= 200
+pairs: .venv/installed-dev
+	SEED=$(SEED) PAIRS=$(PAIRS) $(BIN)/pytest tests/system/ensure/test_pairs.py --numprocesses 3
 
 # `make test-vm` has a short one. HAPROXY=3 takes that release.
 CHANGES ?= 200
