@@ -12,7 +12,10 @@ BANNER = """\
 ##############################################################
 """
 _ADDRESS = r"\d{1,3}(?:\.\d{1,3}){3}"
-_SETTINGS = (rf"ip route {_ADDRESS}/\d\d? {_ADDRESS}", r"ntp server \S+", r"vlan \d{1,4} name \S+")
+# A setting replaces the one whose first group is the same.
+_SETTINGS = (rf"(ip route {_ADDRESS}/\d\d? {_ADDRESS})", r"(ntp server \S+)", r"(vlan \d{1,4}) name \S+")
+# As on IOS, such a line is taken and never shown.
+_UNSEEN = r"(no )?snmp-server user \S+"
 
 
 @dataclass
@@ -21,11 +24,11 @@ class Simulator:
     password: str = "admin"
     is_factory_fresh: bool = True
     hostname: str = "practice"
-    settings: list[str] = field(default_factory=list)
+    settings: dict[str, str] = field(default_factory=dict)
     saved: str = ""
 
     def configuration(self) -> str:
-        return "\n".join([f"hostname {self.hostname}", *self.settings])
+        return "\n".join([f"hostname {self.hostname}", *self.settings.values()])
 
 
 @dataclass
@@ -82,10 +85,18 @@ class SimulatorShell:
             self.configuring = False
         elif name := re.fullmatch(r"hostname ([\w.-]+)", line):
             self.appliance.hostname = name[1]
-        elif line.startswith("no ") and line[3:] in settings:
-            settings.remove(line[3:])
-        elif not any(re.fullmatch(pattern, line) for pattern in _SETTINGS):
+        elif key := _key_of(line):
+            settings[key] = line
+        elif line.startswith("no ") and line[3:] in settings.values():
+            del settings[_key_of(line[3:])]
+        elif not re.fullmatch(_UNSEEN, line):
             return f"% Invalid setting: {line}"
-        elif line not in settings:
-            settings.append(line)
         return ""
+
+
+def _key_of(line: str) -> str:
+    """Empty if the line is no setting."""
+    for pattern in _SETTINGS:
+        if found := re.fullmatch(pattern, line):
+            return found[1]
+    return ""

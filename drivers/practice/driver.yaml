@@ -22,5 +22,7 @@ config:
   mode: configure
   show: show running-config
   show_saved: show startup-config
-  rules: {verbatim: '.*', single: hostname}
+  rules:
+    verbatim: '(?!snmp-server user ).*'
+    single: 'hostname|vlan \d+ name'
 save: {command: save, expect: ^Saved}

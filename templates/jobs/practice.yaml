@@ -28,12 +28,12 @@ appliances:
 
 steps:
   - name: base
-    config: |
+    ensure: |
       hostname {{ inputs.hostname }}
       ip route 0.0.0.0/0 192.0.2.1
       ntp server 192.0.2.123
   - name: vlans
-    config: |
+    ensure: |
       {% for vlan in inputs.vlans %}
       vlan {{ vlan.id }} name {{ vlan.name }}
       {% endfor %}

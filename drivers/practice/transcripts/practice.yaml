@@ -31,12 +31,12 @@ job: |
 
   steps:
     - name: base
-      config: |
+      ensure: |
         hostname {{ inputs.hostname }}
         ip route 0.0.0.0/0 192.0.2.1
         ntp server 192.0.2.123
     - name: vlans
-      config: |
+      ensure: |
         {% for vlan in inputs.vlans %}
         vlan {{ vlan.id }} name {{ vlan.name }}
         {% endfor %}
@@ -62,6 +62,7 @@ inputs:
     - id: 20
       name: guests
 action: CREATE
+read_back: true
 connections:
   - password: <secret:admin>
     fails: refused
@@ -91,6 +92,11 @@ connections:
           - "show version\r\n"
           - "Practice appliance 0.1.0 (simulation)\r\n"
           - "practice# "
+      - write: "show running-config\n"
+        read:
+          - "show running-config\r\n"
+          - "hostname practice\r\n"
+          - "practice# "
       - write: "configure\n"
         read:
           - "configure\r\n"
@@ -103,13 +109,28 @@ connections:
         read:
           - "ip route 0.0.0.0/0 192.0.2.1\r\n"
           - "edge1(config)# "
+      - write: "\n"
+        read:
+          - "\r\n"
+          - "edge1(config)# "
       - write: "ntp server 192.0.2.123\n"
         read:
           - "ntp server 192.0.2.123\r\n"
           - "edge1(config)# "
+      - write: "\n"
+        read:
+          - "\r\n"
+          - "edge1(config)# "
       - write: "end\n"
         read:
           - "end\r\n"
+          - "edge1# "
+      - write: "show running-config\n"
+        read:
+          - "show running-config\r\n"
+          - "hostname edge1\r\n"
+          - "ip route 0.0.0.0/0 192.0.2.1\r\n"
+          - "ntp server 192.0.2.123\r\n"
           - "edge1# "
       - write: "configure\n"
         read:
@@ -119,6 +140,10 @@ connections:
         read:
           - "vlan 10 name servers\r\n"
           - "edge1(config)# "
+      - write: "\n"
+        read:
+          - "\r\n"
+          - "edge1(config)# "
       - write: "vlan 20 name guests\n"
         read:
           - "vlan 20 name guests\r\n"
@@ -126,6 +151,24 @@ connections:
       - write: "end\n"
         read:
           - "end\r\n"
+          - "edge1# "
+      - write: "show running-config\n"
+        read:
+          - "show running-config\r\n"
+          - "hostname edge1\r\n"
+          - "ip route 0.0.0.0/0 192.0.2.1\r\n"
+          - "ntp server 192.0.2.123\r\n"
+          - "vlan 10 name servers\r\n"
+          - "vlan 20 name guests\r\n"
+          - "edge1# "
+      - write: "show running-config\n"
+        read:
+          - "show running-config\r\n"
+          - "hostname edge1\r\n"
+          - "ip route 0.0.0.0/0 192.0.2.1\r\n"
+          - "ntp server 192.0.2.123\r\n"
+          - "vlan 10 name servers\r\n"
+          - "vlan 20 name guests\r\n"
           - "edge1# "
       - write: "save\n"
         read:
@@ -140,6 +183,32 @@ connections:
           - "ntp server 192.0.2.123\r\n"
           - "vlan 10 name servers\r\n"
           - "vlan 20 name guests\r\n"
+          - "edge1# "
+      - write: "show startup-config\n"
+        read:
+          - "show startup-config\r\n"
+          - "hostname edge1\r\n"
+          - "ip route 0.0.0.0/0 192.0.2.1\r\n"
+          - "ntp server 192.0.2.123\r\n"
+          - "vlan 10 name servers\r\n"
+          - "vlan 20 name guests\r\n"
+          - "edge1# "
+      - write: "show version\n"
+        read:
+          - "show version\r\n"
+          - "Practice appliance 0.1.0 (simulation)\r\n"
+          - "edge1# "
+  - password: <secret:admin>
+    dialog:
+      - read:
+          - "##############################################################\r\n"
+          - "#  Practice appliance. This is a simulation, not a device.   #\r\n"
+          - "##############################################################\r\n"
+          - "\r\n"
+          - "edge1# "
+      - write: "\n"
+        read:
+          - "\r\n"
           - "edge1# "
       - write: "show version\n"
         read:

@@ -8,14 +8,21 @@ import pytest
 from tests.lab.command import PROGRAM
 
 
-def test_the_demo_changes_the_password_configures_and_reaps(cli):
+@pytest.mark.in_process
+def test_the_demo_creates_changes_finds_a_drift_and_deletes(cli):
     outcome = cli("demo").succeeded()
-    order = ["simulation", "changed the password", "base ...", "base: done", "save: done", "reaped"]
+    order = ["simulation", "changed the password", "base: done", "save: done", "reaped", "withdraw: done"]
     assert sorted(order, key=outcome.err.index) == order
-    assert "hostname: edge1" in outcome.out
+    _, create, change, _, check, mend, delete = outcome.out.split("SUCCESS")
+    assert "hostname: edge1" in create
+    assert "- vlan 20 name guests" in change
+    assert "would change" in check
+    assert "- vlan 10 name oops" in check
+    assert "+ vlan 10 name servers" in mend
+    assert "+ hostname practice" in delete
     assert cli.workers() == []
-    [run] = cli("list", "--json").json
-    assert "vlan 20 name guests" in cli("logs", run["run"]).out
+    last, *_ = cli("list", "--json").json
+    assert "no vlan 30 name cameras" in cli("logs", last["run"]).out
 
 
 @pytest.mark.parametrize(
