@@ -31,6 +31,8 @@ resources:
       user_data_format: RAW
       user_data: {get_param: user_data}
 
+  # It has no `generation`, since a new one runs no DELETE, and an old server must leave the pool and the
+  # master. The server's id is in the job's identity instead, and its image cannot change.
   membership:
     type: Bootstrapper::Job
     properties:

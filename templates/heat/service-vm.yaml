@@ -44,6 +44,10 @@ resources:
     depends_on: appliance
     properties:
       job: {get_file: ../jobs/practice.yaml}
+      # A server that is replaced or rebuilt is a new appliance, with its factory password and a new host key.
+      generation: {list_join: [' ', [{get_resource: appliance}, {get_param: appliance_image}]]}
+      # The stack deletes the appliance too, so nothing needs to be withdrawn from it.
+      actions: [CREATE, UPDATE]
       input_values:
         address: {if: [direct, {get_attr: [appliance, first_address]}, {get_param: address}]}
         port: {get_param: port}
