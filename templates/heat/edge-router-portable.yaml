@@ -3,7 +3,7 @@ heat_template_version: 2018-08-31
 description: >
   An FRR router gets a BGP session, on a cloud whose Heat has no plugin. Create the stack with
   portable.env.yaml, and with the credential that this prints:
-  bootstrapper grant ../jobs/edge-router.yaml --secret admin=barbican:NAME
+  bootstrapper grant ../jobs/edge-router-portable.yaml --secret admin=barbican:NAME
 
 parameters:
   address: {type: string}
@@ -17,9 +17,7 @@ resources:
   bootstrap:
     type: Bootstrapper::PortableJob
     properties:
-      job: {get_file: ../jobs/edge-router.yaml}
-      # The job has DELETE steps too, which this type cannot run.
-      actions: [CREATE, UPDATE]
+      job: {get_file: ../jobs/edge-router-portable.yaml}
       input_values:
         address: {get_param: address}
         port: {get_param: port}

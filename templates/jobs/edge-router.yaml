@@ -1,4 +1,4 @@
-# An FRR router gets a BGP session. DELETE takes the session away again.
+# An FRR router gets BGP sessions. UPDATE withdraws a peer that has left the list, and DELETE all of them.
 #
 #   export ROUTER_PASSWORD=...
 #   bootstrapper run edge-router.yaml -i address=192.0.2.1
@@ -28,28 +28,15 @@ appliances:
     password: "{{ secrets.admin }}"
 
 steps:
-  - name: base
-    config: router bgp {{ inputs.asn }}
-  - name: old peers
-    for_each: "{{ previous.peers | map(attribute='address') | difference(inputs.peers | map(attribute='address')) }}"
-    actions: [UPDATE]
-    config: |
-      router bgp {{ inputs.asn }}
-       no neighbor {{ item }}
   - name: peers
-    config: |
+    ensure: |
       router bgp {{ inputs.asn }}
       {% for peer in inputs.peers %}
        neighbor {{ peer.address }} remote-as {{ peer.asn }}
       {% endfor %}
   - run: show version
     capture: {release: 'FRRouting (\S+)'}
-  - name: remove BGP
-    actions: [DELETE]
-    config: no router bgp {{ inputs.asn }}
-    unless: {run: show running-config, expect: "{{ 'router bgp' not in reply.text }}"}
   - save: true
-    actions: [CREATE, UPDATE, DELETE]
 
 outputs:
   release: "{{ captured.release }}"

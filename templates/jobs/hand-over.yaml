@@ -1,4 +1,5 @@
 version: 1
+name: hand-over
 description: >
   Hand a member over to a configuration server that has an HTTP API, and take it back on DELETE.
   The paths and the JSON stand for your server's own.
@@ -25,8 +26,7 @@ appliances:
 
 steps:
   - name: register
-    request:
-      method: PUT
+    ensure:
       path: /api/nodes/{{ inputs.name }}
       json: {address: "{{ inputs.address }}", role: "{{ inputs.role }}"}
 
@@ -34,7 +34,3 @@ steps:
     request: /api/nodes/{{ inputs.name }}
     until: "{{ reply.json.state != 'pending' }}"
     expect: "{{ reply.json.state == 'configured' }}"
-
-  - name: unregister
-    actions: [DELETE]
-    request: {method: DELETE, path: "/api/nodes/{{ inputs.name }}", accept: [404]}

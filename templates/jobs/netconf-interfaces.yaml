@@ -1,4 +1,4 @@
-# A NETCONF appliance gets the interfaces of a list. An update removes those that have left the list.
+# A NETCONF appliance gets the interfaces of a list. UPDATE withdraws those that have left it, and DELETE all.
 #
 #   export NETCONF_PASSWORD=...
 #   bootstrapper run netconf-interfaces.yaml -i address=192.0.2.1
@@ -29,12 +29,9 @@ appliances:
 
 steps:
   - name: interfaces
-    config: |
+    ensure: |
       <interfaces xmlns="urn:ietf:params:xml:ns:yang:ietf-interfaces"
                   xmlns:ianaift="urn:ietf:params:xml:ns:yang:iana-if-type">
-        {% for name in previous.interfaces | map(attribute='name') | difference(inputs.interfaces | map(attribute='name')) %}
-        <interface nc:operation="remove"><name>{{ name }}</name></interface>
-        {% endfor %}
         {% for interface in inputs.interfaces %}
         <interface>
           <name>{{ interface.name }}</name>
@@ -43,21 +40,12 @@ steps:
         </interface>
         {% endfor %}
       </interfaces>
-  - name: remove interfaces
-    actions: [DELETE]
-    config: |
-      <interfaces xmlns="urn:ietf:params:xml:ns:yang:ietf-interfaces">
-        {% for interface in inputs.interfaces %}
-        <interface nc:operation="remove"><name>{{ interface.name }}</name></interface>
-        {% endfor %}
-      </interfaces>
   - get: |
       <netconf-state xmlns="urn:ietf:params:xml:ns:yang:ietf-netconf-monitoring">
         <statistics/>
       </netconf-state>
     capture: {started: '<netconf-start-time>(.+?)<'}
   - save: true
-    actions: [CREATE, UPDATE, DELETE]
 
 outputs:
   started: "{{ captured.started }}"

@@ -1,4 +1,5 @@
-# A server's BMC is told, by Redfish, to boot from the network and to power on. DELETE powers it off.
+# A server's BMC is told, by Redfish, to boot from the network and to power on.
+# DELETE puts its earlier boot device back, and powers it off.
 #
 #   export BMC_PASSWORD=...
 #   bootstrapper run redfish-boot.yaml -i address=192.0.2.20 -i fingerprint=SHA256:...
@@ -33,10 +34,8 @@ steps:
     request: /redfish/v1/Systems
     capture: {system: "{{ reply.json.Members[0]['@odata.id'] }}"}
   - name: boot device
-    request:
-      method: PATCH
+    ensure:
       path: "{{ captured.system }}"
-      idempotent: true
       json:
         Boot: {BootSourceOverrideEnabled: Continuous, BootSourceOverrideTarget: "{{ inputs.boot_from }}"}
   - name: set the power

@@ -1,5 +1,7 @@
 # A job: CREATE makes a member a BGP neighbour of an FRR router, and DELETE takes it away.
+# The members share the section `router bgp`, which stays for as long as one of them needs it.
 version: 1
+name: neighbour
 timeout: 3m
 
 inputs:
@@ -20,18 +22,9 @@ appliances:
     password: "{{ secrets.admin }}"
 
 steps:
-  - name: join
-    config: |
+  - name: neighbour
+    ensure: |
       router bgp 65000
        neighbor {{ inputs.address }} remote-as 65001
        neighbor {{ inputs.address }} description {{ inputs.name }}
-  - name: leave
-    actions: [DELETE]
-    config: |
-      router bgp 65000
-       no neighbor {{ inputs.address }}
-    unless:
-      run: show running-config
-      expect: "{{ ('neighbor ' ~ inputs.address ~ ' ') not in reply.text }}"
   - save: true
-    actions: [CREATE, DELETE]

@@ -4,6 +4,8 @@ import subprocess
 
 import pytest
 
+from bootstrapper._shared.job.load import load_job
+from bootstrapper._shared.job.portable import actions_of, check_portable
 from bootstrapper._shared.paths import shipped
 from tests.lab.frr import DAEMONS, make_key
 from tests.lab.waiting import wait_until
@@ -52,15 +54,25 @@ def test_the_example_is_created_updated_and_deleted(cli, router):
     assert cli("run", EXAMPLE, *ADDRESS).succeeded().json["changed"] is False
 
     peers = "peers=[{address: 198.51.100.2, asn: 65002}]"
-    cli("run", EXAMPLE, *ADDRESS, "-i", peers, "--action", "update", "--previous", created["run"]).succeeded()
+    cli("run", EXAMPLE, *ADDRESS, "-i", peers, "--action", "update").succeeded()
     assert "198.51.100.1" not in router.saved()
     assert "neighbor 198.51.100.2 remote-as 65002" in router.saved()
 
     assert cli("run", EXAMPLE, *ADDRESS, "--action", "Delete").succeeded().statuses == ["done", "done"]
-    assert "router bgp" not in router.running()
-    assert cli("run", EXAMPLE, *ADDRESS, "--action", "DELETE").succeeded().statuses == ["skipped", "done"]
+    assert "router bgp" not in router.running() + router.saved()
+    assert "has no state" in cli("run", EXAMPLE, *ADDRESS, "--action", "DELETE").failed("invalid_job", 2)
     assert router.password not in cli.everything_written()
     assert cli.workers() == []
+
+
+def test_the_portable_example_removes_a_peer_that_has_left_its_list(cli, router):
+    example = EXAMPLE.with_stem("edge-router-portable")
+    check_portable(job := load_job(example.read_text()))
+    assert actions_of(job, []) == {"CREATE", "UPDATE"}
+    cli("run", example, *ADDRESS).succeeded()
+    peers = "peers=[{address: 198.51.100.2, asn: 65002}]"
+    cli("run", example, *ADDRESS, "-i", peers, "--action", "update").succeeded()
+    assert ["198.51.100.1" in router.saved(), "198.51.100.2" in router.saved()] == [False, True]
 
 
 @over_each

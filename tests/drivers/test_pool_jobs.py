@@ -78,17 +78,21 @@ def test_a_member_is_handed_over_to_another_server_and_taken_back(direct, tmp_pa
         inputs = {"name": "web 1", "address": "10.0.0.11", "server": server.host}
         inputs |= {"server_port": str(server.port), "server_ca": certificate.pem}
         path = "/api/nodes/web%201"
-        server.routes[f"PUT {path}"] = 201
-        server.routes[f"GET {path}"] = [
-            (200, {"state": state}) for state in ("pending", "configured", "failed")
-        ]
-        server.routes[f"DELETE {path}"] = [204, 404]
+        nodes = {}
+
+        def register(request):
+            nodes[path] = request.json | {"state": "configured"}
+            return 201
+
+        server.routes[f"PUT {path}"] = register
+        server.routes[f"GET {path}"] = lambda _: (200, nodes[path]) if nodes else 404
+        server.routes[f"DELETE {path}"] = lambda _: nodes.pop(path) and 204
 
         direct(job, inputs=inputs).succeeded()
-        assert server.lines == [f"PUT {path}", f"GET {path}", f"GET {path}"]
-        assert server.seen[0].json == {"address": "10.0.0.11", "role": "web"}
+        assert nodes == {path: {"address": "10.0.0.11", "role": "web", "state": "configured"}}
         assert server.seen[0].headers["Authorization"] == "Bearer the-servers-token"
+        nodes[path]["state"] = "failed"
         direct(job, inputs=inputs).failed("expectation_failed")
         for _ in range(2):
             direct(job, inputs=inputs, action="DELETE").succeeded()
-            assert server.lines[-1] == f"DELETE {path}"
+            assert nodes == {}

@@ -37,7 +37,7 @@ def test_edge_router(tenant, router, address):
 def test_edge_router_portable(tenant, cli, router, address):
     name, _ = tenant.store(router.password)
     granted = cli(
-        "grant", TEMPLATES / "jobs/edge-router.yaml", "--secret", f"admin=barbican:{name}"
+        "grant", TEMPLATES / "jobs/edge-router-portable.yaml", "--secret", f"admin=barbican:{name}"
     ).succeeded()
     environment = ("-e", TEMPLATES / "heat/portable.env.yaml")
     stack = launch(

@@ -1,5 +1,6 @@
 """The netconf driver, on real netconfd behind real OpenSSH."""
 
+import json
 import select
 import socket
 import threading
@@ -69,26 +70,26 @@ def note(done):
     return done.json["steps"][-1].get("note", "")
 
 
-def test_the_example_creates_updates_and_deletes(cli, direct, server):
+@pytest.mark.in_process
+def test_the_example_creates_updates_and_deletes(cli, server):
     example = shipped("templates") / "jobs/netconf-interfaces.yaml"
     inputs = {"address": "127.0.0.1", "port": server.port, "username": server.user.name}
-    cli.environment["NETCONF_PASSWORD"] = direct.secrets["admin"] = server.user.password
+    cli.environment["NETCONF_PASSWORD"] = server.user.password
     command = ("run", example, "--json", *(f"-i{name}={value}" for name, value in inputs.items()))
-    assert "+ /interfaces/interface[eth1]/description uplink" in cli(*command, "--check").out
+    assert "<description>uplink</description>" in cli(*command, "--check").out
     assert "eth1" not in {*server.interfaces(), *server.interfaces("candidate")}
     done = cli(*command).succeeded()
     assert done.json["outputs"]["started"].startswith("20")
     assert server.interfaces()["eth1"] == server.saved()["eth1"] == "uplink"
     assert server.user.password not in cli.everything_written()
 
-    previous = Checkpoint(previous=inputs | {"interfaces": [{"name": "eth1", "description": "uplink"}]})
     awkward = "Zürich </description> & <b> 'q' ]]>]]>"
-    inputs["interfaces"] = [{"name": "eth2", "description": awkward}]
-    direct(example.read_text(), inputs=inputs, action="UPDATE", memory=previous).succeeded()
+    interfaces = json.dumps([{"name": "eth2", "description": awkward}])
+    cli(*command, "-i", f"interfaces={interfaces}", "--action=update").succeeded()
     assert "eth1" not in server.interfaces()
     assert server.interfaces()["eth2"] == awkward
 
-    direct(example.read_text(), inputs=inputs, action="DELETE").succeeded()
+    cli(*command, "--action=delete").succeeded()
     assert not {"eth1", "eth2"} & {*server.interfaces(), *server.saved()}
 
 

@@ -52,7 +52,8 @@ def system_of(bmc):
 
 def test_the_example_boots_a_server_from_the_network(cli, direct, bmc):
     example = parts.CHECKOUT / "templates/jobs/redfish-boot.yaml"
-    assert system_of(bmc)["PowerState"] == "Off"
+    found = system_of(bmc)
+    assert (found["PowerState"], found["Boot"]["BootSourceOverrideTarget"]) == ("Off", "Hdd")
     cli.environment["BMC_PASSWORD"] = direct.secrets["bmc"] = PASSWORD
     result = (
         cli("run", example, "-i", "address=127.0.0.1", "-i", f"port={bmc.port}", "--json").succeeded().json
@@ -64,6 +65,9 @@ def test_the_example_boots_a_server_from_the_network(cli, direct, bmc):
     assert PASSWORD not in cli.everything_written()
     again = direct(example.read_text(), inputs={"address": "127.0.0.1", "port": bmc.port}, action="UPDATE")
     assert again.succeeded().statuses == ["done", "done", "skipped", "done"]
+    cli("run", example, "-i", "address=127.0.0.1", "-i", f"port={bmc.port}", "--action=delete").succeeded()
+    system = system_of(bmc)
+    assert (system["PowerState"], system["Boot"]) == ("Off", found["Boot"])
 
 
 def test_its_refusals_are_quoted(run, bmc):
