@@ -82,7 +82,8 @@ def schema():
 
 def completed(text):
     """A fragment of a job with what it lacks, and with each input and secret that it reads."""
-    least = {"version": 1, "appliances": {"box": {"driver": "linux", "host": "box", "username": "me"}}}
+    box = {"driver": "frr" if "ensure:" in text else "linux", "host": "box", "username": "me"}
+    least = {"version": 1, "name": "example", "appliances": {"box": box}}
     appliances = yaml.safe_load(text).get("appliances", least["appliances"])
     least["steps"] = [{"appliance": name, "run": "id"} for name in appliances]
     for section, declaration in (("inputs", "string"), ("secrets", "env:SECRET")):

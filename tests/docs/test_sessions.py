@@ -11,8 +11,15 @@ WITH_SESSIONS = [
 ]
 
 
-# tests/kit/test_tutorial.py follows that page, and then looks at the driver.
-@pytest.mark.parametrize("page", [page for page in WITH_SESSIONS if page != "writing-drivers.md"])
+# tests/kit/test_tutorial.py follows writing-drivers.md, and then looks at the driver.
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, marks=[pytest.mark.vm] if page == "ensure.md" else [])
+        for page in WITH_SESSIONS
+        if page != "writing-drivers.md"
+    ],
+)
 def test_a_page_shows_what_its_commands_print(page, cli):
     if page == "haproxy.md":
         parts.program("haproxy", "apt-get install haproxy")

@@ -7,8 +7,10 @@ from functools import cache
 import pytest
 
 from bootstrapper._control.cli.commands import bootstrapper
-from bootstrapper._shared.drivers.command_line import config_spec, spec
+from bootstrapper._shared.drivers.command_line import config_spec, operations, spec
 from bootstrapper._shared.drivers.configuration.rules import Rules
+from bootstrapper._shared.drivers.http.operations import EnsureObject
+from bootstrapper._shared.drivers.netconf.operations import EnsureXml
 from bootstrapper._shared.errors import Kind
 from bootstrapper._shared.job import model
 from bootstrapper._shared.job.binding import keys_of
@@ -38,6 +40,9 @@ def listed(page, after):
         ("jobs.md", "## The file", keys_of(model.Job)),
         ("jobs.md", "## Inputs", keys_of(model.Input)),
         ("jobs.md", "| Common key", keys_of(model.Step)),
+        ("declarations.md", "## Command lines", keys_of(operations.Ensure)),
+        ("declarations.md", "## NETCONF", keys_of(EnsureXml)),
+        ("declarations.md", "## HTTP", keys_of(EnsureObject)),
         ("secrets.md", "# Secrets", keys_of(model.Secret)),
         ("runs.md", "## Commands", bootstrapper.list_commands(None)),
         ("runs.md", "| `error` | Meaning", Kind),
