@@ -77,8 +77,9 @@ def _undo_on(declarations: Declarations, state: ApplianceState, run: RunContext)
     """Take back the steps that are done. Returns what the run's reason must add."""
     if obstacle := try_undo(declarations.undo_all, state, run):
         return f"{_names(state.declared)} could not be undone: {what_is_left(declarations.journal, obstacle)}"
+    note = note_on_undo(declarations.journal).removeprefix("undone, ").removeprefix("and ")
     for name in state.declared:
-        run.reporter.report(StepEnded(name, Status.UNDONE, note=note_on_undo(declarations.journal)))
+        run.reporter.report(StepEnded(name, Status.UNDONE, note=note))
     if not (save := state.saved_by):
         return ""
     if state.has_half_change:

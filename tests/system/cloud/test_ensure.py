@@ -96,6 +96,19 @@ def test_a_rename_wipes_nothing_and_neither_does_its_rollback(tenant, router, jo
     assert (router.running(), peers(router)) == (found, [])
 
 
+def test_a_job_that_becomes_a_row_of_a_fleet_is_taken_over_too(tenant, router, job):
+    stack = tenant.stack({"one": job(1, 2, more=BY_HAND)})
+    stack.ends("CREATE_COMPLETE")
+    fleet = job(2, each=[{"site": "main"}, {"site": "other"}])
+    del fleet["properties"]["input_values"]["site"]
+    stack.update({"fleet": fleet}).ends("UPDATE_COMPLETE")
+    assert (peers(router), workers(stack, "one")) == ([2], 1)
+    router.vtysh("configure terminal", "router bgp 65000", "no neighbor 198.51.100.2")
+    assert "main: + neighbor 198.51.100.2" in stack.act("check").ends("CHECK_FAILED")
+    stack.delete().ends("DELETE_COMPLETE")
+    assert peers(router) == []
+
+
 def test_the_jobs_of_a_root_stack_share_lines_until_the_last_has_left(tenant, router, job):
     found = router.running()
     nested = {"heat_template_version": "2018-08-31", "resources": {"job": job(1, 3, site="nested")}}

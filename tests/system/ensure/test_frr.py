@@ -171,6 +171,12 @@ def test_a_step_that_runs_out_of_time_leaves_time_for_the_undo(lab):
     assert lab.is_as_found()
 
 
+def test_a_section_that_replaces_another_is_saved(lab, site):
+    lab(PEER, {"save": True}).succeeded()
+    lab.update(PEER.replace("65000", "65020"), {"save": True}).succeeded()
+    assert PEER.replace("65000", "65020") in site.router.saved()
+
+
 def test_a_delete_saves(lab):
     lab(A, {"save": "true"}).succeeded()
     assert lab.delete(A, {"save": "true"}).succeeded().statuses == ["done", "done"]

@@ -85,6 +85,11 @@ def test_a_refused_object_takes_the_earlier_ones_back(api):
     assert api.objects == {POOL: {"port": 80}}
 
 
+def test_an_undo_deletes_a_new_object_with_the_fields_that_the_api_has_given_it(api):
+    assert "undone" not in api({POOL: {"port": 80}}, {"request": {"path": "/absent"}}).failed("rejected")
+    assert (api.changes, api.objects) == ([f"PUT {POOL}", f"DELETE {POOL}"], {})
+
+
 def test_a_field_that_is_taken_and_not_shown_fails_and_is_undone(api):
     assert 'id: "mine"' in api({POOL: {"id": "mine"}}).failed("rejected")
     assert api.objects == {}
