@@ -64,7 +64,9 @@ class LiveDevice:
         replaced: set[Item] = set()
         for item in journal.added:
             replaced.update(before.displaced_by(item), before.may_displace(item))
-        gone = fewest([item for item in reversed(journal.removed) if item not in replaced], before)
+        # A section cannot be replaced in place.
+        going = [item for item in reversed(journal.removed) if item not in replaced or before.has_lines(item)]
+        gone = fewest(going, before)
         removals = before.removals([item for item in gone if not before.is_permanent(item)], ())
         return self.target.operations([*removals, *journal.added.values()], before, self.ensure)[0]
 

@@ -57,7 +57,13 @@ class Journal:
         self.extend(later)
 
     def extend(self, later: "Journal") -> None:
-        removed = {item: edit for item, edit in later.removed.items() if not self.added.pop(item, None)}
+        """What a section of our own making has taken with it was not there before either."""
+        taken_back = {item for item in later.removed if self.added.pop(item, None)}
+        removed = {
+            item: edit
+            for item, edit in later.removed.items()
+            if taken_back.isdisjoint((item, *item.parents()))
+        }
         self.added |= {item: edit for item, edit in later.added.items() if not self.removed.pop(item, None)}
         self.removed |= removed
         self.first = self.first or later.first

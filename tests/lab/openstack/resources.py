@@ -42,6 +42,7 @@ def _images(admin, owner, worker_image):
         admin.send("PUT", "glance", f"/v2/images/{image}/file", file, headers)
 
     services.wait_for("glance")
-    upload("bootstrapper-process", io.BytesIO(bytes(1024)), 1024, disk_format="raw", os_distro=PROCESS_DISTRO)
+    for name in ("bootstrapper-process", "other-process"):
+        upload(name, io.BytesIO(bytes(1024)), 1024, disk_format="raw", os_distro=PROCESS_DISTRO)
     with worker_image.open("rb") as file:
         upload("bootstrapper-worker", file, os.fstat(file.fileno()).st_size, disk_format="qcow2")

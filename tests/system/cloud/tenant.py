@@ -50,6 +50,9 @@ class Stack:
     def update(self, resources, **more):
         return self._change("PUT", self.path, json=self._body(resources, **more))
 
+    def change_parameters(self, **parameters):
+        return self._change("PATCH", self.path, json={"parameters": parameters})
+
     def act(self, action):
         return self._change("POST", f"{self.path}/actions", json={action: None})
 

@@ -52,10 +52,18 @@ def test_edge_router_portable(tenant, cli, router, address):
 def test_service_vm(tenant, address):
     """The appliance is a process guest, because nothing can reach a QEMU guest in the lab."""
     stack = launch(tenant, "service-vm.yaml", appliance_image=PROCESS, address=address)
+
+    def host_key():
+        with paramiko.Transport((address, 2022)) as ssh:
+            ssh.connect(username="admin", password=tenant.payload(stack.output("password")))
+            assert ssh.is_authenticated()
+            return ssh.get_remote_server_key()
+
     assert stack.output("hostname") == "edge1"
-    with paramiko.Transport((address, 2022)) as ssh:
-        ssh.connect(username="admin", password=tenant.payload(stack.output("password")))
-        assert ssh.is_authenticated()
+    first = host_key()
+    # Nova rebuilds the server, which then has its factory password again.
+    stack.change_parameters(appliance_image="other-process", image=PROCESS).ends("UPDATE_COMPLETE", 300)
+    assert host_key() != first
     stack.delete().ends("DELETE_COMPLETE")
 
 
