@@ -9,6 +9,8 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from bootstrapper._shared.protocol.events import StateChanged
+from bootstrapper._shared.protocol.state import apply_changes
 from bootstrapper._worker.steps.appliance import ApplianceConnection
 from tests.lab.frr import DAEMONS, Router
 from tests.lab.network import isolated_network
@@ -220,3 +222,34 @@ def test_the_change_of_a_worker_that_is_killed_before_it_confirms_is_rolled_back
     os.kill(cli.worker_pid(), signal.SIGKILL)
     assert cli.finish(process).code != 0
     wait_until(lambda: "access-list NONE" not in router.running())
+
+
+@pytest.mark.vm
+def test_ensure_commits_withdraws_and_undoes(direct, router):
+    def ensure(lines, action):
+        return direct("name: routes\n" + job(f"- ensure: [{lines}]"), action=action)
+
+    ensure(A, "CREATE").succeeded()
+    ensure(f"{B}, bogus", "UPDATE").failed("rejected")
+    assert routes(router) == [A]
+    ensure(B, "UPDATE").succeeded()
+    assert routes(router) == [B]
+    ensure(B, "DELETE").succeeded()
+    assert routes(router) == []
+
+
+@pytest.mark.vm
+def test_ensure_does_not_trust_the_unconfirmed_commit_of_a_worker_that_was_cut_off(direct, router):
+    text = "name: routes\n" + job(f"- {{ensure: {A}, timeout: 3s}}")
+    events = direct(text).succeeded().events
+    direct(text, action="DELETE").succeeded()
+    direct.states = apply_changes([], [next(each for each in events if isinstance(each, StateChanged))])
+    # The daemon has not noticed yet that the worker's connection is dead.
+    with administrator(router) as say:
+        for line in ("configure exclusive", "vrf default", "exit-vrf", "commit", A, "commit confirmed 1"):
+            say(line)
+        assert routes(router) == [A]
+        direct(text, action="UPDATE").failed("busy")
+    wait_until(lambda: routes(router) == [])
+    direct(text, action="UPDATE").succeeded()
+    assert routes(router) == [A]

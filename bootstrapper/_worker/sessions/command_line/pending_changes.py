@@ -21,6 +21,7 @@ class PendingChanges:
         link = sender.modes.link
         self._declared = spec if link.appliance.reads_back else None
         self._lines = [unit.line.strip() for unit in sender.units if unit.line.strip()]
+        self._is_authored = sender.numbered
         self._context = context
         self._username = link.target.username or ""
         self._history: list[str] = []
@@ -61,7 +62,7 @@ class PendingChanges:
             return
         # They are not quoted, since they may hold passwords.
         reason = "the candidate has changes of another user, or of a killed run; commit or discard them"
-        if self._declared.discard:
+        if self._declared.discard and self._is_authored:
             reason += f", or make {quoted(self._declared.discard)} the step's first line"
         raise Failure(Kind.BUSY, reason)
 

@@ -83,13 +83,17 @@ class ConfigTransaction:
     def recover(self) -> None:
         """Settle what a worker that was cut off has left, so that a reading tells what will stay.
 
-        This login shows that its commit has locked nobody out, so that is confirmed.
+        This login shows that its commit has locked nobody out, so that is confirmed where it can be.
         """
         timer, deadline = self._timer_spec, self._context.deadline
         # In a candidate that all share, the account's own changes are discarded.
         commands = (self._declared.others and self._declared.others.undo) or ()
         self._modes.names["<username>"] = self._modes.link.target.username or ""
-        if timer and not timer.same_session:
+        if timer and timer.same_session:  # That session has the lock until its commit is rolled back.
+            commands = (*self._declared.begin, *self._declared.undo) if self._is_offered() else ()
+        elif timer and self._declared.mode and not self._declared.ends_with_session:
+            commands = self._declared.undo  # The confirmation would also commit a half-written candidate.
+        elif timer:
             self._pending.refuse_if_any(self._modes)
             commands = timer.confirm
         try:
