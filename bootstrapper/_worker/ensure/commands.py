@@ -6,8 +6,9 @@ from functools import cache
 
 from bootstrapper._shared.drivers.command_line.blocks import ConfigLine
 from bootstrapper._shared.drivers.command_line.config_spec import ConfigSpec
-from bootstrapper._shared.drivers.configuration.rules import Path
+from bootstrapper._shared.drivers.configuration.rules import Path, matches
 from bootstrapper._shared.drivers.configuration.shown import text_of
+from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._worker.ensure.shown import Edit, Item, Shown
 
 WORD = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|\S+""")
@@ -61,7 +62,10 @@ class Remover:
     def _deletions(self, item: Item, words: list[str]) -> Iterator[str]:
         """The highest node first, since a commit refuses an entry that has lost only its values."""
         for count in range(2, len(words)):
-            if words[count - 1] not in self._incomplete and self._is_safe(item.path, " ".join(words[:count])):
+            node = " ".join(words[:count])
+            if words[count - 1] in self._incomplete or matches(self._config.ensure.never_deleted, node):
+                continue
+            if self._is_safe(item.path, node):
                 yield " ".join([self._config.negation, *words[1:count]])
         yield " ".join([self._config.negation, *words[1:]])
 
@@ -86,6 +90,16 @@ class Remover:
 
 def _last_word(edit: Edit) -> str:
     return edit.spelling[-1].rpartition(" ")[2]
+
+
+def as_typed(edit: Edit, config: ConfigSpec) -> Edit:
+    *way_in, line = edit.spelling
+    for pattern, template in config.ensure.typed.items():
+        if found := re.fullmatch(pattern, line):
+            if not template:
+                raise Failure(Kind.REJECTED, f"`{line}` cannot be sent, since that is only how it is shown")
+            return edit._replace(spelling=(*way_in, found.expand(template)))
+    return edit
 
 
 def script(edits: Sequence[Edit], is_section: Callable[[Item], bool], config: ConfigSpec) -> list[str]:

@@ -147,7 +147,7 @@ class Convergence:
             going = [item for item in going if item not in replaced]
         elif additions or restorations:
             going = [item for item in going if item in self._first]
-        removals = shown.removals(going, tried)
+        removals = planned.removing_from.removals(going, tried)
         check_removals((edit.item for edit in removals), planned, shown)
         if shown.is_atomic:
             return [*removals, *additions]

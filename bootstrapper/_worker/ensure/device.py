@@ -66,7 +66,12 @@ class LiveDevice:
             replaced.update(before.displaced_by(item), before.may_displace(item))
         gone = fewest([item for item in reversed(journal.removed) if item not in replaced], before)
         removals = before.removals([item for item in gone if not before.is_permanent(item)], ())
-        return self.target.operations([*removals, *journal.added.values()], before, self.ensure)[0]
+        # A secret may be shown as a mask.
+        typed = {
+            form: edit for item, edit in journal.resent.items() for form in self.read().displaced_by(item)
+        }
+        additions = [typed.get(item, edit) for item, edit in journal.added.items()]
+        return self.target.operations([*removals, *additions], before, self.ensure)[0]
 
     def _new_context(self) -> OperationContext:
         """Of the step's own, without what is about the step's reply."""

@@ -107,7 +107,8 @@ class SecretMarks:
         sure = [
             found for found in there if found[0] == present or found[0] in wanted.sections.get(item.path, ())
         ]
-        if not sure and len(there) == 1 and shown.key_of(Item(item.path, there[0][0])):
+        only = Item(item.path, there[0][0]) if len(there) == 1 else None
+        if not sure and only and (shown.key_of(only) or only in shown.displaced_by(item)):
             sure = there
         if not sure and there:
             self.doubts.append(_MARK.sub("...", item.text))

@@ -31,8 +31,10 @@ class Books:
         # A negation is in force without being shown, and hands on what it has displaced all the same.
         unshown = shown.of(at for at, line in known.items() if line.displaced and at not in shown)
         originals = {(each.path, each.text) for line in self.owned.values() for each in line.displaced}
+        hidden = shown.of(Item(each.path, each.text) for line in known.values() for each in line.displaced)
         for item in new:
             rivals = [*shown.with_inner(shown.displaced_by(item)), *unshown.displaced_by(item)]
+            rivals += [*shown.hidden_by(item), *hidden.hidden_by(item)]
             line = _new_line(item, step, goal, shown, known, rivals)
             self.owned[item] = replace(line, existed=True, displaced=()) if item in originals else line
             if not line.existed:
@@ -89,9 +91,12 @@ class Books:
 
     def _learn_unseen_form(self, line: OwnedLine, spare: "_ByStart", after: Shown) -> None:
         item = Item(line.path, line.text)
+        rivals = after.displaced_by(item)
+        if after.key_of(item) and not rivals:  # No other setting can be a form of it.
+            return
         if form := spare.take_nearest(item):
             self.owned[item] = replace(line, shown_as=form.text, was_shown=True)
-        elif rivals := after.displaced_by(item):  # It is the same value, which has the same hash.
+        elif rivals:  # It is the same value, which has the same hash.
             is_new = not line.shown_as and any(each.text == rivals[0].text for each in line.displaced)
             line = replace(line, existed=True, displaced=()) if is_new else line
             self.owned[item] = replace(line, shown_as=rivals[0].text, was_shown=True)

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import accumulate, chain
 from typing import Self
 
 from bootstrapper._shared.drivers.command_line.blocks import ConfigLine
@@ -12,10 +13,11 @@ from bootstrapper._shared.drivers.configuration.rules import Path, matches
 from bootstrapper._shared.drivers.configuration.shown import Configuration, Section, text_of
 from bootstrapper._shared.drivers.configuration.statements import Statement, statements_of
 from bootstrapper._shared.drivers.configuration.verdict import Verdict, verdict_on
-from bootstrapper._worker.ensure.commands import WORD, Remover, is_keyword
+from bootstrapper._worker.ensure.commands import WORD, Remover, as_typed, is_keyword, script
 from bootstrapper._worker.ensure.shown import Edit, Item, Sections, Shown
 
 _VALUES = re.compile(r"(.*?) \[ (.*) \]")
+_NUMBERS = re.compile(r"\d{1,4}(-\d{1,4})?(,\d{1,4}(-\d{1,4})?)*")
 _NO_LINE = ConfigLine(0, "")
 # In sorted order, so many lines on each side of a new one may be other values of it.
 _NEAR = 3
@@ -28,6 +30,17 @@ def one_value_each(units: Iterable[ConfigLine], config: ConfigSpec) -> Iterator[
             yield from (unit._replace(line=f"{found[1]} {value}") for value in WORD.findall(found[2]))
         else:
             yield unit
+
+
+def _each_number(path: Path, config: ConfigSpec) -> list[Path]:
+    """`vlan 1,10-12` is four sections."""
+    found = re.fullmatch(config.ensure.ranges, path[0]) if config.ensure.ranges else None
+    if not (found and _NUMBERS.fullmatch(found[1])):
+        return [path]
+    start, end = path[0][: found.start(1)], path[0][found.end(1) :]
+    spans = [part.split("-") for part in found[1].split(",")]
+    numbers = [number for span in spans for number in range(int(span[0]), int(span[-1]) + 1)]
+    return [(f"{start}{number}{end}", *path[1:]) for number in numbers] or [path]
 
 
 class ShownLines(Shown):
@@ -47,7 +60,16 @@ class ShownLines(Shown):
     @classmethod
     def parse(cls, units: Iterable[ConfigLine], config: ConfigSpec) -> Self:
         model = Configuration.parse(one_value_each(units, config), config)
-        return cls({path: section.lines for path, section in model.sections.items()}, config)
+        sections: Sections = {path: section.lines for path, section in model.sections.items()}
+        if not (config.ensure.ranges or config.ensure.automatic):
+            return cls(sections, config)
+        lines = [(Item(path, text), printed) for path in sections for text, printed in sections[path].items()]
+        sections = {}
+        for item, printed in lines:
+            if not any(matches(config.ensure.automatic, each) for each in item.inside):
+                for *path, text in _each_number(item.inside, config):
+                    sections.setdefault(tuple(path), {})[text] = printed if text == item.text else text
+        return cls(sections, config)
 
     def declared(self, units: Iterable[ConfigLine]) -> list[Edit]:
         """An author's lines, each in the section and the form in which it would be shown."""
@@ -59,8 +81,25 @@ class ShownLines(Shown):
                 spelling = tuple(
                     "\n".join([unit.line.strip(), *unit.body]) for unit in (*typed, statement.unit)
                 )
-                edits.append(Edit(Item(statement.section, text), spelling))
+                written = (*statement.section, text)
+                for each in _each_number(written, self.config):
+                    own = spelling if each == written else (each[0], *spelling[1:])
+                    edits.append(Edit(Item(each[:-1], each[-1]), own))
         return edits
+
+    def lines_for(self, edits: Sequence[Edit]) -> list[str]:
+        """A value that cannot be replaced in place is removed just before the new one is added."""
+        first, gone = self.config.ensure.removed_first, {edit.item for edit in edits if edit.is_removal}
+        spelled: list[Edit] = []
+        for edit in edits:
+            if edit.is_removal:
+                spelled.append(edit)
+                continue
+            rivals = [each for each in self.displaced_by(edit.item) if each not in gone] if first else []
+            spelled += self.removals([each for each in rivals if matches(first, each.text)], ())
+            spelled.append(as_typed(edit, self.config))
+        parents = {edit.item.path for edit in edits}
+        return script(spelled, lambda item: item.inside in parents or self.is_section(item), self.config)
 
     def normalised(self, words: str) -> str:
         return text_of(ConfigLine(0, words), self.config)
@@ -100,7 +139,7 @@ class ShownLines(Shown):
             return False
         if setting := self._setting_in(Item(path, text)):
             return bool(section.rival(setting)) or self._on_negation(path, setting) is Verdict.HOLDS
-        if self.config.style == "set" and section.starting_with(text):
+        if self._is_hidden(Item(path, text)):
             return True
         return section.rules.is_default(text) or section.inherits(text)
 
@@ -108,12 +147,14 @@ class ShownLines(Shown):
         return self._section(item.path).rules.is_default(item.text)
 
     def is_unseen(self, item: Item) -> bool:
-        return matches(self.config.ensure.unseen, item.text)
+        return matches((*self.config.ensure.unseen, *self.config.ensure.automatic), item.text)
 
     def is_doubtful(self, item: Item) -> bool:
         path, text = self._form_of(item)
         if not (setting := self._setting_in(Item(path, text))):
-            return False
+            # FortiOS leaves out every setting that is at its default.
+            is_setting = self.config.style == "edit" and text.startswith("set ")
+            return is_setting and not self._section(path).rules.is_verbatim(text)
         # A switch that is on by default shows that it is off.
         rules = self._section(path).rules
         return not rules.is_default(setting) or rules.key_of(setting) is not None
@@ -144,6 +185,18 @@ class ShownLines(Shown):
         rival = section.rival(text) or self._keyed(path).get(self._key_by_rule(text))
         lines = [rival, *(each for each in opposites if each in section.lines)]
         return [Item(path, line) for line in dict.fromkeys(lines) if line and line != text]
+
+    def hidden_by(self, item: Item) -> list[Item]:
+        words = item.text.split(" ") if self.config.style == "set" else []
+        nodes = (Item((), " ".join(words[:count])) for count in range(2, len(words)))
+        return [node for node in nodes if node in self]
+
+    def for_removals(self, kept: Iterable[Item], idle: Collection[Item]) -> Self:
+        if self.config.style != "set":
+            return self
+        lines = {item.text: self.printed(item) for item in self if item not in idle}
+        hidden = {item.text: item.text for item in kept if item not in self and self._is_hidden(item)}
+        return self.with_sections({(): lines | hidden})
 
     def may_displace(self, item: Item) -> list[Item]:
         path, text = self._form_of(item)
@@ -202,6 +255,12 @@ class ShownLines(Shown):
             for path, inner in self._model.subsections.items()
             if path
         }
+
+    def _is_hidden(self, item: Item) -> bool:
+        """`set system services ssh` is not shown while a line goes on from it, and not within quotes."""
+        longer = self.starting_with(item.path, item.text) if self.config.style == "set" else []
+        nodes = (accumulate(WORD.findall(self.printed(line)), "{} {}".format) for line in longer)
+        return item.text in map(self.normalised, chain.from_iterable(nodes))
 
     def _key_by_rule(self, text: str) -> str:
         for pattern, template in self.config.ensure.keys.items():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.protocol.state import ForeignLine, OwnedLine, Path
@@ -49,6 +50,8 @@ class Plan:
     staying: Callable[[Item], bool]
     # The job's lines that stay though they are withdrawn, with the reason.
     left: dict[Item, str]
+    # The configuration by which the removals are spelled.
+    removing_from: Shown
 
 
 def plan(shown: Shown, goal: Goal, owned: Mapping[Item, OwnedLine], guarded: Iterable[Edit] = ()) -> Plan:
@@ -77,7 +80,8 @@ def plan(shown: Shown, goal: Goal, owned: Mapping[Item, OwnedLine], guarded: Ite
             continue
         may_hold = shown.holds(item) or (shown.is_doubtful(item) and not shown.displaced_by(item))
         if place is None and not may_hold:
-            if line.is_unseen and not (line.was_shown or line.is_unsent):
+            has_section = all(map(shown.guess, item.parents()))
+            if line.is_unseen and has_section and not (line.was_shown or line.is_unsent):
                 left[item] = "it cannot be seen"
         elif any(UNKNOWN_SECRET in text for each in line.displaced for text in (*each.path, each.text)):
             left[item] = "it has displaced a secret, which is not kept"
@@ -96,7 +100,11 @@ def plan(shown: Shown, goal: Goal, owned: Mapping[Item, OwnedLine], guarded: Ite
 
     returning = {edit.item for edit in put_back}
     additions = [*put_back, *(edit for edit in additions if edit.item not in returning)]
-    return Plan(additions, restorations, fewest(going, shown), staying, left)
+    originals = (Item(each.path, each.text) for line in owned.values() for each in line.displaced)
+    existing = (item for item, line in owned.items() if line.existed)
+    kept = chain(declared, originals, existing)
+    removing_from = shown.for_removals(kept, incidental.difference(going)) if going else shown
+    return Plan(additions, restorations, fewest(going, shown), staying, left, removing_from)
 
 
 def place_of(line: OwnedLine, shown: Shown) -> Item | None:
@@ -197,7 +205,8 @@ def _restorations(displaced: Sequence[ForeignLine], shown: Shown) -> list[Edit]:
             each in returning or shown.find(each) or shown.is_permanent(each) for each in item.parents()
         )
 
-    return [edit for edit in edits if not shown.find(edit.item) and has_section(edit.item)]
+    lacking = [edit for edit in edits if not (shown.find(edit.item) or shown.holds(edit.item))]
+    return [edit for edit in lacking if has_section(edit.item)]
 
 
 def _is_idle(item: Item, shown: Shown, incidental: Collection[Item]) -> bool:

@@ -142,6 +142,14 @@ class Shown:
         """Those of them that it must not replace in place."""
         return []
 
+    def hidden_by(self, item: Item) -> list[Item]:
+        """The shown lines that stay in force when it is added, and are then no longer shown."""
+        return []
+
+    def for_removals(self, kept: Iterable[Item], idle: Collection[Item]) -> Self:
+        """With the `kept` lines that others hide, and without the `idle` ones, which may go with any."""
+        return self
+
     def may_displace(self, item: Item) -> list[Item]:
         """The shown lines that may be other values of the same setting, where no rule tells."""
         return []

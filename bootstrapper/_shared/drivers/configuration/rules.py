@@ -89,16 +89,29 @@ class EnsureRules(Model, frozen=True, kw_only=True):
     takes: dict[str, tuple[str, ...]] = {}
     # Entries that go to the end of their list. The first group is the list's name.
     appended: tuple[str, ...] = ()
+    # Lines that a new value of the same setting would be refused by, or merged into.
+    removed_first: tuple[str, ...] = ()
+    # How a line is typed, where it cannot be as it is shown. A blank means that it cannot be at all.
+    typed: dict[str, str] = {}
+    # Lines that the appliance makes and removes by itself. They are left out of each reading.
+    automatic: tuple[str, ...] = ()
+    # A line at the top that stands for several, by the numbers in its first group: 1,10-12.
+    ranges: str | None = None
+    # In the `set` style, the nodes that are not deleted to withdraw what is under them.
+    never_deleted: tuple[str, ...] = ()
     # A refusal which means that another line has to be removed first.
-    in_the_way: str = r"(?i)already|\bfirst\b|\bbefore\b|conflict|overlap|\bexists\b|in use|cannot"
+    in_the_way: str = r"(?i)already|\bfirst\b|\bbefore\b|conflict|overlap|\bexists\b|in use|cannot|duplicate"
 
     def check(self) -> None:
-        for pattern in (*self.unseen, self.in_the_way):
+        for pattern in (*self.unseen, *self.removed_first, *self.automatic, *self.never_deleted):
             to_pattern(pattern)
+        to_pattern(self.in_the_way)
+        if self.ranges and not re.compile(to_pattern(self.ranges)).groups:
+            raise Mistake("'ranges' needs a group around the numbers", self.ranges)
         for pattern in self.appended:
             if not re.compile(to_pattern(pattern)).groups:
                 raise Mistake("'appended' needs a group around the name of the list", pattern)
-        for pattern, template in (*self.keys.items(), *self.removals.items()):
+        for pattern, template in (*self.keys.items(), *self.removals.items(), *self.typed.items()):
             _check_templates(pattern, [template])
         for pattern, templates in self.takes.items():
             _check_templates(pattern, templates)

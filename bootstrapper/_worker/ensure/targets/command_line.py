@@ -9,7 +9,6 @@ from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.command_line.operations import Difference, Ensure
 from bootstrapper._shared.drivers.command_line.spec import Spec
 from bootstrapper._shared.errors import Failure, Kind, Mistake
-from bootstrapper._worker.ensure.commands import script
 from bootstrapper._worker.ensure.converge import EditRefused
 from bootstrapper._worker.ensure.parse import ShownLines
 from bootstrapper._worker.ensure.shown import Edit, Item, Shown
@@ -17,6 +16,7 @@ from bootstrapper._worker.ensure.targets.base import BaseTarget
 from bootstrapper._worker.sessions.base import OperationContext, Session
 from bootstrapper._worker.sessions.command_line.configurator import sender_for
 from bootstrapper._worker.sessions.command_line.modes import modes_of, quoted
+from bootstrapper._worker.sessions.command_line.pending_changes import PendingChanges
 from bootstrapper._worker.sessions.command_line.prompts import compile_all, first_match
 from bootstrapper._worker.sessions.command_line.reader import ConfigReader
 from bootstrapper._worker.sessions.command_line.transaction import ConfigTransaction
@@ -37,7 +37,11 @@ class Target(BaseTarget):
         modes.channel.waiter.slow = context.slow
         reader = ConfigReader(modes, with_session_lines=True)
         self._is_for_the_session = reader.is_for_the_session
-        return ShownLines.parse(reader.units(reader.text(self._show, context.deadline)), self._config)
+        text = reader.text(self._show, context.deadline)
+        transaction = self._config.transaction
+        if transaction and self._show.mode == self._config.mode:  # It has shown the candidate.
+            PendingChanges(transaction.others, sender_for(modes, Difference()), context).before_lines(modes)
+        return ShownLines.parse(reader.units(text), self._config)
 
     def declared(self, ensure: Ensure, shown: Shown) -> list[Edit]:
         assert isinstance(shown, ShownLines)
@@ -53,10 +57,8 @@ class Target(BaseTarget):
 
     def operations(self, edits: Sequence[Edit], shown: Shown, ensure: Ensure) -> list[Operation]:
         assert isinstance(shown, ShownLines)
-        parents = {edit.item.path for edit in edits}
-        lines = script(edits, lambda item: item.inside in parents or shown.is_section(item), self._config)
         options = {name: getattr(ensure, name) for name in Difference.__struct_fields__}
-        return [replace(Difference(**options), lines=tuple(lines))]
+        return [replace(Difference(**options), lines=tuple(shown.lines_for(edits)))]
 
     def recover(self, session: Session, context: OperationContext, ensure: Ensure) -> None:
         declared = self._config.transaction_over(session.link.transport)
