@@ -1,1 +1,1 @@
-"""The vendor's kit: starts a driver, records its transcripts, and replays them."""
+"""The vendor's kit: starts a driver, records and replays its transcripts, and plans its cases."""

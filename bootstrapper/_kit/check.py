@@ -1,9 +1,9 @@
-"""Replays each transcript of a driver in each of the ways of delivery."""
+"""Replays each transcript of a driver in each of the ways of delivery, and plans its cases of `ensure`."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
-from bootstrapper._kit import transcript
+from bootstrapper._kit import cases, transcript
 from bootstrapper._kit.delivery import deliveries
 from bootstrapper._kit.replay import Replay
 from bootstrapper._shared.drivers.catalog import Folder, folders_in
@@ -25,6 +25,17 @@ def check(path: Path) -> Iterator[CheckResult]:
             yield CheckResult(folder.name, None, False, str(mistake))
         else:
             yield from (check_file(folder, file) for file in files)
+            if (file := folder.path / cases.FILE).exists():
+                yield from _check_cases(folder, file)
+
+
+def _check_cases(folder: Folder, file: Path) -> list[CheckResult]:
+    try:
+        mistakes = cases.check_cases(folder.load().spec, file)
+    except Mistake as mistake:
+        mistakes = [mistake]
+    failed = [CheckResult(folder.name, str(file), False, str(mistake)) for mistake in mistakes]
+    return failed or [CheckResult(folder.name, str(file), True)]
 
 
 def check_file(folder: Folder, file: Path) -> CheckResult:

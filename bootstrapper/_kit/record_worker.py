@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, cast
 
 import yaml
+from msgspec import to_builtins
+from msgspec.structs import replace
 
 from bootstrapper._kit import transcript, transcript_builder
 from bootstrapper._kit.delivery import Delivery
@@ -39,14 +41,15 @@ class Recording:
         """The transcript is written before the result is signalled, since the worker is killed on that."""
         recorder = Recorder()
         NETWORK.set(recorder)
+        given = replace(work, states=list(work.states))  # The run changes them.
         keeper = _KeepingReporter(reporter)
         try:
             ending = execute_work(work, handover, cast(Reporter, keeper), deadline)
         except Failure as failure:
             ending = Finished(failure.kind.value, str(failure))
         try:
-            text = self._transcript(work, recorder, reporter.redactor, [*keeper.events, ending])
-            self.file.parent.mkdir(exist_ok=True)
+            self.file.parent.mkdir(exist_ok=True)  # The job's path leads through it.
+            text = self._transcript(given, recorder, reporter.redactor, [*keeper.events, ending])
             with self.file.open("x", encoding="utf-8") as file:
                 file.write(text)
         except (Failure, OSError) as obstacle:
@@ -70,6 +73,8 @@ class Recording:
             "job": self._job_entry(work),
             "inputs": _masked(work.inputs, masking),
             "action": work.action.value,
+            "states": _masked(to_builtins(work.states), masking),
+            "ownership": to_builtins(work.ownership) if work.states else None,
             "secrets": masking.made_up,
             "read_back": True,
             **entries,

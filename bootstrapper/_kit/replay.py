@@ -1,5 +1,6 @@
 """Takes a transcript's job through the real runner, and compares what it does."""
 
+import json
 import re
 import sys
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from contextvars import copy_context
 from functools import cache
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from bootstrapper._control.runs.request import JobSource, Request, RunOptions, build_request
@@ -25,9 +27,10 @@ from bootstrapper._shared.job.load import load_job
 from bootstrapper._shared.job.values import to_text
 from bootstrapper._shared.job.yaml_loader import in_file
 from bootstrapper._shared.protocol.events import Event, Finished, SecretCaptured, unpacked
-from bootstrapper._shared.protocol.order import Checkpoint, Handover
+from bootstrapper._shared.protocol.order import Checkpoint, Handover, Ownership
 from bootstrapper._shared.protocol.result import Result, outcome_of
 from bootstrapper._shared.protocol.signals import Receipt, Signal, unseal
+from bootstrapper._shared.protocol.state import State
 from bootstrapper._shared.redaction.redactor import Redactor
 from bootstrapper._shared.rendering.filters import typed
 from bootstrapper._worker.reporting.diagnostics import catch_as_result
@@ -96,12 +99,20 @@ class Replay:
             previous = convert_inputs(job, transcript.inputs | transcript.previous | secret)
         memory = Checkpoint(job.split_inputs(previous)[0], transcript.captured)
         source = JobSource(str(loaded.job_file), loaded.job, job, drivers)
-        return build_request(RunOptions(source, transcript.inputs | secret, transcript.action), memory)
+        request = build_request(RunOptions(source, transcript.inputs | secret, transcript.action), memory)
+        try:
+            written = json.dumps([transcript.states, transcript.ownership])
+            states, ownership = msgspec.json.decode(written, type=tuple[list[State], Ownership], strict=False)
+        except msgspec.ValidationError as error:
+            raise Mistake(f"'states' and 'ownership' are not as a recording writes them: {error}") from None
+        request.work = replace(request.work, states=states, ownership=ownership)
+        return request
 
     def _execute(self, player: Player, events: "_KeptEvents") -> None:
         CLOCK.set(player.state.clock)
         NETWORK.set(player)
         job, work = self._job, self._request.work
+        work = replace(work, states=list(work.states))  # A run changes them.
         # No store is opened: every secret is handed over.
         work = replace(work, references={name: f"file:{name}" for name in work.references})
         stored = {f"file:{name}": value for name, value in player.state.placeholders.stored(work.action)}

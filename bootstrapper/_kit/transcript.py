@@ -117,6 +117,9 @@ class Transcript(Model, frozen=True, kw_only=True):
     action: Action = Action.CREATE
     previous: dict[str, Any] = {}
     captured: dict[str, Any] = {}
+    # The states of `ensure` that earlier runs have left, and which are the job's own, as a worker gets them.
+    states: tuple[Any, ...] = ()
+    ownership: dict[str, Any] = {}
     # Made-up values, for secrets that must have a certain form.
     secrets: dict[str, str] = {}
     # It has the readings of the configuration by which the worker checks a line or a save.

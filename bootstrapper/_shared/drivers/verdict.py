@@ -12,7 +12,7 @@ _REPLAYED = ("command_line", "http", "python")
 
 class CheckResult(Struct, frozen=True):
     driver: str
-    # None for what is wrong with the driver itself.
+    # Or the file of cases. None for what is wrong with the driver itself.
     transcript: str | None
     passed: bool
     reason: str = ""
