@@ -5,7 +5,8 @@ evidence:
   detail: >-
     fake-switches 1.5: login, enable, VLANs, a rejected line and save. Cisco's mocks in unicon.plugins 26.9: logins,
     setup dialogs and reloads. Recordings of IOS XE 17.9: read-only commands. Errors were checked against
-    unicon.plugins, and the save and the rollback against Genie 26.9. Unchecked: the revert timer
+    unicon.plugins, and the save and the rollback against Genie 26.9. The rules of `ensure` follow hier_config
+    32e6076 and cisco.ios ad788df, and have run only on fake-switches and a fake. Unchecked: the revert timer
 
 transports:
   ssh: {}
@@ -42,6 +43,9 @@ modes:
     enter: configure terminal
     leave: exit
 mode: enable
+
+questions:
+  'remove all username related configurations.*\[confirm\]$': ''
 
 reads: '^(sh(ow?)?|dir|more) (?!.*\| *[art])'
 setup: [terminal length 0, terminal width 0]
@@ -106,7 +110,35 @@ config:
       commit: []
       confirm: configure confirm
     unavailable: '`show archive`|config archive on|Invalid input'
-  implied: '^\d+ (?=permit|deny|remark)| seq \d+'
+  implied: '^(sequence )?\d+ (?=permit|deny|remark)| seq \d+'
+  ensure:
+    unseen:
+      - '(username \S+ (.* )?|enable |neighbor \S+ |(tacacs|radius)-server )?(secret|password|key) (?![4-9] |chain |\d+$).+'
+      - '(key-string|ntp authentication-key \d+ md5|ip ospf (authentication-key|message-digest-key \d+ md5)) (?!7 ).+'
+      # Each is a default on some models, or while another line is absent.
+      - 'switchport|neighbor \S+ activate|login|ip routing|ip domain[ -]lookup|negotiation auto'
+    keys:
+      '(username \S+) (?:.* )?(?:secret|password) .*': '\1'
+      '(?s)(banner \S+) .*': '\1'
+      '(route-map \S+) (?:permit|deny) (\d+)': '\1 \2'
+      '((?:neighbor \S+ (?:route-map|(?:prefix|filter|distribute)-list))|ip access-group|access-class) \S+ (in|out)': '\1 \2'
+    removals:
+      '(description|name|neighbor \S+ description|banner \S+|enable (?:secret|password)|switchport trunk allowed vlan(?! add)) .*': 'no \1'
+      '(username \S+) (?:.* )?(?:secret|password) .*': 'no \1'
+      '((?:sequence )?\d+) (?:permit|deny) .*': 'no \1'
+      # `no access-list 10 ...` would remove the whole list.
+      'access-list (\d\d?|1[3-9]\d\d) (.*)': 'ip access-list standard \1\n no \2\n exit'
+      'access-list (1\d\d|2[0-6]\d\d) (.*)': 'ip access-list extended \1\n no \2\n exit'
+    takes:
+      '(neighbor \S+) (?:remote-as \S+|peer-group)': '\1'
+      '(username \S+) (?:.* )?(?:secret|password) .*': '\1'
+    appended: '(ip(?:v6)? prefix-list \S+) (?:permit|deny) .*'
+    removed_first:
+      - '(\d+|ip(v6)? prefix-list \S+ seq \d+) (permit|deny) .*'
+      - '(match (ip(v6)? address|as-path|community)|set (as-path prepend|community|ip next-hop)) .*'
+    # It shows the delimiter as ^C, and would take that C for the first letter of the text.
+    typed: {'(?s)(banner \S+) \^C(.*)\^C': '\1 ^\2^'}
+    ranges: 'vlan ([\d,-]+)'
   rules:
     verbatim:
       - 'hostname \S+|ntp server [\w.:-]+|logging host [\d.]+|ip (domain name|name-server) \S+'
@@ -116,29 +148,48 @@ config:
       - 'snmp-server (location|contact) .+'
     defaults:
       - 'line (con|vty) .*|no (ip prefix-list|route-map|access-list) \S+'
-    single: 'hostname|snmp-server (location|contact)|ip prefix-list \S+ seq \d+'
+      - 'interface \w*(Ethernet|GigE|Serial)[\d/]+|logging (trap informational|facility local7)'
+    single:
+      - 'hostname|snmp-server (location|contact)|ip(v6)? prefix-list \S+ (seq \d+|description)|enable (secret|password)'
+      - 'ip domain[ -]name|ip default-gateway|clock timezone|ntp (source|server (vrf \S+ )?\S+|authentication-key \d+)'
+      - 'logging (buffered|console|monitor|trap|facility|source-interface(?= \S+$))|(tacacs|radius)-server key'
+    forms:
+      '(?s)(banner \S+) (\S)(.*)\2': '\1 ^C\3^C'
+      'logging ([\d.]+)': 'logging host \1'
+      'ip domain name (.*)': 'ip domain-name \1'
+      'ip domain-name (.*)': 'ip domain name \1'
     ordered: 'access-list \d+ .*'
     sections:
       'interface (?!range )\S+':
         verbatim:
           - 'description .+|shutdown|ip address \d[\d.]+ [\d.]+( secondary)?|ip helper-address [\d.]+'
           - 'switchport (mode (access|trunk)|access vlan (?!1$)\d+)|ip access-group \S+ (in|out)|vrf forwarding \S+'
-        defaults: 'no ip address'
-        single: 'description|switchport (mode|access vlan)|ip address(?= \S+ \S+$)'
+        defaults: 'no ip address|switchport (access|trunk native) vlan 1|(ip )?mtu 1500'
+        single:
+          - 'description|ip address(?= \S+( \S+)?$)|(ip )?mtu|bandwidth|speed|duplex|encapsulation|vrf forwarding'
+          - 'switchport (mode|(access|voice|trunk native) vlan|trunk allowed vlan(?! add))|channel-group'
+          - 'ip ospf (cost|network|authentication-key|message-digest-key \d+)'
       'router bgp .*':
         verbatim: 'bgp router-id [\d.]+|neighbor \S+ (remote-as \d+|description .+|shutdown|peer-group( \S+)?)'
         defaults: 'address-family .*|no neighbor \S+'
-        single: 'bgp router-id|neighbor \S+ (remote-as|description)'
+        single: 'bgp router-id|neighbor \S+ (remote-as|description|password|update-source|ebgp-multihop|timers)'
         membership: 'neighbor (\S+) peer-group (\S+)'
         forms:
           'address-family ipv4': address-family ipv4 unicast
           'address-family ipv4 unicast': address-family ipv4
-          '(network|aggregate-address|redistribute|neighbor \S+ (?!remote-as|description|shutdown|peer-group)).*':
-            [address-family ipv4, '\g<0>']
         sections: {'address-family .*': {}}
-      'ip(v6)? access-list .*': {ordered: '(permit|deny|remark) .*'}
+      'ip access-list standard \S+':
+        <<: &list {ordered: '(permit|deny|remark) .*', single: '(sequence )?\d+(?= permit| deny)'}
+        forms: {'((?:\d+ )?(?:permit|deny)) host (.*)': '\1 \2'}
+      'ip access-list extended \S+|ipv6 access-list \S+': *list
       'vlan [\d,-]+': {single: name}
-      '(interface range|router|route-map|line|vrf definition|class-map|policy-map|ip dhcp pool) .*': {}
+      'route-map .*':
+        single:
+          - 'description|match (ip(v6)? address( prefix-list)?|as-path|community)'
+          - 'set (local-preference|metric|weight|as-path prepend|community|ip next-hop)'
+      'line .*': {single: 'exec-timeout|password|transport (input|output)', defaults: exec-timeout 10 0}
+      '(tacacs|radius) server \S+': {single: 'address|key'}
+      '(interface range|router|vrf definition|class-map|policy-map|ip dhcp pool) .*': {}
 
 save:
   command: write memory

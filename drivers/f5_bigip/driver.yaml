@@ -26,6 +26,8 @@ auth:
     headers: {Authorization: Basic <basic>}
     json: {oldPassword: <password>, password: <new_password>}
 
+ensure: {create: POST}
+
 # Not licenseReady: a job may have come to install the licence.
 ready:
   path: /mgmt/tm/sys/ready

@@ -4,8 +4,8 @@ evidence:
   kind: recordings
   detail: >-
     FortiOS 7.4, read-only commands. Errors and the reboot were checked against gnetcli 70eeb09, prompts and VDOMs
-    against Oxidized 687ed42 and netmiko 4.8.0, and transactions against Fortinet's guide for 7.6.5. Unchecked:
-    transactions with VDOMs, and a failed licence download
+    against Oxidized 687ed42 and netmiko 4.8.0, and transactions against Fortinet's guide for 7.6.5. The rules
+    of `ensure` have run only on a fake. Unchecked: transactions with VDOMs, and a failed licence download
 
 transports:
   ssh: {}
@@ -63,6 +63,13 @@ config:
   negation: unset
   # It takes the next free number.
   adds_again: '^edit +"?0"?$'
+  ensure:
+    unseen:
+      - 'set (\S*(password|passwd|secret)|passphrase|key|auth-pwd|priv-pwd) (?!(enable|disable)$).+'
+      # A prefix length is shown as a mask.
+      - 'set (ip|subnet|dst|src|prefix|trusthost\d+|ipv4-trusthost) [\d.]+/\d+'
+    # Its "parse error before" is a mistake in the line itself.
+    in_the_way: '(?i)already|duplicate|overlap|conflict'
   # A setting at its default is not shown, so only one that is shown with another value surely differs.
   rules:
     inherited: true

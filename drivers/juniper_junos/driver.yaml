@@ -4,8 +4,8 @@ evidence:
   kind: documentation
   detail: >-
     Errors, locks and prompts were checked against junipernetworks.junos 7fd982c, scrapli 343e149 and gnetcli
-    70eeb09, the commit against netmiko 4.8.0, and the reboot against published sessions. Unchecked: the questions
-    for a new password
+    70eeb09, the commit against netmiko 4.8.0, and the reboot against published sessions. The rules of `ensure`
+    have run only on a fake, and few have a source. Unchecked: the questions for a new password
 
 transports:
   ssh: {}
@@ -58,10 +58,27 @@ config:
   show_inside: top show | display set | no-more
   style: set
   negation: delete
+  ensure:
+    unseen: 'set .* (plain-text-password-value|authentication-key|secret|ascii-text|simple-password|value) (?!\$9\$).+'
+    keys: {'(set system .*authentication) (?:plain-text-password-value|encrypted-password) .*': '\1'}
+    removals:
+      'deactivate (.*)': 'activate \1'
+      'protect (.*)': 'unprotect \1'
+    # A keyword without its name is incomplete, and a service stays on when its last option goes.
+    never_deleted:
+      - 'set \S+|set system (services( ssh| netconf)?|login)'
+      - 'set .* (unit|family|address|user|group|neighbor|term|route|server|host|interface|area|filter)'
+      - 'set policy-options (policy-statement|prefix-list|community|as-path)'
   rules:
     # A secret is shown encrypted, and a name, such as that of an interface with its unit, spelt out.
     verbatim: 'set (?!.*(password|secret|-key|ascii-text|/\d+\.\d)).*'
-    single: 'set system host-name|set interfaces \S+( unit \d+)? (description|mtu)'
+    single:
+      - 'set .*? (description|authentication-key|secret|ascii-text|simple-password)'
+      - 'set system (host-name|domain-name|time-zone|login (message|announcement|user \S+ (class|uid|full-name)))'
+      - 'set snmp (location|contact)|set routing-options (router-id|autonomous-system)|set vlans \S+ vlan-id'
+      - 'set interfaces \S+( unit \d+)? (mtu|vlan-id|family ethernet-switching interface-mode)'
+      - 'set protocols bgp group \S+( neighbor \S+)? (type|peer-as|local-address)|set system services ssh root-login'
+    forms: {'set interfaces (\S+)\.(\d+) (.*)': 'set interfaces \1 unit \2 \3'}
   transaction:
     required: true
     # It takes the lock before any line, so that being refused leaves nothing to undo.

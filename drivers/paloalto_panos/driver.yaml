@@ -4,8 +4,8 @@ evidence:
   kind: documentation
   detail: >-
     Errors were checked against scrapli 343e149, locks against pan-os-python 92ed648, the commit against netmiko
-    4.8.0, passwords against vrnetlab 9b1495f, and the reboot against published sessions. Unchecked: the replies to
-    `revert config` and `show config diff`
+    4.8.0, passwords against vrnetlab 9b1495f, and the reboot against published sessions. The rules of `ensure` have
+    run only on a fake, and few have a source. Unchecked: the replies to `revert config` and `show config diff`
 
 transports:
   ssh: {}
@@ -58,10 +58,21 @@ config:
   show: {command: show, mode: configure}
   style: set
   negation: delete
+  ensure:
+    unseen: 'set .* (secret|bind-password|pre-shared-key key|authpwd|privpwd) (?!-AQ==).+'
+    # Only an entry or a setting is deleted, and never a whole table, in which others may be at work.
+    never_deleted:
+      - 'set \S+|set (shared|mgt-config|deviceconfig|network|vsys \S+) \S+|set vsys \S+'
+      - 'set (vsys \S+ )?rulebase( \S+( rules)?)?|set network interface (\S+|ethernet \S+)'
   rules:
     # A secret is shown encrypted.
     verbatim: 'set (?!.*(password|secret|key)).*'
-    single: set deviceconfig system hostname
+    single:
+      - 'set .*? (description|comment|ip-netmask|ip-range|fqdn|phash|secret|bind-password|pre-shared-key key|authpwd|privpwd)'
+      - 'set deviceconfig system (hostname|domain|timezone|login-banner|ip-address|netmask|default-gateway)'
+      - 'set deviceconfig system (dns-setting servers \S+|ntp-servers \S+ ntp-server-address)'
+      - 'set (vsys \S+ )?rulebase \S+ rules .*? (action|disabled|log-start|log-end|log-setting)'
+      - 'set .*? (protocol (tcp|udp) port|peer-as|router-id|local-as)'
   transaction:
     required: true
     commit:

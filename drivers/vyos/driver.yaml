@@ -4,7 +4,8 @@ evidence:
   kind: recordings
   detail: >-
     VyOS 1.4, read-only commands. Prompts, errors, the commit, the save and the reboot were checked against the
-    source of vyos-1x 3710c58 and vyatta-cfg 0a5b58a. Unchecked: releases after October 2024
+    source of vyos-1x 3710c58 and vyatta-cfg 0a5b58a. The rules of `ensure` have run only as cases. Unchecked:
+    releases after October 2024
 
 transports:
   ssh: {}
@@ -47,9 +48,17 @@ config:
   show_inside: show | commands | no-more
   style: set
   negation: delete
+  ensure:
+    unseen: 'set system login user \S+ authentication plaintext-password .+'
+    keys: {'(set system login user \S+ authentication) (?:plaintext|encrypted)-password .+': '\1'}
+    # A port cannot be deleted, and SSH stays on when its last option goes.
+    never_deleted: 'set \S+|set interfaces (\S+|(ethernet|loopback) \S+)|set service ssh|set system login( user)?'
   rules:
     verbatim: 'set (?!.*plaintext-password).*'
-    single: 'set system (host-name|time-zone)|set interfaces \S+ \S+ (description|mtu)'
+    single:
+      - 'set .*? (description|mtu|remote-as|update-source|router-id|system-as|action|default-action|level)'
+      - 'set system (host-name|domain-name|time-zone|login (banner \S+|user \S+ full-name))'
+      - 'set protocols bgp .*? (password|route-map (import|export))|set policy prefix-list6? \S+ rule \d+ (prefix|ge|le)'
   transaction:
     required: true
     # A commit that fails keeps the parts that it had applied, so the undo needs a copy.

@@ -36,7 +36,7 @@ steps:
     actions: [CREATE]
     set_password: "{{ secrets.admin }}"
   - name: base
-    config: |
+    ensure: |
       hostname {{ inputs.hostname }}
       interface Management1
          ip address {{ inputs.address }}

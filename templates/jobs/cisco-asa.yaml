@@ -28,7 +28,7 @@ appliances:
 
 steps:
   - name: management
-    config: |
+    ensure: |
       hostname {{ inputs.hostname }}
       interface Management0/0
        nameif management
@@ -36,7 +36,7 @@ steps:
        ip address {{ inputs.address }} {{ inputs.mask }}
        no shutdown
   - name: SSH
-    config: |
+    ensure: |
       username admin password {{ secrets.admin }} privilege 15
       aaa authentication ssh console LOCAL
       ssh {{ inputs.ssh_from }} management

@@ -1,4 +1,5 @@
-# An IOS switch has the VLANs of a list. An update removes those that have left the list.
+# An IOS switch has the VLANs of a list. An update removes those that have left the list, and a DELETE all.
+# VTP must be transparent or off: a VTP server does not show its VLANs in its configuration.
 #
 #   export SWITCH_PASSWORD=... ENABLE_SECRET=...
 #   bootstrapper run cisco-ios-vlans.yaml -i address=192.0.2.1 -i 'vlans=[{id: 10, name: staff}, {id: 20, name: guests}]'
@@ -29,23 +30,10 @@ appliances:
     enable_password: "{{ secrets.enable }}"
 
 steps:
-  - name: old VLANs
-    actions: [UPDATE]
-    config: |
-      {% for id in previous.vlans | map(attribute='id') | difference(inputs.vlans | map(attribute='id')) %}
-      no vlan {{ id }}
-      {% endfor %}
   - name: VLANs
-    config: |
+    ensure: |
       {% for vlan in inputs.vlans %}
       vlan {{ vlan.id }}
        name {{ vlan.name }}
       {% endfor %}
-  - name: no VLANs
-    actions: [DELETE]
-    config: |
-      {% for vlan in inputs.vlans %}
-      no vlan {{ vlan.id }}
-      {% endfor %}
   - save: true
-    actions: [CREATE, UPDATE, DELETE]

@@ -33,6 +33,7 @@ appliances:
     password: "{{ secrets.admin }}"
 
 steps:
+  # Not `ensure`: a DELETE would take away the account and the address by which it comes in.
   - name: access
     appliance: console
     actions: [CREATE]
@@ -54,7 +55,7 @@ steps:
   # With an archive, this step is all or nothing, and undoes itself if it locks the worker out.
   - name: banner
     appliance: router
-    config: |
+    ensure: |
       banner motd ^
       {{ inputs.banner }}
       ^

@@ -27,7 +27,7 @@ appliances:
 
 steps:
   - name: base
-    config: |
+    ensure: |
       hostname {{ inputs.hostname }}
       interface mgmt0
         ip address {{ inputs.address }}

@@ -49,19 +49,13 @@ steps:
     timeout: 10m
     capture: {serial: '^Serial-Number: (\S+)'}
   - name: name
-    config: |
+    ensure: |
       config system global
           set hostname "{{ inputs.hostname }}"
       end
-  - name: old policies
-    actions: [UPDATE]
-    for_each: "{{ previous.policies | map(attribute='id') | difference(inputs.policies | map(attribute='id')) }}"
-    config: |
-      config firewall policy
-          delete {{ item }}
-      end
+  # A new policy goes to the end of the table, wherever it stands in the list.
   - name: policies
-    config: |
+    ensure: |
       config firewall policy
       {% for policy in inputs.policies %}
           edit {{ policy.id }}
@@ -78,7 +72,7 @@ steps:
       {% endfor %}
       end
   - name: API user
-    config: |
+    ensure: |
       config system api-user
           edit automation
               set accprofile prof_admin

@@ -29,7 +29,7 @@ appliances:
 
 steps:
   - name: base
-    config: |
+    ensure: |
       set system host-name {{ inputs.hostname }}
       set system services ssh
       set snmp location "{{ inputs.location }}"

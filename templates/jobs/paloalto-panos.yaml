@@ -27,7 +27,7 @@ appliances:
 
 steps:
   - name: base
-    config: |
+    ensure: |
       set deviceconfig system hostname {{ inputs.hostname }}
       {% for name, prefix in inputs.networks.items() %}
       set address "{{ name }}" ip-netmask {{ prefix }}

@@ -24,7 +24,7 @@ appliances:
 
 steps:
   - name: base
-    config: |
+    ensure: |
       set system host-name {{ inputs.hostname }}
       set interfaces ethernet eth1 description {{ inputs.description }}
       set interfaces ethernet eth1 address {{ inputs.inside }}

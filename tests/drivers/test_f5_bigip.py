@@ -261,3 +261,27 @@ def test_what_is_still_there_is_not_sent_again_and_a_step_may_undo_an_earlier_on
     assert any("connecting again" in note for note in steps(text).succeeded().notes)
     assert configured.saved == {POOL: {"name": "a", "description": "two"}}
     assert configured.lines.count(f"POST {POOLS}") == 2
+
+
+def test_ensure_creates_in_the_collection_changes_and_deletes(direct, configured):
+    direct.secrets["admin"] = PASSWORD
+    path = f"{POOLS}/~Common~web"
+
+    def ensure(action, description):
+        job = f"""
+            version: 1
+            name: pool
+            secrets: {{admin: env:A}}
+            appliances:
+              bigip: {{driver: f5_bigip, host: 127.0.0.1, port: {configured.port}, host_key: first_seen,
+                       username: admin, password: "{{{{ secrets.admin }}}}"}}
+            steps:
+              - ensure: {{path: {path}, json: {{name: web, description: {description}}}}}
+              - save: true
+            """
+        direct(job, action=action).succeeded()
+        return configured.saved
+
+    assert ensure("CREATE", "old") == {path: {"name": "web", "description": "old"}}
+    assert ensure("UPDATE", "new") == {path: {"name": "web", "description": "new"}}
+    assert ensure("DELETE", "new") == {}

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from bootstrapper._shared.protocol.order import Checkpoint
 from tests.lab import parts
 from tests.lab.network import isolated_network
 
@@ -39,10 +38,9 @@ def state():
 def run(direct, state):
     direct.secrets |= SECRETS
 
-    def run(vlans, *, job=JOB, transport="ssh", previous=None, **options):
+    def run(vlans, *, transport="ssh", **options):
         inputs = {"address": "127.0.0.1", "transport": transport, "port": state()[transport], "vlans": vlans}
-        memory = Checkpoint(inputs | {"vlans": previous}, {}) if previous else None
-        return direct(job, inputs=inputs, memory=memory, **options)
+        return direct(JOB, inputs=inputs, **options)
 
     return run
 
@@ -53,23 +51,20 @@ def test_an_update_removes_the_vlan_that_has_left_the_list(run, state, transport
     assert state()["running"] == state()["saved"] == {"10": "staff", "20": "guests"}
     assert not any(secret in created.log for secret in SECRETS.values())
 
-    run([STAFF, VOICE], transport=transport, action="UPDATE", previous=[STAFF, GUESTS]).succeeded()
+    run([STAFF, VOICE], transport=transport, action="UPDATE").succeeded()
     assert state()["running"] == state()["saved"] == {"10": "staff", "30": "voice"}
 
     run([STAFF, VOICE], transport=transport, action="DELETE").succeeded()
     assert state()["running"] == state()["saved"] == {}
 
 
-def test_without_an_archive_a_rejected_line_says_what_stays_and_nothing_is_saved(run, state):
+def test_without_an_archive_a_rejected_line_is_undone_by_the_inverse_and_nothing_is_saved(run, state):
     before = state()["saved"]
-    # The simulator shows no prompt after it rejects a line from within a section.
-    job = JOB.replace("name {{ vlan.name }}", "name {{ vlan.name }}\n       exit")
-    failed = run([STAFF, {"id": 5000, "name": "never"}, VOICE], job=job)
+    failed = run([STAFF, {"id": 5000, "name": "never"}, VOICE])
     running, saved = state()["running"], state()["saved"]
-    run([STAFF], action="DELETE").succeeded()
     assert '`vlan 5000` was rejected: "Command rejected: Bad VLAN list' in failed.failed("rejected")
-    assert failed.json["steps"][0]["applied"] == ["vlan 10", "name staff", "exit"]
-    assert (running, saved) == ({"10": "staff"}, before)
+    assert failed.json["steps"][0]["note"] == "undone, and read back"
+    assert (running, saved) == ({}, before)
 
 
 @pytest.mark.parametrize("name", ["admin", "enable"])

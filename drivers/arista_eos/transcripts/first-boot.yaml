@@ -40,12 +40,18 @@ connections:
       - *length
       - *width
       - *version
+      - send: 'show running-config | no-more | exclude ! Time:'
+        reply: |
+          interface Management1
+          end
       - no configure session <transaction:name>
       - {send: configure session <transaction:name>, prompt: localhost(config-s-bs1234)#}
       - hostname leaf1
       - {send: interface Management1, prompt: localhost(config-s-bs1234-if-Ma1)#}
       - ip address 192.0.2.1/24
+      - &out {send: exit, prompt: localhost(config-s-bs1234)#}
       - {send: vlan 10, prompt: localhost(config-s-bs1234-vlan-10)#}
+      - *out
       - {send: end, prompt: localhost#}
       - {send: "configure session <transaction:name> commit timer 00:02:00", prompt: leaf1#}
       - {send: exit, ask: "leaf1 login: "}
@@ -58,6 +64,13 @@ connections:
       - *width
       - *version
       - configure session <transaction:name> commit
+      - send: 'show running-config | no-more | exclude ! Time:'
+        reply: |
+          hostname leaf1
+          vlan 10
+          interface Management1
+             ip address 192.0.2.1/24
+          end
       - *save
       - {send: exit, ask: "leaf1 login: "}
 result: {status: SUCCESS, steps: [done, done, done, done]}

@@ -11,6 +11,14 @@ connections:
       - {send: <secret:enable>, reply: "Note: Save your configuration so that the password persists across reboots", prompt: "ciscoasa# "}
       - terminal pager 0
       - {send: show version, reply: Cisco Adaptive Security Appliance Software Version 9.18(2)}
+      - send: show running-config
+        reply: |
+          hostname ciscoasa
+          interface Management0/0
+           shutdown
+           no nameif
+           no security-level
+           no ip address
       - {send: configure terminal, prompt: "ciscoasa(config)# "}
       - after: 0.3s
         reply: |
@@ -26,12 +34,32 @@ connections:
       - security-level 100
       - ip address 192.0.2.1 255.255.255.0
       - no shutdown
+      - {send: exit, prompt: "fw1(config)# "}
       - &end {send: end, prompt: "fw1# "}
+      - send: show running-config
+        reply: |
+          hostname fw1
+          interface Management0/0
+           nameif management
+           security-level 100
+           ip address 192.0.2.1 255.255.255.0
+          mtu management 1500
       - &configure {send: configure terminal, prompt: "fw1(config)# "}
       - username admin password <secret:admin> privilege 15
       - aaa authentication ssh console LOCAL
       - ssh 192.0.2.0 255.255.255.0 management
       - *end
+      - send: show running-config
+        reply: |
+          hostname fw1
+          interface Management0/0
+           nameif management
+           security-level 100
+           ip address 192.0.2.1 255.255.255.0
+          mtu management 1500
+          aaa authentication ssh console LOCAL
+          ssh 192.0.2.0 255.255.255.0 management
+          username admin password ***** pbkdf2 privilege 15
       - *configure
       - {send: crypto key generate ecdsa elliptic-curve 256 noconfirm, reply: "Keypair generation process begin. Please wait..."}
       - *end

@@ -2,7 +2,7 @@ version: 1
 source: documentation
 description: The setup dialog of IOS XE 17 at the console, then a banner over SSH, under a revert timer.
 job: ../../../templates/jobs/cisco-ios.yaml
-inputs: {console: 192.0.2.9, console_port: 7001, address: 192.0.2.1, banner: "% Authorised use only.\nedge1#"}
+inputs: {console: 192.0.2.9, console_port: 7001, address: 192.0.2.1, banner: "% Authorised use only.\nedge2#"}
 connections:
   - dialog:
       - reply: "         --- System Configuration Dialog ---\n"
@@ -54,6 +54,10 @@ connections:
       - terminal length 0
       - terminal width 0
       - *version
+      - send: show running-config
+        reply: |
+          hostname edge1
+          end
       - send: show archive
         reply: "The maximum archive configurations allowed is 10.\nThe next archive file will be named bootflash:archive-<timestamp>-0"
       - send: configure terminal revert timer 2
@@ -61,14 +65,25 @@ connections:
         prompt: edge1(config)#
       - {send: banner motd ^, reply: "Enter TEXT message.  End with the character '^'.", prompt: ""}
       - "% Authorised use only."
-      - edge1#
+      - edge2#
       - {send: ^, prompt: edge1(config)#}
       - {send: exit, prompt: edge1#}
   - dialog:
-      - {reply: "% Authorised use only.\nedge1#\n", prompt: edge1#}
+      - {reply: "% Authorised use only.\nedge2#\n", prompt: edge1#}
       - terminal length 0
       - terminal width 0
       - *version
       - configure confirm
+      - send: show running-config
+        reply: |
+          Building configuration...
+          version 17.9
+          hostname edge1
+          banner motd ^C
+          % Authorised use only.
+          edge2#
+          ^C
+          end
       - {send: write memory, reply: "Building configuration...\n[OK]"}
+  - dialog: [prompt: edge1#, terminal length 0, terminal width 0, *version]
 result: {status: SUCCESS, steps: [done, done, done]}

@@ -9,14 +9,18 @@ connections:
       - terminal length 0
       - terminal width 0
       - {send: show version, reply: "Cisco IOS Software, Version 15.2(7)E"}
+      - &shown {send: show running-config, reply: "hostname sw1\nvtp mode transparent\nend"}
       - {send: show archive, reply: "The next archive file will be named flash:archive-1"}
       - {send: configure terminal revert timer 2, prompt: sw1(config)#}
       - {send: vlan 10, prompt: sw1(config-vlan)#}
       - name staff
+      - {send: exit, prompt: sw1(config)#}
       - send: vlan 5000
         reply: "Command rejected: Bad VLAN list - character #5 (EOL) delimits a VLAN\nnumber (5000) out of the range 1..4094."
         prompt: sw1(config)#
       - {send: exit, prompt: sw1#}
       - send: configure revert now
         reply: "Rollback Confirmed Change: rolling to:flash:archive-1\n\nTotal number of passes: 1\nRollback Done"
+      - *shown
+      - *shown
 result: {error: rejected, reason: "`vlan 5000` .*Bad VLAN list"}

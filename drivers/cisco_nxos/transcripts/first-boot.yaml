@@ -19,15 +19,33 @@ connections:
       - terminal length 0
       - terminal width 511
       - {send: show version, reply: Cisco Nexus Operating System (NX-OS) Software}
+      - send: show running-config
+        reply: |
+          vdc switch id 1
+            limit-resource vlan minimum 16 maximum 4094
+          vlan 1
+          interface mgmt0
+            vrf member management
       - {send: no checkpoint <transaction:name>, reply: "ERROR: Checkpoint Name doesn't exist"}
       - {send: checkpoint <transaction:name>, reply: .Done}
       - {send: configure terminal, reply: "Enter configuration commands, one per line. End with CNTL/Z.", prompt: "switch(config)# "}
       - {send: hostname leaf1, prompt: "leaf1(config)# "}
       - {send: interface mgmt0, prompt: "leaf1(config-if)# "}
       - ip address 192.0.2.1/24
+      - &out {send: exit, prompt: "leaf1(config)# "}
       - {send: vlan 10, prompt: "leaf1(config-vlan)# "}
+      - *out
       - {send: end, prompt: "leaf1# "}
       - {send: no checkpoint <transaction:name>, reply: Done}
+      - send: show running-config
+        reply: |
+          hostname leaf1
+          vdc leaf1 id 1
+            limit-resource vlan minimum 16 maximum 4094
+          vlan 1,10
+          interface mgmt0
+            vrf member management
+            ip address 192.0.2.1/24
       - send: copy running-config startup-config
         reply: |
           [########################################] 100%

@@ -33,11 +33,21 @@ connections:
       - *pending
       - {send: get system status, reply: "Version: FortiGate-VM64-KVM v7.4.7,build2731", ask: "--More-- "}
       - {write: " ", reply: "Serial-Number: FGVMMLTM00000001\nLicense Status: Valid"}
+      - send: show | grep .
+        reply: |
+          config system global
+              set hostname "FGVMMLTM00000001"
+          end
       - &start execute config-transaction start
       - {send: config system global, prompt: "FGVMMLTM00000001 (global) # "}
       - set hostname "fw1"
       - {send: end, prompt: "FGVMMLTM00000001 # "}
       - &commit {send: execute config-transaction commit, prompt: "fw1 # "}
+      - send: show | grep .
+        reply: |
+          config system global
+              set hostname "fw1"
+          end
       - *start
       - {send: config firewall policy, prompt: "fw1 (policy) # "}
       - {send: edit 1, reply: new entry '1' added, prompt: "fw1 (1) # "}
@@ -64,6 +74,36 @@ connections:
       - {send: next, prompt: "fw1 (policy) # "}
       - {send: end, prompt: "fw1 # "}
       - *commit
+      - send: show | grep .
+        reply: |
+          config system global
+              set hostname "fw1"
+          end
+          config firewall policy
+              edit 1
+                  set name "web \"out\""
+                  set uuid 00000000-0000-0000-0000-000000000001
+                  set srcintf "port2"
+                  set dstintf "port1"
+                  set action accept
+                  set srcaddr "all"
+                  set dstaddr "all"
+                  set schedule "always"
+                  set service "HTTPS"
+                  set nat enable
+              next
+              edit 2
+                  set name "in"
+                  set uuid 00000000-0000-0000-0000-000000000002
+                  set srcintf "port1"
+                  set dstintf "port2"
+                  set action accept
+                  set srcaddr "all"
+                  set dstaddr "all"
+                  set schedule "always"
+                  set service "ALL"
+              next
+          end
       - *start
       - {send: config system api-user, prompt: "fw1 (api-user) # "}
       - {send: edit automation, reply: new entry 'automation' added, prompt: "fw1 (automation) # "}
@@ -77,6 +117,47 @@ connections:
       - {send: next, prompt: "fw1 (api-user) # "}
       - {send: end, prompt: "fw1 # "}
       - *commit
+      - send: show | grep .
+        reply: |
+          config system global
+              set hostname "fw1"
+          end
+          config system api-user
+              edit "automation"
+                  set accprofile "prof_admin"
+                  set vdom "root"
+                  config trusthost
+                      edit 1
+                          set ipv4-trusthost 192.0.2.0 255.255.255.0
+                      next
+                  end
+              next
+          end
+          config firewall policy
+              edit 1
+                  set name "web \"out\""
+                  set uuid 00000000-0000-0000-0000-000000000001
+                  set srcintf "port2"
+                  set dstintf "port1"
+                  set action accept
+                  set srcaddr "all"
+                  set dstaddr "all"
+                  set schedule "always"
+                  set service "HTTPS"
+                  set nat enable
+              next
+              edit 2
+                  set name "in"
+                  set uuid 00000000-0000-0000-0000-000000000002
+                  set srcintf "port1"
+                  set dstintf "port2"
+                  set action accept
+                  set srcaddr "all"
+                  set dstaddr "all"
+                  set schedule "always"
+                  set service "ALL"
+              next
+          end
       - {send: execute api-user generate-key automation, ask: "Please enter current administrator password:"}
       - send: <secret:admin>
         reply: |

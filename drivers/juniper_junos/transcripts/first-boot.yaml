@@ -39,6 +39,10 @@ connections:
       - *length
       - *width
       - *version
+      - send: show configuration | display set | no-more
+        reply: |
+          set version 22.4R1.10
+          set system root-authentication encrypted-password "$6$salt$hash"
       - *configure
       - *top
       - {send: set system host-name edge1, reply: "[edit]"}
@@ -66,6 +70,14 @@ connections:
       - *version
       - {<<: *configure, prompt: "root@edge1# "}
       - {<<: *commit, prompt: "root@edge1> "}
+      - send: show configuration | display set | no-more
+        reply: |
+          set version 22.4R1.10
+          set system root-authentication encrypted-password "$6$salt$hash"
+          set system host-name edge1
+          set system services ssh
+          set interfaces fxp0 unit 0 family inet address 192.0.2.1/24
+          set snmp location "Rack \"A\"; which?"
       - *version
       - {send: exit, prompt: "root@edge1:~ # "}
       - *logout

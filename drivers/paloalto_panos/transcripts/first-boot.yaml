@@ -29,11 +29,21 @@ connections:
       - set cli pager off
       - set cli config-output-format set
       - {send: show chassis-ready, reply: "yes"}
-      - {send: configure, reply: "Entering configuration mode\n[edit]", prompt: "admin@PA-VM# "}
+      - &configure {send: configure, reply: "Entering configuration mode\n[edit]", prompt: "admin@PA-VM# "}
+      - {send: show, reply: "set deviceconfig system hostname PA-VM\n[edit]"}
+      - {send: exit, reply: Exiting configuration mode, prompt: "admin@PA-VM> "}
+      - *configure
       - {send: set deviceconfig system hostname fw1, reply: "[edit]"}
       - {send: set address "office" ip-netmask 198.51.100.0/24, reply: "[edit]"}
       - {send: top, reply: "[edit]"}
       - {send: commit, reply: Commit job 2 is in progress. Use Ctrl+C to return to command prompt}
       - {after: 50s, reply: "....55%70%98%.......100%\nConfiguration committed successfully\n\n[edit]", prompt: "admin@fw1# "}
-      - {send: exit, reply: Exiting configuration mode, prompt: "admin@fw1> "}
+      - &exit {send: exit, reply: Exiting configuration mode, prompt: "admin@fw1> "}
+      - {<<: *configure, prompt: "admin@fw1# "}
+      - send: show
+        reply: |
+          set deviceconfig system hostname fw1
+          set address office ip-netmask 198.51.100.0/24
+          [edit]
+      - *exit
 result: {status: SUCCESS, steps: [done]}

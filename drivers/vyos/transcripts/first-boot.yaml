@@ -11,7 +11,7 @@ connections:
       - export HISTFILE=/dev/null
       - set terminal length 0
       - set terminal width 512
-      - {send: show version, reply: "Version:          VyOS 1.4.3"}
+      - &version {send: show version, reply: "Version:          VyOS 1.4.3"}
       - &configure {send: configure, reply: "[edit]", prompt: "vyos@vyos# "}
       - &copy {send: save /tmp/bootstrapper-undo.boot, reply: "[edit]"}
       - {send: set system login user vyos authentication plaintext-password <secret:admin>, reply: "[edit]"}
@@ -21,6 +21,10 @@ connections:
       - *configure
       - &save {send: save, reply: "[edit]"}
       - &done {send: exit discard, reply: exit, prompt: "vyos@vyos:~$ "}
+      - send: show configuration commands | no-more
+        reply: |
+          set interfaces ethernet eth1 hw-id '52:54:00:00:00:01'
+          set system host-name 'vyos'
       - *configure
       - *copy
       - {send: set system host-name edge1, reply: "[edit]"}
@@ -29,8 +33,21 @@ connections:
       - *top
       - *commit
       - *exit
+      - send: show configuration commands | no-more
+        reply: |
+          set interfaces ethernet eth1 address '198.51.100.1/24'
+          set interfaces ethernet eth1 description 'Office; $(floor 2)'
+          set interfaces ethernet eth1 hw-id '52:54:00:00:00:01'
+          set system host-name 'edge1'
       - {<<: *configure, prompt: "vyos@edge1# "}
       - *save
       - *done
   - {password: <secret:admin>, dialog: [prompt: "vyos@vyos:~$ "]}
+  - password: <secret:admin>
+    dialog:
+      - prompt: "vyos@edge1:~$ "
+      - export HISTFILE=/dev/null
+      - set terminal length 0
+      - set terminal width 512
+      - *version
 result: {status: SUCCESS, steps: [done, done]}
