@@ -1,11 +1,14 @@
 """A fake FortiGate, with or without VDOMs, that takes each command only where FortiOS does."""
 
 import copy
+import ipaddress
 import re
 import shlex
+import uuid
 
 GLOBAL_SECTIONS = ("system admin", "system global")
-TABLES = ("system admin", "firewall address", "vdom")
+TABLES = ("system admin", "firewall address", "firewall policy", "vdom")
+SETTINGS = ("password", "hostname", "comment", "subnet", "name", "dstaddr", "nat", "uuid")
 UNKNOWN = "Unknown action 0"
 
 
@@ -54,10 +57,13 @@ class FakeFortiGate:
         rest = " ".join(words)
         if line.path in ((), self.in_global, self.in_root):
             verbs = {"config": self._config, "get": self._status, "execute": self._execute}
+            verbs["show"] = self._show_all
+            if self.vdoms and line.path == self.in_root:
+                verbs["next"] = self._leave_vdom
         elif line.path[-1].removeprefix("config ") in TABLES:
-            verbs = {"edit": self._edit}
+            verbs = {"edit": self._edit, "delete": self._delete}
         else:
-            verbs = {"set": self._set, "show": self._show, "abort": self._abort}
+            verbs = {"set": self._set, "unset": self._unset, "show": self._show, "abort": self._abort}
             if line.path[-1].startswith("edit "):
                 verbs["next"] = self._next
         if line.path:
@@ -77,7 +83,8 @@ class FakeFortiGate:
         return ""
 
     def _config(self, line, name):
-        places = {"firewall address": self.in_root} | dict.fromkeys(GLOBAL_SECTIONS, self.in_global)
+        places = dict.fromkeys(("firewall address", "firewall policy"), self.in_root)
+        places |= dict.fromkeys(GLOBAL_SECTIONS, self.in_global)
         if self.vdoms:
             places |= {"global": (), "vdom": ()}
         if places.get(name) != line.path:
@@ -97,10 +104,51 @@ class FakeFortiGate:
 
     def _set(self, line, rest):
         key, _, value = rest.partition(" ")
-        if key not in ("password", "hostname", "comment", "subnet"):
+        if key not in SETTINGS:
             return parse_error(key)
-        line.edits[key] = value
+        if (
+            key == "dstaddr"
+            and (*self.in_root, "config firewall address", f"edit {value}") not in self._store
+        ):
+            return f"entry not found in datasource\n\nvalue parse error before '{value}'"
+        if key == "subnet":
+            value = ipaddress.ip_interface(value.replace(" ", "/")).with_netmask.replace("/", " ")
+        if key != "uuid":  # Here it follows from the entry's name.
+            line.edits[key] = value
         return "Warning: the comment is long" if key == "comment" and len(value) > 20 else ""
+
+    def _unset(self, line, key):
+        line.edits.pop(key, None)
+        self._store.get(line.path, {}).pop(key, None)
+
+    def _delete(self, line, name):
+        if any(settings.get("dstaddr") == name for settings in self._store.values()):
+            return "The entry is used by other 1 entries\nCommand fail. Return code -23"
+        if self._store.pop((*line.path, f"edit {name}"), None) is None:
+            return "entry is not found in table\nCommand fail. Return code 1"
+        return ""
+
+    def _show_all(self, line, rest):
+        """Without defaults, and with each password encrypted anew."""
+        lines = []
+        for path, settings in self.running.items():
+            outer = next(each for each in (self.in_root, self.in_global) if path[: len(each)] == each)
+            table, *entry = path[len(outer) :]
+            shown = {
+                key: f'"{value}"' for key, value in settings.items() if (key, value) != ("nat", "disable")
+            }
+            if "password" in shown:
+                shown["password"] = f"ENC {uuid.uuid4().hex}"
+            if table.startswith("config firewall"):
+                shown["uuid"] = uuid.uuid5(uuid.NAMESPACE_OID, path[-1])
+            body = [f"    set {key} {value}" for key, value in shown.items()]
+            if entry:
+                body = [f"    {each}" for each in (f'edit "{entry[0][5:]}"', *body, "next")]
+            lines += [*outer, table, *body, "end", *["end"] * bool(outer)]
+        return "\n".join(lines)
+
+    def _leave_vdom(self, line, rest):
+        line.path = line.path[:-1]
 
     def _show(self, line, rest):
         """It leaves out the way into the VDOM."""
