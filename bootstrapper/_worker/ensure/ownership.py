@@ -54,6 +54,9 @@ class Books:
         own = [item for item in added if item in self.owned]
         if own:
             self._learn_forms(own, appeared, goal, after, is_whole=is_whole)
+        for section in {parent for item in own if is_whole for parent in item.parents()}:
+            if section in self.owned and after.is_permanent(section):  # It was sent along with its lines.
+                self.owned[section] = replace(self.owned[section], is_unsent=False)
         meant = set(before.with_inner(edit.item for edit in sent if edit.is_removal))
         meant.update(before.with_inner(rival for item in added for rival in before.displaced_by(item)))
         lost = [item for item in before if item not in after and item not in meant]

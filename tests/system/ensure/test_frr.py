@@ -177,6 +177,12 @@ def test_a_section_that_replaces_another_is_saved(lab, site):
     assert PEER.replace("65000", "65020") in site.router.saved()
 
 
+def test_a_section_that_has_lost_its_lines_and_is_no_longer_shown_is_no_drift(lab):
+    lab("interface lo\n bandwidth 1000").succeeded()
+    lab.update("interface lo").succeeded()
+    assert lab.update("interface lo", check=True).succeeded().json["changed"] is False
+
+
 def test_a_delete_saves(lab):
     lab(A, {"save": "true"}).succeeded()
     assert lab.delete(A, {"save": "true"}).succeeded().statuses == ["done", "done"]
