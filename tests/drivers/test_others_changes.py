@@ -7,13 +7,14 @@ import pytest
 
 from bootstrapper._shared.protocol.checkpoint import apply_events
 from bootstrapper._shared.protocol.order import Checkpoint
+from tests.drivers.fake_configurations import Fake
 
 THEIRS = ("bob", "set address theirs fqdn b.example")
 HEAD = "timeout: 40s\nsecrets: {admin: env:A}"
 OURS = "set address ours fqdn a.example"
 
 
-class Device:
+class Device(Fake):
     """One candidate for all users, which outlasts their sessions. A change is its user and its line."""
 
     unknown = "Invalid syntax."
@@ -22,22 +23,10 @@ class Device:
         self.running, self.pending = [], []
         # What another user does just as a line of ours comes.
         self.meanwhile = lambda: None
-        fake.show_prompt = lambda line: line.send(self.prompts[bool(line.mode)])
-        fake.greet = self._log_in
-        fake.on("", self._answer)
-        fake.echo = self._echo
+        super().__init__(fake)
 
-    def _log_in(self, line):
-        line.ask("login: ")
-        line.ask("Password: ")
-
-    def _echo(self, line, command):
-        line.command = command.strip()
-        line.send(command + "\n")
-
-    def _answer(self, line):
-        if line.command and (reply := self.reply(line, line.command)):
-            line.send(reply + "\n")
+    def prompt(self, line):
+        return self.prompts[bool(line.mode)]
 
     def change(self, command):
         self.meanwhile()

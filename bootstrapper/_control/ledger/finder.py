@@ -80,6 +80,18 @@ class LastRunFinder:
         found = {name: self.addresses_of(location) for name, location in locations.items()}
         return found if found.keys() - self.following else found | NOWHERE
 
+    def destinations(self, action: Action, scope: Scope, references: Mapping[str, str]) -> Addresses:
+        """Where the action's steps are sure to move appliances to."""
+        found = {}
+        for step in self.job.steps_for(action):
+            move, name = step.reconnect, self.job.appliance_of(step)
+            if move and (move.host or move.port) and not step.when:
+                locator = Locator(move.applied_to(self.job.appliances[name]), self.drivers[name])
+                with suppress(Failure):
+                    if location := locator.locate(scope, references):
+                        found[name] = self.addresses_of(location)
+        return found
+
     def _addresses_of(self, location: Location) -> list[str]:
         resolved = []
         if location.is_name and self._resolving > 0:

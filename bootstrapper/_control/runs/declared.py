@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from bootstrapper._control.ledger.finder import LastRunFinder
 from bootstrapper._control.ledger.states import StateOwner, StateStore, located_at
-from bootstrapper._control.ledger.subject import Addresses
+from bootstrapper._control.ledger.subject import Addresses, overlap
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.protocol.order import Ownership, Row
@@ -34,19 +34,24 @@ class StateFinder:
         self._own: dict[str, State] = {}
         self._rows: dict[tuple[bytes, str], Row] = {}
 
-    def ownership(self, row: Row, addresses: Addresses, unknown: Collection[str]) -> Ownership:
+    def ownership(
+        self, row: Row, addresses: Addresses, destinations: Addresses, unknown: Collection[str]
+    ) -> Ownership:
         """`unknown` are the appliances of which only the worker will learn where they are."""
         identity = self._identity(row.inputs)
         found: dict[str, StateOwner] = {}
         for name in self._job.appliances:
             own = addresses.get(name, [])
-            here = {each.id: each for address in own for each in self._by_place.get((identity, address), ())}
+            # An earlier run has moved it, and it still answers here or has been replaced by one that does.
+            here = self._at(identity, own) or self._at(identity, destinations.get(name, []))
             if len(here) > 1:
                 raise _several(name, here.values())
             for owner in here.values():
                 # Two of a job's names may mean one appliance. Otherwise it has been given a new name.
                 if owner.id not in found or name in self._declaring:
-                    self._own[owner.id] = replace(self._store.read(owner), appliance=str(name))
+                    state = self._store.read(owner)
+                    known_as = state.addresses if overlap(own, state.addresses) else (*state.addresses, *own)
+                    self._own[owner.id] = replace(state, appliance=str(name), addresses=known_as)
             if name in self._declaring:
                 self._require_alone(row, identity, own)
             found |= here
@@ -67,6 +72,11 @@ class StateFinder:
         owners = self._store.owners() if addresses is None else located_at(self._store, addresses)
         return [*self._own.values(), *(self._store.read(each) for each in owners if each.id not in self._own)]
 
+    def _at(self, identity: bytes, addresses: list[str]) -> dict[str, StateOwner]:
+        return {
+            each.id: each for address in addresses for each in self._by_place.get((identity, address), ())
+        }
+
     def _identity(self, inputs: Mapping[str, Any]) -> bytes:
         return b"" if self._member else self._finder.identity_of(dict(inputs))
 
@@ -84,5 +94,6 @@ def _several(appliance: str, owners: Collection[StateOwner]) -> Mistake:
     runs = ", ".join(sorted({owner.first_run for owner in owners})[:5])
     return Mistake(
         f"the job has {len(owners)} states on {appliance} (from {runs}), and its identity does not tell them "
-        "apart; mark the input that did with 'identity: true'"
+        "apart; mark the input that did with 'identity: true', "
+        "or give them up with 'bootstrapper forget ADDRESS'"
     )

@@ -122,7 +122,8 @@ class HistoryReader:
         subject = Subject(thing or secrets.token_hex(8), member, naming, addresses, moved, logins)
         unknown = [name for name in self._job.appliances if _is_unknown(name, addresses, locations)]
         both = {name: [*addresses.get(name, ()), *moved.get(name, ())] for name in self._job.appliances}
-        ownership = self._states.ownership(row, both, unknown)
+        destinations = finder.destinations(self._action, scope, row.references)
+        ownership = self._states.ownership(row, both, destinations, unknown)
         subject = replace(subject, states=ownership.states)
         self._add_addresses(subject, last, {*self._used, *self._states.appliances_of(ownership)}, unknown)
         self._rotations |= {lasting[secret]: secret for secret in self._rotated}

@@ -117,6 +117,9 @@ class Reconnect(Model, frozen=True, kw_only=True):
     host: Annotated[str | None, doc("The address at which the appliance comes back.")] = None
     port: str | None = None
 
+    def applied_to(self, entry: ApplianceEntry) -> ApplianceEntry:
+        return replace(entry, host=self.host or entry.host, port=self.port or entry.port)
+
 
 class Step(Call, frozen=True, kw_only=True):
     """One operation of the appliance's driver, with the keys that every step may have."""

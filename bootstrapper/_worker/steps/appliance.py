@@ -125,7 +125,7 @@ class ApplianceConnection:
 
     def reconnect(self, deadline: Deadline, *, moved: bool = True) -> Session:
         self.hang_up()
-        entry = self._moved_to(self.destination) if moved and self.destination else self._entry
+        entry = self.destination.applied_to(self._entry) if moved and self.destination else self._entry
         self._connect(entry, deadline)
         if moved:
             self._entry, self.destination = entry, None
@@ -148,7 +148,7 @@ class ApplianceConnection:
     def follow_move(self, reconnect: model.Reconnect, *, is_certain: bool) -> None:
         """An earlier attempt has sent a step that gives the appliance a new address."""
         self.address.leave(self._entry, self._target(self._entry))
-        self._other_entry = self._moved_to(reconnect)
+        self._other_entry = reconnect.applied_to(self._entry)
         if is_certain:
             self._entry, self._other_entry = self._other_entry, None
 
@@ -230,9 +230,6 @@ class ApplianceConnection:
             raise Passing(Kind.UNREACHABLE, "it answers neither at its old address nor at its new one")
 
         return deadline.retry(find)
-
-    def _moved_to(self, move: model.Reconnect) -> model.ApplianceEntry:
-        return replace(self._entry, host=move.host or self._entry.host, port=move.port or self._entry.port)
 
     def _target(self, entry: model.ApplianceEntry, scope: Scope | None = None) -> Target:
         target = render_target(entry, scope or self._run.scope)

@@ -132,7 +132,8 @@ class EnsureRun(StepRun):
         )
         if obstacle is None:
             self._executor.unconfirmed = False
-            effect.note = note_on_undo(change.journal) if change.has_sent else "nothing was sent"
+            extent = what_stays_unseen(change.journal) or "and read back"
+            effect.note = f"undone, {extent}" if change.has_sent else "nothing was sent"
             kind = Kind.UNREACHABLE if failure.kind is Kind.OUTCOME_UNKNOWN else failure.kind
             return Failure(kind, failure.reason)
         if isinstance(failure, Undone) and not change.journal.has_changes:  # A confirm timer sees to it.
@@ -164,9 +165,10 @@ def try_undo(
     return None
 
 
-def note_on_undo(journal: Journal) -> str:
+def what_stays_unseen(journal: Journal) -> str:
+    """After an undo."""
     unseen = [item for item in journal.resent if item in journal.unseen]
-    return f"undone, but for {named(unseen)}, which cannot be seen" if unseen else "undone, and read back"
+    return f"but for {named(unseen)}, which cannot be seen" if unseen else ""
 
 
 def what_is_left(journal: Journal, obstacle: Failure) -> str:

@@ -10,7 +10,7 @@ from bootstrapper._shared.job.model import ImpliedStep, Step
 from bootstrapper._shared.protocol.events import Status, StepEnded, StepName
 from bootstrapper._shared.rendering.render import Scope
 from bootstrapper._worker.steps.declarations import Declarations
-from bootstrapper._worker.steps.ensure_step import EnsureRun, note_on_undo, try_undo, what_is_left
+from bootstrapper._worker.steps.ensure_step import EnsureRun, try_undo, what_is_left, what_stays_unseen
 from bootstrapper._worker.steps.rotation import Rotation
 from bootstrapper._worker.steps.run_context import RunContext
 from bootstrapper._worker.steps.step import ApplianceState
@@ -77,7 +77,7 @@ def _undo_on(declarations: Declarations, state: ApplianceState, run: RunContext)
     """Take back the steps that are done. Returns what the run's reason must add."""
     if obstacle := try_undo(declarations.undo_all, state, run):
         return f"{_names(state.declared)} could not be undone: {what_is_left(declarations.journal, obstacle)}"
-    note = note_on_undo(declarations.journal).removeprefix("undone, ").removeprefix("and ")
+    note = what_stays_unseen(declarations.journal) or "read back"
     for name in state.declared:
         run.reporter.report(StepEnded(name, Status.UNDONE, note=note))
     if not (save := state.saved_by):

@@ -8,10 +8,12 @@ from msgspec.structs import replace
 
 from bootstrapper._control.heat.executor import ActionExecutor, RunFailed
 from bootstrapper._control.heat.properties import Settings, read_definition
+from bootstrapper._control.heat.storage import Storage
 from bootstrapper._control.launchers.host.exchange import Receiver
 from bootstrapper._control.launchers.host.local import LocalLauncher
 from bootstrapper._control.launchers.openstack.placement import ServerNetwork, ServerPlacement
 from bootstrapper._control.lifecycle import Lifecycle
+from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.job.values import Action
 from tests.lab.fake_heat import FakeResource
 
@@ -129,3 +131,20 @@ def test_rows_that_leave_are_deleted_before_those_that_join_are_created(heat, fa
     heat.update(each=[{"vlan": "2"}, {"vlan": "3"}])
     assert fake.commands[before:] == ["remove 1", "add 3", "name blue"]
     assert list(heat.executor.state().fleet.results) == ["2", "3"]
+
+
+@pytest.mark.parametrize(("damage", "words"), [("1:AAAA", "damaged"), ({"version": 2}, "upgrade the plugin")])
+def test_a_state_of_ensure_that_cannot_be_read_stops_the_launch_and_is_kept(heat, fake, damage, words):
+    heat.update(vlan="1")
+    if isinstance(damage, str):
+        heat.resource.data_set("ensure", damage)
+    else:
+        Storage(heat.resource).set("ensure", damage)
+    stored = heat.resource.data()["ensure"]
+    for operation in (lambda: heat.update(vlan="1", name="red"), heat.delete):
+        with pytest.raises(Failure, match=words):
+            operation()
+    assert (fake.commands, heat.resource.data()["ensure"]) == (["add 1", "name blue"], stored)
+    heat.executor.let_delete_continue(True)
+    heat.delete()
+    assert heat.events[-1].startswith("DELETE failed, and is passed over")

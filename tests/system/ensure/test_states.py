@@ -118,3 +118,26 @@ def test_the_rows_of_a_fleet_share_a_section_until_the_last_has_left(run, site, 
     assert [f"192.0.2.{net} " in site.shown() for net in (1, 2, 3)] == [False, True, True]
     fleet("2\n3\n", "delete").succeeded()
     assert site.shown() == found
+
+
+@pytest.mark.parametrize("options", [(), STATE])
+def test_the_state_and_an_undo_follow_an_appliance_that_moves(site, cli, options):
+    site.router.stop("sshd")
+    site.router.ssh_address = "0.0.0.0"
+    site.router.start_sshd()
+    before, after = (f"ip route 10.{net}.0.0/16 blackhole" for net in (1, 2))
+    moving = [before, {"run": "exit", "reconnect": {"host": "127.0.0.2"}}, after]
+
+    def run(steps, action, host="127.0.0.1"):
+        return cli.run(site.job(*steps).replace("127.0.0.1", host), options=[f"--action={action}", *options])
+
+    assert run([*moving, {"run": "show nonsense"}], "create").statuses[::2] == ["undone", "undone"]
+    assert nets(site.shown()) == []
+    run(["ip route 10.3.0.0/16 blackhole", *moving[1:]], "create").succeeded()
+    run(moving, "update").succeeded()
+    assert nets(site.shown()) == [1, 2]
+    assert "has no state" in run([after], "delete").failed("invalid_job", 2)
+    run([after], "update", "127.0.0.2").succeeded()
+    assert nets(site.shown()) == [2]
+    run([after], "delete", "127.0.0.2").succeeded()
+    assert nets(site.shown()) == []
