@@ -153,6 +153,8 @@ config:
       'int (.*)': 'interface \1'
       '(router .*) vrf default': '\1'
       '(interface \S+) vrf \S+': '\1'
+      '((?:ip|ipv6) route .*) vrf default( .*)?': '\1\2'
+      '((?:ip|ipv6) route .*) vrf (\S+)( .*)?': ['vrf \2', '\1\3']
       '((?:ip|ipv6) route .*) null0': '\1 Null0'
       '((?:ip|ipv6) route \S+ \S+) 1': '\1'
       'ip pim rp (\S+)': &group 'ip pim rp \1 224.0.0.0/4'

@@ -137,7 +137,9 @@ def _require_states(request: Request, history: History) -> None:
     for row in request.work.rows():
         last = history.ledger.appliances.last_run(request.subjects[row.number].thing)
         # A CREATE may have failed before its first `ensure`, and after steps that the job deletes by hand.
-        if not (row.ownership.states or (has_own_steps and last and not last.is_deleted)):
+        # A row that is deleted already must not hold up the others.
+        is_known = last and (row.number if last.is_deleted else has_own_steps)
+        if not (row.ownership.states or is_known):
             where = history.settings.get(SETTING, "the ledger")
             reason = f"{where} has no state of job '{request.job.name}' for this appliance and identity"
             advice = "give the inputs, and any --state, that it was created with"

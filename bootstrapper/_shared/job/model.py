@@ -214,7 +214,9 @@ class Job(Model, frozen=True, kw_only=True):
         for name in sorted(self.appliances.keys() & set(appliances) - covered):
             own = [at for at, step in enumerate(steps) if self.appliance_of(step) == name]
             saves = [at for at in own if steps[at].operation == "save"]
-            steps.insert(max(saves, default=len(steps)), ImpliedStep.withdrawal(name, action))
+            # It must not take back what the steps that have replaced `ensure` do.
+            at = max(saves, default=len(steps)) if action is Action.DELETE else min(own, default=len(steps))
+            steps.insert(at, ImpliedStep.withdrawal(name, action))
         return replace(self, steps=tuple(steps))
 
     def _withdrawals(self) -> list[ImpliedStep]:

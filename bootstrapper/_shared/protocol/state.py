@@ -52,8 +52,9 @@ class OwnedLine(_Stored, frozen=True):
     is_incidental: bool = False
     # The appliance does not show it as it is typed.
     is_unseen: bool = False
-    # These three are for a line whose absence proves nothing.
+    # Its absence proves nothing, and it has not been sent yet.
     is_unsent: bool = False
+    # The appliance has shown it: as it is typed, or else as `shown_as`.
     was_shown: bool = False
     shown_as: str = ""
 

@@ -91,7 +91,9 @@ class Convergence:
             self.journal.record(before, shown, sent, is_whole=is_whole)
             self.books.settle(self.goal, before, shown, sent, is_whole=is_whole)
             unseen = self.journal.resent.keys() & self.goal.unseen
-            self.journal.unseen.update(item for item in unseen if not self.books.owned[item].was_shown)
+            lines = ((item, self.books.owned[item]) for item in unseen)
+            self.journal.unseen.update(item for item, line in lines if not (line.was_shown or line.displaced))
+        self.books.recognise(shown)
         return shown
 
     def _pass(self, device: Device, shown: Shown) -> tuple[Plan, Shown]:
@@ -102,7 +104,7 @@ class Convergence:
             planned = self._plan(shown)
             if not (edits := self._next_batch(planned, shown, tried)):
                 return planned, shown
-            self.books.guarded |= {edit.item: edit for edit in planned.restorations}
+            self.books.guarded |= {edit.item: edit for edit in planned.returning}
             self.store()
             self._unsettled = shown, edits
             try:
@@ -112,7 +114,11 @@ class Convergence:
                 shown = self.read(device)
                 if refusal.edit.is_removal:
                     tried.add(refusal.edit)
-                elif not (refusal.is_blocked and self._clear_way(refusal.edit.item, shown)):
+                elif refusal.is_blocked and self._clear_way(refusal.edit.item, shown):
+                    continue
+                elif refusal.edit.item in self.books.guarded:  # It may need a line that is yet to come.
+                    tried.add(refusal.edit)
+                else:
                     raise
             else:
                 shown = self.read(device, is_whole=True)
@@ -185,6 +191,8 @@ class Convergence:
     def _not_shown(self, missing: list[Item], shown: Shown) -> Failure:
         item = missing[0]
         reason = f"{named(missing[:1])} was taken, but is not shown"
+        if isinstance(self._refusal, EditRefused) and self._refusal.edit.item in missing:
+            return self._refusal
         if item in self.books.guarded and item not in self.books.owned:
             return Failure(
                 Kind.REJECTED,
@@ -193,6 +201,8 @@ class Convergence:
         near = nearest(item, self.journal.added) or nearest(item, shown.under(item.path))
         if near:
             reason += f"; the nearest is {named([near])}"
+        if near and near.path != item.path:
+            reason += f", under `{near.path[-1]}`" if near.path else ", outside any section"
         return Failure(Kind.REJECTED, f"{reason}; write it as it is shown, or list it under 'unseen'")
 
     def _still_shown(self, remaining: list[Item]) -> Failure:
@@ -214,8 +224,10 @@ def undo(journal: Journal, device: Device) -> None:
             journal.extend(inverse.journal)
         journal.lists.clear()
         # These stay for others' lines that have come since, or because they cannot be removed.
-        journal.added = {
-            item: edit for item, edit in journal.added.items() if not device.read().is_permanent(item)
+        shown = device.read()
+        journal.added = {item: edit for item, edit in journal.added.items() if not shown.is_permanent(item)}
+        journal.removed = {
+            item: edit for item, edit in journal.removed.items() if not shown.is_permanent(item)
         }
         if not journal.has_changes:
             return

@@ -76,7 +76,7 @@ class Journal:
         listed = {edit.item: edit for entries in self.lists.values() for edit in entries}
         in_order = dict.fromkeys(item for item in self.first or () if item in self.removed) | self.removed
         wanted = [self.removed[item] for item in in_order if item not in listed]
-        owned = {item: OwnedLine(item.path, item.text, "") for item in self.added}
+        owned = {item: OwnedLine(item.path, item.text, "", was_shown=True) for item in self.added}
         goal = Goal([*wanted, *listed.values()], list(owned), is_undo=True)
         owned |= {
             item: OwnedLine(item.path, item.text, "", was_shown=True)

@@ -45,6 +45,13 @@ class Books:
             if line.is_incidental and item.parents() and item.parents()[-1] in items:
                 self.owned.setdefault(item, line)
 
+    def recognise(self, shown: Shown) -> None:
+        """A line that is once shown as it is typed is never again taken for another's abbreviation."""
+        for item, line in self.owned.items():
+            is_plain = not (line.was_shown or line.is_unsent or line.is_unseen)
+            if is_plain and shown.find(item):
+                self.owned[item] = replace(line, was_shown=True)
+
     def settle(
         self, goal: Goal, before: Shown, after: Shown, sent: Sequence[Edit], *, is_whole: bool
     ) -> None:
@@ -65,6 +72,9 @@ class Books:
         for item in meant:
             if item not in after:
                 self.guarded.pop(item, None)
+        for item in added if is_whole else ():  # Nothing can show that it is back.
+            if after.is_unseen(item) and not after.displaced_by(item):
+                self.guarded.pop(item, None)
 
     def _learn_forms(
         self, own: list[Item], appeared: list[Item], goal: Goal, after: Shown, *, is_whole: bool
@@ -75,6 +85,9 @@ class Books:
             found = after.find(item)
             if is_whole or found:
                 goal.resend.discard(item)
+            if found and line.displaced and (beside := after.hidden_by(item)):
+                displaced = tuple(each for each in line.displaced if (each.path, each.text) not in beside)
+                line = self.owned[item] = replace(line, displaced=displaced)
             if line.is_unsent and (is_whole or found):
                 existed = line.existed and found not in fresh
                 is_shown = bool(found) and (line.is_unseen or after.is_doubtful(item))
@@ -113,7 +126,7 @@ class Books:
         displacer = {
             rival: item
             for item in own
-            if place_of(self.owned[item], after)
+            if place_of(self.owned[item], after) or item in goal.unseen or after.holds(item)
             for rival in before.may_displace(item)
         }
         leaving, wanted = set(goal.leaving), {edit.item for edit in goal.wanted}
@@ -174,9 +187,10 @@ def _new_line(
     if heir := known.get(guessed or item):
         is_unsent = heir.is_unsent or (not found and heir.text != item.text)
         line = replace(heir, path=item.path, text=item.text, step=step, is_incidental=False)
-        return replace(line, is_unsent=is_unsent, is_unseen=is_unseen)
+        was_shown = heir.was_shown and (heir.text == item.text or bool(heir.shown_as))
+        return replace(line, is_unsent=is_unsent, is_unseen=is_unseen, was_shown=was_shown)
     if found:
-        return OwnedLine(item.path, item.text, step, existed=True, was_shown=shown.is_doubtful(item))
+        return OwnedLine(item.path, item.text, step, existed=True, was_shown=True)
     is_unsure = is_unseen or bool(guessed) or shown.is_doubtful(item) or shown.is_permanent(item)
     displaced = _origins(rivals, goal, shown, known)
     return OwnedLine(

@@ -187,7 +187,10 @@ class ShownLines(Shown):
         return [Item(path, line) for line in dict.fromkeys(lines) if line and line != text]
 
     def hidden_by(self, item: Item) -> list[Item]:
-        words = item.text.split(" ") if self.config.style == "set" else []
+        if self.config.style != "set":
+            path, text = self._form_of(item)
+            return [Item(path, line) for line in self._section(path).heirs_of(text)]
+        words = item.text.split(" ")
         nodes = (Item((), " ".join(words[:count])) for count in range(2, len(words)))
         return [node for node in nodes if node in self]
 
@@ -225,6 +228,9 @@ class ShownLines(Shown):
                 return found[1]
         ordered = self._section(item.path).rules.ordered
         return next((pattern for pattern in ordered if re.fullmatch(pattern, item.text)), None)
+
+    def unnumbered(self, item: Item) -> Item:
+        return Item(item.path, self.config.without_implied(item.text)) if self.config.implied else item
 
     def removals(self, going: Sequence[Item], refused: Collection[Edit]) -> list[Edit]:
         return list(Remover(going, refused, self, self.config, self.starting_with).edits())

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from functools import cache
+from itertools import chain, islice
 
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.protocol.state import ForeignLine, OwnedLine, Path
@@ -44,6 +45,8 @@ class Plan:
     additions: list[Edit]
     # Displaced values that come back.
     restorations: list[Edit]
+    # The same, with those that are in force until the job's line has gone, as a group's setting is.
+    returning: list[Edit]
     # In the order in which to remove them.
     removals: list[Item]
     # The lines that no removal may take with it.
@@ -55,7 +58,7 @@ class Plan:
 
 
 def plan(shown: Shown, goal: Goal, owned: Mapping[Item, OwnedLine], guarded: Iterable[Edit] = ()) -> Plan:
-    put_back = [edit for edit in guarded if not (shown.guess(edit.item) or shown.holds(edit.item))]
+    put_back = [edit for edit in guarded if _is_lacking(edit.item, shown)]
     declared = (
         _declared_places(shown, goal, owned) if goal.leaving or goal.purges or goal.obstacles else set()
     )
@@ -66,7 +69,7 @@ def plan(shown: Shown, goal: Goal, owned: Mapping[Item, OwnedLine], guarded: Ite
     replaced = (
         {line for edit in additions for line in shown.displaced_by(edit.item)} if goal.leaving else set()
     )
-    restorations: list[Edit] = []
+    returning: list[Edit] = []
     left: dict[Item, str] = {}
     if goal.purges:
         foreign = [item for item in shown if goal.purges(item) and item not in declared]
@@ -78,33 +81,48 @@ def plan(shown: Shown, goal: Goal, owned: Mapping[Item, OwnedLine], guarded: Ite
         is_original = any(place == (each.path, each.text) for each in line.displaced)
         if line.existed or is_original or (place or item) in declared:
             continue
-        may_hold = shown.holds(item) or (shown.is_doubtful(item) and not shown.displaced_by(item))
-        if place is None and not may_hold:
+        if place is None and not _may_hold(line, shown):
             has_section = all(map(shown.guess, item.parents()))
             if line.is_unseen and has_section and not (line.was_shown or line.is_unsent):
                 left[item] = "it cannot be seen"
         elif any(UNKNOWN_SECRET in text for each in line.displaced for text in (*each.path, each.text)):
             left[item] = "it has displaced a secret, which is not kept"
         else:
-            restorations += [] if place in replaced else _restorations(line.displaced, shown)
+            returning += [] if place in replaced else _returning(line.displaced, shown)
             going |= {place: None} if place else {}
-    for item in [item for item in going if shown.has_lines(item) and not shown.goes_whole(item)]:
-        inner = (line for line in shown.under(item.inside) if line not in going)
-        if not all(_is_idle(line, shown, incidental) for line in inner):
-            del going[item]
-            left[item] = "it holds others' lines"
+    for item in _spare_shared_sections(going, shown, owned, incidental):
+        left[item] = "it holds others' lines"
 
     def staying(item: Item) -> bool:
         is_ours = item in going or item in incidental or (item in declared and item not in goal.others)
         return not (is_ours or goal.is_undo or goal.is_exclusive(item))
 
-    returning = {edit.item for edit in put_back}
-    additions = [*put_back, *(edit for edit in additions if edit.item not in returning)]
+    lost = {edit.item for edit in put_back}
+    additions = [*put_back, *(edit for edit in additions if edit.item not in lost)]
+    restorations = [edit for edit in returning if _is_lacking(edit.item, shown)]
+    if shown.is_atomic:  # Its removals are spelled so that what they have hidden stays.
+        returning = restorations
     originals = (Item(each.path, each.text) for line in owned.values() for each in line.displaced)
     existing = (item for item, line in owned.items() if line.existed)
     kept = chain(declared, originals, existing)
     removing_from = shown.for_removals(kept, incidental.difference(going)) if going else shown
-    return Plan(additions, restorations, fewest(going, shown), staying, left, removing_from)
+    return Plan(additions, restorations, returning, fewest(going, shown), staying, left, removing_from)
+
+
+def _spare_shared_sections(
+    going: dict[Item, None], shown: Shown, owned: Mapping[Item, OwnedLine], incidental: Collection[Item]
+) -> list[Item]:
+    """Takes out of `going` each section that holds others' lines, and what it needs. Returns the sections."""
+    shared = []
+    for item in [item for item in going if shown.has_lines(item) and not shown.goes_whole(item)]:
+        inner = (line for line in shown.under(item.inside) if line not in going)
+        if not all(_is_idle(line, shown, incidental) for line in inner):
+            shared.append(item)
+            del going[item]
+            for needed in shown.required_in(item):
+                if needed in owned and not owned[needed].displaced:
+                    going.pop(needed, None)
+    return shared
 
 
 def place_of(line: OwnedLine, shown: Shown) -> Item | None:
@@ -112,7 +130,7 @@ def place_of(line: OwnedLine, shown: Shown) -> Item | None:
     if line.shown_as and (found := shown.find(Item(line.path, line.shown_as))):
         return found
     item = Item(line.path, line.text)
-    return shown.find(item) if line.is_unsent else shown.guess(item)
+    return shown.find(item) if line.is_unsent or line.was_shown else shown.guess(item)
 
 
 def as_edit(line: ForeignLine) -> Edit:
@@ -147,11 +165,14 @@ def _declared_places(shown: Shown, goal: Goal, owned: Mapping[Item, OwnedLine]) 
 def _additions(shown: Shown, goal: Goal, owned: Mapping[Item, OwnedLine]) -> Iterator[Edit]:
     sections = {edit.item.path[:depth] for edit in goal.wanted for depth in range(1, len(edit.item.path) + 1)}
     order = _ListOrder(shown)
+    places = cache(lambda: {place_of(line, shown) for line in owned.values()})
     for edit in goal.wanted:
         item = edit.item
         line = owned.get(item) or OwnedLine(item.path, item.text, "")
         place = place_of(line, shown)
         if order.is_misplaced(item, place) and place:
+            if line.existed:
+                _check_move(place, order.passed_by(item, place), goal, places())
             yield from shown.removals([place], ())
             yield edit
         elif place is None and shown.is_permanent(item):
@@ -159,6 +180,16 @@ def _additions(shown: Shown, goal: Goal, owned: Mapping[Item, OwnedLine]) -> Ite
                 yield edit
         elif item in goal.resend or (place is None and _is_missing(line, shown, goal)):
             yield edit
+
+
+def _check_move(place: Item, passed: list[Item], goal: Goal, own: Collection[Item | None]) -> None:
+    """No withdrawal could give an entry that was there before its place among others' entries back."""
+    if foreign := [item for item in passed if item not in own and not goal.is_exclusive(item)]:
+        raise Failure(
+            Kind.REJECTED,
+            f"{named([place])} was there before, and would move behind {named(foreign[:1])}; "
+            "number the entries, or name the list under 'exclusive'",
+        )
 
 
 def _is_missing(line: OwnedLine, shown: Shown, goal: Goal) -> bool:
@@ -188,6 +219,13 @@ class _ListOrder:
         self._last[item.path, name] = position if position >= last else float("inf")
         return position < last
 
+    def passed_by(self, item: Item, place: Item) -> list[Item]:
+        """The entries behind which it comes to stand if it is added again."""
+        shown, name = self._shown, self._shown.list_of(item)
+        later = islice(shown.sections[place.path], self._position(place) + 1, None)
+        lines = (Item(place.path, text) for text in later)
+        return [line for line in lines if shown.list_of(shown.unnumbered(line)) == name]
+
     def _position(self, place: Item) -> int:
         if place.path not in self._positions:
             lines = self._shown.sections[place.path]
@@ -195,7 +233,22 @@ class _ListOrder:
         return self._positions[place.path][place.text]
 
 
-def _restorations(displaced: Sequence[ForeignLine], shown: Shown) -> list[Edit]:
+def _is_lacking(item: Item, shown: Shown) -> bool:
+    return not (shown.find(item) or shown.holds(item))
+
+
+def _may_hold(line: OwnedLine, shown: Shown) -> bool:
+    """For a line that is not shown. One that cannot be seen holds while no other value has come."""
+    item = Item(line.path, line.text)
+    if shown.holds(item):
+        return True
+    if shown.displaced_by(item):
+        return False
+    has_displaced = line.is_unseen and not line.was_shown and bool(line.displaced)
+    return shown.is_doubtful(item) or (has_displaced and not shown.may_displace(item))
+
+
+def _returning(displaced: Sequence[ForeignLine], shown: Shown) -> list[Edit]:
     """Not into a section that someone has removed since."""
     edits = list(map(as_edit, displaced))
     returning = {edit.item for edit in edits}
@@ -205,8 +258,7 @@ def _restorations(displaced: Sequence[ForeignLine], shown: Shown) -> list[Edit]:
             each in returning or shown.find(each) or shown.is_permanent(each) for each in item.parents()
         )
 
-    lacking = [edit for edit in edits if not (shown.find(edit.item) or shown.holds(edit.item))]
-    return [edit for edit in lacking if has_section(edit.item)]
+    return [edit for edit in edits if has_section(edit.item)]
 
 
 def _is_idle(item: Item, shown: Shown, incidental: Collection[Item]) -> bool:

@@ -162,6 +162,14 @@ class Shown:
         """The list at whose end it is added, if the order matters."""
         return None
 
+    def unnumbered(self, item: Item) -> Item:
+        """A shown entry without the number that the appliance has given it."""
+        return item
+
+    def required_in(self, section: Item) -> list[Item]:
+        """Its lines that can go only with it."""
+        return []
+
     def removals(self, going: Sequence[Item], refused: Collection[Edit]) -> list[Edit]:
         """For each line, the best way to remove it that has not been refused, if one is left."""
         edits = (self.addition(item)._replace(is_removal=True) for item in going)

@@ -109,6 +109,9 @@ class Declarations:
             )
         before = self._books.copy()
         stale = self._stale(shown)
+        if stale:  # A line that has moved to a `config` step stays, as if it had been there before.
+            for item in self.steps.sent_by_other_steps(self.target, shown).intersection(stale):
+                self._books.owned[item] = replace(self._books.owned[item], existed=True)
         self._refuse_withdrawal(stale, shown)
         is_due = cache(self.steps.is_due)
         leaving = [item for item in stale if is_due(self._books.owned[item].step)]
@@ -289,5 +292,8 @@ class Declarations:
 
 
 def _notes_on_left(left: dict[Item, str]) -> list[str]:
-    reasons = dict.fromkeys(left.values())
-    return [f"{named([item for item in left if left[item] == why])} stays, because {why}" for why in reasons]
+    by_reason = {why: [item for item in left if left[item] == why] for why in dict.fromkeys(left.values())}
+    return [
+        f"{'each of ' if len(items) > 1 else ''}{named(items)} stays, because {why}"
+        for why, items in by_reason.items()
+    ]

@@ -7,6 +7,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from msgspec import to_builtins
@@ -70,19 +71,30 @@ class DeclaredSteps:
             except Mistake:  # Its own turn will tell why.
                 self._unknown.add(self._names[id(step)])
 
+    def sent_by_other_steps(self, target: BaseTarget, shown: Shown) -> set[Item]:
+        """What this action's `config` steps put there. A DELETE leaves nothing to them."""
+        run, edits = self._run, []
+        for step in () if run.work.action is Action.DELETE else run.steps:
+            if step.operation == "config" and run.job.appliance_of(step) == self._appliance.name:
+                with suppress(Failure):  # Its own turn will tell why.
+                    for _, _, operation in self._render(step):
+                        edits += target.sent_by(operation, shown)
+        return with_sections(edit.item for edit in edits)
+
     @cached_property
     def _rendered(self) -> list[tuple[Step, Scope, Operation]]:
         rendered = []
         for step in self._steps:
             try:
-                scopes = [
-                    each for each in self._run.scope.each(step.for_each) if not when_is_false(step, each)
-                ]
-                rendered += [(step, scope, self._appliance.prepare(step, scope)) for scope in scopes]
+                rendered += self._render(step)
             except Failure:
                 if self._run.work.action is not Action.DELETE:
                     self._unknown.add(self._names[id(step)])
         return rendered
+
+    def _render(self, step: Step) -> list[tuple[Step, Scope, Operation]]:
+        scopes = [each for each in self._run.scope.each(step.for_each) if not when_is_false(step, each)]
+        return [(step, scope, self._appliance.prepare(step, scope)) for scope in scopes]
 
     def _foresee_item(self, step: Step, scope: Scope, wanted: list[Edit]) -> None:
         tag = self.tag(step, scope)

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.system.ensure.netconf_configurations import OTHERS, element, system
+from tests.system.ensure.netconf_configurations import OTHERS, element, interface, interfaces, system
 from tests.system.ensure.sites import Lab
 
 pytestmark = pytest.mark.parametrize("site", ["netconf"], indirect=True)
@@ -21,3 +21,11 @@ def test_a_confirmation_that_is_refused_and_yet_carried_out_outlasts_its_timer(s
     time.sleep(10)
     assert lab.has("search a.example")
     assert not lab.has("location here")
+
+
+def test_an_entry_that_holds_others_leaves_keeps_those_that_it_must_have(site, direct):
+    lab = Lab(site, direct)
+    lab(interfaces(interface("e1", element("enabled", "false")))).succeeded()
+    lab.by_hand(interfaces(interface("e1", element("description", "theirs"))))
+    assert "holds others' lines" in lab.delete().succeeded().json["steps"][0]["note"]
+    assert (lab.has("description theirs"), lab.has("enabled false")) == (True, False)

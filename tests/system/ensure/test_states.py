@@ -116,7 +116,7 @@ def test_the_rows_of_a_fleet_share_a_section_until_the_last_has_left(run, site, 
     fleet("1\n2\n3\n", "create").succeeded()
     fleet("1\n", "delete").succeeded()
     assert [f"192.0.2.{net} " in site.shown() for net in (1, 2, 3)] == [False, True, True]
-    fleet("2\n3\n", "delete").succeeded()
+    fleet("1\n2\n3\n", "delete").succeeded()
     assert site.shown() == found
 
 
@@ -141,3 +141,8 @@ def test_the_state_and_an_undo_follow_an_appliance_that_moves(site, cli, options
     assert nets(site.shown()) == [2]
     run([after], "delete", "127.0.0.2").succeeded()
     assert nets(site.shown()) == []
+
+
+def test_a_regular_expression_under_exclusive_is_refused(run):
+    step = {"ensure": {"lines": ROUTE, "exclusive": "^ip route"}}
+    assert "no regular expression" in run(1, steps=[step]).failed("invalid_job", 2)

@@ -91,6 +91,8 @@ class Ensure(Config, frozen=True, kw_only=True):
     def check(self) -> None:
         if not all(words.strip() for words in self.exclusive):
             raise Mistake("'exclusive' has a blank, which would take in the whole configuration")
+        if any(words.lstrip().startswith("^") or ".*" in words for words in self.exclusive):
+            raise Mistake("'exclusive' takes the words that lines start with, and no regular expression")
 
 
 class Difference(Config, frozen=True, kw_only=True):

@@ -51,11 +51,17 @@ class Section:
 
     def inherits(self, text: str) -> bool:
         """Whether it is the line of a member, such as a neighbor, whose group has the same."""
-        return " ".join(self._groups.get(word, word) for word in text.split(" ")) in self.lines
+        return self._for_the_group(text) in self.lines
+
+    def heirs_of(self, text: str) -> list[str]:
+        """For a group's line, the same lines of its members."""
+        return self._heirs.get(text, [])
 
     def starting_with(self, words: str) -> list[str]:
+        """In the order in which they are shown."""
         whole = _starting_with(self.sorted_lines, words)
-        return whole or [self._by_bare_text[bare] for bare in _starting_with(self._sorted_bare, words)]
+        found = whole or [self._by_bare_text[bare] for bare in _starting_with(self._sorted_bare, words)]
+        return sorted(found, key=self._positions.__getitem__) if len(found) > 1 else found
 
     def may_have(self, words: str) -> bool:
         """Whether a line starts with these words, or with longer ones that they stand for."""
@@ -75,6 +81,21 @@ class Section:
     def _groups(self) -> dict[str, str]:
         found = (re.fullmatch(pattern, line) for pattern in self.rules.membership for line in self.lines)
         return {match[1]: match[2] for match in found if match}
+
+    def _for_the_group(self, text: str) -> str:
+        return " ".join(self._groups.get(word, word) for word in text.split(" "))
+
+    @cached_property
+    def _heirs(self) -> dict[str, list[str]]:
+        heirs = defaultdict(list)
+        for line in self.lines if self._groups else ():
+            if (text := self._for_the_group(line)) != line:
+                heirs[text].append(line)
+        return heirs
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {line: at for at, line in enumerate(self.lines)}
 
     @cached_property
     def sorted_lines(self) -> list[str]:

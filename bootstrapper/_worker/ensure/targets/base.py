@@ -31,6 +31,10 @@ class BaseTarget:
         """The lines that a step wants, in its order. Raises Mistake for a text that cannot be read."""
         raise NotImplementedError
 
+    def sent_by(self, operation: Operation, shown: Shown) -> list[Edit]:
+        """The lines that a step of another kind puts there, as far as its text tells."""
+        return []
+
     def operations(self, edits: Sequence[Edit], shown: Shown, ensure: Any) -> list[Operation]:
         """What makes the edits. It may be sent twice."""
         raise NotImplementedError

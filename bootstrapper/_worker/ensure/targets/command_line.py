@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from msgspec.structs import replace
 
 from bootstrapper._shared.drivers.api import Operation
-from bootstrapper._shared.drivers.command_line.operations import Difference, Ensure
+from bootstrapper._shared.drivers.command_line.operations import Config, Difference, Ensure
 from bootstrapper._shared.drivers.command_line.spec import Spec
 from bootstrapper._shared.errors import Failure, Kind, Mistake
 from bootstrapper._worker.ensure.converge import EditRefused
@@ -55,6 +55,10 @@ class Target(BaseTarget):
                 raise Mistake(f"{quoted(item.text)} would change only the session, and not the appliance")
         return wanted
 
+    def sent_by(self, operation: Operation, shown: Shown) -> list[Edit]:
+        assert isinstance(shown, ShownLines)
+        return shown.declared(self.spec.units(operation)) if isinstance(operation, Config) else []
+
     def operations(self, edits: Sequence[Edit], shown: Shown, ensure: Ensure) -> list[Operation]:
         assert isinstance(shown, ShownLines)
         options = {name: getattr(ensure, name) for name in Difference.__struct_fields__}
@@ -96,6 +100,11 @@ class Target(BaseTarget):
         sections = {(), *(item.inside for item in declared)}
 
         def is_exclusive(item: Item) -> bool:
+            # A neighbor's lines in an address family are the neighbor's too.
+            is_in_part = len(item.path) > 1 and shown.is_permanent(item.parents()[-1])
+            return is_claimed(item) or (is_in_part and is_claimed(Item(item.path[:-1], item.text)))
+
+        def is_claimed(item: Item) -> bool:
             lines = (*item.path, item.text.removeprefix(f"{self._config.negation} "))
             for depth in range(len(lines)):
                 is_open = item.path[:depth] in sections or (depth > 1 and item.path[: depth - 1] in sections)

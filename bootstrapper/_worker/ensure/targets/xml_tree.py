@@ -142,6 +142,10 @@ class ShownXml(Shown):
     def list_of(self, item: Item) -> str | None:
         return head_of(item.text) if self.shape(item).is_ordered else None
 
+    def required_in(self, section: Item) -> list[Item]:
+        lines = (Item(section.inside, text) for text in self.sections.get(section.inside, ()))
+        return [line for line in lines if self.shape(line).is_mandatory]
+
     def require_distinct(self, wanted: list[Edit], repeated: set[Path]) -> None:
         """`repeated` stand several times in one place, though they are not known as lists."""
         for edit in wanted:

@@ -27,6 +27,7 @@ class Shape:
     kind: str = "leaf"
     keys: tuple[str, ...] = ()
     is_ordered: bool = False
+    is_mandatory: bool = False
     # The name of the choice that it is in, and of its case.
     choice: tuple[str, str] | None = None
     # The node that it is in. None where a grouping or an augment leaves that open.
@@ -129,10 +130,9 @@ def _shapes_under(
             choice = statement.argument, inner.argument
         if inner.keyword in _NODES and inner.value_of("config") != "false":
             keys = tuple(key.rpartition(":")[2] for key in inner.value_of("key").split())
-            yield (
-                inner.argument,
-                Shape(inner.keyword, keys, inner.value_of("ordered-by") == "user", choice, parent),
-            )
+            is_ordered = inner.value_of("ordered-by") == "user"
+            is_mandatory = inner.value_of("mandatory") == "true"
+            yield inner.argument, Shape(inner.keyword, keys, is_ordered, is_mandatory, choice, parent)
             yield from _shapes_under(inner, inner.argument, None)
         elif inner.keyword in ("choice", "case"):
             yield from _shapes_under(inner, parent, choice)
