@@ -41,6 +41,7 @@ def test_a_then_b_is_b_alone_a_rejected_b_leaves_a_and_delete_leaves_it_as_found
 
     assert_shows(site, b_alone, direct(site.job(*b), action="UPDATE").succeeded())
     assert direct(site.job(*b), action="UPDATE", check=True).succeeded().json["changed"] is False
+    assert_shows(site, a_alone, direct(site.job(*a), action="UPDATE").succeeded())
     assert_shows(site, found, direct(site.job(*b), action="DELETE").succeeded())
 
 
@@ -61,7 +62,7 @@ def test_the_same_holds_when_each_worker_is_killed(site, cli, seed, record_prope
         with suppress(ValueError, OSError):  # It has ended already.
             os.kill(cli.worker_pid(), signal.SIGKILL)
         result = json.loads(cli.finish(process).out)
-        assert result["error"] in (None, "worker_lost"), result
+        assert result["error"] in (None, "worker_lost"), result["reason"]
         kills.append(bool(result["error"]))
         return result["run"]
 

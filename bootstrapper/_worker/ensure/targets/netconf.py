@@ -25,6 +25,7 @@ _ALL = (
     '<with-defaults xmlns="urn:ietf:params:xml:ns:yang:ietf-netconf-with-defaults">report-all</with-defaults>'
 )
 _OPERATION = ' nc:operation="{}"'
+_NETCONFD = r"netconfcentral\.org/ns/yuma"
 # iana-crypt-hash: a server stores the hash of such a value.
 _CLEAR_TEXT = " $0$"
 
@@ -71,18 +72,27 @@ class Target(BaseTarget):
         added = {edit.item for edit in edits if not edit.is_removal}
         moved = [edit.item for edit in edits if edit.is_removal and edit.item in added]
         if not moved:
-            return [self._edit(edits, shown, ensure)]
+            return self._commits(edits, shown, ensure)
         gone = set(shown.with_inner(moved))
         changed = [edit.item for edit in edits if edit.is_removal and edit.item not in added]
         changed += [line for edit in edits if not edit.is_removal for line in shown.displaced_by(edit.item)]
         kept = gone - {*moved, *shown.with_inner(changed)}
         again = [edit for edit in edits if not (edit.is_removal and edit.item in gone)]
         again += [shown.addition(item) for item in shown.with_inner(moved) if item in kept]
-        return [self._edit(shown.removals(moved, ()), shown, ensure), self._edit(again, shown, ensure)]
+        return [self._edit(shown.removals(moved, ()), shown, ensure), *self._commits(again, shown, ensure)]
 
     def recover(self, session: Session, context: OperationContext, ensure: EnsureXml) -> None:
         assert isinstance(session, NetconfSession)
         cancel_unconfirmed(session.client, context)
+
+    def _commits(self, edits: Sequence[Edit], shown: Shown, ensure: EnsureXml) -> list[Operation]:
+        """After one commit that both removes and adds to a leaf-list, netconfd can refuse all later ones."""
+        assert isinstance(shown, ShownXml)
+        additions = [edit for edit in edits if not edit.is_removal]
+        removals = [edit for edit in edits if edit.is_removal]
+        has_leaf_list = any(shown.shape(edit.item).kind == "leaf-list" for edit in additions)
+        is_split = removals and has_leaf_list and self._client.announces(_NETCONFD)
+        return [self._edit(part, shown, ensure) for part in ((additions, removals) if is_split else (edits,))]
 
     def _edit(self, edits: Sequence[Edit], shown: Shown, ensure: EnsureXml) -> EditConfig:
         top = _Element("")

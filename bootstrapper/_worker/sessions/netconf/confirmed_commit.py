@@ -59,7 +59,7 @@ class ConfirmedCommit(ConfirmTimer):
         try:
             self._commit(fresh)
         except RpcError as refusal:
-            # netconfd can refuse a confirmation and yet carry it out, if the edit adds to a leaf-list.
+            # netconfd can refuse a confirmation and yet carry it out, if the edit removes and adds.
             if not self._is_over(fresh):
                 raise self._cancel(fresh, refusal) from None
             return read_back(fresh, self._deadline)
