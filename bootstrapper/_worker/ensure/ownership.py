@@ -45,6 +45,13 @@ class Books:
             if line.is_incidental and item.parents() and item.parents()[-1] in items:
                 self.owned.setdefault(item, line)
 
+    def give_up(self, goal: Goal, shown: Shown) -> None:
+        """A killed run may have been about to put back a line of the job's that is now to be withdrawn."""
+        guarded = shown.of(self.guarded)
+        for item in goal.leaving if self.guarded else ():
+            if not (self.owned[item].existed or item in goal.others) and (found := guarded.find(item)):
+                self.guarded.pop(found, None)
+
     def recognise(self, shown: Shown) -> None:
         """A line that is once shown as it is typed is never again taken for another's abbreviation."""
         for item, line in self.owned.items():
@@ -165,7 +172,9 @@ class Books:
 
     def _inherit(self, item: Item, displaced: Iterable[ForeignLine]) -> None:
         line = self.owned[item]
-        self.owned[item] = replace(line, displaced=tuple(dict.fromkeys([*line.displaced, *displaced])))
+        self.owned[item] = line = replace(line, displaced=tuple(dict.fromkeys([*line.displaced, *displaced])))
+        for each in line.displaced:  # It comes back when this line goes, and no sooner.
+            self.guarded.pop(Item(each.path, each.text), None)
 
     def release(self, leaving: Collection[Item], shown: Shown) -> None:
         """Strike withdrawn lines out. A section waits for the last of the job's lines in it."""

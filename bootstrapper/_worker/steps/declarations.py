@@ -118,6 +118,7 @@ class Declarations:
         reserve = [item for item in stale if not is_due(self._books.owned[item].step)]
         goal = self._goal(ensure, wanted, leaving, shown)
         books = self._books.copy()
+        books.give_up(goal, shown)
         books.adopt(tag, goal, shown)
         unsure = [item for item in goal.unseen if self._cannot_tell(books.owned[item], shown)]
         if not self._run.work.dry_run and self._run.work.action is Action.UPDATE:

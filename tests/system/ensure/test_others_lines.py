@@ -1,7 +1,11 @@
 """Changes beside a colleague's lines that FRR hides, drops or reorders by itself. Each is taken back."""
 
-import pytest
+import re
 
+import pytest
+from msgspec.structs import replace
+
+from bootstrapper._shared.protocol.state import ForeignLine
 from tests.system.ensure.sites import Lab
 
 pytestmark = pytest.mark.vm
@@ -127,3 +131,23 @@ def test_exclusive_takes_a_neighbors_lines_in_an_address_family_too(lab, words):
 def test_a_line_in_the_wrong_section_is_named_with_the_right_one(lab):
     assert f"the nearest is `{ROUTE}`, outside any section" in lab(f"{PEER} {ROUTE}").failed("rejected")
     assert lab.is_as_found()
+
+
+def test_a_new_value_does_not_go_by_way_of_the_one_that_the_old_had_displaced(lab):
+    found = lab.by_hand(f"{PEER} {X} timers 7 21")
+    lab(f"{BGP} {X} timers 5 15").succeeded()
+    log = lab.update(f"{BGP} {X} timers 4 12").succeeded().log
+    assert re.findall(r"# +(?:no )?neighbor \S+ timers (.*)", log) == ["4 12"]
+    lab.delete().succeeded()
+    assert lab.shown() == found
+
+
+def test_a_delete_does_not_put_back_its_own_line_that_a_killed_run_had_lost(lab):
+    found = lab.by_hand(f"{PEER} {X} timers 7 21")
+    lab(f"{BGP} {X} timers 4 12").succeeded()
+    [state] = lab.direct.states
+    lost = ForeignLine((BGP.strip(),), f"{X} timers 4 12")
+    lab.direct.states = [replace(state, guarded=(lost,), is_changing=True)]
+    lab.by_hand(f"{BGP} {X} timers 7 21")
+    lab.delete().succeeded()
+    assert lab.shown() == found
