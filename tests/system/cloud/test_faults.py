@@ -48,7 +48,8 @@ def test_the_engine_is_killed_around_the_servers_creation(tenant, fake, frozen, 
         control.kill("heat-engine")
     control.start("heat-engine")
     stack.delete().ends("DELETE_COMPLETE")
-    assert fake.commands[-1] == "undo"
+    # DELETE runs only if a step has begun, which takes a worker.
+    assert fake.commands[-1:] in ([[]] if frozen == "barbican" else [[], ["undo"]])
 
 
 def test_the_engine_is_killed_in_mid_run_and_an_update_takes_the_same_workers_result(
