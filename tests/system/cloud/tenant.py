@@ -73,8 +73,9 @@ class Stack:
         return self.show()["stack_status"]
 
     def ends(self, status, timeout=90):
-        """The status reason."""
-        wait_until(lambda: "IN_PROGRESS" not in self.status(), timeout, 0.5)
+        """The status reason. Before a rollback, the stack is UPDATE_FAILED for a moment."""
+        passing = ("IN_PROGRESS", "UPDATE_FAILED") if status.startswith("ROLLBACK") else ("IN_PROGRESS",)
+        wait_until(lambda: not self.status().endswith(passing), timeout, 0.5)
         stack = self.show()
         assert stack["stack_status"] == status, stack["stack_status_reason"]
         return stack["stack_status_reason"]
