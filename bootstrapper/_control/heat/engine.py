@@ -77,6 +77,19 @@ class HeatEngine:
             siblings.append(Sibling(row.name, Storage(stored), is_staying, is_leaving, is_awaited))
         return siblings
 
+    def unfinished(self) -> list[str]:
+        """The resources of its own stack that an update has yet to complete."""
+        own, stack = self._resource, self._resource.stack
+        if not stack.convergence or stack.action != stack.UPDATE:
+            return []
+        rows = Resource.get_all_by_root_stack(own.context, own.root_stack_id, {"stack_id": stack.id}).values()
+        complete = {
+            row.name
+            for row in rows
+            if row.action != own.INIT and row.status == own.COMPLETE and row.current_template_id == stack.t.id
+        }
+        return sorted(set(stack.defn.enabled_rsrc_names()) - complete)
+
     def is_operation_on(self) -> bool:
         stack = self._resource.stack
         now = Stack.get_by_id(self._resource.context, stack.id, eager_load=False)

@@ -54,6 +54,8 @@ class Engine(Protocol):
 
     def all_siblings(self) -> list[Sibling]: ...
 
+    def unfinished(self) -> list[str]: ...
+
     def is_operation_on(self) -> bool: ...
 
 
@@ -192,7 +194,11 @@ class ActionExecutor:
         queues = pending.queues()
 
         def is_known() -> bool:
-            awaited = succession.awaited(queues, self._engine.siblings())
+            siblings = self._engine.siblings()
+            awaited = succession.awaited(queues, siblings)
+            # Until the update can no longer fail, a rollback may need this resource to take the thing back.
+            if not awaited and succession.handed_over(queues, siblings):
+                awaited = self._engine.unfinished()
             if awaited and not self._engine.is_operation_on():
                 reason = f"nothing is deleted, since the operation has ended before {awaited[0]} was complete"
                 raise Failure(Kind.CANCELLED, reason)

@@ -28,8 +28,8 @@ steps:
   - save: true
 """
 BY_HAND = "  - {config: ip route 10.9.0.0/16 blackhole, actions: DELETE}\n"
-# It fails once the job has succeeded, and the old resource has had time to go.
-FAILING = {"type": "OS::Heat::TestResource", "properties": {"fail": True, "wait_secs": 10}}
+# It fails once the job has succeeded, and late enough for the old resource to have gone if it did not wait.
+FAILING = {"type": "OS::Heat::TestResource", "properties": {"fail": True, "wait_secs": 5}}
 
 
 @pytest.fixture
