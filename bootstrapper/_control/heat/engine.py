@@ -72,8 +72,7 @@ class HeatEngine:
             if row.id == own.id or not (is_staying or has_job_data):
                 continue
             is_leaving = is_beside and row.name not in stack.defn.enabled_rsrc_names()
-            is_complete = row.action != own.INIT and row.status == own.COMPLETE
-            is_awaited = is_staying and not (is_complete and row.current_template_id == stack.t.id)
+            is_awaited = is_staying and not self._is_complete(row)
             siblings.append(Sibling(row.name, Storage(stored), is_staying, is_leaving, is_awaited))
         return siblings
 
@@ -83,12 +82,14 @@ class HeatEngine:
         if not stack.convergence or stack.action != stack.UPDATE:
             return []
         rows = Resource.get_all_by_root_stack(own.context, own.root_stack_id, {"stack_id": stack.id}).values()
-        complete = {
-            row.name
-            for row in rows
-            if row.action != own.INIT and row.status == own.COMPLETE and row.current_template_id == stack.t.id
-        }
+        complete = {row.name for row in rows if self._is_complete(row)}
         return sorted(set(stack.defn.enabled_rsrc_names()) - complete)
+
+    def _is_complete(self, row: Any) -> bool:
+        """Whether the stack's operation has brought a resource to the present template."""
+        own = self._resource
+        is_current = row.current_template_id == own.stack.t.id
+        return bool(is_current and row.action != own.INIT and row.status == own.COMPLETE)
 
     def is_operation_on(self) -> bool:
         stack = self._resource.stack

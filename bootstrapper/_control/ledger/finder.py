@@ -1,7 +1,7 @@
 """Works out where a job's appliances are, and which of the things that the job has made a run means."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -60,6 +60,7 @@ class LastRunFinder:
         self._count_at = cache(lambda addresses: appliances.count_at(str(job.name), addresses))
         self._at = cache(lambda addresses: appliances.last_runs_at(str(job.name), addresses))
         self._index = cache(self._make_index)
+        self._moves = cache(self._list_moves)
         self._passwords = cache(self._list_passwords)
 
     def read_anew(self) -> None:
@@ -68,13 +69,7 @@ class LastRunFinder:
             each.cache_clear()
 
     def locate(self, scope: Scope, references: Mapping[str, str]) -> dict[str, Location]:
-        """A mistake is left to the dry render, which knows whether the action needs that appliance."""
-        found = {}
-        for name, locator in self.locators.items():
-            with suppress(Failure):
-                if location := locator.locate(scope, references):
-                    found[name] = location
-        return found
+        return _locate(self.locators.items(), scope, references)
 
     def addresses(self, locations: Mapping[str, Location]) -> Addresses:
         found = {name: self.addresses_of(location) for name, location in locations.items()}
@@ -82,15 +77,16 @@ class LastRunFinder:
 
     def destinations(self, action: Action, scope: Scope, references: Mapping[str, str]) -> Addresses:
         """Where the action's steps are sure to move appliances to."""
-        found = {}
+        locations = _locate(self._moves(action), scope, references)
+        return {name: self.addresses_of(location) for name, location in locations.items()}
+
+    def _list_moves(self, action: Action) -> list[tuple[str, Locator]]:
+        moves = []
         for step in self.job.steps_for(action):
             move, name = step.reconnect, self.job.appliance_of(step)
             if move and (move.host or move.port) and not step.when:
-                locator = Locator(move.applied_to(self.job.appliances[name]), self.drivers[name])
-                with suppress(Failure):
-                    if location := locator.locate(scope, references):
-                        found[name] = self.addresses_of(location)
-        return found
+                moves.append((name, Locator(move.applied_to(self.job.appliances[name]), self.drivers[name])))
+        return moves
 
     def _addresses_of(self, location: Location) -> list[str]:
         resolved = []
@@ -202,3 +198,15 @@ def _lasting(reference: str, folder: str) -> str:
         with suppress(OSError, RuntimeError):
             path = str(Path(folder, Path(path.strip()).expanduser()).resolve())
     return f"{store}:{path.strip()}"
+
+
+def _locate(
+    locators: Iterable[tuple[str, Locator]], scope: Scope, references: Mapping[str, str]
+) -> dict[str, Location]:
+    """A mistake is left to the dry render, which knows whether the action needs that appliance."""
+    found = {}
+    for name, locator in locators:
+        with suppress(Failure):
+            if location := locator.locate(scope, references):
+                found[name] = location
+    return found

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.system.ensure.sites import started
+from tests.system.ensure.sites import Lab, started
 
 
 @pytest.fixture
@@ -9,3 +9,8 @@ def site(request, cli, direct):
     with started(getattr(request, "param", "frr")) as site:
         direct.secrets["login"] = cli.environment["LOGIN"] = site.password
         yield site
+
+
+@pytest.fixture
+def lab(site, direct):
+    return Lab(site, direct)

@@ -6,7 +6,6 @@ import pytest
 from msgspec.structs import replace
 
 from bootstrapper._shared.protocol.state import ForeignLine
-from tests.system.ensure.sites import Lab
 
 pytestmark = pytest.mark.vm
 
@@ -16,11 +15,6 @@ PEER = f"{BGP} {X} remote-as 9\n"
 FAMILY = " address-family ipv4 unicast\n"
 GROUPS = f"{BGP} neighbor spine peer-group\n neighbor spines peer-group\n neighbor spines timers 3 9\n"
 ROUTE = "ip route 10.1.0.0/16 blackhole"
-
-
-@pytest.fixture
-def lab(site, direct):
-    return Lab(site, direct)
 
 
 # What is there, what is declared, and a line that is then shown (+) or is not (-).
