@@ -1,24 +1,21 @@
 """The one life cycle of a run: start, poll, stop. Each is short, and needs only the stored record."""
 
 import logging
-import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import product
 
 from msgspec.structs import replace
 
 from bootstrapper import __version__
+from bootstrapper._control.handover import LaunchRequest, prepare_handover
 from bootstrapper._control.launchers.base import Exchange, Launcher
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Failure, Kind, Passing
-from bootstrapper._shared.job.model import Job
-from bootstrapper._shared.job.secret_refs import is_read_by_worker
 from bootstrapper._shared.protocol import events, order, signals
 from bootstrapper._shared.protocol.attempt import EventLog, receipt_for
 from bootstrapper._shared.protocol.events import Event, SecretCaptured, SecretRotated, SecretStaged
-from bootstrapper._shared.protocol.order import Handover, Order, SecretValue, VaultAccess, Work
+from bootstrapper._shared.protocol.order import Order
 from bootstrapper._shared.protocol.signals import Receipt
 from bootstrapper._shared.secrets.keyring import Keyring
 from bootstrapper._shared.secrets.store import SecretStore, unavailable
@@ -26,27 +23,6 @@ from bootstrapper._shared.secrets.store import SecretStore, unavailable
 log = logging.getLogger(__name__)
 
 _REMOVAL_SECONDS = 300
-
-
-@dataclass(frozen=True)
-class LaunchRequest:
-    """What a launch needs beyond the record. None of it is stored."""
-
-    job: Job
-    work: Work
-    signing_key: bytes
-    # By the row's number.
-    secret_inputs: dict[int, dict[str, str]]
-    # Given the seconds that the run may take.
-    grant_vault: Callable[[float], VaultAccess]
-    # The same in every attempt at the run.
-    fingerprint_key: bytes = b""
-    verbose: bool = False
-    # It is given each secret that is read for the worker.
-    add_secret: Callable[[str], None] = lambda value: None
-    agent: str | None = None
-    # The same in every run that shares a state of `ensure`.
-    state_key: bytes = b""
 
 
 @dataclass
@@ -67,7 +43,7 @@ class Lifecycle:
         """A failure to launch becomes the attempt's result, and `poll` cleans up after it."""
         attempt = self.record.attempt
         try:
-            handover = self._handover(request)
+            handover = prepare_handover(request, attempt, self.open_store)
             log.debug("secrets to hand over: %d", len(handover.secrets))
             signal, fetch_from, work = self.exchange.open(attempt, handover, request.work)
             sent = Order(
@@ -181,44 +157,6 @@ class Lifecycle:
         if console and len(lead) < events.MAX_REASON:
             why.reason = lead + console[len(lead) - events.MAX_REASON :]
         self.stop(why)
-
-    def _handover(self, request: LaunchRequest) -> Handover:
-        """A secret that cannot be read fails the rows that need it, and the launch if they all do."""
-        attempt, rows = self.record.attempt, request.work.rows()
-        # Two names may share a reference, whose value must then be the one for a rotation.
-        declared = sorted(request.job.secrets.items(), key=lambda each: not each[1].rotate)
-        values: dict[str, SecretValue] = {}
-        missing: dict[str, str] = {}
-        vault = None
-        for row, (name, secret) in product(rows, declared):
-            reference = row.references[name]
-            if is_read_by_worker(reference):
-                vault = vault or request.grant_vault(attempt.deadline - attempt.started)
-            elif reference not in values and reference not in missing:
-                try:
-                    value = self._keyring(row.number).fetch(
-                        name, secret, attempt.action, dry_run=attempt.check, proved=row.memory.proved
-                    )
-                except Failure as failure:
-                    if all(each.references[name] == reference for each in rows):
-                        raise
-                    missing[reference] = failure.reason
-                    continue
-                if value:
-                    values[reference] = value
-                    request.add_secret(value.value)
-                    request.add_secret(value.other or "")
-        return Handover(
-            secrets.token_bytes(32),
-            values,
-            missing,
-            request.secret_inputs,
-            vault,
-            None,
-            request.fingerprint_key,
-            request.agent,
-            request.state_key,
-        )
 
     def _act_on(self, event: Event) -> Event:
         """Do what the worker cannot, in a store that only this side reaches. Returns what to record."""

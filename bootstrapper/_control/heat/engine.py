@@ -10,7 +10,7 @@ from heat.objects.stack import Stack
 from msgspec.structs import replace
 from oslo_config import cfg
 
-from bootstrapper._control.clouds.openstack import Cloud
+from bootstrapper._control.heat.clients import cloud_of
 from bootstrapper._control.heat.exchange import HeatExchange
 from bootstrapper._control.heat.siblings import Sibling
 from bootstrapper._control.heat.storage import STATE, Storage
@@ -31,7 +31,7 @@ class HeatEngine:
         self._resource = resource
         self._properties = properties
         # The request's token may expire before the clean-up. The stored trust does not.
-        self._cloud = cache(lambda: _cloud_of(resource.stack.stored_context()))
+        self._cloud = cache(lambda: cloud_of(resource.stack.stored_context()))
 
     def lifecycle(self, record: EventLog) -> Lifecycle:
         return Lifecycle(
@@ -39,7 +39,7 @@ class HeatEngine:
             NovaLauncher(self._cloud, reads_signals=False),
             HeatExchange(self._resource, self._cloud),
             # As whoever asks, so that updating a stack gives no access to its creator's private secrets.
-            lambda _: Barbican(_cloud_of(self._resource.context)),
+            lambda _: Barbican(cloud_of(self._resource.context)),
         )
 
     def add_event(self, text: str) -> None:
@@ -131,7 +131,3 @@ def _key_for(purpose: str) -> bytes:
     """From the key that Heat keeps out of its database, unless that is the one which everybody has."""
     key = cfg.CONF.auth_encryption_key
     return b"" if key == _PUBLISHED_KEY else derive_key(key.encode(), purpose)
-
-
-def _cloud_of(context: Any) -> Cloud:
-    return Cloud(context.clients.client("openstack"))

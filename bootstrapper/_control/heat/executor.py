@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from msgspec.structs import replace
 
+from bootstrapper._control.handover import LaunchRequest
 from bootstrapper._control.heat import succession, turns
 from bootstrapper._control.heat.event_log import RECORDS, HeatEventLog
 from bootstrapper._control.heat.fleet import FleetQueue
@@ -17,7 +18,7 @@ from bootstrapper._control.heat.siblings import Sibling
 from bootstrapper._control.heat.states import drop_unused_states, read_states, states_after, write_states
 from bootstrapper._control.heat.storage import STATE, Pending, State, Storage
 from bootstrapper._control.launchers.openstack.launcher import placement_setting
-from bootstrapper._control.lifecycle import LaunchRequest, Lifecycle
+from bootstrapper._control.lifecycle import Lifecycle
 from bootstrapper._shared.errors import Failure, Kind, Mistake
 from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.job.values import Action

@@ -11,9 +11,10 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
+from bootstrapper._control.handover import LaunchRequest
 from bootstrapper._control.ledger.event_log import LedgerEventLog
 from bootstrapper._control.ledger.ledger import Ledger
-from bootstrapper._control.lifecycle import LaunchRequest, Lifecycle
+from bootstrapper._control.lifecycle import Lifecycle
 from bootstrapper._control.runs import fingerprint_key, request_ids
 from bootstrapper._control.runs.known_secrets import add_secret
 from bootstrapper._control.runs.reaper import close_abandoned

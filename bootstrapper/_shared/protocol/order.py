@@ -1,4 +1,4 @@
-"""The order: what a worker is told, and the user-data that tells it."""
+"""The order: what a worker is told."""
 
 import base64
 import binascii
@@ -24,14 +24,6 @@ FORMAT = 2
 GRACE_SECONDS = 3
 # How long past the deadline a worker that nobody has deleted ends itself.
 WATCHDOG_SECONDS = 30
-
-_USER_DATA = """\
-#!/bin/sh
-# A bootstrapper worker for run {run}. The order holds no secret of the job.
-timeout -s KILL {seconds} bootstrapper worker <<'ORDER'
-{order}ORDER
-case "$0" in /var/lib/cloud/*) poweroff -f ;; esac
-"""
 
 
 class _Strict(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -233,12 +225,6 @@ def share_inputs(rows: list[Row]) -> tuple[dict[str, Any], list[Row]]:
 
 def encode_order(order: Order) -> bytes:
     return base64.encodebytes(gzip.compress(msgspec.json.encode(order), compresslevel=6))
-
-
-def user_data(order: Order) -> bytes:
-    """A script that the worker image's init and stock cloud-init both run."""
-    seconds = int(order.seconds) + WATCHDOG_SECONDS
-    return _USER_DATA.format(run=order.run, seconds=seconds, order=encode_order(order).decode()).encode()
 
 
 def open_envelope(text: bytes) -> tuple[Envelope, bytes]:

@@ -9,18 +9,20 @@ from urllib.parse import urlsplit
 import msgspec
 import pytest
 
+from bootstrapper._control.handover import LaunchRequest
 from bootstrapper._control.launchers.base import WorkerStatus
 from bootstrapper._control.launchers.host.exchange import Receiver
 from bootstrapper._control.ledger.ledger import Ledger
-from bootstrapper._control.lifecycle import LaunchRequest, Lifecycle
+from bootstrapper._control.lifecycle import Lifecycle
 from bootstrapper._control.stores.env import Environment
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.job.load import load_job
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.protocol.attempt import new_attempt, new_run_id
 from bootstrapper._shared.protocol.events import Finished, Note, SecretCaptured
-from bootstrapper._shared.protocol.order import Work, user_data
+from bootstrapper._shared.protocol.order import Work
 from bootstrapper._shared.protocol.signals import Receipt, Signal, new_keys, sign
+from bootstrapper._shared.protocol.user_data import user_data
 from tests.lab.command import PROGRAM
 
 

@@ -18,7 +18,8 @@ from bootstrapper._control.launchers.host.process import ProcessLauncher
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.paths import default_image
 from bootstrapper._shared.protocol.attempt import Attempt
-from bootstrapper._shared.protocol.order import Order, user_data
+from bootstrapper._shared.protocol.order import Order
+from bootstrapper._shared.protocol.user_data import user_data
 
 MEMORY_MB = 256
 KVM_CREATE_VM = 0xAE01

@@ -14,7 +14,8 @@ from bootstrapper._control.launchers.openstack.placement import ServerPlacement,
 from bootstrapper._shared.errors import Failure, Kind, Passing
 from bootstrapper._shared.protocol import console_lines
 from bootstrapper._shared.protocol.attempt import Attempt
-from bootstrapper._shared.protocol.order import Order, user_data
+from bootstrapper._shared.protocol.order import Order
+from bootstrapper._shared.protocol.user_data import user_data
 
 _MAX_USER_DATA = 49_149
 # Signals reach Heat without Nova, which need only be asked now and then whether the worker lives.

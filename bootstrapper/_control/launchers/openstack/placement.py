@@ -16,6 +16,7 @@ class ServerNetwork(Struct, frozen=True, omit_defaults=True):
     port: str | None = None
     fixed_ip: str | None = None
     allocate_network: str | None = None
+    subnet: str | None = None
 
 
 class ServerPlacement(Struct, frozen=True, omit_defaults=True):
@@ -25,6 +26,7 @@ class ServerPlacement(Struct, frozen=True, omit_defaults=True):
     networks: list[ServerNetwork] = []
     security_groups: list[str] = []
     availability_zone: str | None = None
+    config_drive: bool | None = None
 
     def require_network(self) -> None:
         if any(network.allocate_network == "none" for network in self.networks):

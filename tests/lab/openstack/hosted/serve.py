@@ -4,21 +4,11 @@ import functools
 import gc
 import importlib
 import sys
-import threading
 import time
 
-from tests.lab.openstack.layout import ADDRESS, PORTS, RUN, SERVER_CERT, VENV, WITHOUT_TLS
+from tests.lab.openstack.hosted.apis import serve_api
+from tests.lab.openstack.layout import RUN
 
-APPLICATIONS = {
-    "keystone": "keystone.wsgi.api",
-    "glance": "glance.wsgi.api",
-    "placement": "placement.wsgi.api",
-    "neutron": "neutron.wsgi.api",
-    "nova-api": "nova.wsgi.osapi_compute",
-    "heat-api": "heat.wsgi.api",
-    "heat-api-cfn": "heat.wsgi.cfn",
-    "zaqar": "zaqar.transport.wsgi.app",
-}
 # Module, RPC topic, and the services that must be up first. Without them, it backs off or gives up.
 DAEMONS = {
     "heat-engine": ("heat.cmd.engine", "engine", ["rabbitmq"]),
@@ -32,65 +22,6 @@ def announce(name):
     gc.freeze()
     gc.enable()
     (RUN / f"{name}.ready").touch()
-
-
-def load_application(name):
-    if name != "barbican":
-        return importlib.import_module(APPLICATIONS[name]).application
-    # Barbican's own module reads this file from /etc only.
-    from paste import deploy
-
-    return deploy.loadapp(f"config:{VENV}/etc/barbican/barbican-api-paste.ini")
-
-
-def alone_at_first(application):
-    """Serve one request at a time until one with a token is done.
-
-    A service loads its policies on first use, without a lock, and refuses a request that comes meanwhile.
-    """
-    turn, loaded = threading.Lock(), threading.Event()
-
-    def serve(environ, start_response):
-        if not loaded.is_set():
-            with turn:
-                if not loaded.is_set():
-                    has_token = "HTTP_X_AUTH_TOKEN" in environ
-                    response = application(environ, start_response)
-                    if has_token:
-                        loaded.set()
-                    return response
-        return application(environ, start_response)
-
-    return serve
-
-
-def serve_api(name):
-    from gunicorn.app.base import BaseApplication
-
-    settings = {
-        "bind": f"{ADDRESS}:{PORTS[name]}",
-        "certfile": None if name in WITHOUT_TLS else str(SERVER_CERT),
-        "worker_class": "gthread",
-        "threads": 16,
-        # A paused service must not look like a stuck worker.
-        "timeout": 0,
-        # Closing an idle connection races with the client's next request on it.
-        "keepalive": 3600,
-        "accesslog": "-",
-        "access_log_format": '%(t)s "%(r)s" %(s)s %(M)s ms',
-        "control_socket_disable": True,
-        "post_worker_init": lambda worker: announce(name),
-    }
-
-    class Server(BaseApplication):
-        def load_config(self):
-            for key, value in settings.items():
-                self.cfg.set(key, value)
-
-        def load(self):
-            return alone_at_first(load_application(name))
-
-    Server().run()
 
 
 def serve_rpc(name):
@@ -126,4 +57,7 @@ if __name__ == "__main__":
     gc.disable()
     # Every service parses the command line as its own.
     sys.argv = sys.argv[1:]
-    (serve_rpc if sys.argv[0] in DAEMONS else serve_api)(sys.argv[0])
+    if sys.argv[0] in DAEMONS:
+        serve_rpc(sys.argv[0])
+    else:
+        serve_api(sys.argv[0], announce)
