@@ -6,6 +6,7 @@ import tempfile
 from contextlib import redirect_stdout
 from pathlib import Path
 
+from tests.lab.appliance_vm import appliance_image
 from tests.lab.images import worker_image
 from tests.lab.openstack import install, namespaces
 
@@ -22,9 +23,9 @@ def main(command):
     install.services()
     # Standard output belongs to the command.
     with redirect_stdout(sys.stderr):
-        image = worker_image()
+        images = [str(worker_image()), str(appliance_image())]
     with tempfile.TemporaryDirectory(prefix="openstack-lab-") as folder:
-        start = [sys.executable, "-m", "tests.lab.openstack.startup", folder, str(image), str(Path.cwd())]
+        start = [sys.executable, "-m", "tests.lab.openstack.startup", folder, *images, str(Path.cwd())]
         return namespaces.run(Path(folder), [*start, *(command or ["bash"])])
 
 

@@ -7,14 +7,18 @@ from cryptography.fernet import Fernet
 from tests.lab.openstack.layout import (
     ADDRESS,
     CA_CERT,
-    COMPUTE_HOST,
     DATA,
     ETC,
     GUESTS,
+    MACHINES,
+    OVSDB,
     PASSWORD,
+    PROCESS_HOST,
     REGION,
     RUN,
+    SERIAL_PROXY_PORT,
     VENV,
+    VM_HOST,
     url,
 )
 
@@ -61,6 +65,7 @@ def write():
         if service_type:
             change(project, _token_checks(service_type))
         change(project, sections)
+    change("nova-libvirt", _nova_libvirt())
     for keys in ("fernet-keys", "credential-keys"):
         (ETC / keys).mkdir(mode=0o700)
         for number in "01":
@@ -121,21 +126,40 @@ def _placement():
 def _neutron():
     return {
         "DEFAULT": {
+            "host": VM_HOST,
             "core_plugin": "ml2",
+            "service_plugins": "ovn-router",
             "api_paste_config": VENV / "etc/neutron/api-paste.ini",
             "state_path": DATA / "neutron",
             "rpc_workers": 0,
+            "agent_down_time": 86400,
             "dhcp_agent_notification": False,
-            "notify_nova_on_port_status_changes": False,
             "notify_nova_on_port_data_changes": False,
+            "nova_metadata_protocol": "https",
+            "nova_metadata_host": ADDRESS,
+            "auth_ca_cert": CA_CERT,
+            "metadata_proxy_shared_secret": PASSWORD,
+            "metadata_workers": 0,
         },
         "ml2": {
-            "type_drivers": "local",
-            "tenant_network_types": "local",
-            "project_network_types": "local",
-            "mechanism_drivers": "lab",
+            "type_drivers": "geneve,flat",
+            "tenant_network_types": "geneve",
+            "project_network_types": "geneve",
+            "mechanism_drivers": "lab,ovn",
             "extension_drivers": "port_security",
         },
+        "ml2_type_geneve": {"vni_ranges": "1:1000", "max_header_size": 38},
+        "ovn": {
+            "ovn_nb_connection": OVSDB,
+            "ovn_sb_connection": OVSDB,
+            "ovn_metadata_enabled": True,
+            # Otherwise guests are given the host's name servers.
+            "dns_servers": "0.0.0.0",
+        },
+        "ovs": {"ovsdb_connection": OVSDB},
+        "nova": SERVICE_LOGIN,
+        "placement": SERVICE_LOGIN,
+        "agent": {"root_helper": "env"},
     }
 
 
@@ -143,15 +167,11 @@ def _nova():
     client = SERVICE_LOGIN | {"region_name": REGION}
     return {
         "DEFAULT": {
-            "host": COMPUTE_HOST,
+            "host": PROCESS_HOST,
             "my_ip": ADDRESS,
             "state_path": DATA,
             "instances_path": GUESTS,
             "compute_driver": "lab.Hypervisor",
-            # There is no metadata service.
-            "force_config_drive": True,
-            "vif_plugging_is_fatal": False,
-            "vif_plugging_timeout": 0,
             "periodic_enable": False,
             "report_interval": 600,
             "service_down_time": 86400,
@@ -160,16 +180,51 @@ def _nova():
         "wsgi": {"api_paste_config": VENV / "etc/nova/api-paste.ini"},
         "conductor": {"workers": 1},
         "scheduler": {"workers": 1},
-        "filter_scheduler": {"track_instance_changes": False},
+        "filter_scheduler": {
+            "track_instance_changes": False,
+            "available_filters": "tests.lab.openstack.hosted.scheduling.GuestKindFilter",
+            "enabled_filters": "GuestKindFilter",
+        },
         "compute": {"consecutive_build_service_disable_threshold": 0},
         "notifications": {"notification_format": "unversioned"},
         "quota": {"instances": 100, "cores": 100},
         "vnc": {"enabled": False},
+        "serial_console": {
+            "enabled": True,
+            "serialproxy_host": ADDRESS,
+            "base_url": f"ws://{ADDRESS}:{SERIAL_PROXY_PORT}/",
+        },
         "glance": {"cafile": CA_CERT},
         "keystone": {"cafile": CA_CERT},
-        "neutron": client,
+        "neutron": client | {"service_metadata_proxy": True, "metadata_proxy_shared_secret": PASSWORD},
         "placement": client,
         "service_user": SERVICE_LOGIN | {"send_service_user_token": True},
+    }
+
+
+def _nova_libvirt():
+    """What the virtual machines' host reads after nova.conf."""
+    without_sudo = {"helper_command": f"privsep-helper --config-file {path('nova')}"}
+    return {
+        "DEFAULT": {
+            "host": VM_HOST,
+            "state_path": MACHINES,
+            "instances_path": MACHINES,
+            "compute_driver": "libvirt.LibvirtDriver",
+            "cpu_allocation_ratio": 50,
+            "disk_allocation_ratio": 10,
+            "force_raw_images": False,
+        },
+        # Some machines have a /dev/kvm that opens, but cannot run an ordinary guest.
+        "libvirt": {
+            "virt_type": "qemu",
+            "cpu_mode": "custom",
+            "cpu_models": "Nehalem",
+            "disk_cachemodes": "file=unsafe",
+        },
+        "os_vif_ovs": {"ovsdb_connection": OVSDB},
+        "nova_sys_admin": without_sudo,
+        "vif_plug_ovs_privileged": without_sudo,
     }
 
 

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.lab.openstack import configuration, identity, layout, services
-from tests.lab.openstack.layout import CACHE, COMPUTE_HOST, DATA, LOCK_FILE, LOGS, PASSWORD, REGION, VENV, url
+from tests.lab.openstack.layout import CACHE, DATA, LOCK_FILE, LOGS, PASSWORD, REGION, VENV, url
 from tests.lab.parts import in_turn
 
 SCHEMAS = {
@@ -93,10 +93,11 @@ def _build():
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(_migrate, MIGRATIONS))
     # What `discover_hosts` would write, without a run of nova-manage at every start.
-    sql(
-        "INSERT INTO nova_api.host_mappings (created_at, cell_id, host)"
-        f" SELECT NOW(), id, '{COMPUTE_HOST}' FROM nova_api.cell_mappings WHERE name = 'cell1'"
-    )
+    for host in (layout.PROCESS_HOST, layout.VM_HOST):
+        sql(
+            "INSERT INTO nova_api.host_mappings (created_at, cell_id, host)"
+            f" SELECT NOW(), id, '{host}' FROM nova_api.cell_mappings WHERE name = 'cell1'"
+        )
     services.end("mariadb", signal.SIGTERM)
 
 

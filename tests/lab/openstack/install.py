@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,15 +14,35 @@ from tests.lab.openstack.layout import CHECKOUT, LOCK_FILE, SYSTEM_PATH, VENV
 from tests.lab.parts import in_turn
 
 PROGRAMS = tools.DEBIAN_PACKAGES | {
+    "ethtool": "ethtool",
+    "gcc": "gcc",
     "genisoimage": "genisoimage",
+    "haproxy": "haproxy",
     "ip": "iproute2",
+    "iptables": "iptables",
+    "libvirtd": "libvirt-daemon",
     "mariadb-dump": "mariadb-client",
     "mariadbd": "mariadb-server-core",
+    "mke2fs": "e2fsprogs",
+    "ovn-controller": "ovn-host",
+    "ovn-northd": "ovn-central",
+    "ovs-vswitchd": "openvswitch-switch",
+    "pkg-config": "pkg-config",
     "qemu-system-x86_64": "qemu-system-x86",
     "rabbitmq-server": "rabbitmq-server",
     "redis-server": "redis-server",
 }
-FILES = {tools.BOOT_CODE: "syslinux-common", tools.KEYRING: "debian-archive-keyring"}
+FILES = {
+    tools.BOOT_CODE: "syslinux-common",
+    tools.KEYRING: "debian-archive-keyring",
+    Path(
+        "/usr/lib/x86_64-linux-gnu/libvirt/connection-driver/libvirt_driver_qemu.so"
+    ): "libvirt-daemon-driver-qemu",
+    # PyPI has libvirt-python only as source.
+    Path("/usr/include/libvirt/libvirt.h"): "libvirt-dev",
+    Path("/usr/include/stdio.h"): "libc6-dev",
+    Path(sysconfig.get_path("include"), "Python.h"): "python3-dev",
+}
 
 
 def _run(*command, **options):
@@ -82,5 +103,5 @@ def _register_port_binding():
     folder.mkdir()
     (folder / "METADATA").write_text("Metadata-Version: 2.1\nName: openstack-lab\nVersion: 0\n")
     (folder / "entry_points.txt").write_text(
-        "[neutron.ml2.mechanism_drivers]\nlab = tests.lab.openstack.hosted.binding:BindEveryPort\n"
+        "[neutron.ml2.mechanism_drivers]\nlab = tests.lab.openstack.hosted.binding:BindProcessPort\n"
     )

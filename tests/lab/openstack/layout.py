@@ -15,13 +15,23 @@ LOGS = HOME / "logs"
 RUN = HOME / "run"
 DATA = HOME / "data"
 GUESTS = HOME / "guests"
+MACHINES = HOME / "machines"
 CA_CERT = ETC / "ca.pem"
 SERVER_CERT = ETC / "server.pem"
 
 ADDRESS = "192.0.2.1"
 SUBNET = "10.0.0.0/24"
+# The lab's own address on the network `public`.
+EXTERNAL_GATEWAY = "172.24.4.1/24"
+PHYSICAL_NETWORK = "public"
+# What Geneve leaves of 1,500. If `public` had more, uploads through the router would stall.
+MTU = 1442
+# One server has the switch's database, and both of OVN's.
+OVSDB = "tcp:127.0.0.1:6640"
+SERIAL_PROXY_PORT = 6083
 REGION = "RegionOne"
-COMPUTE_HOST = "lab"
+PROCESS_HOST = "lab"
+VM_HOST = "localhost"
 PASSWORD = "lab-only-password"
 PROCESS_DISTRO = "lab-process"
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -33,6 +43,7 @@ PORTS = {
     "placement": 8778,
     "neutron": 9696,
     "nova-api": 8774,
+    "nova-metadata": 8775,
     "heat-api": 8004,
     "heat-api-cfn": 8000,
     "zaqar": 8888,

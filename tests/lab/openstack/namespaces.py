@@ -23,9 +23,10 @@ libc = ctypes.CDLL(None, use_errno=True)
 PREPARE = f"""
 mount --make-rprivate /
 mount -t proc proc /proc
+mount -t sysfs sysfs /sys
 cd "$1"
 mount -t tmpfs -o mode=755 tmpfs /run
-mkdir {HOME}
+mkdir {HOME} /run/openvswitch /run/ovn
 mount --no-canonicalize --bind . {HOME}
 ip link set lo up
 ip address add {ADDRESS}/32 dev lo

@@ -1,22 +1,24 @@
-"""The flavor, network and images that a test finds in a new lab."""
+"""The flavor, networks and images that a test finds in a new lab."""
 
 import io
-import os
+import json
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from ipaddress import ip_interface
 
 from tests.lab.openstack import services
 from tests.lab.openstack.api import Client
-from tests.lab.openstack.layout import PROCESS_DISTRO, SUBNET
+from tests.lab.openstack.layout import EXTERNAL_GATEWAY, MTU, PHYSICAL_NETWORK, PROCESS_DISTRO, SUBNET
 
 
-def create(worker_image):
+def create(worker_image, appliance_image):
     """Make each as soon as its service answers."""
     services.wait_for("keystone")
     admin, user = Client("admin"), Client("demo")
     with ThreadPoolExecutor() as pool:
         made = [
-            pool.submit(_images, admin, user.project_id, worker_image),
-            pool.submit(_network, user),
+            pool.submit(_images, admin, user.project_id, worker_image, appliance_image),
+            pool.submit(_networks, admin, user),
             pool.submit(_flavor, admin),
         ]
     for each in made:
@@ -28,13 +30,26 @@ def _flavor(admin):
     admin.create("nova-api", "/v2.1", "flavor", name="worker", ram=256, vcpus=1, disk=1)
 
 
-def _network(user):
+def _networks(admin, user):
+    def network(client, name, cidr, *, has_dhcp, **fields):
+        new = partial(client.create, "neutron", "/v2.0", name=name)
+        made = new("network", **fields)
+        return made, new("subnet", network_id=made, cidr=cidr, ip_version=4, enable_dhcp=has_dhcp)
+
     services.wait_for("neutron")
-    network = user.create("neutron", "/v2.0", "network", name="private")
-    user.create("neutron", "/v2.0", "subnet", name="private", network_id=network, cidr=SUBNET, ip_version=4)
+    flat = {"provider:network_type": "flat", "provider:physical_network": PHYSICAL_NETWORK}
+    outside = str(ip_interface(EXTERNAL_GATEWAY).network)
+    public, _ = network(
+        admin, "public", outside, has_dhcp=False, mtu=MTU, **flat, **{"router:external": True}
+    )
+    _, subnet = network(user, "private", SUBNET, has_dhcp=True)
+    gateway = {"network_id": public}
+    router = user.create("neutron", "/v2.0", "router", name="router", external_gateway_info=gateway)
+    interface = json.dumps({"subnet_id": subnet}).encode()
+    user.send("PUT", "neutron", f"/v2.0/routers/{router}/add_router_interface", interface)
 
 
-def _images(admin, owner, worker_image):
+def _images(admin, owner, worker_image, appliance_image):
     def upload(name, file, size, **properties):
         fields = {"name": name, "container_format": "bare", "visibility": "public", "owner": owner}
         image = admin.post("glance", "/v2/images", fields | properties)["id"]
@@ -44,5 +59,6 @@ def _images(admin, owner, worker_image):
     services.wait_for("glance")
     for name in ("bootstrapper-process", "other-process"):
         upload(name, io.BytesIO(bytes(1024)), 1024, disk_format="raw", os_distro=PROCESS_DISTRO)
-    with worker_image.open("rb") as file:
-        upload("bootstrapper-worker", file, os.fstat(file.fileno()).st_size, disk_format="qcow2")
+    for name, image in {"bootstrapper-worker": worker_image, "appliance-frr": appliance_image}.items():
+        with image.open("rb") as file:
+            upload(name, file, image.stat().st_size, disk_format="qcow2")

@@ -15,21 +15,33 @@ from tenacity import RetryError
 
 from tests.lab.openstack import configuration
 from tests.lab.openstack.layout import (
+    ADDRESS,
     CACHE,
     DATA,
     ETC,
     HOME,
     LOGS,
+    OVSDB,
     PORTS,
     RUN,
+    SERIAL_PROXY_PORT,
     SYSTEM_PATH,
     VENV,
 )
 from tests.lab.waiting import wait_until
 
-OPENSTACK = [*PORTS, "nova-conductor", "nova-scheduler", "nova-compute", "heat-engine"]
-PLAIN_PORTS = {"mariadb": 3306, "rabbitmq": 5672, "redis": 6379}
-NAMES = [*PLAIN_PORTS, *OPENSTACK]
+# Each says that it is ready by a file.
+HOSTED = [*PORTS, "nova-conductor", "nova-scheduler", "nova-compute", "nova-libvirt", "heat-engine"]
+# Each is ready when it accepts connections here. The rest are once they run.
+SOCKETS = {
+    "mariadb": ("127.0.0.1", 3306),
+    "rabbitmq": ("127.0.0.1", 5672),
+    "redis": ("127.0.0.1", 6379),
+    "ovsdb": ("127.0.0.1", 6640),
+    "libvirtd": "/run/libvirt/libvirt-sock",
+    "nova-serialproxy": (ADDRESS, SERIAL_PROXY_PORT),
+    "metadata-agent": f"{DATA}/neutron/metadata_proxy",
+}
 # Few tests need these, so the lab starts without them.
 ON_REQUEST = ["redis", "zaqar"]
 START_SECONDS = 180
@@ -60,9 +72,26 @@ COMMANDS = {
     # The program on PATH changes to the system's own account and folders.
     "rabbitmq": ["/usr/lib/rabbitmq/bin/rabbitmq-server"],
     "redis": ["redis-server", "--bind", "127.0.0.1", "--save", "", "--dir", DATA],
+    "ovsdb": [
+        "ovsdb-server",
+        *(DATA / f"{name}.ovsdb" for name in ("switch", "north", "south")),
+        "--remote=punix:/run/openvswitch/db.sock",
+        "--remote=ptcp:6640:127.0.0.1",
+    ],
+    "ovs-vswitchd": ["ovs-vswitchd", "--pidfile"],
+    "ovn-northd": ["ovn-northd", f"--ovnnb-db={OVSDB}", f"--ovnsb-db={OVSDB}"],
+    "ovn-controller": ["ovn-controller", "--pidfile"],
+    "libvirtd": ["unshare", "--mount", Path(__file__).with_name("libvirtd.sh")],
+    "nova-serialproxy": ["nova-serialproxy"],
+    "metadata-agent": [
+        "neutron-ovn-metadata-agent",
+        "--config-file",
+        configuration.path("neutron"),
+    ],
 }
+NAMES = [*COMMANDS, *HOSTED]
 ENVIRONMENT = {
-    "PATH": SYSTEM_PATH,
+    "PATH": f"{SYSTEM_PATH}:{VENV}/bin",
     "LANG": "C.UTF-8",
     # oslo.config looks for ~/PROJECT.conf.
     "HOME": str(ETC),
@@ -70,6 +99,8 @@ ENVIRONMENT = {
     "XDG_CACHE_HOME": str(CACHE),
     "PYTHONWARNINGS": "ignore",
     "PYTHONUNBUFFERED": "1",
+    # OVN's driver needs the number of Neutron's API workers, which gunicorn does not tell it.
+    "ASGI_WORKERS": "1",
     "OS_NEUTRON_CONFIG_FILES": "neutron.conf",
     **{f"OS_{project}_CONFIG_DIR": str(ETC) for project in ("GLANCE", "NEUTRON", "NOVA", "PLACEMENT")},
     "LAB_GUEST_PATH": f"{Path(sys.executable).parent}:{SYSTEM_PATH}",
@@ -188,10 +219,10 @@ def _favour(pid):
 
 
 def _answers(name):
-    if name in PLAIN_PORTS:
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", PLAIN_PORTS[name])) == 0
-    return (RUN / f"{name}.ready").exists()
+    if address := SOCKETS.get(name):
+        with socket.socket(socket.AF_UNIX if isinstance(address, str) else socket.AF_INET) as probe:
+            return probe.connect_ex(address) == 0
+    return name not in HOSTED or (RUN / f"{name}.ready").exists()
 
 
 def _offer_plugin():

@@ -8,7 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tests.lab.openstack import certificates, configuration, databases, layout, resources, services
+from tests.lab.openstack import certificates, configuration, databases, layout, resources, services, switch
 from tests.lab.openstack.layout import ADDRESS, CACHE, HOME, VENV
 
 AS_USER = """#!/bin/sh
@@ -41,27 +41,30 @@ def write_scripts(folder):
         (HOME / "bin" / name).chmod(0o755)
 
 
-def start_cloud(worker_image):
+def start_cloud(worker_image, appliance_image):
     certificates.write()
     configuration.write()
     services.launch("rabbitmq")
+    switch.start()
     databases.start()
     names = [name for name in services.NAMES if name not in services.ON_REQUEST]
     for name in names:
         services.launch(name)
-    made = ThreadPoolExecutor().submit(resources.create, worker_image)
+    made = ThreadPoolExecutor().submit(resources.create, worker_image, appliance_image)
     services.wait_for(*names)
     made.result()
 
 
-def main(folder, worker_image, working_folder, *command):
+def main(folder, worker_image, appliance_image, working_folder, *command):
     began = time.monotonic()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    for path in (layout.ETC, layout.LOGS, layout.RUN, layout.DATA, layout.GUESTS, HOME / "bin", HOME / "tmp"):
+    for path in (layout.ETC, layout.LOGS, layout.RUN, layout.DATA, layout.GUESTS, layout.MACHINES):
+        path.mkdir()
+    for path in (layout.DATA / "neutron", HOME / "bin", HOME / "tmp"):
         path.mkdir()
     write_scripts(folder)
     try:
-        start_cloud(Path(worker_image))
+        start_cloud(Path(worker_image), Path(appliance_image))
     except services.LabError as error:
         print(f"lab: {error}", file=sys.stderr, flush=True)
         # An ordinary exit would wait for the threads that wait for other services.

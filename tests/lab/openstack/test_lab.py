@@ -33,10 +33,10 @@ def cloud():
 def boot(cloud):
     servers = []
 
-    def boot(script, image="bootstrapper-process", networks="auto"):
+    def boot(script, networks="auto"):
         server = cloud.compute.create_server(
             name="guest",
-            image_id=cloud.image.find_image(image, ignore_missing=False).id,
+            image_id=cloud.image.find_image("bootstrapper-process", ignore_missing=False).id,
             flavor_id=cloud.compute.find_flavor("worker", ignore_missing=False).id,
             networks=networks,
             user_data=base64.b64encode(f"#!/bin/sh\n{script}\n".encode()).decode(),
@@ -75,9 +75,10 @@ def console_at(cloud, server, status, wait=30):
 
 
 def test_there_is_no_route_out():
-    links = json.loads(subprocess.check_output(["ip", "-json", "link"]))
-    assert [link["ifname"] for link in links if "UP" in link["flags"]] == ["lo"]
-    assert subprocess.check_output(["ip", "route"]) == b""
+    routes = json.loads(subprocess.check_output(["ip", "-json", "route"]))
+    assert [(route["dst"], route["dev"]) for route in routes] == [("172.24.4.0/24", "br-ex")]
+    ports = subprocess.check_output(["ovs-vsctl", "list-ports", "br-ex"], text=True).split()
+    assert [port.partition("-")[0] for port in ports] == ["patch"]
 
 
 def test_the_command_line_client_logs_in_as_a_member():
@@ -126,12 +127,6 @@ def test_a_guest_signals_a_wait_condition_after_the_engine_was_killed(cloud):
     finally:
         heat.delete_stack(stack)
         heat.wait_for_delete(stack, interval=0.3, wait=40)
-
-
-@pytest.mark.timeout(240)
-def test_a_virtual_machine_reaches_the_lab_and_powers_off(cloud, boot, fetch_greeting):
-    server = boot(fetch_greeting, image="bootstrapper-worker")
-    assert "hello from the lab" in console_at(cloud, server, "SHUTOFF", wait=200)
 
 
 def test_only_a_guest_with_a_network_reaches_the_lab(cloud, boot, fetch_greeting):

@@ -11,6 +11,7 @@ APPLICATIONS = {
     "placement": "placement.wsgi.api",
     "neutron": "neutron.wsgi.api",
     "nova-api": "nova.wsgi.osapi_compute",
+    "nova-metadata": "nova.wsgi.metadata",
     "heat-api": "heat.wsgi.api",
     "heat-api-cfn": "heat.wsgi.cfn",
     "zaqar": "zaqar.transport.wsgi.app",

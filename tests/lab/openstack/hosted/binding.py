@@ -1,13 +1,16 @@
-"""Neutron's mechanism driver. There is no data plane, but Nova refuses a port that is not bound."""
+"""Neutron's mechanism driver for process guests. They use no port, but Nova refuses one that is not bound."""
 
 from neutron_lib.plugins.ml2 import api
 
+from tests.lab.openstack.layout import PROCESS_HOST
 
-class BindEveryPort(api.MechanismDriver):
+
+class BindProcessPort(api.MechanismDriver):
     connectivity = "l2"
 
     def initialize(self):
         pass
 
     def bind_port(self, context):
-        context.set_binding(context.segments_to_bind[0][api.ID], "tap", {}, status="ACTIVE")
+        if context.host == PROCESS_HOST:
+            context.set_binding(context.segments_to_bind[0][api.ID], "tap", {}, status="ACTIVE")

@@ -7,7 +7,7 @@ import sys
 import time
 
 from tests.lab.openstack.hosted.apis import serve_api
-from tests.lab.openstack.layout import RUN
+from tests.lab.openstack.layout import ETC, RUN
 
 # Module, RPC topic, and the services that must be up first. Without them, it backs off or gives up.
 DAEMONS = {
@@ -15,6 +15,7 @@ DAEMONS = {
     "nova-conductor": ("nova.cmd.conductor", "conductor", ["rabbitmq", "keystone", "placement"]),
     "nova-scheduler": ("nova.cmd.scheduler", "scheduler", ["rabbitmq", "keystone", "placement"]),
     "nova-compute": ("nova.cmd.compute", "compute", ["nova-conductor"]),
+    "nova-libvirt": ("nova.cmd.compute", "compute", ["nova-conductor", "libvirtd"]),
 }
 
 
@@ -30,6 +31,8 @@ def serve_rpc(name):
     if name == "nova-compute":
         # Nova takes drivers only from its own package.
         sys.modules["nova.virt.lab"] = importlib.import_module("tests.lab.openstack.hosted.hypervisor")
+    if name == "nova-libvirt":
+        sys.argv += [f"--config-file={ETC}/nova.conf", f"--config-file={ETC}/nova-libvirt.conf"]
 
     # A daemon has no port to probe, and a message sent before its queue exists is lost.
     from oslo_messaging.rpc.server import RPCServer
