@@ -29,7 +29,7 @@ from bootstrapper._shared.protocol.order import Checkpoint, Handover, SecretValu
 from bootstrapper._shared.protocol.portable import FORMAT, Grant, PortableOrder, decode_grant
 from bootstrapper._shared.protocol.result import SUCCESS, outcome_of
 from bootstrapper._shared.protocol.signals import Receipt, Signal
-from bootstrapper._shared.secrets.store import from_stored_bytes, unavailable
+from bootstrapper._shared.secrets.store import from_barbican_payload, unavailable
 from bootstrapper._worker.exchanges import http_client
 from bootstrapper._worker.exchanges.keystone import KeystoneClient
 
@@ -135,7 +135,7 @@ class PortableJob:
             response = deadline.retry(lambda: barbican.request("Barbican", "GET", url, headers=headers))
         except Failure as failure:
             raise unavailable(f"secret '{name}': {failure}; the grant may have expired") from None
-        return from_stored_bytes(response.body)
+        return response.body.decode() if name in self._grant.exact else from_barbican_payload(response.body)
 
     def _put(self, arn: str, name: str, data: Any = None, status: str = SUCCESS, reason: str = "") -> Any:
         """With a token, because a handle's own signed URL lasts fifteen minutes."""

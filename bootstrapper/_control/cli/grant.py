@@ -63,14 +63,18 @@ def grant(
     connection = openstack_client(chosen_cloud(cloud))
     barbican = Barbican(connection)
     payloads = {}
+    exact = []
     for name, secret in model.secrets.items():
         Keyring(granted, lambda _: barbican).fetch(name, secret, Action.CREATE)
         found = barbican.find(secret_refs.split(granted[name])[1]) or {}
         url = f"{connection.public_url(KEY_MANAGER)}/v1/secrets/{id_of(found)}/payload"
-        payloads[str(name)] = (resolved[name], url, found["content_types"]["default"])
+        content_type = found["content_types"]["default"]
+        payloads[str(name)] = (resolved[name], url, content_type)
+        if barbican.is_exact(found, barbican.payload(id_of(found), content_type) or b""):
+            exact.append(str(name))
     options = connection.trust()
     if payloads:
         label = f"bootstrapper-grant-{secrets.token_hex(6)}"
         options |= create_reader(connection, label, [url for _, url, _ in payloads.values()], until)
         terminal.progress(f"made the application credential {label}, for {expires}")
-    terminal.say(encode_grant(Grant(options, payloads)))
+    terminal.say(encode_grant(Grant(options, payloads, exact)))

@@ -4,7 +4,6 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from typing import Any
 
 from tenacity import Retrying, retry_if_result, stop_after_delay, wait_random_exponential
@@ -12,13 +11,17 @@ from tenacity import Retrying, retry_if_result, stop_after_delay, wait_random_ex
 from bootstrapper._control.clouds.openstack import KEY_MANAGER, Cloud, openstack_client
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.job.secret_refs import barbican_id
-from bootstrapper._shared.secrets.store import SecretStore, from_stored_bytes, unavailable
+from bootstrapper._shared.secrets.store import SecretStore, from_barbican_payload, unavailable
 
 _PAGE = 100
 _CLAIM = ".claim"
 _CLAIM_SECONDS = 60
 # A secret cannot be changed, so a new one takes its name, and says in its `mode` which it replaces.
 _REPLACES = "replaces:"
+# In the metadata of a secret whose line breaks are not an editor's, and so must not be tidied.
+_EXACT = "bootstrapper-exact"
+# Barbican unquotes a name twice, and MySQL's `utf8` has no characters of four bytes.
+_NOT_LITERAL = re.compile(r"[%+\\\U00010000-\U0010ffff]")
 
 
 def open_store(settings: Mapping[str, str]) -> SecretStore:
@@ -30,7 +33,7 @@ def id_of(secret: dict[str, Any]) -> str:
 
 
 def expiry(at: float) -> str:
-    return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%dT%H:%M:%S")
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(at))
 
 
 class Barbican(SecretStore):
@@ -44,7 +47,15 @@ class Barbican(SecretStore):
         data = self.payload(id_of(secret), secret["content_types"]["default"])
         if data is None and self.find(path) != secret:  # It has been replaced since it was found.
             return self.read(path)
-        return from_stored_bytes(data or b"")
+        data = data or b""
+        return data.decode() if self.is_exact(secret, data) else from_barbican_payload(data)
+
+    def is_exact(self, secret: dict[str, Any], data: bytes) -> bool:
+        """Whether we stored this payload, and tidying would change it."""
+        if _is_tidy(data):
+            return False
+        response = self.call("GET", f"/secrets/{id_of(secret)}/metadata", "read it", allow=(403,))
+        return bool(response.ok and _EXACT in response.json()["metadata"])
 
     def create(self, path: str, value: str) -> str:
         """Names are not unique, so concurrent runs take turns by a claim that expires."""
@@ -61,15 +72,11 @@ class Barbican(SecretStore):
     def write(self, path: str, value: str | None) -> None:
         present = self.find(path)
         if value is not None and present and not present.get("content_types"):
-            self._fill(present, value)
+            self._fill(id_of(present), _to_payload(value))
             return
         if barbican_id(path):
             raise unavailable("a secret that has a value cannot be changed by id; refer to it by name")
-        obsolete = self.named(path)
-        if value is not None:
-            self.add(path, **_text(value), mode=_REPLACES + id_of(present) if present else None)
-        for secret in obsolete:
-            self.delete(id_of(secret))
+        self._replace(path, self.named(path), value)
 
     def supersede(self, path: str, value: str) -> None:
         if barbican_id(path):  # It takes only a first value.
@@ -81,19 +88,14 @@ class Barbican(SecretStore):
         if secret_id := barbican_id(path):
             response = self.call("GET", f"/secrets/{secret_id}", "read it", allow=(404,))
             return response.json() if response.ok else None
-        secrets = self.named(path)
-        replaced = {secret.get("mode") for secret in secrets}
-        current = [secret for secret in secrets if _REPLACES + id_of(secret) not in replaced]
-        if len(current) > 1:
-            raise unavailable(f"{len(current)} secrets have this name; delete the others, or give an id")
-        return current[0] if current else None
+        return _current(self.named(path))
 
     def named(self, name: str) -> list[dict[str, Any]]:
         """Barbican matches a name with SQL's LIKE, and in any letter case."""
-        pattern = re.sub(r"[%\\]", "_", name)
+        pattern = _NOT_LITERAL.sub("_", name)
         found: list[dict[str, Any]] = []
         while True:
-            query = {"name": pattern, "limit": _PAGE, "offset": len(found)}
+            query = {"name": pattern, "limit": _PAGE, "offset": len(found), "sort": "created,name"}
             page = self.call("GET", "/secrets", "look for it", params=query).json()
             found += page["secrets"]
             if not page["secrets"] or len(found) >= page["total"]:
@@ -126,12 +128,13 @@ class Barbican(SecretStore):
             with self._claim(path) as alone:
                 if not alone:
                     return None
-                if not self.find(path):
-                    self.add(path, **_text(value))
+                namesakes = self.named(path)
+                if not _current(namesakes):
+                    self._replace(path, namesakes, value)
         elif not present.get("content_types"):
             with self._claim(id_of(present)) as alone:
                 if alone and self.read(path) is None:
-                    self._fill(present, value)
+                    self._fill(id_of(present), _to_payload(value))
         return self.read(path)
 
     @contextmanager
@@ -146,11 +149,50 @@ class Barbican(SecretStore):
         finally:
             self.delete(mine)
 
-    def _fill(self, secret: dict[str, Any], value: str) -> None:
-        """A secret that was made without a payload, as by a template, takes one once."""
-        headers = {"Content-Type": "text/plain"}
-        self.call("PUT", f"/secrets/{id_of(secret)}", "store it", data=value.encode(), headers=headers)
+    def _replace(self, name: str, namesakes: list[dict[str, Any]], value: str | None) -> None:
+        """In two steps, since Barbican strips text that comes with the request to make a secret."""
+        if value is not None:
+            data = _to_payload(value)
+            present = _current(namesakes)
+            self._fill(self.add(name, mode=_REPLACES + (id_of(present) if present else "nothing")), data)
+        for secret in namesakes:
+            self.delete(id_of(secret))
+
+    def _fill(self, secret_id: str, data: bytes) -> None:
+        """A secret that was made without a payload, by us or by a template, takes one once."""
+        path = f"/secrets/{secret_id}"
+        if not _is_tidy(data):
+            self.call(
+                "POST", f"{path}/metadata", "store it", json={"key": _EXACT, "value": "1"}, allow=(409,)
+            )
+        self.call("PUT", path, "store it", data=data, headers={"Content-Type": "text/plain"})
 
 
-def _text(value: str) -> dict[str, str]:
-    return {"payload": value, "payload_content_type": "text/plain"}
+def _current(namesakes: list[dict[str, Any]]) -> dict[str, Any] | None:
+    secrets = [secret for secret in namesakes if not _is_draft(secret)]
+    replaced = {secret.get("mode") for secret in secrets}
+    current = [secret for secret in secrets if _REPLACES + id_of(secret) not in replaced]
+    if len(current) > 1:
+        raise unavailable(f"{len(current)} secrets have this name; delete the others, or give an id")
+    return current[0] if current else None
+
+
+def _is_draft(secret: dict[str, Any]) -> bool:
+    """We have made it, and have not given it its payload."""
+    return (secret.get("mode") or "").startswith(_REPLACES) and not secret.get("content_types")
+
+
+def _to_payload(value: str) -> bytes:
+    if not value:
+        raise unavailable("Barbican cannot store an empty value")
+    try:
+        return value.encode()
+    except UnicodeError:
+        raise unavailable("the value is not valid UTF-8") from None
+
+
+def _is_tidy(data: bytes) -> bool:
+    try:
+        return from_barbican_payload(data).encode() == data
+    except Failure:
+        return False

@@ -20,6 +20,8 @@ class Grant(Struct, frozen=True):
     options: dict[str, str]
     # For each of the job's secrets: the reference that was granted for, the payload's URL, and its type.
     secrets: dict[str, tuple[str, str, str]]
+    # The secrets whose payloads are to be taken to the letter.
+    exact: list[str] = []
 
 
 class PortableOrder(Struct, frozen=True):

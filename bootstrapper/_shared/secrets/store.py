@@ -31,6 +31,11 @@ class SecretStore(Protocol):
             self.write(path + PREVIOUS, before)
         self.write(path, value)
 
+    def promote(self, path: str, pending: str) -> None:
+        """Let a rotation's new value, which is stored as `path + PENDING`, replace the old one."""
+        self.supersede(path, pending)
+        self.write(path + PENDING, None)
+
 
 def unavailable(reason: str) -> Failure:
     return Failure(Kind.SECRET_UNAVAILABLE, reason)
@@ -44,3 +49,11 @@ def from_stored_bytes(data: bytes) -> str:
     # Editors end a password with a newline. A key or a certificate needs its last one.
     first, _, rest = text.partition("\n")
     return text if rest.strip() else first
+
+
+def from_barbican_payload(data: bytes) -> str:
+    """For a payload that is not marked as exact. Barbican strips text, and OpenSSH needs the last newline."""
+    text = from_stored_bytes(data)
+    if text.endswith("\n-----END OPENSSH PRIVATE KEY-----"):
+        return text + "\n"
+    return text
