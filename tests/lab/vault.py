@@ -3,7 +3,9 @@
 import secrets
 import socket
 import subprocess
+import threading
 from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import hvac
 
@@ -71,3 +73,45 @@ class VaultServer:
 
     def live_tokens(self):
         return len(self.client.auth.token.list_accessors()["data"]["keys"])
+
+
+class Gateway(ThreadingHTTPServer):
+    """A fake load balancer before a real Vault. It answers with an error where a test tells it to."""
+
+    def __init__(self, vault):
+        super().__init__(("127.0.0.1", 0), _Forwarder)
+        self.vault = vault
+        self.address = f"http://127.0.0.1:{self.server_port}"
+        # Given the method and the path. Each returns a status to answer with, or None.
+        self.before = self.after = lambda method, path: None
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class _Forwarder(BaseHTTPRequestHandler):
+    def forward(self):
+        gateway = self.server
+        data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        status, body = gateway.before(self.command, self.path), b"<html>try later</html>"
+        if status is None:
+            reply = gateway.vault.client.adapter.session.request(
+                self.command, gateway.vault.address + self.path, data=data, headers=dict(self.headers)
+            )
+            status = gateway.after(self.command, self.path)
+            if status is None:
+                status, body = reply.status_code, reply.content
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    do_GET = do_POST = do_DELETE = forward
+
+    def log_message(self, *_):
+        pass
