@@ -1,6 +1,7 @@
 """Puts together an attempt's life cycle from the launcher and the secret stores that it names."""
 
 import os
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -10,6 +11,8 @@ from pathlib import Path
 from bootstrapper._control.launchers.base import Settings
 from bootstrapper._control.launchers.table import launcher_kind
 from bootstrapper._control.lifecycle import Lifecycle
+from bootstrapper._control.runs.batching_exchange import BatchingExchange
+from bootstrapper._control.stores.aws_batch import aws_paths
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.agent import ONLY_LOCAL
 from bootstrapper._shared.protocol.attempt import EventLog
@@ -51,7 +54,11 @@ def lifecycle_of(record: EventLog) -> Lifecycle:
     kind = launcher_kind(record.attempt.launcher)
     settings = record.attempt.settings
     launcher, exchange = kind.build(settings, lambda signal: lifecycle.accept(signal))
-    stores = partial(open_store, kind.store_settings(settings))
+    store_settings = kind.store_settings(settings)
+    stores: Callable[[str], SecretStore] = partial(open_store, store_settings)
+    if aws_paths(record.attempt):
+        exchange = batching = BatchingExchange(exchange, record, store_settings, stores)
+        stores = batching.open_store
     lifecycle: Lifecycle = Lifecycle(record, launcher, exchange, stores)
     return lifecycle
 

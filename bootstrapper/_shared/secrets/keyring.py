@@ -65,8 +65,7 @@ class Keyring:
     def promote(self, name: str) -> None:
         with self._entry(name) as (store, path):
             if (pending := store.read(path + PENDING)) is not None:
-                store.supersede(path, pending)
-                store.write(path + PENDING, None)
+                store.promote(path, pending)
             elif store.read(path) is None:  # Otherwise it has been promoted already.
                 raise unavailable("it has vanished from its store, so its new value cannot be promoted")
 
