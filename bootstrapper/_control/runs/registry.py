@@ -11,8 +11,6 @@ from pathlib import Path
 from bootstrapper._control.launchers.base import Settings
 from bootstrapper._control.launchers.table import launcher_kind
 from bootstrapper._control.lifecycle import Lifecycle
-from bootstrapper._control.runs.batching_exchange import BatchingExchange
-from bootstrapper._control.stores.aws_batch import aws_paths
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.agent import ONLY_LOCAL
 from bootstrapper._shared.protocol.attempt import EventLog
@@ -56,7 +54,9 @@ def lifecycle_of(record: EventLog) -> Lifecycle:
     launcher, exchange = kind.build(settings, lambda signal: lifecycle.accept(signal))
     store_settings = kind.store_settings(settings)
     stores: Callable[[str], SecretStore] = partial(open_store, store_settings)
-    if aws_paths(record.attempt):
+    if any(reference.startswith("aws:") for reference in record.attempt.all_references()):
+        from bootstrapper._control.runs.batching_exchange import BatchingExchange
+
         exchange = batching = BatchingExchange(exchange, record, store_settings, stores)
         stores = batching.open_store
     lifecycle: Lifecycle = Lifecycle(record, launcher, exchange, stores)

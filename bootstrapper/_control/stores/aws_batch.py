@@ -22,16 +22,11 @@ from bootstrapper._shared.secrets.store import PENDING, unavailable
 _FEW_KEYS = 10
 
 
-def aws_paths(attempt: Attempt) -> set[str]:
-    rows = attempt.rows or [attempt.row(0)]
-    return set(_paths(reference for row in rows for reference in row.references.values()))
-
-
 class BatchedSecrets(SecretsManager):
     def __init__(self, settings: Mapping[str, str], attempt: Attempt) -> None:
         super().__init__(settings.get("aws_region"), settings.get("aws_profile") or None)
         self._attempt = attempt
-        counts = Counter(_name(path) for path in aws_paths(attempt) if _key(path))
+        counts = Counter(_name(path) for path in _paths(attempt.all_references()) if _key(path))
         self._batched = {name for name, count in counts.items() if count > _FEW_KEYS}
         # By path, until `begin` stores them.
         self._generated: dict[str, str] = {}

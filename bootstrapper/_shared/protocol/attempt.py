@@ -64,6 +64,9 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
         """Row 0 is the run itself."""
         return self.rows[number - 1] if 0 < number <= len(self.rows) else RowName("", self.references)
 
+    def all_references(self) -> set[str]:
+        return {reference for row in self.rows or [self.row(0)] for reference in row.references.values()}
+
     @property
     def worker(self) -> str:
         """The tag that the worker gets in the call that creates it."""

@@ -9,6 +9,7 @@ import pytest
 from bootstrapper._control.stores.aws import SecretsManager
 from bootstrapper._control.stores.aws_batch import BatchedSecrets
 from bootstrapper._shared.errors import Failure, Kind
+from tests.lab.waiting import wait_until
 
 SET = "- config: key {{ inputs.name }} {{ secrets.s }}"
 CAPTURE = "- {run: mint, capture: {s: 'token (\\S+)'}}"
@@ -41,11 +42,14 @@ class Fleet:
         return dict(command.split()[1:] for command in self.fake.commands if command.startswith("key "))
 
     def run(self, count, options, step=SET, *flags):
+        return self.call(*self.arguments(count, options, step), *flags)
+
+    def arguments(self, count, options, step=SET):
         reference = f"aws:{self.name}#{{{{ inputs.name }}}}"
         head = f"inputs: {{name: string}}\nsecrets: {{s: {{from: '{reference}', {options}}}}}"
         (self.folder / "job.yaml").write_text(self.fake.job(head=head) + step)
         (self.folder / "rows.csv").write_text("name\n" + "".join(f"r{n}\n" for n in range(count)))
-        return self.call("run", self.folder / "job.yaml", "--each", self.folder / "rows.csv", *flags)
+        return "run", self.folder / "job.yaml", "--each", self.folder / "rows.csv"
 
 
 @pytest.fixture
@@ -86,6 +90,24 @@ def test_reap_promotes_what_the_command_could_not(fleet, fake, wire):
     assert fleet.call("reap").code == 0
     assert fleet.in_force().items() <= fleet.stored().items()
     assert len(fleet.stored()) == 22
+
+
+@pytest.mark.vm
+def test_a_killed_command_loses_nothing_and_a_rerun_finishes(fleet, fake, account, cli):
+    old = fleet.fill(11)
+    account.moto.point(cli.environment)
+    fake.on("key r2 .*", lambda line: line.hang())
+    command = cli.start(*fleet.arguments(11, "rotate: true"), "--parallel", "1")
+    wait_until(lambda: "r2" in fleet.in_force(), 60)
+    command.kill()
+    command.wait()
+    sent = fleet.in_force()
+    assert {key: fleet.stored()[f"{key}.pending"] for key in sent} == sent
+    fake.handlers.clear()
+    [run] = json.loads(cli("list", "--json").out)
+    cli("rerun", run["run"], "--json").succeeded()
+    assert sent.items() <= fleet.in_force().items()
+    assert fleet.stored() == fleet.in_force() | {f"{key}.previous": value for key, value in old.items()}
 
 
 @pytest.mark.vm
