@@ -1,6 +1,7 @@
 """Puts together an attempt's life cycle from the launcher and the secret stores that it names."""
 
 import os
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -51,7 +52,13 @@ def lifecycle_of(record: EventLog) -> Lifecycle:
     kind = launcher_kind(record.attempt.launcher)
     settings = record.attempt.settings
     launcher, exchange = kind.build(settings, lambda signal: lifecycle.accept(signal))
-    stores = partial(open_store, kind.store_settings(settings))
+    store_settings = kind.store_settings(settings)
+    stores: Callable[[str], SecretStore] = partial(open_store, store_settings)
+    if any(reference.startswith("aws:") for reference in record.attempt.all_references()):
+        from bootstrapper._control.runs.batching_exchange import BatchingExchange
+
+        exchange = batching = BatchingExchange(exchange, record, store_settings, stores)
+        stores = batching.open_store
     lifecycle: Lifecycle = Lifecycle(record, launcher, exchange, stores)
     return lifecycle
 
