@@ -87,7 +87,7 @@ def log(name):
 
 
 def kill_guest(server_id):
-    """End a running guest behind Nova's back, as a crash would. Nova then shows it as SHUTOFF."""
+    """End a running process guest behind Nova's back, as a crash would. Nova then shows it as SHUTOFF."""
     os.killpg(int((layout.GUESTS / server_id / "pid").read_text()), signal.SIGKILL)
 
 

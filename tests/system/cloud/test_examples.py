@@ -1,4 +1,4 @@
-"""The stacks in templates/heat, launched with the `openstack` command, on the real image under QEMU."""
+"""The stacks in templates/heat, launched with the `openstack` command, on the real image."""
 
 import json
 import subprocess
@@ -50,7 +50,7 @@ def test_edge_router_portable(tenant, cli, router, address):
 
 
 def test_service_vm(tenant, address):
-    """The appliance is a process guest, because nothing can reach a QEMU guest in the lab."""
+    """The appliance is a process guest, which is rebuilt sooner than a machine."""
     stack = launch(tenant, "service-vm.yaml", appliance_image=PROCESS, address=address)
 
     def host_key():
