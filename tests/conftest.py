@@ -3,6 +3,7 @@ import pytest
 from tests.lab.command import Command
 from tests.lab.direct import Direct
 from tests.lab.fake_appliance import FakeAppliance
+from tests.lab.fake_nova import FakeNova
 from tests.lab.frr import Router
 from tests.lab.in_process import InProcess
 from tests.lab.machine import Machine
@@ -38,6 +39,12 @@ def router(cli):
             "VTY_PASSWORD": started.vty_password,
             "ENABLE_PASSWORD": started.enable_password,
         }
+        yield started
+
+
+@pytest.fixture
+def nova(tmp_path):
+    with FakeNova(tmp_path) as started:
         yield started
 
 

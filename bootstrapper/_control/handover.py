@@ -9,7 +9,7 @@ from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.job.secret_refs import is_read_by_worker
 from bootstrapper._shared.protocol.attempt import Attempt
-from bootstrapper._shared.protocol.order import Handover, SecretValue, VaultAccess, Work
+from bootstrapper._shared.protocol.order import Consoles, Handover, SecretValue, VaultAccess, Work
 from bootstrapper._shared.secrets.keyring import Keyring
 from bootstrapper._shared.secrets.store import SecretStore
 
@@ -33,6 +33,8 @@ class LaunchRequest:
     agent: str | None = None
     # The same in every run that shares a state of `ensure`.
     state_key: bytes = b""
+    # It is called last, since the URLs that it gives soon expire.
+    ask_for_consoles: Callable[[], Consoles | None] = lambda: None
 
 
 def prepare_handover(
@@ -63,6 +65,9 @@ def prepare_handover(
                 values[reference] = value
                 request.add_secret(value.value)
                 request.add_secret(value.other or "")
+    consoles = request.ask_for_consoles()
+    for token in consoles.tokens() if consoles else ():
+        request.add_secret(token)
     return Handover(
         secrets.token_bytes(32),
         values,
@@ -73,4 +78,5 @@ def prepare_handover(
         request.fingerprint_key,
         request.agent,
         request.state_key,
+        consoles,
     )

@@ -10,6 +10,7 @@ from heat.objects.stack import Stack
 from msgspec.structs import replace
 from oslo_config import cfg
 
+from bootstrapper._control.clouds.openstack import Cloud
 from bootstrapper._control.heat.clients import cloud_of
 from bootstrapper._control.heat.exchange import HeatExchange
 from bootstrapper._control.heat.siblings import Sibling
@@ -38,9 +39,12 @@ class HeatEngine:
             record,
             NovaLauncher(self._cloud, reads_signals=False),
             HeatExchange(self._resource, self._cloud),
-            # As whoever asks, so that updating a stack gives no access to its creator's private secrets.
-            lambda _: Barbican(cloud_of(self._resource.context)),
+            lambda _: Barbican(self.requesters_cloud()),
         )
+
+    def requesters_cloud(self) -> Cloud:
+        """As whoever asks, so that updating a stack gives no access to its creator's secrets or consoles."""
+        return cloud_of(self._resource.context)
 
     def add_event(self, text: str) -> None:
         self._resource._add_event(self._resource.action, self._resource.IN_PROGRESS, text)

@@ -7,8 +7,11 @@ from typing import Any, Protocol
 
 from msgspec.structs import replace
 
+from bootstrapper._control.clouds.openstack import Cloud
+from bootstrapper._control.consoles import consoles_for, servers_of, still_starting
 from bootstrapper._control.handover import LaunchRequest
 from bootstrapper._control.heat import succession, turns
+from bootstrapper._control.heat.console_turns import take_consoles
 from bootstrapper._control.heat.event_log import RECORDS, HeatEventLog
 from bootstrapper._control.heat.fleet import FleetQueue
 from bootstrapper._control.heat.launch import has_work, work_for
@@ -19,6 +22,7 @@ from bootstrapper._control.heat.states import drop_unused_states, read_states, s
 from bootstrapper._control.heat.storage import STATE, Pending, State, Storage
 from bootstrapper._control.launchers.openstack.launcher import placement_setting
 from bootstrapper._control.lifecycle import Lifecycle
+from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Failure, Kind, Mistake
 from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.job.values import Action
@@ -42,6 +46,8 @@ class Engine(Protocol):
     """`HeatEngine` is the real one. It needs Heat's own packages, which this module does not."""
 
     def lifecycle(self, record: EventLog) -> Lifecycle: ...
+
+    def requesters_cloud(self) -> Cloud: ...
 
     def add_event(self, text: str) -> None: ...
 
@@ -110,6 +116,7 @@ class ActionExecutor:
         job = self._job_of(pending, state.settings)
         work = work_for(job, pending, states, state.settings)
         work = replace(work, dry_run=True, only_ensure=True, detect_changes=False, takes_turns=False)
+        yield from self._wait_for_consoles(job, work)
         state, lifecycle = self._start(state, job, work, new_run_id(), 1)
         state = yield from self._wait_for_run(state, lifecycle)
         assert state.result
@@ -227,6 +234,7 @@ class ActionExecutor:
             if not has_work(job, pending, states):
                 return self._save(state.with_pending(pending.skipped()))
             work, run = work_for(job, pending, states, state.settings), task.run or new_run_id()
+            yield from self._wait_for_consoles(job, work)
             started = state.with_pending(pending.started(run))
             state, lifecycle = self._start(started, job, work, run, task.attempts + 1)
             state = yield from self._wait_for_run(state, lifecycle)
@@ -251,6 +259,24 @@ class ActionExecutor:
         job = read_job(pending.tasks[0].definition.job)
         return replace(job, name=job.name or self._name, timeout=settings.timeout or job.timeout)
 
+    def _wait_for_consoles(self, job: Job, work: Work) -> Iterator[None]:
+        if not (servers := servers_of(job, work)):
+            return
+        starting, patience = servers, Deadline.after(job.timeout)
+
+        def have_started() -> bool:
+            nonlocal starting
+            starting = still_starting(starting, self._engine.requesters_cloud())
+            return not (starting and patience.remaining)
+
+        if not have_started():
+            self._announce_text(f"waiting for server {starting[0]} to start")
+            yield from paced(have_started)
+        take = partial(take_consoles, self._storage, frozenset(servers), self._engine.all_siblings)
+        if not take():
+            self._announce_text("waiting for another job of the stack to leave the console")
+            yield from paced(take)
+
     def _start(self, state: State, job: Job, work: Work, run: str, number: int) -> tuple[State, Lifecycle]:
         placement = state.settings.placement
         placement.require_network()
@@ -263,9 +289,17 @@ class ActionExecutor:
         key = self._engine.fingerprint_key() if job.secrets or secret_inputs else b""
         state_key = self._engine.state_key() if work.takes_turns or work.only_ensure else b""
         by_row = {row.number: secret_inputs for row in work.rows() if secret_inputs}
-        lifecycle.start(
-            LaunchRequest(job, work, signing_key, by_row, _refuse_vault, key, state_key=state_key)
+        request = LaunchRequest(
+            job,
+            work,
+            signing_key,
+            by_row,
+            _refuse_vault,
+            key,
+            state_key=state_key,
+            ask_for_consoles=lambda: consoles_for(job, work, self._engine.requesters_cloud),
         )
+        lifecycle.start(request)
         return state, lifecycle
 
     def _wait_for_run(self, state: State, lifecycle: Lifecycle) -> Generator[None, None, State]:

@@ -15,7 +15,7 @@ from bootstrapper._control.handover import LaunchRequest
 from bootstrapper._control.ledger.event_log import LedgerEventLog
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.lifecycle import Lifecycle
-from bootstrapper._control.runs import fingerprint_key, request_ids
+from bootstrapper._control.runs import consoles, fingerprint_key, request_ids
 from bootstrapper._control.runs.known_secrets import add_secret
 from bootstrapper._control.runs.reaper import close_abandoned
 from bootstrapper._control.runs.registry import LauncherChoice, grant_vault, lifecycle_of
@@ -71,7 +71,10 @@ def supervise(
     request_id: str | None = None,
 ) -> Result:
     """The caller holds the run's lock."""
-    with _claimed(ledger, build, run_id) as request, _interruptions() as interrupted:
+    with ExitStack() as held:
+        request = held.enter_context(_claimed(ledger, build, run_id))
+        ask_for_consoles = consoles.wait_for_servers(request.job, request.work, launcher.settings)
+        interrupted = held.enter_context(_interruptions())
         job = request.job
         # A transcript holds what the steps send, and nothing else.
         work = replace(request.work, detect_changes="record" not in launcher.settings)
@@ -108,6 +111,7 @@ def supervise(
                         add_secret,
                         launcher.agent,
                         state_key,
+                        ask_for_consoles,
                     )
                 )
                 _follow(lifecycle, record, observer, interrupted)

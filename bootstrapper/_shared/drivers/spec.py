@@ -11,6 +11,7 @@ from bootstrapper._shared.drivers.quoting import as_written
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job import load, yaml_loader
 from bootstrapper._shared.job.binding import Model, bind, under
+from bootstrapper._shared.job.servers import NOVA_CONSOLE
 from bootstrapper._shared.job.values import Duration, Pattern, to_text
 from bootstrapper._shared.rendering.render import Piece
 from bootstrapper._shared.rendering.target import Port, Target
@@ -120,11 +121,12 @@ class Spec(Model, frozen=True, kw_only=True):
         return as_written(pieces)
 
     def transport(self, asked: str | None) -> str:
-        """The transport that is asked for, or else the first."""
+        """The transport that is asked for, or else the first. To a driver, Nova's console is a console."""
         known = [*self.transports, *self.implied]
         if asked is not None and asked.lower() not in known:
             raise unknown("transport", asked, known)
-        return asked.lower() if asked else str(next(iter(self.transports)))
+        name = asked.lower() if asked else str(next(iter(self.transports)))
+        return "console" if name == NOVA_CONSOLE else name
 
     def over(self, transport: str) -> TransportSpec:
         return self.transports.get(transport, TransportSpec())

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from bootstrapper._shared.errors import Mistake, unknown
-from bootstrapper._shared.job import inputs, passwords, secret_refs, values, yaml_loader
+from bootstrapper._shared.job import inputs, passwords, secret_refs, servers, values, yaml_loader
 from bootstrapper._shared.job.binding import bind, keys_of, under
 from bootstrapper._shared.job.model import FORMAT, Call, Job, Step
 
@@ -33,7 +33,11 @@ def load_job(text: str, *, stores_inputs: bool = False) -> Job:
         with under("step", written):
             _check_step(step, job)
     _check_step_names(job)
-    return passwords.with_secret_inputs(job, except_factory=stores_inputs)
+    job = passwords.with_secret_inputs(job, except_factory=stores_inputs)
+    for name, appliance in job.appliances.items():
+        with under(name):
+            servers.check_server(appliance, job)
+    return job
 
 
 def stored_credential(key: str, at: object) -> Mistake:
@@ -84,6 +88,7 @@ def _check_step(step: Step, job: Job) -> None:
         raise Mistake(f"the step must name its appliance: {', '.join(job.appliances)}")
     if step.appliance is not None and step.appliance not in job.appliances:
         raise unknown("appliance", step.appliance, job.appliances)
+    servers.check_stays_at_console(step, job)
     if step.is_ensure:
         _check_ensure(step, job)
 

@@ -79,6 +79,7 @@ class ApplianceEntry(Model, frozen=True, kw_only=True):
     legacy_tls: Annotated[str | None, doc("true allows old TLS versions and suites.")] = None
     jump_host: Annotated[Any, doc("user@host:port, a map, or a list of these, the nearest first.")] = None
     command: Annotated[Any, doc("For the command transport: a program and its arguments.")] = None
+    server: Annotated[str | None, doc("For nova_console: a server's id, or {{ inputs.NAME }}.")] = None
     options: Annotated[dict[str, Any], doc("Settings of the driver's own.")] = {}
 
     @property
@@ -178,6 +179,10 @@ class Job(Model, frozen=True, kw_only=True):
     @property
     def has_ensure(self) -> bool:
         return any(step.is_ensure for step in self.steps)
+
+    @property
+    def has_servers(self) -> bool:
+        return any(appliance.server for appliance in self.appliances.values())
 
     def split_inputs(self, inputs: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """The inputs that are public, and those that are secret."""

@@ -12,6 +12,10 @@ def check_portable(job: Job) -> None:
                 "PortableJob has nowhere to keep the state of 'ensure'; use 'config', or Bootstrapper::Job"
             )
             raise Mistake(reason, step.operation)
+    for appliance in job.appliances.values():
+        if appliance.server:
+            reason = "PortableJob cannot ask Nova for a console; give a 'host', or use Bootstrapper::Job"
+            raise Mistake(reason, appliance.transport)
     for name, declared in job.inputs.items():
         if declared.secret:
             raise Mistake(f"PortableJob would put secret input '{name}' in user-data; use 'secrets'", name)

@@ -11,7 +11,7 @@ from bootstrapper._shared.job.values import BOOLEANS, CONTROL, to_text
 
 STORES = ("env", "file", "vault", "barbican", "aws")
 
-_INPUT = re.compile(r"\{\{\s*inputs\.(\w+)\s*\}\}")
+INPUT = re.compile(r"\{\{\s*inputs\.(\w+)\s*\}\}")
 _FORMS = "env:NAME, file:PATH, vault:PATH#KEY, barbican:NAME or aws:NAME"
 # The ending is that of a rotation's new value, which is a version of the same secret.
 _AWS = r"[^#]+(#[^#]+)?(?<!\.pending)"
@@ -45,15 +45,20 @@ def barbican_id(path: str) -> str | None:
     return found[1] if found else None
 
 
+def check_substitutions(what: str, written: str, job: Job) -> None:
+    """For a value that the control side needs, which in Heat may not render a template."""
+    if re.search(r"\{[{%]", INPUT.sub("", written)):
+        raise Mistake(what + " may hold {{ inputs.NAME }}, and no other template", written)
+    for used in INPUT.findall(written):
+        if used not in job.inputs:
+            raise unknown("input", used, job.inputs, written)
+        if job.inputs[used].secret or job.inputs[used].type not in ("string", "number"):
+            raise Mistake(f"input '{used}' must be a string or number, and no secret", written)
+
+
 def check_secret(name: str, secret: Secret, job: Job) -> None:
     store, path = split(secret.reference)
-    if re.search(r"\{[{%]", _INPUT.sub("", path)):
-        raise Mistake("a reference may hold {{ inputs.NAME }}, and no other template", secret.reference)
-    for used in _INPUT.findall(path):
-        if used not in job.inputs:
-            raise unknown("input", used, job.inputs, secret.reference)
-        if job.inputs[used].secret or job.inputs[used].type not in ("string", "number"):
-            raise Mistake(f"input '{used}' must be a string or number, and no secret", secret.reference)
+    check_substitutions("a reference", secret.reference, job)
     is_generated = secret.rotate or bool(secret.generate and secret.generate.enabled)
     if store == "env" and (is_generated or secret.captured):
         raise Mistake(f"secret '{name}' has to be stored, and an environment variable cannot be")
@@ -76,7 +81,7 @@ def symbols_of(recipe: Recipe) -> str:
 
 
 def inputs_used(job: Job) -> set[str]:
-    return {name for secret in job.secrets.values() for name in _INPUT.findall(secret.reference)}
+    return {name for secret in job.secrets.values() for name in INPUT.findall(secret.reference)}
 
 
 def resolve(job: Job, inputs: Mapping[str, Any]) -> dict[str, str]:
@@ -89,7 +94,7 @@ def resolve_known(job: Job, inputs: Mapping[str, Any]) -> dict[str, str]:
     return {
         str(name): _substitute(secret.reference, inputs)
         for name, secret in job.secrets.items()
-        if set(_INPUT.findall(secret.reference)) <= inputs.keys()
+        if set(INPUT.findall(secret.reference)) <= inputs.keys()
     }
 
 
@@ -100,6 +105,6 @@ def _substitute(reference: str, inputs: Mapping[str, Any]) -> str:
             raise Mistake(f"input '{found[1]}' holds '#' or '..', which would name another secret", reference)
         return text
 
-    resolved = str(_INPUT.sub(value, reference))
+    resolved = str(INPUT.sub(value, reference))
     split(resolved)
     return resolved

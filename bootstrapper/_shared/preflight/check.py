@@ -10,6 +10,7 @@ from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job import binding, load, passwords, values
 from bootstrapper._shared.job.binding import Model, bind, under
 from bootstrapper._shared.job.model import ApplianceEntry, Call, Job, Step
+from bootstrapper._shared.job.servers import NEEDS_SERVER, NOVA_CONSOLE
 from bootstrapper._shared.rendering.render import as_expression, is_template, scope_of, strings_in, uses_in
 from bootstrapper._shared.rendering.sandbox import Use
 from bootstrapper._shared.rendering.target import (
@@ -24,6 +25,7 @@ _ALWAYS = ("inputs", "previous", "secrets", "captured", "action")
 # For the keys that an appliance may need, while their templates are not rendered yet.
 _STAND_INS = dict.fromkeys(("host", "username", "password", "private_key", "token", "command"), "later")
 _STAND_INS["port"] = "1"
+_STAND_INS["server"] = "00000000-0000-0000-0000-000000000000"
 
 
 def check_job(job: Job, brought: Mapping[str, str]) -> dict[str, Driver]:
@@ -108,13 +110,16 @@ def stand_ins_for(keys: Iterable[str]) -> dict[str, Any]:
 def check_target(target: Target, driver: Driver) -> str:
     """Check an appliance's keys against its driver, and return its transport."""
     transport = driver.spec.transport(target.transport)
-    if transport not in WITHOUT_HOST and not target.host:
+    if (target.transport or "").lower() == NOVA_CONSOLE and not target.server:
+        raise Mistake(NEEDS_SERVER)
+    needs_host = transport not in WITHOUT_HOST and not target.server
+    if needs_host and not target.host:
         raise Mistake("the key 'host' is missing")
     if is_socket_path(target.host):
         if not driver.spec.takes_socket_path(transport):
             reason = f"driver '{driver.name}' cannot use a unix socket over '{transport}'"
             raise Mistake(f"'host' is a path, and {reason}; give a name or an address")
-    elif transport not in WITHOUT_HOST and not (target.port or driver.spec.port(transport)):
+    elif needs_host and not (target.port or driver.spec.port(transport)):
         raise Mistake(f"the key 'port' is missing; transport '{transport}' has no usual one")
     if (transport == "command") != bool(target.command):
         raise Mistake("'transport: command' and the key 'command' go together")

@@ -22,8 +22,8 @@ VIA = " via "
 
 
 class Location(NamedTuple):
-    # Without a port it is no host, but a console's command, or what stands for a secret address.
-    # The port of a unix socket's path means nothing.
+    # Without a port it is no host, but a console's command, a server's id, or what stands for a
+    # secret address. The port of a unix socket's path means nothing.
     host: str
     port: int | None = None
     # The same private address may be another appliance behind each jump host. This is the last one.
@@ -85,6 +85,8 @@ def _ip_address(host: str) -> str | None:
 
 
 def location_of(target: Target, driver: Driver) -> Location | None:
+    if target.server:
+        return Location(target.server)
     if target.command:
         return Location(shlex.join(target.command))
     if not target.host:
@@ -112,10 +114,10 @@ class Locator:
     def __init__(self, appliance: ApplianceEntry, driver: Driver) -> None:
         jump = appliance.jump_host
         jump = list(map(_address_keys, jump)) if isinstance(jump, list) else _address_keys(jump)
-        keys = {key: getattr(appliance, key) for key in ("host", "port", "transport", "command")}
+        keys = {key: getattr(appliance, key) for key in ("host", "port", "transport", "command", "server")}
         self._written = ApplianceEntry(driver=appliance.driver, jump_host=jump, **keys)
         self._driver = driver
-        self._rest = [appliance.port, appliance.transport, appliance.command, jump]
+        self._rest = [appliance.port, appliance.transport, appliance.command, appliance.server, jump]
         self._found: dict[str, Location | None] = {}
         self.uses: list[Use] = list(uses_in([*keys.values(), jump]))
 

@@ -38,7 +38,8 @@ class StepKeys:
         if "item" in names:
             label = item if isinstance(item, str) else json.dumps(item, ensure_ascii=False)
             name = f"{name} [{one_sentence(self._redactor.text(label))[:60]}]"
-        written = [step.operations, self._job.appliances[planned.appliance].host]
+        appliance = self._job.appliances[planned.appliance]
+        written = [step.operations, appliance.host, appliance.server]
         read = {use.key for use in uses_in(written) if use.root == "inputs"}
         read |= {name for name, declared in self._job.inputs.items() if declared.identity}
         inputs = {key: value for key, value in self._inputs.items() if key in read or None in read}

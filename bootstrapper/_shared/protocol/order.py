@@ -182,6 +182,23 @@ class VaultAccess(_Strict, frozen=True):
     proxy: str | None = None
 
 
+class Consoles(_Strict, frozen=True):
+    """Servers' serial consoles. Whoever has a URL has the console."""
+
+    # The URLs, and why others could not be had, by the server's id.
+    urls: dict[str, str] = {}
+    refusals: dict[str, tuple[Kind, str]] = {}
+    # How the certificate of Nova's proxy is trusted.
+    trust: dict[str, str] = {}
+
+    def tokens(self) -> list[str]:
+        """The secret part of each URL. A reason may name the proxy's host."""
+        return [url.partition("?")[2] or url for url in self.urls.values()]
+
+    def __repr__(self) -> str:
+        return f"Consoles({', '.join(self.urls)})"
+
+
 class Handover(_Strict, frozen=True):
     """What must not be in user-data. The worker fetches it through a private channel."""
 
@@ -198,6 +215,7 @@ class Handover(_Strict, frozen=True):
     agent: str | None = None
     # For the fingerprints of secrets in the state of `ensure`. It is the same from run to run.
     state_key: bytes = b""
+    consoles: Consoles | None = None
 
     def key_for(self, row: Row) -> bytes:
         """With one key for a whole fleet, fingerprints would show which rows have the same secret."""

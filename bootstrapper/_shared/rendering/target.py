@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from bootstrapper._shared.errors import Mistake, WrongType
 from bootstrapper._shared.job.binding import Model, bind
 from bootstrapper._shared.job.model import ApplianceEntry
+from bootstrapper._shared.job.servers import to_server_id
 from bootstrapper._shared.job.values import CONTROL, as_list, describe, reads, to_text
 from bootstrapper._shared.job.yaml_loader import Scalar
 from bootstrapper._shared.rendering.render import Scope, is_template
@@ -83,6 +84,7 @@ def _to_line(value: object) -> str:
 Port = Annotated[int, Meta(ge=1, le=65535)]
 _Line = Annotated[str, reads(_to_line)]
 _Host = Annotated[str, reads(to_host)]
+_Server = Annotated[str, reads(to_server_id)]
 _Fingerprint = Annotated[str, reads(_to_fingerprint)]
 
 
@@ -144,6 +146,7 @@ class Target(Login, frozen=True, kw_only=True):
     legacy_tls: bool = False
     jump_host: Annotated[tuple[JumpTarget, ...], reads(_to_jumps)] = ()
     command: tuple[_Line, ...] = ()
+    server: _Server | None = None
     options: dict[str, Any] = {}
 
 

@@ -5,12 +5,12 @@ import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass
 from email.message import Message
-from functools import cache
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
 from urllib.parse import urlsplit
 
 from bootstrapper._shared.errors import Failure, Kind, Passing
+from bootstrapper._worker.transports.cloud_tls import cloud_context
 
 _TIMEOUT_SECONDS = 60
 _CONNECT_SECONDS = 10
@@ -29,18 +29,6 @@ class CloudResponse:
             raise Passing(Kind.WORKER_LOST, "the cloud's answer is not JSON") from None
 
 
-@cache
-def _context(ca: str | None, insecure: bool) -> ssl.SSLContext:
-    context = ssl.create_default_context()
-    # Python 3.13 refuses CAs without certain extensions, which the cloud's own clients accept.
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    if ca:
-        context.load_verify_locations(cadata=ca)
-    if insecure:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    return context
-
-
 def request(
     service: str,
     method: str,
@@ -55,7 +43,7 @@ def request(
     parts = urlsplit(url)
     connection = HTTPConnection(parts.netloc, timeout=_CONNECT_SECONDS)
     if parts.scheme == "https":
-        context = _context(options.get("ca"), "insecure" in options)
+        context = cloud_context(options.get("ca"), "insecure" in options)
         connection = HTTPSConnection(parts.netloc, timeout=_CONNECT_SECONDS, context=context)
     data = None if body is None else json.dumps(body)
     sent = {"Content-Type": "application/json"} if data else {}

@@ -18,7 +18,14 @@ from bootstrapper._shared.protocol.events import HostKeySeen
 from bootstrapper._shared.rendering.target import FIRST_SEEN, Login, Target
 from bootstrapper._worker.sessions.session_log import SessionLog
 from bootstrapper._worker.transports import tcp
-from bootstrapper._worker.transports.base import Endpoint, HostKey, SharedLogin, Transport, open_transport
+from bootstrapper._worker.transports.base import (
+    Endpoint,
+    HostKey,
+    SharedLogin,
+    TakeSeat,
+    Transport,
+    open_transport,
+)
 from bootstrapper._worker.transports.program import run_program
 from bootstrapper._worker.transports.upload_file import UploadFile
 
@@ -83,6 +90,8 @@ class ApplianceContext:
     certificates: Mapping[str, str] = field(default_factory=dict, repr=False)
     # The socket of the operator's ssh-agent, if this worker can reach one.
     agent: str | None = None
+    # By the server's id.
+    consoles: Mapping[str, TakeSeat] = field(default_factory=dict)
     # What one session leaves for the next, by kind of driver.
     cache: dict[str, Any] = field(default_factory=dict)
 
@@ -213,6 +222,8 @@ class Network:
     reads_back = True
 
     def open(self, link: LoginAttempt, endpoint: Endpoint, deadline: Deadline) -> Transport:
+        if server := link.target.server:
+            return link.appliance.consoles[server](deadline)
         return open_transport(link.transport, endpoint, deadline)
 
     def dial(self, link: LoginAttempt, deadline: Deadline) -> socket.socket:

@@ -50,6 +50,7 @@ class ApplianceConnection:
             inputs=meanings(run.work.inputs),
             certificates=run.secrets.certificates,
             agent=run.secrets.stores.handover.agent,
+            consoles=run.secrets.stores.consoles,
         )
         self.address = ApplianceAddress(name, self.driver, self.context.host_keys, run)
         self.unsaved = Unsaved(self.context)

@@ -20,7 +20,7 @@ def step_fingerprint(
     entry = appliance.as_written
     is_idempotent = appliance.spec.is_idempotent(operation)
     # A host that is corrected in the job's text is the same appliance by another name.
-    host = entry.host if is_template(entry.host) else None
+    host = entry.host if is_template(entry.host) else entry.server
     options = entry.options if is_idempotent or _has_code(operation) else entry.options.get("headers")
     templates: list[Any] = [step.arguments, host, entry.port, entry.command, options]
     parts = [scope.value(templates), _driver_part(operation, appliance.driver, run.work.drivers)]

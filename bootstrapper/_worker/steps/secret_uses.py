@@ -204,7 +204,8 @@ class SecretUses:
         one, other = self.job.appliances[first], self.job.appliances[second]
         if one.port and other.port and not self._are_equal(one.port, other.port):
             return False
-        return bool(one.host) and self._are_equal([one.host, one.username], [other.host, other.username])
+        place, other_place = one.host or one.server, other.host or other.server
+        return bool(place) and self._are_equal([place, one.username], [other_place, other.username])
 
     def _are_equal(self, first: Any, second: Any) -> bool:
         try:

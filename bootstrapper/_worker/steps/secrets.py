@@ -9,12 +9,13 @@ from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.job.model import Job, Secret
 from bootstrapper._shared.job.secret_refs import is_read_by_worker
 from bootstrapper._shared.protocol.events import SecretCaptured, SecretProved, SecretRotated, SecretStaged
-from bootstrapper._shared.protocol.order import Handover, Row, SecretValue, Work
+from bootstrapper._shared.protocol.order import Consoles, Handover, Row, SecretValue, Work
 from bootstrapper._shared.protocol.signals import seal
 from bootstrapper._shared.redaction.redactor import Redactor
 from bootstrapper._shared.secrets.keyring import Keyring
 from bootstrapper._shared.secrets.store import SecretStore, unavailable
 from bootstrapper._worker.reporting.reporter import Reporter
+from bootstrapper._worker.steps.consoles import hold_consoles
 
 
 @dataclass
@@ -31,7 +32,7 @@ class NewValue:
 
 
 class Stores(ExitStack):
-    """The handover, and the stores that the worker reads itself, for all rows. `with` closes the stores."""
+    """The handover, and the stores and consoles that it opens, for all rows. `with` closes those."""
 
     def __init__(self, handover: Handover, redactor: Redactor, deadline: Deadline) -> None:
         super().__init__()
@@ -39,6 +40,7 @@ class Stores(ExitStack):
         self._redactor = redactor
         self._deadline = deadline
         self._vault: SecretStore | None = None
+        self.consoles = self.enter_context(hold_consoles(handover.consoles or Consoles(), redactor))
         self.lock = threading.Lock()
         # All by reference. Each row must find a rotated secret as the first one did.
         self.rotated: dict[str, SecretValue | None] = {}

@@ -98,6 +98,10 @@ class Transport(Protocol):
     def close(self) -> None: ...
 
 
+# Begins a session at a console whose line is held already.
+TakeSeat = Callable[[Deadline], Transport]
+
+
 def open_transport(name: str, endpoint: Endpoint, deadline: Deadline) -> Transport:
     """Imports only the transport that is asked for; paramiko alone takes seconds in an emulated VM."""
     if name == "ssh":

@@ -30,10 +30,14 @@ def dial(endpoint: Endpoint, deadline: Deadline) -> socket.socket:
         # An unknown name passes too: a new appliance may not be in the DNS yet.
         cause = (error.strerror or str(error)).lower()
         raise Passing(Kind.UNREACHABLE, f"cannot connect to {endpoint.address}: {cause}") from None
+    tune(connection)
+    return connection
+
+
+def tune(connection: socket.socket) -> None:
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     if hasattr(socket, "TCP_USER_TIMEOUT"):
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _UNACKNOWLEDGED_MILLISECONDS)
-    return connection
 
 
 def _dial_path(path: str, timeout: float) -> socket.socket:

@@ -25,13 +25,14 @@ from bootstrapper._shared.drivers.command_line.dialog_spec import (
 from bootstrapper._shared.drivers.command_line.operations import Config, Run
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job.binding import structs_in
+from bootstrapper._shared.job.servers import NOVA_CONSOLE
 from bootstrapper._shared.job.values import CONTROL, Pattern
 from bootstrapper._shared.rendering.render import Piece
 
 
 class Spec(spec.Spec, frozen=True, kw_only=True):
     ports = {"ssh": 22, "telnet": 23, "console": None, "command": None}
-    implied = spec.CONSOLES
+    implied = (*spec.CONSOLES, NOVA_CONSOLE)
     options = LoginOptions
 
     modes: dict[str, Mode]
