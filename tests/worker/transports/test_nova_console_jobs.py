@@ -2,9 +2,12 @@
 
 import json
 import shlex
+import shutil
+import uuid
 
 import pytest
 
+from bootstrapper._shared.paths import shipped
 from tests.lab.machine import sockets
 from tests.lab.waiting import wait_until
 
@@ -20,6 +23,12 @@ appliances:
   box:
     transport: nova_console
     server: "{{ inputs.server }}"
+"""
+FAKE_REBOOT = """#!/bin/sh
+cat /proc/sys/kernel/random/uuid > boot_id
+echo booted >> file
+seq 500
+kill -KILL $PPID
 """
 
 
@@ -43,9 +52,15 @@ def linux(user):
     return JOB + "".join(f"    {key}: '{value}'\n" for key, value in login.items())
 
 
-def test_a_factory_login_is_replaced_and_proved_after_the_url_has_expired(machine, cli, cloud):
-    user = machine.user(expired=True)
+def test_a_factory_login_is_replaced_and_a_reboot_is_followed_after_the_url_has_expired(machine, cli, cloud):
+    user = machine.user()
     cli.environment["FACTORY"] = user.password
+    (user.home / "boot_id").write_text(f"{uuid.uuid4()}\n")
+    (user.home / "boot_id").chmod(0o666)
+    machine.inside("mount", "--bind", f"/home/{user.name}/boot_id", "/proc/sys/kernel/random/boot_id")
+    (user.home / ".profile").write_text("PATH=$HOME:$PATH")
+    (user.home / "sudo").write_text(FAKE_REBOOT)
+    (user.home / "sudo").chmod(0o755)
     server = linux_server(machine, cloud)
     cloud.servers[server].statuses = ["BUILD", "BUILD", "ACTIVE"]
     cloud.servers[server].errors = [409, 429, 503]
@@ -53,7 +68,7 @@ def test_a_factory_login_is_replaced_and_proved_after_the_url_has_expired(machin
         steps:
           - run: echo one > file
           - {run: exit, reconnect: true}
-          - set_password: "{{ secrets.password }}"
+          - reboot: true
           - run: echo two >> file
     """
     job = cli.write(linux(user), steps)
@@ -63,7 +78,8 @@ def test_a_factory_login_is_replaced_and_proved_after_the_url_has_expired(machin
     cloud.expire_tokens()
     done = cli.finish(running).succeeded()
 
-    assert (user.home / "file").read_text() == "one\ntwo\n"
+    assert (user.home / "file").read_text() == "one\nbooted\ntwo\n"
+    assert "replaced the factory's password" in done.err
     assert f"waiting for server {server} to start" in done.err
     wait_until(lambda: user.name not in machine.inside("ps", "-e", "-o", "user="))
     [token] = cloud.tokens
@@ -113,3 +129,20 @@ def test_ensure_keeps_its_state_by_the_servers_id(router, cli, cloud):
     cli("run", *given, "--action", "delete").succeeded()
     assert route not in router.saved()
     assert f"forgot {server}" in cli("forget", server).succeeded().out
+
+
+def test_a_recording_holds_no_url_and_is_replayed_without_a_cloud(machine, cli, cloud):
+    user = machine.user(cli.environment["LOGIN"])
+    (folder := cli.folder / "acme").mkdir()
+    shutil.copy(shipped("drivers") / "linux/driver.yaml", folder)
+    job = cli.write(linux(user).replace("'linux'", "acme"), "steps: [{run: echo hello}]")
+
+    cli("driver", "record", "acme", job, "-i", f"server={linux_server(machine, cloud)}").succeeded()
+
+    [transcript] = folder.glob("transcripts/*")
+    assert "echo hello" in transcript.read_text()
+    assert cloud.tokens[0] not in transcript.read_text()
+    (cli.folder / "clouds.yaml").unlink()
+    cli("driver", "check", "acme").succeeded()
+    without_cloud = cli("run", job, "--drivers", "acme", "-i", f"server={cloud.add_server()}")
+    assert (without_cloud.code, "no usable cloud" in without_cloud.err) == (2, True), without_cloud.err
