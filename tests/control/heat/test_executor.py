@@ -46,6 +46,9 @@ class FakeEngine:
         exchange = self._exchanges.setdefault(record.attempt.worker, Receiver(self._deliver))
         return Lifecycle(record, self._launcher, exchange, None)
 
+    def requesters_cloud(self):
+        raise AssertionError("a job without a console needs no cloud")
+
     def add_event(self, text):
         self.events.append(text)
 
