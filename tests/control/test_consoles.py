@@ -30,8 +30,10 @@ def work_for(*servers, action=Action.CREATE):
     return Work("", action, fleet=Fleet(rows, 1, 60))
 
 
-def cloud_of(nova):
-    return lambda: Cloud(openstack.connect(load_yaml_config=False, load_envvars=False, **nova.settings))
+def cloud_of(nova, **more):
+    return lambda: Cloud(
+        openstack.connect(load_yaml_config=False, load_envvars=False, **nova.settings | more)
+    )
 
 
 @pytest.mark.parametrize(
@@ -96,6 +98,13 @@ def test_each_console_that_cannot_be_had_has_its_reason(nova):
     for server, (kind, words) in expected.items():
         found, reason = consoles.refusals[server]
         assert (found, words in reason, server in reason) == (kind, True, True), reason
+
+
+def test_a_proxy_with_tls_is_trusted_as_the_cloud_is(nova):
+    work, cloud = work_for(nova.add_server()), cloud_of(nova, verify=False)
+    assert consoles_for(job_with(), work, cloud).trust == {}
+    nova.base_url = "wss://127.0.0.1:1/"
+    assert consoles_for(job_with(), work, cloud).trust == {"insecure": "true"}
 
 
 def test_no_worker_is_launched_unless_it_has_an_appliance_to_reach(nova):

@@ -79,7 +79,7 @@ class FakeNova:
         self._api.nova = self
         self.url = f"http://127.0.0.1:{self._api.server_port}/v2.1"
         threading.Thread(target=self._api.serve_forever, args=[0.01], daemon=True).start()
-        self.base_url = "ws://127.0.0.1:6083/"
+        self.base_url = "ws://127.0.0.1:1/"
         return self
 
     def __exit__(self, *_):

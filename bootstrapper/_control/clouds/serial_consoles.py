@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
 
 from bootstrapper._control.clouds.openstack import COMPUTE, Cloud
 from bootstrapper._shared.deadline import Deadline
@@ -25,8 +24,8 @@ def ask_for_consoles(cloud: Cloud, servers: Iterable[str]) -> Consoles:
             urls[server] = Deadline.after(_RETRY_SECONDS).retry(partial(_url_of, cloud, server))
         except Failure as failure:
             refusals[server] = failure.kind, failure.reason
-    has_tls = any(urlsplit(url).scheme == "wss" for url in urls.values())
-    return Consoles(urls, refusals, cloud.trust() if has_tls else {})
+    proxies = {url.partition("?")[0] for url in urls.values() if url.startswith("wss:")}
+    return Consoles(urls, refusals, cloud.trust() if proxies else {})
 
 
 def is_starting(cloud: Cloud, server: str) -> bool:

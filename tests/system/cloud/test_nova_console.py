@@ -83,9 +83,9 @@ def test_two_jobs_of_a_stack_configure_a_server_at_its_console(tenant, cli):
     assert "token=" not in cli.everything_written()
 
     control.sql(f"UPDATE nova.console_auth_tokens SET expires = 0 WHERE instance_uuid = '{server}'")
-    with closing(serial_proxy.connect(consoles.urls[server], consoles.trust)) as expired:
-        with pytest.raises(serial_proxy.Refused):
-            wait_until(expired.receive)
+    expired = serial_proxy.connect(consoles.urls[server], consoles.trust)
+    with closing(expired), pytest.raises(serial_proxy.Refused):
+        wait_until(expired.receive)
 
     tenant.connection.compute.delete_server(server)
     wait_until(lambda: server not in [each.id for each in tenant.servers()], 120, 0.5)
