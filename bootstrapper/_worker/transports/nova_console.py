@@ -15,7 +15,7 @@ from bootstrapper._worker.transports import serial_proxy
 _MOST_UNREAD = 2**20
 _MOST_UNSEEN = 2**14
 _RETRY_SECONDS = 1.0
-# A server that Nova reboots has its console again after this. An expired URL never does.
+# The proxy also refuses for a passing cause, such as a compute service that is restarting.
 _REFUSED_SECONDS = 30.0
 _SILENT_SECONDS = 5.0
 _WAKE_AGAIN_SECONDS = 30.0

@@ -26,7 +26,7 @@ _CONNECT_SECONDS = 10
 # For the rest of a frame that has begun. The library goes on with it at the next read.
 _FRAME_SECONDS = 0.1
 _CLOSED = (
-    "Nova's console proxy closed the line: the server has stopped or moved, "
+    "Nova's console proxy closed the line: Nova has stopped, rebooted or moved the server, "
     "or the cloud ends a session when its URL expires"
 )
 
@@ -36,8 +36,8 @@ class Refused(ConnectionLost):
 
     def __init__(self) -> None:
         super().__init__(
-            "Nova's console proxy refuses the line: its URL has expired, as it does after ten minutes, "
-            "or the server has stopped or moved"
+            "Nova's console proxy refuses the line: its URL has expired, "
+            "or Nova has stopped, rebooted or moved the server; a rerun gets a new URL"
         )
 
 
