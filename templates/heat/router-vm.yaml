@@ -2,7 +2,7 @@ heat_template_version: 2018-08-31
 
 description: >
   An FRR server, which has no cloud-init, gets a BGP session. Its security group lets in
-  SSH from the worker, and nothing else.
+  SSH from the worker, and nothing else. With `transport: nova_console` it lets in nothing.
 
 parameters:
   appliance_image: {type: string, default: appliance-frr}
@@ -10,10 +10,17 @@ parameters:
     type: string
     description: The name of the Barbican secret that holds the password of the image's user admin.
   peer: {type: string, default: 198.51.100.1}
+  transport:
+    type: string
+    default: ssh
+    constraints: [{allowed_values: [ssh, nova_console]}]
   image: {type: string, default: bootstrapper-worker}
   flavor: {type: string, default: worker}
   network: {type: string, default: private}
   timeout: {type: number, default: 600}
+
+conditions:
+  by_ssh: {equals: [{get_param: transport}, ssh]}
 
 resources:
   worker_group:
@@ -24,6 +31,7 @@ resources:
 
   allow_ssh:
     type: OS::Neutron::SecurityGroupRule
+    condition: by_ssh
     properties:
       security_group: {get_resource: appliance_group}
       remote_group: {get_resource: worker_group}
@@ -44,14 +52,16 @@ resources:
     type: Bootstrapper::Job
     depends_on: allow_ssh
     properties:
-      job: {get_file: ../jobs/router-vm.yaml}
+      job: {if: [by_ssh, {get_file: ../jobs/router-vm.yaml}, {get_file: ../jobs/router-vm-console.yaml}]}
       # A server that is replaced or rebuilt is a new appliance.
       generation: {list_join: [' ', [{get_resource: appliance}, {get_param: appliance_image}]]}
       # The stack deletes the appliance too, so nothing needs to be withdrawn from it.
       actions: [CREATE, UPDATE]
       input_values:
-        address: {get_attr: [appliance, first_address]}
-        peer: {get_param: peer}
+        if:
+          - by_ssh
+          - {address: {get_attr: [appliance, first_address]}, peer: {get_param: peer}}
+          - {server: {get_resource: appliance}, peer: {get_param: peer}}
       secrets:
         admin: {list_join: ['', ['barbican:', {get_param: password_secret}]]}
       timeout: {get_param: timeout}

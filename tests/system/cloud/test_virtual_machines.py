@@ -56,13 +56,12 @@ def way_in(tenant, appliance):
         network.delete_ip(floating)
 
 
-def configurations(tenant, appliance):
-    """What the appliance runs, and what it has saved."""
-    with way_in(tenant, appliance) as address, paramiko.SSHClient() as ssh:
-        wait_until(lambda: subprocess.run(["ssh-keyscan", address], capture_output=True).stdout, 60, 1)
+def running_configuration(address):
+    wait_until(lambda: subprocess.run(["ssh-keyscan", address], capture_output=True).stdout, 240, 1)
+    with paramiko.SSHClient() as ssh:
         ssh.set_missing_host_key_policy(paramiko.AutoAddPolicy)
         ssh.connect(address, username="admin", password="admin", allow_agent=False, look_for_keys=False)
-        return [ssh.exec_command(f"show {each}-config")[1].read().decode() for each in ("running", "startup")]
+        return ssh.exec_command("show running-config")[1].read().decode()
 
 
 def last_worker():
@@ -90,7 +89,21 @@ def test_a_closed_security_group_is_unreachable_and_an_open_one_gets_configured(
     assert [server.id for server in tenant.servers()] == [appliance.id]
     assert last_worker()[1] == ""
     assert control.log("nova-metadata").count('/user_data HTTP/1.1" 200') == asked + 1
-    running, saved = configurations(tenant, appliance)
-    assert PEER in running
-    assert PEER in saved
-    assert f"frr version {stack.output('release')}" in running
+    with way_in(tenant, appliance) as address:
+        running = running_configuration(address)
+        assert PEER in running
+        assert f"frr version {stack.output('release')}" in running
+        assert openstack("server", "reboot", "--hard", "--wait", appliance.id).returncode == 0
+        assert PEER in running_configuration(address)
+
+
+def test_the_same_stack_passes_at_the_console_with_no_port_open(tenant, stack, password_secret):
+    is_created = apply("create", stack, password_secret=password_secret, transport="nova_console")
+    assert is_created, stack.show()["stack_status_reason"]
+    [appliance] = tenant.servers()
+    [port] = tenant.connection.network.ports(device_id=appliance.id)
+    [group] = port.security_group_ids
+    rules = tenant.connection.network.security_group_rules(security_group_id=group)
+    assert {rule.direction for rule in rules} == {"egress"}
+    with way_in(tenant, appliance) as address:
+        assert PEER in running_configuration(address)
