@@ -67,8 +67,13 @@ haproxy3: .cache/haproxy3/haproxy
 .cache/haproxy3/haproxy:
 	scripts/unpack_haproxy.sh $(@D) trixie
 
-# The other Pythons that `make test-install` installs the package into.
-pythons: .cache/python3.12/bin/python .cache/python3.13/bin/python
+# The other Pythons that `make test-install` installs the package into, and an old Heat on the oldest of them.
+pythons: .cache/python3.12/bin/python .cache/python3.13/bin/python .cache/old-heat/installed
+
+.cache/old-heat/installed: tests/lab/old_heat/requirements.txt | .cache/python3.10/bin/python
+	.cache/python3.10/bin/python -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-deps --no-compile --use-pep517 --requirement $<
+	@touch $@
 
 .cache/python%/bin/python:
 	micromamba create --quiet --yes --prefix $(CURDIR)/.cache/python$* --channel conda-forge python=$*

@@ -7,6 +7,9 @@ from typing import NoReturn
 
 
 def main() -> NoReturn:
+    if sys.version_info < (3, 11):
+        print("bootstrapper needs Python 3.11 or later; only its Heat plugin runs on 3.10", file=sys.stderr)
+        sys.exit(2)
     # Imports make many objects and no garbage. Looking for some takes a tenth of a short run.
     gc.set_threshold(100_000)
     _open_closed_streams()

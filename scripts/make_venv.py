@@ -25,7 +25,7 @@ def fetch_pip(scratch: Path) -> Path:
 
 
 def main(folder: Path) -> None:
-    if sys.version_info < (3, 11):  # noqa: UP036 (this runs before anything has checked)
+    if sys.version_info < (3, 11):
         sys.exit("bootstrapper needs Python 3.11 or later; name one with 'make PYTHON=python3.11 ...'")
     has_pip = find_spec("ensurepip") is not None
     if not (has_pip or shutil.which("apt-get")):

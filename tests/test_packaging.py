@@ -7,6 +7,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import grimp
 import pytest
 
 from tests.lab import command, parts
@@ -73,6 +74,37 @@ def test_an_installation_runs_the_demo_and_a_real_job(repository, wheel, cli, mo
         cli.environment["ROUTER_PASSWORD"] = router.password
         cli("run", example, "-i", "address=127.0.0.1", "-i", "port=2222").succeeded()
         assert "router bgp 65000" in router.saved()
+
+
+def test_the_plugin_runs_in_an_old_heat_on_python_3_10(repository, tmp_path):
+    """It is installed as the manual says, but into an environment on top of Heat's, which stays clean."""
+    heat = parts.CACHE / "old-heat"
+    if not (heat / "installed").exists():
+        parts.missing("needs Heat on Python 3.10: make pythons, which needs micromamba")
+    environment, packages = tmp_path / "venv", "lib/python3.10/site-packages"
+    run(python("3.10"), "-m", "venv", environment)
+    (environment / packages / "heat.pth").write_text(str(heat / packages))
+    run(environment / "bin/pip", "install", "--no-deps", ".", "msgspec", cwd=repository)
+    run(environment / "bin/pip", "install", "pytest")
+
+    shutil.copytree(repository / "tests", tmp_path / "tests")
+    graph = grimp.build_graph("bootstrapper", cache_dir=None)
+    modules = " ".join(sorted(graph.find_upstream_modules("bootstrapper.heat")))
+    run(
+        *(environment / "bin/python", "-m", "pytest", "--noconftest", "-p", "tests.lab.old_heat.fixtures"),
+        *("tests/lab/old_heat/checks.py", "tests/control/heat"),
+        cwd=tmp_path,
+        env=os.environ | {"PLUGIN_MODULES": modules, "WORKER_PYTHON": sys.executable},
+    )
+
+
+def test_on_python_3_10_all_of_it_installs_and_the_command_says_what_it_needs(wheel, tmp_path):
+    run(python("3.10"), "-m", "venv", tmp_path)
+    run(tmp_path / "bin/pip", "install", "--no-compile", wheel)
+    done = subprocess.run([tmp_path / "bin/bootstrapper", "demo"], capture_output=True, text=True)
+    [line] = done.stderr.splitlines()
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "needs Python 3.11 or later" in line
 
 
 def test_make_demo_sets_itself_up_without_root(repository):

@@ -1,10 +1,11 @@
 """Every way in which a run can fail, named for what the operator does next."""
 
 from collections.abc import Iterable
-from enum import StrEnum
+
+from bootstrapper._shared.text_enum import TextEnum
 
 
-class Kind(StrEnum):
+class Kind(TextEnum):
     INVALID_JOB = "invalid_job"
     LAUNCH_FAILED = "launch_failed"
     SECRET_UNAVAILABLE = "secret_unavailable"

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from enum import StrEnum
 from typing import Annotated, Any
 
 from msgspec import Meta
 
 from bootstrapper._shared.errors import Mistake, WrongType, unknown
 from bootstrapper._shared.job.unquoted import Unquoted
+from bootstrapper._shared.text_enum import TextEnum
 
 MAX_DURATION = 7 * 86400
 
@@ -29,7 +29,7 @@ _UNITS = {
 _SPAN = re.compile(r"([0-9]+(?:\.[0-9]+)?)\s*([a-z]+)\s*")
 
 
-class Action(StrEnum):
+class Action(TextEnum):
     CREATE = "CREATE"
     UPDATE = "UPDATE"
     SUSPEND = "SUSPEND"

@@ -3,18 +3,18 @@
 import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator
-from enum import StrEnum
 from typing import Any
 
 from msgspec import Struct
 
 from bootstrapper._shared.errors import Failure, Kind
+from bootstrapper._shared.text_enum import TextEnum
 
 MAX_REASON = 255
 _REASON_END = 90
 
 
-class Status(StrEnum):
+class Status(TextEnum):
     NOT_RUN = "not_run"
     RUNNING = "running"
     DONE = "done"
@@ -25,7 +25,7 @@ class Status(StrEnum):
     OUTCOME_UNKNOWN = "outcome_unknown"
 
 
-class Finding(StrEnum):
+class Finding(TextEnum):
     """What a dry run has found out about a step, beside its diff."""
 
     WOULD_FAIL = "would_fail"

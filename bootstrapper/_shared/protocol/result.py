@@ -1,6 +1,6 @@
 """Works out an attempt's result from its events alone."""
 
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from typing import Any
 
 from msgspec import UNSET, Struct, UnsetType
@@ -112,7 +112,7 @@ def _in_attempt(attempt: Attempt, outcome: Result) -> Result:
         action=attempt.action.value,
         job=attempt.job,
         attempt=attempt.number,
-        started=datetime.fromtimestamp(attempt.started, UTC).isoformat(timespec="seconds"),
+        started=datetime.fromtimestamp(attempt.started, timezone.utc).isoformat(timespec="seconds"),
         check=attempt.check or UNSET,
     )
 

@@ -1,0 +1,16 @@
+"""In place of tests/conftest.py, which imports the worker."""
+
+import os
+import sys
+
+import pytest
+
+from tests.lab.fake_appliance import FakeAppliance
+
+
+@pytest.fixture
+def fake(monkeypatch):
+    """Its worker runs on a later Python, as it does in its image."""
+    monkeypatch.setattr(sys, "executable", os.environ["WORKER_PYTHON"])
+    with FakeAppliance() as appliance:
+        yield appliance
