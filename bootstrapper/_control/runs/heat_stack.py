@@ -1,15 +1,16 @@
 """A job's resource in a Heat stack, as an operator reaches it through Heat's API."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
+from bootstrapper._control.clouds.heat_types import HEAT, ResourceTypes, stack_path
 from bootstrapper._control.clouds.openstack import Cloud
 from bootstrapper._shared.errors import Mistake, unknown
 
-HEAT = "orchestration"
-TYPES = ("Bootstrapper::Job", "Bootstrapper::PortableJob")
+_JOB, _PORTABLE_JOB = "Bootstrapper::Job", "Bootstrapper::PortableJob"
+# PortableJob is a template, which can be used under any name, and is then known by its resources.
+_PORTABLE_PARTS = {"memory": "OS::Heat::WaitConditionHandle", "run": "OS::Heat::ResourceGroup"}
 # Heat lowers it to its own limit.
 _DEPTH = 20
 
@@ -48,16 +49,26 @@ class Stack:
         """Those of nested stacks too, each named by the resources that lead to it."""
         listed = self.call("GET", "/resources", "list the resources", params={"nested_depth": _DEPTH})
         resources = listed.json()["resources"]
-        parents = {_stack_path(each, "nested"): each for each in resources if _stack_path(each, "nested")}
+        parents = {stack_path(each, "nested"): each for each in resources if stack_path(each, "nested")}
 
         def name_of(resource: dict[str, Any]) -> str:
-            parent = parents.get(_stack_path(resource, "stack"))
+            parent = parents.get(stack_path(resource, "stack"))
             return f"{name_of(parent) if parent else self.name}/{resource['resource_name']}"
+
+        parts: dict[str, dict[str, str]] = {}
+        for each in resources:
+            parts.setdefault(stack_path(each, "stack"), {})[each["resource_name"]] = each["resource_type"]
+        types = ResourceTypes(self.cloud, self.path)
+
+        def is_job(resource: dict[str, Any]) -> bool:
+            if nested := parts.get(stack_path(resource, "nested")):
+                return nested == _PORTABLE_PARTS
+            return types.is_a(resource, _JOB) or types.is_a(resource, _PORTABLE_JOB)
 
         jobs = []
         for each in resources:
-            if each["resource_type"] in TYPES:
-                holder = Stack(self.cloud, "", _stack_path(each, "stack"))
+            if is_job(each):
+                holder = Stack(self.cloud, "", stack_path(each, "stack"))
                 jobs.append(JobResource(name_of(each), self, holder, each["resource_name"]))
         return jobs
 
@@ -89,9 +100,3 @@ def jobs_under(cloud: Cloud, title: str) -> list[JobResource]:
     if not found:
         raise unknown("job resource", title, [job.title for job in jobs])
     return found
-
-
-def _stack_path(resource: dict[str, Any], relation: str) -> str:
-    href = next((link["href"] for link in resource["links"] if link["rel"] == relation), "")
-    found = re.search(r"/stacks/[^/]+/[^/]+$", href)
-    return found[0] if found else ""

@@ -6,6 +6,7 @@ import time
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
 
+from bootstrapper._control.clouds.heat_types import ResourceTypes
 from bootstrapper._control.clouds.openstack import COMPUTE, Cloud
 from bootstrapper._control.watch.config import Heat
 from bootstrapper._control.watch.source import FINAL, JOIN, LEAVE, GroupEvent, GroupSnapshot, Member
@@ -41,6 +42,8 @@ class HeatHooks:
         self._cleared: set[str] = set()
         self._next_poll = 0.0
         self._is_missing = False
+        self._stack = f"/stacks/{quote(settings.stack, safe='')}"
+        self._types = ResourceTypes(self._cloud, self._stack)
 
     def pending(self, timeout: float) -> list[GroupEvent]:
         timeout = min(timeout, self._next_poll - time.monotonic())
@@ -55,6 +58,8 @@ class HeatHooks:
         return [hook.event for hook in self._hooks.values()]
 
     def _waiting_hooks(self) -> dict[str, _Hook]:
+        # An update may have changed the registry.
+        self._types = ResourceTypes(self._cloud, self._stack)
         history = self._list("events", resource_name=self._settings.resource, sort_dir="asc")
         if history is None and not self._is_missing:
             log.info("there is no stack %r; waiting for it", self._settings.stack)
@@ -74,7 +79,7 @@ class HeatHooks:
             if event in self._hooks:
                 hooks[event] = self._hooks[event]
             elif resource := self._read(path, "resource"):
-                hooks[event] = _Hook(GroupEvent(event, _id(resource), *_HOOKS[name]), name, resource)
+                hooks[event] = _Hook(GroupEvent(event, self._id(resource), *_HOOKS[name]), name, resource)
         return hooks
 
     def describe(self, event: GroupEvent) -> Member | None:
@@ -112,7 +117,7 @@ class HeatHooks:
         """A hook stays until it is cleared."""
 
     def _list(self, what: str, **query: str) -> list[dict[str, Any]] | None:
-        path = f"/stacks/{quote(self._settings.stack, safe='')}/{what}"
+        path = f"{self._stack}/{what}"
         params = {"nested_depth": _DEPTH, **query}
         found = self._cloud.call(_HEAT, "GET", path, f"list the stack's {what}", allow=(404,), params=params)
         return None if found.status_code == 404 else list(found.json()[what])
@@ -122,14 +127,18 @@ class HeatHooks:
         return None if found.status_code == 404 else dict(found.json()[what] or {})
 
     def _member(self, resource: dict[str, Any]) -> Member | None:
-        if resource["resource_type"] == _SERVER:
+        if self._types.is_a(resource, _SERVER):
             return self._server(resource["physical_resource_id"])
         if (metadata := self._read(_path(resource, "self") + "/metadata", "metadata")) is None:
             return None
         tags = {key: to_text(each) for key, each in metadata.items() if isinstance(each, str | int | float)}
         name = tags.get("name") or _path(resource, "self").split("/")[2]
         address = tags.get("address", "")
-        return Member(_id(resource), name, address, [address] if address else [], tags)
+        return Member(self._id(resource), name, address, [address] if address else [], tags)
+
+    def _id(self, resource: dict[str, Any]) -> str:
+        is_server = self._types.is_a(resource, _SERVER)
+        return (is_server and resource["physical_resource_id"]) or _path(resource, "self").split("/")[3]
 
     def _server(self, server_id: str) -> Member | None:
         """From Nova, because Heat neither notices a deleted server nor tells one from an outage."""
@@ -148,8 +157,3 @@ def _path(linked: dict[str, Any], relation: str) -> str:
     """/stacks/NAME/ID/resources/NAME. Behind a proxy, the link's own host may be wrong."""
     href = next(link["href"] for link in linked["links"] if link["rel"] == relation)
     return "/" + "/".join(urlsplit(href).path.split("/")[-5:])
-
-
-def _id(resource: dict[str, Any]) -> str:
-    is_server = resource["resource_type"] == _SERVER
-    return (is_server and resource["physical_resource_id"]) or _path(resource, "self").split("/")[3]
