@@ -9,13 +9,21 @@ from heat.common import exception
 from heat.engine import resource, support
 from msgspec.structs import replace
 
-from bootstrapper._control.heat import properties, schema
+from bootstrapper._control.clouds.openstack import Cloud
+from bootstrapper._control.heat import properties, schema, validation
+from bootstrapper._control.heat.clients import cloud_of
 from bootstrapper._control.heat.engine import HeatEngine
 from bootstrapper._control.heat.executor import ActionExecutor, RunFailed
-from bootstrapper._shared.errors import Failure, Mistake
+from bootstrapper._control.heat.placement_check import fall_back, refuse_unusable
+from bootstrapper._control.heat.storage import Storage
+from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.job.values import Action
 
 _DONE = object()
+_WAYS_TO_DELETE = (
+    "Mend that and delete the stack again. To go without the job's DELETE, "
+    'first signal the resource with {"on_delete_failure": "continue"}'
+)
 
 
 class BootstrapperJob(resource.Resource):  # type: ignore[misc]
@@ -39,16 +47,12 @@ class BootstrapperJob(resource.Resource):  # type: ignore[misc]
     def validate(self) -> None:
         super().validate()
         try:
-            if text := self.properties["job"]:
-                job = properties.read_job(text)
-                properties.refuse_secret_inputs(job)
-                properties.check_names(job, self.properties)
-                # The map may be given, and empty only because it comes from another resource.
-                if self.properties["secrets"] or "secrets" not in self.properties.data:
-                    properties.check_stores(job, self.properties["secrets"])
-        except Mistake as mistake:
+            validation.validate(self)
+        except Failure as failure:
             path = [self.stack.t.RESOURCES, self.name, "properties"]
-            raise exception.StackValidationFailed(path=path, message=str(mistake)) from None
+            raise exception.StackValidationFailed(
+                error="Property error", path=path, message=str(failure)
+            ) from None
 
     def needs_replace_failed(self) -> bool:
         return False
@@ -81,6 +85,9 @@ class BootstrapperJob(resource.Resource):  # type: ignore[misc]
         return self._perform(Action.RESUME)
 
     def handle_delete(self) -> Iterator[None]:
+        with _as_heat_error():
+            # Heat's properties are those of the last operation that succeeded, or else of the create.
+            fall_back(self._storage(), lambda: properties.read_placement(self.properties), self._cloud)
         return self._perform(Action.DELETE)
 
     def handle_check(self) -> Iterator[None]:
@@ -90,11 +97,20 @@ class BootstrapperJob(resource.Resource):  # type: ignore[misc]
         with _as_heat_error():
             return next(task, _DONE) is _DONE
 
+    def check_delete_complete(self, task: Iterator[None]) -> bool:
+        try:
+            return self.check_create_complete(task)
+        except exception.Error as error:
+            if not str(error).startswith(Kind.LAUNCH_FAILED):
+                raise
+            # Heat refuses to update the stack from now on, so its properties cannot be corrected.
+            raise exception.Error(f"{error}. {_WAYS_TO_DELETE}") from None
+
     def handle_create_cancel(self, task: Iterator[None]) -> None:
         self._executor(self.properties).cancel()
 
     check_update_complete = check_suspend_complete = check_check_complete = check_create_complete
-    check_resume_complete = check_delete_complete = check_create_complete
+    check_resume_complete = check_create_complete
     handle_update_cancel = handle_suspend_cancel = handle_check_cancel = handle_create_cancel
     handle_resume_cancel = handle_delete_cancel = handle_create_cancel
 
@@ -140,6 +156,7 @@ class BootstrapperJob(resource.Resource):  # type: ignore[misc]
         with _as_heat_error():
             wanted = properties.read_definition(given)
             settings = properties.read_settings(given)
+            refuse_unusable(self._storage(), settings, self._cloud)
         return self._executor(given).apply(wanted, settings, unhealthy=unhealthy)
 
     def _perform(self, action: Action) -> Iterator[None]:
@@ -147,6 +164,14 @@ class BootstrapperJob(resource.Resource):  # type: ignore[misc]
 
     def _executor(self, given: Any) -> ActionExecutor:
         return ActionExecutor(self, HeatEngine(self, given))
+
+    def _storage(self) -> Storage:
+        storage = Storage(self)
+        storage.refresh()
+        return storage
+
+    def _cloud(self) -> Cloud:
+        return cloud_of(self.stack.stored_context())
 
 
 @contextmanager

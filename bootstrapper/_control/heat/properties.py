@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bootstrapper._control.launchers.openstack.placement import ServerNetwork, ServerPlacement
+from bootstrapper._control.heat.networks import read_networks
+from bootstrapper._control.launchers.openstack.placement import ServerPlacement
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job import secret_refs
 from bootstrapper._shared.job.agent import ONLY_LOCAL, asks_for_agent
@@ -123,7 +123,9 @@ def refuse_secret_inputs(job: Job) -> None:
         if declared.secret:
             raise Mistake(
                 f"Heat would store secret input '{name}' in clear; put it in Barbican, "
-                f"and declare it under the job's 'secrets', as {name}: barbican:NAME"
+                f"and declare it under the job's 'secrets', as {name}: barbican:NAME. "
+                "For a hidden parameter or a RandomString, use an OS::Barbican::Secret, "
+                "as templates/heat/password.yaml does"
             )
 
 
@@ -142,7 +144,7 @@ def read_definition(properties: Mapping[str, Any]) -> Definition:
     check_stores(job, properties["secrets"])
     secrets = dict(job.secrets)
     for name, given in (properties["secrets"] or {}).items():
-        secrets[name] = replace(secrets[name], reference=_barbican_reference(name, given))
+        secrets[name] = replace(secrets[name], reference=barbican_reference(name, given))
         secret_refs.check_secret(name, secrets[name], job)
     job, given = replace(job, secrets=secrets), properties["input_values"] or {}
     inputs: dict[str, Any] = {}
@@ -208,22 +210,20 @@ def _identity(job: Job, inputs: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in inputs.items() if job.inputs[name].identity}
 
 
-def read_settings(properties: Mapping[str, Any]) -> Settings:
-    networks = [msgspec.convert(dict(each), ServerNetwork) for each in properties["networks"] or []]
-    for each in networks:
-        if [each.network or each.port, each.allocate_network].count(None) != 1:
-            raise Mistake("each of 'networks' gives a 'network' or a 'port', or else 'allocate_network'")
-        if each.allocate_network and len(networks) > 1:
-            raise Mistake("'allocate_network' cannot be combined with other networks")
-    placement = ServerPlacement(
+def read_placement(properties: Mapping[str, Any]) -> ServerPlacement:
+    return ServerPlacement(
         properties["image"],
-        properties["flavor"],
-        networks,
+        properties["flavor"] or None,
+        read_networks(properties["networks"] or []),
         list(properties["security_groups"] or []),
-        properties["availability_zone"],
+        properties["availability_zone"] or None,
+        properties["config_drive"],
     )
+
+
+def read_settings(properties: Mapping[str, Any]) -> Settings:
     return Settings(
-        placement,
+        read_placement(properties),
         properties["timeout"],
         properties["on_delete_failure"] == "continue",
         properties["parallel"],
@@ -231,7 +231,7 @@ def read_settings(properties: Mapping[str, Any]) -> Settings:
     )
 
 
-def _barbican_reference(name: str, given: object) -> str:
+def barbican_reference(name: str, given: object) -> str:
     if isinstance(given, str) and (secret_id := secret_refs.barbican_id(given)):
         return f"barbican:{secret_id}"
     if isinstance(given, str) and given.startswith("barbican:"):

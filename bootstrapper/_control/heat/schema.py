@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from heat.engine import attributes, constraints, properties
+from heat.engine import attributes, constraints, properties, support
 
+from bootstrapper._control.heat.networks import REFUSED_KEYS
 from bootstrapper._control.launchers.openstack.placement import DEFAULT_IMAGE
 from bootstrapper._shared.job.rows import DEFAULT_PARALLEL
 from bootstrapper._shared.job.values import MAX_DURATION
@@ -19,6 +20,7 @@ def _property(kind: str, description: str, **options: Any) -> Any:
 
 _NETWORK = {
     "network": _Schema(_Schema.STRING, "Name or ID of a network."),
+    "subnet": _Schema(_Schema.STRING, "Name or ID of the subnet that the worker's address is from."),
     "port": _Schema(_Schema.STRING, "Name or ID of an existing port."),
     "fixed_ip": _Schema(_Schema.STRING, "The worker's address on the network."),
     "allocate_network": _Schema(
@@ -26,6 +28,15 @@ _NETWORK = {
         "Let Nova choose, or have none.",
         constraints=[constraints.AllowedValues(["auto", "none"])],
     ),
+}
+# Heat would only call these unknown.
+_REFUSED = {
+    key: _Schema(
+        _Schema.MAP if key == "port_extra_properties" else _Schema.STRING,
+        f"Refused: {advice}.",
+        support_status=support.SupportStatus(support.HIDDEN),
+    )
+    for key, advice in REFUSED_KEYS.items()
 }
 
 PROPERTIES = {
@@ -54,10 +65,14 @@ PROPERTIES = {
     "networks": _property(
         _Schema.LIST,
         "The worker's networks; by default Nova chooses.",
-        schema=_Schema(_Schema.MAP, schema=_NETWORK),
+        schema=_Schema(_Schema.MAP, schema=_NETWORK | _REFUSED),
     ),
     "security_groups": _property(_Schema.LIST, "Names or IDs of the worker's security groups."),
     "availability_zone": _property(_Schema.STRING, "The worker's availability zone."),
+    "config_drive": _property(
+        _Schema.BOOLEAN,
+        "Whether the worker gets a config drive; by default, unless OVN gives it DHCP and metadata.",
+    ),
     "timeout": _property(
         _Schema.NUMBER,
         "Seconds for each run, launch included. It replaces the job's.",

@@ -13,7 +13,7 @@ parameters:
       - allowed_pattern: '(?!(?:.*\n)*?inputs:(?:.*\n(?=[\s#]))*?[^#\n]*\bsecret: +["'']?(?i:true|yes|on|1)\b)(?s:.*)'
         description: >-
           Heat would store a secret input in clear, and put it in user-data;
-          put it in Barbican, and declare it under the job's 'secrets'.
+          put it in Barbican, and declare it under the job's 'secrets'. See "Passwords" in the Heat guide.
   input_values:
     type: json
     default: {}

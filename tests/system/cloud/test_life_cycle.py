@@ -59,7 +59,7 @@ def test_updates_follow_the_table(tenant, fake):
     assert update(input_values={"colour": "blue"}) == ["UPDATE a blue after red"]
     assert update(rerun="1") == ["UPDATE a blue after blue"]
     assert update(input_values={"name": "b"}) == ["DELETE a blue after blue", "CREATE b red after red"]
-    assert update(networks=[{"allocate_network": "none"}], timeout=200, image="absent") == []
+    assert update(networks=[{"allocate_network": "none"}], timeout=200, image="other-process") == []
     assert "no network" in update("UPDATE_FAILED", rerun="2")
     assert update(networks=[{"allocate_network": "auto"}], image="bootstrapper-process") == [
         "UPDATE b red after red"
