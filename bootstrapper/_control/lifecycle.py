@@ -61,7 +61,8 @@ class Lifecycle:
                 verbose=request.verbose,
             )
             log.debug("launching %s on %s; it signals by %s", attempt.worker, attempt.launcher, signal.kind)
-            self.launcher.launch(attempt, sent)
+            if worker_id := self.launcher.launch(attempt, sent):
+                self.record.set_worker_id(worker_id)
         except Failure as failure:
             self.stop(failure)
 

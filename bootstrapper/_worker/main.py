@@ -26,6 +26,7 @@ from bootstrapper._shared.protocol.portable import PortableOrder
 from bootstrapper._shared.redaction.redactor import Redactor
 from bootstrapper._shared.steady_clock import now_by
 from bootstrapper._worker.exchanges.base import handover_channel, signal_channel
+from bootstrapper._worker.exchanges.first_contact import FIRST_CONTACT, FirstContact
 from bootstrapper._worker.loopback import redirect_loopback
 from bootstrapper._worker.reporting.diagnostics import be_verbose, catch_as_result
 from bootstrapper._worker.reporting.outbox import RunClosed
@@ -43,6 +44,7 @@ def work(execute_work: Callable[..., Finished] = execute_work) -> int:
     redactor = Redactor()
     room = reply_bytes()
     RESERVE.set(lambda size: require_room(size, room))
+    FIRST_CONTACT.set(FirstContact())
     try:
         try:
             portable = msgspec.json.decode(text, type=PortableOrder)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .console import say
 
+# PID 1 takes this file to mean that user-data has run.
 SCRIPT = Path("/run/user-data")
 # The second sector, unused between the partition table and the first partition.
 MARK_OFFSET = 512
@@ -27,6 +28,7 @@ def run_once(data: bytes, disk: str) -> None:
     try:
         status = subprocess.call([SCRIPT], cwd="/root")
     except OSError as error:
+        SCRIPT.unlink()
         first_line = script.partition(b"\n")[0][:80].decode(errors="replace")
         say(f"cannot run user-data that starts with {first_line!r}: {error.strerror}")
     else:

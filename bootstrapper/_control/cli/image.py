@@ -10,11 +10,13 @@ from bootstrapper._control.cli.launcher_options import cloud_option
 from bootstrapper._control.clouds.openstack import openstack_client
 from bootstrapper._control.image.build import build_image
 from bootstrapper._control.image.upload import upload_image
-from bootstrapper._control.launchers.openstack.placement import DEFAULT_IMAGE
+from bootstrapper._control.launchers.openstack.images import DEFAULT_IMAGE
 from bootstrapper._shared.paths import default_image, home
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _WITH_HELP = "Add a Python package, such as a driver's: a requirement, a wheel or a folder."
+_VISIBILITIES = ("private", "shared", "community", "public")
+_VISIBILITY_HELP = "Who may boot it; by default the same as for the image that it replaces."
 
 
 @click.group()
@@ -37,8 +39,9 @@ def build(output: Path | None, packages: tuple[str, ...]) -> None:
 @image.command()
 @click.argument("file", required=False, type=click.Path(path_type=Path))
 @click.option("--name", default=DEFAULT_IMAGE, show_default=True, help="The image's name in Glance.")
+@click.option("--visibility", type=click.Choice(_VISIBILITIES), help=_VISIBILITY_HELP)
 @cloud_option
-def upload(file: Path | None, name: str, cloud: str | None) -> None:
+def upload(file: Path | None, name: str, visibility: str | None, cloud: str | None) -> None:
     """Upload FILE, by default the image that was built last, to Glance, and print its id."""
     client = openstack_client(chosen_cloud(cloud))
-    terminal.say(upload_image(client, file or default_image(), name, terminal.progress))
+    terminal.say(upload_image(client, file or default_image(), name, terminal.progress, visibility))

@@ -21,12 +21,13 @@ cloud_option = click.option(
 _ON_HELP = "Where the worker runs; local, unless configured."
 _FLAVOR_HELP = f"For openstack, by default the smallest that fits; for ec2, {DEFAULT_TYPE}."
 _NETWORK_HELP = "For openstack a network, for ec2 a subnet's id."
+_GROUP_HELP = "The worker's: for openstack a name or id, for ec2 an id."
 _OPTIONS = (
     click.option("--on", "launcher", type=click.Choice(LAUNCHERS), help=_ON_HELP),
     click.option("--image", help="The worker's image: a file for qemu, else a name or id."),
     click.option("--flavor", help=_FLAVOR_HELP),
     click.option("--network", "networks", multiple=True, help=_NETWORK_HELP),
-    click.option("--security-group", "security_groups", multiple=True, metavar="ID", help="For ec2."),
+    click.option("--security-group", "security_groups", multiple=True, metavar="GROUP", help=_GROUP_HELP),
     click.option("--bucket", metavar="NAME", help="For ec2: the S3 bucket for the handover and the signals."),
     cloud_option,
 )
@@ -68,6 +69,7 @@ def choose_launcher(
     if takes(launcher, "cloud"):
         options["cloud"] = cloud
     names = [options.get("image"), options.get("flavor"), *options.get("network", ())]
+    names += options.get("security_group", ())
     for text in (str(folder), *names, cloud):
         if text and CONTROL.search(text):
             raise Mistake(f"{text!r} holds a control character, or is not UTF-8")
@@ -79,8 +81,10 @@ def choose_launcher(
 def _refuse_others(launcher: str, options: dict[str, Any]) -> None:
     """Raises for an option that only other launchers take."""
     refused = {key for key in options if not takes(launcher, key)}
-    if keys := refused & {"security_group", "bucket"}:
-        raise Mistake(f"--security-group and --bucket are for {launchers_taking(min(keys))}")
+    if "bucket" in refused:
+        raise Mistake(f"--bucket is for {launchers_taking('bucket')}")
+    if "security_group" in refused:
+        raise Mistake(f"--security-group is for {launchers_taking('security_group')}")
     if keys := refused & {"flavor", "network"}:
         raise Mistake(f"--flavor and --network are for {launchers_taking(min(keys))}")
     if "image" in refused:

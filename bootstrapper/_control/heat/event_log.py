@@ -33,10 +33,10 @@ class _StoredEvent(msgspec.Struct, frozen=True):
 
 class HeatEventLog(EventLog):
     def __init__(self, storage: Storage, attempt: Attempt, announce: Callable[[Event], None]) -> None:
-        self.attempt = attempt
         self._storage = storage
         self._announce = announce
         self.prefix = f"{RECORDS}{attempt.run}.{attempt.number}."
+        self.attempt = replace(attempt, worker_id=storage.get(f"{self.prefix}worker", str) or "")
 
     def events(self, after: int = 0) -> list[Event]:
         count, _ = self.position()
@@ -71,6 +71,10 @@ class HeatEventLog(EventLog):
         for each in events.unpacked([event]):
             self._announce(each)
         return Receipt.STORED
+
+    def set_worker_id(self, worker_id: str) -> None:
+        self.attempt = replace(self.attempt, worker_id=worker_id)
+        self._storage.set(f"{self.prefix}worker", worker_id)
 
     def is_reaped(self) -> bool:
         return bool(self._storage.keys(f"{self.prefix}reaped"))

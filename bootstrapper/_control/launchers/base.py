@@ -28,11 +28,12 @@ class WorkerStatus:
 
 
 class Launcher(Protocol):
-    """Finds a worker by `attempt.worker` alone, so it can go on after any crash."""
+    """Can find a worker by `attempt.worker` alone, so it can go on after any crash."""
 
     poll_seconds: float
 
-    def launch(self, attempt: Attempt, order: Order) -> None: ...
+    def launch(self, attempt: Attempt, order: Order) -> str | None:
+        """The cloud's id for the worker, if later calls should have it as `attempt.worker_id`."""
 
     def status(self, attempt: Attempt) -> WorkerStatus: ...
 

@@ -111,6 +111,13 @@ class LedgerEventLog(EventLog):
             )
             states.record_change(store, event, owner, row.subject.states)
 
+    def set_worker_id(self, worker_id: str) -> None:
+        self.attempt = replace(self.attempt, worker_id=worker_id)
+        with self._database.writing() as connection:
+            connection.execute(
+                f"UPDATE attempts SET attempt = ? {_THIS}", (as_text(self.attempt), *self._key)
+            )
+
     def is_reaped(self) -> bool:
         return bool(self._one(f"SELECT reaped FROM attempts {_THIS}")[0])
 

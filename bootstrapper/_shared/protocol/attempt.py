@@ -52,6 +52,8 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     # Their fingerprint, by which a request id tells that it is given others.
     secret_inputs: str = ""
     clock: SteadyClock | None = None
+    # The cloud's id for the worker, once the call that creates it has been answered.
+    worker_id: str = ""
 
     def now(self) -> float:
         """The time to compare with `started` and `deadline`."""
@@ -84,6 +86,9 @@ class EventLog(Protocol):
 
     def append(self, event: Event, number: int | None = None) -> Receipt:
         """Store `event` if `number` is the next, or is None, and there is no result yet. Atomic."""
+
+    def set_worker_id(self, worker_id: str) -> None:
+        """Store it, and put it in `attempt`."""
 
     def is_reaped(self) -> bool: ...
 

@@ -5,9 +5,15 @@ import re
 # The lines that the launcher reads at a time. A worker never has more than these unacknowledged.
 WINDOW = 600
 
+# Printed by a machine that has nothing more to do, and stays only so that its console can be read.
+# The worker image's init prints it too.
+END_MARK = "@worker ended @"
+
 _WIDTH = 120
 _PIECE = re.compile(r"@signal (\d+) (\d+)/(\d+) ([A-Za-z0-9+/=]+) @")
-_NOISE = re.compile(r"@signal|\[ *\d+\.\d+\] (reboot: |ACPI: )|^init: (user-data exited|powering off)")
+_NOISE = re.compile(
+    r"@signal|@worker|\[ *\d+\.\d+\] (reboot: |ACPI: )|^init: (user-data exited|powering off)"
+)
 
 
 def lines_for(number: int, signal: str) -> list[str]:
@@ -25,6 +31,10 @@ def signals_in(console: str) -> tuple[str, ...]:
         for (_, count), found in sorted(pieces.items())
         if len(found) == count
     )
+
+
+def has_ended(console: str) -> bool:
+    return any(line.rstrip().endswith(END_MARK) for line in console.splitlines())
 
 
 def words_in(console: str) -> str:

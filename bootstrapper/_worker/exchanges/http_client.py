@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from bootstrapper._shared.errors import Failure, Kind, Passing
+from bootstrapper._worker.exchanges.first_contact import FIRST_CONTACT, FirstContact
 
 _TIMEOUT_SECONDS = 60
 _CONNECT_SECONDS = 10
@@ -59,8 +60,10 @@ def request(
         connection = HTTPSConnection(parts.netloc, timeout=_CONNECT_SECONDS, context=context)
     data = None if body is None else json.dumps(body)
     sent = {"Content-Type": "application/json"} if data else {}
+    contact = FIRST_CONTACT.get() or FirstContact()
     try:
         connection.connect()
+        contact.reached(parts.netloc)
         connection.sock.settimeout(_TIMEOUT_SECONDS)
         target = f"{parts.path}?{parts.query}" if parts.query else parts.path
         connection.request(method, target, data, {**sent, **(headers or {})})
@@ -71,7 +74,8 @@ def request(
         raise Failure(Kind.WORKER_LOST, reason) from None
     except (OSError, HTTPException) as error:
         cause = (getattr(error, "strerror", None) or str(error)).lower()
-        raise Passing(Kind.WORKER_LOST, f"cannot reach {service} at {parts.netloc}: {cause}") from None
+        kind = Failure if contact.gives_up(parts.netloc) else Passing
+        raise kind(Kind.WORKER_LOST, f"cannot reach {service} at {parts.netloc}: {cause}") from None
     finally:
         connection.close()
     if response.status >= 300 and response.status not in allow:

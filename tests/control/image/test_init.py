@@ -70,6 +70,9 @@ def test_the_boot_waits_for_slaac_only_when_the_address_is_not_given():
         ({"ec2": b"second"}, b"second"),
         ({"ec2": b"second", "needs_token": True}, b"second"),
         ({"openstack": b"first", "failures": 3}, b"first"),
+        # Neutron's agent has yet to learn of the port, or learns of it between two requests.
+        ({"openstack": b"first", "failures": 5, "status": 404}, b"first"),
+        ({"openstack": b"first", "failures": 3, "status": 404}, b"first"),
         ({}, None),
         ({"needs_token": True}, None),
     ],

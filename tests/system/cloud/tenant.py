@@ -134,7 +134,7 @@ class Tenant:
         """Whatever a worker may have had, by the services' own databases."""
         queries = {
             "servers": "SELECT display_name FROM {nova}.instances WHERE deleted = 0",
-            "ports": "SELECT id FROM neutron.ports",
+            "ports": "SELECT id FROM neutron.ports WHERE device_owner NOT LIKE 'network:%'",
             "users": "SELECT name FROM keystone.local_user WHERE name LIKE 'bootstrapper-%'",
             "projects": "SELECT name FROM keystone.project WHERE name LIKE 'bootstrapper-%'",
             "credentials": "SELECT name FROM keystone.application_credential WHERE name NOT LIKE '%-grant-%'",

@@ -12,6 +12,7 @@ class OpenStack(base.LauncherKind, frozen=True):
     flavor: str | None = None
     network: tuple[str, ...] = ()
     cloud: str | None = None
+    security_group: tuple[str, ...] = ()
 
     def settings(self) -> base.Settings:
         from bootstrapper._control.launchers.openstack import launcher, placement
@@ -19,7 +20,8 @@ class OpenStack(base.LauncherKind, frozen=True):
         openstack_client(self.cloud).log_in()
         image = self.image or placement.DEFAULT_IMAGE
         networks = [placement.ServerNetwork(name) for name in self.network]
-        return launcher.placement_setting(placement.ServerPlacement(image, self.flavor, networks))
+        groups = list(self.security_group)
+        return launcher.placement_setting(placement.ServerPlacement(image, self.flavor, networks, groups))
 
     @staticmethod
     def check(settings: base.Settings) -> None:
@@ -36,10 +38,6 @@ class OpenStack(base.LauncherKind, frozen=True):
 
     @staticmethod
     def sweep(cloud: str | None, all_projects: bool) -> Iterator[base.ExpiredWorker]:
-        from bootstrapper._control.launchers.openstack import servers
+        from bootstrapper._control.launchers.openstack.sweep import expired_workers
 
-        client = openstack_client(cloud)
-        # Whole before any is deleted, since the next page is asked for by the last server's id.
-        for server in list(servers.workers(client, all_projects=all_projects)):
-            if server.is_expired:
-                yield server.name, partial(servers.delete_with_handover, client, server)
+        return expired_workers(openstack_client(cloud), all_projects=all_projects)

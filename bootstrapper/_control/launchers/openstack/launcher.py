@@ -9,7 +9,7 @@ import msgspec
 
 from bootstrapper._control.clouds.openstack import COMPUTE, Cloud
 from bootstrapper._control.launchers.base import Settings, WorkerStatus, seconds_left
-from bootstrapper._control.launchers.openstack import servers
+from bootstrapper._control.launchers.openstack import ports, servers
 from bootstrapper._control.launchers.openstack.placement import ServerPlacement, server_fields
 from bootstrapper._shared.errors import Failure, Kind, Passing
 from bootstrapper._shared.protocol import console_lines
@@ -33,27 +33,32 @@ def placement_in(settings: Settings) -> ServerPlacement:
 
 
 class NovaLauncher:
+    """libvirt has no console log for a server that is off, so a worker that has ended stays, and says so."""
+
     poll_seconds = 0.5
 
     def __init__(self, cloud: Callable[[], Cloud], *, reads_signals: bool) -> None:
         self._cloud = cloud
         self._reads_signals = reads_signals
         self._next_status = 0.0
+        self._server_id = ""
+        self._last_console = ""
 
-    def launch(self, attempt: Attempt, order: Order) -> None:
-        script = user_data(order)
+    def launch(self, attempt: Attempt, order: Order) -> str:
+        script = user_data(order, stays=True)
         if len(script) > _MAX_USER_DATA:
             raise Failure(Kind.LAUNCH_FAILED, "the cloud's CA certificates leave no room in user-data")
-        placement = placement_in(attempt.settings)
+        fields = server_fields(self._cloud(), placement_in(attempt.settings))
         server = {
-            **server_fields(self._cloud(), placement),
+            **ports.create(self._cloud(), attempt.worker, fields),
             "name": attempt.worker,
             "user_data": base64.b64encode(script).decode(),
-            "config_drive": True,
             "tags": [servers.TAG],
             "metadata": {servers.LIFETIME: str(seconds_left(attempt))},
         }
-        self._cloud().call(COMPUTE, "POST", "/servers", "create the worker", json={"server": server})
+        made = self._cloud().call(COMPUTE, "POST", "/servers", "create the worker", json={"server": server})
+        self._server_id = made.json()["server"]["id"]
+        return self._server_id
 
     def status(self, attempt: Attempt) -> WorkerStatus:
         if not self._reads_signals and time.monotonic() < self._next_status:
@@ -62,45 +67,65 @@ class NovaLauncher:
         try:
             server = self._find(attempt)
             # The status comes first, so that a worker which has ended has printed all that it will.
-            console = self._console(server) if server and self._reads_signals else ""
+            self._read_console(server)
         except Passing:
             return WorkerStatus()  # It counts as no change. The deadline still holds.
         finally:
             pause = min((time.monotonic() - began) * _PAUSE_FOR_EACH_SECOND, _LONGEST_PAUSE_SECONDS)
             self._next_status = began + max(pause, _STATUS_SECONDS)
-        return WorkerStatus(_why_ended(server), console_lines.signals_in(console))
+        signals = console_lines.signals_in(self._last_console) if self._reads_signals else ()
+        return WorkerStatus(_why_ended(server, self._last_console), signals)
 
     def console(self, attempt: Attempt) -> str:
         with suppress(Failure):
-            if server := self._find(attempt):
-                return console_lines.words_in(self._console(server))
-        return ""
+            self._read_console(self._find(attempt))
+        return console_lines.words_in(self._last_console)
 
     def remove(self, attempt: Attempt) -> bool:
         server = self._find(attempt)
+        is_gone = server is None
         if server and not server.is_deleting:
-            servers.delete(self._cloud(), server)
-        return server is None
+            is_forced = servers.delete(self._cloud(), server)
+            is_gone = server.status == "SOFT_DELETED" and not is_forced
+        # At once, since Heat gives a cancelled operation no second turn.
+        if any(network.subnet for network in placement_in(attempt.settings).networks):
+            ports.delete_all(self._cloud(), attempt.worker)
+        return is_gone
 
     def _find(self, attempt: Attempt) -> servers.Server | None:
-        return next(servers.workers(self._cloud(), name=attempt.worker), None)
+        if server_id := attempt.worker_id or self._server_id:
+            return servers.get(self._cloud(), server_id)
+        server = servers.search(self._cloud(), attempt.worker, attempt.now() - attempt.started)
+        if server:
+            self._server_id = server.id
+        return server
 
-    def _console(self, server: servers.Server) -> str:
-        if server.status in ("BUILD", "ERROR"):
-            return ""
+    def _read_console(self, server: servers.Server | None) -> None:
+        if server is None or server.status in ("BUILD", "ERROR", "UNKNOWN"):
+            return
         path = f"/servers/{server.id}/action"
         body = {"os-getConsoleOutput": {"length": console_lines.WINDOW}}
         purpose = "read the worker's console"
-        response = self._cloud().call(COMPUTE, "POST", path, purpose, allow=(404, 409), json=body)
-        return str(response.json()["output"] or "") if response.ok else ""
+        try:
+            response = self._cloud().call(COMPUTE, "POST", path, purpose, allow=(404, 409, 501), json=body)
+        except Failure:
+            if self._reads_signals:
+                raise
+            return  # Heat can do without a console.
+        if response.status_code == 501 and self._reads_signals:
+            raise Failure(Kind.LAUNCH_FAILED, "the cloud keeps no console log, on which the worker reports")
+        if response.ok and response.json()["output"]:
+            self._last_console = response.json()["output"]
 
 
-def _why_ended(server: servers.Server | None) -> Failure | None:
-    if server is None:
+def _why_ended(server: servers.Server | None, console: str) -> Failure | None:
+    if server is None or server.status == "SOFT_DELETED":
         return Failure(Kind.WORKER_LOST, "the worker's server is gone, and left no result")
     if server.status == "ERROR":
         fault = server.fault or "no reason given"
         return Failure(Kind.LAUNCH_FAILED, f"Nova could not run the worker: {fault}")
     if server.status == "SHUTOFF":
         return Failure(Kind.WORKER_LOST, "the worker powered off without a result")
+    if console_lines.has_ended(console):
+        return Failure(Kind.WORKER_LOST, "the worker ended without a result")
     return None

@@ -1,22 +1,21 @@
 """What a worker's server is made of, from names to the ids that Nova takes."""
 
-import re
-from typing import Any
-
 from msgspec import Struct
 
-from bootstrapper._control.clouds.openstack import COMPUTE, IMAGE, NETWORK, Cloud
+from bootstrapper._control.clouds.openstack import Cloud
+from bootstrapper._control.launchers.openstack.flavors import find_flavor
+from bootstrapper._control.launchers.openstack.images import DEFAULT_IMAGE, find_image
+from bootstrapper._control.launchers.openstack.lookup import Record
+from bootstrapper._control.launchers.openstack.networks import (
+    ServerNetwork,
+    find_interface,
+    find_security_group,
+    serves_metadata,
+)
+from bootstrapper._control.launchers.openstack.volumes import has_cinder, root_volume
 from bootstrapper._shared.errors import Failure, Kind
 
-DEFAULT_IMAGE = "bootstrapper-worker"
-
-
-class ServerNetwork(Struct, frozen=True, omit_defaults=True):
-    network: str | None = None
-    port: str | None = None
-    fixed_ip: str | None = None
-    allocate_network: str | None = None
-    subnet: str | None = None
+__all__ = ["DEFAULT_IMAGE", "ServerNetwork", "ServerPlacement", "server_fields"]
 
 
 class ServerPlacement(Struct, frozen=True, omit_defaults=True):
@@ -26,6 +25,7 @@ class ServerPlacement(Struct, frozen=True, omit_defaults=True):
     networks: list[ServerNetwork] = []
     security_groups: list[str] = []
     availability_zone: str | None = None
+    # None asks for one unless the networks serve DHCP and metadata.
     config_drive: bool | None = None
 
     def require_network(self) -> None:
@@ -34,50 +34,23 @@ class ServerPlacement(Struct, frozen=True, omit_defaults=True):
             raise Failure(Kind.LAUNCH_FAILED, f"{worker} can reach neither appliance nor secrets")
 
 
-def server_fields(cloud: Cloud, placement: ServerPlacement) -> dict[str, Any]:
+def server_fields(cloud: Cloud, placement: ServerPlacement) -> Record:
+    """It only reads, and raises for whatever the cloud lacks."""
     placement.require_network()
-    image = _find(cloud, IMAGE, "image", placement.image)
-    fields = {
-        "imageRef": image["id"],
-        "flavorRef": _flavor(cloud, placement.flavor, image),
-        "networks": [_nic(cloud, each) for each in placement.networks if not each.allocate_network] or "auto",
-    }
-    if placement.security_groups:
-        fields["security_groups"] = [{"name": group} for group in placement.security_groups]
+    image = find_image(cloud, placement.image)
+    flavor = find_flavor(cloud, placement.flavor, image)
+    interfaces = [find_interface(cloud, each) for each in placement.networks if not each.allocate_network]
+    groups = [find_security_group(cloud, name) for name in placement.security_groups]
+    fields = {"flavorRef": flavor["id"], "networks": [each.entry for each in interfaces] or "auto"}
+    if flavor["disk"] or not has_cinder(cloud):
+        fields["imageRef"] = image["id"]
+    else:
+        fields["block_device_mapping_v2"] = [root_volume(image)]
+    if groups:
+        fields["security_groups"] = [{"name": group["id"]} for group in groups]
     if placement.availability_zone:
         fields["availability_zone"] = placement.availability_zone
+    fields["config_drive"] = placement.config_drive
+    if placement.config_drive is None:
+        fields["config_drive"] = not serves_metadata(cloud, interfaces, groups)
     return fields
-
-
-def _nic(cloud: Cloud, network: ServerNetwork) -> dict[str, str]:
-    if network.port:
-        return {"port": _find(cloud, NETWORK, "port", network.port)["id"]}
-    nic = {"uuid": _find(cloud, NETWORK, "network", network.network or "")["id"]}
-    return {**nic, "fixed_ip": network.fixed_ip} if network.fixed_ip else nic
-
-
-def _find(cloud: Cloud, service: str, what: str, name: str) -> Any:
-    keys = ["id", "name"] if re.fullmatch("[0-9a-f-]{36}", name) else ["name"]
-    for key in keys:
-        found = cloud.call(service, "GET", f"/{what}s", f"look for {what} {name!r}", params={key: name})
-        matches = [each for each in found.json()[f"{what}s"] if each[key] == name]
-        if len(matches) > 1:
-            raise Failure(Kind.LAUNCH_FAILED, f"{len(matches)} {what}s are called {name!r}; give an id")
-        if matches:
-            return matches[0]
-    hint = "; 'bootstrapper image upload' puts one there" if what == "image" else ""
-    raise Failure(Kind.LAUNCH_FAILED, f"the cloud has no {what} {name!r}{hint}")
-
-
-def _flavor(cloud: Cloud, name: str | None, image: dict[str, Any]) -> str:
-    flavors = cloud.call(COMPUTE, "GET", "/flavors/detail", "list the flavors").json()["flavors"]
-    if name is None:
-        memory = max(image.get("min_ram") or 0, 256)
-        disk = max(image.get("min_disk") or 0, 1)
-        fitting = [each for each in flavors if each["ram"] >= memory and each["disk"] >= disk]
-        matches = sorted(fitting, key=lambda each: (each["ram"], each["vcpus"], each["disk"]))
-    else:
-        matches = [each for each in flavors if name in (each["id"], each["name"])]
-    if not matches:
-        raise Failure(Kind.LAUNCH_FAILED, f"the cloud has no flavor {repr(name) if name else 'that fits'}")
-    return str(matches[0]["id"])

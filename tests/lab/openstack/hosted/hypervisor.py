@@ -102,6 +102,9 @@ class Hypervisor(fake.FakeDriverWithoutFakeNodes):
         return hardware.InstanceInfo(state=self.frozen.get(instance.uuid, power_state.RUNNING))
 
     def get_console_output(self, context, instance):
+        # As with libvirt, whose console is a pty unless the serial console is enabled.
+        if self._guest(instance).ended.is_set():
+            raise exception.ConsoleNotAvailable()
         try:
             return self._guest(instance).console.read_bytes()[-CONSOLE_BYTES:]
         except FileNotFoundError:
