@@ -43,6 +43,12 @@ parameters:
     default: bootstrapper-worker
   flavor:
     type: string
+  volume_size:
+    type: number
+    default: 0
+    description: For a flavor with no disk, the size in GB of the volume to boot from. 1 is enough.
+    constraints:
+      - range: {min: 0}
   networks:
     type: json
     default: [{allocate_network: auto}]
@@ -77,6 +83,7 @@ resources:
         properties:
           image: {get_param: image}
           flavor: {get_param: flavor}
+          volume_size: {get_param: volume_size}
           networks: {get_param: networks}
           timeout: {get_param: timeout}
           order:

@@ -6,8 +6,12 @@ parameters:
   order: {type: json, hidden: true}
   image: {type: string}
   flavor: {type: string}
+  volume_size: {type: number}
   networks: {type: json}
   timeout: {type: number}
+
+conditions:
+  has_disk: {equals: [{get_param: volume_size}, 0]}
 
 resources:
   handle:
@@ -41,7 +45,15 @@ resources:
       resource:
         type: OS::Nova::Server
         properties:
-          image: {get_param: image}
+          image: {if: [has_disk, {get_param: image}, null]}
+          block_device_mapping_v2:
+            if:
+              - has_disk
+              - []
+              - - image: {get_param: image}
+                  volume_size: {get_param: volume_size}
+                  boot_index: 0
+                  delete_on_termination: true
           flavor: {get_param: flavor}
           networks: {get_param: networks}
           config_drive: true

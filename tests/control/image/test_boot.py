@@ -15,7 +15,8 @@ from pathlib import Path
 import pytest
 
 from bootstrapper._control.image.dependencies import dependencies_of, own_distribution
-from bootstrapper._control.launchers.host.qemu import qemu_command
+from bootstrapper._control.launchers.host.qemu import qemu_command, write_config_drive
+from bootstrapper._shared.protocol.console_lines import has_ended, words_in
 from tests.control.image.guests import boot, machine, report, reports
 from tests.control.image.metadata_service import metadata_service
 from tests.lab import parts
@@ -212,6 +213,26 @@ def test_user_data_comes_from_the_metadata_service_by_a_classless_route(image, t
     for fact in ["192.0.2.50/24", "mtu 1450", f"{METADATA} via 192.0.2.2", "nameserver 192.0.2.53"]:
         assert fact in network
     assert re.findall(r"default via (\S+)", network) == ["192.0.2.1"]
+
+
+def test_under_nova_a_guest_that_has_run_nothing_stays_to_have_its_console_read(image, tmp_path):
+    nova = ["-smbios", "type=1,product=A vendor's own,family=Virtual Machine"]
+    write_config_drive(tmp_path / "iso", name="w", user_data=b"#cloud-config\n")
+    disks = ["-device", "ide-hd,drive=root,bootindex=0", "-cdrom", tmp_path / "iso"]
+    command = machine(image, tmp_path, "pc") + nova + disks
+    with (
+        isolated_network(),
+        subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as guest,
+    ):
+        try:
+            console = ""
+            while not has_ended(console) and (line := guest.stdout.readline()):
+                console += line.decode(errors="replace")
+            assert words_in(console).endswith("this image runs only scripts")
+            with pytest.raises(subprocess.TimeoutExpired):
+                guest.wait(3)
+        finally:
+            guest.kill()
 
 
 def test_with_no_user_data_the_guest_says_so_and_powers_off(image, tmp_path):

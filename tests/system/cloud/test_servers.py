@@ -20,7 +20,8 @@ from tests.lab.fake_cinder import fake_cinder
 from tests.lab.openstack import control
 from tests.lab.openstack.layout import GUESTS
 from tests.lab.waiting import wait_until
-from tests.system.cloud.tenant import PROCESS, job_resource
+from tests.system.cloud.tenant import PROCESS, Tenant, job_resource
+from tests.system.cloud.test_portable import portable, settle
 from tests.system.cloud.workers import Worker, cloud_of, placed
 
 pytestmark = [pytest.mark.cloud, pytest.mark.timeout(400)]
@@ -50,11 +51,20 @@ def cinder(tenant, address):
 
 @contextmanager
 def cell_down():
-    control.sql("RENAME TABLE nova.instances TO nova.instances_away")
+    """Its servers' table answers as a Galera node does that has lost its cluster."""
+    lost = "SIGNAL SQLSTATE '08S01' SET MYSQL_ERRNO = 1047; RETURN 1;"
+    control.sql(f"DELIMITER //\nCREATE OR REPLACE FUNCTION nova.lost() RETURNS INT BEGIN {lost} END//")
+    control.sql("RENAME TABLE nova.instances TO nova.away")
     try:
+        control.sql("CREATE VIEW nova.instances AS SELECT * FROM nova.away WHERE nova.lost()")
         yield
     finally:
-        control.sql("RENAME TABLE nova.instances_away TO nova.instances")
+        control.sql("DROP VIEW IF EXISTS nova.instances; RENAME TABLE nova.away TO nova.instances")
+
+
+def expire(worker):
+    row = f"uuid = '{worker.attempt.worker_id}'"
+    control.sql(f"UPDATE nova.instances SET created_at = '2020-01-01' WHERE {row}")
 
 
 def kill_worker_in(server):
@@ -130,9 +140,7 @@ def test_with_soft_delete_and_short_pages_a_port_is_freed_and_every_flavor_is_se
     first.remove()
     second = Worker(on_port).launch()
     second.ending()
-    control.sql(
-        f"UPDATE nova.instances SET created_at = '2020-01-01' WHERE uuid = '{second.attempt.worker_id}'"
-    )
+    expire(second)
     assert cli("reap", "--on", "openstack", "--json").succeeded().json == [second.attempt.worker]
     wait_until(lambda: servers.get(cloud, second.attempt.worker_id) is None, 30, 0.3)
     assert neutron.get_port(port).device_id == ""
@@ -168,6 +176,21 @@ def test_a_flavor_with_no_disk_runs_a_job_from_a_volume_that_goes_with_it(cli, f
     cli.run(fake.job(), "- run: x", options=on).succeeded()
     assert fake.commands == ["x"]
     assert ([each["size"] for each in cinder.requests], cinder.volumes) == ([1], {})
+
+
+def test_a_portable_job_boots_from_a_volume_when_it_is_given_a_size(cli, fake, flavor, cinder):
+    flavor("SCS-1L-1", 1024, 0)
+    tenant, job = Tenant(), (fake.job(), "- run: x")
+    own = {
+        "flavor": "SCS-1L-1",
+        "volume_size": 2,
+        "credential": cli("grant", cli.write(*job)).succeeded().out,
+    }
+    stack = tenant.stack(portable(*job, **own))
+    stack.ends("CREATE_COMPLETE")
+    settle(tenant)
+    assert (fake.commands, [each["size"] for each in cinder.requests], cinder.volumes) == (["x"], [2], {})
+    stack.delete().ends("DELETE_COMPLETE")
 
 
 def test_a_volume_that_fails_or_is_too_slow_for_nova_is_not_left(flavor, cinder, undo):
@@ -237,14 +260,18 @@ def test_a_worker_is_on_the_subnet_that_is_named_and_leaves_no_port(tenant, two_
             server_fields(cloud, placed(networks=[network]))
 
 
-def test_reap_takes_an_old_port_whose_server_never_came_and_leaves_a_new_one(cli, two_subnets):
+def test_reap_takes_a_workers_port_and_an_old_one_with_no_server_but_not_a_new_one(cli, two_subnets):
     cloud = cloud_of()
-    fields = server_fields(cloud, placed(networks=[ServerNetwork(subnet="second")]))
+    placement = placed(networks=[ServerNetwork(subnet="second")])
+    worker, fields = Worker(placement).launch(), server_fields(cloud, placement)
     [old] = ports.create(cloud, "bootstrapper-old", fields)["networks"]
     ports.create(cloud, "bootstrapper-new", fields)
     row = f"SELECT standard_attr_id FROM neutron.ports WHERE id = '{old['port']}'"
     control.sql(f"UPDATE neutron.standardattributes SET created_at = '2020-01-01' WHERE id = ({row})")
-    assert cli("reap", "--on", "openstack", "--json").succeeded().json == ["bootstrapper-old"]
+    worker.ending()
+    expire(worker)
+    reaped = cli("reap", "--on", "openstack", "--json").succeeded().json
+    assert reaped == [worker.attempt.worker, "bootstrapper-old"]
     assert control.sql("SELECT name FROM neutron.ports WHERE name LIKE 'bootstr%'").split() == [
         "bootstrapper-new"
     ]

@@ -18,6 +18,7 @@ from bootstrapper._control.stores.env import Environment
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.job.load import load_job
 from bootstrapper._shared.job.values import Action
+from bootstrapper._shared.protocol import console_lines
 from bootstrapper._shared.protocol.attempt import new_attempt, new_run_id
 from bootstrapper._shared.protocol.events import Finished, Note, SecretCaptured
 from bootstrapper._shared.protocol.order import Work
@@ -153,3 +154,22 @@ def test_user_data_holds_no_secret_and_runs_as_a_script(bench, tmp_path):
     path = f"{PROGRAM.parent}{os.pathsep}/usr/bin:/bin"
     subprocess.run(["sh", tmp_path / "user-data"], env={"PATH": path}, check=True, capture_output=True)
     assert bench.record.result().status == "SUCCESS"
+
+
+def test_user_data_that_stays_says_why_it_has_ended_and_goes_when_the_time_is_up(bench, tmp_path):
+    (tmp_path / "bootstrapper").write_text("#!/bin/sh\nprintf 'last words'\nkill -KILL $$\n")
+    (tmp_path / "sleep").write_text('#!/bin/sh\nread -r line <"${0%/*}/time"\necho "slept $1"\n')
+    for program in ("bootstrapper", "sleep"):
+        (tmp_path / program).chmod(0o755)
+    os.mkfifo(tmp_path / "time")
+    command = ["sh", "-c", user_data(bench.order, stays=True)]
+    with subprocess.Popen(
+        command, env={"PATH": f"{tmp_path}:/usr/bin:/bin"}, stdout=subprocess.PIPE, text=True
+    ) as guest:
+        console = "".join(guest.stdout.readline() for _ in range(3))
+        is_on = guest.poll() is None
+        (tmp_path / "time").write_text("up\n")
+        assert guest.stdout.read() == f"slept {int(bench.order.seconds) + 30}\n"
+    assert is_on
+    assert console_lines.has_ended(console)
+    assert console_lines.words_in(console) == "last words\nthe worker was killed by signal 9"

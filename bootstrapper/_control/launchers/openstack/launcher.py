@@ -57,7 +57,7 @@ class NovaLauncher:
             "metadata": {servers.LIFETIME: str(seconds_left(attempt))},
         }
         made = self._cloud().call(COMPUTE, "POST", "/servers", "create the worker", json={"server": server})
-        self._server_id = made.json()["server"]["id"]
+        self._server_id = str(made.json()["server"]["id"])
         return self._server_id
 
     def status(self, attempt: Attempt) -> WorkerStatus:
@@ -83,14 +83,15 @@ class NovaLauncher:
 
     def remove(self, attempt: Attempt) -> bool:
         server = self._find(attempt)
-        is_gone = server is None
-        if server and not server.is_deleting:
-            is_forced = servers.delete(self._cloud(), server)
-            is_gone = server.status == "SOFT_DELETED" and not is_forced
-        # At once, since Heat gives a cancelled operation no second turn.
-        if any(network.subnet for network in placement_in(attempt.settings).networks):
-            ports.delete_all(self._cloud(), attempt.worker)
-        return is_gone
+        if server is None:
+            if any(network.subnet for network in placement_in(attempt.settings).networks):
+                ports.delete_all(self._cloud(), attempt.worker)
+            return True
+        if server.is_deleting:
+            return False
+        is_forced = servers.delete(self._cloud(), server)
+        # Where the cloud forbids more, it is for Nova to reclaim the server.
+        return server.status == "SOFT_DELETED" and not is_forced
 
     def _find(self, attempt: Attempt) -> servers.Server | None:
         if server_id := attempt.worker_id or self._server_id:

@@ -28,10 +28,14 @@ def create(cloud: Cloud, worker: str, fields: Record) -> Record:
     return {**fields, "networks": networks}
 
 
-def delete_all(cloud: Cloud, worker: str, project: str | None = None) -> None:
-    project = project or project_of(cloud)
-    for port in list_all(cloud, NETWORK, "/ports", name=worker, description=TAG, project_id=project):
+def delete_all(cloud: Cloud, worker: str) -> None:
+    """Only once the server is gone, since Neutron lets no member delete a port that is attached."""
+    for port in made_for(cloud, worker, project_of(cloud)):
         delete(cloud, port)
+
+
+def made_for(cloud: Cloud, worker: str, project: str) -> list[Record]:
+    return list_all(cloud, NETWORK, "/ports", name=worker, description=TAG, project_id=project)
 
 
 def delete(cloud: Cloud, port: Record) -> None:

@@ -8,7 +8,10 @@ from bootstrapper._control.clouds.openstack import Cloud
 from bootstrapper._control.launchers.base import ExpiredWorker
 from bootstrapper._control.launchers.openstack import ports, servers
 from bootstrapper._control.launchers.openstack.handover import BarbicanHandover
-from bootstrapper._shared.errors import Failure
+from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.errors import Failure, Kind, Passing
+
+_DELETION_SECONDS = 60
 
 
 def expired_workers(cloud: Cloud, *, all_projects: bool) -> Iterator[ExpiredWorker]:
@@ -21,7 +24,17 @@ def expired_workers(cloud: Cloud, *, all_projects: bool) -> Iterator[ExpiredWork
 
 
 def _remove(cloud: Cloud, server: servers.Server) -> None:
-    servers.delete(cloud, server)
+    is_forced = servers.delete(cloud, server)
     with suppress(Failure):  # It may be another user's, and it expires in any case.
         BarbicanHandover(cloud, server.name).delete()
-    ports.delete_all(cloud, server.name, server.project)
+    if is_forced and (own := ports.made_for(cloud, server.name, server.project)):
+        Deadline.after(_DELETION_SECONDS).retry(partial(_require_gone, cloud, server))
+        for port in own:
+            ports.delete(cloud, port)
+
+
+def _require_gone(cloud: Cloud, server: servers.Server) -> None:
+    if servers.get(cloud, server.id):
+        raise Passing(
+            Kind.LAUNCH_FAILED, "Nova is slow to delete it, so its ports are left for a later sweep"
+        )
