@@ -45,46 +45,46 @@ resources:
       resource:
         type: OS::Nova::Server
         properties:
-          image: {if: [has_disk, {get_param: image}, null]}
-          block_device_mapping_v2:
-            if:
-              - has_disk
-              - []
-              - - image: {get_param: image}
-                  volume_size: {get_param: volume_size}
-                  boot_index: 0
-                  delete_on_termination: true
-          flavor: {get_param: flavor}
-          networks: {get_param: networks}
-          config_drive: true
-          tags: [bootstrapper-worker]
-          metadata:
-            'bootstrapper:seconds': {yaql: {expression: str(int($.data)), data: {get_attr: [patience, value]}}}
-          user_data_format: RAW
-          user_data:
-            str_replace:
-              template: |
-                #!/bin/sh
-                timeout -s KILL %seconds% bootstrapper worker <<'ORDER'
-                %order%
-                ORDER
-                case "$0" in /var/lib/cloud/*) poweroff -f ;; esac
-              params:
-                '%seconds%': {yaql: {expression: int($.data), data: {get_attr: [patience, value]}}}
-                '%order%':
-                  map_merge:
-                    - {get_param: order}
-                    - reaper: {get_attr: [reaper, alarm_url]}
-                      result_arn:
-                        list_join:
-                          - ''
-                          - - 'arn:openstack:heat::'
-                            - {get_param: 'OS::project_id'}
-                            - ':stacks/'
-                            - {get_param: 'OS::stack_name'}
-                            - /
-                            - {get_param: 'OS::stack_id'}
-                            - /resources/handle
+          map_merge:
+            - if:
+                - has_disk
+                - image: {get_param: image}
+                - block_device_mapping_v2:
+                    - image: {get_param: image}
+                      volume_size: {get_param: volume_size}
+                      boot_index: 0
+                      delete_on_termination: true
+            - flavor: {get_param: flavor}
+              networks: {get_param: networks}
+              config_drive: true
+              tags: [bootstrapper-worker]
+              metadata:
+                'bootstrapper:seconds': {yaql: {expression: str(int($.data)), data: {get_attr: [patience, value]}}}
+              user_data_format: RAW
+              user_data:
+                str_replace:
+                  template: |
+                    #!/bin/sh
+                    timeout -s KILL %seconds% bootstrapper worker <<'ORDER'
+                    %order%
+                    ORDER
+                    case "$0" in /var/lib/cloud/*) poweroff -f ;; esac
+                  params:
+                    '%seconds%': {yaql: {expression: int($.data), data: {get_attr: [patience, value]}}}
+                    '%order%':
+                      map_merge:
+                        - {get_param: order}
+                        - reaper: {get_attr: [reaper, alarm_url]}
+                          result_arn:
+                            list_join:
+                              - ''
+                              - - 'arn:openstack:heat::'
+                                - {get_param: 'OS::project_id'}
+                                - ':stacks/'
+                                - {get_param: 'OS::stack_name'}
+                                - /
+                                - {get_param: 'OS::stack_id'}
+                                - /resources/handle
 
   wait:
     type: OS::Heat::WaitCondition

@@ -96,12 +96,12 @@ def test_reap_alone_removes_an_expired_worker_of_a_stuck_stack_and_no_other_serv
     compute.wait_for_delete(stranger, interval=0.3)
 
 
-def test_a_worker_that_is_killed_is_noticed_and_its_console_quoted(tenant, stalled):
+def test_a_server_that_is_killed_is_noticed(tenant, stalled):
     stack = stalled(timeout=10_000)
     control.kill_guest(tenant.worker().id)
     reason = stack.ends("CREATE_FAILED")
     assert "worker_lost" in reason
-    assert "config slow" in reason
+    assert "powered off without a result" in reason
     assert [step["status"] for step in stack.attributes("job")["steps"]] == ["done", "outcome_unknown"]
     assert tenant.leftovers() == {}
     stack.delete().ends("DELETE_COMPLETE")
