@@ -69,8 +69,9 @@ def fetch_greeting():
         server.shutdown()
 
 
-def console_at(cloud, server, status, wait=30):
-    cloud.compute.wait_for_server(server, status=status, interval=0.3, wait=wait)
+def console_with(cloud, server, words):
+    cloud.compute.wait_for_server(server, interval=0.3, wait=30)
+    wait_until(lambda: words in cloud.compute.get_server_console_output(server)["output"])
     return cloud.compute.get_server_console_output(server)["output"]
 
 
@@ -130,16 +131,21 @@ def test_a_guest_signals_a_wait_condition_after_the_engine_was_killed(cloud):
 
 
 def test_only_a_guest_with_a_network_reaches_the_lab(cloud, boot, fetch_greeting):
-    connected, alone = boot(fetch_greeting), boot(fetch_greeting, networks="none")
-    assert "hello from the lab" in console_at(cloud, connected, "SHUTOFF")
-    assert "Network is unreachable" in console_at(cloud, alone, "SHUTOFF")
+    script = f"{fetch_greeting}; echo ended; sleep infinity"
+    connected, alone = boot(script), boot(script, networks="none")
+    assert "hello from the lab" in console_with(cloud, connected, "ended")
+    assert "Network is unreachable" in console_with(cloud, alone, "ended")
 
 
-def test_a_process_guest_is_unprivileged_and_can_be_killed(cloud, boot):
+def test_a_process_guest_is_unprivileged_and_has_no_console_once_it_is_killed(cloud, boot):
     server = boot("id -un >/dev/stderr; grep CapBnd /proc/self/status; sleep infinity")
-    wait_until(lambda: "CapBnd" in console_at(cloud, server, "ACTIVE"))
+    assert console_with(cloud, server, "CapBnd").split() == ["nobody", "CapBnd:", "0000000000000004"]
     control.kill_guest(server.id)
-    assert console_at(cloud, server, "SHUTOFF").split() == ["nobody", "CapBnd:", "0000000000000004"]
+    cloud.compute.wait_for_server(server, status="SHUTOFF", interval=0.3, wait=30)
+    assert (
+        cloud.compute.post(f"/servers/{server.id}/action", json={"os-getConsoleOutput": {}}).status_code
+        == 404
+    )
 
 
 def test_access_rules_hold_a_credential_to_one_secret(cloud):

@@ -37,7 +37,6 @@ def test_the_credential_reads_this_runs_copy_alone_and_ends_with_the_run(tenant,
 
     server = tenant.worker()
     order, console = tenant.order(server), tenant.console(server)
-    assert server.has_config_drive
     token = log_in(order["handover"]["options"]).headers["X-Subject-Token"]
     assert call("GET", order["handover"]["url"], token).status_code == 200
     compute, heat = (tenant.connection.endpoint_for(service) for service in ("compute", "orchestration"))

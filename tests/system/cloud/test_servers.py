@@ -276,3 +276,50 @@ def test_reap_takes_a_workers_port_and_an_old_one_with_no_server_but_not_a_new_o
         "bootstrapper-new"
     ]
     ports.delete_all(cloud, "bootstrapper-new")
+
+
+def test_a_config_drive_is_left_out_only_where_dhcp_and_metadata_will_reach_the_worker(tenant, request):
+    neutron, cloud = tenant.connection.network, cloud_of()
+
+    def has_drive(*networks, **fields):
+        return server_fields(cloud, placed(networks=list(networks), **fields))["config_drive"]
+
+    private = ServerNetwork("private")
+    assert (has_drive(private), has_drive(), has_drive(private, config_drive=True)) == (False, False, True)
+
+    first, second = request.getfixturevalue("two_subnets")
+    two = ServerNetwork("two")
+    assert has_drive(private, two) is False
+    neutron.update_subnet(second, is_dhcp_enabled=False)
+    assert (has_drive(private, two), has_drive(two, config_drive=False)) == (True, False)
+    assert [has_drive(ServerNetwork(subnet=name)) for name in ("first", "second")] == [False, True]
+    neutron.create_subnet(name="six", network_id=first.network_id, cidr="2001:db8::/64", ip_version=6)
+    assert has_drive(ServerNetwork(subnet="six")) is True
+    [metadata_port] = neutron.ports(network_id=first.network_id, device_owner="network:distributed")
+    tenant.admin.network.update_port(metadata_port, fixed_ips=[])
+    assert has_drive(ServerNetwork(subnet="first")) is True
+
+    with ExitStack() as stack:
+        group = neutron.create_security_group(name="narrow")
+        stack.callback(neutron.delete_security_group, group)
+        port = neutron.create_port(network_id=neutron.find_network("private").id, security_groups=[group.id])
+        stack.callback(neutron.delete_port, port)
+        for rule in group.security_group_rules:
+            neutron.delete_security_group_rule(rule["id"])
+        for prefix, expected in {"192.0.2.0/24": True, "169.254.169.254/32": False}.items():
+            out = {"direction": "egress", "protocol": "tcp", "remote_ip_prefix": prefix}
+            neutron.create_security_group_rule(security_group_id=group.id, **out)
+            assert has_drive(private, security_groups=["narrow"]) is expected
+            assert has_drive(ServerNetwork(port=port.id)) is expected
+
+
+def test_a_virtual_machine_that_finds_no_user_data_stays_on_and_says_so(tenant):
+    worker = Worker()
+    fields = server_fields(worker.cloud, placed(image="bootstrapper-worker"))
+    made = tenant.connection.compute.post("/servers", json={"server": fields | {"name": "empty"}})
+    worker.attempt = replace(worker.attempt, worker_id=made.json()["server"]["id"])
+    assert "ended without a result" in worker.ending(300).reason
+    console = worker.launcher().console(worker.attempt)
+    assert "from DHCP\ninit: asking the metadata service\ninit: there is no user-data" in console
+    assert tenant.connection.compute.get_server(worker.attempt.worker_id).status == "ACTIVE"
+    worker.remove()

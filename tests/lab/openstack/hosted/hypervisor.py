@@ -1,20 +1,18 @@
-"""Nova's virt driver. Inventory, and the operations that are not written here, are Nova's own fakes."""
+"""Nova's driver for process guests. Inventory, and what is not written here, are Nova's own fakes."""
 
 import contextlib
 import os
 import signal
-import subprocess
 import time
 from functools import partial
 
 from nova import context as nova_context
-from nova import exception, objects, utils
-from nova.api.metadata.base import InstanceMetadata
+from nova import exception, objects
 from nova.compute import power_state
-from nova.virt import configdrive, event, fake, hardware, images
+from nova.virt import event, fake, hardware
 
-from tests.lab.openstack.hosted.guests import Machine, Process
-from tests.lab.openstack.layout import DATA, GUESTS, PROCESS_DISTRO
+from tests.lab.openstack.hosted.guests import Guest
+from tests.lab.openstack.layout import GUESTS
 
 # As much of the console as the libvirt driver returns.
 CONSOLE_BYTES = 100 * 1024
@@ -23,7 +21,7 @@ LEAST_SECONDS_ACTIVE = 3
 
 
 class Hypervisor(fake.FakeDriverWithoutFakeNodes):
-    capabilities = fake.FakeDriver.capabilities | {"has_imagecache": False, "supports_image_type_qcow2": True}
+    capabilities = fake.FakeDriver.capabilities | {"has_imagecache": False}
 
     def __init__(self, virtapi, read_only=False):
         super().__init__(virtapi, read_only)
@@ -38,8 +36,7 @@ class Hypervisor(fake.FakeDriverWithoutFakeNodes):
                 os.killpg(int(pid.read_text()), signal.SIGKILL)
             pid.unlink()
         for folder in GUESTS.iterdir():
-            kind = Process if (folder / "user-data").exists() else Machine
-            self.guests[folder.name] = kind(folder.name)
+            self.guests[folder.name] = Guest(folder.name)
 
     def list_instance_uuids(self):
         return list(self.guests)
@@ -52,14 +49,8 @@ class Hypervisor(fake.FakeDriverWithoutFakeNodes):
 
     def spawn(self, context, instance, image_meta, injected_files, admin_password, allocations,
               network_info=None, block_device_info=None, power_on=True, accel_info=None):  # fmt: skip
-        kind = Process if image_meta.properties.get("os_distro") == PROCESS_DISTRO else Machine
-        guest = self.guests[instance.uuid] = kind(instance.uuid)
+        guest = self.guests[instance.uuid] = Guest(instance.uuid)
         guest.folder.mkdir()
-        if kind is Machine:
-            _make_disk(context, instance, image_meta, guest.folder / "disk.qcow2")
-            metadata = InstanceMetadata(instance, content=injected_files, network_info=network_info)
-            with configdrive.ConfigDriveBuilder(instance_md=metadata) as builder:
-                builder.make_drive(str(guest.folder / "config.iso"))
         if power_on:
             self.power_on(context, instance, network_info)
 
@@ -135,17 +126,3 @@ class Hypervisor(fake.FakeDriverWithoutFakeNodes):
                 return
             time.sleep(0.3)
             busy_until = time.monotonic()
-
-
-def _make_disk(context, instance, image_meta, disk):
-    base = DATA / f"image-{instance.image_ref}"
-
-    @utils.synchronized(base.name)
-    def download():
-        if not base.exists():
-            images.fetch(context, instance.image_ref, f"{base}.part")
-            base.with_suffix(".part").rename(base)
-
-    download()
-    backing = ["-b", base, "-F", image_meta.disk_format]
-    subprocess.run(["qemu-img", "create", "-q", "-f", "qcow2", *backing, disk], check=True, timeout=60)
