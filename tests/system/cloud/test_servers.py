@@ -18,7 +18,7 @@ from bootstrapper._control.launchers.openstack.placement import server_fields
 from bootstrapper._shared.errors import Failure, Passing
 from tests.lab.fake_cinder import fake_cinder
 from tests.lab.openstack import control
-from tests.lab.openstack.layout import GUESTS
+from tests.lab.openstack.layout import ETC, GUESTS
 from tests.lab.waiting import wait_until
 from tests.system.cloud.tenant import PROCESS, Tenant, job_resource
 from tests.system.cloud.test_portable import portable, settle
@@ -129,6 +129,10 @@ def test_with_soft_delete_and_short_pages_a_port_is_freed_and_every_flavor_is_se
     undo(control.configure, "nova", "api", max_limit=1000)
     control.configure("nova", "DEFAULT", reclaim_instance_interval=3600)
     control.configure("nova", "api", max_limit=2)
+    policy = ETC / "forbidding.yaml"
+    policy.write_text("{}")
+    undo(control.configure, "nova", "oslo_policy", policy_file="policy.yaml")
+    control.configure("nova", "oslo_policy", policy_file=policy)
     control.restart("nova-api")
 
     made, cloud = [flavor(f"page-{number}", 512, 1) for number in range(3)], cloud_of()
@@ -144,6 +148,14 @@ def test_with_soft_delete_and_short_pages_a_port_is_freed_and_every_flavor_is_se
     assert cli("reap", "--on", "openstack", "--json").succeeded().json == [second.attempt.worker]
     wait_until(lambda: servers.get(cloud, second.attempt.worker_id) is None, 30, 0.3)
     assert neutron.get_port(port).device_id == ""
+
+    third = Worker().launch()
+    third.ending()
+    policy.write_text("os_compute_api:os-deferred-delete:force: role:admin")
+    third.remove()
+    assert servers.get(cloud, third.attempt.worker_id).status == "SOFT_DELETED"
+    servers.delete(cloud_of("admin"), servers.get(cloud, third.attempt.worker_id))
+    wait_until(lambda: servers.get(cloud, third.attempt.worker_id) is None, 30, 0.3)
 
 
 def test_a_flavor_is_held_to_the_image_and_one_without_a_disk_needs_cinder(tenant, flavor, address):

@@ -101,10 +101,10 @@ def test_a_worker_goes_when_its_launcher_does_and_a_rerun_goes_on(tenant, cli, f
     assert fake.commands == ["first", "slow", "slow"]
 
 
-@pytest.mark.parametrize("option", ["--image", "--flavor", "--network"])
+@pytest.mark.parametrize("option", ["--image", "--flavor", "--network", "--security-group"])
 def test_what_the_cloud_lacks_is_named(tenant, cli, fake, option):
     outcome = cli.run(fake.job(), "- run: x", options=[*ON, option, "absent"])
-    assert f"no {option[2:]} 'absent'" in outcome.failed("launch_failed")
+    assert f"no {option[2:].replace('-', ' ')} 'absent'" in outcome.failed("launch_failed")
 
 
 def test_a_wrong_password_for_the_cloud_launches_nothing(tenant, cli, fake):
