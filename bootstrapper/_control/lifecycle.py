@@ -144,9 +144,10 @@ class Lifecycle:
         seconds = attempt.deadline - attempt.started
         if attempt.row_seconds and not has_signalled:
             seconds = attempt.row_seconds
+        grace = self.launcher.grace_seconds if has_signalled else order.GRACE_SECONDS
         if status.ended:
             self._stop_with_console(status.ended)
-        elif attempt.now() > attempt.started + seconds + order.GRACE_SECONDS:
+        elif attempt.now() > attempt.started + seconds + grace:
             reason = f"the worker did not {'finish' if has_signalled else 'signal'} within {round(seconds)} s"
             self._stop_with_console(Failure(Kind.TIMEOUT, reason))
 

@@ -17,6 +17,7 @@ from tests.lab.command import Command, Outcome
 
 class FakeLauncher:
     poll_seconds = 0.05
+    grace_seconds = 3
 
     def launch(self, attempt, order):
         def work():

@@ -15,6 +15,7 @@ from bootstrapper._shared.errors import Failure, Kind, Mistake, unknown
 # Where each command is. Only the one that is called is imported.
 _COMMANDS = {
     "cancel": "rerun:cancel",
+    "cloud": "cloud:cloud_group",
     "demo": "demo:demo",
     "driver": "drivers:driver",
     "forget": "forget:forget",

@@ -31,6 +31,8 @@ class Launcher(Protocol):
     """Can find a worker by `attempt.worker` alone, so it can go on after any crash."""
 
     poll_seconds: float
+    # How long past the deadline the result of a worker that has signalled is waited for.
+    grace_seconds: float
 
     def launch(self, attempt: Attempt, order: Order) -> str | None:
         """The cloud's id for the worker, if later calls should have it as `attempt.worker_id`."""

@@ -22,6 +22,8 @@ FORMAT = 2
 
 # How long past the deadline a worker's own account of the timeout is waited for.
 GRACE_SECONDS = 3
+# A virtual machine's clock is set only to the second, and each of its signals may take several.
+MACHINE_GRACE_SECONDS = 15
 # How long past the deadline a worker that nobody has deleted ends itself.
 WATCHDOG_SECONDS = 30
 

@@ -19,7 +19,7 @@ from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.job.load import load_job
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.protocol import console_lines
-from bootstrapper._shared.protocol.attempt import new_attempt, new_run_id
+from bootstrapper._shared.protocol.attempt import Attempt, new_attempt, new_run_id
 from bootstrapper._shared.protocol.events import Finished, Note, SecretCaptured
 from bootstrapper._shared.protocol.order import Work
 from bootstrapper._shared.protocol.signals import Receipt, Signal, new_keys, sign
@@ -29,6 +29,8 @@ from tests.lab.command import PROGRAM
 
 class Bench:
     """A started attempt whose launcher is a fake: it keeps the order for the test to carry out."""
+
+    grace_seconds = 15
 
     def __init__(self, folder, text):
         job = load_job(text)
@@ -46,6 +48,9 @@ class Bench:
 
     def status(self, attempt):
         return WorkerStatus()
+
+    def console(self, attempt):
+        return ""
 
     def remove(self, attempt):
         return True
@@ -66,6 +71,15 @@ def bench(tmp_path, fake, monkeypatch):
     )
     yield made
     made.lifecycle.exchange.close(made.record.attempt)
+
+
+def test_a_machine_that_has_signalled_gets_longer_for_its_own_account_of_the_timeout(bench, monkeypatch):
+    bench.send(1, Note("waiting"))
+    monkeypatch.setattr(Attempt, "now", lambda attempt: attempt.deadline + 10)
+    assert not bench.lifecycle.poll()
+    monkeypatch.setattr(Attempt, "now", lambda attempt: attempt.deadline + 16)
+    assert bench.lifecycle.poll()
+    assert bench.record.events()[-1].error == "timeout"
 
 
 def test_the_first_result_is_final_and_repeats_change_nothing(bench):

@@ -11,7 +11,7 @@ from bootstrapper._control.launchers.ec2.placement import InstancePlacement, ins
 from bootstrapper._shared.errors import Failure, Kind, Passing
 from bootstrapper._shared.protocol import console_lines
 from bootstrapper._shared.protocol.attempt import Attempt
-from bootstrapper._shared.protocol.order import Order
+from bootstrapper._shared.protocol.order import MACHINE_GRACE_SECONDS, Order
 from bootstrapper._shared.protocol.user_data import user_data
 
 _MAX_USER_DATA = 16_384
@@ -24,6 +24,7 @@ _NO_DISK = ("Client.InvalidSnapshot", "Client.VolumeLimitExceeded", "Client.Inva
 
 class Ec2Launcher:
     poll_seconds = 0.25
+    grace_seconds: float = MACHINE_GRACE_SECONDS
 
     def __init__(self, account: Account, placement: InstancePlacement, exchange: BucketExchange) -> None:
         self._account = account

@@ -12,6 +12,7 @@ from bootstrapper._control.launchers.base import WorkerStatus
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.paths import home
 from bootstrapper._shared.protocol.attempt import Attempt
+from bootstrapper._shared.protocol.order import GRACE_SECONDS
 
 # The child writes its own id before it does anything else, so a crash of ours cannot lose it.
 _RECORD_AND_RUN = 'echo $$ > "$0" && exec "$@"'
@@ -21,6 +22,7 @@ class ProcessLauncher:
     """The process inherits a lock on a file. It is alive as long as that is held, whatever its id."""
 
     poll_seconds = 0.1
+    grace_seconds: float = GRACE_SECONDS
 
     def __init__(self) -> None:
         self._children: dict[str, subprocess.Popen[bytes]] = {}

@@ -18,7 +18,7 @@ from bootstrapper._control.launchers.host.process import ProcessLauncher
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.paths import default_image
 from bootstrapper._shared.protocol.attempt import Attempt
-from bootstrapper._shared.protocol.order import Order
+from bootstrapper._shared.protocol.order import MACHINE_GRACE_SECONDS, Order
 from bootstrapper._shared.protocol.user_data import user_data
 
 MEMORY_MB = 256
@@ -31,6 +31,8 @@ _HOST = "10.0.2.2"
 
 
 class QemuLauncher(ProcessLauncher):
+    grace_seconds: float = MACHINE_GRACE_SECONDS
+
     def launch(self, attempt: Attempt, order: Order) -> None:
         image = image_of(attempt.settings)
         script = user_data(replace(order, loopback=_HOST))

@@ -14,7 +14,7 @@ from bootstrapper._control.launchers.openstack.placement import ServerPlacement,
 from bootstrapper._shared.errors import Failure, Kind, Passing
 from bootstrapper._shared.protocol import console_lines
 from bootstrapper._shared.protocol.attempt import Attempt
-from bootstrapper._shared.protocol.order import Order
+from bootstrapper._shared.protocol.order import MACHINE_GRACE_SECONDS, Order
 from bootstrapper._shared.protocol.user_data import user_data
 
 _MAX_USER_DATA = 49_149
@@ -36,6 +36,7 @@ class NovaLauncher:
     """libvirt has no console log for a server that is off, so a worker that has ended stays, and says so."""
 
     poll_seconds = 0.5
+    grace_seconds: float = MACHINE_GRACE_SECONDS
 
     def __init__(self, cloud: Callable[[], Cloud], *, reads_signals: bool) -> None:
         self._cloud = cloud

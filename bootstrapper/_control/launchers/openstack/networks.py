@@ -57,6 +57,11 @@ def find_security_group(cloud: Cloud, name: str) -> Record:
     return find_in_neutron(cloud, "security group", name)
 
 
+def usable_networks(cloud: Cloud) -> list[Record]:
+    own = list_all(cloud, NETWORK, "/networks", project_id=project_of(cloud), shared=False)
+    return own + list_all(cloud, NETWORK, "/networks", shared=True)
+
+
 def serves_metadata(cloud: Cloud, interfaces: list[Interface], groups: list[Record]) -> bool:
     """True only if Neutron shows that the worker gets its addresses and user-data with no config drive."""
     interfaces = interfaces or _automatic(cloud)
@@ -90,8 +95,7 @@ def _require_within(subnet: Record, address: str) -> None:
 
 def _automatic(cloud: Cloud) -> list[Interface]:
     """Nova takes the one network that the project can use. With none, it has a new one made."""
-    own = list_all(cloud, NETWORK, "/networks", project_id=project_of(cloud), shared=False)
-    usable = own + list_all(cloud, NETWORK, "/networks", shared=True)
+    usable = usable_networks(cloud)
     return [Interface({}, each["id"], each["subnets"]) for each in usable] if len(usable) == 1 else []
 
 
