@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponential
 
@@ -14,6 +14,8 @@ T = TypeVar("T")
 
 # An attempt with less time than this would fail for want of time, and hide the real cause.
 _LAST_CHANCE = 0.25
+# Rate limits are counted by the minute at most. A longer wait would keep a worker, or a thread of Heat's.
+_LONGEST_RETRY_AFTER = 60.0
 
 
 class Clock(Protocol):
@@ -58,12 +60,33 @@ class Deadline:
             if isinstance(failure, Failure):
                 notify(failure)
 
+        def pause(state: RetryCallState) -> float:
+            failure = state.outcome and state.outcome.exception()
+            asked = failure.retry_after if isinstance(failure, Passing) else 0.0
+            return min(max(backoff(state), asked), max(0.0, self.remaining - _LAST_CHANCE))
+
         is_retried = retry_if_exception(lambda error: isinstance(error, Failure) and when(error))
         return Retrying(
             retry=is_retried,
-            wait=lambda state: min(backoff(state), max(0.0, self.remaining - _LAST_CHANCE)),
+            wait=pause,
             stop=lambda _: self.remaining <= _LAST_CHANCE,
             before_sleep=before_sleep,
             sleep=CLOCK.get().sleep,
             reraise=True,
         )(attempt)
+
+
+def retry_after(headers: Any) -> float:
+    """The seconds that an HTTP response asks for. A date goes by the server's own clock."""
+    from email.utils import parsedate_to_datetime
+
+    text = headers.get("Retry-After") or "0"
+    try:
+        seconds = float(text)
+    except ValueError:
+        try:
+            now = parsedate_to_datetime(headers["Date"]).timestamp() if "Date" in headers else time.time()
+            seconds = parsedate_to_datetime(text).timestamp() - now
+        except (ValueError, OverflowError):
+            return 0.0
+    return min(seconds, _LONGEST_RETRY_AFTER) if seconds > 0 else 0.0

@@ -42,6 +42,9 @@ class Failure(Exception):
 class Passing(Failure):
     """A transient failure: waiting may cure it, as when a service is still starting."""
 
+    # The seconds that the other end has asked to be left alone.
+    retry_after = 0.0
+
 
 class ConnectionLost(Passing):
     def __init__(self, reason: str = "the appliance closed the connection") -> None:

@@ -59,15 +59,17 @@ def rerun(title: str, cloud: str | None, *, from_start: bool, unknown: str | Non
         if "result" not in _attributes(resource):
             raise Mistake("PortableJob always runs from the start, so it takes no --from-start or --unknown")
         choice = {"rerun": "from_start" if from_start else unknown}
-        job.call("POST", "/signal", "tell the resource", json=choice)
+        job.call("POST", "/signal", "tell the resource", repeatable=True, json=choice)
     seen = {event["id"] for event in job.stack.events(job.name)}
     begun = len(job.top.events(job.top.name))
-    _repeat(job, status.partition("_")[0])
+
+    def has_begun() -> bool:
+        return job.top.state()[0] == "DELETE_COMPLETE" or len(job.top.events(job.top.name)) > begun
 
     def is_busy() -> bool:
-        status, _ = job.top.state()
-        has_begun = status == "DELETE_COMPLETE" or len(job.top.events(job.top.name)) > begun
-        return status.endswith(IN_PROGRESS) or not has_begun
+        return not has_begun() or job.top.state()[0].endswith(IN_PROGRESS)
+
+    _repeat(job, status.partition("_")[0], has_begun)
 
     _follow_events(job, seen, terminal.progress, is_busy)
     result = _result(job, job.read())
@@ -89,17 +91,23 @@ def cancel(title: str, cloud: str | None) -> Result:
     if result.status != IN_PROGRESS:
         terminal.progress(f"{job.title} has no run in progress")
         return result
-    job.call("POST", "/signal", "cancel the run", json={"cancel": result.run})
+    job.call("POST", "/signal", "cancel the run", repeatable=True, json={"cancel": result.run})
     return _result(job, job.read())
 
 
-def _repeat(job: JobResource, action: str) -> None:
+def _repeat(job: JobResource, action: str, has_begun: Callable[[], bool]) -> None:
+    def find() -> object:
+        time.sleep(_POLL_SECONDS)  # Heat answers before it begins.
+        return {} if has_begun() else None
+
     if action == "DELETE":
-        job.top.call("DELETE", "", "delete the stack")
+        job.top.call("DELETE", "", "delete the stack", find=find)
     elif action in ("SUSPEND", "RESUME"):
-        job.top.call("POST", "/actions", f"{action.lower()} the stack", json={action.lower(): None})
+        job.top.call(
+            "POST", "/actions", f"{action.lower()} the stack", find=find, json={action.lower(): None}
+        )
     else:
-        job.top.call("PATCH", "", "update the stack", json={})
+        job.top.call("PATCH", "", "update the stack", find=find, json={})
 
 
 def _find_job(title: str, cloud: str | None) -> JobResource:

@@ -6,20 +6,23 @@ The signaller has no password. The worker gets one URL that is signed with its k
 """
 
 import secrets
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import unquote, urlencode, urlsplit
 
-from keystoneauth1.exceptions import ClientException, ConnectionError, HttpServerError, NotFound
 from keystoneclient.contrib.ec2.utils import Ec2Signer
 from oslo_config import cfg
 
-from bootstrapper._control.clouds.openstack import IDENTITY, Cloud
-from bootstrapper._control.launchers.openstack.handover import BarbicanHandover, split_work
-from bootstrapper._shared.errors import Failure, Kind, Passing
+from bootstrapper._control.clouds.openstack import CLOUDFORMATION, IDENTITY, KEY_MANAGER, Cloud
+from bootstrapper._control.clouds.openstack.failures import BarbicanForbidden, NotInCatalog
+from bootstrapper._control.heat.clients import domain_admin
+from bootstrapper._control.heat.stack_domain import StackDomain
+from bootstrapper._control.launchers.openstack.handover import BarbicanHandover, need_of_barbican, split_work
+from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.protocol.attempt import Attempt
 from bootstrapper._shared.protocol.order import Address, Handover, Work
+
+_INSECURE = {"insecure": "true"}
 
 
 class HeatExchange:
@@ -27,15 +30,21 @@ class HeatExchange:
         self._resource = resource
         self._cloud = cloud
 
-    def open(self, attempt: Attempt, handover: Handover, work: Work) -> tuple[Address, Address, Work | None]:
-        cloud = self._cloud()
-        with _explained("make the worker's credentials"):
-            reader, url = self._make_reader(attempt), self._signed_url(attempt)
-        handover, inline = split_work(handover, work)
-        parts = BarbicanHandover(cloud, attempt.worker).store(handover, [reader["user_id"]], attempt.deadline)
-        options = {"auth_url": cloud.public_url(IDENTITY) + "/v3", **reader, **cloud.trust()}
-        payloads = " ".join(f"{part}/payload" for part in parts)
-        return Address("heat", url, cloud.trust()), Address("barbican", payloads, options), inline
+    def open(
+        self, attempt: Attempt, handover: Handover, work: Work
+    ) -> tuple[Address, Address | None, Work | None]:
+        if not (admin := domain_admin(self._resource.context)):
+            raise Failure(Kind.LAUNCH_FAILED, "Heat has no stack domain; its operator must set one up")
+        cloud, domain = self._cloud(), StackDomain(admin)
+        url = self._signed_url(domain, attempt)
+        fetch_from, inline = self._hand_over(domain, attempt, handover, work)
+        used = [url, fetch_from.options["auth_url"], fetch_from.url.split()[0]] if fetch_from else [url]
+        # The CAs go with the signal's address alone, and the worker uses them for both.
+        verified = [each for each in used if not cloud.is_unverified(each)]
+        options = cloud.trust(*verified) if verified else {}
+        if url not in verified:
+            options |= _INSECURE
+        return Address("heat", url, options), fetch_from, inline
 
     def seal(self, attempt: Attempt) -> bytes:
         return BarbicanHandover(self._cloud(), attempt.worker).seal()
@@ -45,42 +54,55 @@ class HeatExchange:
 
     def close(self, attempt: Attempt) -> None:
         """Everything is found by name, since the engine may have died before it could store an id."""
-        keystone = self._resource.keystone()
-        if not keystone.stack_domain:
+        if not (admin := domain_admin(self._resource.context)):
             return
-        admin, domain = keystone.domain_admin_client, keystone.stack_domain_id
-        with _explained("revoke the worker's credentials"):
-            for name in (_reader(attempt), _signaller(attempt)):
-                for user in admin.users.list(domain=domain, name=name):
-                    admin.users.delete(user)
-            for project in admin.projects.list(domain=domain, name=attempt.worker):
-                admin.projects.delete(project)
+        domain = StackDomain(admin)
+        domain.delete("user", _reader(attempt))
+        domain.delete("user", _signaller(attempt))
+        domain.delete("project", attempt.worker)
         BarbicanHandover(self._cloud(), attempt.worker).delete()
 
-    def _make_reader(self, attempt: Attempt) -> dict[str, str]:
-        keystone = self._resource.keystone()
-        if not keystone.stack_domain:
-            raise Failure(Kind.LAUNCH_FAILED, "Heat has no stack domain; its operator must set one up")
-        project = keystone.domain_admin_client.projects.create(attempt.worker, keystone.stack_domain_id)
-        password = f"{secrets.token_urlsafe(24)}-Aa1"
-        user_id = keystone.create_stack_domain_user(_reader(attempt), project.id, password)
-        return {"user_id": user_id, "password": password, "project_id": project.id}
+    def _hand_over(
+        self, domain: StackDomain, attempt: Attempt, handover: Handover, work: Work
+    ) -> tuple[Address | None, Work | None]:
+        """Where Barbican is missing, or closed to the user, a job that can do without a handover does."""
+        copy, inline = split_work(handover, work)
+        try:
+            return self._store(domain, attempt, copy), inline
+        except (NotInCatalog, BarbicanForbidden) as failure:
+            if need := need_of_barbican(handover, work):
+                raise failure.within(f"the job needs Barbican, since {need}") from None
+        return None, work
 
-    def _signed_url(self, attempt: Attempt) -> str:
+    def _store(self, domain: StackDomain, attempt: Attempt, handover: Handover) -> Address:
+        cloud = self._cloud()
+        cloud.public_url(KEY_MANAGER)  # Without Barbican, no reader is made.
+        project = domain.create_project(attempt.worker)
+        password = f"{secrets.token_urlsafe(24)}-Aa1"
+        user = domain.create_user(_reader(attempt), project, password)
+        parts = BarbicanHandover(cloud, attempt.worker).store(handover, [user], attempt.deadline)
+        auth_url = cloud.public_url(IDENTITY) + "/v3"
+        options = {"auth_url": auth_url, "user_id": user, "password": password, "project_id": project}
+        if cloud.is_unverified(auth_url, parts[0]):
+            options |= _INSECURE
+        return Address("barbican", " ".join(f"{part}/payload" for part in parts), options)
+
+    def _signed_url(self, domain: StackDomain, attempt: Attempt) -> str:
         """Without a timestamp, because Keystone takes one for fifteen minutes only."""
-        keystone, stack = self._resource.keystone(), self._resource.stack
-        if not stack.stack_user_project_id:
-            stack.set_stack_user_project_id(keystone.create_stack_domain_project(stack.id))
-        user_id = keystone.create_stack_domain_user(_signaller(attempt), stack.stack_user_project_id)
-        key = keystone.create_stack_domain_user_keypair(user_id, stack.stack_user_project_id)
+        stack = self._resource.stack
         base = cfg.CONF.heat_waitcondition_server_url
-        base = base or self._resource.client_plugin("heat").get_heat_cfn_url() + "/waitcondition"
+        base = base or self._cloud().public_url(CLOUDFORMATION) + "/v1/waitcondition"
+        if not stack.stack_user_project_id:
+            name_by_heat = f"{self._resource.context.project_id}-{stack.id}"[:64]
+            stack.set_stack_user_project_id(domain.create_project(name_by_heat))
+        user = domain.create_user(_signaller(attempt), stack.stack_user_project_id)
+        access, secret = domain.create_key(user, stack.stack_user_project_id)
         url = base + self._resource.identifier().arn_url_path()
         parts = urlsplit(url)
-        query = {"SignatureMethod": "HmacSHA256", "SignatureVersion": "2", "AWSAccessKeyId": key.access}
+        query = {"SignatureMethod": "HmacSHA256", "SignatureVersion": "2", "AWSAccessKeyId": access}
         query["ContentType"] = "JSON"
         request = {"host": parts.netloc.lower(), "verb": "PUT", "path": unquote(parts.path), "params": query}
-        return f"{url}?{urlencode({**query, 'Signature': Ec2Signer(key.secret).generate(request)})}"
+        return f"{url}?{urlencode({**query, 'Signature': Ec2Signer(secret).generate(request)})}"
 
 
 def _reader(attempt: Attempt) -> str:
@@ -89,13 +111,3 @@ def _reader(attempt: Attempt) -> str:
 
 def _signaller(attempt: Attempt) -> str:
     return f"{attempt.worker}-signaller"
-
-
-@contextmanager
-def _explained(purpose: str) -> Iterator[None]:
-    try:
-        yield
-    except ClientException as error:
-        # Not found means that something else is deleting the same things.
-        kind = Passing if isinstance(error, ConnectionError | HttpServerError | NotFound) else Failure
-        raise kind(Kind.LAUNCH_FAILED, f"cannot {purpose}: {error}") from None

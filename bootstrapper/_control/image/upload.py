@@ -4,10 +4,13 @@ import hashlib
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from uuid import uuid4
 
 from bootstrapper import __version__
 from bootstrapper._control.clouds.openstack import IMAGE, Cloud
+from bootstrapper._control.image.lookups import image_if_made, image_if_uploaded
 from bootstrapper._shared.errors import Mistake
 
 _RELEASE = "bootstrapper_release"
@@ -27,13 +30,19 @@ def upload_image(cloud: Cloud, file: Path, name: str, progress: Callable[[str], 
             raise Mistake(f"an image that bootstrapper did not upload is called {name!r}; {advice}")
     fields = {"disk_format": "qcow2", "container_format": "bare", "min_ram": 256, "min_disk": 1}
     body = {"name": f"{name}.uploading", _RELEASE: __version__, "hw_firmware_type": "bios", **fields}
-    image_id: str = cloud.call(IMAGE, "POST", "/images", "create the image", json=body).json()["id"]
+    body["id"] = image_id = str(uuid4())
+    cloud.call(
+        IMAGE, "POST", "/images", "create the image", find=partial(image_if_made, cloud, image_id), json=body
+    )
     with ExitStack() as on_failure, file.open("rb") as data:
         on_failure.callback(cloud.call, IMAGE, "DELETE", f"/images/{image_id}", "delete the unfinished image")
         progress(f"uploading {os.fstat(data.fileno()).st_size >> 20} MB")
         headers = {"Content-Type": "application/octet-stream"}
         path, purpose = f"/images/{image_id}/file", "upload the image"
-        cloud.call(IMAGE, "PUT", path, purpose, data=data, headers=headers, timeout=_UPLOAD_SECONDS)
+        find = partial(image_if_uploaded, cloud, image_id)
+        cloud.call(
+            IMAGE, "PUT", path, purpose, find=find, data=data, headers=headers, timeout=_UPLOAD_SECONDS
+        )
         for image in namesakes:
             _rename(cloud, image["id"], f"{name}.{image['id'][:8]}")
             progress(f"the earlier image is now {name}.{image['id'][:8]}")

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
+from uuid import uuid4
 
 from tenacity import Retrying, retry_if_result, stop_after_delay, wait_random_exponential
 
@@ -106,7 +107,11 @@ class Barbican(SecretStore):
 
     def add(self, name: str, **fields: Any) -> str:
         body = {"name": name, **{key: value for key, value in fields.items() if value is not None}}
-        return id_of(self.call("POST", "/secrets", "store a secret in Barbican", json=body).json())
+
+        def find() -> dict[str, Any] | None:
+            return next((each for each in self.named(name) if each["mode"] == body.get("mode")), None)
+
+        return id_of(self.call("POST", "/secrets", "store a secret in Barbican", find=find, json=body).json())
 
     def delete(self, secret_id: str) -> None:
         self.call("DELETE", f"/secrets/{secret_id}", "delete a secret in Barbican", allow=(404,))
@@ -140,7 +145,8 @@ class Barbican(SecretStore):
         if self.named(name + _CLAIM):
             yield False
             return
-        mine = self.add(name + _CLAIM, expiration=expiry(time.time() + _CLAIM_SECONDS))
+        # By its mode, `add` tells it from another's claim.
+        mine = self.add(name + _CLAIM, expiration=expiry(time.time() + _CLAIM_SECONDS), mode=uuid4().hex)
         try:
             yield [id_of(claim) for claim in self.named(name + _CLAIM)] == [mine]
         finally:

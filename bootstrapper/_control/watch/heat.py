@@ -86,7 +86,9 @@ class HeatHooks:
         path = _path(hook.resource, "self") + "/signal"
         purpose = f"clear the {hook.name} hook"
         try:
-            self._cloud.call(_HEAT, "POST", path, purpose, allow=(404,), json={"unset_hook": hook.name})
+            self._cloud.call(
+                _HEAT, "POST", path, purpose, allow=(404,), repeatable=True, json={"unset_hook": hook.name}
+            )
         except Failure as failure:
             if "hook is not defined" not in failure.reason:  # Someone else has cleared it.
                 raise

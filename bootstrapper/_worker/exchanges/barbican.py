@@ -10,7 +10,8 @@ from bootstrapper._worker.exchanges.keystone import KeystoneClient
 class Channel:
     def __init__(self, address: Address, envelope: Envelope) -> None:
         self._parts = address.url.split()
-        self._cloud = KeystoneClient(address.options)
+        # The order has the cloud's CAs once, with the address for signals.
+        self._cloud = KeystoneClient({"ca": envelope.signal.options.get("ca", ""), **address.options})
 
     def fetch(self) -> bytes:
         accept = {"Accept": "application/octet-stream"}

@@ -10,6 +10,7 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
 from urllib.parse import urlsplit
 
+from bootstrapper._shared.deadline import retry_after
 from bootstrapper._shared.errors import Failure, Kind, Passing
 
 _TIMEOUT_SECONDS = 60
@@ -34,6 +35,8 @@ def _context(ca: str | None, insecure: bool) -> ssl.SSLContext:
     context = ssl.create_default_context()
     # Python 3.13 refuses CAs without certain extensions, which the cloud's own clients accept.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    # What the control side trusts may be an intermediate CA, without its root.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     if ca:
         context.load_verify_locations(cadata=ca)
     if insecure:
@@ -75,8 +78,10 @@ def request(
     finally:
         connection.close()
     if response.status >= 300 and response.status not in allow:
-        kind = Passing if response.status >= 500 or response.status in (408, 409, 429) else Failure
-        raise kind(
-            Kind.WORKER_LOST, f"{service} at {parts.netloc} answered {response.status} {answer.reason}"
-        )
+        reason = f"{service} at {parts.netloc} answered {response.status} {answer.reason}"
+        if response.status < 500 and response.status not in (408, 409, 429):
+            raise Failure(Kind.WORKER_LOST, reason)
+        failure = Passing(Kind.WORKER_LOST, reason)
+        failure.retry_after = retry_after(response.headers)
+        raise failure
     return response

@@ -23,7 +23,10 @@ class KeystoneClient:
                 service, method, url, self._options, headers=sent, body=body, allow=allow
             )
 
-        if self._token and (response := send(allow=(401,))).status != 401:
+        if not self._token:
+            self._log_in()
+        # With delay_auth_decision, a service says 401 even to a new token when Keystone fails to check it.
+        if (response := send(allow=(401,))).status != 401:
             return response
         self._log_in()
         return send(allow=())

@@ -28,8 +28,11 @@ class ConsoleExchange:
         receipts = f"{parts[0]}/metadata"
         until = attempt.deadline + WATCHDOG_SECONDS
         options = credentials.create_reader(cloud, attempt.worker, [*payloads, receipts], until)
-        options |= cloud.trust()
-        return Address("console", receipts, options), Address("barbican", " ".join(payloads), options), inline
+        trust = cloud.trust(options["auth_url"], receipts)
+        # The CAs go with the signal's address alone, and the worker uses them for both.
+        without_cas = options | {key: value for key, value in trust.items() if key != "ca"}
+        signal = Address("console", receipts, options | trust)
+        return signal, Address("barbican", " ".join(payloads), without_cas), inline
 
     def seal(self, attempt: Attempt) -> bytes:
         return BarbicanHandover(self._cloud(), attempt.worker).seal()

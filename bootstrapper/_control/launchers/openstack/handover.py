@@ -6,10 +6,13 @@ other's grants. A copy for each run needs no change to the job's secrets at all.
 
 import base64
 import zlib
+from functools import partial
+from typing import Any
 
 import msgspec
 
 from bootstrapper._control.clouds.openstack import KEY_MANAGER, Cloud
+from bootstrapper._control.clouds.openstack.failures import BarbicanForbidden
 from bootstrapper._control.stores.barbican import Barbican, expiry, id_of
 from bootstrapper._shared.protocol.order import Handover, Work, seal_in
 from bootstrapper._shared.secrets.store import unavailable
@@ -18,6 +21,7 @@ from bootstrapper._shared.secrets.store import unavailable
 _PART_BYTES = 14_000
 # Nova takes 49,149 bytes of user-data, after one base64 of ours, and certificates need room too.
 _WORK_IN_USER_DATA = 16_000
+_WORK_WITHOUT_BARBICAN = 24_000
 # Barbican cannot delete a secret that has expired, so the reaper gets a few sweeps before it does.
 _LINGERING_SECONDS = 900
 _PART = "bootstrapper-part:"
@@ -26,9 +30,24 @@ _BINARY = "application/octet-stream"
 
 def split_work(handover: Handover, work: Work) -> tuple[Handover, Work | None]:
     """Move work that is too large for user-data into the handover."""
-    if len(zlib.compress(msgspec.json.encode(work))) <= _WORK_IN_USER_DATA:
+    if _size(work) <= _WORK_IN_USER_DATA:
         return handover, work
     return msgspec.structs.replace(handover, work=work), None
+
+
+def need_of_barbican(handover: Handover, work: Work) -> str | None:
+    """Why a worker cannot do without its handover. The keys for fingerprints are no reason."""
+    rest = msgspec.structs.replace(handover, seal=b"", fingerprint_key=b"", state_key=b"")
+    # A secret that is yet to be captured has a reference alone.
+    if rest != Handover() or any(row.references for row in work.rows()):
+        return "it has secrets"
+    if _size(work) > _WORK_WITHOUT_BARBICAN:
+        return "it is too large for user-data"
+    return None
+
+
+def _size(work: Work) -> int:
+    return len(zlib.compress(msgspec.json.encode(work)))
 
 
 class BarbicanHandover:
@@ -50,7 +69,10 @@ class BarbicanHandover:
             path = f"/secrets/{part}"
             self._barbican.call("PUT", f"{path}/acl", "protect the run's secrets", json=acl)
             payload = base64.b64encode(data[start : start + _PART_BYTES])
-            self._barbican.call("PUT", path, "store the run's secrets", data=payload, headers=headers)
+            find = partial(self._if_filled, path)
+            self._barbican.call(
+                "PUT", path, "store the run's secrets", find=find, data=payload, headers=headers
+            )
             urls.append(f"{base}/v1{path}")
         return urls
 
@@ -66,9 +88,20 @@ class BarbicanHandover:
         self._barbican.call("PUT", path, "acknowledge signals", json={"metadata": {"stored": str(count)}})
 
     def delete(self) -> None:
+        if not self._cloud.has(KEY_MANAGER):
+            return
+        try:
+            parts = self._parts()
+        except BarbicanForbidden:  # Then it has stored none.
+            return
         # Another member of the project may not delete it, and it expires in any case.
-        for part in self._parts():
+        for part in parts:
             self._barbican.call("DELETE", f"/secrets/{part}", "delete the run's secrets", allow=(403, 404))
+
+    def _if_filled(self, path: str) -> Any:
+        """Barbican takes a payload only once."""
+        part = self._barbican.call("GET", path, "store the run's secrets").json()
+        return part if part.get("content_types") else None
 
     def _parts(self) -> list[str]:
         parts = [part for part in self._barbican.named(self._name) if (part["mode"] or "").startswith(_PART)]

@@ -53,7 +53,14 @@ class NovaLauncher:
             "tags": [servers.TAG],
             "metadata": {servers.LIFETIME: str(seconds_left(attempt))},
         }
-        self._cloud().call(COMPUTE, "POST", "/servers", "create the worker", json={"server": server})
+
+        def find() -> object:
+            made = self._find(attempt)
+            return {"server": {"id": made.id}} if made else None
+
+        self._cloud().call(
+            COMPUTE, "POST", "/servers", "create the worker", find=find, json={"server": server}
+        )
 
     def status(self, attempt: Attempt) -> WorkerStatus:
         if not self._reads_signals and time.monotonic() < self._next_status:
@@ -91,7 +98,9 @@ class NovaLauncher:
         path = f"/servers/{server.id}/action"
         body = {"os-getConsoleOutput": {"length": console_lines.WINDOW}}
         purpose = "read the worker's console"
-        response = self._cloud().call(COMPUTE, "POST", path, purpose, allow=(404, 409), json=body)
+        response = self._cloud().call(
+            COMPUTE, "POST", path, purpose, allow=(404, 409), repeatable=True, json=body
+        )
         return str(response.json()["output"] or "") if response.ok else ""
 
 

@@ -3,6 +3,7 @@
 import importlib
 import threading
 
+from tests.lab.openstack.faults import with_faults
 from tests.lab.openstack.layout import ADDRESS, PORTS, SERVER_CERT, VENV, WITHOUT_TLS
 
 APPLICATIONS = {
@@ -47,6 +48,18 @@ def alone_at_first(application):
     return serve
 
 
+def under_prefix(application):
+    """Serve it under /internal too, so that a test can give the catalog endpoints that differ."""
+
+    def serve(environ, start_response):
+        if environ["PATH_INFO"].split("/")[1:2] == ["internal"]:
+            environ["SCRIPT_NAME"] += "/internal"
+            environ["PATH_INFO"] = environ["PATH_INFO"].removeprefix("/internal")
+        return application(environ, start_response)
+
+    return serve
+
+
 def serve_api(name, announce):
     from gunicorn.app.base import BaseApplication
 
@@ -71,6 +84,6 @@ def serve_api(name, announce):
                 self.cfg.set(key, value)
 
         def load(self):
-            return alone_at_first(load_application(name))
+            return with_faults(name, under_prefix(alone_at_first(load_application(name))))
 
     Server().run()
