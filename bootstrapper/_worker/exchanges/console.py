@@ -13,6 +13,8 @@ from bootstrapper._worker.exchanges.keystone import KeystoneClient
 from bootstrapper._worker.exchanges.window import Window
 
 _REPEAT_SECONDS = 10
+# To ask more often would only use up the project's rate limit.
+_LAUNCHERS_POLL_SECONDS = 0.5
 _MOST_LINES = console_lines.WINDOW // 2
 # In characters: about a quarter of those lines.
 _ROOM = _MOST_LINES // 4 * 110
@@ -36,7 +38,9 @@ class Channel:
         reply = self._cloud.request("Barbican", "GET", self._receipts, headers={"Accept": "application/json"})
         stored = int(reply.json()["metadata"].get("stored", 0))
         if stored < signal.number:
-            raise Passing(Kind.WORKER_LOST, "waiting for the launcher to read the console")
+            waiting = Passing(Kind.WORKER_LOST, "waiting for the launcher to read the console")
+            waiting.retry_after = _LAUNCHERS_POLL_SECONDS
+            raise waiting
         self._window.acknowledge(stored)
         return Receipt.STORED
 

@@ -23,15 +23,15 @@ OURS = "^bootstrapper|^$"
 
 
 @contextmanager
-def injected(status=None, *, after=False, only="", callers=OURS, retry_after=None, most=None):
+def injected(status=None, *, after=False, only="", callers=OURS, retry_after=None):
     """Answer the first try of each distinct request with `status`, before or `after` it has taken effect.
 
-    `only` is a pattern for "SERVICE METHOD PATH", and `most` is how many requests a service fails at most.
+    `only` is a pattern for "SERVICE METHOD PATH".
     It yields a list, which at the end has every request of the `callers`.
     """
     rule = {"id": secrets.token_hex(8), "status": status, "after": after, "only": only, "callers": callers}
     draft = RULE.with_suffix(".new")
-    draft.write_text(json.dumps(rule | {"retry_after": retry_after, "most": most}))
+    draft.write_text(json.dumps(rule | {"retry_after": retry_after}))
     RECORD.write_text("")
     draft.rename(RULE)
     requests = []
@@ -48,7 +48,7 @@ def with_faults(service, application):
     def is_to_fail(rule, line, identity):
         with lock:
             earlier = failed.setdefault(rule["id"], set())
-            if identity in earlier or len(earlier) == rule["most"] or not re.search(rule["only"], line):
+            if identity in earlier or not re.search(rule["only"], line):
                 return False
             earlier.add(identity)
             return True

@@ -28,10 +28,11 @@ KEYSTONE = layout.url("keystone", "/v3")
 
 
 @contextmanager
-def configured(project, service, sections):
+def configured(project, service, sections, without=None):
     file = configuration.path(project)
     before = file.read_text()
     try:
+        file.write_text("".join(line for line in before.splitlines(True) if line.split(" ")[0] != without))
         configuration.change(project, sections)
         control.restart(service)
         yield
@@ -70,6 +71,12 @@ def release(fake):
     fake.on("slow", lambda line: event.wait(300))
     yield event
     event.set()
+
+
+@pytest.fixture
+def without_barbican(tenant):
+    with endpoints_changed(tenant, ["key-manager"], lambda _: {"is_enabled": False}) as user:
+        yield user
 
 
 @pytest.fixture
@@ -115,9 +122,9 @@ def test_the_plugin_goes_by_heats_client_sections_and_the_worker_by_public_endpo
     sections["clients"] = {"endpoint_type": "internalURL", "ca_file": wrong}
     sections["clients_glance"] = {"endpoint_type": "publicURL", "ca_file": huge_bundle}
     sections["clients_barbican"] = {"insecure": True}
-    sections["DEFAULT"] = {"heat_waitcondition_server_url": ""}
     types = ("identity", "compute", "image", "network", "key-manager", "cloudformation")
-    with configured("heat", "heat-engine", sections), endpoints_changed(tenant, types, under_prefix) as user:
+    engine = configured("heat", "heat-engine", sections, without="heat_waitcondition_server_url")
+    with engine, endpoints_changed(tenant, types, under_prefix) as user:
         with faults.injected() as asked:
             stack = user.stack({"job": job_resource(fake.job(), "- {run: slow, actions: CREATE}")})
             wait_until(lambda: fake.commands or "FAILED" in stack.status(), 120, 0.3)
@@ -142,45 +149,44 @@ def test_the_plugin_goes_by_heats_client_sections_and_the_worker_by_public_endpo
     assert order["handover"]["options"]["insecure"] == "true"
 
 
-def test_without_barbican_a_job_with_no_secrets_lives_and_one_with_a_secret_launches_nothing(
-    tenant, fake, router, address, cli
-):
-    steps = "- run: '{{ action }} {{ inputs.n }}'\n- {run: undo, actions: DELETE}"
-    plain = fake.job(head="inputs: {n: number}"), steps
-    secret = (
-        fake.job(head="secrets: {s: 'barbican:s'}"),
-        "- run: '{{ secrets.s }}'\n- {run: x, actions: DELETE}",
-    )
-    captures = (
-        fake.job(head="secrets: {c: {from: 'barbican:c', captured: true}}"),
-        "- {run: x, capture: {c: .+}}",
-    )
-    login = f"host: {address}, port: 2222, username: netops, password: '{router.password}'"
-    declares = f"version: 1\nname: route\nappliances: {{r: {{driver: frr, {login}}}}}\n"
-    declares += "steps: [ensure: ip route 10.9.0.0/16 blackhole]"
-    launched = "SELECT COUNT(*) FROM nova.instances"
-    with endpoints_changed(tenant, ["key-manager"], lambda _: {"is_enabled": False}) as user:
-        assert "no public key-manager service (Barbican)" in refusal(probe_handover, Cloud(user.connection))
-        before = control.sql(launched)
-        for stack in [user.stack({"job": job_resource(*job)}) for job in (secret, captures)]:
-            assert "no public key-manager service (Barbican)" in stack.ends("CREATE_FAILED")
-            stack.delete().ends("DELETE_COMPLETE")
-        assert control.sql(launched) == before
+def test_without_barbican_a_job_with_no_secrets_is_created_updated_and_deleted(without_barbican, fake):
+    def job(number):
+        steps = "- ensure: ip route 10.{{ inputs.n }}.0.0/16 blackhole"
+        head = "name: route\ninputs: {n: number}"
+        return {"job": job_resource(fake.job(head=head), steps, input_values={"n": number})}
 
-        resources = {"job": job_resource(*plain, input_values={"n": 1}), "route": job_resource(declares)}
-        stack = user.stack(resources)
-        stack.ends("CREATE_COMPLETE", 200)
-        assert "10.9.0.0/16" in router.vtysh("show running-config")
-        resources["job"] = job_resource(*plain, input_values={"n": 2})
-        stack.update(resources).ends("UPDATE_COMPLETE", 200)
-        stack.delete().ends("DELETE_COMPLETE", 200)
-    assert fake.commands == ["CREATE 1", "UPDATE 2", "undo"]
-    assert "10.9.0.0/16" not in router.vtysh("show running-config")
+    fake.on("no ip route", lambda line: fake.configuration.remove(fake.commands[-1].removeprefix("no ")))
+    fake.configuration.append("hostname fake")
+    stack = without_barbican.stack(job(1))
+    stack.ends("CREATE_COMPLETE")
+    assert fake.configuration == ["hostname fake", "ip route 10.1.0.0/16 blackhole"]
+    stack.update(job(2)).ends("UPDATE_COMPLETE")
+    assert fake.configuration == ["hostname fake", "ip route 10.2.0.0/16 blackhole"]
+    stack.delete().ends("DELETE_COMPLETE")
+    assert fake.configuration == ["hostname fake"]
+
+
+@pytest.mark.parametrize(
+    ("secret", "step"),
+    [
+        ("'barbican:s'", "run: '{{ secrets.s }}'"),
+        ("{from: 'barbican:s', captured: true}", "{run: x, capture: {s: .+}}"),
+    ],
+    ids=["read", "captured"],
+)
+def test_without_barbican_a_job_with_a_secret_launches_nothing(without_barbican, fake, secret, step):
+    before = control.sql("SELECT COUNT(*) FROM nova.instances")
+    job = fake.job(head=f"secrets: {{s: {secret}}}"), f"- {step}\n- {{run: undo, actions: DELETE}}"
+    stack = without_barbican.stack({"job": job_resource(*job)})
+    assert "no public key-manager service (Barbican)" in stack.ends("CREATE_FAILED")
+    stack.delete().ends("DELETE_COMPLETE")
+    assert control.sql("SELECT COUNT(*) FROM nova.instances") == before
+    assert "key-manager service (Barbican)" in refusal(probe_handover, Cloud(without_barbican.connection))
 
 
 def test_a_barbican_without_its_service_type_is_named_before_a_worker_is_launched(tenant, cli, fake):
     before = control.sql("SELECT COUNT(*) FROM nova.instances")
-    with configured("barbican", "barbican", {"keystone_authtoken": {"service_type": ""}}):
+    with configured("barbican", "barbican", {}, without="service_type"):
         probe_handover(Cloud(tenant.connection))
         assert "service_type = key-manager" in refusal(probe_reader, Cloud(tenant.connection))
         assert "service_type = key-manager" in cli.run(fake.job(), "- run: x", options=ON).failed(

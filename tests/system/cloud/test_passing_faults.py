@@ -7,9 +7,9 @@ import pytest
 from bootstrapper._control.clouds.openstack import Cloud
 from bootstrapper._control.stores.barbican import Barbican
 from bootstrapper._shared.protocol.portable import decode_grant
+from bootstrapper._worker.exchanges.keystone import KeystoneClient
 from tests.lab.openstack import control, faults
 from tests.system.cloud.tenant import PROCESS, job_resource
-from tests.system.cloud.thief import log_in
 
 pytestmark = [pytest.mark.cloud, pytest.mark.timeout(600)]
 
@@ -66,11 +66,11 @@ def test_a_run_from_a_terminal_has_one_worker(tenant, cli, fake, job, status, af
     assert control.sql("SELECT id FROM keystone.access_rule") == rules
 
 
-@pytest.mark.parametrize(("status", "after"), [(429, False), (503, True)])
+@pytest.mark.parametrize(("status", "after"), [(429, False), (503, True), (401, False)])
 def test_an_upload_makes_one_whole_image(tenant, cli, status, after):
     disk, images = cli.folder / "disk", tenant.connection.image
     subprocess.run(["qemu-img", "create", "-q", "-f", "qcow2", disk, "1M"], check=True)
-    with faults.injected(status, after=after) as requests:
+    with faults.injected(status, after=after, only="glance") as requests:
         made = cli("image", "upload", "disk", "--name", "flaky").succeeded().out.strip()
     assert f"glance PUT /v2/images/{made}/file" in [each.line for each in requests if each.failed]
     found = [(each.id, each.status, each.size) for each in images.images() if each.name.startswith("flaky")]
@@ -84,8 +84,19 @@ def test_a_grant_whose_answers_are_lost_makes_one_credential_that_works(tenant, 
     before = int(control.sql(count))
     with faults.injected(503, after=True):
         printed = cli("grant", cli.write(fake.job(head=f"secrets: {{a: 'barbican:{name}'}}"), "- run: x"))
-    assert log_in(decode_grant(printed.succeeded().out).options).ok
     assert int(control.sql(count)) == before + 1
+    grant = decode_grant(printed.succeeded().out)
+    _, url, content_type = grant.secrets["a"]
+    with faults.injected(401, only="barbican"):
+        read = KeystoneClient(grant.options).request("Barbican", "GET", url, headers={"Accept": content_type})
+    assert read.body == b"Granted"
+
+
+def test_a_login_waits_as_keystone_asks(tenant):
+    with faults.injected(429, only="POST /v3/auth/tokens", retry_after=2) as requests:
+        Cloud.of_operator(None).log_in()
+    first, second = (each.at for each in requests if "POST" in each.line)
+    assert second - first >= 2
 
 
 def test_a_secret_whose_answers_are_lost_is_generated_once(tenant):

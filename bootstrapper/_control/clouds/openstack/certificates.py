@@ -51,15 +51,12 @@ def _chains(urls: Iterable[str], sources: list[Path]) -> list[list[str]]:
     addresses = dict.fromkeys((urlsplit(url).hostname or "", urlsplit(url).port or 443) for url in urls)
     with ThreadPoolExecutor() as pool:
         chains = list(pool.map(partial(_chain, _context(sources)), addresses))
-    if all(chains):
-        return chains
-    # What is trusted may be an intermediate CA, without its root.
-    lenient = _context(sources)
-    lenient.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-    return [
-        _chain(lenient, address) or [] if chain is None else chain
-        for address, chain in zip(addresses, chains, strict=True)
-    ]
+    for number, address in enumerate(addresses):
+        if chains[number] is None:  # What is trusted may be an intermediate CA, without its root.
+            lenient = _context(sources)
+            lenient.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+            chains[number] = _chain(lenient, address)
+    return [chain or [] for chain in chains]
 
 
 def _context(sources: list[Path]) -> ssl.SSLContext:
