@@ -38,6 +38,9 @@ class Lifecycle:
     _is_closed: bool = False
     _removal: Deadline | None = None
     _obstacle: str = "it is still there"
+    # Kept by the process that has launched the worker, for one more launch.
+    _spare_order: Order | None = None
+    _is_relaunching: bool = False
 
     def start(self, request: LaunchRequest) -> None:
         """A failure to launch becomes the attempt's result, and `poll` cleans up after it."""
@@ -61,8 +64,8 @@ class Lifecycle:
                 verbose=request.verbose,
             )
             log.debug("launching %s on %s; it signals by %s", attempt.worker, attempt.launcher, signal.kind)
-            if worker_id := self.launcher.launch(attempt, sent):
-                self.record.set_worker_id(worker_id)
+            self._launch(sent)
+            self._spare_order = sent
         except Failure as failure:
             self.stop(failure)
 
@@ -121,6 +124,24 @@ class Lifecycle:
         log.debug("stopping %s: %s", self.record.attempt.worker, why)
         self.record.append(events.failed(why))
 
+    def _launch(self, sent: Order) -> None:
+        if worker_id := self.launcher.launch(self.record.attempt, sent):
+            self.record.set_worker_id(worker_id)
+
+    def _relaunch(self, sent: Order) -> None:
+        """Nova gives a server up if Neutron or Placement fails it even once. There are never two workers."""
+        self._is_relaunching = True
+        try:
+            is_gone = self.launcher.remove(self.record.attempt)
+        except Passing:
+            return
+        if is_gone:
+            log.debug("%s has failed to start, and is launched once more", self.record.attempt.worker)
+            self._is_relaunching, self._spare_order = False, None
+            # Until the new id is stored, the worker is found by its name.
+            self.record.set_worker_id("")
+            self._launch(sent)
+
     def _remove(self) -> bool:
         try:
             return self.launcher.remove(self.record.attempt)
@@ -145,9 +166,12 @@ class Lifecycle:
         if attempt.row_seconds and not has_signalled:
             seconds = attempt.row_seconds
         grace = self.launcher.grace_seconds if has_signalled else order.GRACE_SECONDS
-        if status.ended:
+        is_late = attempt.now() > attempt.started + seconds + grace
+        if self._spare_order and (status.has_failed_to_start or self._is_relaunching) and not is_late:
+            self._relaunch(self._spare_order)
+        elif status.ended:
             self._stop_with_console(status.ended)
-        elif attempt.now() > attempt.started + seconds + grace:
+        elif is_late:
             reason = f"the worker did not {'finish' if has_signalled else 'signal'} within {round(seconds)} s"
             self._stop_with_console(Failure(Kind.TIMEOUT, reason))
 

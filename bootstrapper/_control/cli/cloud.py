@@ -1,5 +1,7 @@
 """`bootstrapper cloud check`: whether an OpenStack has what a worker needs."""
 
+from typing import Any
+
 import click
 
 from bootstrapper._control.cli import terminal
@@ -28,7 +30,7 @@ def cloud_group() -> None:
 @click.option("--security-group", multiple=True, metavar="GROUP", help="A security group for the worker.")
 @cloud_option
 @json_option
-def check(use: Use | None, cloud: str | None, as_json: bool, **given: str | tuple[str, ...] | None) -> int:
+def check(use: Use | None, cloud: str | None, as_json: bool, **given: Any) -> int:
     """Say what the cloud lacks for a first launch: image, flavor, network, Barbican, roles and Heat.
 
     It starts no server. It makes a secret, a credential and a small stack, and deletes them again.

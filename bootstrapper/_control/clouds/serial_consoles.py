@@ -25,7 +25,7 @@ def ask_for_consoles(cloud: Cloud, servers: Iterable[str]) -> Consoles:
         except Failure as failure:
             refusals[server] = failure.kind, failure.reason
     proxies = {url.partition("?")[0] for url in urls.values() if url.startswith("wss:")}
-    return Consoles(urls, refusals, cloud.trust() if proxies else {})
+    return Consoles(urls, refusals, cloud.trust(*proxies) if proxies else {})
 
 
 def is_starting(cloud: Cloud, server: str) -> bool:
@@ -55,11 +55,13 @@ def _url_of(cloud: Cloud, server: str) -> str:
     if shown["status"] not in _RUNNING:
         raise Failure(Kind.UNREACHABLE, f"server {server} is {shown['status']}; a console needs it to run")
     path, purpose = f"/servers/{server}/remote-consoles", f"ask for the console of server {server}"
-    response = cloud.call(COMPUTE, "POST", path, purpose, allow=(400, 404, 409, 429, 501), json=_REQUEST)
+    response = cloud.call(
+        COMPUTE, "POST", path, purpose, allow=(400, 404, 409, 501), repeatable=True, json=_REQUEST
+    )
     if response.status_code == 404:
         raise _missing(server)
-    if response.status_code in (409, 429):
-        raise Passing(Kind.UNREACHABLE, f"cannot {purpose}: Nova still answers {response.status_code}")
+    if response.status_code == 409:
+        raise Passing(Kind.UNREACHABLE, f"cannot {purpose}: Nova says that the server is not ready")
     if response.status_code in (400, 501):
         advice = "[serial_console] must be enabled in nova.conf before a server starts"
         raise Failure(Kind.INCOMPATIBLE, f"the cloud has no serial console for server {server}; {advice}")

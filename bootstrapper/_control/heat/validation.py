@@ -4,10 +4,12 @@ An update is not refused for what it leaves as it is, since it may be the way to
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
+from bootstrapper._control.clouds.openstack import KEY_MANAGER
 from bootstrapper._control.heat import known_values, networks, properties
 from bootstrapper._control.heat.clients import cloud_of
 from bootstrapper._control.heat.known_values import has_changed, is_known, known_members
@@ -47,6 +49,7 @@ def validate(resource: Any) -> None:
     stored = known_values.stored_properties(resource)
     if job and is_known(resource, "job") and any(has_changed(resource, key, stored) for key in _DEFINITION):
         _check_values(resource, job)
+        _check_barbican(resource, job)
     # A nested stack cannot see what the others are making.
     if resource.stack.nested_depth == 0 and any(has_changed(resource, key, stored) for key in _PLACEMENT):
         _check_cloud(resource)
@@ -88,6 +91,14 @@ def _check_values(resource: Any, job: Job) -> None:
     with in_file("job"):
         inputs = {name: declared for name, declared in job.inputs.items() if name in checked}
         convert_inputs(replace(job, inputs=inputs), {name: values.get(name) for name in inputs})
+
+
+def _check_barbican(resource: Any, job: Job) -> None:
+    with suppress(Passing):
+        if job.secrets and not cloud_of(resource.context).has(KEY_MANAGER):
+            raise Mistake(
+                "the job has secrets, and the cloud's catalog has no key-manager service (Barbican)"
+            )
 
 
 def _is_null(resource: Any, key: str) -> bool:

@@ -4,10 +4,13 @@ import hashlib
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from uuid import uuid4
 
 from bootstrapper import __version__
 from bootstrapper._control.clouds.openstack import IMAGE, Cloud
+from bootstrapper._control.image.lookups import image_if_made, image_if_uploaded
 from bootstrapper._control.launchers.openstack.images import RELEASE, retired_name
 from bootstrapper._control.launchers.openstack.lookup import Record, is_administrator, list_all, project_of
 from bootstrapper._shared.errors import Failure, Kind, Mistake
@@ -63,11 +66,13 @@ def _replaceable(cloud: Cloud, name: str, visibility: str | None) -> list[Record
 
 
 def _create(cloud: Cloud, name: str, visibility: str | None, earlier: list[Record]) -> Record:
-    body = {"name": f"{name}.uploading", RELEASE: __version__, **_FORMAT, **_HARDWARE}
+    image_id = str(uuid4())
+    body = {"id": image_id, "name": f"{name}.uploading", RELEASE: __version__, **_FORMAT, **_HARDWARE}
     if visibility or earlier:
         body["visibility"] = visibility or earlier[0]["visibility"]
     refused = (403,) if body.get("visibility") in ("public", "community") else ()
-    response = cloud.call(IMAGE, "POST", "/images", "create the image", allow=refused, json=body)
+    find = partial(image_if_made, cloud, image_id)
+    response = cloud.call(IMAGE, "POST", "/images", "create the image", allow=refused, find=find, json=body)
     if not response.ok:
         advice = "ask an administrator, or give another --visibility"
         raise Failure(Kind.LAUNCH_FAILED, f"you may not upload a {body['visibility']} image; {advice}")
@@ -79,13 +84,18 @@ def _send(cloud: Cloud, image: Record, file: Path, progress: Callable[[str], Non
         progress(f"uploading {os.fstat(data.fileno()).st_size >> 20} MB")
         headers = {"Content-Type": "application/octet-stream"}
         path, purpose = f"/images/{image['id']}/file", "upload the image"
-        cloud.call(IMAGE, "PUT", path, purpose, data=data, headers=headers, timeout=_UPLOAD_SECONDS)
+        find = partial(image_if_uploaded, cloud, image["id"])
+        cloud.call(
+            IMAGE, "PUT", path, purpose, find=find, data=data, headers=headers, timeout=_UPLOAD_SECONDS
+        )
 
 
 def _copy_members(cloud: Cloud, earlier: Record, image: Record) -> None:
     path, purpose = f"/images/{image['id']}/members", "share the image"
     for member in list_all(cloud, IMAGE, f"/images/{earlier['id']}/members"):
-        cloud.call(IMAGE, "POST", path, purpose, json={"member": member["member_id"]})
+        cloud.call(
+            IMAGE, "POST", path, purpose, allow=(409,), repeatable=True, json={"member": member["member_id"]}
+        )
         if member["status"] != "pending":
             # Only an administrator may answer for a member.
             answer = {"status": member["status"]}

@@ -25,6 +25,8 @@ class WorkerStatus:
     ended: Failure | None = None
     # Signals that come back through the launcher, as on a console.
     signals: tuple[str, ...] = ()
+    # The cloud has given it up before it could run, perhaps for a passing fault among its own services.
+    has_failed_to_start: bool = False
 
 
 class Launcher(Protocol):

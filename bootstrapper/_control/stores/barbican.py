@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
+from uuid import uuid4
 
 from tenacity import Retrying, retry_if_result, stop_after_delay, wait_random_exponential
 
@@ -108,7 +109,20 @@ class Barbican(SecretStore):
 
     def add(self, name: str, **fields: Any) -> str:
         body = {"name": name, **{key: value for key, value in fields.items() if value is not None}}
-        return id_of(self.call("POST", "/secrets", "store a secret in Barbican", json=body).json())
+
+        def find() -> dict[str, Any] | None:
+            return next((each for each in self.named(name) if each["mode"] == body.get("mode")), None)
+
+        return id_of(self.call("POST", "/secrets", "store a secret in Barbican", find=find, json=body).json())
+
+    def put_payload(self, secret_id: str, purpose: str, data: bytes, headers: dict[str, str]) -> None:
+        """Barbican refuses a second payload, even if it is the same."""
+
+        def find() -> dict[str, Any] | None:
+            secret = self.find(secret_id)
+            return secret if secret and secret.get("content_types") else None
+
+        self.call("PUT", f"/secrets/{secret_id}", purpose, find=find, data=data, headers=headers)
 
     def delete(self, secret_id: str) -> None:
         self.call("DELETE", f"/secrets/{secret_id}", "delete a secret in Barbican", allow=(404,))
@@ -143,7 +157,8 @@ class Barbican(SecretStore):
         if self.named(name + _CLAIM):
             yield False
             return
-        mine = self.add(name + _CLAIM, expiration=expiry(time.time() + _CLAIM_SECONDS))
+        # By its mode, `add` tells it from another's claim.
+        mine = self.add(name + _CLAIM, expiration=expiry(time.time() + _CLAIM_SECONDS), mode=uuid4().hex)
         try:
             yield [id_of(claim) for claim in self.named(name + _CLAIM)] == [mine]
         finally:
@@ -160,12 +175,12 @@ class Barbican(SecretStore):
 
     def _fill(self, secret_id: str, data: bytes) -> None:
         """A secret that was made without a payload, by us or by a template, takes one once."""
-        path = f"/secrets/{secret_id}"
         if not _is_tidy(data):
+            mark = {"key": _EXACT, "value": "1"}
             self.call(
-                "POST", f"{path}/metadata", "store it", json={"key": _EXACT, "value": "1"}, allow=(409,)
+                "POST", f"/secrets/{secret_id}/metadata", "store it", allow=(409,), repeatable=True, json=mark
             )
-        self.call("PUT", path, "store it", data=data, headers={"Content-Type": "text/plain"})
+        self.put_payload(secret_id, "store it", data, {"Content-Type": "text/plain"})
 
 
 def _current(namesakes: list[dict[str, Any]]) -> dict[str, Any] | None:

@@ -9,6 +9,7 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
 from urllib.parse import urlsplit
 
+from bootstrapper._shared.deadline import retry_after
 from bootstrapper._shared.errors import Failure, Kind, Passing
 from bootstrapper._worker.exchanges.first_contact import FIRST_CONTACT, FirstContact
 from bootstrapper._worker.transports.cloud_tls import cloud_context
@@ -67,8 +68,10 @@ def request(
     finally:
         connection.close()
     if response.status >= 300 and response.status not in allow:
-        kind = Passing if response.status >= 500 or response.status in (408, 409, 429) else Failure
-        raise kind(
-            Kind.WORKER_LOST, f"{service} at {parts.netloc} answered {response.status} {answer.reason}"
-        )
+        reason = f"{service} at {parts.netloc} answered {response.status} {answer.reason}"
+        if response.status < 500 and response.status not in (408, 409, 429):
+            raise Failure(Kind.WORKER_LOST, reason)
+        failure = Passing(Kind.WORKER_LOST, reason)
+        failure.retry_after = retry_after(response.headers)
+        raise failure
     return response

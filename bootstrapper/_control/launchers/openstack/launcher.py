@@ -57,7 +57,13 @@ class NovaLauncher:
             "tags": [servers.TAG],
             "metadata": {servers.LIFETIME: str(seconds_left(attempt))},
         }
-        made = self._cloud().call(COMPUTE, "POST", "/servers", "create the worker", json={"server": server})
+
+        def find() -> object:
+            found = servers.search(self._cloud(), attempt.worker, attempt.now() - attempt.started)
+            return {"server": {"id": found.id}} if found else None
+
+        self._server_id, body = "", {"server": server}
+        made = self._cloud().call(COMPUTE, "POST", "/servers", "create the worker", find=find, json=body)
         self._server_id = str(made.json()["server"]["id"])
         return self._server_id
 
@@ -75,7 +81,8 @@ class NovaLauncher:
             pause = min((time.monotonic() - began) * _PAUSE_FOR_EACH_SECOND, _LONGEST_PAUSE_SECONDS)
             self._next_status = began + max(pause, _STATUS_SECONDS)
         signals = console_lines.signals_in(self._last_console) if self._reads_signals else ()
-        return WorkerStatus(_why_ended(server, self._last_console), signals)
+        has_failed_to_start = server is not None and server.status == "ERROR" and not server.has_booted
+        return WorkerStatus(_why_ended(server, self._last_console), signals, has_failed_to_start)
 
     def console(self, attempt: Attempt) -> str:
         with suppress(Failure):
@@ -109,7 +116,9 @@ class NovaLauncher:
         body = {"os-getConsoleOutput": {"length": console_lines.WINDOW}}
         purpose = "read the worker's console"
         try:
-            response = self._cloud().call(COMPUTE, "POST", path, purpose, allow=(404, 409, 501), json=body)
+            response = self._cloud().call(
+                COMPUTE, "POST", path, purpose, allow=(404, 409, 501), repeatable=True, json=body
+            )
         except Failure:
             if self._reads_signals:
                 raise

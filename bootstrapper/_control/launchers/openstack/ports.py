@@ -23,7 +23,10 @@ def create(cloud: Cloud, worker: str, fields: Record) -> Record:
         port["fixed_ips"] = [{"subnet_id": entry["subnet"]}]
         if groups := fields.get("security_groups"):
             port["security_groups"] = [group["name"] for group in groups]
-        made = cloud.call(NETWORK, "POST", "/ports", "create the worker's port", json={"port": port})
+        # A duplicate has the worker's name too, and is deleted with the rest.
+        made = cloud.call(
+            NETWORK, "POST", "/ports", "create the worker's port", repeatable=True, json={"port": port}
+        )
         networks.append({"port": made.json()["port"]["id"]})
     return {**fields, "networks": networks}
 

@@ -29,6 +29,7 @@ class Server:
         self.project: str = shown["tenant_id"]
         self.status: str = shown["status"]
         self.is_deleting = shown.get("OS-EXT-STS:task_state") == "deleting"
+        self.has_booted = bool(shown.get("OS-SRV-USG:launched_at"))
         self.fault: str = (shown.get("fault") or {}).get("message", "")
         self.age = age_of(shown["created"], response)
         lifetime = (shown.get("metadata") or {}).get(LIFETIME, "")
@@ -82,7 +83,8 @@ def delete(cloud: Cloud, server: Server) -> bool:
     """By force, since a server that is only soft-deleted keeps its ports. False if the cloud forbids that."""
     volumes.delete_unfinished(cloud, server.fault)
     path, purpose = f"/servers/{server.id}", f"delete {server.name}"
-    forced = cloud.call(COMPUTE, "POST", f"{path}/action", purpose, (403, 404), json={"forceDelete": None})
+    body = {"forceDelete": None}
+    forced = cloud.call(COMPUTE, "POST", f"{path}/action", purpose, (403, 404), repeatable=True, json=body)
     if forced.status_code != 403:
         return True
     if server.status != "SOFT_DELETED":
