@@ -37,7 +37,8 @@ def check(use: Use | None, cloud: str | None, as_json: bool, **given: Any) -> in
     """
     cloud = chosen_cloud(cloud)
     options = read_config().section("openstack") | {key: value for key, value in given.items() if value}
-    placement = placement_in(OpenStack(**options | {"cloud": cloud}).settings())
+    options["cloud"] = cloud
+    placement = placement_in(OpenStack(**options).settings())
     checked = []
     for each in check_requirements(openstack_client(cloud), placement, [use] if use else ["heat", "run"]):
         checked.append(each)

@@ -35,19 +35,23 @@ def make_signal_url(cloud: Cloud) -> str:
         found = cloud.call(HEAT, "GET", path, "read the trial stack", allow=(404,))
         return found.json() if found.ok else None
 
-    def settled() -> Any:
-        shown = show()
-        if shown and shown["stack"]["stack_status"].endswith("IN_PROGRESS"):
-            raise Passing(Kind.LAUNCH_FAILED, f"the trial stack {name} is {shown['stack']['stack_status']}")
-        return shown and shown["stack"]
+    def once_created() -> Any:
+        stack = (show() or {}).get("stack")
+        if stack is None or stack["stack_status"].endswith("IN_PROGRESS"):
+            raise Passing(Kind.LAUNCH_FAILED, f"Heat does not finish the trial stack {name}")
+        return stack
+
+    def once_gone() -> None:
+        if show():
+            raise Passing(Kind.LAUNCH_FAILED, f"Heat does not delete the trial stack {name}")
 
     body = {"stack_name": name, "template": _TEMPLATE}
     cloud.call(HEAT, "POST", "/stacks", "create a trial stack", find=show, json=body)
     try:
-        stack = Deadline.after(_SECONDS).retry(settled)
+        stack = Deadline.after(_SECONDS).retry(once_created)
     finally:
         cloud.call(HEAT, "DELETE", path, "delete the trial stack")
-        Deadline.after(_SECONDS).retry(settled)
+        Deadline.after(_SECONDS).retry(once_gone)
     return f"workers report to {_origin_in(stack)}"
 
 

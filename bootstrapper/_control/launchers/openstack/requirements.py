@@ -11,7 +11,7 @@ from bootstrapper._control.clouds.openstack import COMPUTE, NETWORK, Cloud
 from bootstrapper._control.launchers.openstack import heat_probes, networks, probes
 from bootstrapper._control.launchers.openstack.flavors import find_flavor
 from bootstrapper._control.launchers.openstack.images import RELEASE, find_image
-from bootstrapper._control.launchers.openstack.lookup import Record, list_all
+from bootstrapper._control.launchers.openstack.lookup import Record, is_administrator, list_all
 from bootstrapper._control.launchers.openstack.placement import ServerPlacement
 from bootstrapper._shared.errors import Failure, Kind, Passing
 
@@ -99,6 +99,8 @@ def _network(cloud: Cloud, placement: ServerPlacement) -> str:
     chosen = [list_all(cloud, NETWORK, "/networks", id=each.network)[0] for each in interfaces]
     names = ", ".join(each["name"] or each["id"] for each in chosen)
     for network in chosen:
+        if network.get("router:external") and not (network["shared"] or is_administrator(cloud)):
+            raise _missing(f"network {network['name']!r} is external, and Nova puts no member's server on it")
         if not network["subnets"]:
             raise _missing(f"network {network['name']!r} has no subnet, so a worker gets no address")
     subnets = list_all(cloud, NETWORK, "/subnets", network_id=[each["id"] for each in chosen])
