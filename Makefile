@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # The tests start the command hundreds of times, and it would be compiled anew for each.
 unexport CMD PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench demo test test-vm test-install test-cloud test-crowd faults pairs churn lab lint lock vault haproxy3 pythons tools
+.PHONY: bench demo test test-vm test-install test-cloud test-crowd faults pairs churn lab lab-parts lint lock vault haproxy3 pythons tools
 
 demo: .venv/installed
 	@$(BIN)/bootstrapper demo
@@ -48,6 +48,10 @@ churn: .venv/installed-dev
 lab: export LAB_COMMAND := $(value CMD)
 lab: .venv/installed-dev
 	@$(BIN)/python -m tests.lab.openstack -- bash $${LAB_COMMAND:+-c "$$LAB_COMMAND"}
+
+# What the lab's first start would download, so that CI can do that beside its other downloads.
+lab-parts: .venv/installed-dev
+	$(BIN)/python -m tests.lab.openstack --install
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

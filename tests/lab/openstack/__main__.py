@@ -1,4 +1,7 @@
-"""python -m tests.lab.openstack [--] [COMMAND...]: run a command, by default a shell, in a new lab."""
+"""python -m tests.lab.openstack [--] [COMMAND...]: run a command, by default a shell, in a new lab.
+
+With --install, it only installs the services and builds the images.
+"""
 
 import os
 import sys
@@ -15,6 +18,7 @@ def main(command):
     if command[:1] in (["-h"], ["--help"]):
         print(__doc__)
         return 0
+    only_installs = command == ["--install"]
     if command[:1] == ["--"]:
         command = command[1:]
     if os.geteuid() != 0:
@@ -24,6 +28,8 @@ def main(command):
     # Standard output belongs to the command.
     with redirect_stdout(sys.stderr):
         images = [str(worker_image()), str(appliance_image())]
+    if only_installs:
+        return 0
     with tempfile.TemporaryDirectory(prefix="openstack-lab-") as folder:
         start = [sys.executable, "-m", "tests.lab.openstack.startup", folder, *images, str(Path.cwd())]
         return namespaces.run(Path(folder), [*start, *(command or ["bash"])])

@@ -31,6 +31,7 @@ PROGRAMS = tools.DEBIAN_PACKAGES | {
     "qemu-system-x86_64": "qemu-system-x86",
     "rabbitmq-server": "rabbitmq-server",
     "redis-server": "redis-server",
+    "sysctl": "procps",
 }
 FILES = {
     tools.BOOT_CODE: "syslinux-common",

@@ -125,6 +125,12 @@ def test_the_jobs_of_a_root_stack_share_lines_until_the_last_has_left(tenant, ro
     assert (router.running(), peers(router)) == (found, [])
 
 
+def without_image(resource):
+    """The image's name comes from another resource, so that the validation cannot refuse it."""
+    resource["properties"]["image"] = {"get_attr": ["image", "value"]}
+    return {"job": resource, "image": {"type": "OS::Heat::Value", "properties": {"value": "mistyped"}}}
+
+
 def test_a_new_generation_is_created_and_a_rollback_finds_the_old_one_or_its_rebuild(tenant, router, job):
     def rebuild():
         router.start_frr()
@@ -133,9 +139,7 @@ def test_a_new_generation_is_created_and_a_rollback_finds_the_old_one_or_its_reb
 
     stack = tenant.stack({"job": job(1, generation="a")})
     stack.ends("CREATE_COMPLETE")
-    stack.update({"job": job(2, generation="b", image="absent")}, disable_rollback=False).ends(
-        "ROLLBACK_COMPLETE"
-    )
+    stack.update(without_image(job(2, generation="b")), disable_rollback=False).ends("ROLLBACK_COMPLETE")
     stack.update({"job": job(3, generation="a")}).ends("UPDATE_COMPLETE")
     assert peers(router) == [3]
     for generation in ("b", "a"):
@@ -147,7 +151,7 @@ def test_a_new_generation_is_created_and_a_rollback_finds_the_old_one_or_its_reb
 
 
 def test_a_stack_whose_worker_never_started_fails_its_check_and_can_be_deleted(tenant, router, job):
-    stack = tenant.stack({"job": job(1, more=BY_HAND, image="mistyped")})
+    stack = tenant.stack(without_image(job(1, more=BY_HAND)))
     stack.ends("CREATE_FAILED")
     assert "its CREATE has failed" in stack.act("check").ends("CHECK_FAILED")
     stack.delete().ends("DELETE_COMPLETE")

@@ -17,7 +17,7 @@ pytestmark = [pytest.mark.cloud, pytest.mark.timeout(900)]
 TEMPLATE = shipped("templates") / "heat/router-vm.yaml"
 PEER = "neighbor 198.51.100.1 remote-as 65001"
 # The worker has to boot within it, beside the appliance and another lab.
-CLOSED_SECONDS = 100
+CLOSED_SECONDS = 90
 
 
 def openstack(*arguments):
