@@ -5,9 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
 
-from bootstrapper._control.clouds.openstack import Cloud
+from bootstrapper._control.clouds.openstack import ORCHESTRATION, Cloud
 
-HEAT = "orchestration"
 _TEMPLATES = (".yaml", ".template")
 _BUILT_IN = ("OS::", "AWS::")
 
@@ -50,14 +49,18 @@ class ResourceTypes:
 
     def _registry(self, stack: str) -> Mapping[str, Any]:
         if stack not in self._registries:
-            found = self._cloud.call(HEAT, "GET", f"{stack}/environment", "read the registry", allow=(404,))
+            found = self._cloud.call(
+                ORCHESTRATION, "GET", f"{stack}/environment", "read the registry", allow=(404,)
+            )
             self._registries[stack] = found.json().get("resource_registry", {}) if found.ok else {}
         return self._registries[stack]
 
     def _schema(self, name: str) -> Any:
         if name not in self._schemas:
             path = f"/resource_types/{quote(name, safe='')}"
-            found = self._cloud.call(HEAT, "GET", path, "read a resource type", allow=(400, 403, 404))
+            found = self._cloud.call(
+                ORCHESTRATION, "GET", path, "read a resource type", allow=(400, 403, 404)
+            )
             self._schemas[name] = (
                 (found.json()["properties"], found.json()["attributes"]) if found.ok else None
             )

@@ -14,20 +14,22 @@ from oslo_config import cfg
 
 from bootstrapper import __version__
 from bootstrapper._control.clouds.openstack import (
+    BLOCK_STORAGE,
     CLOUDFORMATION,
     COMPUTE,
     IDENTITY,
     IMAGE,
     KEY_MANAGER,
     NETWORK,
+    ORCHESTRATION,
     Cloud,
 )
-from bootstrapper._control.clouds.openstack.endpoints import ORCHESTRATION, Route
+from bootstrapper._control.clouds.openstack.endpoints import Route
 from bootstrapper._control.clouds.openstack.failures import explained
 from bootstrapper._control.clouds.openstack.retries import repeat
 
 _SECTIONS = {COMPUTE: "nova", IMAGE: "glance", NETWORK: "neutron", KEY_MANAGER: "barbican"}
-_SECTIONS |= {IDENTITY: "keystone", ORCHESTRATION: "heat", CLOUDFORMATION: "heat", "block-storage": "cinder"}
+_SECTIONS |= {IDENTITY: "keystone", ORCHESTRATION: "heat", CLOUDFORMATION: "heat", BLOCK_STORAGE: "cinder"}
 _LOGIN_SECONDS = 60
 
 

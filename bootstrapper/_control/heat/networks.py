@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from bootstrapper._control.launchers.openstack.placement import ServerNetwork
+from bootstrapper._control.launchers.openstack.networks import ServerNetwork
 from bootstrapper._shared.errors import Mistake
 
 REFUSED_KEYS = {

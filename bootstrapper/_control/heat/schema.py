@@ -5,7 +5,7 @@ from typing import Any
 from heat.engine import attributes, constraints, properties, support
 
 from bootstrapper._control.heat.networks import REFUSED_KEYS
-from bootstrapper._control.launchers.openstack.placement import DEFAULT_IMAGE
+from bootstrapper._control.launchers.openstack.images import DEFAULT_IMAGE
 from bootstrapper._shared.job.rows import DEFAULT_PARALLEL
 from bootstrapper._shared.job.values import MAX_DURATION
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from bootstrapper._control.clouds.heat_types import HEAT, ResourceTypes, stack_path
-from bootstrapper._control.clouds.openstack import Cloud
+from bootstrapper._control.clouds.heat_types import ResourceTypes, stack_path
+from bootstrapper._control.clouds.openstack import ORCHESTRATION, Cloud
 from bootstrapper._shared.errors import Mistake, unknown
 
 _JOB, _PORTABLE_JOB = "Bootstrapper::Job", "Bootstrapper::PortableJob"
@@ -25,7 +25,12 @@ class Stack:
     def find(cls, cloud: Cloud, name: str) -> "Stack":
         params = {"resolve_outputs": False}
         found = cloud.call(
-            HEAT, "GET", f"/stacks/{quote(name, safe='')}", "find the stack", allow=(404,), params=params
+            ORCHESTRATION,
+            "GET",
+            f"/stacks/{quote(name, safe='')}",
+            "find the stack",
+            allow=(404,),
+            params=params,
         )
         if found.status_code == 404 or "stack" not in found.json():
             raise Mistake(f"there is no stack {name!r} in this project; 'openstack stack list' shows them")
@@ -33,7 +38,7 @@ class Stack:
         return cls(cloud, stack["stack_name"], f"/stacks/{stack['stack_name']}/{stack['id']}")
 
     def call(self, method: str, path: str, purpose: str, **options: Any) -> Any:
-        return self.cloud.call(HEAT, method, self.path + path, purpose, **options)
+        return self.cloud.call(ORCHESTRATION, method, self.path + path, purpose, **options)
 
     def state(self) -> tuple[str, str]:
         """Its status, and the reason for it."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
 
 from bootstrapper._control.clouds.heat_types import ResourceTypes
-from bootstrapper._control.clouds.openstack import COMPUTE, Cloud
+from bootstrapper._control.clouds.openstack import COMPUTE, ORCHESTRATION, Cloud
 from bootstrapper._control.watch.config import Heat
 from bootstrapper._control.watch.source import FINAL, JOIN, LEAVE, GroupEvent, GroupSnapshot, Member
 from bootstrapper._control.watch.zaqar import ZaqarWakeup
@@ -16,7 +16,6 @@ from bootstrapper._shared.job.values import to_text
 
 log = logging.getLogger(__name__)
 
-_HEAT = "orchestration"
 _SERVER = "OS::Nova::Server"
 _HOOKS = {"post-create": (JOIN, 1.0), "pre-delete": (LEAVE, FINAL)}
 _PAUSED = re.compile(r"\w+ paused until Hook (\S+) is cleared")
@@ -92,7 +91,13 @@ class HeatHooks:
         purpose = f"clear the {hook.name} hook"
         try:
             self._cloud.call(
-                _HEAT, "POST", path, purpose, allow=(404,), repeatable=True, json={"unset_hook": hook.name}
+                ORCHESTRATION,
+                "POST",
+                path,
+                purpose,
+                allow=(404,),
+                repeatable=True,
+                json={"unset_hook": hook.name},
             )
         except Failure as failure:
             if "hook is not defined" not in failure.reason:  # Someone else has cleared it.
@@ -121,11 +126,13 @@ class HeatHooks:
     def _list(self, what: str, **query: str) -> list[dict[str, Any]] | None:
         path = f"{self._stack}/{what}"
         params = {"nested_depth": _DEPTH, **query}
-        found = self._cloud.call(_HEAT, "GET", path, f"list the stack's {what}", allow=(404,), params=params)
+        found = self._cloud.call(
+            ORCHESTRATION, "GET", path, f"list the stack's {what}", allow=(404,), params=params
+        )
         return None if found.status_code == 404 else list(found.json()[what])
 
     def _read(self, path: str, what: str) -> dict[str, Any] | None:
-        found = self._cloud.call(_HEAT, "GET", path, f"read a member's {what}", allow=(404,))
+        found = self._cloud.call(ORCHESTRATION, "GET", path, f"read a member's {what}", allow=(404,))
         return None if found.status_code == 404 else dict(found.json()[what] or {})
 
     def _member(self, resource: dict[str, Any]) -> Member | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job.model import Job, Recipe, Secret
-from bootstrapper._shared.job.values import BOOLEANS, CONTROL, to_text
+from bootstrapper._shared.job.values import BOOLEANS, CONTROL, UUID, to_text
 
 STORES = ("env", "file", "vault", "barbican", "aws")
 
@@ -41,7 +41,7 @@ def is_read_by_worker(reference: str) -> bool:
 
 def barbican_id(path: str) -> str | None:
     """The id in a path that is an id or an href. An href's host is never used."""
-    found = re.fullmatch(r"(?:https?://\S+/secrets/)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})", path)
+    found = re.fullmatch(rf"(?:https?://\S+/secrets/)?({UUID})", path)
     return found[1] if found else None
 
 

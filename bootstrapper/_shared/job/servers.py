@@ -7,17 +7,15 @@ from typing import Any
 from bootstrapper._shared.errors import Mistake, WrongType
 from bootstrapper._shared.job.model import ApplianceEntry, Job, Step
 from bootstrapper._shared.job.secret_refs import INPUT, check_substitutions
-from bootstrapper._shared.job.values import describe, to_text
+from bootstrapper._shared.job.values import UUID, describe, to_text
 
 NOVA_CONSOLE = "nova_console"
 NEEDS_SERVER = f"'transport: {NOVA_CONSOLE}', written as it is, and the key 'server' go together"
 
-_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-
 
 def to_server_id(value: object) -> str:
     server = to_text(value).strip().lower()
-    if not _ID.fullmatch(server):
+    if not re.fullmatch(UUID, server):
         expected = "a server's id, as 'openstack server list' shows it"
         raise WrongType(f"expected {expected}, not {describe(value)}", value)
     return server

@@ -11,6 +11,8 @@ from bootstrapper._shared.job.unquoted import Unquoted
 from bootstrapper._shared.text_enum import TextEnum
 
 MAX_DURATION = 7 * 86400
+# The pattern of an id in OpenStack.
+UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 # Tab counts: a command line takes it as a request to complete the word.
 CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")

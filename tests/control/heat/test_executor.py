@@ -11,7 +11,8 @@ from bootstrapper._control.heat.properties import Settings, read_definition
 from bootstrapper._control.heat.storage import Storage
 from bootstrapper._control.launchers.host.exchange import Receiver
 from bootstrapper._control.launchers.host.local import LocalLauncher
-from bootstrapper._control.launchers.openstack.placement import ServerNetwork, ServerPlacement
+from bootstrapper._control.launchers.openstack.networks import ServerNetwork
+from bootstrapper._control.launchers.openstack.placement import ServerPlacement
 from bootstrapper._control.lifecycle import Lifecycle
 from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.job.values import Action

@@ -4,7 +4,7 @@ import pytest
 
 from bootstrapper._control.heat.networks import read_networks
 from bootstrapper._control.heat.properties import read_placement
-from bootstrapper._control.launchers.openstack.placement import ServerNetwork
+from bootstrapper._control.launchers.openstack.networks import ServerNetwork
 from bootstrapper._shared.errors import Mistake
 
 

@@ -1,6 +1,7 @@
 """These tests run inside the OpenStack lab, one at a time: make test-cloud"""
 
 import os
+import threading
 from collections import Counter
 
 import pytest
@@ -35,6 +36,15 @@ def tenant(shared_tenant):
 def fake(address):
     with FakeAppliance(address) as appliance:
         yield appliance
+
+
+@pytest.fixture
+def release(fake):
+    """The command `slow` is answered once this is set."""
+    event = threading.Event()
+    fake.on("slow", lambda line: event.wait(300))
+    yield event
+    event.set()
 
 
 @pytest.fixture

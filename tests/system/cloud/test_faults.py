@@ -1,7 +1,6 @@
 """Things die in mid-run. The `tenant` fixture checks that each test leaves nothing behind."""
 
 import base64
-import threading
 
 import pytest
 
@@ -12,14 +11,6 @@ from tests.system.cloud.tenant import PROCESS, job_resource
 pytestmark = [pytest.mark.cloud, pytest.mark.timeout(400)]
 
 STEPS = "- config: first\n- config: slow\n- {run: undo, actions: DELETE}"
-
-
-@pytest.fixture
-def release(fake):
-    event = threading.Event()
-    fake.on("slow", lambda line: event.wait(300))
-    yield event
-    event.set()
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import json
 import secrets
 import ssl
-import threading
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -63,14 +62,6 @@ def refusal(probe, cloud):
     with pytest.raises(Failure) as raised:
         probe(cloud)
     return raised.value.reason
-
-
-@pytest.fixture
-def release(fake):
-    event = threading.Event()
-    fake.on("slow", lambda line: event.wait(300))
-    yield event
-    event.set()
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 COMPUTE, IMAGE, NETWORK, KEY_MANAGER, IDENTITY = "compute", "image", "network", "key-manager", "identity"
-ORCHESTRATION, CLOUDFORMATION = "orchestration", "cloudformation"
+ORCHESTRATION, CLOUDFORMATION, BLOCK_STORAGE = "orchestration", "cloudformation", "block-storage"
 
 _VERSIONS = {COMPUTE: "v2.1", IMAGE: "v2", NETWORK: "v2.0", KEY_MANAGER: "v1", IDENTITY: "v3"}
 _VERSIONS |= {ORCHESTRATION: "v1", CLOUDFORMATION: "v1", "message": "v2"}

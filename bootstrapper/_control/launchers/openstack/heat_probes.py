@@ -4,8 +4,7 @@ import secrets
 from typing import Any
 from urllib.parse import urlsplit
 
-from bootstrapper._control.clouds.heat_types import HEAT
-from bootstrapper._control.clouds.openstack import Cloud
+from bootstrapper._control.clouds.openstack import ORCHESTRATION, Cloud
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Failure, Kind, Passing
 
@@ -20,7 +19,7 @@ _TEMPLATE = {
 
 
 def find_plugin(cloud: Cloud) -> str:
-    found = cloud.call(HEAT, "GET", f"/resource_types/{_JOB}", "look for the plugin", allow=(404,))
+    found = cloud.call(ORCHESTRATION, "GET", f"/resource_types/{_JOB}", "look for the plugin", allow=(404,))
     if not found.ok:
         advice = "its operator must install the plugin; Bootstrapper::PortableJob needs none"
         raise Failure(Kind.LAUNCH_FAILED, f"Heat has no {_JOB}; {advice}")
@@ -32,7 +31,7 @@ def make_signal_url(cloud: Cloud) -> str:
     path = f"/stacks/{name}"
 
     def show() -> Any:
-        found = cloud.call(HEAT, "GET", path, "read the trial stack", allow=(404,))
+        found = cloud.call(ORCHESTRATION, "GET", path, "read the trial stack", allow=(404,))
         return found.json() if found.ok else None
 
     def once_created() -> Any:
@@ -46,11 +45,11 @@ def make_signal_url(cloud: Cloud) -> str:
             raise Passing(Kind.LAUNCH_FAILED, f"Heat does not delete the trial stack {name}")
 
     body = {"stack_name": name, "template": _TEMPLATE}
-    cloud.call(HEAT, "POST", "/stacks", "create a trial stack", find=show, json=body)
+    cloud.call(ORCHESTRATION, "POST", "/stacks", "create a trial stack", find=show, json=body)
     try:
         stack = Deadline.after(_SECONDS).retry(once_created)
     finally:
-        cloud.call(HEAT, "DELETE", path, "delete the trial stack")
+        cloud.call(ORCHESTRATION, "DELETE", path, "delete the trial stack")
         Deadline.after(_SECONDS).retry(once_gone)
     return f"workers report to {_origin_in(stack)}"
 

@@ -15,13 +15,13 @@ class OpenStack(base.LauncherKind, frozen=True):
     security_group: tuple[str, ...] = ()
 
     def settings(self) -> base.Settings:
-        from bootstrapper._control.launchers.openstack import launcher, placement
+        from bootstrapper._control.launchers.openstack import images, launcher, networks, placement
 
         openstack_client(self.cloud).log_in()
-        image = self.image or placement.DEFAULT_IMAGE
-        networks = [placement.ServerNetwork(name) for name in self.network]
+        image = self.image or images.DEFAULT_IMAGE
+        chosen = [networks.ServerNetwork(name) for name in self.network]
         groups = list(self.security_group)
-        return launcher.placement_setting(placement.ServerPlacement(image, self.flavor, networks, groups))
+        return launcher.placement_setting(placement.ServerPlacement(image, self.flavor, chosen, groups))
 
     @staticmethod
     def check(settings: base.Settings) -> None:

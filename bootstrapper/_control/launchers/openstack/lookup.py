@@ -7,11 +7,10 @@ from urllib.parse import parse_qs, urlsplit
 
 from bootstrapper._control.clouds.openstack import NETWORK, Cloud
 from bootstrapper._shared.errors import Failure, Kind
+from bootstrapper._shared.job.values import UUID
 
 # One object, as its service shows it.
 Record = dict[str, Any]
-
-UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 
 def pages(cloud: Cloud, service: str, path: str, query: Record, **options: Any) -> Iterator[Any]:

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from bootstrapper._control.clouds.openstack import Cloud
 from bootstrapper._control.launchers.openstack.flavors import find_flavor
-from bootstrapper._control.launchers.openstack.images import DEFAULT_IMAGE, find_image
+from bootstrapper._control.launchers.openstack.images import find_image
 from bootstrapper._control.launchers.openstack.lookup import Record
 from bootstrapper._control.launchers.openstack.networks import (
     ServerNetwork,
@@ -14,8 +14,6 @@ from bootstrapper._control.launchers.openstack.networks import (
 )
 from bootstrapper._control.launchers.openstack.volumes import has_cinder, root_volume
 from bootstrapper._shared.errors import Failure, Kind
-
-__all__ = ["DEFAULT_IMAGE", "ServerNetwork", "ServerPlacement", "server_fields"]
 
 
 class ServerPlacement(Struct, frozen=True, omit_defaults=True):

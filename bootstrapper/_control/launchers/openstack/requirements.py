@@ -6,8 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from bootstrapper import __version__
-from bootstrapper._control.clouds.heat_types import HEAT
-from bootstrapper._control.clouds.openstack import COMPUTE, NETWORK, Cloud
+from bootstrapper._control.clouds.openstack import COMPUTE, NETWORK, ORCHESTRATION, Cloud
 from bootstrapper._control.launchers.openstack import heat_probes, networks, probes
 from bootstrapper._control.launchers.openstack.flavors import find_flavor
 from bootstrapper._control.launchers.openstack.images import RELEASE, find_image
@@ -42,7 +41,7 @@ def check_requirements(cloud: Cloud, placement: ServerPlacement, uses: list[Use]
         yield _try("credential", lambda: _credential(cloud))
     if "heat" in uses:
         yield _try("plugin", lambda: heat_probes.find_plugin(cloud))
-        if cloud.has(HEAT):
+        if cloud.has(ORCHESTRATION):
             yield _try("signals", lambda: heat_probes.make_signal_url(cloud))
 
 

@@ -2,12 +2,11 @@
 
 import re
 
-from bootstrapper._control.clouds.openstack import Cloud
+from bootstrapper._control.clouds.openstack import BLOCK_STORAGE, Cloud
 from bootstrapper._control.launchers.openstack.images import disk_needed
-from bootstrapper._control.launchers.openstack.lookup import UUID, Record
+from bootstrapper._control.launchers.openstack.lookup import Record
 from bootstrapper._shared.errors import Kind, Passing
-
-BLOCK_STORAGE = "block-storage"
+from bootstrapper._shared.job.values import UUID
 
 _UNFINISHED = re.compile(f"Build of instance {UUID} aborted: Volume ({UUID}) did not finish being created")
 
