@@ -11,6 +11,7 @@ from bootstrapper._control.clouds.openstack import certificates
 from bootstrapper._control.clouds.openstack.certificates import authorities
 from bootstrapper._worker.exchanges import http_client
 from tests.lab.authorities import Authority, https_server
+from tests.lab.parts import program
 
 ROOT, OTHER = Authority("root"), Authority("other")
 MIDDLE = Authority("middle", ROOT)
@@ -63,7 +64,7 @@ def test_a_hashed_folder_is_searched(tmp_path):
     folder.mkdir()
     (folder / "root.pem").write_text(ROOT.pem)
     (folder / "other.pem").write_text(OTHER.pem)
-    subprocess.run(["openssl", "rehash", folder], check=True)
+    subprocess.run([program("openssl", "apt install openssl"), "rehash", folder], check=True)
     with https_server(tmp_path, ROOT) as url:
         assert authorities([url], [str(folder)], list) == ROOT.pem
 

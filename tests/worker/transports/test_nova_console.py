@@ -9,6 +9,7 @@ import pytest
 from bootstrapper._shared.errors import Failure, Kind, Passing
 from bootstrapper._worker.transports import nova_console
 from bootstrapper._worker.transports.nova_console import HeldLine
+from tests.lab.parts import program
 from tests.lab.waiting import wait_until
 from tests.worker.transports.calls import failure, read_until, soon
 
@@ -141,7 +142,8 @@ def test_a_url_of_another_scheme_is_refused(nova, guest):
 
 def test_tls_is_trusted_as_the_cloud_is(nova, guest, tmp_path):
     certificate, key = tmp_path / "proxy.pem", tmp_path / "proxy.key"
-    request = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=proxy"]
+    openssl = program("openssl", "apt install openssl")
+    request = [openssl, "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=proxy"]
     request += ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
     subprocess.run(request, check=True, capture_output=True)
     nova.start_proxy(certificate, key)
