@@ -2,10 +2,8 @@
 
 import json
 
-import openstack
 import pytest
 
-from bootstrapper._control.clouds.openstack import Cloud
 from bootstrapper._control.consoles import MOST_CONSOLES, consoles_for, servers_of
 from bootstrapper._shared.errors import Failure, Kind, Mistake
 from bootstrapper._shared.job.load import load_job
@@ -28,12 +26,6 @@ def job_with(steps=({"run": "show version"},), others=None, **keys):
 def work_for(*servers, action=Action.CREATE):
     rows = [Row(number, server, {"server": server}) for number, server in enumerate(servers, 1)]
     return Work("", action, fleet=Fleet(rows, 1, 60))
-
-
-def cloud_of(nova, **more):
-    return lambda: Cloud(
-        openstack.connect(load_yaml_config=False, load_envvars=False, **nova.settings | more)
-    )
 
 
 @pytest.mark.parametrize(
@@ -92,7 +84,7 @@ def test_each_console_that_cannot_be_had_has_its_reason(nova):
         nova.add_server(errors=[403]): (Kind.LAUNCH_FAILED, "cannot ask for the console"),
     }
     good = nova.add_server()
-    consoles = consoles_for(job_with(), work_for(good, *expected), cloud_of(nova))
+    consoles = consoles_for(job_with(), work_for(good, *expected), nova.cloud)
     assert consoles.urls == {good: f"{nova.base_url}?token={nova.tokens[0]}"}
     assert nova.tokens[0] not in repr(consoles)
     for server, (kind, words) in expected.items():
@@ -101,7 +93,7 @@ def test_each_console_that_cannot_be_had_has_its_reason(nova):
 
 
 def test_a_proxy_with_tls_is_trusted_as_the_cloud_is(nova):
-    work, cloud = work_for(nova.add_server()), cloud_of(nova, verify=False)
+    work, cloud = work_for(nova.add_server()), lambda: nova.cloud(verify=False)
     assert consoles_for(job_with(), work, cloud).trust == {}
     nova.base_url = "wss://127.0.0.1:1/"
     assert consoles_for(job_with(), work, cloud).trust == {"insecure": "true"}
@@ -109,7 +101,7 @@ def test_a_proxy_with_tls_is_trusted_as_the_cloud_is(nova):
 
 def test_no_worker_is_launched_unless_it_has_an_appliance_to_reach(nova):
     with pytest.raises(Failure, match=f"there is no server {SERVER}"):
-        consoles_for(job_with(), work_for(SERVER), cloud_of(nova))
+        consoles_for(job_with(), work_for(SERVER), nova.cloud)
     steps = [{"appliance": name, "run": "show version"} for name in ("box", "peer")]
     job = job_with(steps, {"peer": {"driver": "frr", "host": "127.0.0.1"}})
-    assert list(consoles_for(job, work_for(SERVER), cloud_of(nova)).refusals) == [SERVER]
+    assert list(consoles_for(job, work_for(SERVER), nova.cloud).refusals) == [SERVER]

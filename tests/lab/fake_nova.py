@@ -10,6 +10,9 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import openstack
+
+from bootstrapper._control.clouds.openstack import Cloud
 from tests.lab import parts
 from tests.lab.machine import sockets
 from tests.lab.waiting import wait_until
@@ -131,3 +134,6 @@ class FakeNova:
     def settings(self):
         """For clouds.yaml."""
         return {"auth_type": "none", "auth": {"endpoint": self.url}, "compute_endpoint_override": self.url}
+
+    def cloud(self, **more):
+        return Cloud(openstack.connect(load_yaml_config=False, load_envvars=False, **self.settings | more))

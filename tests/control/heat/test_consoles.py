@@ -10,7 +10,6 @@ from bootstrapper._control.launchers.base import WorkerStatus
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.protocol.events import Finished
 from tests.control.heat.test_executor import SETTINGS, FakeEngine
-from tests.control.test_consoles import cloud_of
 
 JOB = """
 version: 1
@@ -39,7 +38,7 @@ class FakeLauncher:
 class Job(FakeEngine):
     def __init__(self, nova, server, stack):
         super().__init__(JOB)
-        self.requesters_cloud = cloud_of(nova)
+        self.requesters_cloud = nova.cloud
         self._launcher = FakeLauncher()
         self.launched = self._launcher.launched
         self.stack = stack

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.lab.fake_appliance import FakeAppliance
+from tests.lab.fake_nova import FakeNova
 
 
 @pytest.fixture
@@ -14,3 +15,9 @@ def fake(monkeypatch):
     monkeypatch.setattr(sys, "executable", os.environ["WORKER_PYTHON"])
     with FakeAppliance() as appliance:
         yield appliance
+
+
+@pytest.fixture
+def nova(tmp_path):
+    with FakeNova(tmp_path) as started:
+        yield started
