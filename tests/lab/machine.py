@@ -36,7 +36,8 @@ session required pam_permit.so
 END
 done
 echo ready
-exec sleep infinity
+# As process 1, the shell reaps orphans while it waits.
+sleep infinity & wait
 """
 
 BUSYBOX_ONLY = """
