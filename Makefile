@@ -13,8 +13,11 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -m "not vm and not cloud and not install" --numprocesses 6 --dist worksteal
 
+# CI has SKIP=long, to stay under an hour on a slow machine.
+SKIPPED := $(if $(SKIP), and not $(SKIP))
+
 test-vm: .venv/installed-dev
-	$(BIN)/pytest -m vm --numprocesses 2 --dist worksteal --durations 10
+	$(BIN)/pytest -m "vm$(SKIPPED)" --numprocesses 3 --dist worksteal --durations 10
 
 test-install: .venv/installed-dev
 	$(BIN)/pytest -m install --numprocesses 2
@@ -22,7 +25,7 @@ test-install: .venv/installed-dev
 # Each of pytest's workers runs in a lab of its own, so a test can stop a service or count every server.
 LABS ?= 2
 test-cloud: .venv/installed-dev
-	$(BIN)/pytest -m "cloud and not crowd" --dist load --maxschedchunk 1 --durations 10 \
+	$(BIN)/pytest -m "cloud and not crowd$(SKIPPED)" --dist load --maxschedchunk 1 --durations 10 \
 		--tx '$(LABS)*popen//python=$(BIN)/python -m tests.lab.openstack python' $(TESTS)
 
 # Not in CI, which has no time for it.

@@ -16,6 +16,8 @@ from tests.lab.frr import DAEMONS, Router
 from tests.lab.network import isolated_network
 from tests.lab.waiting import wait_until
 
+pytestmark = pytest.mark.vm
+
 A, B = (f"ip route 10.{number}.0.0/24 blackhole" for number in (1, 2))
 
 # As a vendor might write it, with only the usual keys.
@@ -180,7 +182,6 @@ def from_a_neighbour(router):
             subprocess.run(["ip", "link", "delete", "near"], check=True)
 
 
-@pytest.mark.vm
 @pytest.mark.timeout(200)
 def test_a_change_that_locks_the_worker_out_is_rolled_back(cli, router):
     cut = "ip route 192.0.2.2/32 blackhole"
@@ -195,14 +196,12 @@ def test_a_change_that_locks_the_worker_out_is_rolled_back(cli, router):
     assert cut not in (router.folder / "frr/staticd.conf").read_text()
 
 
-@pytest.mark.vm
 def test_a_confirmed_change_outlasts_the_timer(cli, router):
     cli.run(job(f"- config: {{lines: [{A}], confirm: 1m}}")).succeeded()
     time.sleep(65)
     assert routes(router) == [A]
 
 
-@pytest.mark.vm
 def test_a_confirmation_that_comes_after_the_timer_is_no_success(direct, router, monkeypatch):
     def stall(*_):
         assert routes(router) == [A]
@@ -224,7 +223,6 @@ def test_the_change_of_a_worker_that_is_killed_before_it_confirms_is_rolled_back
     wait_until(lambda: "access-list NONE" not in router.running())
 
 
-@pytest.mark.vm
 def test_ensure_commits_withdraws_and_undoes(direct, router):
     def ensure(lines, action):
         return direct("name: routes\n" + job(f"- ensure: [{lines}]"), action=action)
@@ -238,7 +236,6 @@ def test_ensure_commits_withdraws_and_undoes(direct, router):
     assert routes(router) == []
 
 
-@pytest.mark.vm
 def test_ensure_does_not_trust_the_unconfirmed_commit_of_a_worker_that_was_cut_off(direct, router):
     text = "name: routes\n" + job(f"- {{ensure: {A}, timeout: 3s}}")
     events = direct(text).succeeded().events

@@ -17,6 +17,8 @@ from tests.lab.haproxy_fixtures import CHECK, do, member, refusal, served
 from tests.lab.machine import Machine
 from tests.lab.waiting import wait_until
 
+pytestmark = pytest.mark.vm
+
 haproxy, web, background = haproxy_fixtures.haproxy, haproxy_fixtures.web, haproxy_fixtures.background
 
 A, B = member("a", "127.0.0.2"), member("b", "127.0.0.3")
@@ -103,9 +105,7 @@ def test_a_socket_and_a_file_on_a_jump_host_take_one_login(haproxy, web):
     assert get(haproxy.url) == "127.0.0.2"
 
 
-@pytest.mark.parametrize(
-    "setting", ["MaxSessions 0", pytest.param("ForceCommand sleep 600", marks=pytest.mark.vm)]
-)
+@pytest.mark.parametrize("setting", ["MaxSessions 0", "ForceCommand sleep 600"])
 def test_a_jump_host_need_not_run_programs(haproxy, web, setting):
     web("127.0.0.2")
     with Machine() as machine:
@@ -115,7 +115,6 @@ def test_a_jump_host_need_not_run_programs(haproxy, web, setting):
     assert haproxy.pool() == {"a": "127.0.0.2:80"}
 
 
-@pytest.mark.vm
 def test_the_groups_job_leaves_through_a_jump_host_while_its_master_is_down(haproxy, direct):
     haproxy.restart("server a 127.0.0.2:80")
     job = (shipped("templates") / "jobs/group-member.yaml").read_text().replace("timeout: 20m", "timeout: 8s")
@@ -304,7 +303,6 @@ def test_a_reload_that_has_read_the_file_just_before_the_write_loses_nothing(hap
     assert haproxy.pool() == {"a": "127.0.0.2:80"}
 
 
-@pytest.mark.vm
 @pytest.mark.parametrize("socket", ["socket", "master_socket"])
 def test_no_request_is_lost_while_members_join_and_leave_at_once_amid_reloads(
     haproxy, web, background, socket

@@ -13,6 +13,8 @@ from tests.lab.haproxy import get, traffic
 from tests.lab.haproxy_fixtures import CHECK, do, member, refusal, served
 from tests.lab.waiting import wait_until
 
+pytestmark = pytest.mark.vm
+
 haproxy, web, background = haproxy_fixtures.haproxy, haproxy_fixtures.web, haproxy_fixtures.background
 
 A, B, C = member("a", "127.0.0.2"), member("b", "127.0.0.3"), member("c", "127.0.0.4")
@@ -200,7 +202,7 @@ def test_a_check_moves_with_its_member_and_no_request_is_lost(haproxy, web, sett
     ("lines", "has_file"),
     [
         (["default-server check inter 50ms port 81"], True),
-        pytest.param(["default-server check port 81", "server b 127.0.0.3:80"], False, marks=pytest.mark.vm),
+        (["default-server check port 81", "server b 127.0.0.3:80"], False),
     ],
 )
 def test_a_new_member_is_checked_as_the_backend_checks(haproxy, web, background, lines, has_file):

@@ -229,6 +229,7 @@ def test_enrolling_goes_on_after_a_crash_at_each_point_where_something_has_chang
     assert master.answering("crashing") == {"crashing"}
 
 
+@pytest.mark.long
 def test_twenty_members_that_join_at_once_all_arrive_and_all_leave(master, members):
     group = {f"many-{number}": member for number, member in enumerate(members(20))}
 

@@ -143,6 +143,7 @@ def test_a_minion_keeps_its_name_and_is_stopped_whichever_master_it_is_on(master
     assert traces(masters, "held") == [{}, {}]
 
 
+@pytest.mark.long
 def test_a_member_with_a_new_disk_takes_the_name_and_a_late_leave_does_not_take_it_back(masters, new_member):
     old = new_member()
     old.run("again").succeeded()
@@ -185,6 +186,7 @@ def test_a_join_needs_both_masters_and_goes_on_when_the_second_is_back(masters, 
         ("wait for it to log in", None),
     ],
 )
+@pytest.mark.long
 def test_a_cancelled_join_leaves_nothing_of_its_own_and_takes_nothing_of_anothers(
     masters, new_member, monkeypatch, step, others
 ):
@@ -252,6 +254,7 @@ def test_a_backup_with_a_key_pair_of_its_own_is_refused(masters, new_member, tmp
         assert stranger.traces("odd") == masters.first.traces("odd") == {}
 
 
+@pytest.mark.long
 def test_members_join_while_others_leave_and_the_aes_keys_change(masters, new_member):
     leavers = {f"churn-old-{number}": new_member() for number in range(4)}
     joiners = {f"churn-new-{number}": new_member() for number in range(4)}

@@ -9,6 +9,7 @@ from tests.system.cloud.test_portable import settle
 pytestmark = [pytest.mark.cloud, pytest.mark.timeout(400)]
 
 
+@pytest.mark.long
 def test_a_carried_driver_is_used_and_a_change_to_it_is_an_update(tenant, cli, fake):
     credential = cli("grant", cli.write(fake.job(), "- run: x")).succeeded().out
     job = fake.job().replace("driver: frr", "driver: acme"), '- run: "{{ action }}"'

@@ -96,6 +96,7 @@ def test_a_rename_wipes_nothing_and_neither_does_its_rollback(tenant, router, jo
     assert (router.running(), peers(router)) == (found, [])
 
 
+@pytest.mark.long
 def test_a_job_that_becomes_a_row_of_a_fleet_is_taken_over_too(tenant, router, job):
     stack = tenant.stack({"one": job(1, 2, more=BY_HAND)})
     stack.ends("CREATE_COMPLETE")
@@ -109,6 +110,7 @@ def test_a_job_that_becomes_a_row_of_a_fleet_is_taken_over_too(tenant, router, j
     assert peers(router) == []
 
 
+@pytest.mark.long
 def test_the_jobs_of_a_root_stack_share_lines_until_the_last_has_left(tenant, router, job):
     found = router.running()
     nested = {"heat_template_version": "2018-08-31", "resources": {"job": job(1, 3, site="nested")}}
@@ -131,6 +133,7 @@ def without_image(resource):
     return {"job": resource, "image": {"type": "OS::Heat::Value", "properties": {"value": "mistyped"}}}
 
 
+@pytest.mark.long
 def test_a_new_generation_is_created_and_a_rollback_finds_the_old_one_or_its_rebuild(tenant, router, job):
     def rebuild():
         router.start_frr()

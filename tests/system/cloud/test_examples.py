@@ -34,6 +34,7 @@ def test_edge_router(tenant, router, address):
     assert "router bgp" not in router.saved()
 
 
+@pytest.mark.long
 def test_edge_router_portable(tenant, cli, router, address):
     name, _ = tenant.store(router.password)
     granted = cli(

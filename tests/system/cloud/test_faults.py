@@ -55,6 +55,7 @@ def test_the_engine_is_killed_in_mid_run_and_an_update_takes_the_same_workers_re
     stack.delete().ends("DELETE_COMPLETE")
 
 
+@pytest.mark.long
 def test_reap_alone_removes_an_expired_worker_of_a_stuck_stack_and_no_other_server(
     tenant, fake, cli, release
 ):

@@ -56,6 +56,7 @@ def route_job(route, secret):
     return job_resource(JOB, ROUTE, input_values=inputs, secrets={"admin": secret})
 
 
+@pytest.mark.long
 def test_two_jobs_of_a_stack_configure_a_server_at_its_console(tenant, cli):
     _, secret = tenant.store("admin")
     jobs = {name: route_job(route, secret) for name, route in ROUTES.items()}

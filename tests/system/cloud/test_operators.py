@@ -46,6 +46,7 @@ def test_a_failed_member_of_a_group_is_shown_cancelled_and_rerun_through_heat(te
     stack.delete().ends("DELETE_COMPLETE")
 
 
+@pytest.mark.long
 def test_each_rotates_a_secret_for_every_row_and_an_update_touches_only_what_changed(tenant, cli, fake):
     prefix = tenant.store("unused")[0]
     for number in range(12):
@@ -87,6 +88,7 @@ def _router_at(host, password):
         yield router
 
 
+@pytest.mark.long
 def test_the_example_spreads_a_fleet_over_a_resource_group(tenant, address):
     password = "the-fleets-password"
     with ExitStack() as stack_of_routers:

@@ -67,6 +67,7 @@ def test_a_run_from_a_terminal_has_one_worker(tenant, cli, fake, job, status, af
 
 
 @pytest.mark.parametrize("call", ["placement GET /allocation_candidates", "neutron POST /v2.0/ports"])
+@pytest.mark.long
 def test_a_server_that_nova_gives_up_for_one_503_is_launched_again(tenant, fake, call):
     with faults.injected(503, only=call, callers="", once=True):
         stack = tenant.stack({"job": job_resource(fake.job(), "- {run: x, actions: CREATE}")})

@@ -69,6 +69,7 @@ def test_it_creates_updates_and_runs_nothing_for_an_unrelated_update(tenant, cli
     ]
 
 
+@pytest.mark.long
 def test_it_refuses_what_it_cannot_honour_and_names_a_failure(tenant, fake, trust):
     with pytest.raises(AssertionError, match="CREATE and UPDATE only"):
         Stack(tenant).create(portable(fake.job(), "- run: x", actions=["CREATE", "DELETE"]))
@@ -87,6 +88,7 @@ def test_it_refuses_what_it_cannot_honour_and_names_a_failure(tenant, fake, trus
         stack.delete().ends("DELETE_COMPLETE")
 
 
+@pytest.mark.long
 def test_after_a_timeout_the_worker_is_powered_off_and_reap_deletes_it(tenant, cli, fake, trust):
     fake.on("slow", lambda line: line.hang())
     stack = tenant.stack(portable(fake.job(), "- run: slow", credential=trust, timeout=15))

@@ -96,6 +96,7 @@ def test_a_repeated_stale_or_unsigned_signal_changes_nothing(tenant, fake):
 
 
 @pytest.mark.parametrize("size", [5, pytest.param(20, marks=pytest.mark.crowd)])
+@pytest.mark.long
 def test_members_made_at_once_through_a_trust_share_one_secret_and_generate_one(tenant, fake, size):
     name, _ = tenant.store("shared-by-all")
     head = f"secrets: {{s: 'barbican:{name}', g: {{from: 'barbican:{name}-made', generate: true}}}}"
@@ -180,6 +181,7 @@ def test_an_order_too_large_for_user_data_runs(tenant, fake):
     stack.delete().ends("DELETE_COMPLETE")
 
 
+@pytest.mark.long
 def test_a_job_that_outlasts_every_token_still_signals_and_is_cleaned_up(tenant, fake):
     control.set_token_lifetime(25)
     try:

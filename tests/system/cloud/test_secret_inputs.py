@@ -20,6 +20,7 @@ def test_it_is_refused_before_heat_stores_it(tenant, fake, kind):
 
 
 @pytest.mark.parametrize("is_updated", [True, False])
+@pytest.mark.long
 def test_a_stack_that_has_one_can_be_made_safe_or_deleted(tenant, fake, is_updated):
     head = (
         f"inputs: {{name: {{identity: true}}}}\nsecrets: {{pin: 'barbican:{tenant.store('kept-safe')[0]}'}}"

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.vm
+
 PEER = "router bgp 65000\n neighbor 192.0.2.1 remote-as 65001\n"
 A, B, C = (f"ip route 10.{number}.0.0/16 blackhole" for number in (1, 2, 3))
 

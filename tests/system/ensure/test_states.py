@@ -6,6 +6,8 @@ from contextlib import closing
 
 import pytest
 
+pytestmark = pytest.mark.vm
+
 ROUTE = "ip route 10.{{ inputs.net }}.0.0/16 blackhole"
 STATE = ("--state", "state.json")
 

@@ -20,6 +20,8 @@ from bootstrapper._worker.sessions.netconf.message import read_message
 from tests.lab.netconfd import INTERFACES, Netconfd
 from tests.lab.waiting import wait_until
 
+pytestmark = pytest.mark.vm
+
 TYPE = '<type xmlns:t="urn:ietf:params:xml:ns:yang:iana-if-type">t:ethernetCsmacd</type>'
 # netconfd looks at its timers only when it has been idle for a second.
 IDLE_SECONDS = 1.5
@@ -213,7 +215,6 @@ def test_a_commit_may_take_most_of_the_timer(job, server):
     assert "slow" in server.interfaces()
 
 
-@pytest.mark.vm
 @pytest.mark.parametrize("rules", [(), (OLD_TIMER,)], ids=["1.1", "1.0"])
 def test_a_commit_that_its_timer_has_taken_back_is_no_success(job, server, rules):
     with server.tampered(("slow", "<confirmed/>", "7"), *rules):
