@@ -9,6 +9,8 @@ import pytest
 from tests.lab import parts
 from tests.lab.network import isolated_network
 
+pytestmark = pytest.mark.vm
+
 JOB = (parts.CHECKOUT / "templates/jobs/cisco-ios-vlans.yaml").read_text()
 SECRETS = {"admin": "b8Lq-login-4Tz", "enable": "x2Wd-higher-9Km"}
 STAFF, GUESTS, VOICE = {"id": 10, "name": "staff"}, {"id": 20, "name": "guests"}, {"id": 30, "name": "voice"}

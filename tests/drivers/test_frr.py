@@ -10,7 +10,7 @@ from bootstrapper._shared.paths import shipped
 from tests.lab.frr import DAEMONS, make_key
 from tests.lab.waiting import wait_until
 
-pytestmark = pytest.mark.in_process
+pytestmark = [pytest.mark.vm, pytest.mark.in_process]
 
 EXAMPLE = shipped("templates") / "jobs/edge-router.yaml"
 ADDRESS = ("-i", "address=127.0.0.1", "-i", "port=2222", "--json")
@@ -165,7 +165,6 @@ def test_keyboard_interactive_serves_where_passwords_are_off(cli, router):
 
 
 @pytest.mark.parametrize("interactive", ["yes", "no"])
-@pytest.mark.vm
 def test_an_expired_factory_password_is_replaced(cli, router, interactive):
     by_password = "no" if interactive == "yes" else "yes"
     router.start_sshd(f"KbdInteractiveAuthentication {interactive}", f"PasswordAuthentication {by_password}")
@@ -251,7 +250,6 @@ def test_a_step_that_cuts_the_connection_goes_on_in_a_new_one(cli, router):
     assert "router bgp 65000" in router.running()
 
 
-@pytest.mark.vm
 def test_a_router_that_dies_in_mid_step_leaves_the_outcome_unknown(cli, router):
     lines = ", ".join(f"ip prefix-list P{n} permit any" for n in range(20_000))
     running = cli.start("run", cli.write(job(*TELNET, timeout="12s"), f"- config: [{lines}]"), "--json")

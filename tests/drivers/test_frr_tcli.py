@@ -196,6 +196,7 @@ def test_a_change_that_locks_the_worker_out_is_rolled_back(cli, router):
     assert cut not in (router.folder / "frr/staticd.conf").read_text()
 
 
+@pytest.mark.long
 def test_a_confirmed_change_outlasts_the_timer(cli, router):
     cli.run(job(f"- config: {{lines: [{A}], confirm: 1m}}")).succeeded()
     time.sleep(65)

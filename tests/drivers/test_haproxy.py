@@ -17,6 +17,8 @@ from tests.lab.haproxy import get
 from tests.lab.haproxy_fixtures import CHECK, do, member, refusal, served
 from tests.lab.waiting import wait_until
 
+pytestmark = pytest.mark.vm
+
 haproxy, web, background = haproxy_fixtures.haproxy, haproxy_fixtures.web, haproxy_fixtures.background
 
 JOB = """

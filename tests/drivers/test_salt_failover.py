@@ -118,6 +118,7 @@ def test_a_minion_that_has_yet_to_fail_over_leaves_no_key_on_the_backup(masters,
     assert traces(masters, "slow") == [{}, {}]
 
 
+@pytest.mark.long
 def test_a_minion_keeps_its_name_and_is_stopped_whichever_master_it_is_on(masters, new_member, down):
     holder = new_member()
     holder.run("held").succeeded()

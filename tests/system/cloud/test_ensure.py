@@ -76,6 +76,7 @@ def test_create_update_rollback_check_and_delete(tenant, router, job):
     assert (router.running(), peers(router)) == (found, [])
 
 
+@pytest.mark.long
 def test_a_rename_wipes_nothing_and_neither_does_its_rollback(tenant, router, job):
     found = router.running()
     stack = tenant.stack({"old": job(1, 2, more=BY_HAND)})

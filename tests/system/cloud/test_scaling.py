@@ -182,6 +182,7 @@ def listens(address):
         return probe.connect_ex((address, 8080)) == 0
 
 
+@pytest.mark.long
 def test_a_group_scales_and_is_updated_under_traffic_and_no_request_fails(group):
     group.launch(1)
     with traffic(group.haproxy.url) as replies:

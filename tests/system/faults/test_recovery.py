@@ -22,6 +22,8 @@ from tests.lab.waiting import wait_until
 from tests.system.faults.proxies import ADDRESS, Link
 from tests.worker.transports.calls import endpoint, failure, soon
 
+pytestmark = pytest.mark.vm
+
 ROTATED = "secrets: {key: {from: 'file:key', rotate: true}}"
 FLEET = f"inputs: {{name: {{type: string, identity: true}}}}\n{ROTATED}"
 
