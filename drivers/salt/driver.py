@@ -18,6 +18,8 @@ _ANSWER_SECONDS = 2
 _EXIT_SECONDS = 30
 # Each deletion makes every minion of the master log in again.
 _MOST_EVICTIONS = 5
+# salt-api answers 500 to any error that it has no status for, and a busy master has passing ones.
+_READ_TRIES = 3
 # A busy master can fail to file a job in its cache, after it has carried the job out.
 _NOT_FILED = re.compile(r"/jobs/[0-9a-f]{2}/[0-9a-f]+/\S+ does not exist")
 _REPLACED = "it replaces a minion of that name, which did not answer"
@@ -183,7 +185,10 @@ class _Name:
 
     def _call(self, call: dict[str, Any], reads: bool) -> dict[str, Any]:
         request = {"method": "POST", "path": "/", "json": [call], "read_only": reads}
-        reply = self.appliance.call("request", any_status=True, **request)
+        for _ in range(_READ_TRIES if reads else 1):
+            reply = self.appliance.call("request", any_status=True, **request)
+            if reply.status != 500:
+                break
         if reply.status != 200:
             raise _refusal(call, reply)
         try:

@@ -8,6 +8,8 @@ import pytest
 from bootstrapper._shared.drivers.catalog import find_driver
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.protocol.order import Checkpoint
+from bootstrapper._worker.sessions.handle import ApplianceHandle
+from bootstrapper.driver import Reply
 from tests.lab.direct import Direct
 from tests.lab.haproxy import Haproxy
 from tests.lab.network import isolated_network
@@ -250,6 +252,28 @@ def test_twenty_members_that_join_at_once_all_arrive_and_all_leave(master, membe
         )
         list(threads.map(until_done, group, ["DELETE"] * 20))
     assert not group.keys() & {*master.keys(), *master.keys("pending"), *master.haproxy.pool()}
+
+
+def test_a_read_that_gets_500_is_tried_again_and_a_change_is_not(master, ask, monkeypatch):
+    """The 500 is a fake: the real salt-api gives it only now and then, under load."""
+    real, faults = ApplianceHandle.call, []
+
+    def call(self, name, **arguments):
+        if faults[:1] == [arguments["json"][0]["fun"]]:
+            faults.pop(0)
+            return Reply(status=500)
+        return real(self, name, **arguments)
+
+    monkeypatch.setattr(ApplianceHandle, "call", call)
+    key = new_key()[1]
+    (master.key_folder("pending") / "shaky").write_text(key)
+    step = '- {enrol: {name: shaky, public_key: "{{ inputs.key }}"}, timeout: 30s}'
+
+    faults += ["key.print"] * 3
+    assert "key.print got 500" in ask(step, key).failed("rejected")
+    faults += ["key.print", "key.print", "key.accept_dict"]
+    assert "key.accept_dict got 500" in ask(step, key).failed("rejected")
+    assert "shaky" in master.keys("pending")
 
 
 def test_another_pending_key_of_the_name_is_never_left_accepted(master, ask, monkeypatch):
