@@ -1,4 +1,4 @@
-"""What the tests of the haproxy driver share. Each runs on the installed HAProxy, and as `vm` on 3.0."""
+"""What the tests of the haproxy driver share. Each runs on the installed HAProxy, and on 3.0."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -21,7 +21,7 @@ from tests.lab.network import isolated_network
 CHECK = {"check": True, "inter": "50ms"}
 
 
-@pytest.fixture(params=["installed", pytest.param("3", marks=pytest.mark.vm)])
+@pytest.fixture(params=["installed", "3"])
 def haproxy(request, tmp_path):
     program = third_release() if request.param == "3" else None
     with isolated_network(), Haproxy(tmp_path, master=True, program=program) as started:

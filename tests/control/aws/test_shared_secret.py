@@ -57,8 +57,9 @@ def fleet(account, wire, call, fake, tmp_path):
     return Fleet(account, wire, call, fake, tmp_path)
 
 
-@pytest.mark.parametrize("count", [11, pytest.param(200, marks=[pytest.mark.vm, pytest.mark.long])])
-@pytest.mark.timeout(600)
+@pytest.mark.parametrize(
+    "count", [11, pytest.param(200, marks=[pytest.mark.vm, pytest.mark.long, pytest.mark.timeout(600)])]
+)
 def test_keys_are_generated_in_one_version_and_rotated_in_two(fleet, count):
     fleet.run(count, "generate: true, rotate: true").succeeded()
     first = fleet.in_force()

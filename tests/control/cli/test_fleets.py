@@ -124,8 +124,9 @@ def test_a_shared_secret_is_promoted_only_once_every_row_has_it(cli, fake):
     assert {command.split()[2] for command in fake.commands} == {store.read_text()} != {"the-old-community"}
 
 
-@pytest.mark.parametrize("count", [6, pytest.param(200, marks=[pytest.mark.vm, pytest.mark.long])])
-@pytest.mark.timeout(600)
+@pytest.mark.parametrize(
+    "count", [6, pytest.param(200, marks=[pytest.mark.vm, pytest.mark.long, pytest.mark.timeout(600)])]
+)
 def test_the_example_gives_each_real_account_a_password_of_its_own(cli, count):
     (folder := cli.folder / "passwords").mkdir()
     with isolated_network(), Machine() as machine:
