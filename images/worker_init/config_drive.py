@@ -22,7 +22,7 @@ def read() -> Contents:
         if not (kind := file_system(device)):
             continue
         MOUNT_POINT.mkdir(exist_ok=True)
-        if subprocess.call(["mount", "-t", kind, "-o", "ro", device, MOUNT_POINT]):
+        if subprocess.call(["busybox", "mount", "-t", kind, "-o", "ro", device, MOUNT_POINT]):
             say(f"cannot mount the config drive {device}")
             continue
         say(f"config drive on {device} ({kind})")

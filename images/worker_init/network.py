@@ -86,6 +86,6 @@ def _wait(ready: Callable[[Link], bool], link: Link, deadline: float) -> bool:
 
 
 def _ip(*arguments: str) -> bool:
-    if failed := subprocess.call(["ip", *arguments]):
+    if failed := subprocess.call(["busybox", "ip", *arguments]):
         say(f"failed: ip {' '.join(arguments)}")
     return not failed

@@ -17,6 +17,7 @@ from bootstrapper._control.image.top import copy_package
 from bootstrapper._shared.errors import Failure
 from tests.lab import parts
 
+SSH = ["openssh-client"]
 CLOUD_PACKAGES = "cloud-init,dhcpcd-base,e2fsprogs,iproute2,linux-image-cloud-amd64,systemd-sysv,udev,zstd"
 # Written before the packages are installed.
 CLOUD_FILES = {
@@ -36,6 +37,16 @@ LABEL linux
 
 def worker_image() -> Path:
     return _fresh("worker.qcow2", lambda image: build_image(image, print))
+
+
+def ansible_image() -> Path:
+    """What `image build --with ansible-core --apt openssh-client` makes."""
+    return _fresh("ansible.qcow2", lambda image: build_image(image, print, ["ansible-core"], SSH))
+
+
+def salt_image() -> Path:
+    """What `image build --with salt --apt openssh-client` makes."""
+    return _fresh("salt.qcow2", lambda image: build_image(image, print, ["salt"], SSH))
 
 
 def cloud_init_image() -> Path:

@@ -15,6 +15,7 @@ from bootstrapper._shared.paths import default_image, home
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _WITH_HELP = "Add a Python package, such as a driver's: a requirement, a wheel or a folder."
+_APT_HELP = "Add a Debian package with its dependencies, such as openssh-client."
 _VISIBILITIES = ("private", "shared", "community", "public")
 _VISIBILITY_HELP = "Who may boot it; by default the same as for the image that it replaces."
 
@@ -27,12 +28,13 @@ def image() -> None:
 @image.command()
 @click.option("-o", "--output", type=_FILE, help="Where to put it; by default where '--on qemu' looks.")
 @click.option("--with", "packages", multiple=True, metavar="PACKAGE", help=_WITH_HELP)
-def build(output: Path | None, packages: tuple[str, ...]) -> None:
+@click.option("--apt", "debian_packages", multiple=True, metavar="PACKAGE", help=_APT_HELP)
+def build(output: Path | None, packages: tuple[str, ...], debian_packages: tuple[str, ...]) -> None:
     """Build the worker image, with this release of bootstrapper in it, and print its path."""
     if output is None:
         home().mkdir(mode=0o700, parents=True, exist_ok=True)
     target = (output or default_image()).absolute()
-    build_image(target, terminal.progress, packages)
+    build_image(target, terminal.progress, packages, debian_packages)
     terminal.say(str(target))
 
 

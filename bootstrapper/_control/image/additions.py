@@ -2,15 +2,15 @@
 
 import re
 import shutil
-import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import Distribution, PathDistribution
 from pathlib import Path
 
-from bootstrapper._control.image import debian, tools
-from bootstrapper._control.image.base import PIP_OPTIONS, Base, pip_environment, pip_install
+from bootstrapper._control.image import debian
+from bootstrapper._control.image.base import Base, pip_install
 from bootstrapper._control.image.dependencies import dependencies_of, own_distribution
-from bootstrapper._shared.errors import Mistake
+from bootstrapper._control.image.toolchain import Toolchain
+from bootstrapper._shared.errors import Failure, Mistake
 
 
 def check_packages(packages: Sequence[str]) -> None:
@@ -26,7 +26,9 @@ def check_packages(packages: Sequence[str]) -> None:
             raise Mistake(f"--with {package!r}: give a requirement, a wheel, or a package's folder")
 
 
-def add_packages(base: Base, packages: Sequence[str], library: Path, scratch: Path) -> list[Distribution]:
+def add_packages(
+    base: Base, packages: Sequence[str], library: Path, scratch: Path, progress: Callable[[str], None]
+) -> list[Distribution]:
     """Install them, with what they need and the image lacks, beside bootstrapper in `library`.
 
     pip sees bootstrapper and its dependencies as installed, and is held to their versions. So it never
@@ -35,10 +37,24 @@ def add_packages(base: Base, packages: Sequence[str], library: Path, scratch: Pa
     scratch.mkdir()
     own = own_distribution()
     pins = [f"{own.name}=={own.version}", *dependencies_of(own).pins]
-    wanted = [_installable(base, each, scratch / str(number)) for number, each in enumerate(packages)]
+    wanted = [str(Path(each).absolute()) if _is_path(each) else each for each in packages]
     prefix = scratch / "prefix"
-    arguments = ("--no-warn-script-location", f"--prefix={prefix}", "--", *wanted)
-    pip_install(base, pins, scratch, *arguments, library=str(library))
+    options = (
+        "--prefer-binary",
+        "--use-pep517",
+        "--no-warn-script-location",
+        f"--cache-dir={base.pip_cache}",
+    )
+    arguments = (*options, f"--prefix={prefix}", "--", *wanted)
+    toolchain = Toolchain(base.tree, scratch / "toolchain")
+    try:
+        pip_install(base, toolchain, pins, scratch, *arguments, library=str(library))
+    except Failure:
+        if not toolchain.compiler_was_called:
+            raise
+        progress("Fetching a C compiler, for a package that has no wheel")
+        toolchain.add_compiler()
+        pip_install(base, toolchain, pins, scratch, *arguments, library=str(library))
     folders = list(prefix.glob("**/lib/python3*/*-packages"))
     names = [record.name for folder in folders for record in folder.glob("*.dist-info")]
     for folder in folders:
@@ -52,13 +68,3 @@ def _is_path(package: str) -> bool:
     """A bare word that names a folder here is that folder, and is not looked for in an index."""
     looks_like_one = "/" in package or package.endswith((".whl", ".tar.gz", ".zip"))
     return bool(package) and "://" not in package and (looks_like_one or Path(package).exists())
-
-
-def _installable(base: Base, package: str, folder: Path) -> str:
-    """Source is built by this machine's Python, since the image's can start no build here."""
-    package = str(Path(package).absolute()) if _is_path(package) else package
-    if package.endswith(".whl") or not (package.startswith("/") or "://" in package):
-        return package
-    command = (sys.executable, base.pip / "pip", "wheel", *PIP_OPTIONS, "--no-deps", "--wheel-dir", folder)
-    tools.run(*command, "--", package, name="pip wheel", env=pip_environment(folder.parent))
-    return str(next(folder.glob("*.whl")))

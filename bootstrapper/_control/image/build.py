@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from bootstrapper._control.image import disk, tools
+from bootstrapper._control.image import apt, disk, tools
 from bootstrapper._control.image.additions import check_packages
 from bootstrapper._control.image.base import Base, build_base, fingerprint
 from bootstrapper._control.image.cache import Cache, open_cache
@@ -17,16 +17,23 @@ from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.paths import shipped
 
 
-def build_image(output: Path, progress: Callable[[str], None], packages: Sequence[str] = ()) -> None:
+def build_image(
+    output: Path,
+    progress: Callable[[str], None],
+    packages: Sequence[str] = (),
+    debian_packages: Sequence[str] = (),
+) -> None:
     """Write a qcow2 disk to `output`, which changes only if the whole build succeeds."""
     check_packages(packages)
+    apt.check_names(debian_packages)
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         raise Failure(Kind.LAUNCH_FAILED, "the image can be built only on x86-64 Linux")
     tools.require_all()
     try:
         _check_destination(output)
         with open_cache(progress) as cache:
-            _publish(_assemble(base_layer(cache, progress), packages, cache.scratch, progress), output)
+            base = base_layer(cache, progress, debian_packages)
+            _publish(_assemble(base, packages, cache.scratch, progress), output)
     except OSError as error:
         raise Failure(Kind.LAUNCH_FAILED, f"cannot build the image: {error}") from error
 
@@ -40,14 +47,15 @@ def _check_destination(output: Path) -> None:
         raise Failure(Kind.LAUNCH_FAILED, reason)
 
 
-def base_layer(cache: Cache, progress: Callable[[str], None]) -> Base:
+def base_layer(cache: Cache, progress: Callable[[str], None], debian_packages: Sequence[str] = ()) -> Base:
+    added = sorted(set(debian_packages))
     recipe = load_recipe()
     dependencies = dependencies_of(own_distribution())
 
     def build(folder: Path) -> None:
-        build_base(Base(folder), recipe, dependencies, cache.scratch, progress)
+        build_base(Base(folder), recipe, dependencies, added, cache.scratch, progress)
 
-    return Base(cache.layer(fingerprint(recipe, dependencies), build))
+    return Base(cache.layer(fingerprint(recipe, dependencies, added), build))
 
 
 def _assemble(base: Base, packages: Sequence[str], scratch: Path, progress: Callable[[str], None]) -> Path:

@@ -9,8 +9,11 @@ class ImageRecipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     suite: str
     packages: tuple[str, ...]
     build_packages: tuple[str, ...]
+    compiler_packages: tuple[str, ...]
+    with_added: tuple[str, ...]
     keep_in_etc: tuple[str, ...]
     remove: tuple[str, ...]
+    remove_unless_added: tuple[str, ...]
     disk_modules: tuple[str, ...]
     other_modules: tuple[str, ...]
 

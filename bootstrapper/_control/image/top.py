@@ -18,7 +18,7 @@ def build_top(base: Base, root: Path, packages: Sequence[str], progress: Callabl
     worker = root / "worker"
     copy_package(root / OWN_LIBRARY, worker / "bin")
     if packages:
-        for added in add_packages(base, packages, root / OWN_LIBRARY, root.parent / "with"):
+        for added in add_packages(base, packages, root / OWN_LIBRARY, root.parent / "with", progress):
             _write_commands(added, worker / "bin")
             names = sorted(added.entry_points.select(group="bootstrapper.drivers").names)
             drivers = "".join(f", with driver {name}" for name in names)

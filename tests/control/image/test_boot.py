@@ -79,7 +79,7 @@ def test_the_base_image_is_not_written(image, ordinary_boot):
 def test_nothing_listens_and_nobody_can_log_in(ordinary_boot):
     assert ordinary_boot["sockets"] == ""
     assert set(ordinary_boot["programs"].split()) == {"init", "python3", "udhcpc", "user-data"}
-    assert ordinary_boot["accounts"] == "root:*:0:0:root:/root:/usr/sbin/nologin"
+    assert ordinary_boot["accounts"] == "root:*:0:0:root:/root:/bin/sh"
 
 
 def test_without_network_data_the_guest_uses_dhcp(ordinary_boot):

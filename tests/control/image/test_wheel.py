@@ -16,7 +16,7 @@ from tests.lab.network import isolated_network
 BUILD = """
 from pathlib import Path
 from bootstrapper._control.image.build import build_image
-build_image(Path("worker.qcow2"), print)
+build_image(Path("worker.qcow2"), print, [], ["jq"])
 """
 
 
@@ -52,9 +52,12 @@ def test_a_user_without_root_builds_a_working_image_from_a_wheel_in_a_venv_witho
 
     imports = "import click, hvac, jinja2, msgspec, paramiko, tenacity, yaml, bootstrapper._shared.paths as p"
     script = report(
-        images=f"""python3 -c '{imports}; print(p.shipped("images"))'""", usage="bootstrapper --help"
+        images=f"""python3 -c '{imports}; print(p.shipped("images"))'""",
+        usage="bootstrapper --help",
+        added="echo 1 | jq -M .+1",
     )
     with isolated_network():
         console = boot(qemu_command(name="w", image=home / "worker.qcow2", folder=tmp_path, user_data=script))
     assert reports(console)["images"] == "/worker/lib/bootstrapper/images"
+    assert reports(console)["added"] == "2"
     assert "Usage: bootstrapper" in reports(console)["usage"]
