@@ -12,7 +12,7 @@ import time
 
 import pytest
 
-from tests.bench import declared, fleet, growth, one_router, report, vm
+from tests.bench import declared, fleet, growth, one_router, report, upload, vm
 from tests.bench.contenders import install_ours
 from tests.bench.measure import Bench
 from tests.lab.network import isolated_network
@@ -26,6 +26,7 @@ ROWS = {
     "fleet": fleet.fleet,
     "growth": growth.growth,
     "ensure": declared.declared,
+    "upload": upload.upload,
 }
 
 

@@ -19,6 +19,7 @@ from bootstrapper._shared.protocol.state import State
 from bootstrapper._shared.redaction.redactor import Redactor
 from bootstrapper._worker.exchanges.base import SignalChannel, TurnChannel
 from bootstrapper._worker.reporting.outbox import Outbox
+from bootstrapper._worker.reporting.pace import Pace
 
 _LONGEST_DIAGNOSTIC = 16_000
 
@@ -39,6 +40,7 @@ class Reporter:
     def __init__(self, channel: SignalChannel, redactor: Redactor, deadline: Deadline) -> None:
         self.redactor = redactor
         self.outbox = Outbox(channel, deadline, self.warn)
+        self.pace = Pace()
         self._warning = ""
         self._row, self._name = 0, ""
 
@@ -93,6 +95,8 @@ class Reporter:
         text = self.redactor.text
         if isinstance(event, Note):
             return Note(one_sentence(text(event.text)))
+        if isinstance(event, events.Transferred):
+            return replace(event, what=one_sentence(text(event.what)))
         if isinstance(event, events.LeftUnsaved) and event.leftover.lines:
             # A pattern for a secret may start at the start of a line, which here has a mark before it.
             marked = event.leftover.lines

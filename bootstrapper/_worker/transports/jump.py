@@ -1,7 +1,6 @@
 """A connection that an SSH server makes for us, behind a socket that any library can use; or a program."""
 
 import select
-import shlex
 import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -12,8 +11,10 @@ from paramiko.common import OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import Completed
-from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, LoginRefused, Passing
+from bootstrapper._shared.drivers.output import Output
+from bootstrapper._shared.errors import Failure, Kind, LoginRefused, Passing
 from bootstrapper._shared.rendering.target import is_socket_path
+from bootstrapper._worker.transports import ssh_program
 from bootstrapper._worker.transports.base import Dial, Endpoint
 from bootstrapper._worker.transports.ssh_handshake import log_in
 from bootstrapper._worker.transports.ssh_session import SSH_ERRORS, SshTransport, watchdog
@@ -51,28 +52,17 @@ def tunnel(jump: Endpoint, to: Endpoint, deadline: Deadline, dial: Dial) -> sock
 def run(jump: Endpoint, command: Sequence[str], stdin: bytes, deadline: Deadline, dial: Dial) -> Completed:
     """Run a program on the jump host itself."""
     session = _session(jump, deadline, dial)
+    stdout, stderr = Output(_LONGEST_OUTPUT), Output()
     try:
-        with watchdog(session, deadline), session.open_session() as channel:
-            channel.exec_command(shlex.join(command))
-            with suppress(OSError):  # It may end without reading, and its status then says why.
-                channel.sendall(stdin)
-                channel.shutdown_write()
-            stdout = channel.makefile("rb").read(_LONGEST_OUTPUT + 1)
-            if len(stdout) > _LONGEST_OUTPUT:
-                raise Failure(Kind.INCOMPATIBLE, f"a program printed over {_LONGEST_OUTPUT >> 20} MiB")
-            stderr = channel.makefile_stderr("rb").read(_LONGEST_OUTPUT)
-            status = channel.recv_exit_status()
-            if session.is_active():
-                return Completed(status, stdout, stderr)
-    except SSH_ERRORS:
-        if session.is_active():
-            raise Failure(Kind.REJECTED, f"jump host {jump.address} refuses to run a program") from None
+        status = ssh_program.run(
+            session, f"jump host {jump.address}", command, stdin, (stdout, stderr), deadline
+        )
     finally:
         if not jump.shared_login:
             session.close()
-    if not deadline.remaining:
-        raise Failure(Kind.TIMEOUT, f"the time ran out while `{command[0]}` ran on jump host {jump.address}")
-    raise ConnectionLost(f"the connection to jump host {jump.address} was lost")
+    if stdout.is_cut:
+        raise Failure(Kind.INCOMPATIBLE, f"a program printed over {_LONGEST_OUTPUT >> 20} MiB")
+    return Completed(status, bytes(stdout.data), bytes(stderr.data))
 
 
 def _session(jump: Endpoint, deadline: Deadline, dial: Dial) -> SshTransport:

@@ -28,7 +28,7 @@ SHA2_RSA = ("rsa-sha2-512", "rsa-sha2-256")
 
 # paramiko keeps this much that nobody has read, for every row. Its own choice is 2 MiB.
 _WINDOW_BYTES = 2**18
-_OLD_CIPHERS = ["aes128-cbc", "aes192-cbc", "aes256-cbc", "3des-cbc"]
+OLD_CIPHERS = ["aes128-cbc", "aes192-cbc", "aes256-cbc", "3des-cbc"]
 _OLD_MACS = ["hmac-sha1", "hmac-sha1-96", "hmac-md5", "hmac-md5-96"]
 _Base: Any = paramiko.Transport
 
@@ -63,7 +63,7 @@ class _Group1(_Group14):
     )
 
 
-_OLD_EXCHANGES = {exchange.name: exchange for exchange in (_Group14, _GroupExchange, _Group1)}
+OLD_EXCHANGES = {exchange.name: exchange for exchange in (_Group14, _GroupExchange, _Group1)}
 
 
 def _last(old: list[str], offered: tuple[str, ...]) -> tuple[str, ...]:
@@ -72,12 +72,12 @@ def _last(old: list[str], offered: tuple[str, ...]) -> tuple[str, ...]:
 
 class SshTransport(paramiko.Transport):
     # The old algorithms come last, so that a server which has better ones uses those.
-    _preferred_kex = _last([*_OLD_EXCHANGES], _Base._preferred_kex)
+    _preferred_kex = _last([*OLD_EXCHANGES], _Base._preferred_kex)
     _preferred_keys = _last([SHA1_RSA], _Base._preferred_keys)
     _preferred_pubkeys = _last([SHA1_RSA], _Base._preferred_pubkeys)
-    _preferred_ciphers = _last(_OLD_CIPHERS, _Base._preferred_ciphers)
+    _preferred_ciphers = _last(OLD_CIPHERS, _Base._preferred_ciphers)
     _preferred_macs = _last(_OLD_MACS, _Base._preferred_macs)
-    _kex_info = {**_Base._kex_info, **_OLD_EXCHANGES}
+    _kex_info = {**_Base._kex_info, **OLD_EXCHANGES}
     _key_info = {**_Base._key_info, SHA1_RSA: RSAKey}
     # Kept from the handshake, since paramiko refuses to tell once the connection is cut.
     shown_key: paramiko.PKey
@@ -85,7 +85,7 @@ class SshTransport(paramiko.Transport):
     has_checked_user = True
 
     def __init__(self, connection: socket.socket, legacy: bool, declined_host_keys: list[str]) -> None:
-        old = {"kex": [*_OLD_EXCHANGES], "keys": [SHA1_RSA], "ciphers": _OLD_CIPHERS, "macs": _OLD_MACS}
+        old = {"kex": [*OLD_EXCHANGES], "keys": [SHA1_RSA], "ciphers": OLD_CIPHERS, "macs": _OLD_MACS}
         disabled = {} if legacy else old
         disabled["keys"] = [*disabled.get("keys", []), *declined_host_keys]
         super().__init__(connection, disabled_algorithms=disabled, default_window_size=_WINDOW_BYTES)

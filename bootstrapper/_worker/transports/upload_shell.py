@@ -3,18 +3,25 @@
 import re
 import shlex
 import stat
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 
 import paramiko
 
 from bootstrapper._worker.transports.output_tail import OutputTail
 from bootstrapper._worker.transports.ssh_session import SSH_ERRORS
 from bootstrapper._worker.transports.upload_file import ExistingFile, UploadFile, UploadRefused
+from bootstrapper._worker.transports.upload_transfer import AtPath, Transfer
 
 _LIST = 'command -v mktemp >/dev/null && echo "shell:$(LC_ALL=C ls -ldnL "$1" 2>/dev/null)"'
-_LISTING = re.compile(rb"(?m)^shell:(?:$|([-d])([-rwxsStT]{9})\S? +(\d+) +(\d+) +(\d+) )")
+_LISTING = re.compile(rb"(?m)^shell:(?:$|([-d])([-rwxsStT]{9})\S? +(\d+) +(\d+) +(\d+) +(\d+) )")
+_DIGEST = 'echo "digest:$(sha256sum < "$1")"'
+_GUARD = """trap '' HUP PIPE; cat > /dev/null; rm -f "$1";"""
 _PROBE_SECONDS = 10
 _STILL_READABLE = 77
+_CHUNKS_BETWEEN_SIGNS = 8
 # The old file is not touched until all the data is there. To write in place, the part that needs
 # more room goes first, and is cut off again if the disk is full.
 _WRITE = f"""
@@ -37,35 +44,127 @@ cat "$draft" 1<> "$file"; cut_at "$size"
 """
 
 
-def send(channel: paramiko.Channel, file: UploadFile) -> bool:
-    """False if there is no shell, or the path is no ordinary file. Nothing has then been written."""
-    path = file.path if file.path.startswith("/") else f"./{file.path}"
-    if not (listing := _list_file(channel, path)):
-        return False
-    old = ExistingFile(0, 1)
-    arguments = [f"{file.mode:o}", "", "", "", ""]
-    if listing[1]:
-        old = ExistingFile(_mode(listing[1], listing[2].decode()), int(listing[3]))
-        owner = f"{int(listing[4])}:{int(listing[5])}"
+def is_unix(channel: paramiko.Channel) -> bool:
+    return _is_unix(channel.get_transport())
+
+
+def _is_unix(session: paramiko.Transport) -> bool:
+    return bool(re.search("OpenSSH|dropbear", session.remote_version))
+
+
+def find(channel: paramiko.Channel, file: UploadFile) -> "ShellTarget | None":
+    """None if there is no shell, or the path is no ordinary file."""
+    session = channel.get_transport()
+    if listing := _list_file(channel, _as_operand(file.path)):
+        return ShellTarget(session, file, listing)
+    if not session.is_active():
+        raise EOFError
+    return None
+
+
+@dataclass(frozen=True)
+class ShellTarget:
+    session: paramiko.Transport
+    file: UploadFile
+    listing: re.Match[bytes]
+
+    @property
+    def _old(self) -> ExistingFile | None:
+        kind, letters, links = self.listing.group(1, 2, 3)
+        return ExistingFile(_mode(kind, letters.decode()), int(links)) if kind else None
+
+    def differences(self) -> list[str] | None:
+        if not (old := self._old):
+            return self.file.as_new()
+        digest = partial(digest_of, self.session, self.file.path)
+        return self.file.differences(old.mode, int(self.listing[6]), digest)
+
+    def write(self, transfer: Transfer) -> None:
+        arguments = self._arguments()
+        with transfer.read() as chunks:
+            if transfer.size is not None:
+                self._send(chunks, transfer, arguments)
+                return
+            # The script knows by the size that it has all, and only the end of this source tells it.
+            for _ in chunks:
+                pass
+        with transfer.read() as chunks:
+            self._send(chunks, transfer, arguments)
+
+    def _arguments(self) -> list[str]:
+        file = self.file
+        if not (old := self._old):
+            return [f"{file.mode:o}", "", "", "", ""]
+        owner = f"{int(self.listing[4])}:{int(self.listing[5])}"
         rename = "yes" if file.prefers_rename(old) else ""
         overwrite = "" if file.must_be_new(old) else "yes"
-        arguments = [f"{file.mode_over(old):o}", f"{stat.S_IMODE(old.mode):o}", owner, rename, overwrite]
-    with channel.get_transport().open_session() as writer:
-        writer.set_combine_stderr(True)
-        _start(writer, _WRITE, path, str(len(file.data)), *arguments)
-        # A script that has given up has closed the channel, and says why.
-        with suppress(OSError):
-            writer.sendall(file.data)
-            writer.shutdown_write()
-        words = OutputTail(writer.makefile().read(65536))
-        status = writer.recv_exit_status()
-    if status == _STILL_READABLE:
-        raise old.still_readable()
-    if status < 0:
-        raise EOFError
-    if status:
-        raise UploadRefused(words.after("the server did not take all of it"))
-    return True
+        return [f"{file.mode_over(old):o}", f"{stat.S_IMODE(old.mode):o}", owner, rename, overwrite]
+
+    def _send(self, chunks: Iterator[bytes], transfer: Transfer, arguments: list[str]) -> None:
+        with self.session.open_session() as writer:
+            writer.set_combine_stderr(True)
+            _start(writer, _WRITE, _as_operand(self.file.path), str(transfer.size), *arguments)
+            try:
+                _feed(writer, chunks, transfer)
+            finally:
+                # If the source has failed, the script now removes its draft.
+                writer.shutdown_write()
+                words = OutputTail(writer.makefile().read(65536))
+                status = writer.recv_exit_status()
+        if status == _STILL_READABLE and self._old:
+            raise self._old.still_readable()
+        if status < 0:
+            raise EOFError
+        if status:
+            raise UploadRefused(words.after("the server did not take all of it"))
+
+
+def _feed(writer: paramiko.Channel, chunks: Iterator[bytes], transfer: Transfer) -> None:
+    left = transfer.size or 0
+    # A script that has given up has closed the channel, and says why.
+    with suppress(OSError):
+        for chunk in chunks:
+            left -= len(chunk)
+            if not left:
+                transfer.at_path = AtPath.OLD_OR_NEW
+            writer.sendall(chunk)
+
+
+def digest_of(session: paramiko.Transport, path: str) -> str | None:
+    """None if the server has no shell or no sha256sum, or the user may not read the file."""
+    if not _is_unix(session):
+        return None
+    with suppress(*SSH_ERRORS), session.open_session() as channel:
+        _start(channel, _DIGEST, _as_operand(path))
+        channel.shutdown_write()
+        found = re.search(rb"(?m)^digest:([0-9a-f]{64}) ", channel.makefile().read(65536))
+        wait_for_exit(channel)
+        return found[1].decode() if found else None
+    return None
+
+
+class DraftGuard:
+    """A shell, if the server has one, that removes an SFTP draft when the connection ends."""
+
+    def __init__(self, session: paramiko.Transport, draft: str) -> None:
+        self._channel: paramiko.Channel | None = None
+        if _is_unix(session):
+            with suppress(*SSH_ERRORS):
+                self._channel = session.open_session()
+                _start(self._channel, _GUARD, _as_operand(draft))
+                self._channel.setblocking(False)
+
+    def during(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        """The same chunks. A server may close a channel that is idle, which would end the draft too."""
+        for number, chunk in enumerate(chunks, 1):
+            if self._channel and number % _CHUNKS_BETWEEN_SIGNS == 0:
+                with suppress(*SSH_ERRORS):
+                    self._channel.send(b"\n")
+            yield chunk
+
+
+def _as_operand(path: str) -> str:
+    return path if path.startswith("/") else f"./{path}"
 
 
 def _list_file(channel: paramiko.Channel, path: str) -> re.Match[bytes] | None:

@@ -6,9 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from bootstrapper._shared.deadline import Deadline
-from bootstrapper._shared.errors import ConnectionLost, Kind
+from bootstrapper._shared.drivers.api import NotSent
+from bootstrapper._shared.errors import Kind
 from bootstrapper._worker.transports.upload import upload
 from bootstrapper._worker.transports.upload_file import UploadFile
+from bootstrapper._worker.transports.upload_source import StoredFile
 from tests.lab.waiting import wait_until
 from tests.worker.transports.calls import endpoint, failure, soon
 
@@ -16,7 +18,12 @@ by_each = pytest.mark.parametrize("protocol", ["sftp", "scp"])
 
 
 def put(server, user, protocol, path, data=b"new", mode=0o600, deadline=None):
-    upload(endpoint(server.port, user), protocol, UploadFile(path, data, mode), deadline or soon())
+    upload(
+        endpoint(server.port, user),
+        protocol,
+        UploadFile(path, StoredFile.holding(data), mode),
+        deadline or soon(),
+    )
 
 
 def mode_of(file):
@@ -89,7 +96,7 @@ def test_a_full_disk_leaves_the_old_file(machine, sshd, user):
     home = f"/home/{user.name}"
     script = 'mount -t tmpfs -o size=16k,uid="$1" tmpfs "$0"; echo old > "$0/file"; chown "$1:" "$0/file"'
     machine.inside("sh", "-ec", script, home, user.name)
-    failure(Kind.REJECTED, put, sshd, user, "sftp", "file", bytes(100_000))
+    assert "may be full" in failure(Kind.REJECTED, put, sshd, user, "sftp", "file", bytes(100_000)).reason
     assert machine.inside("sh", "-c", 'ls -A "$0"; cat "$0/file"', home) == "file\nold\n"
     assert "No space left" in failure(Kind.REJECTED, put, sshd, user, "scp", "other", bytes(100_000)).reason
 
@@ -126,7 +133,7 @@ def test_a_stalled_upload_ends_at_the_deadline_or_with_its_link(machine, user, p
         lost = pool.submit(put, server, user, protocol, "x")
         wait_until((user.home / "started").exists)
         machine.inside("sh", "-c", 'kill -9 "$@"', "sh", *sessions(machine, user))
-        assert isinstance(lost.exception(), ConnectionLost), lost.exception()
+        assert isinstance(lost.exception(), NotSent), lost.exception()
     failure(Kind.TIMEOUT, put, server, user, protocol, "x", b"x", 0o600, Deadline.after(2))
 
 

@@ -9,12 +9,18 @@ from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.paths import shipped
 from bootstrapper._worker.transports.upload import upload
 from bootstrapper._worker.transports.upload_file import UploadFile
+from bootstrapper._worker.transports.upload_source import StoredFile
 from tests.worker.transports.calls import endpoint, failure, soon
 from tests.worker.transports.test_upload import by_each, mode_of, owned
 
 
 def put(server, user, protocol, path, data=b"new", keeps=0o7777):
-    upload(endpoint(server.port, user), protocol, UploadFile(path, data, 0o600, keeps), soon())
+    upload(
+        endpoint(server.port, user),
+        protocol,
+        UploadFile(path, StoredFile.holding(data), 0o600, keeps),
+        soon(),
+    )
 
 
 @by_each

@@ -1,14 +1,12 @@
 """The operations that a command-line driver offers, and their arguments."""
 
-import base64
-import re
 from typing import Annotated, ClassVar
 
 from msgspec import field
 
 from bootstrapper._shared.drivers import verbs
 from bootstrapper._shared.drivers.api import TIMER_SECONDS, Operation
-from bootstrapper._shared.errors import Mistake, WrongType
+from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.model import doc
 from bootstrapper._shared.job.values import CONTROL, Pattern, reads, to_duration, to_text
 
@@ -134,39 +132,3 @@ class SetPassword(Operation, frozen=True, kw_only=True):
     def check(self) -> None:
         if not self.password or CONTROL.search(self.password + (self.username or "")):
             raise Mistake("a password is one line, and not empty")
-
-
-class Put(Operation, frozen=True, kw_only=True):
-    """Upload a file, such as a licence or a certificate."""
-
-    idempotent = True
-    styles = {"content": "data", "base64": "data"}
-    # What stays of an old file's mode.
-    keeps: ClassVar[int] = 0o7777
-
-    path: str
-    content: Annotated[str | None, doc("The file's text.")] = None
-    base64: Annotated[str | None, doc("The file's bytes, in base64.")] = None
-    mode: Annotated[str | None, doc("In octal. By default the old file's, or else 0600.")] = None
-
-    def check(self) -> None:
-        if (self.content is None) == (self.base64 is None):
-            raise Mistake("'put' takes either 'content' or 'base64'")
-        if not self.path or CONTROL.search(self.path):
-            raise Mistake("the path is one line, and not empty", self.path)
-        if self.mode is not None and not re.fullmatch("[0-7]{3,4}", self.mode):
-            raise WrongType("expected a mode in octal, such as 0644", self.mode)
-
-    def data(self) -> bytes:
-        if self.content is not None:
-            return self.content.encode()
-        try:
-            return base64.b64decode("".join((self.base64 or "").split()), validate=True)
-        except ValueError:
-            raise Mistake("'base64' is not valid base64") from None
-
-
-class PrivatePut(Put, frozen=True, kw_only=True):
-    """A `put` of what is made from a secret."""
-
-    keeps = 0o700

@@ -23,6 +23,7 @@ from bootstrapper._shared.drivers.command_line.dialog_spec import (
     Values,
 )
 from bootstrapper._shared.drivers.command_line.operations import Config, Run
+from bootstrapper._shared.drivers.command_line.put import Put
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job.binding import structs_in
 from bootstrapper._shared.job.servers import NOVA_CONSOLE
@@ -69,7 +70,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
             "ensure": (self._can_compare, operations.Ensure),
             "save": (self.save or self.saves_itself, operations.Save),
             "set_password": (self.set_password, operations.SetPassword),
-            "put": (self.put, operations.Put),
+            "put": (self.put, Put),
             "reboot": (self.reboot, operations.Reboot),
         }
         return {name: operation for name, (declared, operation) in offered.items() if declared}
@@ -189,7 +190,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
             # Nothing says whether the line editor reads an answer.
             special = self.literal_next.before if self.literal_next else None
             self.check_sendable(enumerate(operation.answers.values(), 1), "answer", transport, special)
-        if isinstance(operation, operations.Put):
+        if isinstance(operation, Put):
             operation.data()
             if transport != "ssh":
                 raise Mistake("'put' needs 'transport: ssh'")

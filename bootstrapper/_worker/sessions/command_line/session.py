@@ -8,11 +8,12 @@ from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import NotSent, Operation, Reply
 from bootstrapper._shared.drivers.command_line import operations
 from bootstrapper._shared.drivers.command_line.blocks import ConfigLine
+from bootstrapper._shared.drivers.command_line.put import Put
 from bootstrapper._shared.drivers.command_line.spec import Spec
 from bootstrapper._shared.drivers.spec import CONSOLES
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, LoginRefused, Passing
 from bootstrapper._worker.sessions.base import ANSWERED, Disconnect, OperationContext, Session
-from bootstrapper._worker.sessions.command_line import configurator, password
+from bootstrapper._worker.sessions.command_line import configurator, password, uploader
 from bootstrapper._worker.sessions.command_line.channel import PromptChannel
 from bootstrapper._worker.sessions.command_line.config_sender import ConfigSender
 from bootstrapper._worker.sessions.command_line.inspector import InspectingSession
@@ -20,7 +21,7 @@ from bootstrapper._worker.sessions.command_line.login import LoginDialog
 from bootstrapper._worker.sessions.command_line.modes import ModeHandler
 from bootstrapper._worker.sessions.command_line.prompt_waiter import WAKE_SECONDS
 from bootstrapper._worker.sessions.command_line.reboot import reboot
-from bootstrapper._worker.sessions.link import NETWORK, LoginAttempt, Upload
+from bootstrapper._worker.sessions.link import NETWORK, LoginAttempt
 from bootstrapper._worker.transports.base import on_failure
 
 _LOGOUT_SECONDS = 3
@@ -110,11 +111,16 @@ class CommandLineSession(InspectingSession):
                 return configurator.save(self.modes, context)
             case operations.SetPassword():
                 password.set_password(self.modes, operation, context)
-            case operations.Put() if self._spec.put:
-                self._put(operation, context)
+            case Put():
+                return uploader.upload(self.modes, operation, context)
             case operations.Reboot() if self._spec.reboot:
                 reboot(self.modes, self._spec.reboot, context)
         return Reply()
+
+    def preview(self, operation: Operation, context: OperationContext) -> list[str] | None:
+        if isinstance(operation, Put):
+            return uploader.preview(self.modes, operation, context)
+        return super().preview(operation, context)
 
     def close(self) -> None:
         if self.modes.is_console:
@@ -147,12 +153,3 @@ class CommandLineSession(InspectingSession):
         if connected:
             self.modes.end_step(context)
         return reply
-
-    def _put(self, put: operations.Put, context: OperationContext) -> None:
-        data = put.data()
-        login = LoginDialog(self._spec, replace(self.link, password=self.modes.password))
-        self.link.appliance.session_log.add(f"[put {len(data):,} bytes at {put.path}]")
-        endpoint = replace(self.link.endpoint(login.challenge), password=self.modes.password)
-        keeps = 0 if put.mode else put.keeps
-        file = Upload(put.path, data, int(put.mode or "0600", 8), keeps, protocol=self._spec.put or "sftp")
-        NETWORK.get().upload(endpoint, file, context.deadline)
