@@ -66,6 +66,15 @@ _MIGRATIONS = (
             version INTEGER NOT NULL, state BLOB NOT NULL)""",
         "CREATE INDEX states_by_job ON states (job)",
     ),
+    # A job's files. Only a small one has its contents here, and only a large one has a path.
+    (
+        """CREATE TABLE files (
+            run TEXT NOT NULL, attempt INTEGER NOT NULL, name TEXT NOT NULL,
+            size INTEGER NOT NULL, sha256 TEXT NOT NULL, path TEXT,
+            PRIMARY KEY (run, attempt, name),
+            FOREIGN KEY (run, attempt) REFERENCES attempts ON DELETE CASCADE)""",
+        "CREATE TABLE contents (sha256 TEXT PRIMARY KEY, data BLOB NOT NULL)",
+    ),
 )
 FORMAT = len(_MIGRATIONS)
 # A ledger from before this gains the record of each appliance from the runs that it holds.

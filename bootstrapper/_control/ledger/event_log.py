@@ -12,6 +12,7 @@ from bootstrapper._control.ledger import appliance_updates, states
 from bootstrapper._control.ledger.appliance_updates import StoredRow
 from bootstrapper._control.ledger.appliances import ApplianceRecords, as_text
 from bootstrapper._control.ledger.database import Database
+from bootstrapper._control.ledger.files import stored_files
 from bootstrapper._control.ledger.state_file import store_for
 from bootstrapper._control.ledger.subject import Subject
 from bootstrapper._shared.errors import Failure
@@ -126,11 +127,11 @@ class LedgerEventLog(EventLog):
             connection.execute(f"UPDATE attempts SET reaped = 1 {_THIS}", self._key)
 
     def work(self) -> Work:
-        """The stored job, drivers and common inputs. It has no fleet's rows."""
+        """The stored job, drivers, files and common inputs. It has no fleet's rows."""
         job, drivers = self._one(f"SELECT job, drivers FROM attempts {_THIS}")
         [(inputs, memory, _)] = self._rows("row = 0")
-        attempt = self.attempt
-        return Work(job, attempt.action, inputs, attempt.references, json.decode(drivers), memory)
+        attempt, files = self.attempt, stored_files(self._database, self._key)
+        return Work(job, attempt.action, inputs, attempt.references, json.decode(drivers), files, memory)
 
     def stored_rows(self) -> dict[int, StoredRow]:
         """By number. A run that is no fleet has row 0 alone."""

@@ -12,6 +12,7 @@ from msgspec import json
 from bootstrapper._control.ledger.appliances import ApplianceRecords, as_text
 from bootstrapper._control.ledger.database import Database
 from bootstrapper._control.ledger.event_log import LedgerEventLog
+from bootstrapper._control.ledger.files import drop_unused_contents, store_files
 from bootstrapper._control.ledger.locks import Locks
 from bootstrapper._control.ledger.state_file import store_for
 from bootstrapper._control.ledger.states import StateStore
@@ -82,6 +83,7 @@ class Ledger:
                 (*key, as_text(attempt), work.job, as_text(work.drivers)),
             )
             connection.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)", values)
+            store_files(connection, key, work.files)
         return LedgerEventLog(self._database, attempt)
 
     def attempts(self, run: str) -> list[LedgerEventLog]:
@@ -118,6 +120,8 @@ class Ledger:
                     with self.locks.run_lock(run, wait=False) as free:
                         if free and connection.execute(query, (run,)).rowcount:
                             gone.append(run)
+                if not waiting:
+                    drop_unused_contents(connection)
             with self._database.reading() as connection:
                 connection.executescript("PRAGMA incremental_vacuum")
             time.sleep(_PAUSE_SECONDS)

@@ -8,7 +8,7 @@ from bootstrapper._control.clouds.heat_types import ResourceTypes, stack_path
 from bootstrapper._control.clouds.openstack import ORCHESTRATION, Cloud
 from bootstrapper._shared.errors import Mistake, unknown
 
-_JOB, _PORTABLE_JOB = "Bootstrapper::Job", "Bootstrapper::PortableJob"
+_JOB_TYPES = ("Bootstrapper::Job", "Bootstrapper::Deployment", "Bootstrapper::PortableJob")
 # PortableJob is a template, which can be used under any name, and is then known by its resources.
 _PORTABLE_PARTS = {"memory": "OS::Heat::WaitConditionHandle", "run": "OS::Heat::ResourceGroup"}
 # Heat lowers it to its own limit.
@@ -68,7 +68,7 @@ class Stack:
         def is_job(resource: dict[str, Any]) -> bool:
             if nested := parts.get(stack_path(resource, "nested")):
                 return nested == _PORTABLE_PARTS
-            return types.is_a(resource, _JOB) or types.is_a(resource, _PORTABLE_JOB)
+            return any(types.is_a(resource, wanted) for wanted in _JOB_TYPES)
 
         jobs = []
         for each in resources:

@@ -1,8 +1,10 @@
 """The folder at which a job's relative paths start."""
 
+import glob
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.protocol.order import Work
 from bootstrapper._shared.rendering.render import scope_of, strings_in
 from bootstrapper._shared.rendering.target import written_keys
+from bootstrapper._shared.secrets.store import PENDING, PREVIOUS
 
 
 def folder_of(job: Path) -> Path:
@@ -35,6 +38,34 @@ def check_paths(job: Job, work: Work, folder: Path, other: Path, *, is_local: bo
                     f"{what} is {folder / path}, since a job's paths start at its folder, but there is "
                     f"{other / path}; move that file there, or give the one that you mean by its whole path"
                 )
+
+
+def refuse_secret_files(job: Job, work: Work, folder: Path) -> None:
+    """A job's `files` are stored with its run. A pattern may also match the secrets of other rows or runs."""
+    if not job.files:
+        return
+    declared = {os.path.realpath(folder / name): name for name in job.files}
+    for each in map(work.of, work.rows()):
+        for what, path in _secret_files(job, each.inputs):
+            for stored in (path, path + PENDING, path + PREVIOUS):
+                if name := declared.get(os.path.realpath(folder / os.path.expanduser(stored))):  # noqa: PTH111 (never raises)
+                    raise _stored_secret(name, what)
+    for secret_name, secret in job.secrets.items():
+        store, written = secret_refs.split(secret.reference)
+        if store == "file" and (pattern := _with_any_inputs(written)):
+            for name in job.files:
+                if fnmatchcase(name.removesuffix(PENDING).removesuffix(PREVIOUS), pattern):
+                    raise _stored_secret(name, f"secret '{secret_name}' for some input")
+
+
+def _with_any_inputs(path: str) -> str | None:
+    """A pattern for a secret's path. None for one that is all inputs, which would match every file."""
+    parts = secret_refs.INPUT.split(os.path.normpath(path))[::2]
+    return "*".join(map(glob.escape, parts)) if "".join(parts).strip("/") else None
+
+
+def _stored_secret(name: str, what: str) -> Mistake:
+    return Mistake(f"'{name}' holds {what}, and 'files' would store it with the run; leave it out of 'files'")
 
 
 def _secret_files(job: Job, inputs: dict[str, Any]) -> Iterator[tuple[str, str]]:

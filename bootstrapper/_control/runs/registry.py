@@ -1,7 +1,7 @@
 """Puts together an attempt's life cycle from the launcher and the secret stores that it names."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +13,7 @@ from bootstrapper._control.launchers.table import launcher_kind
 from bootstrapper._control.lifecycle import Lifecycle
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.agent import ONLY_LOCAL
+from bootstrapper._shared.job.files import LARGE_FILE_ADVICE, MAX_SMALL, JobFile
 from bootstrapper._shared.protocol.attempt import EventLog
 from bootstrapper._shared.protocol.order import VaultAccess
 from bootstrapper._shared.secrets.store import SecretStore, unavailable
@@ -46,6 +47,23 @@ class LauncherChoice:
             raise Mistake(ONLY_LOCAL)
         if not self.agent:
             raise Mistake("'ssh_agent' needs an agent, and SSH_AUTH_SOCK is not set; see 'man ssh-agent'")
+
+    def check_can_carry(self, files: Mapping[str, JobFile]) -> None:
+        """Only a local worker can read a large file where it is."""
+        if self.is_local:
+            return
+        limit = launcher_kind(self.launcher).max_files_size
+        for name, file in files.items():
+            if file.path:
+                reason = (
+                    f"'{name}' in 'files' is over {MAX_SMALL >> 20} MiB, so only a local worker can have it"
+                )
+                raise Mistake(f"{reason}; on {self.launcher}, {LARGE_FILE_ADVICE}")
+        if sum(file.size for file in files.values()) > limit:
+            reason = (
+                f"'files' is larger than the {limit >> 10} KiB that a worker on {self.launcher} can be given"
+            )
+            raise Mistake(f"{reason}; {LARGE_FILE_ADVICE}")
 
 
 def lifecycle_of(record: EventLog) -> Lifecycle:

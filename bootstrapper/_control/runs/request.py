@@ -12,13 +12,15 @@ from msgspec.structs import replace
 
 from bootstrapper._control.ledger.subject import Subject
 from bootstrapper._control.runs.history import History, HistoryReader
-from bootstrapper._control.runs.job_folder import check_paths, folder_of
+from bootstrapper._control.runs.job_files import read_files
+from bootstrapper._control.runs.job_folder import check_paths, folder_of, refuse_secret_files
 from bootstrapper._control.runs.known_secrets import add_secret_inputs
 from bootstrapper._shared.drivers.catalog import brought_from
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job import secret_refs
+from bootstrapper._shared.job.files import JobFile
 from bootstrapper._shared.job.inputs import convert_inputs
-from bootstrapper._shared.job.load import load_job
+from bootstrapper._shared.job.load import load_job, with_files
 from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.job.rows import DEFAULT_PARALLEL, CheckedRow, check_rows, read_rows
 from bootstrapper._shared.job.values import CONTROL, Action
@@ -32,26 +34,29 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class JobSource:
-    """A job as it was written, and the drivers that travel with it."""
+    """A job as it was written, and the drivers and files that travel with it."""
 
     name: str
     text: str
     job: Job
     drivers: dict[str, str]
+    files: dict[str, JobFile] = field(default_factory=dict)
 
     @classmethod
     def read(cls, file: Path, driver_folders: Iterable[Path], *, stores_inputs: bool = False) -> "JobSource":
         text = read_text(file)
         with in_file(file):
             job = load_job(text, stores_inputs=stores_inputs)
-        job = replace(job, name=job.name or CONTROL.sub("?", file.stem))
+            files = read_files(job.files, folder_of(file))
+        job = replace(with_files(job, files), name=job.name or CONTROL.sub("?", file.stem))
         drivers = brought_from(driver_folders, (appliance.driver for appliance in job.appliances.values()))
-        return cls(str(file), text, job, drivers)
+        return cls(str(file), text, job, drivers, files)
 
     @classmethod
     def stored(cls, name: str, work: Work) -> "JobSource":
         with in_file(name):
-            return cls(name, work.job, replace(load_job(work.job), name=name), work.drivers)
+            job = with_files(load_job(work.job), work.files)
+        return cls(name, work.job, replace(job, name=name), work.drivers, work.files)
 
     def with_drivers(self, stored: dict[str, str], folders: tuple[Path, ...]) -> "JobSource":
         """Those of an earlier attempt, unless `folders` have them anew."""
@@ -126,7 +131,7 @@ def build_request(options: RunOptions, past: History | Checkpoint) -> Request:
     with in_file(source.name):
         drivers = check_job(job, source.drivers)
         renderer = DryRenderer(job, drivers, action)
-    work = Work(source.text, action, drivers=source.drivers)
+    work = Work(source.text, action, drivers=source.drivers, files=source.files)
     work = replace(work, dry_run=options.dry_run, save_partial=options.save_partial)
     request = Request(job, work, options.keep_worker)
     reader = HistoryReader(past, job, drivers, action) if isinstance(past, History) else None
@@ -211,5 +216,7 @@ def validate(source: JobSource, given: Mapping[str, Any], later: Collection[str]
         for action in Action:
             DryRenderer(job, drivers, action).run(public, {})
     work = Work(source.text, Action.CREATE, public)
-    check_paths(job, work, folder_of(Path(source.name)), Path.cwd(), is_local=True)
+    folder = folder_of(Path(source.name))
+    check_paths(job, work, folder, Path.cwd(), is_local=True)
+    refuse_secret_files(job, work, folder)
     return public

@@ -32,8 +32,12 @@ def _difference(last: LedgerEventLog, options: RunOptions) -> str | None:
     attempt, job, table = last.attempt, options.source.job, options.table
     if options.action is not attempt.action:
         return attempt.action
-    if job != JobSource.stored(attempt.job, last.work()).job or bool(table) != bool(attempt.rows):
+    stored = JobSource.stored(attempt.job, last.work())
+    if job != stored.job or bool(table) != bool(attempt.rows):
         return "another job"
+    for name, file in stored.files.items():
+        if file.sha256 != options.source.files[name].sha256:
+            return f"another '{name}'"
     given = table.rows if table else [{}]
     rows = [job.split_inputs(convert_inputs(job, {**options.inputs, **row})) for row in given]
     if not is_unchanged([public for public, _ in rows], [row.inputs for row in last.stored_rows().values()]):

@@ -13,7 +13,8 @@ from bootstrapper._control.ledger.state_file import SETTING, StateFile
 from bootstrapper._control.runs import request_ids
 from bootstrapper._control.runs.earlier_rows import EarlierRow, previous_rows, rows_of
 from bootstrapper._control.runs.history import History
-from bootstrapper._control.runs.job_folder import check_paths, folder_of
+from bootstrapper._control.runs.job_files import check_unchanged
+from bootstrapper._control.runs.job_folder import check_paths, folder_of, refuse_secret_files
 from bootstrapper._control.runs.registry import LauncherChoice
 from bootstrapper._control.runs.request import JobSource, Request, RunOptions, Table, build_request
 from bootstrapper._control.runs.supervisor import Observe, lock_run, supervise
@@ -117,11 +118,13 @@ def _history(
 def _build(options: RunOptions, history: History, launcher: LauncherChoice, other_folder: Path) -> Request:
     if isinstance(store := history.ledger.states(history.settings), StateFile) and not options.dry_run:
         store.prepare(may_be_empty=options.action is Action.CREATE)
+    launcher.check_can_carry(options.source.files)
     request = build_request(options, history)
     if request.job.has_ensure and options.action is Action.DELETE and not history.member:
         _require_states(request, history)
     check_paths(request.job, request.work, Path(history.folder), other_folder, is_local=history.resolves)
     job, work = request.job, request.work
+    refuse_secret_files(job, work, Path(history.folder))
     used = [job.appliances[name] for name in job.appliances_for(work.action)]
     if any(value for appliance in used for value in appliance.values_of("ssh_agent")):
         scopes = (scope_of(job, work.action, work.of(row).inputs, row.memory.previous) for row in work.rows())
@@ -152,7 +155,11 @@ def _corrected(
 ) -> RunOptions:
     work, attempt = last.work(), last.attempt
     stored = JobSource.stored(attempt.job, work)
-    source = JobSource.read(corrections.job, []) if corrections.job else stored
+    if corrections.job:
+        source = JobSource.read(corrections.job, [])
+    else:
+        check_unchanged(stored.files)
+        source = stored
     source = source.with_drivers(work.drivers, corrections.driver_folders)
     still_given = partial(_still_given, source.job, defaults_of(stored.job) if corrections.job else {})
     table = None

@@ -6,8 +6,8 @@ from typing import Any
 from bootstrapper._control.ledger.subject import LastRun
 from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.job.values import Action
-from bootstrapper._shared.rendering.render import strings_in, uses_of_step
-from bootstrapper._shared.rendering.sandbox import Use
+from bootstrapper._shared.rendering.render import uses_of_step, written_out
+from bootstrapper._shared.rendering.uses import Use
 
 # Such as ("inputs", "address").
 _Name = tuple[str, str]
@@ -51,7 +51,7 @@ def _same_steps(job: Job, ours: dict[_Name, Any], theirs: dict[_Name, Any], shar
     same = []
     for index, step in enumerate(job.steps_for(Action.DELETE)):
         read = _names(uses_of_step(step), known)
-        if any("BOOTSTRAPPER_INPUT" in text for text in strings_in(step.arguments)):
+        if any("BOOTSTRAPPER_INPUT" in text for text in written_out(step.arguments)):
             read |= {("inputs", name) for name in job.inputs}
         appliance = job.appliances[job.appliance_of(step)]
         made = {("captured", str(name)) for name in step.capture}

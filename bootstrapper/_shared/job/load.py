@@ -1,12 +1,17 @@
 """Checks a job's shape. Nothing here renders a template, loads a driver or reads what the job names."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
+
+from msgspec.structs import astuple, replace
 
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job import inputs, passwords, secret_refs, servers, values, yaml_loader
-from bootstrapper._shared.job.binding import bind, keys_of, under
+from bootstrapper._shared.job.binding import Model, bind, keys_of, under
+from bootstrapper._shared.job.file_patterns import parts_of
+from bootstrapper._shared.job.file_texts import FileTexts
+from bootstrapper._shared.job.files import JobFile
 from bootstrapper._shared.job.model import FORMAT, Call, Job, Step
 
 
@@ -22,6 +27,8 @@ def load_job(text: str, *, stores_inputs: bool = False) -> Job:
     _check_names([*job.inputs, *job.secrets])
     _check_labels([job.name, *job.appliances, *job.outputs, *(step.name for step in job.steps)])
     inputs.check_declarations(job)
+    for pattern in job.files:
+        parts_of(pattern)
     for name, secret in job.secrets.items():
         with under(name):
             secret_refs.check_secret(name, secret, job)
@@ -33,11 +40,34 @@ def load_job(text: str, *, stores_inputs: bool = False) -> Job:
         with under("step", written):
             _check_step(step, job)
     _check_step_names(job)
+    passwords.refuse_inclusions(job)
     job = passwords.with_secret_inputs(job, except_factory=stores_inputs)
     for name, appliance in job.appliances.items():
         with under(name):
             servers.check_server(appliance, job)
     return job
+
+
+def with_files(job: Job, files: Mapping[str, JobFile]) -> Job:
+    """The job with its files' names in place of its patterns.
+
+    Each of its texts is given the files, as it has its line, so whatever reads a template can follow it.
+    """
+    if files:
+        _give_files(job, FileTexts(files))
+    return replace(job, files=tuple(files))
+
+
+def _give_files(tree: object, files: FileTexts) -> None:
+    if isinstance(tree, yaml_loader.Scalar):
+        tree.files = files
+    elif isinstance(tree, Model):
+        _give_files(astuple(tree), files)
+    elif isinstance(tree, dict):
+        _give_files(list(tree.items()), files)
+    elif isinstance(tree, list | tuple):
+        for member in tree:
+            _give_files(member, files)
 
 
 def stored_credential(key: str, at: object) -> Mistake:

@@ -165,6 +165,7 @@ class Job(Model, frozen=True, kw_only=True):
     timeout: Annotated[Duration, doc("For the whole run, launch included.")] = 600.0
     inputs: dict[str, Input] = {}
     secrets: dict[str, Secret] = {}
+    files: Annotated[tuple[str, ...], doc("The files that the job may read, from its folder.")] = ()
     outputs: dict[str, Any] = {}
     on_failure: Annotated[
         Literal["undo", "keep"],

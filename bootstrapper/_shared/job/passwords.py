@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job.file_texts import INCLUSION
 from bootstrapper._shared.job.model import ApplianceEntry, Job, Step
 from bootstrapper._shared.job.values import Action
 
@@ -46,6 +47,13 @@ def passwords_of(job: Job) -> Iterator[Password]:
                 written = arguments.get("password")
             if written and isinstance(written, str):
                 yield Password(operation, written, step)
+
+
+def refuse_inclusions(job: Job) -> None:
+    """The inputs that another file reads could not be kept from being stored."""
+    for key, written, _ in passwords_of(job):
+        if INCLUSION.search(written):
+            raise Mistake(f"'{key}' takes a password, so it cannot include or import a file", written)
 
 
 def with_secret_inputs(job: Job, *, except_factory: bool) -> Job:

@@ -6,6 +6,9 @@ from bootstrapper._shared.job.values import Action, to_action
 
 
 def check_portable(job: Job) -> None:
+    if job.files:
+        reason = "PortableJob cannot carry 'files'; write their text into the job, or use Bootstrapper::Job"
+        raise Mistake(reason, job.files[0])
     for step in job.steps:
         if step.is_ensure:
             reason = (

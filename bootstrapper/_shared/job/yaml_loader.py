@@ -27,16 +27,18 @@ _ODD_INDENT = re.compile("^ *(?:- +)?([\t\xa0\u2000-\u200b\u3000])|^[ -]*[\\w-]+
 class Scalar(str):
     """Every scalar stays text until a declared type converts it."""
 
-    __slots__ = ("blank", "line", "plain")
+    __slots__ = ("blank", "files", "line", "plain")
     line: int
     blank: bool  # nothing was written, as against an empty string in quotes
     plain: bool  # it was written without quotes
+    files: object  # those that it may read, if it is a template in a job that has any
 
     @classmethod
     def at(cls, text: str, other: object) -> "Scalar":
-        """Text that a mistake will place on the line of `other`."""
+        """Text that a mistake will place on the line of `other`, and that may read the same files."""
         scalar = cls(text)
         scalar.line = getattr(other, "line", 0)
+        scalar.files = getattr(other, "files", None)
         scalar.blank = scalar.plain = False
         return scalar
 
@@ -80,14 +82,23 @@ def decode(data: bytes, limit: int = MAX_BYTES) -> str:
         raise Mistake(f"the text is not valid {name}; save the file as UTF-8", line=line) from None
 
 
+def with_plain_lines(text: str) -> str:
+    """Without what other systems put at the ends of lines and of files."""
+    return re.sub("\r+\n?", "\n", text).lstrip("\ufeff").removesuffix("\x1a")
+
+
+def refuse_controls(text: str) -> None:
+    if found := _CONTROL.search(text):
+        line = text.count("\n", 0, found.start()) + 1
+        raise Mistake(f"the text holds the control character U+{ord(found[0]):04X}", line=line)
+
+
 def parse(text: str) -> Any:
     """The one document in `text`. An alias shares its anchor's value, and counts in full."""
     if len(text) > MAX_BYTES:
         raise Mistake(f"the text is larger than the limit of {MAX_BYTES >> 20} MiB")
-    text = re.sub("\r+\n?", "\n", text).lstrip("\ufeff").removesuffix("\x1a")
-    if found := _CONTROL.search(text):
-        line = text.count("\n", 0, found.start()) + 1
-        raise Mistake(f"the text holds the control character U+{ord(found[0]):04X}", line=line)
+    text = with_plain_lines(text)
+    refuse_controls(text)
     builder = _Builder()
     try:
         for event in yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):

@@ -5,14 +5,15 @@ from typing import Any
 
 from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.catalog import Driver, drivers_of
+from bootstrapper._shared.drivers.command_line.put import Put, declared_name
 from bootstrapper._shared.drivers.spec import WITHOUT_HOST
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job import binding, load, passwords, values
 from bootstrapper._shared.job.binding import Model, bind, under
+from bootstrapper._shared.job.file_texts import files_of
 from bootstrapper._shared.job.model import ApplianceEntry, Call, Job, Step
 from bootstrapper._shared.job.servers import NEEDS_SERVER, NOVA_CONSOLE
 from bootstrapper._shared.rendering.render import as_expression, is_template, scope_of, strings_in, uses_in
-from bootstrapper._shared.rendering.sandbox import Use
 from bootstrapper._shared.rendering.target import (
     JumpTarget,
     Target,
@@ -20,8 +21,9 @@ from bootstrapper._shared.rendering.target import (
     is_socket_path,
     written_keys,
 )
+from bootstrapper._shared.rendering.uses import Use
 
-_ALWAYS = ("inputs", "previous", "secrets", "captured", "action")
+_ALWAYS = ("inputs", "previous", "secrets", "captured", "action", "files")
 # For the keys that an appliance may need, while their templates are not rendered yet.
 _STAND_INS = dict.fromkeys(("host", "username", "password", "private_key", "token", "command"), "later")
 _STAND_INS["port"] = "1"
@@ -37,10 +39,13 @@ def check_job(job: Job, brought: Mapping[str, str]) -> dict[str, Driver]:
             _check_appliance(appliance, drivers[name], names)
     for step in job.steps:
         with under(step.operation):
-            _check_step(step, drivers[job.appliance_of(step)], names)
+            driver = drivers[job.appliance_of(step)]
+            _check_step(step, driver, names)
+            if driver.operations[str(step.operation)] is Put:
+                _check_put(step, job)
     for use in names.check(job.outputs):
         if names.is_secret(use):
-            raise Mistake("an output cannot hold a secret; store it with 'captured: true'", line=use.line)
+            raise use.mistake("an output cannot hold a secret; store it with 'captured: true'")
     return drivers
 
 
@@ -60,14 +65,17 @@ class _NameChecker:
 
     def check(self, tree: Any, *also: str) -> list[Use]:
         uses = list(uses_in(tree))
+        if any(use.root == "files" for use in uses):
+            _check_data_files(tree)
         for use in uses:
-            if use.root not in (*_ALWAYS, *also):
-                raise Mistake(self._unknown_root(use.root, (*_ALWAYS, *also)), line=use.line)
+            # A file that a computed name matches may be meant for another step, which sets the name.
+            if use.root not in (*_ALWAYS, *also) and use.is_certain:
+                raise use.mistake(self._unknown_root(use.root, (*_ALWAYS, *also)))
             if use.root == "captured" and use.key in self._captured_secrets:
-                raise Mistake(f"'{use.key}' is a secret; read it as secrets.{use.key}", line=use.line)
+                raise use.mistake(f"'{use.key}' is a secret; read it as secrets.{use.key}")
             what, known = self._keys.get(use.root, ("", ()))
             if what and use.key is not None and use.key not in known:
-                raise Mistake(unknown(what, use.key, known).reason, line=use.line)
+                raise use.mistake(unknown(what, use.key, known).reason)
         return uses
 
     def _unknown_root(self, root: str, known: Iterable[str]) -> str:
@@ -81,6 +89,16 @@ class _NameChecker:
         return unknown("name", root, known).reason
 
 
+def _check_data_files(tree: Any) -> None:
+    for text in strings_in(tree):
+        for use in uses_in(text):
+            if use.root == "files" and use.key is not None and use.is_certain:
+                try:
+                    files_of(text).text(use.key)
+                except Mistake as mistake:
+                    raise use.mistake(str(mistake)) from None
+
+
 def _check_appliance(appliance: ApplianceEntry, driver: Driver, names: _NameChecker) -> None:
     written = written_keys(appliance)
     for key, value in passwords.credentials_of(appliance):
@@ -89,13 +107,13 @@ def _check_appliance(appliance: ApplianceEntry, driver: Driver, names: _NameChec
     names.check(list(written.values()))
     for read in uses_in(appliance.values_of("passphrase")):
         if read.root == "secrets" and read.key in names.rotated_secrets:
-            raise Mistake("a 'passphrase' cannot be rotated, since the key keeps its old one", line=read.line)
+            raise read.mistake("a 'passphrase' cannot be rotated, since the key keeps its old one")
     with under("jump_host", appliance.jump_host):
         check_hop_count(appliance.hops)
         for hop in filter(_has_templates, appliance.hops):
             _check_arguments(hop, JumpTarget)
     if use := next(filter(names.is_secret, uses_in(appliance.command)), None):
-        raise Mistake("a secret cannot stand in 'command', where other programs could see it", line=use.line)
+        raise use.mistake("a secret cannot stand in 'command', where other programs could see it")
     plain = {key: value for key, value in written.items() if not _has_templates(value)}
     target = bind(stand_ins_for(written) | plain, Target)
     _check_arguments(appliance.options, driver.options)
@@ -162,10 +180,23 @@ def _check_step(step: Step, driver: Driver, names: _NameChecker) -> None:
     _check_patterns([*step.until, *step.capture.values()], names, item)
 
 
+def _without_templates(arguments: dict[str, Any]) -> dict[str, Any]:
+    templated = [key for key, value in arguments.items() if _has_templates(value)]
+    return arguments | dict.fromkeys(templated, binding.Unknown())
+
+
+def _check_put(call: Call, job: Job) -> None:
+    if isinstance(call.arguments, dict):
+        put = bind(_without_templates(call.arguments), Put)
+        with binding.as_far_as_known():
+            put.check()
+        if isinstance(put.file, str):
+            declared_name(put.file, job.files)
+
+
 def _check_read(call: Call, driver: Driver) -> None:
     if isinstance(call.arguments, dict):
-        templated = [key for key, value in call.arguments.items() if _has_templates(value)]
-        given = call.arguments | dict.fromkeys(templated, binding.Unknown())
+        given = _without_templates(call.arguments)
         with under(call.operation), binding.as_far_as_known():
             driver.spec.check_read(bind(given, driver.operations[call.operation]))
 

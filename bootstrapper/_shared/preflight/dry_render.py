@@ -18,7 +18,7 @@ from bootstrapper._shared.job.model import ApplianceEntry, Call, Job, Step
 from bootstrapper._shared.job.passwords import refuse_stored_passwords
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.preflight.check import stand_ins_for
-from bootstrapper._shared.rendering.render import Scope, as_expression, scope_of, strings_in, uses_in
+from bootstrapper._shared.rendering.render import Scope, as_expression, scope_of, uses_in, written_out
 from bootstrapper._shared.rendering.target import render_target
 
 # In these styles a secret is quoted, so any secret leaves the argument with the same structure.
@@ -95,7 +95,7 @@ def _inputs_read(step: Step, job: Job) -> list[str]:
     written = [step.when and as_expression(step.when), step.for_each, step.arguments]
     written += [step.unless and step.unless.arguments, job.appliances[job.appliance_of(step)].options]
     read = {use.key for use in uses_in(written) if use.root in ("inputs", "previous")}
-    reads_all = None in read or any("BOOTSTRAPPER_INPUT" in text for text in strings_in(written))
+    reads_all = None in read or any("BOOTSTRAPPER_INPUT" in text for text in written_out(written))
     return [name for name in job.inputs if reads_all or name in read]
 
 
@@ -120,7 +120,10 @@ def _free_arguments(call: Call, scope: Scope, driver: Driver) -> set[str]:
     free = set()
     for key, written in _by_key(call.arguments, kind).items():
         secrets = {use.key for use in uses_in(written) if use.root == "secrets"}
-        if secrets & scope.text_secrets or (secrets and kind.styles.get(key) not in _QUOTED_STYLES):
+        style = kind.styles.get(key)
+        # A value at the start of a URL is a link, and so is not quoted.
+        is_quoted = style in _QUOTED_STYLES and not (style == "url" and str(written).startswith("{{"))
+        if secrets & scope.text_secrets or (secrets and not is_quoted):
             free.add(key)
     return free
 

@@ -8,13 +8,14 @@ import msgspec
 
 from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.catalog import Driver, find_driver
+from bootstrapper._shared.drivers.command_line.put import Put, without_credentials
 from bootstrapper._shared.drivers.render import prepare
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.model import Call, ImpliedStep, Job, Step
 from bootstrapper._shared.preflight.step_keys import StepKeys
 from bootstrapper._shared.protocol.order import Work
 from bootstrapper._shared.redaction.redactor import MASK, Redactor
-from bootstrapper._shared.rendering.render import Scope, as_expression, scope_of, strings_in, uses_in
+from bootstrapper._shared.rendering.render import Scope, as_expression, scope_of, uses_in, written_out
 
 # Every driver takes these characters as they are.
 _STAND_IN = re.compile(r"xxCAPTUREDxx(\w+?)xxENDxx")
@@ -108,11 +109,16 @@ class _Planner:
 
 def _as_written(call: Call) -> list[str]:
     if isinstance(call.arguments, dict):
-        return [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in call.arguments.items()]
-    return [line for text in strings_in(call.arguments) for line in text.splitlines()]
+        written = dict(call.arguments)
+        if call.operation == "put" and isinstance(written.get("url"), str):
+            written["url"] = without_credentials(written["url"])
+        return [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in written.items()]
+    return [line for text in written_out(call.arguments) for line in text.splitlines()]
 
 
 def _arguments(name: str, operation: Operation) -> list[str]:
+    if isinstance(operation, Put) and operation.url:
+        operation = msgspec.structs.replace(operation, url=without_credentials(operation.url))
     lines = [str(name)]
     for field in msgspec.structs.fields(operation):
         value = getattr(operation, field.name)

@@ -35,6 +35,19 @@ def join(members: Iterable[Any], separator: str = "") -> str:
     return separator.join(texts)
 
 
+class MacroText(str):
+    """What a macro gives. Printed, it is the author's text with values in it. To a filter it is one value."""
+
+    # The author's text and values take turns.
+    parts: list[str]
+
+    @classmethod
+    def of(cls, parts: list[str]) -> "MacroText":
+        text = cls(join(parts))
+        text.parts = parts
+        return text
+
+
 def format(pattern: str, *values: Any) -> str:
     if re.search(r"%[-#0 +]*[0-9]{0,3}\.?(?:\*|[0-9]{4})|%\(", pattern):
         raise Mistake("a format takes its values in order, with widths up to 999")
@@ -50,7 +63,19 @@ def _replace(value: Any, old: Any, new: Any) -> str:
 
 def _indent(value: Any, width: int = 4) -> str:
     check_size(width)
-    return _replace(value, "\n", "\n" + " " * width)
+    indented = _replace(value, "\n", "\n" + " " * width)
+    if isinstance(value, MacroText):
+        return MacroText.of([_indent(part, width) for part in value.parts])
+    return indented
+
+
+def _trim(value: Any) -> str:
+    if not isinstance(value, MacroText):
+        return printed(value).strip()
+    parts = list(value.parts)
+    parts[0] = parts[0].lstrip()
+    parts[-1] = parts[-1].rstrip()
+    return MacroText.of(parts)
 
 
 def _difference(members: Iterable[Any], others: Iterable[Any]) -> list[Any]:
@@ -97,6 +122,6 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "string": printed,
     "sum": lambda members: sum(to_number(printed(member)) for member in members),
     "tojson": _tojson,
-    "trim": lambda value: printed(value).strip(),
+    "trim": _trim,
     "upper": lambda value: printed(value).upper(),
 }

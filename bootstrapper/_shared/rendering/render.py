@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ import jinja2
 from msgspec.structs import asdict
 
 from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job.file_texts import INCLUSION, FileTexts, files_of
 from bootstrapper._shared.job.inputs import for_templates
 from bootstrapper._shared.job.model import ApplianceEntry, Job, Step
 from bootstrapper._shared.job.unquoted import Unquoted, read_all
@@ -18,8 +19,11 @@ from bootstrapper._shared.job.yaml_loader import Scalar
 from bootstrapper._shared.redaction import decoys
 from bootstrapper._shared.redaction.redactor import Redactor, texts_in
 from bootstrapper._shared.rendering import sandbox
+from bootstrapper._shared.rendering.budget import RenderBudget, budget
 from bootstrapper._shared.rendering.filters import check_size, printed, typed
-from bootstrapper._shared.rendering.sandbox import MAX_EXPRESSIONS, Compiled, Use
+from bootstrapper._shared.rendering.reach import Reach, reach_of
+from bootstrapper._shared.rendering.sandbox import MAX_EXPRESSIONS, Compiled
+from bootstrapper._shared.rendering.uses import Use
 
 # Stands on each side of a value in rendered text, until the value is quoted.
 _FENCE = "\0"
@@ -28,6 +32,10 @@ TAG = re.compile(r"\{\{(.*?)\}\}|\{%.*?%\}|\{#.*?#\}", re.DOTALL)
 _MARK = re.compile(r"\{[{%#]")
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)+'|"(?:[^"\\]|\\.)+\"""")
 _SUBSTITUTION = re.compile(r"""(\{\{(?![-+])(?:[^{}\n'"]|'[^{}\n'\\]*'|"[^{}\n"\\]*")*(?<![-+])\}\})""")
+_MIXED_LINES = (
+    "a filter or an operator has made lines in which values can no longer be quoted; "
+    "include the file, or print the macro's text with no filter but 'indent' and 'trim'"
+)
 
 
 def is_template(value: object) -> bool:
@@ -45,11 +53,83 @@ def strings_in(tree: Any) -> Iterator[str]:
 
 
 def uses_in(tree: Any) -> Iterator[Use]:
-    """The names that the templates in `tree` read, each with its line in the file."""
+    """The names that the templates in `tree` read, also in the files that they may include or import."""
+    for line, reach in _reaches_in(tree):
+        for use in reach.uses:
+            yield use if use.file else Use(use.root, use.key, line + use.line - 1, use.is_alone)
+
+
+def files_in(tree: Any) -> dict[str, str]:
+    """The digest of each file that the templates in `tree` may render or read, by its name."""
+    digests: dict[str, str] = {}
+    for text in strings_in(tree):
+        if files := files_of(text).files:
+            rendered = [name for _, reach in _reaches_in(text) for name in reach.files]
+            digests |= {name: files[name].sha256 for name in [*rendered, *_names_of_data(text)]}
+    return digests
+
+
+def written_out(tree: Any) -> Iterator[str]:
+    """The strings in `tree`, with the text of the files that they include or import, for a search."""
+    for text in strings_in(tree):
+        yield _with_files_in_place(text, files_of(text), set())
+
+
+def _with_files_in_place(text: str, files: FileTexts, seen: set[str]) -> str:
+    """Each file stands where it is first named. What is imported has lines of its own."""
+
+    def in_place(tag: re.Match[str]) -> str:
+        statement = INCLUSION.match(tag[0])
+        if not statement:
+            return tag[0]
+        texts = []
+        # The tag may be text inside `raw`, and a computed name may match a file that is no text.
+        with suppress(Mistake, RecursionError):
+            references = sandbox.compile_template(tag[0]).references
+            for name in files.files:
+                if name not in seen and any(reference.matches(name) for reference in references):
+                    seen.add(name)
+                    with suppress(Mistake):
+                        texts.append(_with_files_in_place(files.text(name).removesuffix("\n"), files, seen))
+        return "\n".join(texts if statement[1] == "include" else ["", *texts, ""])
+
+    return TAG.sub(in_place, text) if files.files else text
+
+
+def is_composed(text: str) -> bool:
+    """Whether some of a template's text comes from a file or a macro."""
+    return any(reach.files or reach.has_macros for _, reach in _reaches_in(text))
+
+
+def _reaches_in(tree: Any) -> Iterator[tuple[int, Reach]]:
     for text in filter(is_template, strings_in(tree)):
         for line, piece in _compile_parts(text):
             if isinstance(piece, Compiled):
-                yield from (Use(u.root, u.key, line + u.line - 1, u.is_alone) for u in piece.uses)
+                try:
+                    yield line, reach_of(piece, files_of(text))
+                except Mistake as mistake:
+                    if not mistake.file:
+                        mistake.line = line + (mistake.line or 1) - 1
+                    raise
+
+
+def _names_of_data(text: str) -> list[str]:
+    """The files that a template may read as `files[NAME]`."""
+    if not (declared := files_of(text).files):
+        return []
+    read = {use.key for use in uses_in(text) if use.root == "files"}
+    return [name for name in declared if name in read or None in read]
+
+
+def _data_of(text: str) -> dict[str, Any]:
+    """`files`, for this template. A file that is no text fails only if it is read."""
+    data: dict[str, Any] = {}
+    for name in _names_of_data(text):
+        try:
+            data[name] = files_of(text).text(name)
+        except Mistake as mistake:
+            data[name] = sandbox.undefined(str(mistake))
+    return data
 
 
 def uses_of_step(step: Step, appliance: ApplianceEntry | None = None) -> Iterator[Use]:
@@ -89,18 +169,24 @@ def _is_lone_expression(text: str) -> bool:
 
 @contextmanager
 def _rendering(text: str, show: Callable[[Any], str]) -> Iterator[None]:
-    token = sandbox.budget.set(sandbox.RenderBudget(show))
+    token = budget.set(RenderBudget(show, files_of(text)))
     try:
         yield
     except Mistake as mistake:
-        mistake.line = mistake.line or getattr(text, "line", None)
+        _locate(mistake, mistake, text)
         raise
     except (jinja2.TemplateError, ArithmeticError, TypeError, ValueError, LookupError, AttributeError) as e:
-        raise Mistake(f"the template failed: {e}", text) from None
+        raise _locate(Mistake(f"the template failed: {e}"), e, text) from None
     except RecursionError:
         raise Mistake("the template makes too deeply nested a value", text) from None
     finally:
-        sandbox.budget.reset(token)
+        budget.reset(token)
+
+
+def _locate(mistake: Mistake, cause: Exception, text: str) -> Mistake:
+    if not (mistake.line or mistake.file):
+        mistake.file, mistake.line = sandbox.place_of(cause) or (None, getattr(text, "line", None))
+    return mistake
 
 
 class Piece(NamedTuple):
@@ -131,6 +217,8 @@ class Scope:
     # It is told of all that a template makes from a secret.
     redactor: Redactor | None = None
     job: Job | None = None
+    # Those of the files that the template at hand reads. They are trusted as text inputs are.
+    file_texts: tuple[str, ...] = ()
 
     def with_names(self, **names: Any) -> "Scope":
         return replace(self, names={**self.names, **names})
@@ -146,6 +234,10 @@ class Scope:
     def commands(self, tree: Any, quote: Quote) -> Any:
         """As `value`, for what is sent to an appliance, where data must not start a second command."""
         return self._walk(tree, lambda text: self._command(text, quote))
+
+    def without_values(self, text: str) -> str:
+        """The author's text that a template gives, with an x for each value."""
+        return str(self._evaluate(text, lambda value: "x", lambda value: "x"))
 
     def lone_map(self, text: str) -> Any:
         """The map that a lone `{{ x }}` gives, checked as for a command. None for anything else."""
@@ -258,14 +350,15 @@ class Scope:
     def _evaluate(self, text: str, show: Callable[[Any], str], keep: Callable[[Any], Any]) -> Any:
         with _rendering(text, show):
             pieces = [piece for _, piece in _compile_parts(text)]
+            names = {"files": _data_of(text), **self.names}
             match pieces:
                 case [Compiled(is_expression=True) as lone] | [Compiled(is_expression=True) as lone, "\n"]:
-                    return keep(lone.evaluate(self.names))
+                    return keep(lone.evaluate(names))
             shown: dict[int, str] = {}
             texts, size = [], 0
             for piece in pieces:
                 if isinstance(piece, Compiled) and id(piece) not in shown:
-                    result = piece.evaluate(self.names)
+                    result = piece.evaluate(names)
                     shown[id(piece)] = show(result) if piece.is_expression else result
                 texts.append(shown[id(piece)] if isinstance(piece, Compiled) else piece)
                 size += len(texts[-1])
@@ -278,6 +371,8 @@ class Scope:
         if _FENCE in text:
             raise Mistake("a template holds a control character, which cannot be sent", text)
         multiline = next((use for use in uses_in(text) if self._spans_lines(use)), None)
+        scope = self._with_file_texts(text)
+        trusted_lines = scope._trusted_lines(text)
 
         def checked(value: Any) -> Any:
             for string in strings_in(value):
@@ -286,7 +381,9 @@ class Scope:
                 if multiline and "\n" in string:
                     name = f"{multiline.root}.{multiline.key}" if multiline.key else multiline.root
                     reason = f"{name} spans lines, which only a value of 'type: text' may"
-                    raise Mistake(reason, line=multiline.line)
+                    raise multiline.mistake(reason)
+                if trusted_lines and "\n" in string and not _lines_of(string) <= trusted_lines:
+                    raise Mistake(_MIXED_LINES)
             return value
 
         def fenced(value: Any) -> str:
@@ -296,15 +393,30 @@ class Scope:
         found = self._render(text, fenced, lambda value: [checked(_plain(value))])
         with _rendering(text, printed):
             if isinstance(found, list):
-                return self.quote(found[0], quote)
+                return scope.quote(found[0], quote)
             pieces = [Piece(part) for part in found.split(_FENCE)]
-            pieces[1::2] = [self._value_piece(piece.text) for piece in pieces[1::2]]
+            pieces[1::2] = [scope._value_piece(piece.text) for piece in pieces[1::2]]
             return quote(pieces)
+
+    def _with_file_texts(self, text: str) -> "Scope":
+        texts = tuple(strings_in(list(_data_of(text).values())))
+        return replace(self, file_texts=texts) if texts else self
+
+    def _trusted_lines(self, text: str) -> set[str] | None:
+        """The lines that a value of several may have, where a filter could merge data into the author's.
+
+        Such a value is taken for commands, and nothing in it is quoted.
+        """
+        has_macros = "{%" in text and any(reach.has_macros for _, reach in _reaches_in(text))
+        if not (has_macros or self.file_texts) or all(use.root == "files" for use in uses_in(text)):
+            return None
+        given = [self.names.get(root) for root in ("inputs", "previous", "secrets", "item")]
+        return _lines_of("\n".join(strings_in([given, self.file_texts, ""])))
 
     def _value_piece(self, value: str) -> Piece:
         declared = (("inputs", self.text_inputs), ("secrets", self.text_secrets))
         is_text = any(self.names[root].get(name) == value for root, names in declared for name in names)
-        return Piece(value, is_value=True, is_trusted=is_text or "\n" in value)
+        return Piece(value, is_value=True, is_trusted=is_text or value in self.file_texts or "\n" in value)
 
     def _spans_lines(self, use: Use) -> bool:
         """Inputs were checked against their types when they were given; the rest is checked here."""
@@ -359,6 +471,10 @@ def is_true(value: Any) -> bool:
     if isinstance(value, str) and value:
         return BOOLEANS.get(value.strip().lower(), bool(value.strip()))
     return bool(value)
+
+
+def _lines_of(text: str) -> set[str]:
+    return {line.strip() for line in text.split("\n")}
 
 
 def _pattern_or_truth(value: Any) -> str | bool:
