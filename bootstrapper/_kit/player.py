@@ -1,9 +1,8 @@
 """The network of a replay: it gives the worker a transcript's connections, requests and uploads in order."""
 
-import hashlib
 import socket
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from bootstrapper._kit.playback import Playback
 from bootstrapper._kit.relay import Relay
@@ -11,7 +10,7 @@ from bootstrapper._kit.replay_state import ReplayState
 from bootstrapper._kit.requests import ApiPlayback
 from bootstrapper._kit.transcript import ConnectionEntry, Loaded, with_source
 from bootstrapper._shared.deadline import Deadline
-from bootstrapper._shared.drivers.api import Completed
+from bootstrapper._shared.drivers.api import Completed, NotSent
 from bootstrapper._shared.drivers.command_line.spec import Spec
 from bootstrapper._shared.errors import Failure, Kind, LoginRefused, Mistake, Passing
 from bootstrapper._worker.sessions.command_line.log_messages import LogMessages
@@ -44,23 +43,36 @@ class Player(Network):
     def http(self, link: LoginAttempt, real: Callable[[LoginAttempt], HttpTransport]) -> HttpTransport:
         return self.api
 
+    def log_in(self, link: LoginAttempt, deadline: Deadline) -> NoReturn:
+        raise Mistake("a replay runs no program, since a transcript holds none")
+
     def run_program(
         self, link: LoginAttempt, command: Sequence[str], stdin: bytes, deadline: Deadline
     ) -> Completed:
         raise Mistake("a replay runs no program, since a transcript holds none")
 
-    def upload(self, endpoint: Endpoint, file: Upload, deadline: Deadline) -> None:
+    def upload(self, endpoint: Endpoint, file: Upload, deadline: Deadline) -> bool | None:
         state = self.state
         if not self._uploads:
             state.mismatch(f"the worker uploaded {file.path!r}, which is not in 'uploads'", self._last[1])
         written, _ = self._uploads.popleft()
         self.uploaded.append(file)
         state.compare("the upload's path", written.path, file.path)
-        state.compare("the upload's text", written.text, file.data)
-        state.compare("the upload's SHA-256", written.sha256, hashlib.sha256(file.data).hexdigest())
+        if written.text is not None and file.source.data is None:
+            state.mismatch(
+                "a replay reads no URL and no large file, so give the upload's 'sha256'", written.text
+            )
+        state.compare("the upload's text", written.text, file.source.data)
+        state.compare("the upload's SHA-256", written.sha256, file.source.sha256)
         state.compare("the upload's mode", written.mode, f"{file.mode:0{len(written.mode or '')}o}")
+        if written.fails == "not_sent":
+            raise NotSent("the upload failed")
         if written.fails:
             raise Failure(Kind(written.fails), "the upload failed")
+        return None
+
+    def preview_upload(self, endpoint: Endpoint, file: Upload, deadline: Deadline) -> list[str] | None:
+        return None
 
     def is_up(self, link: LoginAttempt) -> bool:
         return False

@@ -60,9 +60,11 @@ class Recording:
 
     def _transcript(self, work: Work, recorder: Recorder, redactor: Redactor, events: list[Event]) -> str:
         _check_captures(work, events)
-        # A replay takes a password that is written in the job from there.
-        names = {secret: name for secret, name in redactor.names.items() if name or secret not in work.job}
-        unnamed = transcript_builder.likely_secrets(recorder, redactor, work.job)
+        # A replay takes a password that is written in the job, or in one of its files, from there.
+        texts = [file.data.decode(errors="replace") for file in work.files.values() if file.data]
+        written = "\n".join([work.job, *texts])
+        names = {secret: name for secret, name in redactor.names.items() if name or secret not in written}
+        unnamed = transcript_builder.likely_secrets(recorder, redactor, written)
         masking = Masking(dict.fromkeys(unnamed, "") | names)
         entries = transcript_builder.draft(recorder, masking)
         if not entries:

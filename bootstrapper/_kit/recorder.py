@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from typing import NoReturn
 
 from bootstrapper._kit.relay import Relay, SocketTransport
 from bootstrapper._shared.deadline import Deadline
@@ -73,18 +74,26 @@ class Recorder(Network):
             real = super().dial(link, deadline)
         return Relay(_Tap(SocketTransport(real), connection), real)
 
+    def log_in(self, link: LoginAttempt, deadline: Deadline) -> NoReturn:
+        raise Mistake("a recording runs no program, since a transcript holds none")
+
     def run_program(
         self, link: LoginAttempt, command: Sequence[str], stdin: bytes, deadline: Deadline
     ) -> Completed:
         raise Mistake("a recording runs no program, since a transcript holds none")
 
-    def upload(self, endpoint: Endpoint, file: Upload, deadline: Deadline) -> None:
+    def upload(self, endpoint: Endpoint, file: Upload, deadline: Deadline) -> bool | None:
         try:
-            super().upload(endpoint, file, deadline)
+            changed = super().upload(endpoint, file, deadline)
+        except NotSent:
+            self.uploads.append((file, "not_sent"))
+            raise
         except Failure as failure:
-            self.uploads.append((file, "rejected" if failure.kind is Kind.REJECTED else "unreachable"))
+            is_answered = failure.kind in (Kind.REJECTED, Kind.EXPECTATION_FAILED)
+            self.uploads.append((file, failure.kind.value if is_answered else "unreachable"))
             raise
         self.uploads.append((file, None))
+        return changed
 
     def http(self, link: LoginAttempt, real: Callable[[LoginAttempt], HttpTransport]) -> HttpTransport:
         return _HttpTap(super().http(link, real), self.requests)

@@ -12,6 +12,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from bootstrapper._control.runs.job_files import read_files
+from bootstrapper._control.runs.job_folder import folder_of
 from bootstrapper._control.runs.request import JobSource, Request, RunOptions, build_request
 from bootstrapper._kit.delivery import Delivery
 from bootstrapper._kit.placeholders import Placeholders
@@ -23,7 +25,7 @@ from bootstrapper._shared.drivers.catalog import Folder, brought_from, find_driv
 from bootstrapper._shared.drivers.verdict import why_no_replay
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.inputs import convert_inputs
-from bootstrapper._shared.job.load import load_job
+from bootstrapper._shared.job.load import load_job, with_files
 from bootstrapper._shared.job.values import to_text
 from bootstrapper._shared.job.yaml_loader import in_file
 from bootstrapper._shared.protocol.events import Event, Finished, SecretCaptured, unpacked
@@ -50,7 +52,9 @@ class Replay:
     def __init__(self, loaded: Loaded, driver: Folder) -> None:
         self._loaded = loaded
         with in_file(loaded.job_file):
-            self._job = load_job(loaded.job)
+            job = load_job(loaded.job)
+            self._files = read_files(job.files, folder_of(loaded.job_file))
+        self._job = with_files(job, self._files)
         with in_file(loaded.file):
             self._request = self._make_request(driver)
 
@@ -98,7 +102,7 @@ class Replay:
         if transcript.previous:
             previous = convert_inputs(job, transcript.inputs | transcript.previous | secret)
         memory = Checkpoint(job.split_inputs(previous)[0], transcript.captured)
-        source = JobSource(str(loaded.job_file), loaded.job, job, drivers)
+        source = JobSource(str(loaded.job_file), loaded.job, job, drivers, self._files)
         request = build_request(RunOptions(source, transcript.inputs | secret, transcript.action), memory)
         try:
             written = json.dumps([transcript.states, transcript.ownership])

@@ -78,7 +78,7 @@ class UploadEntry(Model, frozen=True, kw_only=True):
     text: str | None = None
     sha256: str | None = None
     mode: str | None = None
-    fails: Literal["rejected", "unreachable"] | None = None
+    fails: Literal["rejected", "expectation_failed", "not_sent", "unreachable"] | None = None
 
 
 class RequestEntry(Model, frozen=True, kw_only=True):

@@ -65,7 +65,10 @@ def complete(entries: Entry, player: Player) -> None:
         for exchange, sent in zip(masked, playback.learned, strict=False):
             exchange["write"] = sent
     for upload, file in zip(entries.get("uploads", ()), player.uploaded, strict=False):
-        upload |= _content("text", file.data, placeholders)
+        if file.source.data is None:
+            upload["sha256"] = file.source.sha256
+        else:
+            upload |= _content("text", file.source.data, placeholders)
     requests = [each for each in entries.get("requests", ()) if "request" in each]
     for entry, request in zip(requests, player.api.seen, strict=False):
         # The keys of the reply are put back after those of the request.

@@ -88,13 +88,15 @@ class WrongType(Mistake):
 
 def unknown(what: str, word: str, known: Iterable[str], at: object = None) -> Mistake:
     """A mistake that names the word most likely meant, or else the choices."""
+    return Mistake(f"unknown {what} {word[:80]!r}; {hint_for(word, known)}", word if at is None else at)
+
+
+def hint_for(word: str, known: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     choices = {choice.lower(): choice for choice in known}
     if likely := get_close_matches(word[:80].lower(), choices, n=1):
-        hint = f"did you mean '{choices[likely[0]]}'?"
-    elif choices:
-        hint = f"choose from {', '.join(sorted(choices.values())[:20])}"
-    else:
-        hint = "there are none"
-    return Mistake(f"unknown {what} {word[:80]!r}; {hint}", word if at is None else at)
+        return f"did you mean '{choices[likely[0]]}'?"
+    if choices:
+        return f"choose from {', '.join(sorted(choices.values())[:20])}"
+    return "there are none"

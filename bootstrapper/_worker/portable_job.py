@@ -88,7 +88,9 @@ class PortableJob:
             inputs = convert_inputs(job, order.input_values or {})
             resolved = secret_refs.resolve(job, inputs)
         drivers = carried_drivers(order.drivers)
-        self._work = Work(order.job, action, inputs, resolved, drivers, self._state.memory, validated=False)
+        self._work = Work(
+            order.job, action, inputs, resolved, drivers, memory=self._state.memory, validated=False
+        )
         if action not in actions_of(job, order.actions):
             return None
         barbican = KeystoneClient(self._grant.options)

@@ -1,17 +1,16 @@
 """Runs a program on the worker."""
 
+import hashlib
 import json
 import os
 import re
-import selectors
 import shutil
-import subprocess
-import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import socket
+from codecs import BOM_UTF8
+from contextlib import suppress
+from ipaddress import ip_address
 from pathlib import Path
-from typing import IO, ClassVar
+from typing import ClassVar
 
 from msgspec import field
 
@@ -23,35 +22,18 @@ from bootstrapper.driver import (
     Meter,
     Mistake,
     Operation,
+    Output,
     Reply,
     Style,
+    Workspace,
     command_acts,
+    require_program,
     script_acts,
 )
 
-# No more of the worker's environment than this, since a cloud's or a store's credentials may be in it.
-_PASSED_ON = ("PATH", "HOME", "LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH", "SSL_CERT_FILE", "SSL_CERT_DIR")
 _LARGEST_REPLY = 16 * 2**20
-_LOGGED_BYTES = 2**17
 _SEARCHED_CHARACTERS = 2**20
 _LONGEST_QUOTE = 1000
-_POLL_SECONDS = 0.05
-# How long a child that outlives the program, such as a `tee`, has to finish the output.
-_LINGERING_SECONDS = 1
-
-# A killed worker can clean nothing up, so this does, when its standard input closes. SIGTERM comes first,
-# since Ansible puts its children into sessions of their own, and ends them only if it is given the chance.
-_GUARD = """
-read -r group
-read -r _
-if [ "$group" ] && kill -s TERM -- "-$group"; then
-    for _ in 1 2 3 4 5 6 7 8 9 10; do kill -s 0 -- "-$group" || break; sleep 0.2; done
-    kill -s KILL -- "-$group"
-fi
-rm -rf "$1" || { chmod -R u+rwx "$1"; rm -rf "$1"; }
-"""
-# The program tells the guard its own id, so there is no moment at which it runs unguarded.
-_ANNOUNCE = 'echo $$ >&0 && exec "$@" </dev/null'
 
 
 class Run(Operation, frozen=True, kw_only=True):
@@ -89,32 +71,34 @@ class Run(Operation, frozen=True, kw_only=True):
                 raise Mistake(reason, name)
 
     def implied(self, appliance: Appliance) -> dict[str, str]:
-        """The variables that the program names. Any other is no reason for a rerun to repeat it."""
-        words = [self._program(), *self.command[1:]]
+        """The variables and the job's files that it names. No other makes a rerun repeat it."""
+        words = [self._program(appliance), *self.command[1:]]
         texts = [*self.command, *self.env.values(), *self.files.values(), *map(_text_of_file, words)]
-        named = set(re.findall(r"BOOTSTRAPPER_\w*", "\n".join(texts)))
+        files = _files_named_in(texts, appliance)
+        named = set(re.findall(r"BOOTSTRAPPER_\w*", "\n".join([*texts, *files.values()])))
         stems = tuple(name for name in named if name.endswith("_"))
         variables = _variables(appliance) | {"BOOTSTRAPPER_PRIVATE_KEY_FILE": appliance.private_key or ""}
-        return {name: value for name, value in variables.items() if name in named or name.startswith(stems)}
+        used = {name: value for name, value in variables.items() if name in named or name.startswith(stems)}
+        return used | {f"./{name}": appliance.files[name].sha256 for name in sorted(files)}
+
+    def check_worker(self) -> None:
+        program = self.command[0]
+        if "/" not in program and program not in self.files:
+            require_program(program, self.env.get("PATH"))
 
     def perform(self, appliance: Appliance) -> Reply:
-        output = _Tail(_LARGEST_REPLY, Meter(copies=2, lines=False))
-        errors = _Tail(_LOGGED_BYTES)
+        output, errors = Output(_LARGEST_REPLY, Meter(copies=2, lines=False)), Output()
         appliance.log(f"$ {' '.join(self.command)}")
         try:
-            with _guarded_folder() as (folder, guard_pipe):
-                process = self._start(appliance, folder, guard_pipe)
-                try:
-                    status = _wait_for_exit(process, output, errors, appliance)
-                finally:
-                    guard_pipe.close()
-                    process.wait()
+            with Workspace() as space:
+                variables = _variables(appliance) | _credentials(appliance, space) | self.env
+                status = space.run(self._prepare(appliance, space), variables, appliance, output, errors)
         except OSError as error:
             raise Failure(Kind.INVALID_JOB, f"the worker cannot run `{self.command[0]}`: {error}") from None
-        if output.end:
-            appliance.log(output.end)
-        if errors.end:
-            appliance.log(f"[standard error]\n{errors.end}")
+        if output.data:
+            appliance.log(output.end.rstrip("\n"))
+        if errors.data:
+            appliance.log("[standard error]\n" + errors.end.rstrip("\n"))
         words = _last_error(output.end, errors.end)
         if status is None:
             flood = f", after more than {_LARGEST_REPLY >> 20} MiB of output" if output.is_cut else ""
@@ -125,34 +109,32 @@ class Run(Operation, frozen=True, kw_only=True):
         if output.is_cut:
             why = f"the output of `{self.command[0]}` is over the limit of {_LARGEST_REPLY >> 20} MiB"
             return appliance.partial_reply(why, status)
-        return Reply(output.text, status)
+        return Reply(output.text.rstrip("\n"), status)
 
-    def _program(self) -> str:
+    def _program(self, appliance: Appliance) -> str:
         """A relative path that is none of `files` starts at the job's folder, which is a local worker's."""
         program = self.command[0]
-        if "/" in program and os.path.normpath(program) not in self.files and os.access(program, os.X_OK):
+        is_ours = os.path.normpath(program) in (*self.files, *appliance.files)
+        if "/" in program and not is_ours and os.access(program, os.X_OK):
             return str(Path(program).absolute())
         return program
 
-    def _start(self, appliance: Appliance, folder: Path, guard_pipe: IO[bytes]) -> subprocess.Popen[bytes]:
-        work = folder / "work"
-        work.mkdir(mode=0o700)
+    def _prepare(self, appliance: Appliance, space: Workspace) -> list[str]:
+        """Write the files, and return the command."""
+        work = space.start_folder
+        for name in appliance.files.keys() - self.files.keys():
+            _copy(name, appliance, work / name)
         for name, text in self.files.items():
-            _write(work / name, text)
-        environment = _environment(appliance, folder) | self.env
-        program = self._program()
-        if not shutil.which(work / program if "/" in program else program, path=environment.get("PATH")):
-            hint = "; one of 'files' starts with '#!', and is run as ./NAME" if self.files else ""
+            space.write(work / name, text)
+        program = self._program(appliance)
+        if not shutil.which(work / program if "/" in program else program, path=self.env.get("PATH")):
+            hint = (
+                "; one of 'files' starts with '#!', and is run as ./NAME"
+                if self.files or appliance.files
+                else ""
+            )
             raise Failure(Kind.INVALID_JOB, f"the worker has no program {program!r} that it can run{hint}")
-        return subprocess.Popen(
-            ["/bin/sh", "-c", _ANNOUNCE, "sh", program, *self.command[1:]],
-            stdin=guard_pipe,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            cwd=work,
-            env=environment,
-            start_new_session=True,
-        )
+        return [program, *self.command[1:]]
 
 
 def _is_shell_script(name: str, text: str) -> bool:
@@ -169,12 +151,42 @@ def _text_of_file(word: str) -> str:
     return ""
 
 
+def _files_named_in(texts: list[str], appliance: Appliance) -> dict[str, str]:
+    """The start of each of the job's files that these texts name, or that a file so found names."""
+    found: dict[str, str] = {}
+    while texts:
+        text = "\n".join(texts)
+        names = [name for name in appliance.files if name not in found and Path(name).name in text]
+        for name in names:
+            with appliance.files[name].open() as opened:
+                found[name] = opened.read(_SEARCHED_CHARACTERS).decode(errors="replace")
+        texts = [found[name] for name in names]
+    return found
+
+
+def _copy(name: str, appliance: Appliance, copy: Path) -> None:
+    declared = appliance.files[name]
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    with declared.open() as source, copy.open("w+b") as written:
+        shutil.copyfileobj(source, written)
+        written.seek(0)
+        if hashlib.file_digest(written, "sha256").hexdigest() != declared.sha256:
+            raise Failure(Kind.INVALID_JOB, f"'{name}' in 'files' has changed since the run began")
+        written.seek(0)
+        start = written.readline(_LONGEST_QUOTE).removeprefix(BOM_UTF8)
+    # The kernel would run no script as a Windows editor saves it.
+    if start.startswith(b"#!") and declared.data:
+        script = declared.data.removeprefix(BOM_UTF8)
+        copy.write_bytes(script.replace(b"\r\n", b"\n") if start.endswith(b"\r\n") else script)
+    copy.chmod(0o700 if start.startswith((b"#!", b"\x7fELF")) else 0o600)
+
+
 def _variables(appliance: Appliance) -> dict[str, str]:
     values: dict[str, object] = {
         "ACTION": appliance.action,
         "INPUTS": dict(appliance.inputs),
         **{f"INPUT_{name.upper()}": value for name, value in appliance.inputs.items()},
-        "HOST": appliance.host,
+        "HOST": _as_the_worker_reaches(appliance.host),
         "PORT": appliance.port or None,
         "USERNAME": appliance.username,
         "PASSWORD": appliance.password,
@@ -189,98 +201,23 @@ def _variables(appliance: Appliance) -> dict[str, str]:
     return variables
 
 
-def _environment(appliance: Appliance, folder: Path) -> dict[str, str]:
-    passed_on = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
-    environment = {"LANG": "C.UTF-8", **passed_on, "TMPDIR": str(folder), **_variables(appliance)}
+def _as_the_worker_reaches(host: str | None) -> str | None:
+    """In a VM on the operator's machine, only the worker knows that loopback means that machine."""
+    if host in ("localhost", "127.0.0.1", "::1"):
+        with suppress(OSError):
+            address = str(socket.getaddrinfo(host, None)[0][4][0])
+            return host if ip_address(address).is_loopback else address
+    return host
+
+
+def _credentials(appliance: Appliance, space: Workspace) -> dict[str, str]:
+    variables = {}
     if appliance.private_key:
-        # OpenSSH refuses a key whose last line is unfinished.
-        _write(folder / "key", appliance.private_key.rstrip() + "\n")
-        environment["BOOTSTRAPPER_PRIVATE_KEY_FILE"] = str(folder / "key")
-    if appliance.certificate:  # `ssh -i` looks for it under this name.
-        _write(folder / "key-cert.pub", appliance.certificate + "\n")
+        key = space.write_key(appliance.private_key, appliance.certificate)
+        variables["BOOTSTRAPPER_PRIVATE_KEY_FILE"] = str(key)
     if appliance.ssh_agent:
-        environment["SSH_AUTH_SOCK"] = appliance.ssh_agent
-    return environment
-
-
-def _write(file: Path, text: str) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.touch(mode=0o700 if text.startswith("#!") else 0o600)
-    file.write_bytes(text.encode(errors="replace"))
-
-
-@contextmanager
-def _guarded_folder() -> Iterator[tuple[Path, IO[bytes]]]:
-    folder = tempfile.mkdtemp(prefix="bootstrapper-")
-    with subprocess.Popen(
-        ["/bin/sh", "-c", _GUARD, "sh", folder],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        env={"PATH": os.environ.get("PATH", os.defpath)},
-        start_new_session=True,
-    ) as guard:
-        assert guard.stdin
-        yield Path(folder), guard.stdin
-
-
-class _Tail:
-    """A stream, or only its end once it is over the limit."""
-
-    def __init__(self, limit: int, meter: Meter | None = None) -> None:
-        self._limit = limit
-        self._meter = meter
-        self._data = bytearray()
-        self.is_cut = False
-
-    def add(self, data: bytes) -> None:
-        if self._meter:
-            if self.is_cut:
-                self._meter.restart()
-            self._meter.add(data)
-        self._data += data
-        self.is_cut |= len(self._data) > self._limit
-        if self.is_cut:
-            del self._data[:-_LOGGED_BYTES]
-
-    @property
-    def text(self) -> str:
-        return self._data.decode(errors="replace").rstrip("\n")
-
-    @property
-    def end(self) -> str:
-        """The last whole lines, for the log. A piece of a secret might be too short to be redacted."""
-        if not self.is_cut and len(self._data) <= _LOGGED_BYTES:
-            return self.text
-        lines = self._data[-_LOGGED_BYTES:].partition(b"\n")[2]
-        return "[earlier output is not kept]\n" + lines.decode(errors="replace").rstrip("\n")
-
-
-def _wait_for_exit(
-    process: subprocess.Popen[bytes], output: _Tail, errors: _Tail, appliance: Appliance
-) -> int | None:
-    """Its exit code, or None at the deadline. A child that it leaves behind may hold the pipes open."""
-    assert process.stdout
-    assert process.stderr
-    with selectors.DefaultSelector() as pipes, process.stdout, process.stderr:
-        pipes.register(process.stdout, selectors.EVENT_READ, output)
-        pipes.register(process.stderr, selectors.EVENT_READ, errors)
-        while (code := process.poll()) is None:
-            if not appliance.remaining:
-                return None
-            _read(pipes)
-        end = time.monotonic() + _LINGERING_SECONDS
-        while pipes.get_map() and time.monotonic() < end:
-            _read(pipes)
-    return code if code >= 0 else 128 - code
-
-
-def _read(pipes: selectors.BaseSelector) -> None:
-    for pipe, _ in pipes.select(_POLL_SECONDS):
-        if data := os.read(pipe.fd, 2**16):
-            pipe.data.add(data)
-        else:
-            pipes.unregister(pipe.fd)
+        variables["SSH_AUTH_SOCK"] = appliance.ssh_agent
+    return variables
 
 
 def _last_error(output: str, errors: str) -> str:

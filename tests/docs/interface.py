@@ -33,4 +33,7 @@ def heat_schema():
     module = ast.parse((CHECKOUT / "bootstrapper/_control/heat/schema.py").read_text())
     values = {each.targets[0].id: each.value for each in module.body if isinstance(each, ast.Assign)}
     names = {name: {key.value for key in values[name].keys} for name in ("PROPERTIES", "_NETWORK")}
+    own = {key.value for key in values["DEPLOYMENT_PROPERTIES"].keys if key}
+    shared = {node.value for node in ast.walk(values["_FOR_THE_LAUNCH"]) if isinstance(node, ast.Constant)}
+    names["DEPLOYMENT_PROPERTIES"] = own | shared
     return names | {"ATTRIBUTES": {row.elts[0].value for row in values["ATTRIBUTES"].generators[0].iter.elts}}

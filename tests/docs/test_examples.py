@@ -24,6 +24,7 @@ from bootstrapper._control.cli.config import read_config
 from bootstrapper._control.cli.options import parse_assignments
 from bootstrapper._control.cli.watch import _worker_options
 from bootstrapper._control.heat.properties import read_definition, read_settings
+from bootstrapper._control.heat.software_config import job_properties
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.runs.history import History
 from bootstrapper._control.runs.request import JobSource, RunOptions, Table, build_request, validate
@@ -37,6 +38,7 @@ from bootstrapper._shared.job.binding import keys_of
 from bootstrapper._shared.job.values import to_action
 from bootstrapper._shared.preflight.json_schema import job_schema
 from bootstrapper._shared.protocol.result import Result
+from bootstrapper._shared.rendering.sandbox import compile_template
 from tests.control.aws import wire
 from tests.docs.interface import check_make, find_command, heat_schema
 from tests.docs.pages import BLOCKS, files_of, first
@@ -63,7 +65,7 @@ def write(name, text):
 def desk(tmp_path, monkeypatch):
     """A reader's folder, with the files that the pages have had them write."""
     monkeypatch.chdir(tmp_path)
-    for page in ("getting-started.md", "writing-drivers.md", "python-drivers.md"):
+    for page in ("getting-started.md", "writing-drivers.md", "python-drivers.md", "files.md"):
         for block in files_of(page).values():
             block.write(tmp_path)
     Path("templates").symlink_to(CHECKOUT / "templates")
@@ -146,6 +148,14 @@ def check_heat_resource(text):
     read_settings(properties)
 
 
+def check_deployment(text):
+    [resource] = yaml.safe_load(text).values()
+    given = defaultdict(lambda: None, resource["properties"])
+    assert set(given) <= heat_schema()["DEPLOYMENT_PROPERTIES"]
+    made = job_properties(given, {"id": "c", "group": "script", "config": "true"}, "stack", "deployment")
+    read_definition(defaultdict(lambda: None, made))
+
+
 def check_hooks(text):
     assert yaml.safe_load(text) == yaml.safe_load(Path("templates/watch/hooks.env.yaml").read_text())
 
@@ -159,6 +169,7 @@ def check_yaml(text):
     kinds = [
         (text.startswith("- "), lambda text: check_job(under("steps", text))),
         ("type: Bootstrapper::Job" in text, check_heat_resource),
+        ("type: Bootstrapper::Deployment" in text, check_deployment),
         ("transports" in top, load_spec),
         (top & {"connections", "requests"}, check_transcript),
         (top & {"source", "reconcile"}, check_watch),
@@ -253,6 +264,7 @@ CHECKS = {
     "csv": check_csv,
     "sh": check_shell,
     "haproxy": check_haproxy,
+    "jinja": compile_template,
     "python": ast.parse,
     "toml": tomllib.loads,
     "text": check_diagram,

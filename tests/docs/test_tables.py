@@ -47,6 +47,7 @@ def listed(page, after):
         ("runs.md", "## Commands", bootstrapper.list_commands(None)),
         ("runs.md", "| `error` | Meaning", Kind),
         ("heat.md", "| Property", heat_schema()["PROPERTIES"]),
+        ("deployments.md", "| Property", heat_schema()["DEPLOYMENT_PROPERTIES"]),
         ("heat.md", "| Attribute ", heat_schema()["ATTRIBUTES"]),
         ("command-line-drivers.md", "## Keys", set(keys_of(spec.Spec)) - {"kind"}),
         ("command-line-drivers.md", "### Modes", keys_of(spec.Mode)),

@@ -36,7 +36,8 @@ chown frr:frrvty /etc/frr
 chmod 775 /etc/frr
 useradd --create-home --groups frr,frrvty --shell /usr/bin/vtysh netops
 echo ready
-exec sleep infinity
+# As process 1, the shell reaps orphans while it waits.
+sleep infinity & wait
 """
 
 

@@ -26,8 +26,9 @@ mount --bind etc /etc
 mount --bind home /home
 mount -t tmpfs tmpfs /run
 mount -t tmpfs tmpfs /var/log
+mount -t tmpfs tmpfs /var/tmp
 mkdir /run/sshd /run/lock
-for service in sshd login passwd; do
+for service in sshd login passwd sudo; do
     cat > /etc/pam.d/$service <<END
 auth required pam_unix.so nullok nodelay
 account required pam_unix.so
@@ -138,12 +139,12 @@ class Machine:
         os.chown(home, number, number)
         return User(name, password, home)
 
-    def sshd(self, *settings, host_key=None, sftp="internal-sftp"):
+    def sshd(self, *settings, host_key=None, sftp="internal-sftp", address="127.0.0.1"):
         """Another OpenSSH server. Of two settings, the first counts, so these override the usual ones."""
         port = next(self._numbers)
         lines = [
             *settings,
-            f"ListenAddress 127.0.0.1:{port}",
+            f"ListenAddress {address}:{port}",
             f"HostKey {host_key or self.host_key}",
             f"AuthorizedKeysFile {self.authorized}",
             f"Subsystem sftp {sftp}" if sftp else "",

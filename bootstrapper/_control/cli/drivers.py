@@ -92,6 +92,8 @@ def record(folder: Path, job: Path, assignments: tuple[str, ...], action: str) -
     for each in drivers:
         if reason := why_no_replay(each):
             raise Mistake(reason)
+    if source.files and not job.resolve().is_relative_to(folder.resolve()):
+        raise Mistake(f"a transcript cannot hold a job's 'files'; move {job} and its files into {folder}")
     file = _free_name(folder / "transcripts", job.stem, asked.action)
     paths = json.dumps([str(each.absolute()) for each in (folder, file, job)])
     local = LauncherChoice("local", {"directory": str(folder_of(job)), "record": paths})

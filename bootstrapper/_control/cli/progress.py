@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from bootstrapper._control.cli import terminal
 from bootstrapper._shared.protocol import events
 from bootstrapper._shared.protocol.attempt import Attempt
-from bootstrapper._shared.protocol.event_text import format_event
+from bootstrapper._shared.protocol.event_text import format_event, format_transfer
 from bootstrapper._shared.protocol.result import FAILURE, SUCCESS
 
 if TYPE_CHECKING:
@@ -47,6 +47,8 @@ class Progress(AbstractContextManager["Progress"]):
         elif isinstance(event, events.StepStarted) and self._is_live:
             self._doing = format_event(event)
             self._since = time.monotonic()
+        elif isinstance(event, events.Transferred):
+            self._doing = format_transfer(event)
         elif isinstance(event, events.Finished):
             self._doing = "removing the worker"
         else:
@@ -65,6 +67,8 @@ class Progress(AbstractContextManager["Progress"]):
             self._line(f"{name}: {event.text}")
         running = len(self._begun) - self._ended
         self._doing = f"{self._ended} of {self._due} rows ended, {self._failed} failed, {running} running"
+        if isinstance(event, events.Transferred):
+            self._doing = f"{self._ended} of {self._due} rows ended; {name}: {format_transfer(event)}"
 
     def tick(self) -> None:
         seconds = time.monotonic() - self._since

@@ -107,6 +107,7 @@ def _check_ready(file: Path, settings: Watch) -> None:
             known = validate(source, *split_inputs(inputs))
             try:
                 launcher = choose_launcher(folder_of(Path(name)), **where)
+                launcher.check_can_carry(source.files)
                 check_secrets(source.job, known, launcher)
                 launcher_kind(launcher.launcher).check(launcher.settings)
             except Failure as failure:

@@ -17,10 +17,12 @@ from bootstrapper._shared.protocol.result import Result
 
 class FleetQueue(Struct, frozen=True):
     rows: dict[str, ActionQueue] = {}
-    # A row's definition has a digest in place of its job and drivers, which are here once.
+    # A row's definition has a digest in place of its job, drivers and files, which are here once.
     texts: dict[str, tuple[str, dict[str, str]]] = {}
     # Of each row's last run.
     results: dict[str, Result] = {}
+    # By the same digests as `texts`.
+    files: dict[str, dict[str, str]] = {}
 
     @property
     def has_failed(self) -> bool:
@@ -31,22 +33,25 @@ class FleetQueue(Struct, frozen=True):
 
         def with_text(definition: Definition) -> Definition:
             job, drivers = self.texts[definition.job]
-            return replace(definition, job=job, drivers=drivers)
+            return replace(definition, job=job, drivers=drivers, files=self.files.get(definition.job, {}))
 
         return {name: queue.with_definitions(with_text) for name, queue in self.rows.items()}
 
     def with_queues(self, queues: Mapping[str, ActionQueue]) -> "FleetQueue":
         texts: dict[str, tuple[str, dict[str, str]]] = {}
+        files: dict[str, dict[str, str]] = {}
 
         def with_digest(definition: Definition) -> Definition:
             text = (definition.job, definition.drivers)
-            digest = next((digest for digest, known in texts.items() if known == text), None)
-            digest = digest or hashlib.sha256(msgspec.json.encode(text)).hexdigest()[:16]
-            texts[digest] = text
-            return replace(definition, job=digest, drivers={})
+            whole = (text, definition.files)
+            digest = next((digest for digest in texts if (texts[digest], files[digest]) == whole), None)
+            digest = digest or hashlib.sha256(msgspec.json.encode(whole)).hexdigest()[:16]
+            texts[digest], files[digest] = whole
+            return replace(definition, job=digest, drivers={}, files={})
 
         rows = {name: queue.with_definitions(with_digest) for name, queue in queues.items() if queue.latest}
-        return FleetQueue(rows, texts, {name: self.results[name] for name in rows if name in self.results})
+        results = {name: self.results[name] for name in rows if name in self.results}
+        return FleetQueue(rows, texts, results, files)
 
     def next_queues(self) -> dict[str, ActionQueue]:
         """Rows that owe the same action of the same job. What leaves goes before what comes."""

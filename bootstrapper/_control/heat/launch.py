@@ -7,6 +7,7 @@ from bootstrapper._control.heat.fleet import FleetQueue
 from bootstrapper._control.heat.properties import Settings
 from bootstrapper._control.heat.states import StatesByThing
 from bootstrapper._control.heat.storage import Pending
+from bootstrapper._shared.job.files import JobFile
 from bootstrapper._shared.job.model import ImpliedStep, Job
 from bootstrapper._shared.protocol.order import Fleet, Ownership, Row, Work, share_inputs
 from bootstrapper._shared.protocol.state import State
@@ -41,6 +42,7 @@ def work_for(job: Job, pending: Pending, states: StatesByThing, settings: Settin
         task.definition.job,
         task.action,
         drivers=task.definition.drivers,
+        files={name: JobFile.holding(text.encode()) for name, text in task.definition.files.items()},
         validated=False,
         detect_changes=True,
         states=[*own, *shared],

@@ -12,6 +12,7 @@ from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job import secret_refs
 from bootstrapper._shared.job.agent import ONLY_LOCAL, asks_for_agent
 from bootstrapper._shared.job.inline_drivers import carried_drivers
+from bootstrapper._shared.job.inline_files import carried_files
 from bootstrapper._shared.job.inputs import convert_inputs, is_unchanged
 from bootstrapper._shared.job.load import load_job
 from bootstrapper._shared.job.model import Input, Job
@@ -51,6 +52,7 @@ class Definition(Struct, frozen=True):
     # In format 1, every member of a list or map that had no declared type was stored as text.
     format: int = 1
     generation: str = ""
+    files: dict[str, str] = {}
 
     def by_row(self) -> dict[str, "Definition"]:
         """Without `each`, there is one row, whose name is empty."""
@@ -168,6 +170,7 @@ def read_definition(properties: Mapping[str, Any]) -> Definition:
         rows=rows,
         format=2,
         generation=str(properties.get(_GENERATION) or ""),
+        files=carried_files(job, properties.get("files")),
     )
 
 

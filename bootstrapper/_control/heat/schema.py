@@ -7,7 +7,7 @@ from heat.engine import attributes, constraints, properties, support
 from bootstrapper._control.heat.networks import REFUSED_KEYS
 from bootstrapper._control.launchers.openstack.images import DEFAULT_IMAGE
 from bootstrapper._shared.job.rows import DEFAULT_PARALLEL
-from bootstrapper._shared.job.values import MAX_DURATION
+from bootstrapper._shared.job.values import MAX_DURATION, Action
 
 _Schema = properties.Schema
 ON_DELETE_FAILURE = ("fail", "continue")
@@ -44,6 +44,7 @@ PROPERTIES = {
     "input_values": _property(_Schema.MAP, "The job's inputs."),
     "secrets": _property(_Schema.MAP, "Barbican secrets that replace the job's references, by name."),
     "drivers": _property(_Schema.MAP, "The text of each driver.yaml that the job brings, by name."),
+    "files": _property(_Schema.MAP, "The text of each file that the job declares, by name."),
     "actions": _property(_Schema.LIST, "The actions that run the job; by default those that its steps name."),
     "rerun": _property(_Schema.STRING, "Any new value runs the job again."),
     "generation": _property(
@@ -101,4 +102,40 @@ ATTRIBUTES = {
         ),
         ("log", attributes.Schema.STRING, "The end of the redacted conversation of the step that failed."),
     )
+}
+
+_FOR_THE_LAUNCH = (
+    *("rerun", "generation", "image", "flavor", "networks", "security_groups", "availability_zone"),
+    *("config_drive", "timeout", "on_delete_failure"),
+)
+_NO_EFFECT = "Taken so that a SoftwareDeployment needs no other change. It has no effect."
+
+DEPLOYMENT_PROPERTIES = {
+    "config": _property(_Schema.STRING, "ID of the software config.", required=True),
+    "appliance": _property(_Schema.MAP, "The host, and how to log in: a job's keys.", required=True),
+    "input_values": _property(_Schema.MAP, "The config's inputs."),
+    "secrets": _property(_Schema.MAP, "The config's inputs that are secret, each a Barbican secret."),
+    "actions": _property(
+        _Schema.LIST,
+        "The actions that apply the config.",
+        default=["CREATE", "UPDATE"],
+        constraints=[constraints.AllowedValues([action.value for action in Action])],
+    ),
+    "become": _property(_Schema.BOOLEAN, "Whether to apply it as root, by sudo.", default=False),
+    "server": _property(_Schema.STRING, "The input deploy_server_id, and the default of generation."),
+    "name": _property(_Schema.STRING, _NO_EFFECT),
+    "signal_transport": _property(_Schema.STRING, _NO_EFFECT),
+    **{name: PROPERTIES[name] for name in _FOR_THE_LAUNCH},
+}
+
+DEPLOYMENT_ATTRIBUTES = {
+    **{
+        name: attributes.Schema(description, cache_mode=attributes.Schema.CACHE_NONE)
+        for name, description in (
+            ("deploy_stdout", "The end of the last run's standard output."),
+            ("deploy_stderr", "The end of the last run's standard error."),
+            ("deploy_status_code", "The last run's exit code."),
+        )
+    },
+    **{name: ATTRIBUTES[name] for name in ("outputs", "run", "reason", "steps", "result", "log")},
 }

@@ -16,11 +16,12 @@ from bootstrapper._control.heat.known_values import has_changed, is_known, known
 from bootstrapper._control.heat.placement_check import check_placement
 from bootstrapper._control.launchers.openstack.placement import ServerPlacement
 from bootstrapper._shared.errors import Mistake, Passing
+from bootstrapper._shared.job.inline_files import carried_files
 from bootstrapper._shared.job.inputs import convert_inputs
 from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.job.yaml_loader import in_file
 
-_DEFINITION = ("job", "input_values", "secrets", "each", "drivers", "actions")
+_DEFINITION = ("job", "input_values", "secrets", "each", "drivers", "files", "actions")
 _PLACEMENT = ("image", "flavor", "networks", "security_groups", "availability_zone")
 
 # The types of resource that make what a property names.
@@ -41,17 +42,23 @@ class _Checked:
 
 def validate(resource: Any) -> None:
     job = _check_job(resource)
+    # Until a nested stack is made, its parameters may be placeholders too, and nothing tells which.
+    if job and resource.stack.strict_validate and is_known(resource, "job"):
+        stored = known_values.stored_properties(resource)
+        if any(has_changed(resource, key, stored) for key in _DEFINITION):
+            _check_values(resource, job)
+            _check_barbican(resource, job)
+    validate_placement(resource)
+
+
+def validate_placement(resource: Any) -> None:
     for entry in resource.properties["networks"] or []:
         networks.refuse_keys(entry)
-    # Until a nested stack is made, its parameters may be placeholders too, and nothing tells which.
-    if not resource.stack.strict_validate:
+    # A nested stack cannot see what the others are making.
+    if not resource.stack.strict_validate or resource.stack.nested_depth:
         return
     stored = known_values.stored_properties(resource)
-    if job and is_known(resource, "job") and any(has_changed(resource, key, stored) for key in _DEFINITION):
-        _check_values(resource, job)
-        _check_barbican(resource, job)
-    # A nested stack cannot see what the others are making.
-    if resource.stack.nested_depth == 0 and any(has_changed(resource, key, stored) for key in _PLACEMENT):
+    if any(has_changed(resource, key, stored) for key in _PLACEMENT):
         _check_cloud(resource)
 
 
@@ -79,6 +86,8 @@ def _check_values(resource: Any, job: Job) -> None:
         return
     for name, reference in known_members(resource, "secrets").items():
         properties.barbican_reference(name, reference)
+    if (file_names := known_values.written_names(resource, "files")) is not None:
+        carried_files(job, dict.fromkeys(file_names, "") | known_members(resource, "files"))
     names = known_values.written_names(resource, "input_values")
     if names is None:
         return

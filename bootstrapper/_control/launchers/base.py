@@ -7,6 +7,7 @@ from typing import ClassVar, Protocol
 
 from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.job.binding import Model
+from bootstrapper._shared.job.files import MAX_SMALL_IN_ALL
 from bootstrapper._shared.protocol.attempt import Attempt
 from bootstrapper._shared.protocol.order import Address, Handover, Order, Work
 from bootstrapper._shared.protocol.signals import Receipt
@@ -71,6 +72,8 @@ class LauncherKind(Model, frozen=True):
 
     # Whether the worker has this machine's files and network.
     is_local: ClassVar[bool] = False
+    # The bytes of a job's small files that it can bring to the worker.
+    max_files_size: ClassVar[int] = MAX_SMALL_IN_ALL
 
     def settings(self) -> Settings:
         """Check the options, before a run is recorded, and return what its attempts store."""

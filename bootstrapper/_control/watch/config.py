@@ -182,6 +182,6 @@ def _check_job(folder: Path, name: str, inputs: dict[str, Any], root: str) -> Jo
 def _check_names(tree: Any, root: str) -> None:
     for use in uses_in(tree):
         if use.root != root:
-            raise Mistake(unknown("name", use.root, [root]).reason, line=use.line)
+            raise use.mistake(unknown("name", use.root, [root]).reason)
         if root == "member" and use.key not in (None, *Member.__struct_fields__):
-            raise Mistake(unknown("fact", str(use.key), Member.__struct_fields__).reason, line=use.line)
+            raise use.mistake(unknown("fact", str(use.key), Member.__struct_fields__).reason)

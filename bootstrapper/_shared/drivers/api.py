@@ -2,11 +2,17 @@
 
 import socket
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, TypeVar
 
+from bootstrapper._shared.drivers.output import Output
 from bootstrapper._shared.errors import Failure, Kind, Passing
 from bootstrapper._shared.job.binding import Model
+from bootstrapper._shared.job.files import JobFile
+
+if TYPE_CHECKING:
+    from bootstrapper._shared.drivers.workspace import Workspace
 
 T = TypeVar("T")
 
@@ -44,6 +50,15 @@ class Completed:
     stderr: bytes
 
 
+@dataclass(frozen=True)
+class OpenSsh:
+    """What makes `ssh`, `scp` and `sftp` log in as the worker has."""
+
+    # They must come before any other option.
+    arguments: list[str]
+    variables: dict[str, str] = field(repr=False)
+
+
 class Appliance(Protocol):
     """Given to a driver.py's `connect`, and to its operations' `perform` and `preview`."""
 
@@ -64,6 +79,8 @@ class Appliance(Protocol):
     action: str
     # Without those that are secret.
     inputs: Mapping[str, Any]
+    # Those that the job declares, by name.
+    files: Mapping[str, JobFile]
     # The driver's own, for what must outlast a session. It ends with the attempt.
     memory: dict[str, Any]
 
@@ -95,6 +112,12 @@ class Appliance(Protocol):
         That is its jump host, or else the worker's own. For any other appliance it raises Mistake.
         """
 
+    def execute(self, *command: str, stdin: bytes, stdout: Output, stderr: Output) -> int:
+        """For the `ssh` transport of kind `python`: run a program on the appliance. Returns its exit code."""
+
+    def open_ssh(self, space: "Workspace") -> AbstractContextManager[OpenSsh]:
+        """For that transport too: within the block, the workspace's program can log in by OpenSSH."""
+
     def wait_until(self, condition: Callable[[], T], what: str) -> T:
         """Poll until `condition()` is true, and return what it gave. `what` completes "waiting for"."""
 
@@ -119,6 +142,9 @@ class Appliance(Protocol):
     def conceal(self, secret: str) -> None:
         """Have a secret that the job does not know, such as a session's token, redacted."""
 
+    def redact(self, text: str) -> str:
+        """The text with its secrets masked, for an output that is of use without them."""
+
 
 class Operation(Model, frozen=True, kw_only=True):
     """One thing that a step can ask for. Its annotated fields are the step's arguments."""
@@ -138,6 +164,9 @@ class Operation(Model, frozen=True, kw_only=True):
 
     def check(self) -> None:
         """Raise Mistake for arguments that cannot work. It is called before the launch where it can be."""
+
+    def check_worker(self) -> None:
+        """Raise Failure if the worker lacks something that it needs. Nothing has been sent then."""
 
     def is_empty(self) -> bool:
         return False
@@ -169,5 +198,9 @@ class Undone(Failure):
 class BadStatus(Failure):
     """A rejection by exit code or HTTP status alone, which `until` waits out."""
 
-    def __init__(self, reason: str) -> None:
+    # The step's captures are taken from it, although the step has failed.
+    reply: Reply | None = None
+
+    def __init__(self, reason: str, reply: Reply | None = None) -> None:
         super().__init__(Kind.REJECTED, reason)
+        self.reply = reply

@@ -11,7 +11,7 @@ from functools import cached_property
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.inputs import is_blank, names_that_may_be_blank
 from bootstrapper._shared.job.model import Call
-from bootstrapper._shared.rendering.render import TAG, Piece, Quote, Scope, strings_in, uses_in
+from bootstrapper._shared.rendering.render import TAG, Piece, Quote, Scope, uses_in, written_out
 
 _REMOVES = re.compile(
     r"^\s*(?:no|default|undo)\s"
@@ -49,7 +49,7 @@ class BlankGuard:
         if found := _ASSIGNS.search(line):  # Then it is a matter of where the variable is used.
             name = re.compile(rf"\$(?:{found[1]}\b|\{{{found[1]}\}})")
             steps = self.scope.job.steps if self.scope.job else [self.call]
-            for text in strings_in([step.arguments for step in steps]):
+            for text in written_out([step.arguments for step in steps]):
                 for use in name.finditer(text):
                     start = text[: use.start()].rpartition("\n")[2]
                     if not _ASSIGNS.search(start) and self._would_match_more(start, text[use.end() :]):
@@ -70,7 +70,7 @@ class BlankGuard:
         """The text on each side of every tag that its author allows to be blank."""
         names = set(names_that_may_be_blank(self.scope.job.inputs if self.scope.job else {}))
         sides = set()
-        for text in strings_in(self.call.arguments):
+        for text in written_out(self.call.arguments):
             parts = TAG.split(text)
             for left, tag, right in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
                 words = re.findall(r"[\w-]+", re.sub(r"\b(?:captured|secrets)\W+\w+", "", tag or ""))

@@ -10,13 +10,12 @@ from bootstrapper._shared.drivers import quoting
 from bootstrapper._shared.drivers.api import Operation, Style
 from bootstrapper._shared.drivers.blanks import BlankGuard
 from bootstrapper._shared.drivers.catalog import Driver
-from bootstrapper._shared.drivers.command_line.operations import PrivatePut, Put
+from bootstrapper._shared.drivers.command_line.put import PrivatePut, Put, declared_name
 from bootstrapper._shared.drivers.http import bodies
-from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job import binding, unquoted
 from bootstrapper._shared.job.model import Call
 from bootstrapper._shared.rendering.filters import printed, typed
-from bootstrapper._shared.rendering.render import Quote, Scope, strings_in, uses_in
+from bootstrapper._shared.rendering.render import Quote, Scope, is_composed, strings_in, uses_in, written_out
 
 
 def prepare(call: Call, scope: Scope, driver: Driver, transport: str) -> Operation:
@@ -25,7 +24,10 @@ def prepare(call: Call, scope: Scope, driver: Driver, transport: str) -> Operati
         kind = driver.operations[call.operation]
         if kind is Put and _holds_secret(call.arguments, scope):
             kind = PrivatePut
-        return checked(binding.bind(given, kind), driver, transport)
+        operation = checked(binding.bind(given, kind), driver, transport)
+        if isinstance(operation, Put) and operation.file is not None and scope.job:
+            declared_name(operation.file, scope.job.files)
+        return operation
 
 
 def render_arguments(call: Call, scope: Scope, driver: Driver) -> Any:
@@ -87,9 +89,12 @@ class _Renderer:
             return [self._render_field(member, style) for member in written]
         if style == "header" and isinstance(self.scope.value(written), str):
             return self.scope.commands(written, bodies.for_header)
-        if isinstance(written, str) and bodies.is_document(written):
+        if isinstance(written, str) and self._is_document(written):
             return self.scope.commands(written, bodies.for_body)
         return self.scope.value(written)
+
+    def _is_document(self, written: str) -> bool:
+        return bodies.is_document(self.scope.without_values(written) if is_composed(written) else written)
 
     def _as_data(self, value: Any, style: Style) -> Any:
         """An argument of a map that one template gave whole."""
@@ -103,7 +108,7 @@ class _Renderer:
 
     def _quoter(self, style: str) -> Quote:
         if style == "body":
-            encodes = any("urlencode" in text for text in strings_in(self.call.arguments))
+            encodes = any("urlencode" in text for text in written_out(self.call.arguments))
             return partial(bodies.for_body, content_type=self._content_type(), is_encoded=encodes)
         if style == "xml":
             return quoting.for_xml
@@ -142,7 +147,7 @@ def _holds_secret(written: Any, scope: Scope) -> bool:
 def _refuse_secrets(written: Any, scope: Scope) -> None:
     for use in uses_in(written):
         if scope.is_secret(use) or (use.root == "item" and scope.secret_item):
-            raise Mistake("a secret cannot stand here, where other programs could see it", line=use.line)
+            raise use.mistake("a secret cannot stand here, where other programs could see it")
 
 
 def _apply_styles(tree: Any, styles: dict[str, Style], render: Callable[[Any, Style], Any]) -> Any:

@@ -32,5 +32,16 @@ def format_diagnostic(event: events.Diagnostic) -> str:
     return " ".join(filter(None, ("worker", event.row_name, event.text)))
 
 
+def format_transfer(event: events.Transferred) -> str:
+    amount = f"{event.count / 1e6:.1f} MB"
+    if event.total:
+        amount = (
+            f"{event.count / 1e6:.1f} of {event.total / 1e6:.1f} MB ({100 * event.count // event.total}%)"
+        )
+    rate = event.count / 1e6 / max(event.seconds, 0.001)
+    # The figures come first, since a narrow terminal cuts the line's end.
+    return f"{amount}, {rate:.{1 if rate >= 1 else 2}f} MB/s, {event.what}"
+
+
 def _title(step: StepName) -> str:
     return f"{step.appliance}: {step.name}"

@@ -151,6 +151,16 @@ class StepStarted(_Event, frozen=True):
     step: StepName
 
 
+class Transferred(_Event, frozen=True):
+    """How far an upload has come. Only a terminal's last line shows it."""
+
+    what: str
+    # In bytes. The total is None if only the source's end tells.
+    count: int
+    total: int | None
+    seconds: float
+
+
 class StepEnded(_Event, frozen=True):
     step: StepName
     status: Status
@@ -236,13 +246,13 @@ class Batch(_Event, frozen=True):
 
 _SecretEvent = SecretCaptured | SecretStaged | SecretProved | SecretRotated
 _ApplianceEvent = HostKeySeen | Claimed | Located | LeftUnsaved | Surveyed | StateChanged
-_StepEvent = Planned | StepStarted | StepEnded
+_StepEvent = Planned | StepStarted | Transferred | StepEnded
 Event = _StepEvent | _ApplianceEvent | _SecretEvent | Note | Diagnostic | RowEnded | Batch | Finished
 
 
 def needs_receipt(event: Event) -> bool:
     """Whether the worker acts on its being stored. The others can share the receipt of a later signal."""
-    return not isinstance(event, Planned | Note | Diagnostic | StepEnded)
+    return not isinstance(event, Planned | Note | Diagnostic | Transferred | StepEnded)
 
 
 def needs_own_signal(event: Event) -> bool:

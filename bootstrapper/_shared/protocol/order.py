@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from bootstrapper import __version__
 from bootstrapper._shared.errors import Failure, Kind, Mistake
+from bootstrapper._shared.job.files import JobFile
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.protocol.events import Leftover
 from bootstrapper._shared.protocol.fingerprints import derive_key
@@ -90,6 +91,8 @@ class Work(_Strict, frozen=True):
     inputs: dict[str, Any] = {}
     references: dict[str, str] = {}
     drivers: dict[str, str] = {}
+    # By the path from the job's folder.
+    files: dict[str, JobFile] = {}
     memory: Checkpoint = Checkpoint()
     # False from Heat, which may not render a job or load its drivers: the worker checks it instead.
     validated: bool = True

@@ -86,6 +86,12 @@ class Redactor:
     def text(self, text: str) -> str:
         return replaced(text, self.spans(text), lambda _: MASK)
 
+    def publish(self, text: str) -> str:
+        """Mask a text for an output. A pattern would otherwise take the mask itself for a secret."""
+        masked = self.text(text)
+        self.public.add(masked)
+        return masked
+
     def lines(self, lines: list[str]) -> list[str]:
         """Mask the lines. Their number stays, even if a secret spans some."""
         text = "\n".join(lines)

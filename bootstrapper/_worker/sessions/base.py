@@ -89,6 +89,8 @@ class OperationContext:
     is_resumed: bool = False
     # For `ensure`: the name of the change, which a later run knows too.
     change: str = ""
+    # Given an upload's path, what is being done and to how many bytes, it returns what takes the count.
+    progress: Callable[[str, str, int | None], Callable[[int], None]] | None = None
 
 
 class Session:

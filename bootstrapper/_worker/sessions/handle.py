@@ -3,19 +3,25 @@
 import logging
 import socket
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from bootstrapper._shared.deadline import Deadline
-from bootstrapper._shared.drivers.api import Completed, NotSent, Operation, Reply
+from bootstrapper._shared.drivers.api import Completed, NotSent, OpenSsh, Operation, Reply
 from bootstrapper._shared.drivers.catalog import Driver
+from bootstrapper._shared.drivers.output import Output
 from bootstrapper._shared.drivers.render import checked
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Passing, unknown
 from bootstrapper._shared.job.binding import bind
+from bootstrapper._shared.job.files import JobFile
 from bootstrapper._worker.sessions.base import Disconnect, GaveUp, OperationContext, Session, TaskWait
 from bootstrapper._worker.sessions.link import NETWORK, LoginAttempt
+
+if TYPE_CHECKING:
+    from bootstrapper._shared.drivers.workspace import Workspace
+    from bootstrapper._worker.transports.ssh_session import SshTransport
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +58,7 @@ class ApplianceHandle:
         self.options: Any = link.options
         self.action: str = link.appliance.action
         self.inputs: Mapping[str, Any] = link.appliance.inputs
+        self.files: Mapping[str, JobFile] = link.appliance.files
         self.memory: dict[str, Any] = link.appliance.cache.setdefault("driver.py", {})
 
     @cached_property
@@ -108,6 +115,19 @@ class ApplianceHandle:
     def run_program(self, *command: str, stdin: bytes = b"", seconds: float | None = None) -> Completed:
         return NETWORK.get().run_program(self._link, command, stdin, self._deadline.within(seconds))
 
+    def execute(self, *command: str, stdin: bytes, stdout: Output, stderr: Output) -> int:
+        from bootstrapper._worker.transports import ssh_program
+
+        session = self._ssh_session()
+        self._has_called = True
+        return ssh_program.run(session, "the appliance", command, stdin, (stdout, stderr), self._deadline)
+
+    def open_ssh(self, space: "Workspace") -> AbstractContextManager[OpenSsh]:
+        from bootstrapper._worker.transports.openssh import open_ssh
+
+        endpoint = replace(self._link.endpoint(), private_key=self.private_key, certificate=self.certificate)
+        return open_ssh(endpoint, self._ssh_session(), space, self._deadline)
+
     def wait_until(self, condition: Callable[[], T], what: str) -> T:
         not_yet = Failure(Kind.TIMEOUT, f"the time ran out while waiting for {what}")
 
@@ -138,6 +158,19 @@ class ApplianceHandle:
 
     def conceal(self, secret: str) -> None:
         self._link.appliance.add_secret(secret)
+
+    def redact(self, text: str) -> str:
+        return self._link.appliance.redact(text)
+
+    def _ssh_session(self) -> "SshTransport":
+        session = self._link.ssh
+        if session is None:
+            raise Failure(
+                Kind.INCOMPATIBLE, "the driver used what only the 'ssh' transport of kind 'python' has"
+            )
+        if not (session.is_active() or self._has_called):
+            raise NotSent("the appliance closed the connection")
+        return session
 
     def _in_context(self) -> OperationContext:
         if self._context is None:

@@ -13,6 +13,7 @@ from bootstrapper._shared.drivers.catalog import Driver
 from bootstrapper._shared.errors import Failure, Kind, LoginRefused, Mistake, Passing
 from bootstrapper._shared.job.agent import ONLY_LOCAL
 from bootstrapper._shared.job.binding import Model, bind
+from bootstrapper._shared.job.files import JobFile
 from bootstrapper._shared.preflight.lock_keys import Location, last_of, location_of
 from bootstrapper._shared.protocol.events import HostKeySeen
 from bootstrapper._shared.rendering.target import FIRST_SEEN, Login, Target
@@ -31,6 +32,7 @@ from bootstrapper._worker.transports.upload_file import UploadFile
 
 if TYPE_CHECKING:
     from bootstrapper._shared.drivers.http.messages import Outgoing, Response
+    from bootstrapper._worker.transports.ssh_session import SshTransport
 
 
 @dataclass
@@ -84,8 +86,10 @@ class ApplianceContext:
     notify: Callable[[str], None] = lambda text: None
     # Adds a secret, such as a session's token, to those that are redacted.
     add_secret: Callable[[str], None] = lambda secret: None
+    redact: Callable[[str], str] = lambda text: text
     action: str = "CREATE"
     inputs: Mapping[str, Any] = field(default_factory=dict)
+    files: Mapping[str, JobFile] = field(default_factory=dict)
     # By the private key whose file each lies beside.
     certificates: Mapping[str, str] = field(default_factory=dict, repr=False)
     # The socket of the operator's ssh-agent, if this worker can reach one.
@@ -118,6 +122,8 @@ class LoginAttempt:
     has_restarted: bool = False
     # A session that sets this must close it.
     jump_login: SharedLogin | None = None
+    # For the `ssh` transport of a driver.py. Its session closes it.
+    ssh: "SshTransport | None" = None
     # SSH has let us in without checking the password. This stands unless the shell asks for it.
     _refusal: LoginRefused | None = None
 
@@ -229,15 +235,25 @@ class Network:
     def dial(self, link: LoginAttempt, deadline: Deadline) -> socket.socket:
         return tcp.dial(link.endpoint(), deadline)
 
+    def log_in(self, link: LoginAttempt, deadline: Deadline) -> "SshTransport":
+        from bootstrapper._worker.transports.ssh import logged_in
+
+        return logged_in(link.endpoint(), deadline)
+
     def run_program(
         self, link: LoginAttempt, command: Sequence[str], stdin: bytes, deadline: Deadline
     ) -> Completed:
         return run_program(link.endpoint(), command, stdin, deadline)
 
-    def upload(self, endpoint: Endpoint, file: Upload, deadline: Deadline) -> None:
+    def upload(self, endpoint: Endpoint, file: Upload, deadline: Deadline) -> bool | None:
         from bootstrapper._worker.transports.upload import upload
 
-        upload(endpoint, file.protocol, file, deadline)
+        return upload(endpoint, file.protocol, file, deadline)
+
+    def preview_upload(self, endpoint: Endpoint, file: Upload, deadline: Deadline) -> list[str] | None:
+        from bootstrapper._worker.transports.upload import preview
+
+        return preview(endpoint, file.protocol, file, deadline)
 
     def http(self, link: LoginAttempt, real: Callable[[LoginAttempt], HttpTransport]) -> HttpTransport:
         return real(link)

@@ -17,6 +17,7 @@ from bootstrapper._worker.steps.appliance import ApplianceConnection
 from bootstrapper._worker.steps.expectations import ReplyMatcher
 from bootstrapper._worker.steps.run_context import RunContext
 from bootstrapper._worker.steps.templates import names_read
+from bootstrapper._worker.transports.upload_file import NotReplaced
 
 # After these the session is at a prompt, and the outcome is known.
 _ANSWERED = (Kind.REJECTED, Kind.BUSY, Kind.EXPECTATION_FAILED)
@@ -93,7 +94,8 @@ class StepExecutor:
         def should_retry(failure: Failure) -> bool:
             nonlocal tries
             tries += 1
-            safe = idempotent if self.unconfirmed else failure.kind in _ANSWERED
+            was_cut_off = self.unconfirmed or isinstance(failure, NotSent | NotReplaced)
+            safe = idempotent if was_cut_off else failure.kind in _ANSWERED
             return safe and not self._must_not_repeat and tries <= self.step.retries
 
         def notify(failure: Failure) -> None:
@@ -191,6 +193,13 @@ class StepExecutor:
             return Disconnect.NONE
         return Disconnect.NEW_ADDRESS if reconnect.host or reconnect.port else Disconnect.SAME_ADDRESS
 
+    def _progress(self, path: str, doing: str, total: int | None) -> Callable[[int], None]:
+        # Without a ledger there is no terminal either, and Heat has room for few events.
+        if self.run.work.leftovers is None:
+            return lambda count: None
+        reporter = self.run.reporter
+        return reporter.pace.meter(f"{self.name.appliance}: {doing} {path}", total, reporter.report)
+
     def _send(self, operation: Operation) -> Reply:
         step, appliance = self.step, self.appliance
         deadline = self._limit()
@@ -210,6 +219,7 @@ class StepExecutor:
             task_wait=_task_wait(step, self.name, self.run),
             until=self._satisfies_until if step.until else None,
             is_resumed=self.is_resumed or self.unconfirmed,
+            progress=self._progress,
         )
         appliance.destination = None if context.disconnect is Disconnect.NONE else step.reconnect
         try:

@@ -7,9 +7,10 @@ from typing import Any
 
 from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.catalog import Driver
+from bootstrapper._shared.drivers.command_line.put import Put, declared_file
 from bootstrapper._shared.job.model import Step
 from bootstrapper._shared.protocol import fingerprints
-from bootstrapper._shared.rendering.render import Scope, is_template, uses_in
+from bootstrapper._shared.rendering.render import Scope, files_in, is_template, uses_in
 from bootstrapper._worker.steps.appliance import ApplianceConnection
 from bootstrapper._worker.steps.run_context import RunContext
 
@@ -25,7 +26,12 @@ def step_fingerprint(
     templates: list[Any] = [step.arguments, host, entry.port, entry.command, options]
     parts = [scope.value(templates), _driver_part(operation, appliance.driver, run.work.drivers)]
     if is_idempotent:
-        parts.append([step.expect, step.until, step.capture])
+        conditions = [step.expect, step.until, step.capture]
+        parts.append(conditions)
+        if digests := files_in(conditions):
+            parts.append(digests)
+    if isinstance(operation, Put) and operation.file is not None:
+        parts.append(declared_file(operation.file, run.work.files).sha256)
     if implied := appliance.implied_by(operation):
         parts.append(implied)
         templates.append(appliance.templates)

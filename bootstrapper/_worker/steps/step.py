@@ -1,13 +1,14 @@
 """Runs one step: decides whether to send it, captures from its reply, and reports how it ended."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from msgspec.structs import replace
 
 from bootstrapper._shared.deadline import Deadline
-from bootstrapper._shared.drivers.api import Operation
+from bootstrapper._shared.drivers.api import BadStatus, Operation
 from bootstrapper._shared.drivers.blanks import NothingNamed
 from bootstrapper._shared.drivers.command_line.operations import Save, SetPassword
 from bootstrapper._shared.drivers.spec import CONSOLES
@@ -117,6 +118,7 @@ class StepRun:
         except NothingNamed as blank:
             status, note = Status.SKIPPED, f"nothing was sent, because {blank.reason}"
         except Failure as failure:
+            self._capture_from_refusal(failure)
             status = Status.OUTCOME_UNKNOWN if self._executor.unconfirmed else Status.FAILED
             self._report_end(status, "", began)
             raise in_step(self.name, failure) from None
@@ -165,6 +167,7 @@ class StepRun:
         appliance.session(self.run.deadline)
         if self._executor.unless_passes():
             return Status.SKIPPED, "'unless' passed"
+        operation.check_worker()
         self._capture(self._perform(operation))
         return Status.DONE, note
 
@@ -242,6 +245,11 @@ class StepRun:
                 self._executor.unconfirmed = False
             else:
                 raise Failure(Kind.EXPECTATION_FAILED, f"the capture of secret '{name}' is empty, or no text")
+
+    def _capture_from_refusal(self, failure: Failure) -> None:
+        if isinstance(failure, BadStatus) and failure.reply and not self._executor.captures_secret:
+            with suppress(Failure):
+                self._capture(self._executor.matcher(failure.reply))
 
     def _report_end(self, status: Status, note: str, began: float) -> None:
         effect = self._executor.effect

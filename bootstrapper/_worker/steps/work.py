@@ -3,7 +3,7 @@
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.catalog import drivers_of
 from bootstrapper._shared.errors import Mistake
-from bootstrapper._shared.job.load import load_job
+from bootstrapper._shared.job.load import load_job, with_files
 from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.preflight.check import check_job
 from bootstrapper._shared.preflight.dry_render import DryRenderer
@@ -30,7 +30,7 @@ def execute_work(work: Work, handover: Handover, reporter: Reporter, deadline: D
 
 
 def _read(work: Work) -> Job:
-    job = load_job(work.job)
+    job = with_files(load_job(work.job), work.files)
     if work.validated:
         drivers_of(job, work.drivers)
         return job

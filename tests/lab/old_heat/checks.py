@@ -63,3 +63,9 @@ def test_heat_loads_the_plugin_and_validates_with_it(tmp_path):
     validate(input_values={"vlan": 1})
     with pytest.raises(exception.StackValidationFailed, match="did you mean 'vlan'"):
         validate(input_values={"vlam": 1})
+
+    appliance = {"host": "192.0.2.1", "username": "admin", "password": "in clear"}
+    deployment = {"type": "Bootstrapper::Deployment", "properties": {"config": "c", "appliance": appliance}}
+    parsed = template.Template({"heat_template_version": "2018-08-31", "resources": {"it": deployment}})
+    with pytest.raises(exception.StackValidationFailed, match="'password' must be a Barbican secret"):
+        stack.Stack(context.get_admin_context(), "web", parsed, strict_validate=False).validate()

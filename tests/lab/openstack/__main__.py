@@ -10,8 +10,8 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 from tests.lab.appliance_vm import appliance_image
-from tests.lab.images import worker_image
-from tests.lab.openstack import install, namespaces
+from tests.lab.images import ansible_image, worker_image
+from tests.lab.openstack import builder, install, namespaces
 
 
 def main(command):
@@ -27,10 +27,10 @@ def main(command):
     install.services()
     # Standard output belongs to the command.
     with redirect_stdout(sys.stderr):
-        images = [str(worker_image()), str(appliance_image())]
+        images = [str(worker_image()), str(ansible_image()), str(appliance_image())]
     if only_installs:
         return 0
-    with tempfile.TemporaryDirectory(prefix="openstack-lab-") as folder:
+    with tempfile.TemporaryDirectory(prefix="openstack-lab-") as folder, builder.serving(folder):
         start = [sys.executable, "-m", "tests.lab.openstack.startup", folder, *images, str(Path.cwd())]
         return namespaces.run(Path(folder), [*start, *(command or ["bash"])])
 

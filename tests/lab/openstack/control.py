@@ -6,9 +6,10 @@ nova, heat or zaqar.
 
 import os
 import signal
+import subprocess
 from contextlib import contextmanager
 
-from tests.lab.openstack import configuration, databases, layout, services
+from tests.lab.openstack import builder, configuration, databases, layout, services
 
 
 def kill(*names):
@@ -70,6 +71,13 @@ def connect(user="demo"):
 
     settings = {name[3:].lower(): value for name, value in layout.credentials(user).items()}
     return openstack.connect(load_envvars=False, load_yaml_config=False, **settings)
+
+
+def upload_salt_image():
+    """Build the image with salt-ssh if need be, put it into Glance, and return its name there."""
+    name = "bootstrapper-salt"
+    subprocess.run(["bootstrapper", "image", "upload", builder.salt_image(), "--name", name], check=True)
+    return name
 
 
 def dump_database(project):

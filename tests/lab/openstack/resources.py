@@ -11,13 +11,13 @@ from tests.lab.openstack.api import Client
 from tests.lab.openstack.layout import EXTERNAL_GATEWAY, MTU, PHYSICAL_NETWORK, PROCESS_DISTRO, SUBNET
 
 
-def create(worker_image, appliance_image):
-    """Make each as soon as its service answers."""
+def create(images):
+    """Make each as soon as its service answers. `images` are the disks' files, by name."""
     services.wait_for("keystone")
     admin, user = Client("admin"), Client("demo")
     with ThreadPoolExecutor() as pool:
         made = [
-            pool.submit(_images, admin, user.project_id, worker_image, appliance_image),
+            pool.submit(_images, admin, user.project_id, images),
             pool.submit(_networks, admin, user),
             pool.submit(_flavor, admin),
         ]
@@ -49,7 +49,7 @@ def _networks(admin, user):
     user.send("PUT", "neutron", f"/v2.0/routers/{router}/add_router_interface", interface)
 
 
-def _images(admin, owner, worker_image, appliance_image):
+def _images(admin, owner, images):
     def upload(name, file, size, **properties):
         fields = {"name": name, "container_format": "bare", "visibility": "public", "owner": owner}
         image = admin.post("glance", "/v2/images", fields | properties)["id"]
@@ -59,6 +59,6 @@ def _images(admin, owner, worker_image, appliance_image):
     services.wait_for("glance")
     for name in ("bootstrapper-process", "other-process"):
         upload(name, io.BytesIO(bytes(1024)), 1024, disk_format="raw", os_distro=PROCESS_DISTRO)
-    for name, image in {"bootstrapper-worker": worker_image, "appliance-frr": appliance_image}.items():
+    for name, image in images.items():
         with image.open("rb") as file:
             upload(name, file, image.stat().st_size, disk_format="qcow2")

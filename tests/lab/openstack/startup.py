@@ -41,7 +41,7 @@ def write_scripts(folder):
         (HOME / "bin" / name).chmod(0o755)
 
 
-def start_cloud(worker_image, appliance_image):
+def start_cloud(images):
     certificates.write()
     configuration.write()
     services.launch("rabbitmq")
@@ -50,12 +50,12 @@ def start_cloud(worker_image, appliance_image):
     names = [name for name in services.NAMES if name not in services.ON_REQUEST]
     for name in names:
         services.launch(name)
-    made = ThreadPoolExecutor().submit(resources.create, worker_image, appliance_image)
+    made = ThreadPoolExecutor().submit(resources.create, images)
     services.wait_for(*names)
     made.result()
 
 
-def main(folder, worker_image, appliance_image, working_folder, *command):
+def main(folder, worker_image, ansible_image, appliance_image, working_folder, *command):
     began = time.monotonic()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     for path in (layout.ETC, layout.LOGS, layout.RUN, layout.DATA, layout.GUESTS, layout.MACHINES):
@@ -63,8 +63,13 @@ def main(folder, worker_image, appliance_image, working_folder, *command):
     for path in (layout.DATA / "neutron", HOME / "bin", HOME / "tmp"):
         path.mkdir()
     write_scripts(folder)
+    images = {
+        "bootstrapper-worker": Path(worker_image),
+        "bootstrapper-ansible": Path(ansible_image),
+        "appliance-frr": Path(appliance_image),
+    }
     try:
-        start_cloud(Path(worker_image), Path(appliance_image))
+        start_cloud(images)
     except services.LabError as error:
         print(f"lab: {error}", file=sys.stderr, flush=True)
         # An ordinary exit would wait for the threads that wait for other services.

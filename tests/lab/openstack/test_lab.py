@@ -88,6 +88,18 @@ def test_the_command_line_client_logs_in_as_a_member():
     assert subprocess.run(["openstack", "user", "list"]).returncode != 0
 
 
+def test_the_image_with_ansible_is_there(cloud):
+    image = cloud.image.find_image("bootstrapper-ansible", ignore_missing=False)
+    assert image.status == "active"
+    assert image.size > cloud.image.find_image("bootstrapper-worker").size
+
+
+@pytest.mark.long
+@pytest.mark.timeout(900)
+def test_the_image_with_salt_comes_when_a_test_asks(cloud):
+    assert cloud.image.find_image(control.upload_salt_image(), ignore_missing=False).status == "active"
+
+
 SIGNAL = """#!/bin/sh
 python3 - <<'END'
 import ssl, urllib.request

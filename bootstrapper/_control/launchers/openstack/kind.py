@@ -5,9 +5,12 @@ from functools import partial
 
 from bootstrapper._control.clouds.openstack import openstack_client
 from bootstrapper._control.launchers import base
+from bootstrapper._shared.job.files import MAX_THROUGH_BARBICAN
 
 
 class OpenStack(base.LauncherKind, frozen=True):
+    max_files_size = MAX_THROUGH_BARBICAN
+
     image: str | None = None
     flavor: str | None = None
     network: tuple[str, ...] = ()

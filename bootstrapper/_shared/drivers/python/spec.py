@@ -6,7 +6,7 @@ from bootstrapper._shared.rendering.target import Target
 
 
 class Spec(spec.Spec, frozen=True, kw_only=True):
-    ports = {"tcp": None, "local": None}
+    ports = {"tcp": None, "ssh": 22, "local": None}
 
     unix_socket: bool = False
 
@@ -14,6 +14,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
         return self.unix_socket and transport == "tcp"
 
     def check_target(self, target: Target, transport: str) -> None:
+        super().check_target(target, transport)
         # The program would take its credentials to whoever has that address on the worker's own network.
         if transport == "local" and target.jump_host:
             advice = "leave that out, and tell the program, as by ssh's ProxyJump"

@@ -1,5 +1,6 @@
 """Gives `DataFlow` a step's scripts, commands and files, with those of the job's other steps."""
 
+import posixpath
 import re
 from contextlib import suppress
 from typing import Any
@@ -10,9 +11,11 @@ from bootstrapper._shared.drivers.shell.flow import DataFlow
 from bootstrapper._shared.drivers.shell.hazards import check_subscripts
 from bootstrapper._shared.drivers.shell.template import Template
 from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job.file_texts import files_of
 from bootstrapper._shared.job.model import Call
+from bootstrapper._shared.job.yaml_loader import Scalar
 from bootstrapper._shared.rendering.filters import printed
-from bootstrapper._shared.rendering.render import TAG, Piece, Scope, strings_in, uses_in
+from bootstrapper._shared.rendering.render import TAG, Piece, Scope, strings_in, uses_in, written_out
 
 
 def check_step(call: Call, given: Any, kind: type[Operation], scope: Scope) -> None:
@@ -69,7 +72,7 @@ def _marked(flow: DataFlow, written: Any, scope: Scope) -> str:
     """Mark the values of an argument that is data, and so may have line breaks and control characters."""
     with suppress(Mistake):
         return "".join(strings_in(scope.commands(written, flow.marked)))
-    return TAG.sub(lambda tag: _marked_tag(flow, tag[0], scope), "".join(strings_in(written)))
+    return TAG.sub(lambda tag: _marked_tag(flow, tag[0], scope), "".join(written_out(written)))
 
 
 def _marked_tag(flow: DataFlow, tag: str, scope: Scope) -> str:
@@ -89,7 +92,8 @@ def _add_other_steps(flow: DataFlow, call: Call, scope: Scope) -> str:
     for other in others:
         written = other.arguments
         if other.operation == "put" and isinstance(written, dict):
-            flow.add_file(_outline(written.get("path"), scope), _outline(written.get("content"), scope))
+            content = _outline(written.get("content"), scope) or _declared_text(written.get("file"), scope)
+            flow.add_file(_outline(written.get("path"), scope), content)
         elif other.operation in ("run", "dialog", "config"):
             if isinstance(written, dict):
                 written = [written.get("command"), written.get("lines")]
@@ -98,15 +102,27 @@ def _add_other_steps(flow: DataFlow, call: Call, scope: Scope) -> str:
     return "\n".join(scripts)
 
 
+def _declared_text(name: object, scope: Scope) -> str:
+    """That of one of the job's files, which may be a script that another step gives values to."""
+    with suppress(Mistake):
+        if isinstance(name, str):
+            return files_of(name).text(posixpath.normpath(printed(scope.value(name))))
+    return ""
+
+
 def _outline(written: Any, scope: Scope) -> str:
     """The text with the values that are plain and known by now, since they may be the names of files."""
 
-    def plain(tag: re.Match[str]) -> str:
-        if not tag[0].startswith("{{"):
+    def plain(found: re.Match[str]) -> str:
+        tag = Scalar.at(found[0], next(strings_in(written)))
+        if not tag.startswith("{{"):
             return ""
         with suppress(Mistake):
-            if not any(map(scope.is_secret, uses_in(tag[0]))):
-                return SPECIAL.sub("_", printed(scope.value(tag[0])))
+            uses = list(uses_in(tag))
+            if uses and all(use.root == "files" for use in uses):
+                return printed(scope.value(tag))
+            if not any(map(scope.is_secret, uses)):
+                return SPECIAL.sub("_", printed(scope.value(tag)))
         return "_"
 
-    return TAG.sub(plain, "\n".join(strings_in(written)))
+    return TAG.sub(plain, "\n".join(written_out(written)))
