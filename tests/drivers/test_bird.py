@@ -67,6 +67,7 @@ def job(keys, *steps):
     return json.dumps({"version": 1, "appliances": {"router": keys}, "steps": steps})
 
 
+@pytest.mark.vm
 @over_each
 def test_no_reply_of_a_thousand_is_lost_among_log_messages(session, bird):
     perform(session, "echo all")

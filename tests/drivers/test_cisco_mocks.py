@@ -76,6 +76,7 @@ def reloads(platform):
             yield name
 
 
+@pytest.mark.vm
 @pytest.mark.parametrize("transport", ["console", "ssh"])
 @pytest.mark.parametrize(
     ("starts", "steps", "passed", "listed"), [(logins, LOGIN, 79, 20), (reloads, RELOAD, 29, 15)]

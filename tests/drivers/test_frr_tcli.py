@@ -203,6 +203,7 @@ def test_a_confirmed_change_outlasts_the_timer(cli, router):
     assert routes(router) == [A]
 
 
+@pytest.mark.long
 def test_a_confirmation_that_comes_after_the_timer_is_no_success(direct, router, monkeypatch):
     def stall(*_):
         assert routes(router) == [A]

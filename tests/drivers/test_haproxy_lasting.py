@@ -303,7 +303,7 @@ def test_a_reload_that_has_read_the_file_just_before_the_write_loses_nothing(hap
     assert haproxy.pool() == {"a": "127.0.0.2:80"}
 
 
-@pytest.mark.parametrize("socket", ["socket", "master_socket"])
+@pytest.mark.parametrize("socket", ["socket", pytest.param("master_socket", marks=pytest.mark.long)])
 def test_no_request_is_lost_while_members_join_and_leave_at_once_amid_reloads(
     haproxy, web, background, socket
 ):

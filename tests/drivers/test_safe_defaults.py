@@ -170,6 +170,7 @@ def test_other_users_do_not_see_a_secret_input_in_the_arguments(cli, fake, optio
     assert seen[0].endswith(f"key=*********\0{job}\0")
 
 
+@pytest.mark.vm
 @pytest.mark.parametrize(
     ("reply", "options", "error"),
     [

@@ -157,6 +157,7 @@ def test_a_member_joins_with_a_key_of_its_own_which_is_written_nowhere_else(mast
     ]
 
 
+@pytest.mark.long
 def test_a_name_passes_from_a_dead_member_and_never_from_a_live_one(master, members, ask):
     old, new = members(2)
     old.run("web").succeeded()
@@ -301,6 +302,7 @@ def test_another_pending_key_of_the_name_is_never_left_accepted(master, ask, mon
     assert master.keys("pending")["wanted-2"] == other
 
 
+@pytest.mark.long
 def test_a_running_minion_is_enrolled_and_the_example_takes_it_over_without_a_restart(master, members):
     first, rival = members(2)
     first.job = rival.job = ENROLLING_JOB

@@ -108,6 +108,7 @@ def test_a_minion_fails_over_and_leaves_while_the_first_master_is_down(
     assert "web" not in masters.haproxy.pool()
 
 
+@pytest.mark.long
 def test_a_minion_that_has_yet_to_fail_over_leaves_no_key_on_the_backup(masters, new_member, down):
     member = new_member()
     member.run("slow").succeeded()
@@ -209,6 +210,7 @@ def test_a_cancelled_join_leaves_nothing_of_its_own_and_takes_nothing_of_another
     assert traces(masters, name) == before
 
 
+@pytest.mark.long
 def test_an_update_adds_a_backup_and_another_changes_nothing(masters, new_member, down, cli):
     member = new_member()
     cli.environment |= {

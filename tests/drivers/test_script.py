@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from bootstrapper._shared.paths import shipped
+from bootstrapper._shared.protocol.checkpoint import apply_events
+from bootstrapper._shared.protocol.order import Checkpoint
 from tests.lab import parts
 from tests.lab.command import is_running
 from tests.lab.machine import Machine
@@ -92,6 +94,28 @@ def test_a_value_is_one_argument_and_output_can_be_captured_without_a_host(direc
     assert done.succeeded().json["outputs"] == {"got": "a b; $(id)"}
 
 
+def test_the_jobs_files_are_in_the_folder_and_a_rerun_follows_those_that_it_names(direct, tmp_path):
+    (tmp_path / "parts").mkdir()
+    script = f"\ufeff#!/bin/sh\r\ncat parts/a.bin >> {tmp_path}/seen\r\nfind . -type f | sort\r\n"
+    files = {"do.sh": script.encode(), "parts/a.bin": b"\xff\r\n", "parts/b.bin": b"", "undeclared": b""}
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+    text = """
+        version: 1
+        files: [do.sh, parts/*]
+        appliances: {here: {driver: script}}
+        steps: [{run: ./do.sh, capture: {all: "{{ reply.text }}"}}]
+        outputs: {all: "{{ captured.all }}"}
+    """
+    done = direct(text).succeeded()
+    assert done.json["outputs"]["all"].split() == ["./do.sh", "./parts/a.bin", "./parts/b.bin"]
+    memory = apply_events(Checkpoint(), done.events)
+    for changed in ("parts/b.bin", "parts/a.bin"):
+        (tmp_path / changed).write_text(changed)
+        direct(text, memory=memory).succeeded()
+    assert (tmp_path / "seen").read_bytes() == b"\xff\r\nparts/a.bin"
+
+
 def test_an_exit_code_is_a_rejection_unless_the_step_reads_it(job):
     fails = 'echo "no use for $BOOTSTRAPPER_PASSWORD" >&2; exit 3'
     assert 'exit code 3: "no use for [redacted]"' in job(script(fails)).failed("rejected")
@@ -139,7 +163,8 @@ def test_the_group_and_the_folder_go_when_the_worker_is_killed(cli, tmp_path):
         ("{command: 'true', files: {../outside: x}}", "inside the step's folder", 2),
         ("{command: 'true', env: {A=B: x}}", "not a name", 2),
         ("{command: 'true', files: {a: x, a/b: y}}", "cannot run", 1),
-        ("no-such-program", "has no program", 1),
+        ("no-such-program", "image build --apt PACKAGE", 1),
+        ("[ansible-playbook, x]", "image build --with ansible-core --apt openssh-client", 1),
     ],
 )
 def test_a_mistake_is_explained(job, step, words, code):

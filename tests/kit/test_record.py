@@ -163,3 +163,17 @@ def test_a_piece_of_a_secret_and_the_appliances_own_are_not_recorded(record, fak
     head = "secrets: {s: env:S}\noutputs: {o: '{{ captured.o }}'}"
     steps = "- {run: show it, capture: {o: 'password (.+)'}}\n- config: name {{ secrets.s[:9] }}"
     assert "password made-up-" in record("frr", fake.job(head=head), steps)
+
+
+@pytest.mark.vm
+@pytest.mark.long
+def test_a_job_with_files_is_recorded_and_replayed_from_the_drivers_folder(cli, fake):
+    folder = shutil.copytree(built_in()["frr"].path, cli.folder / "acme", ignore=lambda *_: ["transcripts"])
+    job = fake.job(head="files: a.j2").replace("frr", "acme"), """- run: "{% include 'a.j2' %}\""""
+    for each in (cli.folder, folder):
+        (each / "a.j2").write_text("first")
+    assert "move job.yaml and its files into" in cli("driver", "record", "acme", cli.write(*job)).err
+    cli("driver", "record", "acme", cli.write(*job, name="acme/job.yaml")).succeeded()
+    (folder / "a.j2").write_text("second")
+    with pytest.raises(AssertionError, match="second"):
+        check_driver(folder)

@@ -34,6 +34,7 @@ def vpc(image):
         yield
 
 
+@pytest.mark.long
 def test_the_image_boots_from_nvme_and_does_the_job_that_imdsv2_gives_it(image, vpc, cli, tmp_path):
     with MotoServer(tmp_path, S3) as moto, Router(ROUTER) as router:
         cloud = Cloud(moto)

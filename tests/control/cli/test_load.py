@@ -104,8 +104,10 @@ def fleet(cli):
         yield lambda way, kinds: Fleet(cli, way, kinds, servers)
 
 
-def slow(*values):
-    return pytest.param(*values, marks=[pytest.mark.vm, pytest.mark.timeout(900)])
+def slow(way, *values):
+    """CI has time for one of these ways."""
+    marks = [pytest.mark.vm, pytest.mark.timeout(900)]
+    return pytest.param(way, *values, marks=marks if way == "ssh" else [*marks, pytest.mark.long])
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,7 @@ def test_cancel_ends_a_run_and_its_worker(cli, fake):
     assert (is_running(worker), cli.workers()) == (False, [])
 
 
+@pytest.mark.vm
 def test_a_kept_worker_stays_until_it_is_cancelled_or_its_deadline(cli, fake):
     run = cli.run(fake.job(), "- run: a", options=["--keep-worker"]).succeeded().json["run"]
     worker = cli.worker_pid()

@@ -24,6 +24,7 @@ def write_job(cli, timeout="10m"):
     return cli.write(JOB.format(timeout=timeout, folder=cli.folder))
 
 
+@pytest.mark.vm
 @pytest.mark.parametrize("streams", ["2>&-", "<&- >&- 2>&-", ">/dev/full 2>/dev/full", ">&$CLOSED 2>&1"])
 def test_a_run_ends_well_whatever_has_become_of_its_streams(cli, streams):
     (cli.folder / "go").touch()

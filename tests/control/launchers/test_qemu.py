@@ -1,5 +1,6 @@
 """The main job from a real virtual machine, against real FRR, in a network with no route out."""
 
+import hashlib
 import os
 import signal
 from pathlib import Path
@@ -9,8 +10,12 @@ import pytest
 from bootstrapper._shared.paths import shipped
 from tests.lab import images
 from tests.lab.command import is_running
+from tests.lab.http_server import Server
+from tests.lab.machine import Machine
+from tests.lab.network import isolated_network
 from tests.lab.vault import VaultServer
 from tests.lab.waiting import wait_until
+from tests.worker.transports.test_put_jobs import job, put
 
 pytestmark = [pytest.mark.vm, pytest.mark.timeout(700)]
 
@@ -63,6 +68,7 @@ def test_the_guest_fetches_its_secret_from_vault(worker_image, cli, router, tmp_
     assert "router bgp 65000" in router.saved()
 
 
+@pytest.mark.long
 def test_the_same_user_data_works_with_stock_cloud_init(cloud_init_image, cli, router):
     cli("run", EXAMPLE, *ON_QEMU, "--image", cloud_init_image).succeeded()
     assert "neighbor 198.51.100.1 remote-as 65001" in router.saved()
@@ -81,3 +87,16 @@ def test_a_guest_is_removed_however_its_run_ends(worker_image, cli, router, erro
     cli.finish(running).failed(error, 3 if error == "timeout" else 1)
     assert not is_running(pid)
     assert cli.workers() == []
+
+
+@pytest.mark.long
+def test_a_guest_downloads_from_its_hosts_loopback(worker_image, cli):
+    data = os.urandom(10**6)
+    with isolated_network(), Machine() as machine, Server() as web:
+        user = machine.user()
+        cli.environment["IT"] = user.password
+        web.routes["GET /fw"] = (200, data)
+        step = put(url=f"http://127.0.0.1:{web.port}/fw", sha256=hashlib.sha256(data).hexdigest())
+        text = job(step, port=machine.sshd().port, username=user.name)
+        cli.run(text, options=["--on", "qemu", "--image", worker_image]).succeeded()
+        assert hashlib.sha256((user.home / "fw").read_bytes()).hexdigest() == step["put"]["sha256"]

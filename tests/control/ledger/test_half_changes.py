@@ -40,6 +40,7 @@ def test_another_jobs_save_is_refused_before_anything_is_sent(cli, run, router):
     run("other", OTHER).succeeded()
 
 
+@pytest.mark.vm
 def test_a_save_goes_through_once_the_lines_are_wanted_or_gone(cli, run, router):
     corrected = cli.write("name: first\n", HEAD, FAILING.replace("bogus line", "line vty"), name="new.yaml")
     cli("rerun", run("first", FAILING).json["run"], "--job", corrected).succeeded()

@@ -153,6 +153,7 @@ def test_the_status_the_metrics_and_the_log_tell_of_a_failure_and_its_end(write_
     assert cli("watch", "watch.yaml", "--status", "--json").json["problems"] == ["the watch is not running"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("step", "kept"), [("config", [False, True, True]), ("run", [None, None])])
 def test_reconciles_that_changed_nothing_do_not_pile_up(write_watch, cli, fake, step, kept):
     """With `run`, the driver cannot tell."""

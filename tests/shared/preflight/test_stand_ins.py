@@ -77,7 +77,7 @@ def test_other_valid_jobs(tmp_path, driver, step, keys):
     ("driver", "step", "keys", "words"),
     [
         ("linux", 'put: {path: a, base64: "{{ secrets.s }}", mode: 999}', "", "mode in octal"),
-        ("linux", 'put: {path: a, base64: "{{ secrets.s }}", content: b}', "", "either"),
+        ("linux", 'put: {path: a, base64: "{{ secrets.s }}", content: b}', "", "exactly one"),
         ("linux", 'put: {path: "{{ secrets.s }}", base64: "A"}', "", "not valid base64"),
         ("linux", 'put: {path: a, content: "{{ secrets.s }}"}', "transport: telnet", "transport: ssh"),
         ("paloalto_panos", 'run: "a {{ secrets.s }} ?"', "", "cannot be sent"),

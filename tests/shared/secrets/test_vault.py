@@ -77,6 +77,7 @@ def test_a_failure_names_its_cause(cli, fake, vault, reference, environment, wor
     assert fake.lines == []
 
 
+@pytest.mark.vm
 def test_concurrent_runs_generate_one_value_and_keep_the_other_keys(cli, fake, vault):
     vault.put("net/shared", other="kept")
     job = cli.write(

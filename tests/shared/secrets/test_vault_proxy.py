@@ -2,7 +2,7 @@
 
 import pytest
 
-from bootstrapper._shared.secrets.vault_proxy import proxy_for
+from bootstrapper._shared.proxies import proxy_for
 from tests.lab.http_server import Server
 from tests.lab.vault import VaultServer
 

@@ -1,4 +1,6 @@
-"""A driver that the image does not have travels through both resources."""
+"""A driver that the image does not have travels through both resources, and files through the plugin."""
+
+import random
 
 import pytest
 
@@ -33,3 +35,25 @@ def test_a_carried_driver_is_used_and_a_change_to_it_is_an_update(tenant, cli, f
     assert sorted(fake.commands[4:]) == ["UPDATE", "UPDATE", "second", "second"]
     settle(tenant)
     stack.delete().ends("DELETE_COMPLETE")
+
+
+@pytest.mark.long
+def test_a_changed_file_is_an_update_and_a_delete_has_the_stored_files(tenant, fake):
+    step = """- {run: "{% include 'parts/say.j2' %}", actions: [CREATE, UPDATE, DELETE]}"""
+    job = fake.job(head="files: [parts/*]"), step
+    # Too large for user-data.
+    noise = random.Random(1).randbytes(30_000).hex()
+
+    def stack_with(word):
+        given = {"parts/say.j2": {"get_file": "say.j2"}, "parts/noise": noise}
+        text = "\ufeff" + word + " {{ action }} {{ files['parts/noise'] | length }}\r\n"
+        return {"resources": {"job": job_resource(*job, files=given)}, "files": {"say.j2": text}}
+
+    with pytest.raises(AssertionError, match="matches no file"):
+        tenant.stack({"job": job_resource(*job, files={"say.j2": "x"})})
+    stack = tenant.stack(**stack_with("first"))
+    stack.ends("CREATE_COMPLETE")
+    stack.update(**stack_with("second")).ends("UPDATE_COMPLETE")
+    stack.delete().ends("DELETE_COMPLETE")
+    said = [command for command in fake.commands if command.endswith("60000")]
+    assert said == ["first CREATE 60000", "second UPDATE 60000", "second DELETE 60000"]

@@ -50,6 +50,7 @@ def test_edge_router_portable(tenant, cli, router, address):
     stack.delete().ends("DELETE_COMPLETE")
 
 
+@pytest.mark.long
 def test_service_vm(tenant, address):
     """The appliance is a process guest, which is rebuilt sooner than a machine."""
     stack = launch(tenant, "service-vm.yaml", appliance_image=PROCESS, address=address)
@@ -73,4 +74,7 @@ def test_the_plugin_loads_in_heats_environment_without_the_workers_libraries(add
         "import sys; sys.modules.update(dict.fromkeys(['paramiko', 'hvac', 'pycdlib'])); "
         "from bootstrapper.heat import resource_mapping; print(*resource_mapping())"
     )
-    assert subprocess.check_output([layout.VENV / "bin/python", "-c", script]) == b"Bootstrapper::Job\n"
+    assert (
+        subprocess.check_output([layout.VENV / "bin/python", "-c", script])
+        == b"Bootstrapper::Job Bootstrapper::Deployment\n"
+    )

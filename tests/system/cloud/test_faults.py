@@ -23,6 +23,7 @@ def stalled(tenant, fake, release):
     return start
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("frozen", "sign"),
     [("barbican", "users"), ("nova-scheduler", "build requests")],
@@ -139,6 +140,7 @@ def test_an_exhausted_quota_is_named_and_an_update_goes_on(tenant, fake):
     stack.delete().ends("DELETE_COMPLETE")
 
 
+@pytest.mark.long
 def test_a_stack_that_times_out_takes_its_worker_with_it(tenant, fake, release):
     resources = {"job": job_resource(fake.job(), STEPS, actions=["CREATE"], timeout=10_000)}
     stack = tenant.stack(resources, timeout_mins=1)

@@ -16,6 +16,7 @@ EVERY_ACTION = """\
 """
 
 
+@pytest.mark.long
 def test_two_resources_each_run_for_their_own_actions_once(tenant, fake):
     job = fake.job(head=HEAD), EVERY_ACTION
     stack = tenant.stack(

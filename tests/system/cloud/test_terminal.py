@@ -20,6 +20,7 @@ pytestmark = [pytest.mark.cloud, pytest.mark.timeout(400)]
 ON = ("--on", "openstack", "--image", PROCESS)
 
 
+@pytest.mark.long
 def test_an_uploaded_image_configures_a_real_router_with_clouds_yaml(tenant, cli, router, address):
     auth = {k[3:].lower(): cli.environment.pop(k) for k in list(cli.environment) if k.startswith("OS_")}
     cloud = {

@@ -22,6 +22,7 @@ pytestmark = [pytest.mark.cloud, pytest.mark.timeout(400)]
 EXAMPLES = shipped("templates") / "watch"
 
 
+@pytest.mark.long
 def test_a_group_is_followed_through_zaqar_and_a_server_that_vanishes_is_found(tenant, cli, router, address):
     def neighbours():
         return set(re.findall(r"neighbor (\S+) description (\S+)", router.vtysh("show running-config")))

@@ -126,6 +126,7 @@ def drawn(chance):
     return {f"/pools/{name}": {"name": name} | fields(0) for name in names}
 
 
+@pytest.mark.vm
 @pytest.mark.parametrize("api", ["merge", "shallow", None], indirect=True)
 def test_a_then_b_is_b_alone_and_delete_leaves_the_objects_as_found(api, direct):
     for seed in range(int(os.environ.get("PAIRS", "8"))):

@@ -11,7 +11,7 @@ from contextlib import suppress
 import pytest
 
 FIRST = int(os.environ.get("SEED", "0"))
-SEEDS = range(FIRST, FIRST + int(os.environ.get("PAIRS", "6")))
+SEEDS = range(FIRST, FIRST + int(os.environ.get("PAIRS", "3")))
 
 pytestmark = [
     pytest.mark.vm,

@@ -122,6 +122,7 @@ def test_a_pager_is_answered_and_leaves_no_trace(box, marker, erasure):
     assert_in_step(session)
 
 
+@pytest.mark.vm
 @pytest.mark.parametrize("log", LOGS)
 @pytest.mark.parametrize("layout", ["{log}\n", "\n{log}\n", "\n{log}", "\n{log}\n{prompt}"])
 def test_a_log_line_after_the_prompt_is_neither_output_nor_error(box, log, layout):

@@ -21,6 +21,7 @@ def run_with(cli, router, steps, meanwhile, head=HEAD):
     return cli.finish(running)
 
 
+@pytest.mark.vm
 @pytest.mark.parametrize("driver", ["frr", "netmiko:cisco_ios"])
 def test_what_a_daemon_has_lost_behind_the_session_is_repeated(cli, router, driver):
     head = HEAD.replace("driver: frr", f"driver: '{driver}'")

@@ -28,6 +28,7 @@ def second():
         yield fake
 
 
+@pytest.mark.vm
 @pytest.mark.parametrize("how", ["refuses", "is silent", "hangs in the step"])
 def test_the_others_get_their_steps(direct, fake, second, how):
     fake.on("gone", lambda line: line.hang())

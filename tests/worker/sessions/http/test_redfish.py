@@ -50,6 +50,7 @@ def system_of(bmc):
         return session.get(url, auth=("admin", PASSWORD), verify=bmc.certificate.file, timeout=30).json()
 
 
+@pytest.mark.vm
 def test_the_example_boots_a_server_from_the_network(cli, direct, bmc):
     example = parts.CHECKOUT / "templates/jobs/redfish-boot.yaml"
     found = system_of(bmc)
