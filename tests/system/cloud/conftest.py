@@ -27,6 +27,9 @@ def tenant(shared_tenant):
     """Every test also shows that it leaves no server, port, user, credential, copy or ACL entry."""
     before = shared_tenant.leftovers()
     yield shared_tenant
+    # Pytest shows this if the test fails.
+    for server in shared_tenant.servers():
+        print(shared_tenant.describe(server))
     # Something of an earlier test's may have gone meanwhile: Nova hides a server before it deletes its row.
     for what, rows in shared_tenant.leftovers().items():
         assert not Counter(rows.splitlines()) - Counter(before.get(what, "").splitlines()), what

@@ -130,6 +130,12 @@ class Tenant:
     def console(self, server):
         return self.connection.compute.get_server_console_output(server)["output"]
 
+    def describe(self, server):
+        """Its status, and the end of its console or Nova's reason for giving none."""
+        body = {"os-getConsoleOutput": {"length": 60}}
+        answer = self.admin.compute.post(f"/servers/{server.id}/action", json=body, raise_exc=False)
+        return f"{server.name} is {server.status}:\n{answer.json().get('output', answer.text)}"
+
     def leftovers(self):
         """Whatever a worker may have had, by the services' own databases."""
         queries = {
