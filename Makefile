@@ -72,7 +72,7 @@ vault: .cache/vault/bin/vault
 haproxy3: .cache/haproxy3/haproxy
 
 .cache/haproxy3/haproxy:
-	scripts/unpack_haproxy.sh $(@D) trixie
+	scripts/unpack_program.sh $(@D) trixie haproxy /usr/sbin/haproxy
 
 # The other Pythons that `make test-install` installs the package into, and an old Heat on the oldest of them.
 pythons: .cache/python3.12/bin/python .cache/python3.13/bin/python .cache/old-heat/installed

@@ -24,6 +24,7 @@ def main(command):
     if os.geteuid() != 0:
         sys.exit("lab: needs root, for its namespaces")
     install.debian_packages()
+    install.switch()
     install.services()
     # Standard output belongs to the command.
     with redirect_stdout(sys.stderr):

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bootstrapper._control.image import tools
-from tests.lab.openstack.layout import CHECKOUT, LOCK_FILE, SYSTEM_PATH, VENV
+from tests.lab.openstack.layout import CHECKOUT, LOCK_FILE, SYSTEM_PATH, VENV, VSWITCHD
 from tests.lab.parts import in_turn
 
 PROGRAMS = tools.DEBIAN_PACKAGES | {
@@ -26,7 +26,7 @@ PROGRAMS = tools.DEBIAN_PACKAGES | {
     "mke2fs": "e2fsprogs",
     "ovn-controller": "ovn-host",
     "ovn-northd": "ovn-central",
-    "ovs-vswitchd": "openvswitch-switch",
+    "ovs-vsctl": "openvswitch-switch",
     "pkg-config": "pkg-config",
     "qemu-system-x86_64": "qemu-system-x86",
     "rabbitmq-server": "rabbitmq-server",
@@ -76,6 +76,14 @@ def debian_packages():
         with _no_service_starts():
             _run(*apt, "update")
             _run(*apt, "install", "--no-install-recommends", *missing, env=quiet)
+
+
+def switch():
+    with in_turn("lab-install"):
+        if not VSWITCHD.exists():
+            print("lab: installing Open vSwitch", file=sys.stderr)
+            package = ["trixie", "openvswitch-switch", "/usr/lib/openvswitch-switch/ovs-vswitchd"]
+            _run(CHECKOUT / "scripts/unpack_program.sh", VSWITCHD.parent, *package)
 
 
 def services():

@@ -5,6 +5,8 @@ from pathlib import Path
 CHECKOUT = Path(__file__).parents[3]
 CACHE = CHECKOUT / ".cache/openstack"
 VENV = CACHE / "venv"
+# Debian 13's. In user space, Debian 12's now and then aborts in its connection tracking.
+VSWITCHD = CHECKOUT / ".cache/openvswitch/ovs-vswitchd"
 LOCK_FILE = Path(__file__).with_name("requirements.txt")
 
 # Each lab mounts its temporary folder here, in its own mount namespace. So paths in cached databases

@@ -27,6 +27,7 @@ from tests.lab.openstack.layout import (
     SERIAL_PROXY_PORT,
     SYSTEM_PATH,
     VENV,
+    VSWITCHD,
 )
 from tests.lab.waiting import wait_until
 
@@ -78,7 +79,7 @@ COMMANDS = {
         "--remote=punix:/run/openvswitch/db.sock",
         "--remote=ptcp:6640:127.0.0.1",
     ],
-    "ovs-vswitchd": ["ovs-vswitchd", "--pidfile"],
+    "ovs-vswitchd": [VSWITCHD, "--pidfile"],
     "ovn-northd": ["ovn-northd", f"--ovnnb-db={OVSDB}", f"--ovnsb-db={OVSDB}"],
     "ovn-controller": ["ovn-controller", "--pidfile"],
     "libvirtd": ["unshare", "--mount", Path(__file__).with_name("libvirtd.sh")],

@@ -4,10 +4,10 @@ import subprocess
 import uuid
 
 from tests.lab.openstack import services
-from tests.lab.openstack.layout import DATA, EXTERNAL_GATEWAY, MTU, OVSDB, PHYSICAL_NETWORK, VM_HOST
+from tests.lab.openstack.layout import DATA, EXTERNAL_GATEWAY, MTU, OVSDB, PHYSICAL_NETWORK, VM_HOST, VSWITCHD
 
 SCHEMAS = {
-    "switch": "/usr/share/openvswitch/vswitch.ovsschema",
+    "switch": VSWITCHD.parent / "tree/usr/share/openvswitch/vswitch.ovsschema",
     "north": "/usr/share/ovn/ovn-nb.ovsschema",
     "south": "/usr/share/ovn/ovn-sb.ovsschema",
 }
