@@ -6,6 +6,7 @@ import os
 import subprocess
 import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -86,6 +87,31 @@ def test_the_command_line_client_logs_in_as_a_member():
     for listing in (["stack", "list"], ["secret", "list"]):
         subprocess.run(["openstack", *listing], check=True)
     assert subprocess.run(["openstack", "user", "list"]).returncode != 0
+
+
+def test_keystone_judges_each_of_several_requests_by_its_own_token(cloud):
+    """Only a project's token may list trusts. Meanwhile a domain's grants roles, as for a worker."""
+    login = v3.Password(
+        os.environ["OS_AUTH_URL"],
+        username="heat_domain_admin",
+        password=layout.PASSWORD,
+        user_domain_name="heat",
+        domain_name="heat",
+    )
+    admin = session.Session(login, verify=os.environ["OS_CACERT"])
+    access = login.get_access(admin)
+    own_role = f"/domains/{access.domain_id}/users/{access.user_id}/roles/{access.role_ids[0]}"
+    trusts = f"/OS-TRUST/trusts?trustor_user_id={cloud.current_user_id}"
+
+    def statuses(client, method, path):
+        address = layout.url("keystone", f"/v3{path}")
+        return {client.request(address, method, raise_exc=False).status_code for _ in range(30)}
+
+    with ThreadPoolExecutor() as pool:
+        grants = pool.submit(statuses, admin, "PUT", own_role)
+        lists = [pool.submit(statuses, client, "GET", trusts) for client in (cloud.session, admin) * 2]
+    assert grants.result() == {204}
+    assert [each.result() for each in lists] == [{200}, {403}] * 2
 
 
 def test_the_image_with_ansible_is_there(cloud):

@@ -29,6 +29,9 @@ class Stack:
 
     def call(self, method, path, **options):
         response = self.heat.request(path, method, raise_exc=False, **options)
+        if response.status_code >= 500:
+            # The answer does not name the cause.
+            print(control.log("heat-engine")[-8000:])
         assert response.ok, response.text
         return response
 

@@ -1,6 +1,7 @@
 """Serves a project's own WSGI application with gunicorn."""
 
 import importlib
+import io
 import threading
 
 from tests.lab.openstack.faults import with_faults
@@ -49,6 +50,22 @@ def alone_at_first(application):
     return serve
 
 
+def always_alone(application):
+    """Serve one request at a time, as clouds do with `threads=1` for Keystone.
+
+    It keeps the caller's token where all threads share it, and so would judge a request by another's.
+    """
+    turn = threading.Lock()
+
+    def serve(environ, start_response):
+        # A caller that stops in the middle of its body must not hold up the others.
+        environ["wsgi.input"] = io.BytesIO(environ["wsgi.input"].read())
+        with turn:
+            return application(environ, start_response)
+
+    return serve
+
+
 def under_prefix(application):
     """Serve it under /internal too, so that a test can give the catalog endpoints that differ."""
 
@@ -85,6 +102,7 @@ def serve_api(name, announce):
                 self.cfg.set(key, value)
 
         def load(self):
-            return with_faults(name, under_prefix(alone_at_first(load_application(name))))
+            in_turn = always_alone if name == "keystone" else alone_at_first
+            return with_faults(name, under_prefix(in_turn(load_application(name))))
 
     Server().run()
