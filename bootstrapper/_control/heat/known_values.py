@@ -38,15 +38,15 @@ def written_names(resource: Any, key: str) -> list[str] | None:
     return list(resource.properties[key] or {})
 
 
-def stored_properties(resource: Any) -> Mapping[str, Any] | None:
-    """In an update, those that the resource has now. Heat validates a new stack, with the old one's id."""
+def has_changed(resource: Any, keys: tuple[str, ...]) -> bool:
+    """Whether the resource is new, or an update changes any of these properties."""
+    # For an update, Heat validates a new stack with the old one's id.
     stack_id = resource.stack.parameters.get("OS::stack_id", "")
     row = Resource.get_by_name_and_stack(resource.context, resource.name, stack_id)
-    return row.properties_data if row else None
-
-
-def has_changed(resource: Any, key: str, stored: Mapping[str, Any] | None) -> bool:
-    return not stored or bool(function.resolve(resource.properties.data.get(key)) != stored.get(key))
+    stored = row.properties_data if row else None
+    if not stored:
+        return True
+    return any(function.resolve(resource.properties.data.get(key)) != stored.get(key) for key in keys)
 
 
 def may_make(stack: Any, types: tuple[str, ...], name: str) -> bool:

@@ -43,11 +43,10 @@ class _Checked:
 def validate(resource: Any) -> None:
     job = _check_job(resource)
     # Until a nested stack is made, its parameters may be placeholders too, and nothing tells which.
-    if job and resource.stack.strict_validate and is_known(resource, "job"):
-        stored = known_values.stored_properties(resource)
-        if any(has_changed(resource, key, stored) for key in _DEFINITION):
-            _check_values(resource, job)
-            _check_barbican(resource, job)
+    is_real = resource.stack.strict_validate and is_known(resource, "job")
+    if job and is_real and has_changed(resource, _DEFINITION):
+        _check_values(resource, job)
+        _check_barbican(resource, job)
     validate_placement(resource)
 
 
@@ -57,8 +56,7 @@ def validate_placement(resource: Any) -> None:
     # A nested stack cannot see what the others are making.
     if not resource.stack.strict_validate or resource.stack.nested_depth:
         return
-    stored = known_values.stored_properties(resource)
-    if any(has_changed(resource, key, stored) for key in _PLACEMENT):
+    if has_changed(resource, _PLACEMENT):
         _check_cloud(resource)
 
 

@@ -58,7 +58,7 @@ def _upload(
             if differences != []:
                 target.write(transfer)
             return None if differences is None else bool(differences)
-        if transfer.is_checked and not upload_shell.is_unix(channel):
+        if transfer.is_checked and not upload_shell.is_unix(channel.get_transport()):
             upload_scp.send(channel, file, transfer)
             return None
     # A device may allow one command for each login, and not wait long for it.
@@ -70,9 +70,9 @@ def _upload(
 
 def _target(channel: paramiko.Channel, protocol: str, file: UploadFile) -> _Target | None:
     """None if only plain scp is left."""
-    if protocol == "scp":
-        return upload_shell.find(channel, file) if upload_shell.is_unix(channel) else None
     session = channel.get_transport()
+    if protocol == "scp":
+        return upload_shell.find(channel, file) if upload_shell.is_unix(session) else None
     try:
         return SftpTarget(sftp_client.start(channel), file)
     except (paramiko.SFTPError, *SSH_ERRORS):

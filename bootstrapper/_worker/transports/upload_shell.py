@@ -44,11 +44,7 @@ cat "$draft" 1<> "$file"; cut_at "$size"
 """
 
 
-def is_unix(channel: paramiko.Channel) -> bool:
-    return _is_unix(channel.get_transport())
-
-
-def _is_unix(session: paramiko.Transport) -> bool:
+def is_unix(session: paramiko.Transport) -> bool:
     return bool(re.search("OpenSSH|dropbear", session.remote_version))
 
 
@@ -132,7 +128,7 @@ def _feed(writer: paramiko.Channel, chunks: Iterator[bytes], transfer: Transfer)
 
 def digest_of(session: paramiko.Transport, path: str) -> str | None:
     """None if the server has no shell or no sha256sum, or the user may not read the file."""
-    if not _is_unix(session):
+    if not is_unix(session):
         return None
     with suppress(*SSH_ERRORS), session.open_session() as channel:
         _start(channel, _DIGEST, _as_operand(path))
@@ -148,7 +144,7 @@ class DraftGuard:
 
     def __init__(self, session: paramiko.Transport, draft: str) -> None:
         self._channel: paramiko.Channel | None = None
-        if _is_unix(session):
+        if is_unix(session):
             with suppress(*SSH_ERRORS):
                 self._channel = session.open_session()
                 _start(self._channel, _GUARD, _as_operand(draft))

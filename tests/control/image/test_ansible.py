@@ -41,13 +41,6 @@ def job(cli):
 
 
 @pytest.fixture
-def user(cli, machine):
-    user = machine.user()
-    cli.environment["HOST_PASSWORD"] = user.password
-    return user
-
-
-@pytest.fixture
 def run(cli, image, job, sshd, user):
     def run(host_key):
         inputs = {

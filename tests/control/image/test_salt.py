@@ -51,13 +51,6 @@ def image():
 
 
 @pytest.fixture
-def user(cli, machine):
-    user = machine.user()
-    cli.environment["HOST_PASSWORD"] = user.password
-    return user
-
-
-@pytest.fixture
 def run(cli, image, sshd, user):
     def run(host_key):
         public = Path(f"{host_key}.pub").read_text().strip()
