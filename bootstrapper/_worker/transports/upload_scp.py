@@ -39,7 +39,7 @@ def send(channel: paramiko.Channel, file: UploadFile, transfer: Transfer) -> Non
     # A device has no shell to remove quotes, so a plain path such as flash:/x.lic gets none.
     client = SCPClient(session, socket_timeout=None, sanitize=lambda raw: shlex.quote(raw.decode()).encode())
     client.channel = channel
-    if is_unix(channel.get_transport()) and not file.keeps & stat.S_IROTH:
+    if is_unix(session) and not file.keeps & stat.S_IROTH:
         # Without this the umask applies, and a file that exists keeps its mode. A device may not know it.
         client.scp_command += b" -p"
     # Devices do not know '--'.
