@@ -3,6 +3,7 @@
 import pytest
 
 from tests.drivers.test_frr import job
+from tests.lab.logins import kill_logins
 
 pytestmark = pytest.mark.in_process
 
@@ -93,7 +94,7 @@ def test_a_router_that_restarts_in_mid_job_ends_up_with_all_of_it(cli, router):
     running = cli.start("run", cli.write(HEAD, BGP, steps), "--json")
     assert any("show running-config ..." in line for line in running.stderr)
     router.stop("sshd")
-    router.inside("sh", "-c", "kill -9 $(ps -u netops -o pid=)")
+    kill_logins(router, router.username)
     router.start_frr()
     router.vtysh("configure terminal", "hostname back", "ip prefix-list BACK description hostname back")
     router.start_sshd()

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from tests.drivers.test_whole_frr import HEAD
+from tests.lab.logins import kill_logins
 
 BGP = "- {name: bgp, config: [router bgp 65000, neighbor 192.0.2.1 remote-as 65001]}\n"
 GO = "ip route 203.0.113.0/24 blackhole"
@@ -60,7 +61,7 @@ def test_what_is_lost_across_a_reconnection_is_repeated(cli, router):
     running = cli.start("run", cli.write(HEAD, steps), "--json")
     assert any("wait ..." in line for line in running.stderr)
     router.restart("bgpd")
-    router.inside("sh", "-c", "kill -9 $(ps -u netops -o pid=)")
+    kill_logins(router, router.username)
     assert "repeating 'bgp'" in cli.finish(running).succeeded().err
     assert "neighbor 192.0.2.1 remote-as 65001" in router.saved()
 

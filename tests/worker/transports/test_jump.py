@@ -12,6 +12,7 @@ import pytest
 from bootstrapper._shared.errors import Kind, LoginRefused
 from bootstrapper._worker.transports import ssh, tcp
 from bootstrapper._worker.transports.base import HostKey
+from tests.lab.logins import kill_logins
 from tests.lab.machine import sockets
 from tests.lab.waiting import wait_until
 from tests.worker.transports.calls import endpoint, failure, fingerprint_of, read_until, soon
@@ -107,8 +108,7 @@ def test_the_socket_carries_tls(link, tmp_path):
 
 def test_a_jump_host_that_dies_closes_the_socket(link, machine, user):
     near, _ = link
-    processes = machine.inside("ps", "-o", "pid=", "-u", user.name).split()
-    machine.inside("sh", "-c", 'kill -9 "$@"', "sh", *processes)
+    kill_logins(machine, user.name)
     assert near.recv(1) == b""
 
 

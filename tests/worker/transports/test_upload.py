@@ -11,6 +11,7 @@ from bootstrapper._shared.errors import Kind
 from bootstrapper._worker.transports.upload import upload
 from bootstrapper._worker.transports.upload_file import UploadFile
 from bootstrapper._worker.transports.upload_source import StoredFile
+from tests.lab.logins import kill_logins
 from tests.lab.waiting import wait_until
 from tests.worker.transports.calls import endpoint, failure, soon
 
@@ -132,11 +133,6 @@ def test_a_stalled_upload_ends_at_the_deadline_or_with_its_link(machine, user, p
     with ThreadPoolExecutor() as pool:
         lost = pool.submit(put, server, user, protocol, "x")
         wait_until((user.home / "started").exists)
-        machine.inside("sh", "-c", 'kill -9 "$@"', "sh", *sessions(machine, user))
+        kill_logins(machine, user.name)
         assert isinstance(lost.exception(), NotSent), lost.exception()
     failure(Kind.TIMEOUT, put, server, user, protocol, "x", b"x", 0o600, Deadline.after(2))
-
-
-def sessions(machine, user):
-    rows = map(str.split, machine.inside("ps", "-o", "pid=,comm=", "-u", user.name).splitlines())
-    return [pid for pid, name in rows if name.startswith("sshd")]

@@ -18,10 +18,11 @@ from bootstrapper._worker.transports.upload import preview, upload
 from bootstrapper._worker.transports.upload_file import UploadFile
 from bootstrapper._worker.transports.upload_source import StoredFile
 from tests.lab.http_server import Server
+from tests.lab.logins import kill_logins
 from tests.lab.waiting import wait_until
 from tests.worker.transports.calls import endpoint, failure, soon
 from tests.worker.transports.test_download import DATA, cut, raw, without_length
-from tests.worker.transports.test_upload import mode_of, owned, sessions
+from tests.worker.transports.test_upload import mode_of, owned
 
 DIGEST = hashlib.sha256(DATA).hexdigest()
 OLD = b"the old one"
@@ -150,8 +151,7 @@ def test_a_cut_connection_leaves_no_draft_for_long(machine, host, way):
     with ThreadPoolExecutor() as pool:
         lost = pool.submit(host.put, host.url(raw(head, DATA[:-1], lambda: is_cut.wait(60) and b"")))
         wait_until(host.has_draft)
-        # One may end by itself when another is killed.
-        machine.inside("sh", "-c", 'kill -9 "$@" || true', "sh", *sessions(machine, host.user))
+        kill_logins(machine, host.user.name)
         is_cut.set()
         assert isinstance(lost.exception(), NotSent), lost.exception()
     assert host.file.read_bytes() == OLD
