@@ -8,11 +8,13 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import hvac
+from hvac.exceptions import Forbidden, InvalidRequest
 
 from tests.lab import parts
 from tests.lab.waiting import wait_until
 
 POLICY = 'path "secret/data/net/*" { capabilities = ["read", "create", "update"] }'
+SPENT = -1
 
 
 def free_port():
@@ -72,7 +74,13 @@ class VaultServer:
         return self.client.read(f"secret/data/{path}")["data"]["data"]
 
     def live_tokens(self):
-        return len(self.client.auth.token.list_accessors()["data"]["keys"])
+        """The accessors of the tokens that still work. Vault lists a spent one until it gets round to it."""
+        return set(filter(self._works, self.client.auth.token.list_accessors()["data"]["keys"]))
+
+    def _works(self, accessor):
+        with suppress(Forbidden, InvalidRequest):
+            return self.client.auth.token.lookup_accessor(accessor)["data"]["num_uses"] != SPENT
+        return False
 
 
 class Gateway(ThreadingHTTPServer):

@@ -153,18 +153,17 @@ def vault(tmp_path_factory):
 def test_a_killed_workers_token_is_revoked_if_its_policies_allow(cli, fake, vault, default_policy):
     vault.client.write_data("auth/approle/role/net", data={"token_no_default_policy": not default_policy})
     cli.environment |= vault.approle()
-    tokens = vault.client.auth.token
-    before, release = set(tokens.list_accessors()["data"]["keys"]), threading.Event()
+    before, release = vault.live_tokens(), threading.Event()
     fake.on("set", lambda line: release.wait(60))
     head = "timeout: 100s\nsecrets: {key: 'vault:secret/net/edge#key'}"
     running = cli.start("run", cli.write(fake.job(head=head), "- run: set {{ secrets.key }}"), "--json")
     wait_until(lambda: fake.commands == ["set from-the-vault"], 90)
-    [own] = set(tokens.list_accessors()["data"]["keys"]) - before
-    assert (tokens.lookup_accessor(own)["data"]["ttl"] <= 101) == default_policy
+    [own] = vault.live_tokens() - before
+    assert (vault.client.auth.token.lookup_accessor(own)["data"]["ttl"] <= 101) == default_policy
     os.kill(cli.worker_pid(), signal.SIGKILL)
     cli.finish(running).failed("worker_lost")
     release.set()
-    assert (own not in tokens.list_accessors()["data"]["keys"]) == default_policy
+    assert (own not in vault.live_tokens()) == default_policy
 
 
 def test_a_step_whose_capture_cannot_be_stored_is_not_repeated_unasked(cli, fake, vault):
