@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponential
 
-from bootstrapper._shared.errors import Failure, Passing
+from bootstrapper._shared.errors import Failure, Kind, Passing
 
 T = TypeVar("T")
 
@@ -54,10 +54,13 @@ class Deadline:
     ) -> T:
         """Try until `attempt` returns, `when` declines its failure, or time is up; then raise it."""
         backoff = wait_exponential(multiplier=first_pause, max=longest_pause)
+        earlier: Failure | None = None
 
         def before_sleep(state: RetryCallState) -> None:
+            nonlocal earlier
             failure = state.outcome and state.outcome.exception()
             if isinstance(failure, Failure):
+                earlier = failure
                 notify(failure)
 
         def pause(state: RetryCallState) -> float:
@@ -66,14 +69,22 @@ class Deadline:
             return min(max(backoff(state), asked), max(0.0, self.remaining - _LAST_CHANCE))
 
         is_retried = retry_if_exception(lambda error: isinstance(error, Failure) and when(error))
-        return Retrying(
+        retrying = Retrying(
             retry=is_retried,
             wait=pause,
             stop=lambda _: self.remaining <= _LAST_CHANCE,
             before_sleep=before_sleep,
             sleep=CLOCK.get().sleep,
             reraise=True,
-        )(attempt)
+        )
+        try:
+            return retrying(attempt)
+        except Failure as last:
+            # The last try has little time, and to say that it ran out would hide what the wait was for.
+            is_cut_short = last.kind is Kind.TIMEOUT and not isinstance(last, Passing) and not self.remaining
+            if is_cut_short and earlier and earlier.reason not in last.reason:
+                last.within(f"{earlier.reason}; at the last try")
+            raise
 
 
 def retry_after(headers: Any) -> float:

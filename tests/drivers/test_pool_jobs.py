@@ -1,5 +1,7 @@
 """What needs no Salt master: the checks before a launch, odd replies, and the hand-over example."""
 
+from threading import Event
+
 import pytest
 
 from bootstrapper._shared.paths import shipped
@@ -63,11 +65,32 @@ def test_a_ping_that_was_never_sent_or_that_crashed_is_no_proof_of_death(direct,
         master.routes["POST /"] = lambda seen: (
             ping if seen.json[0]["fun"] == "test.ping" else wheel({"minions": {"web": "a key"}})
         )
-        step = "- {revoke: {name: web, any_key: true, patience: 1ms}, timeout: 1s}"
+        step = "- {revoke: {name: web, any_key: true, patience: 1ms}, timeout: 2s}"
         done = direct(SALT, step, inputs={"value": "", "port": str(master.port)})
     assert done.json["error"] == error
     assert words in done.json["reason"]
     assert {seen.json[0]["fun"] for seen in master.seen if seen.path == "/"} == {"key.print", "test.ping"}
+
+
+def test_a_wait_whose_last_poll_is_cut_short_still_says_what_it_was_for(direct):
+    """The master is a fake. It answers one ping, and holds the next."""
+    direct.secrets["password"] = "the-api-password"
+    has_answered, is_over = Event(), Event()
+
+    def answer(seen):
+        if seen.json[0]["fun"] != "test.ping":
+            return wheel({"minions": {"web": "a key"}})
+        if has_answered.is_set():
+            is_over.wait(60)
+        has_answered.set()
+        return 200, {"return": [{}]}
+
+    with Server() as master:
+        master.routes = {"POST /login": (200, {"return": [{"token": "0123456789abcdef"}]}), "POST /": answer}
+        step = "- {revoke: {name: web, any_key: true, patience: 1ms}, timeout: 3s}"
+        done = direct(SALT, step, inputs={"value": "", "port": str(master.port)})
+        is_over.set()
+    assert "a sign of life from the minion 'web'; at the last try: no whole reply" in done.json["reason"]
 
 
 def test_a_member_is_handed_over_to_another_server_and_taken_back(direct, tmp_path):
