@@ -10,6 +10,8 @@ from .console import say
 from .network_data import Link, Plan
 
 TIMEOUT_SECONDS = 30
+# udhcpc6 exits while its link has no link-local address, which comes some time after the carrier.
+DHCP6_CLIENT = ("sh", "-c", 'while :; do udhcpc6 "$@"; sleep 1; done', "sh")
 
 
 def interfaces() -> dict[str, str]:
@@ -56,7 +58,8 @@ def _configure(link: Link, metric: str) -> None:
     if link.dhcp4:
         _start_client(link, metric, "udhcpc", "-O", "staticroutes", "-O", "mtu", "-O", "search")
     if link.dhcp6:
-        _start_client(link, metric, "udhcpc6", "-O", "dns", *(["-l"] if link.dhcp6 == "stateless" else []))
+        mode = ["-l"] if link.dhcp6 == "stateless" else []
+        _start_client(link, metric, *DHCP6_CLIENT, "-O", "dns", *mode)
 
 
 def _start_client(link: Link, metric: str, *command: str) -> None:

@@ -200,9 +200,21 @@ def neutron_network(tmp_path):
         ]
         with subprocess.Popen([dnsmasq, *options]) as server:
             try:
-                yield ["-nic", "tap,ifname=tap0,script=no,model=virtio-net-pci,mac=fa:16:3e:00:00:01"]
+                yield ["-nic", "tap,id=n,ifname=tap0,script=no,model=virtio-net-pci,mac=fa:16:3e:00:00:01"]
             finally:
                 server.kill()
+
+
+def drive_for_both_dhcps(tmp_path, **files):
+    xorriso = parts.program("xorriso", "apt-get install xorriso")
+    network_data = {
+        "links": [{"id": "a", "type": "ovs", "ethernet_mac_address": "fa:16:3e:00:00:01"}],
+        "networks": [{"link": "a", "type": "ipv4_dhcp"}, {"link": "a", "type": "ipv6_dhcpv6-stateful"}],
+    }
+    folder = config_folder(tmp_path, network_data_json=json.dumps(network_data).encode(), **files)
+    drive = tmp_path / "iso"
+    subprocess.run([xorriso, "-as", "mkisofs", "-J", "-r", "-V", "config-2", "-o", drive, folder], check=True)
+    return drive
 
 
 def test_user_data_comes_from_the_metadata_service_by_a_classless_route(image, tmp_path):
@@ -213,6 +225,29 @@ def test_user_data_comes_from_the_metadata_service_by_a_classless_route(image, t
     for fact in ["192.0.2.50/24", "mtu 1450", f"{METADATA} via 192.0.2.2", "nameserver 192.0.2.53"]:
         assert fact in network
     assert re.findall(r"default via (\S+)", network) == ["192.0.2.1"]
+
+
+def test_a_link_that_comes_up_late_gets_its_addresses(image, tmp_path):
+    drive = drive_for_both_dhcps(tmp_path, user_data=report(network="ip address"))
+    monitor = tmp_path / "monitor"
+    os.mkfifo(monitor_in := monitor.with_suffix(".in"))
+    monitor.with_suffix(".out").touch()
+    command = [*machine(image, tmp_path, "pc"), "-S", "-monitor", f"pipe:{monitor}"]
+    command += ["-device", "ide-hd,drive=root,bootindex=0", "-cdrom", drive]
+    with (
+        neutron_network(tmp_path) as nic,
+        subprocess.Popen(command + nic, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as guest,
+    ):
+        try:
+            monitor_in.write_text("set_link n off\ncont\n")
+            assert any("config drive on" in line for line in guest.stdout)
+            time.sleep(3)
+            monitor_in.write_text("set_link n on\n")
+            network = reports(guest.stdout.read())["network"]
+        finally:
+            guest.kill()
+    assert "inet 192.0.2.50/24" in network
+    assert "inet6 2001:db8::50/128" in network
 
 
 def test_under_nova_a_guest_that_has_run_nothing_stays_to_have_its_console_read(image, tmp_path):
@@ -236,17 +271,7 @@ def test_under_nova_a_guest_that_has_run_nothing_stays_to_have_its_console_read(
 
 
 def test_with_no_user_data_the_guest_says_so_and_powers_off(image, tmp_path):
-    xorriso = parts.program("xorriso", "apt-get install xorriso")
-    network_data = {
-        "links": [{"id": "a", "type": "ovs", "ethernet_mac_address": "fa:16:3e:00:00:01"}],
-        "networks": [{"link": "a", "type": "ipv4_dhcp"}, {"link": "a", "type": "ipv6_dhcpv6-stateful"}],
-    }
-    files, drive = (
-        config_folder(tmp_path, network_data_json=json.dumps(network_data).encode()),
-        tmp_path / "iso",
-    )
-    subprocess.run([xorriso, "-as", "mkisofs", "-J", "-r", "-V", "config-2", "-o", drive, files], check=True)
-    disks = ["-device", "ide-hd,drive=root,bootindex=0", "-cdrom", drive]
+    disks = ["-device", "ide-hd,drive=root,bootindex=0", "-cdrom", drive_for_both_dhcps(tmp_path)]
     with neutron_network(tmp_path) as nic, metadata_service(METADATA, 80):
         console = boot(machine(image, tmp_path, "pc") + disks + nic)
     assert "config drive on /dev/sr0" in console
