@@ -3,6 +3,7 @@
 import re
 import socket
 import subprocess
+from contextlib import contextmanager
 
 
 def machine(image, folder, kind):
@@ -17,9 +18,25 @@ def machine(image, folder, kind):
     ]
 
 
+def _require_isolation():
+    assert {name for _, name in socket.if_nameindex()} <= {"lo", "tap0"}, "boot inside isolated_network()"
+
+
+@contextmanager
+def running(command):
+    """A guest whose console is read while it runs."""
+    _require_isolation()
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, **streams, text=True, errors="replace") as guest:
+        try:
+            yield guest
+        finally:
+            guest.kill()
+
+
 def boot(command):
     """Return the console of a guest that ended by itself."""
-    assert {name for _, name in socket.if_nameindex()} <= {"lo", "tap0"}, "boot inside isolated_network()"
+    _require_isolation()
     try:
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=240)
     except subprocess.TimeoutExpired as late:

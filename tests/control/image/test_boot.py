@@ -17,7 +17,7 @@ import pytest
 from bootstrapper._control.image.dependencies import dependencies_of, own_distribution
 from bootstrapper._control.launchers.host.qemu import qemu_command, write_config_drive
 from bootstrapper._shared.protocol.console_lines import has_ended, words_in
-from tests.control.image.guests import boot, machine, report, reports
+from tests.control.image.guests import boot, machine, report, reports, running
 from tests.control.image.metadata_service import metadata_service
 from tests.lab import parts
 from tests.lab.images import worker_image
@@ -234,18 +234,12 @@ def test_a_link_that_comes_up_late_gets_its_addresses(image, tmp_path):
     monitor.with_suffix(".out").touch()
     command = [*machine(image, tmp_path, "pc"), "-S", "-monitor", f"pipe:{monitor}"]
     command += ["-device", "ide-hd,drive=root,bootindex=0", "-cdrom", drive]
-    with (
-        neutron_network(tmp_path) as nic,
-        subprocess.Popen(command + nic, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as guest,
-    ):
-        try:
-            monitor_in.write_text("set_link n off\ncont\n")
-            assert any("config drive on" in line for line in guest.stdout)
-            time.sleep(3)
-            monitor_in.write_text("set_link n on\n")
-            network = reports(guest.stdout.read())["network"]
-        finally:
-            guest.kill()
+    with neutron_network(tmp_path) as nic, running(command + nic) as guest:
+        monitor_in.write_text("set_link n off\ncont\n")
+        assert any("config drive on" in line for line in guest.stdout)
+        time.sleep(3)
+        monitor_in.write_text("set_link n on\n")
+        network = reports(guest.stdout.read())["network"]
     assert "inet 192.0.2.50/24" in network
     assert "inet6 2001:db8::50/128" in network
 
@@ -255,19 +249,13 @@ def test_under_nova_a_guest_that_has_run_nothing_stays_to_have_its_console_read(
     write_config_drive(tmp_path / "iso", name="w", user_data=b"#cloud-config\n")
     disks = ["-device", "ide-hd,drive=root,bootindex=0", "-cdrom", tmp_path / "iso"]
     command = machine(image, tmp_path, "pc") + nova + disks
-    with (
-        isolated_network(),
-        subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as guest,
-    ):
-        try:
-            console = ""
-            while not has_ended(console) and (line := guest.stdout.readline()):
-                console += line.decode(errors="replace")
-            assert words_in(console).endswith("this image runs only scripts")
-            with pytest.raises(subprocess.TimeoutExpired):
-                guest.wait(3)
-        finally:
-            guest.kill()
+    with isolated_network(), running(command) as guest:
+        console = ""
+        while not has_ended(console) and (line := guest.stdout.buffer.readline()):
+            console += line.decode(errors="replace")
+        assert words_in(console).endswith("this image runs only scripts")
+        with pytest.raises(subprocess.TimeoutExpired):
+            guest.wait(3)
 
 
 def test_with_no_user_data_the_guest_says_so_and_powers_off(image, tmp_path):
