@@ -27,7 +27,8 @@ from bootstrapper._control.heat.properties import read_definition, read_settings
 from bootstrapper._control.heat.software_config import job_properties
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.runs.history import History
-from bootstrapper._control.runs.request import JobSource, RunOptions, Table, build_request, validate
+from bootstrapper._control.runs.input_sources import InputSources
+from bootstrapper._control.runs.request import JobSource, RunOptions, build_request, validate
 from bootstrapper._control.watch.config import load_watch
 from bootstrapper._kit import transcript
 from bootstrapper._shared.drivers.catalog import built_in
@@ -220,7 +221,7 @@ def check_ours(words):
         inputs = parse_assignments(given.get("assignments", ()))
         if given.get("each"):
             build_request(
-                RunOptions(source, inputs, action, Table.read(given["each"], source.job)),
+                RunOptions(source, inputs, action, InputSources(each=given["each"]).read_table(source.job)),
                 History(Ledger(Path("home"))),
             )
         else:

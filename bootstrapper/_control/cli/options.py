@@ -1,10 +1,13 @@
 """Options that several commands share."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import wraps
 from pathlib import Path
+from typing import Any
 
 import click
 
+from bootstrapper._control.runs.input_sources import InputSources
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.rows import DEFAULT_PARALLEL
 from bootstrapper._shared.job.values import Action
@@ -58,11 +61,56 @@ job_argument = click.argument("job", type=click.Path(path_type=Path))
 inputs_option = click.option(
     "-i", "--input", "assignments", multiple=True, metavar="NAME=VALUE", help="An input of the job."
 )
-each_option = click.option(
-    "--each",
+_INPUT_OPTIONS = (
+    inputs_option,
+    click.option(
+        "--inputs",
+        "inputs_file",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="Inputs from YAML or JSON. -i wins.",
+    ),
+    click.option(
+        "--ignore-extra", is_flag=True, help="Pass over columns and keys that are no input of the job."
+    ),
+    click.option("--encoding", metavar="NAME", help="That of --each or --inputs, such as cp1252."),
+)
+_ROW_OPTIONS = (
+    click.option(
+        "--each",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="A row of inputs for each appliance: CSV, .xlsx, JSON, YAML, or the output of "
+        "'ansible-inventory --list'. - is standard input.",
+    ),
+    click.option("--limit", metavar="PATTERN", help="Only the rows with these names, or in these groups."),
+)
+_SOURCE_KEYS = ("each", "limit", "ignore_extra", "encoding")
+
+
+def input_options(*, with_rows: bool = True) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """The command gets them all as one `InputSources`, named `given`."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(command)
+        def with_sources(assignments: tuple[str, ...], inputs_file: Path | None, **others: Any) -> Any:
+            sources = {key: others.pop(key) for key in _SOURCE_KEYS if key in others}
+            return command(
+                given=InputSources(parse_assignments(assignments), inputs_file, **sources), **others
+            )
+
+        for option in reversed(_INPUT_OPTIONS + (_ROW_OPTIONS if with_rows else ())):
+            option(with_sources)
+        return with_sources
+
+    return decorate
+
+
+backup_option = click.option(
+    "--backup",
     type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="CSV, JSON or YAML with a row of inputs for each appliance.",
+    metavar="DIR",
+    help="Keep each appliance's configuration here, as it was before the first change.",
 )
 parallel_option = click.option(
     "--parallel",

@@ -10,6 +10,7 @@ from bootstrapper._control.cli.launcher_options import cloud_option
 from bootstrapper._control.cli.progress import Progress
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.runs import supervisor
+from bootstrapper._control.runs.input_sources import InputSources
 from bootstrapper._control.runs.start import Corrections, next_attempt
 from bootstrapper._shared.errors import Failure, Kind, Mistake
 from bootstrapper._shared.paths import home
@@ -25,7 +26,7 @@ Examples:
   bootstrapper rerun edge-stack/bootstrap"""
 )
 @options.run_argument
-@options.inputs_option
+@options.input_options()
 @click.option("--job", type=click.Path(path_type=Path), metavar="FILE", help="A corrected job file.")
 @click.option("--from-start", is_flag=True, help="Take every step again, not just those that are not done.")
 @click.option(
@@ -33,7 +34,7 @@ Examples:
     type=click.Choice(["repeat", "skip"]),
     help="What to do with a step that was sent but never confirmed.",
 )
-@options.each_option
+@options.backup_option
 @options.parallel_option
 @options.max_failures_option
 @options.save_partial_option
@@ -41,7 +42,7 @@ Examples:
 @options.drivers_option
 @cloud_option
 @options.json_option
-def rerun(run: str, assignments: tuple[str, ...], cloud: str | None, as_json: bool, **given: Any) -> int:
+def rerun(run: str, given: InputSources, cloud: str | None, as_json: bool, **others: Any) -> int:
     """Go on with RUN in a new worker. It has the stored job and inputs, and fresh secrets.
 
     Of a fleet, only the rows that failed are run. RUN may be a Heat resource, as STACK/RESOURCE.
@@ -49,13 +50,13 @@ def rerun(run: str, assignments: tuple[str, ...], cloud: str | None, as_json: bo
     if "/" in run:
         from bootstrapper._control.cli import stacks
 
-        from_start, unknown = given.pop("from_start"), given.pop("unknown")
-        if assignments or any(given.values()):
+        from_start, unknown = others.pop("from_start"), others.pop("unknown")
+        if not given.is_empty or any(others.values()):
             raise Mistake(
                 "a Heat resource's job and inputs are its stack's; change them by updating the stack"
             )
         return stacks.rerun(run, cloud, from_start=from_start, unknown=unknown, as_json=as_json)
-    corrections = Corrections(options.parse_assignments(assignments), **given)
+    corrections = Corrections(given, **others)
     return terminal.conclude(next_attempt(Ledger(home()), run, corrections, Progress), as_json)
 
 

@@ -11,8 +11,9 @@ from bootstrapper._control.cli.launcher_options import choose_launcher, launcher
 from bootstrapper._control.cli.progress import Progress
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.ledger.state_file import SETTING
+from bootstrapper._control.runs.input_sources import InputSources
 from bootstrapper._control.runs.job_folder import folder_of
-from bootstrapper._control.runs.request import JobSource, RunOptions, Table
+from bootstrapper._control.runs.request import JobSource, RunOptions
 from bootstrapper._control.runs.start import first_attempt
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.values import CONTROL, to_action
@@ -35,7 +36,7 @@ Exit codes: 0 success, 1 the job failed, 2 an invalid job or call, 3 timed out,
 4 with --fail-on-change: a run would change something."""
 )
 @options.job_argument
-@options.inputs_option
+@options.input_options()
 @options.action_option
 @click.option("--check", is_flag=True, help="Show what would change on the appliance, and change nothing.")
 @click.option(
@@ -47,7 +48,7 @@ Exit codes: 0 success, 1 the job failed, 2 an invalid job or call, 3 timed out,
     metavar="FILE",
     help="Keep the state of 'ensure' here, and not in the ledger.",
 )
-@options.each_option
+@options.backup_option
 @options.parallel_option
 @options.max_failures_option
 @options.previous_option
@@ -64,12 +65,12 @@ Exit codes: 0 success, 1 the job failed, 2 an invalid job or call, 3 timed out,
 @options.json_option
 def run(
     job: Path,
-    assignments: tuple[str, ...],
+    given: InputSources,
     action: str,
     check: bool,
     fail_on_change: bool,
     state: Path | None,
-    each: Path | None,
+    backup: Path | None,
     parallel: int | None,
     max_failures: int | None,
     previous: str | None,
@@ -89,13 +90,13 @@ def run(
         raise Mistake("--check takes no request id")
     if request_id is not None and (not request_id or CONTROL.search(request_id)):
         raise Mistake("a request id is one line of text")
-    if each is None and (parallel or max_failures is not None):
+    if not given.is_fleet and (parallel or max_failures is not None):
         raise Mistake("--parallel and --max-failures are for '--each FILE'")
     source = JobSource.read(job, driver_folders)
-    inputs, wanted = options.parse_assignments(assignments), to_action(action)
-    table = Table.read(each, source.job) if each else None
+    inputs, wanted = given.read_inputs(source.job), to_action(action)
+    table = given.read_table(source.job)
     asked = RunOptions(
-        source, inputs, wanted, table, parallel, max_failures, check, save_partial, keep_worker
+        source, inputs, wanted, table, parallel, max_failures, check, save_partial, keep_worker, backup
     )
     launcher = choose_launcher(folder_of(job), **where)
     if state:

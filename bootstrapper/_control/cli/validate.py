@@ -6,20 +6,19 @@ import click
 
 from bootstrapper._control.cli import options, terminal
 from bootstrapper._control.runs import request
+from bootstrapper._control.runs.input_sources import InputSources
 from bootstrapper._shared.protocol.result import SUCCESS, Result
 
 
 @click.command()
 @options.job_argument
-@options.inputs_option
+@options.input_options(with_rows=False)
 @options.drivers_option
 @options.json_option
-def validate(
-    job: Path, assignments: tuple[str, ...], driver_folders: tuple[Path, ...], as_json: bool
-) -> None:
+def validate(job: Path, given: InputSources, driver_folders: tuple[Path, ...], as_json: bool) -> None:
     """Check JOB, and the inputs if any are given. It contacts nothing, and reads no secret."""
     source = request.JobSource.read(job, driver_folders)
-    request.validate(source, options.parse_assignments(assignments))
+    request.validate(source, given.read_inputs(source.job))
     if as_json:
         terminal.say_json(Result(None, SUCCESS, None, None, "", job=str(source.job.name)))
     else:

@@ -1,7 +1,6 @@
 """Builds a run's work from a job file, its inputs and its rows, with every check that needs no worker."""
 
 import dataclasses
-import logging
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from msgspec.structs import replace
 
 from bootstrapper._control.ledger.subject import Subject
 from bootstrapper._control.runs.history import History, HistoryReader
+from bootstrapper._control.runs.input_sources import Table
 from bootstrapper._control.runs.job_files import read_files
 from bootstrapper._control.runs.job_folder import check_paths, folder_of, refuse_secret_files
 from bootstrapper._control.runs.known_secrets import add_secret_inputs
@@ -22,14 +22,12 @@ from bootstrapper._shared.job.files import JobFile
 from bootstrapper._shared.job.inputs import convert_inputs
 from bootstrapper._shared.job.load import load_job, with_files
 from bootstrapper._shared.job.model import Job
-from bootstrapper._shared.job.rows import DEFAULT_PARALLEL, CheckedRow, check_rows, read_rows
+from bootstrapper._shared.job.rows import DEFAULT_PARALLEL, CheckedRow, check_rows
 from bootstrapper._shared.job.values import CONTROL, Action
 from bootstrapper._shared.job.yaml_loader import in_file, read_text
 from bootstrapper._shared.preflight.check import check_job
 from bootstrapper._shared.preflight.dry_render import DryRenderer
 from bootstrapper._shared.protocol.order import Checkpoint, Fleet, Row, Work, share_inputs
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -67,31 +65,6 @@ class JobSource:
 
 
 @dataclass(frozen=True)
-class Table:
-    """A fleet's rows as they were given, and where."""
-
-    name: str
-    rows: list[dict[str, Any]]
-    # Stored rows keep their names, whatever inputs are changed.
-    names: list[str] = field(default_factory=list)
-
-    @classmethod
-    def read(cls, file: Path, job: Job) -> "Table":
-        with in_file(file):
-            if file.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
-                raise Mistake("this is a workbook; save the sheet as CSV")
-            skipped: list[int] = []
-            rows = read_rows(read_text(file), job, file.suffix, skipped.append)
-            if not rows:
-                raise Mistake("the file has no rows")
-        if skipped:
-            lines = ", ".join(f"line {line}" for line in skipped[:20])
-            more = f" and {len(skipped) - 20} more" if len(skipped) > 20 else ""
-            log.info("%s: skipped as a title or a comment: %s%s", file, lines, more)
-        return cls(str(file), rows)
-
-
-@dataclass(frozen=True)
 class RunOptions:
     """What the operator asks for. With a table, `inputs` are those that its rows do not give."""
 
@@ -104,6 +77,8 @@ class RunOptions:
     dry_run: bool = False
     save_partial: bool = False
     keep_worker: bool = False
+    # The folder for each appliance's configuration as it was.
+    backup: Path | None = None
 
 
 @dataclass

@@ -13,10 +13,11 @@ from bootstrapper._control.ledger.state_file import SETTING, StateFile
 from bootstrapper._control.runs import request_ids
 from bootstrapper._control.runs.earlier_rows import EarlierRow, previous_rows, rows_of
 from bootstrapper._control.runs.history import History
+from bootstrapper._control.runs.input_sources import InputSources, Table
 from bootstrapper._control.runs.job_files import check_unchanged
 from bootstrapper._control.runs.job_folder import check_paths, folder_of, refuse_secret_files
 from bootstrapper._control.runs.registry import LauncherChoice
-from bootstrapper._control.runs.request import JobSource, Request, RunOptions, Table, build_request
+from bootstrapper._control.runs.request import JobSource, Request, RunOptions, build_request
 from bootstrapper._control.runs.supervisor import Observe, lock_run, supervise
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.agent import asks_for_agent
@@ -34,9 +35,8 @@ log = logging.getLogger(__name__)
 class Corrections:
     """What a rerun is to do otherwise than the attempt before it."""
 
-    inputs: Mapping[str, str]
+    given: InputSources
     job: Path | None
-    each: Path | None
     driver_folders: tuple[Path, ...]
     from_start: bool
     # "repeat" or "skip", for the steps that were sent but never confirmed.
@@ -45,6 +45,7 @@ class Corrections:
     max_failures: int | None
     save_partial: bool
     keep_worker: bool
+    backup: Path | None
 
 
 def first_attempt(
@@ -86,7 +87,7 @@ def next_attempt(ledger: Ledger, prefix: str, corrections: Corrections, observe:
         last = ledger.find(run_id)
         attempt, result = last.attempt, last.result()
         has_new_code = bool(corrections.job or corrections.driver_folders)
-        has_news = has_new_code or corrections.from_start or corrections.inputs or corrections.each
+        has_news = has_new_code or corrections.from_start or not corrections.given.is_empty
         if (waited or result.status == SUCCESS) and not has_news:
             log.info("run %s has its result; --from-start would take every step again", run_id)
             return result
@@ -162,22 +163,24 @@ def _corrected(
         source = stored
     source = source.with_drivers(work.drivers, corrections.driver_folders)
     still_given = partial(_still_given, source.job, defaults_of(stored.job) if corrections.job else {})
+    given = corrections.given
+    new_inputs = given.read_inputs(source.job)
     table = None
     if not attempt.rows:
-        if corrections.each or corrections.parallel or corrections.max_failures is not None:
+        if given.is_fleet or corrections.parallel or corrections.max_failures is not None:
             reason = f"run {attempt.run} is no fleet, so it takes no --each, --parallel or --max-failures"
             raise Mistake(reason)
-    elif corrections.each:
-        table = Table.read(corrections.each, source.job)
+    elif given.is_fleet:
+        table = given.read_table(source.job)
     else:
         table = Table(f"run {attempt.run}", [still_given(row.inputs) for row in rows.values()], list(rows))
         for inputs, row in zip(table.rows, rows.values(), strict=True):
             # New inputs are a cure for the rows that failed, and no reason to touch the others.
             if for_all_rows or not row.succeeded:
-                inputs.update(corrections.inputs)
+                inputs.update(new_inputs)
     return RunOptions(
         source,
-        {**still_given(work.inputs), **corrections.inputs},
+        {**still_given(work.inputs), **new_inputs},
         work.action,
         table,
         corrections.parallel or attempt.parallel,
@@ -185,6 +188,7 @@ def _corrected(
         attempt.check,
         corrections.save_partial,
         corrections.keep_worker,
+        corrections.backup,
     )
 
 

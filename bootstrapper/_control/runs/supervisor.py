@@ -197,6 +197,9 @@ def _follow(
 def _interruptions() -> Iterator[threading.Event]:
     """Ctrl-C asks for the run to stop. It must not break off the reaping."""
     interrupted = threading.Event()
+    if threading.current_thread() is not threading.main_thread():  # Only that one may have handlers.
+        yield interrupted
+        return
     kinds = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Under nohup, it is ignored.
         kinds.append(signal.SIGHUP)
