@@ -10,6 +10,7 @@ import click
 from bootstrapper._control.runs.input_sources import InputSources
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.rows import DEFAULT_PARALLEL
+from bootstrapper._shared.job.unquoted import PlainText
 from bootstrapper._shared.job.values import Action
 
 
@@ -21,7 +22,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
             raise Mistake("a value is given as NAME=VALUE")
         if name in given:
             raise Mistake(f"{name!r} is given twice")
-        given[name] = value
+        given[name] = PlainText(value)
     return given
 
 

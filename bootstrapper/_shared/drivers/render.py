@@ -55,9 +55,13 @@ class _Renderer:
     driver: Driver
 
     def arguments(self, kind: type[Operation]) -> Any:
-        written = self.call.arguments
+        written = self.scope.without_omitted(self.call.arguments)
         if isinstance(written, dict):
-            return _apply_styles(written, kind.styles, self._render)
+            given = _apply_styles(written, kind.styles, self._render)
+            is_request = kind.styles.get("body") == "body"
+            if is_request and written.get("json") and given["json"] is None:
+                given["json"] = unquoted.NULL  # None is a request with no body.
+            return given
         if isinstance(written, str) and (whole := self.scope.lone_map(written)):
             if "public" in map(kind.styles.get, whole):
                 _refuse_secrets(written, self.scope)

@@ -3,17 +3,27 @@
 import hashlib
 import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from bootstrapper._shared.errors import Mistake, hint_for
 from bootstrapper._shared.job import yaml_loader
 from bootstrapper._shared.job.files import JobFile
+from bootstrapper._shared.job.model import Job
 
-# The start of a tag that renders another file.
-INCLUSION = re.compile(r"\{%[-+]?\s*(include|import|from)\b")
+# What renders another file.
+INCLUSION = re.compile(r"\{%[-+]?\s*(include|import|from)\b|\b(lookup)\s*\(")
+
+
+class Variable(NamedTuple):
+    """What a bare name in a file stands for, such as `inputs.mtu`."""
+
+    root: str
+    key: str
 
 
 class FileTexts:
-    def __init__(self, files: Mapping[str, JobFile]) -> None:
+    def __init__(self, files: Mapping[str, JobFile], variables: Mapping[str, Variable]) -> None:
+        self.variables = variables
         self.files = files
         self._texts: dict[str, str] = {}
 
@@ -36,7 +46,15 @@ class FileTexts:
         return Mistake(reason)
 
 
-NO_FILES = FileTexts({})
+NO_FILES = FileTexts({}, {})
+
+
+def variables_of(job: Job) -> dict[str, Variable]:
+    """An inventory's host is `name` and its `ansible_host` is `address`, so those have two names each."""
+    of_inventory = {"inventory_hostname": "name", "ansible_host": "address"}
+    variables = {name: Variable("inputs", key) for name, key in of_inventory.items() if key in job.inputs}
+    variables |= {str(name): Variable("inputs", str(name)) for name in job.inputs}
+    return {str(name): Variable("secrets", str(name)) for name in job.secrets} | variables
 
 
 def files_of(text: str) -> FileTexts:

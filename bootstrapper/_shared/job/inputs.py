@@ -47,11 +47,15 @@ def check_declarations(job: Job) -> None:
                 raise Mistake(f"input '{name}' is secret, so it can have no default and be no identity")
             if declared.secret and declared.type not in ("string", "text"):
                 raise Mistake(f"input '{name}' is secret, so its type must be string or text")
+            if not declared.required and (declared.secret or declared.identity):
+                raise Mistake(f"input '{name}' is secret or an identity, so it cannot have 'required: false'")
             converter.check(declared, name)
 
 
 def convert_inputs(job: Job, given: Mapping[str, Any], *, is_stored: bool = False) -> dict[str, Any]:
     """Every input's value. A list or map may be given as YAML or JSON text, and null is not given.
+
+    An input that is not required, and has no value, is None.
 
     With `is_stored`, the values were accepted once, perhaps by a release that allowed any blank.
     """
@@ -60,12 +64,15 @@ def convert_inputs(job: Job, given: Mapping[str, Any], *, is_stored: bool = Fals
         if name not in job.inputs:
             raise unknown("input", name, job.inputs, next(iter(job.inputs), ""))
     converter = _Converter()
-    converted = {}
+    converted: dict[str, Any] = {}
     for name, declared in job.inputs.items():
-        if name not in given and declared.default is None:
+        if name not in given and declared.must_be_given:
             raise Mistake(f"input '{name}' is missing, and has no default", name)
+        if name not in given and declared.default is None:
+            converted[str(name)] = None
+            continue
         # A default is as its author wants it.
-        converter.allows_blanks = is_stored or name not in given
+        converter.allows_blanks = is_stored or name not in given or not declared.required
         try:
             converted[str(name)] = converter.convert(_given_or_default(name, declared, given), declared, name)
         except Mistake as mistake:
@@ -74,16 +81,19 @@ def convert_inputs(job: Job, given: Mapping[str, Any], *, is_stored: bool = Fals
 
 
 def defaults_of(job: Job) -> dict[str, Any]:
-    optional = {name: declared for name, declared in job.inputs.items() if declared.default is not None}
+    optional = {name: declared for name, declared in job.inputs.items() if not declared.must_be_given}
     return convert_inputs(replace(job, inputs=optional), {})
 
 
 def for_templates(job: Job, inputs: Mapping[str, Any]) -> dict[str, Any]:
     """Converted inputs, with each member that has no declared type as it was written."""
-    return {name: _as_written(value, job.inputs.get(name)) for name, value in inputs.items()}
+    given = {name: value for name, value in inputs.items() if value is not None}
+    return {name: _as_written(value, job.inputs.get(name)) for name, value in given.items()}
 
 
 def _as_written(value: Any, shape: Shape | None) -> Any:
+    if shape is not None and shape.type == "any":
+        return unquoted.with_number_keys(unquoted.read_all(value))
     if shape is not None and isinstance(value, str | int | float):
         return value
     if shape is None or shape.items is None or unquoted.is_null(value):
@@ -111,7 +121,9 @@ def is_unchanged(value: Any, stored: Any) -> bool:
 
 def _given_or_default(name: str, declared: Input, given: Mapping[str, Any]) -> Any:
     value = given.get(name, declared.default)
-    if name in given and declared.type in ("list", "map") and isinstance(value, str):
+    # A list or map on the command line is text, which nothing has quoted.
+    spells_one = declared.type == "any" and getattr(value, "plain", False) and value.startswith(("[", "{"))
+    if name in given and (declared.type in ("list", "map") or spells_one) and isinstance(value, str):
         try:
             return None if is_blank(value) else yaml_loader.parse_data(value)
         except Mistake as mistake:
@@ -140,6 +152,10 @@ class _Converter:
     def convert(self, value: Any, shape: Shape | None, path: str, depth: int = 0) -> Any:
         """Without a shape, a value keeps its structure and JSON's types."""
         self._count(value, depth)
+        if shape is not None and shape.type == "any":
+            if is_blank(value):
+                self._check_blank(shape, path)
+            shape = None
         member = unquoted.read(value)
         if shape is None and isinstance(member, Unquoted):
             return unquoted.to_stored(member)

@@ -10,7 +10,7 @@ from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job import inputs, passwords, secret_refs, servers, values, yaml_loader
 from bootstrapper._shared.job.binding import Model, bind, keys_of, under
 from bootstrapper._shared.job.file_patterns import parts_of
-from bootstrapper._shared.job.file_texts import FileTexts
+from bootstrapper._shared.job.file_texts import FileTexts, variables_of
 from bootstrapper._shared.job.files import JobFile
 from bootstrapper._shared.job.model import FORMAT, Call, Job, Step
 
@@ -54,7 +54,7 @@ def with_files(job: Job, files: Mapping[str, JobFile]) -> Job:
     Each of its texts is given the files, as it has its line, so whatever reads a template can follow it.
     """
     if files:
-        _give_files(job, FileTexts(files))
+        _give_files(job, FileTexts(files, variables_of(job)))
     return replace(job, files=tuple(files))
 
 

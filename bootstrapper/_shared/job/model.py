@@ -22,7 +22,7 @@ class Shape(Model, frozen=True, kw_only=True):
 
     shorthand = "type"
 
-    type: Literal["string", "text", "number", "boolean", "list", "map"] = "string"
+    type: Literal["string", "text", "number", "boolean", "list", "map", "any"] = "string"
     items: Annotated[Any, doc("The type of every member, or for a map the type of each key.")] = None
     default: Annotated[Any, doc("Without a default, the value is required.")] = None
     description: str = ""
@@ -33,6 +33,11 @@ class Input(Shape, frozen=True, kw_only=True):
 
     identity: Annotated[bool, doc("This input names the thing that is configured.")] = False
     secret: Annotated[bool, doc("Never stored, and redacted wherever it appears.")] = False
+    required: Annotated[bool, doc("With false and no default, it is undefined unless it is given.")] = True
+
+    @property
+    def must_be_given(self) -> bool:
+        return self.required and self.default is None
 
 
 class Recipe(Model, frozen=True, kw_only=True):

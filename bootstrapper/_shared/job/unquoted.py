@@ -12,6 +12,7 @@ from typing import Any
 
 JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,39})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
 
+_WHOLE = re.compile("0|[1-9][0-9]{0,17}")
 _KEY = "$unquoted"
 _WORDS = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
@@ -71,6 +72,45 @@ class Unquoted(str):
         # Jinja sorts text by its lower case, which would put 10 before 9.
         lowered = super().lower()
         return self if self == lowered else lowered
+
+
+class PlainText(str):
+    """A value from the command line or a table's cell, where quotes cannot say that `false` is text."""
+
+    __slots__ = ()
+    plain = True
+
+
+NULL = Unquoted("null")
+
+
+def _taking_numbers(method: Callable[..., Any]) -> Any:
+    return lambda self, key, *others: method(self, Unquoted(key) if type(key) is int else key, *others)
+
+
+class NumberKeys(dict[str, Any]):
+    """A map in which a number finds its key. JSON has made text of every key."""
+
+    __contains__ = _taking_numbers(dict.__contains__)
+    __getitem__ = _taking_numbers(dict.__getitem__)
+    __setitem__ = _taking_numbers(dict.__setitem__)
+    get = _taking_numbers(dict.get)
+    pop = _taking_numbers(dict.pop)
+    setdefault = _taking_numbers(dict.setdefault)
+
+    def update(self, *others: Any, **named: Any) -> None:
+        for key, value in dict(*others, **named).items():
+            self[key] = value
+
+
+def with_number_keys(tree: Any) -> Any:
+    """Each key that spells a whole number equals that number, and sorts as it does."""
+    if isinstance(tree, list):
+        return [with_number_keys(member) for member in tree]
+    if not isinstance(tree, dict):
+        return tree
+    members = {Unquoted(key) if _WHOLE.fullmatch(key) else key: with_number_keys(tree[key]) for key in tree}
+    return NumberKeys(members) if any(isinstance(key, Unquoted) for key in members) else members
 
 
 def meaning_of(value: Any) -> Any:

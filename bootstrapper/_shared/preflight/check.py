@@ -24,6 +24,11 @@ from bootstrapper._shared.rendering.target import (
 from bootstrapper._shared.rendering.uses import Use
 
 _ALWAYS = ("inputs", "previous", "secrets", "captured", "action", "files")
+_EXPLAINED = {
+    "item": "'item' is only known in a step with 'for_each'",
+    "reply": "'reply' is only known in 'expect', 'until' and 'capture'",
+    "lookup": "the one lookup is lookup('template', NAME); for others, use 'files', 'inputs' or 'secrets'",
+}
 # For the keys that an appliance may need, while their templates are not rendered yet.
 _STAND_INS = dict.fromkeys(("host", "username", "password", "private_key", "token", "command"), "later")
 _STAND_INS["port"] = "1"
@@ -70,6 +75,8 @@ class _NameChecker:
         for use in uses:
             # A file that a computed name matches may be meant for another step, which sets the name.
             if use.root not in (*_ALWAYS, *also) and use.is_certain:
+                if use.file and use.root not in _EXPLAINED:
+                    raise use.mistake(self._undeclared(use, uses))
                 raise use.mistake(self._unknown_root(use.root, (*_ALWAYS, *also)))
             if use.root == "captured" and use.key in self._captured_secrets:
                 raise use.mistake(f"'{use.key}' is a secret; read it as secrets.{use.key}")
@@ -78,11 +85,19 @@ class _NameChecker:
                 raise use.mistake(unknown(what, use.key, known).reason)
         return uses
 
+    def _undeclared(self, first: Use, uses: list[Use]) -> str:
+        """A variable of the inventory that the job did not declare would be left out without a word."""
+        roots = dict.fromkeys(use.root for use in uses if use.file)
+        others = [root for root in roots if root not in (*_ALWAYS, *_EXPLAINED, first.root)]
+        reason = self._unknown_root(first.root, [*_ALWAYS, *self._keys["inputs"][1]])
+        if not reason.endswith("?"):
+            reason = f"unknown name '{first.root}'."
+        reason += f" Declare a file's variable under 'inputs': '{first.root}: {{type: any, required: false}}'"
+        return f"{reason}. These are unknown too: {', '.join(others)}" if others else reason
+
     def _unknown_root(self, root: str, known: Iterable[str]) -> str:
-        if root == "item":
-            return "'item' is only known in a step with 'for_each'"
-        if root == "reply":
-            return "'reply' is only known in 'expect', 'until' and 'capture'"
+        if root in _EXPLAINED:
+            return _EXPLAINED[root]
         for namespace, (_, keys) in self._keys.items():
             if root in keys:
                 return f"unknown name '{root}'; did you mean '{namespace}.{root}'?"

@@ -1,6 +1,7 @@
 """Renders the values of a job. What a name holds is data, and is never rendered again."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -20,8 +21,11 @@ from bootstrapper._shared.redaction import decoys
 from bootstrapper._shared.redaction.redactor import Redactor, texts_in
 from bootstrapper._shared.rendering import sandbox
 from bootstrapper._shared.rendering.budget import RenderBudget, budget
-from bootstrapper._shared.rendering.filters import check_size, printed, typed
+from bootstrapper._shared.rendering.charges import copies
+from bootstrapper._shared.rendering.filters import MacroText, check_size, printed, typed
+from bootstrapper._shared.rendering.omit import OMIT
 from bootstrapper._shared.rendering.reach import Reach, reach_of
+from bootstrapper._shared.rendering.roles import SearchPath
 from bootstrapper._shared.rendering.sandbox import MAX_EXPRESSIONS, Compiled
 from bootstrapper._shared.rendering.uses import Use
 
@@ -75,23 +79,26 @@ def written_out(tree: Any) -> Iterator[str]:
         yield _with_files_in_place(text, files_of(text), set())
 
 
-def _with_files_in_place(text: str, files: FileTexts, seen: set[str]) -> str:
+def _with_files_in_place(text: str, files: FileTexts, seen: set[str], search_path: SearchPath = ()) -> str:
     """Each file stands where it is first named. What is imported has lines of its own."""
 
     def in_place(tag: re.Match[str]) -> str:
-        statement = INCLUSION.match(tag[0])
+        statement = INCLUSION.search(tag[0])
         if not statement:
             return tag[0]
         texts = []
         # The tag may be text inside `raw`, and a computed name may match a file that is no text.
         with suppress(Mistake, RecursionError):
-            references = sandbox.compile_template(tag[0]).references
-            for name in files.files:
-                if name not in seen and any(reference.matches(name) for reference in references):
-                    seen.add(name)
-                    with suppress(Mistake):
-                        texts.append(_with_files_in_place(files.text(name).removesuffix("\n"), files, seen))
-        return "\n".join(texts if statement[1] == "include" else ["", *texts, ""])
+            for reference in sandbox.compile_template(tag[0], search_path).references:
+                for name in reference.names_among(files.files):
+                    if name not in seen:
+                        seen.add(name)
+                        with suppress(Mistake):
+                            source = files.text(name).removesuffix("\n")
+                            texts.append(
+                                _with_files_in_place(source, files, seen, reference.search_path_in(name))
+                            )
+        return "\n".join(["", *texts, ""] if statement[1] in ("import", "from") else texts)
 
     return TAG.sub(in_place, text) if files.files else text
 
@@ -169,6 +176,9 @@ def _is_lone_expression(text: str) -> bool:
 
 @contextmanager
 def _rendering(text: str, show: Callable[[Any], str]) -> Iterator[None]:
+    changes_values = "(" in text or "{%" in text
+    changes_values = changes_values and any(reach.changes_values for _, reach in _reaches_in(text))
+    counting = copies.set(Counter() if changes_values else None)
     token = budget.set(RenderBudget(show, files_of(text)))
     try:
         yield
@@ -181,6 +191,7 @@ def _rendering(text: str, show: Callable[[Any], str]) -> Iterator[None]:
         raise Mistake("the template makes too deeply nested a value", text) from None
     finally:
         budget.reset(token)
+        copies.reset(counting)
 
 
 def _locate(mistake: Mistake, cause: Exception, text: str) -> Mistake:
@@ -225,7 +236,7 @@ class Scope:
 
     def value(self, tree: Any) -> Any:
         """Render every string in `tree`. A lone `{{ x }}` keeps its type."""
-        return self._walk(tree, lambda text: self._render(text, printed, _plain))
+        return self._walk(self.without_omitted(tree), lambda text: self._render(text, printed, _plain))
 
     def plain(self, tree: Any) -> Any:
         """As `value`, with only JSON's own types, for what is to be stored or sent as JSON."""
@@ -233,7 +244,20 @@ class Scope:
 
     def commands(self, tree: Any, quote: Quote) -> Any:
         """As `value`, for what is sent to an appliance, where data must not start a second command."""
-        return self._walk(tree, lambda text: self._command(text, quote))
+        return self._walk(self.without_omitted(tree), lambda text: self._command(text, quote))
+
+    def without_omitted(self, tree: Any) -> Any:
+        """`tree` as it is written, less the keys and members whose template gives `omit`."""
+        if isinstance(tree, str) or not any("omit" in text for text in strings_in(tree)):
+            return tree
+        if isinstance(tree, dict):
+            return {key: self.without_omitted(each) for key, each in tree.items() if not self._omits(each)}
+        return [self.without_omitted(each) for each in tree if not self._omits(each)]
+
+    def _omits(self, text: Any) -> bool:
+        if not (is_template(text) and "omit" in text):
+            return False
+        return self._render(text, printed, lambda value: value is OMIT) is True
 
     def without_values(self, text: str) -> str:
         """The author's text that a template gives, with an x for each value."""
@@ -351,15 +375,18 @@ class Scope:
         with _rendering(text, show):
             pieces = [piece for _, piece in _compile_parts(text)]
             names = {"files": _data_of(text), **self.names}
+            if copies.get() is not None:
+                names = _copy_of(names)
             match pieces:
                 case [Compiled(is_expression=True) as lone] | [Compiled(is_expression=True) as lone, "\n"]:
-                    return keep(lone.evaluate(names))
+                    value = lone.evaluate(names)
+                    return sandbox.show_printed(value) if isinstance(value, MacroText) else keep(value)
             shown: dict[int, str] = {}
             texts, size = [], 0
             for piece in pieces:
                 if isinstance(piece, Compiled) and id(piece) not in shown:
                     result = piece.evaluate(names)
-                    shown[id(piece)] = show(result) if piece.is_expression else result
+                    shown[id(piece)] = sandbox.show_printed(result) if piece.is_expression else result
                 texts.append(shown[id(piece)] if isinstance(piece, Compiled) else piece)
                 size += len(texts[-1])
                 check_size(size)
@@ -407,7 +434,9 @@ class Scope:
 
         Such a value is taken for commands, and nothing in it is quoted.
         """
-        has_macros = "{%" in text and any(reach.has_macros for _, reach in _reaches_in(text))
+        has_macros = ("{%" in text or "lookup" in text) and any(
+            reach.has_macros for _, reach in _reaches_in(text)
+        )
         if not (has_macros or self.file_texts) or all(use.root == "files" for use in uses_in(text)):
             return None
         given = [self.names.get(root) for root in ("inputs", "previous", "secrets", "item")]
@@ -453,9 +482,11 @@ def scope_of(
     **names: Any,
 ) -> Scope:
     """`names` are `secrets` and `captured`, which the caller may go on adding to."""
-    inputs = for_templates(job, inputs)
-    names = {"secrets": {}, "captured": {}} | names
-    names |= {"inputs": inputs, "previous": inputs | for_templates(job, previous), "action": str(action)}
+    given = for_templates(job, inputs)
+    before = for_templates(job, inputs | previous) if previous else dict(given)
+    names = (
+        {"secrets": {}, "captured": {}} | names | {"inputs": given, "previous": before, "action": str(action)}
+    )
     text_secrets = frozenset(name for name, secret in job.secrets.items() if secret.type == "text")
     text_inputs = frozenset(name for name, declared in job.inputs.items() if declared.type == "text")
     secret_inputs = frozenset(name for name, declared in job.inputs.items() if declared.secret)
@@ -481,12 +512,19 @@ def _pattern_or_truth(value: Any) -> str | bool:
     return value if isinstance(value, bool) else re.escape(printed(value))
 
 
+def _copy_of(value: Any) -> Any:
+    """Unlike `deepcopy`, it parts a list that stands in two places, and leaves text as it is."""
+    if isinstance(value, dict):
+        return type(value)({key: _copy_of(member) for key, member in value.items()})
+    return [_copy_of(member) for member in value] if isinstance(value, list) else value
+
+
 def _plain(value: Any) -> Any:
     """A value made only of what JSON can hold."""
     if isinstance(value, dict):
-        return {printed(key): _plain(member) for key, member in value.items()}
+        return {printed(key): _plain(member) for key, member in value.items() if member is not OMIT}
     if isinstance(value, list | tuple):
-        return [_plain(member) for member in value]
+        return [_plain(member) for member in value if member is not OMIT]
     if value is None or isinstance(value, int | float | Unquoted):
         return value
     return printed(value).encode(errors="replace").decode()

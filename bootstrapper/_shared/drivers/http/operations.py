@@ -10,6 +10,7 @@ from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.errors import Mistake, WrongType
 from bootstrapper._shared.job.binding import Model
 from bootstrapper._shared.job.model import doc
+from bootstrapper._shared.job.unquoted import meaning_of
 from bootstrapper._shared.job.values import CONTROL, Pattern
 
 Status = Annotated[int, Meta(ge=100, le=599)]
@@ -102,7 +103,7 @@ class HttpRequest(Operation, frozen=True, kw_only=True):
             raise Mistake("the path is one line, and not empty", self.path)
         if found := re.match(r"([A-Za-z]+) +/", self.path):
             raise Mistake(f"give the method apart: {{method: {found[1]}, path: ...}}", self.path)
-        given = (self.json, self.files or self.form, self.body, self.base64)
+        given = (meaning_of(self.json), self.files or self.form, self.body, self.base64)
         bodies = [each for each in given if each is not None]
         if len(bodies) > 1:
             raise Mistake("a request has one body: 'json', 'form' and 'files', 'body' or 'base64'", self.path)

@@ -11,6 +11,7 @@ from bootstrapper._shared.drivers.http.messages import Outgoing
 from bootstrapper._shared.drivers.http.operations import HttpRequest, decoded
 from bootstrapper._shared.drivers.quoting import in_url
 from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job.unquoted import NULL, meaning_of
 from bootstrapper._worker.sessions.http.origin import Origin
 
 _HEADERS = {"User-Agent": f"bootstrapper/{__version__}", "Accept": "application/json, */*;q=0.5"}
@@ -39,7 +40,7 @@ def merged(*layers: Mapping[str, str]) -> dict[str, str]:
 
 
 def _body(request: HttpRequest) -> tuple[bytes | None, str | None]:
-    if request.json is not None:
+    if meaning_of(request.json) is not None:
         return json.dumps(request.json).encode(), "application/json"
     if request.files:
         fields = [(name, value) for name, values in (request.form or {}).items() for value in values]
@@ -51,4 +52,6 @@ def _body(request: HttpRequest) -> tuple[bytes | None, str | None]:
         return request.body.encode(), "text/plain; charset=utf-8"
     if request.base64 is not None:
         return decoded(request.base64), "application/octet-stream"
+    if request.json is NULL and request.verb not in ("GET", "HEAD"):
+        return b"null", "application/json"
     return None, None
