@@ -20,12 +20,12 @@ import msgspec
 import pytest
 import yaml
 
-from bootstrapper._control.cli.config import read_config
 from bootstrapper._control.cli.options import parse_assignments
 from bootstrapper._control.cli.watch import _worker_options
 from bootstrapper._control.heat.properties import read_definition, read_settings
 from bootstrapper._control.heat.software_config import job_properties
 from bootstrapper._control.ledger.ledger import Ledger
+from bootstrapper._control.runs.config import read_config
 from bootstrapper._control.runs.history import History
 from bootstrapper._control.runs.input_sources import InputSources
 from bootstrapper._control.runs.request import JobSource, RunOptions, build_request, validate

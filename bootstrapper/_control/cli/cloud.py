@@ -5,13 +5,13 @@ from typing import Any
 import click
 
 from bootstrapper._control.cli import terminal
-from bootstrapper._control.cli.config import chosen_cloud, read_config
 from bootstrapper._control.cli.launcher_options import cloud_option
 from bootstrapper._control.cli.options import json_option
 from bootstrapper._control.clouds.openstack import openstack_client
 from bootstrapper._control.launchers.openstack.kind import OpenStack
 from bootstrapper._control.launchers.openstack.launcher import placement_in
 from bootstrapper._control.launchers.openstack.requirements import Use, check_requirements
+from bootstrapper._control.runs.config import chosen_cloud, read_config
 from bootstrapper._shared.protocol.result import FAILURE
 
 _FOR_HELP = "Only what Bootstrapper::Job needs, or only what 'run --on openstack' does."

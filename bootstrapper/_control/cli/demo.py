@@ -13,10 +13,10 @@ from subprocess import PIPE, Popen
 import click
 
 from bootstrapper._control.cli import terminal
-from bootstrapper._control.cli.launcher_options import choose_launcher
 from bootstrapper._control.cli.options import json_option
 from bootstrapper._control.cli.progress import Progress
 from bootstrapper._control.ledger.ledger import Ledger
+from bootstrapper._control.runs.launcher_choice import choose_launcher
 from bootstrapper._control.runs.request import JobSource, RunOptions
 from bootstrapper._control.runs.start import first_attempt
 from bootstrapper._shared.errors import Failure, Kind

@@ -8,11 +8,11 @@ import click
 from msgspec.structs import replace
 
 from bootstrapper._control.cli import terminal
-from bootstrapper._control.cli.config import chosen_cloud
 from bootstrapper._control.cli.launcher_options import cloud_option
 from bootstrapper._control.cli.options import inputs_option, job_argument, parse_assignments
 from bootstrapper._control.clouds.openstack import KEY_MANAGER, openstack_client
 from bootstrapper._control.launchers.openstack.credentials import create_reader
+from bootstrapper._control.runs.config import chosen_cloud
 from bootstrapper._control.runs.request import JobSource
 from bootstrapper._control.stores.barbican import Barbican, id_of
 from bootstrapper._shared.errors import Mistake, unknown

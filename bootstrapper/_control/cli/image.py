@@ -5,12 +5,12 @@ from pathlib import Path
 import click
 
 from bootstrapper._control.cli import terminal
-from bootstrapper._control.cli.config import chosen_cloud
 from bootstrapper._control.cli.launcher_options import cloud_option
 from bootstrapper._control.clouds.openstack import openstack_client
 from bootstrapper._control.image.build import build_image
 from bootstrapper._control.image.upload import upload_image
 from bootstrapper._control.launchers.openstack.images import DEFAULT_IMAGE
+from bootstrapper._control.runs.config import chosen_cloud
 from bootstrapper._shared.paths import default_image, home
 
 _FILE = click.Path(dir_okay=False, path_type=Path)

@@ -27,10 +27,11 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
 
 
 def _complete_run(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
-    from bootstrapper._control.ledger.ledger import Ledger
+    from bootstrapper._control.ledger.ledger import LAST, Ledger
     from bootstrapper._shared.paths import home
 
-    return [record.attempt.run for record in Ledger(home()).runs() if record.attempt.run.startswith(start)]
+    runs = [record.attempt.run for record in Ledger(home()).runs()]
+    return [run for run in [*runs, LAST] if runs and run.startswith(start)]
 
 
 def _complete_action(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:

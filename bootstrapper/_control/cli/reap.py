@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import click
 
 from bootstrapper._control.cli import terminal
-from bootstrapper._control.cli.config import chosen_cloud
 from bootstrapper._control.cli.launcher_options import cloud_option
 from bootstrapper._control.cli.options import json_option
 from bootstrapper._control.launchers.base import ExpiredWorker
 from bootstrapper._control.launchers.table import LAUNCHERS, launcher_kind, launchers_taking, takes
 from bootstrapper._control.ledger.ledger import Ledger
+from bootstrapper._control.runs.config import chosen_cloud
 from bootstrapper._control.runs.reaper import sweep
 from bootstrapper._shared.errors import Failure, Mistake
 from bootstrapper._shared.paths import home

@@ -3,22 +3,19 @@
 import time
 
 import click
-from msgspec.structs import replace
 
 from bootstrapper._control.cli import terminal
 from bootstrapper._control.cli.launcher_options import cloud_option
 from bootstrapper._control.cli.options import json_option, run_argument
-from bootstrapper._control.ledger.event_log import LedgerEventLog
 from bootstrapper._control.ledger.ledger import Ledger
+from bootstrapper._control.runs.status import ABANDONED, is_abandoned, present_result
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.paths import home
 from bootstrapper._shared.protocol.attempt import Attempt
 from bootstrapper._shared.protocol.event_text import format_diagnostic, format_event
 from bootstrapper._shared.protocol.events import Diagnostic, Event, Status, StepEnded, by_row, unpacked
-from bootstrapper._shared.protocol.result import IN_PROGRESS, Result
 
 _FOLLOW_SECONDS = 0.1
-_ABANDONED = "its launcher is gone; 'bootstrapper reap' closes it"
 
 
 @click.command("list", epilog="\b\nExamples:\n  bootstrapper list\n  bootstrapper list edge-stack")
@@ -29,7 +26,7 @@ def list_runs(stack: str | None, cloud: str | None, as_json: bool) -> None:
     """List the runs, newest first; or the jobs of a Heat STACK, each with its last run."""
     if stack is None:
         ledger = Ledger(home())
-        results = [_result(ledger, record) for record in ledger.runs()]
+        results = [present_result(ledger, record) for record in ledger.runs()]
     else:
         from bootstrapper._control.cli import stacks
 
@@ -52,7 +49,7 @@ def list_runs(stack: str | None, cloud: str | None, as_json: bool) -> None:
 def show(run: str, row: str | None, cloud: str | None, as_json: bool) -> None:
     """Show the result of RUN, its steps, and the conversation around a failure.
 
-    The start of its id is enough. RUN may be a Heat resource, as STACK/RESOURCE.
+    RUN is the start of an id, 'last' for the newest run, or a Heat resource as STACK/RESOURCE.
     """
     if "/" in run:
         from bootstrapper._control.cli import stacks
@@ -61,7 +58,7 @@ def show(run: str, row: str | None, cloud: str | None, as_json: bool) -> None:
     else:
         ledger = Ledger(home())
         record = ledger.find(run)
-        result, run = _result(ledger, record), record.attempt.run
+        result, run = present_result(ledger, record), record.attempt.run
         number = _row_number([each.name for each in record.attempt.rows], row)
         ended = [each for each in by_row(record.events()).get(number, []) if isinstance(each, StepEnded)]
         log = next((each.log for each in ended if each.status in (Status.FAILED, Status.OUTCOME_UNKNOWN)), "")
@@ -99,7 +96,7 @@ def logs(run: str, follow: bool, row: str | None, cloud: str | None) -> None:
         terminal.say(f"attempt {record.attempt.number}, {terminal.local_time(record.attempt.started)}")
         shown = 0
         while True:
-            waiting = follow and not record.has_ended() and not _is_abandoned(ledger, record)
+            waiting = follow and not record.has_ended() and not is_abandoned(ledger, record)
             for at, stored in record.timed_events(shown):
                 shown += 1
                 for event in unpacked([stored]):
@@ -107,8 +104,8 @@ def logs(run: str, follow: bool, row: str | None, cloud: str | None) -> None:
             if not waiting:
                 break
             time.sleep(_FOLLOW_SECONDS)
-        if _is_abandoned(ledger, record):
-            terminal.say(_ABANDONED)
+        if is_abandoned(ledger, record):
+            terminal.say(ABANDONED)
 
 
 def _show_event(attempt: Attempt, at: float, event: Event, only: str) -> None:
@@ -136,16 +133,3 @@ def _row_number(names: list[str], row: str | None) -> int:
     if row.isdecimal() and len(row) < 9 and 1 <= int(row) <= len(names):
         return int(row)
     raise unknown("row", row, names)
-
-
-def _is_abandoned(ledger: Ledger, record: LedgerEventLog) -> bool:
-    if record.has_ended():
-        return False
-    with ledger.locks.run_lock(record.attempt.run, wait=False) as free:
-        return free and not record.has_ended()
-
-
-def _result(ledger: Ledger, record: LedgerEventLog) -> Result:
-    abandoned = _is_abandoned(ledger, record)
-    result = record.result()
-    return replace(result, reason=_ABANDONED) if abandoned and result.status == IN_PROGRESS else result

@@ -8,8 +8,8 @@ import msgspec
 from msgspec.structs import replace
 
 from bootstrapper._control.cli import terminal
-from bootstrapper._control.cli.config import chosen_cloud
 from bootstrapper._control.clouds.openstack import openstack_client
+from bootstrapper._control.runs.config import chosen_cloud
 from bootstrapper._control.runs.heat_stack import JobResource, jobs_under
 from bootstrapper._shared.errors import Kind, Mistake
 from bootstrapper._shared.protocol.result import FAILURE, IN_PROGRESS, SUCCESS, Result, StepResult

@@ -10,10 +10,10 @@ import click
 
 from bootstrapper._control.cli import run, terminal
 from bootstrapper._control.cli.diagnostics import log
-from bootstrapper._control.cli.launcher_options import choose_launcher
 from bootstrapper._control.cli.watch_output import WatchLogHandler, show_status
 from bootstrapper._control.launchers.table import launcher_kind
 from bootstrapper._control.runs.job_folder import folder_of
+from bootstrapper._control.runs.launcher_choice import choose_launcher
 from bootstrapper._control.runs.readiness import check_secrets
 from bootstrapper._control.runs.request import JobSource, validate
 from bootstrapper._control.watch.autoscaling import LifecycleHooks

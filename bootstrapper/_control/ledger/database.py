@@ -108,6 +108,10 @@ class Database:
         self._connection.execute("PRAGMA foreign_keys = ON")
         return self._version()
 
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         with self._lock, self._explained():

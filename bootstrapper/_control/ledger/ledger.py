@@ -21,6 +21,8 @@ from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.protocol.attempt import Attempt
 from bootstrapper._shared.protocol.order import Row, Work
 
+LAST = "last"
+
 _FILE = "ledger.sqlite"
 _LATEST = "SELECT attempt FROM attempts a WHERE number = (SELECT max(number) FROM attempts WHERE run = a.run)"
 # Pruning writes for this long, and then leaves the ledger to others for longer than they sleep between tries.
@@ -47,6 +49,11 @@ class Ledger:
             return cls(folder)
         with TemporaryDirectory() as scratch:
             return cls(Path(scratch))
+
+    def close(self) -> None:
+        """It frees every lock that this process holds in the ledger."""
+        self._database.close()
+        self.locks.close()
 
     def states(self, settings: Mapping[str, str]) -> StateStore:
         """Those of `ensure`, for a run with these settings."""
@@ -93,7 +100,12 @@ class Ledger:
         return self._records(f"{_LATEST} AND instr(run, ?) = 1", prefix.lower()) if prefix.isascii() else []
 
     def find(self, prefix: str) -> LedgerEventLog:
-        """The latest attempt of the one run whose id starts so."""
+        """The latest attempt of the one run whose id starts so, or of the run that `list` shows first."""
+        if prefix.lower() == LAST:
+            newest = self._records("SELECT attempt FROM attempts ORDER BY rowid DESC LIMIT 1")
+            if not newest:
+                raise Mistake(f"there are no runs yet, so none is '{LAST}'")
+            return newest[0]
         found = self.starting_with(prefix) if prefix else []
         if len(found) != 1:
             problem = f"{len(found)} runs start with" if found else "there is no run"

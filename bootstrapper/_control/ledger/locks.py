@@ -36,6 +36,9 @@ class Locks:
         while self._claimed:
             fcntl.lockf(self._file, fcntl.LOCK_UN, 1, self._claimed.pop())
 
+    def close(self) -> None:
+        os.close(self._file)
+
     def _take(self, offset: int, *, wait: bool, shared: bool = False) -> bool:
         mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
         try:

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
-from bootstrapper._control.cli.launcher_options import choose_launcher
 from bootstrapper._control.handover import LaunchRequest
 from bootstrapper._control.ledger.ledger import Ledger
+from bootstrapper._control.runs.launcher_choice import choose_launcher
 from bootstrapper._control.runs.registry import lifecycle_of
 from bootstrapper._control.runs.request import JobSource, RunOptions, build_request
 from bootstrapper._shared.errors import Failure, Passing

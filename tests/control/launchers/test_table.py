@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from bootstrapper._control.cli.launcher_options import choose_launcher
 from bootstrapper._control.launchers import table
 from bootstrapper._control.launchers.base import LauncherKind
 from bootstrapper._control.ledger.ledger import Ledger
+from bootstrapper._control.runs.launcher_choice import choose_launcher
 from bootstrapper._shared.errors import Mistake
 
 NO_OPTIONS = {"image": None, "flavor": None, "networks": (), "cloud": None}

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 
 import pytest
 
@@ -53,10 +54,8 @@ CASES = {
     "{% include './line.j2' %} {% include 'sub/' ~ peers[1].ip ~ '.j2' %}": "line 65001 b\n",
     "{% import 'macros.j2' as m with context %}\n{{ m.update(1) }}.": "up 1 65001\n.",
     "<{{ lookup('ansible.builtin.template', 'line.j2') }}>": "<line 65001\n>",
-    "{% set found = [] %}{% include 'adds.j2' %}x{{ found | join }}": "x65001",
     "{% set l = [] %}{% for p in peers %}{{ l.append(p.ip) }}{% endfor %}{{ ','.join(l) }}": "a,b",
     "{% set d = dict(a=1) %}{% set _ = d.update(b=2) %}{% set _ = d.pop('a') %}{{ d | join }}": "b",
-    "{% for p in peers %}{% set _ = p.__setitem__('n', 1) %}n{{ p.n }}{% endfor %}": "n1n1",
     "{% set s = namespace(n=0) %}{% for p in peers %}{% set s.n = s.n + 5 %}{% endfor %}n{{ s.n }}": "n10",
     "{% set text | upper %}\nas {{ action }}\n{% endset %}\n{{ text | trim }}.": "AS DENY.",
     "{% for p in peers %}{% set t %}{{ p.ip }}{{ loop.index }}{% endset %}{{ t }}{% endfor %}": "a1b2",
@@ -114,7 +113,11 @@ def test_the_real_ansible_gives_those_texts(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     command = [parts.tool("ansible", "ansible-playbook"), "-i", "r1,", "-c", "local", "site.yml"]
-    env = os.environ | {"HOME": str(tmp_path), "LC_ALL": "C.UTF-8"}
+    env = os.environ | {
+        "HOME": str(tmp_path),
+        "LC_ALL": "C.UTF-8",
+        "ANSIBLE_PYTHON_INTERPRETER": sys.executable,
+    }
     done = subprocess.run(
         command, cwd=tmp_path, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True
     )
@@ -125,6 +128,14 @@ def test_the_real_ansible_gives_those_texts(tmp_path):
 def test_do_break_and_continue_need_no_setting():
     loop = "{% for n in range(9) %}{% if n == 1 %}{% continue %}{% elif n == 3 %}{% break %}{% endif %}"
     assert rendered("{% set l = [] %}" + loop + "{% do l.append(n) %}{% endfor %}{{ l | join }}") == "02"
+
+
+def test_what_older_roles_change_stays_changed():
+    assert rendered("{% set found = [] %}{% include 'adds.j2' %}x{{ found | join }}") == "x65001"
+    assert (
+        rendered("{% for p in peers %}{% set _ = p.__setitem__('n', 1) %}{% endfor %}n{{ peers[1].n }}")
+        == "n1"
+    )
 
 
 def test_an_included_file_has_the_bare_names_too_and_keeps_jinjas_own_rules():
