@@ -15,10 +15,11 @@ import subprocess
 import sys
 import tempfile
 import termios
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.docs.ansible_team import ansible_team
 from tests.docs.pages import BLOCKS, PAGES, files_of
 from tests.lab.command import PROGRAM, Command
 
@@ -42,7 +43,7 @@ _END = re.compile(r"\0(\d+)\0")
 _PATIENCE = 90
 
 # The files that a page takes for given. The others are in files/, in a folder with the page's name.
-_GOES_ON_FROM = {"troubleshooting.md": "getting-started.md", "runs.md": "getting-started.md"}
+_GOES_ON_FROM = dict.fromkeys(("troubleshooting.md", "runs.md", "api.md"), "getting-started.md")
 
 
 @dataclass(frozen=True)
@@ -126,10 +127,11 @@ class Session(ExitStack):
         super().__init__()
         self._folder = cli.folder
         self._ports, self._runs = {}, {}
-        path = f"{PROGRAM.parent}:{os.environ['PATH']}:/usr/sbin"
+        path = f"{PROGRAM.parent}:{cli.environment['PATH']}:/usr/sbin"
         environment = cli.environment | {"PATH": path, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         for name in ("ROUTER_PASSWORD", "BOOTSTRAPPER_CONFIG"):
-            environment.pop(name, None)
+            if environment.get(name) == os.environ.get(name):
+                environment.pop(name, None)
         self._terminal = Terminal(cli.folder, environment)
         self.callback(self._terminal.close)
 
@@ -186,6 +188,11 @@ class Session(ExitStack):
         return line
 
 
+def surroundings_of(page, cli):
+    """What the page's reader has, beyond a shell."""
+    return ansible_team(cli) if page == "ansible.md" else nullcontext()
+
+
 def differences(cli, page, blocks=None):
     """A report on each command that prints something else than the page shows."""
     reports = []
@@ -199,7 +206,7 @@ def differences(cli, page, blocks=None):
 def rewrite(page):
     lines = PAGES[page].read_text().splitlines()
     folder = Path(tempfile.mkdtemp())
-    with Command(folder) as cli, Session(cli) as session:
+    with Command(folder) as cli, surroundings_of(page, cli), Session(cli) as session:
         differing = list(session.follow(page, BLOCKS[page]))
     shutil.rmtree(folder)
     for entry, printed in reversed(differing):

@@ -273,7 +273,8 @@ CHECKS = {
 
 
 def is_for_a_session(block):
-    return block.language in ("console", "hidden") or (block.language == "csv" and block.file)
+    is_read_there = block.file and (block.language == "csv" or block.page == "ansible.md")
+    return block.language in ("console", "hidden") or is_read_there
 
 
 EXAMPLES = [block for blocks in BLOCKS.values() for block in blocks if not is_for_a_session(block)]

@@ -11,13 +11,14 @@ WITH_SESSIONS = [
 ]
 
 
-# tests/kit/test_tutorial.py follows writing-drivers.md, and then looks at the driver.
+# tests/kit/test_tutorial.py follows writing-drivers.md, and then looks at the driver. test_ansible.py
+# does the same for ansible.md and its routers.
 @pytest.mark.parametrize(
     "page",
     [
         pytest.param(page, marks=[pytest.mark.vm] if page == "ensure.md" else [])
         for page in WITH_SESSIONS
-        if page != "writing-drivers.md"
+        if page not in ("writing-drivers.md", "ansible.md")
     ],
 )
 def test_a_page_shows_what_its_commands_print(page, cli):

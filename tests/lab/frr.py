@@ -56,6 +56,8 @@ def make_key(path, kind="ed25519", *options):
 class Router:
     username = "netops"
     ssh_port = 2222
+    # With 0, bgpd does not listen.
+    bgp_port = 0
 
     def __init__(self, ssh_address="127.0.0.1", vty_address="127.0.0.1", daemons=DAEMONS, tcli=()):
         """The daemons in `tcli` keep a candidate, which has to be committed."""
@@ -135,7 +137,9 @@ class Router:
         for name in names:
             options = ["-A", self.vty_address, "-f", f"/etc/frr/{name}.conf"]
             options += ["--tcli"] if name in self.tcli else []
-            self._start(name, self.programs[name], *options, *(["-p", "0"] if name == "bgpd" else []))
+            self._start(
+                name, self.programs[name], *options, *(["-p", str(self.bgp_port)] if name == "bgpd" else [])
+            )
         wait_until(lambda: all(listening(self.daemons[name], self.vty_address) for name in names))
 
     def new_host_keys(self):

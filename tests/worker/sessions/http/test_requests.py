@@ -249,3 +249,39 @@ def test_a_preview_only_reads(server):
         asked = [HttpRequest(method=method, path="/x", json={"a": 2}) for method in ("PATCH", "POST")]
         assert [session.preview(each, context) for each in asked] == [["- /x a: 1", "+ /x a: 2"], None]
     assert server.lines == ["GET /x"]
+
+
+def test_omit_leaves_a_key_out_and_null_stays_null(run, server):
+    server.answer = lambda _: 200
+    steps = """
+        - request:
+            method: PUT
+            path: /a
+            query: {q: '{{ inputs.mtu | default(omit) }}', r: 1}
+            headers: {X-Mtu: '{{ inputs.mtu | default(omit) }}'}
+            accept: '{{ omit }}'
+            json: {mtu: '{{ inputs.mtu | default(omit) }}', list: [1, '{{ omit }}'], word: omit, none: null}
+        - request:
+            method: PUT
+            path: /b
+            json: "{{ inputs.port | combine({'mtu': omit, 'deep': {'a': [omit, none]}}) }}"
+        - request: {method: PUT, path: /c, body: "{{ {'a': omit, 'b': none} | to_json }}"}
+        - request: {method: PUT, path: /d, json: null}
+        - request: {method: PUT, path: /e, json: '{{ inputs.port.note }}'}
+        - request: {method: PUT, path: /f, json: '{{ omit }}'}
+        - request: {method: PUT, path: /g, json: }
+        - request: {path: /h, json: null}
+    """
+    job = "inputs: {mtu: {type: number, required: false}, port: map}"
+    run(steps, job=job, inputs={"port": "{mtu: 1, note: null}"}).succeeded()
+    first, second, third, *others = server.seen
+    assert (first.target, first.headers["X-Mtu"]) == ("/a?r=1", None)
+    assert first.json == {"list": [1], "word": "omit", "none": None}
+    assert (second.json, third.json) == ({"note": None, "deep": {"a": [None]}}, {"b": None})
+    assert [each.body for each in others] == [b"null", b"null", b"", b"", b""]
+
+
+@pytest.mark.parametrize("path", ["/a/{{ omit }}", "{{ '/a/' ~ omit }}"])
+def test_omit_cannot_stand_in_text(run, server, path):
+    assert "'omit' is the whole value" in run(f'- request: "{path}"').failed("invalid_job", 2)
+    assert not server.seen
