@@ -1,17 +1,31 @@
 """Reads a run's inputs, and a fleet's rows, from wherever the operator has them."""
 
 import logging
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from bootstrapper._control.runs import inventory
+from bootstrapper._control.runs.inputs_file import FileInputs, read_inputs_file
+from bootstrapper._control.runs.row_limit import Limit
 from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job.given_row import GivenRow
+from bootstrapper._shared.job.headings import Extras, plain_name
 from bootstrapper._shared.job.model import Job
-from bootstrapper._shared.job.rows import read_rows
-from bootstrapper._shared.job.yaml_loader import in_file, read_text
+from bootstrapper._shared.job.rows import RowNamer, listed_rows, read_rows
+from bootstrapper._shared.job.yaml_loader import MAX_BYTES, decode, in_file, too_large
 
 log = logging.getLogger(__name__)
+
+STANDARD_INPUT = Path("-")
+# Of an inventory or a workbook. Ansible repeats a group's variables for each of its hosts.
+MAX_FILE = 128 * 2**20
+# A ZIP archive, and the container of .xls and of an encrypted workbook.
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 @dataclass(frozen=True)
@@ -19,9 +33,12 @@ class Table:
     """A fleet's rows as they were given, and where."""
 
     name: str
-    rows: list[dict[str, Any]]
+    rows: Sequence[dict[str, Any]]
     # Stored rows keep their names, whatever inputs are changed.
     names: list[str] = field(default_factory=list)
+    # The pattern of `--limit`, and the rows outside it, which have not been checked.
+    limit: str | None = None
+    left_out: Sequence[GivenRow] = ()
 
 
 @dataclass(frozen=True)
@@ -42,24 +59,155 @@ class InputSources:
 
     @property
     def is_empty(self) -> bool:
-        return not (self.values or self.file or self.is_fleet or self.limit)
+        return not (self.values or self.file or self.is_fleet) and self.limit is None
 
     def read_inputs(self, job: Job) -> dict[str, Any]:
         """Those that are common to all rows."""
-        return dict(self.values)
+        self._check_options()
+        extras = self._extras()
+        from_file = self._read_file(job, extras)
+        if from_file.faults and not self.is_fleet:
+            raise next(iter(from_file.faults.values()))
+        if self.file:
+            _report_extras(_name_of(self.file), extras, job.inputs.keys() - from_file.values.keys())
+        return from_file.values | dict(self.values)
 
     def read_table(self, job: Job) -> Table | None:
-        if not isinstance(file := self.each, Path):
+        self._check_options()
+        if self.each is None:
             return None
-        with in_file(file):
-            if file.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
-                raise Mistake("this is a workbook; save the sheet as CSV")
-            skipped: list[int] = []
-            rows = read_rows(read_text(file), job, file.suffix, skipped.append)
+        name = _name_of(self.each) if isinstance(self.each, Path) else "each"
+        extras = self._extras()
+        with in_file(name):
+            rows, groups = self._read_rows(self.each, job, extras)
             if not rows:
-                raise Mistake("the file has no rows")
-        if skipped:
-            lines = ", ".join(f"line {line}" for line in skipped[:20])
-            more = f" and {len(skipped) - 20} more" if len(skipped) > 20 else ""
-            log.info("%s: skipped as a title or a comment: %s%s", file, lines, more)
-        return Table(str(file), rows)
+                raise Mistake("there are no rows")
+            _report_extras(name, extras, job.inputs.keys() - {key for row in rows for key in row})
+            from_file = self._read_file(job, self._extras())
+            left_out: list[GivenRow] = []
+            if self.limit is not None:
+                labels = _name_rows(job, rows, from_file.values | dict(self.values))
+                chosen = Limit(labels, groups).choose(self.limit)
+                left_out = [row for row, label in zip(rows, labels, strict=True) if label not in chosen]
+                rows = [row for row, label in zip(rows, labels, strict=True) if label in chosen]
+        for key, fault in from_file.faults.items():
+            if any(key not in row for row in rows):
+                raise fault
+        return Table(name, rows, limit=self.limit, left_out=left_out)
+
+    def _check_options(self) -> None:
+        if self.limit is not None and not self.is_fleet:
+            raise Mistake("--limit chooses among the rows of '--each FILE', so it needs that too")
+        if self.file == self.each == STANDARD_INPUT:
+            raise Mistake("only one of --inputs and --each can be '-', which is standard input")
+        try:
+            "".encode("utf-8" if self.encoding is None else self.encoding)
+        except (LookupError, ValueError):
+            reason = f"--encoding: {self.encoding!r} is no encoding of text"
+            raise Mistake(f"{reason}; give one such as cp1252, cp1251, shift_jis or gbk") from None
+
+    def _extras(self) -> Extras:
+        return Extras(self.ignore_extra, "--ignore-extra passes over what is no input")
+
+    @cached_property
+    def _file_text(self) -> str:
+        """Standard input can be read only once."""
+        assert self.file
+        data = _read_bytes(self.file, MAX_BYTES)
+        # A spreadsheet's encoding would silently garble the UTF-8 of a YAML file beside it.
+        return decode(data) if isinstance(self.each, Path) else self._decode(data)
+
+    def _read_file(self, job: Job, extras: Extras) -> FileInputs:
+        if self.file is None:
+            return FileInputs()
+        with in_file(name := _name_of(self.file)):
+            found = read_inputs_file(self._file_text, job, extras)
+        for fault in found.faults.values():
+            fault.file = name
+        return FileInputs(found.values, {k: v for k, v in found.faults.items() if k not in self.values})
+
+    def _decode(self, data: bytes) -> str:
+        advice = "name its encoding with --encoding, such as cp1252, or save it as UTF-8"
+        return decode(data, MAX_FILE, self.encoding, advice).removeprefix("\ufeff")
+
+    def _read_rows(
+        self, each: Path | Sequence[Mapping[str, Any]], job: Job, extras: Extras
+    ) -> tuple[list[GivenRow], dict[str, list[str]]]:
+        """The rows, and the groups of an inventory."""
+        if not isinstance(each, Path):
+            return listed_rows(list(each), job, extras), {}
+        data = _read_bytes(each, MAX_FILE)
+        skipped: list[int] = []
+        if data.startswith(_WORKBOOK_STARTS):
+            from bootstrapper._control.runs.workbook import workbook_rows
+
+            rows = workbook_rows(data, job, skipped.append, extras, is_limited=self.limit is not None)
+            _report_skipped(_name_of(each), [f"row {line}" for line in skipped])
+            return rows, {}
+        text = self._decode(data)
+        if inventory.is_listing(text):
+            found = inventory.read_inventory(text, job)
+            return found.rows, found.groups
+        if each.suffix.lower() not in (".csv", ".tsv"):
+            inventory.refuse_other_forms(text, job)
+        if len(data) > MAX_BYTES:
+            raise too_large(MAX_BYTES)
+        rows = read_rows(text, job, each.suffix, skipped.append, extras)
+        _report_skipped(_name_of(each), [f"line {line}" for line in skipped])
+        return rows, {}
+
+
+def _name_of(file: Path) -> str:
+    return "standard input" if file == STANDARD_INPUT else str(file)
+
+
+def _read_bytes(file: Path, limit: int) -> bytes:
+    try:
+        if file == STANDARD_INPUT:
+            data = _read_standard_input(limit + 1)
+        else:
+            with file.open("rb") as opened:
+                data = opened.read(limit + 1)
+    except OSError as error:
+        raise Mistake(f"cannot read the file: {error.strerror}") from None
+    if len(data) > limit:
+        raise too_large(limit)
+    return data
+
+
+def _read_standard_input(size: int) -> bytes:
+    if sys.stdin is None or sys.stdin.isatty():
+        raise Mistake("nothing is piped to the command; pipe a file to it, or name one in place of '-'")
+    data = sys.stdin.buffer.read(size)
+    if not data.strip():
+        raise Mistake("it is empty; see whether the command before the pipe has failed")
+    return data
+
+
+def _name_rows(job: Job, rows: list[GivenRow], common: Mapping[str, Any]) -> list[str]:
+    """Gives each the name that it has in the whole table. Returns what a pattern is to match."""
+    namer = RowNamer(job, rows)
+    labels = [row.name or namer.label({**common, **row}) for row in rows]
+    for row, label in zip(rows, labels, strict=True):
+        row.name = row.name or namer.name(label)
+    return labels
+
+
+def _report_skipped(source: str, lines: list[str]) -> None:
+    if lines:
+        more = f" and {len(lines) - 20} more" if len(lines) > 20 else ""
+        log.info("%s: skipped as a title or a comment: %s%s", source, ", ".join(lines[:20]), more)
+
+
+def _report_extras(source: str, extras: Extras, not_given: Collection[str]) -> None:
+    """Those that may be misspelt inputs come first, so that they are never cut off."""
+    inputs = {plain_name(name): name for name in not_given}
+    doubtful, others = [], []
+    for name in extras.names:
+        if likely := get_close_matches(plain_name(name[:80]), inputs, n=1):
+            doubtful.append(f"{name[:80]!r} (did you mean '{inputs[likely[0]]}'?)")
+        else:
+            others.append(repr(name[:80]))
+    if extras.names:
+        more = f" and {len(others) - 60} more" if len(others) > 60 else ""
+        log.info("%s: ignored, as no input of the job: %s%s", source, ", ".join(doubtful + others[:60]), more)

@@ -1,11 +1,8 @@
-"""Reads a table's cells and headings as a spreadsheet writes them. A cell with two meanings is refused."""
+"""Reads a table's cells as a spreadsheet writes them. A cell with two meanings is refused."""
 
 import re
-import unicodedata
-from collections.abc import Iterable
 
-from bootstrapper._shared.errors import Mistake, unknown
-from bootstrapper._shared.job.model import Job
+from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.values import to_number
 
 # #N/A, #REF!, #NAME? and #DIV/0!, with their translations.
@@ -21,6 +18,15 @@ _NUMBER = re.compile(
     ((?P<point>[.,]) (?P<fraction>[0-9]+ ([eE][-+]?[0-9]+)?))?""",
     re.VERBOSE,
 )
+
+
+class TypedCell(str):
+    """A workbook's cell that holds something other than text."""
+
+    is_number = False
+    # Why it cannot be read; or cannot be by any input but a number.
+    fault = ""
+    fault_as_text = ""
 
 
 def check_cell(cell: str) -> None:
@@ -43,24 +49,3 @@ def read_number(cell: str, *, point_is_decimal: bool) -> int | float:
         return to_number(cell)
     digits = found["sign"] + re.sub("[^0-9]", "", found["whole"])
     return to_number(f"{digits}.{found['fraction']}" if found["point"] else digits)
-
-
-def plain_name(heading: str) -> str:
-    """Keep its letters and digits. Separators stay, so that a line split at the wrong one names nothing."""
-    return re.sub(r"[^\w,;|]|_", "", unicodedata.normalize("NFKD", heading)).lower()
-
-
-def inputs_named(headings: Iterable[str], job: Job, line: int) -> list[str]:
-    """The input that each heading names; empty for a blank heading."""
-    names = {plain_name(name): str(name) for name in job.inputs}
-    columns: list[str] = []
-    for heading in headings:
-        name = names.get(plain_name(heading))
-        if heading in job.inputs or not heading:
-            name = str(heading)
-        if name is None:
-            raise Mistake(unknown("input", heading, job.inputs).reason, line=line)
-        if name and name in columns:
-            raise Mistake(f"input '{name}' is given twice", line=line)
-        columns.append(name)
-    return columns

@@ -2,15 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec.structs import replace
+
 from bootstrapper._shared.errors import Mistake, WrongType
-from bootstrapper._shared.job import cells, secret_refs, table, unquoted, values, yaml_loader
+from bootstrapper._shared.job import secret_refs, unquoted, values, yaml_loader
+from bootstrapper._shared.job.csv_text import csv_rows
+from bootstrapper._shared.job.given_row import GivenRow
+from bootstrapper._shared.job.headings import Extras, Headings
 from bootstrapper._shared.job.inputs import convert_inputs, for_templates
 from bootstrapper._shared.job.model import Job
-from bootstrapper._shared.job.yaml_loader import Keys
 
 MAX_ROWS = 10_000
 DEFAULT_PARALLEL = 10
@@ -26,8 +31,12 @@ class CheckedRow:
 
 
 def read_rows(
-    text: str, job: Job, suffix: str = "", skipped: Callable[[int], None] = lambda line: None
-) -> list[dict[str, Any]]:
+    text: str,
+    job: Job,
+    suffix: str = "",
+    skipped: Callable[[int], None] = lambda line: None,
+    extras: Extras | None = None,
+) -> list[GivenRow]:
     """Without a known suffix, text that starts as a list does is JSON or YAML.
 
     `skipped` is told of each line of a table that is taken for a title or a comment, but might be a row.
@@ -36,58 +45,88 @@ def read_rows(
         raise Mistake("this is a workbook; save the sheet as CSV")
     suffix = suffix.lower()
     if suffix == ".json":
-        if comment := re.search(r"^[ \t]*/[/*]", text, re.MULTILINE):
-            line = text.count("\n", 0, comment.start()) + 1
-            raise Mistake("JSON has no comments; remove this one", line=line)
-        text = text.replace("\t", " ")
+        text = yaml_loader.plain_json(text)
     starts_as_list = re.match(r"\s*(#.*\n\s*|---\s*)*(\[|\{|-\s)", text)
     if suffix in (".json", ".yaml", ".yml") or (starts_as_list and suffix not in (".csv", ".tsv")):
-        return listed_rows(yaml_loader.parse_data(text), job)
-    return table.table_rows(text, job, skipped)
+        return listed_rows(yaml_loader.parse_data(text), job, extras)
+    return csv_rows(text, job, skipped, extras or Extras())
 
 
-def listed_rows(tree: Any, job: Job) -> list[dict[str, Any]]:
+def listed_rows(tree: Any, job: Job, extras: Extras | None = None) -> list[GivenRow]:
     if not isinstance(tree, list):
-        raise WrongType(f"expected a list of rows, each a map of inputs, not {values.describe(tree)}", tree)
-    rows: list[dict[str, Any]] = []
-    for written in tree:
-        if not isinstance(written, dict):
-            raise Mistake(f"row {len(rows) + 1} is {values.describe(written)}, not a map of inputs", written)
-        line = getattr(written, "line", 0)
-        names = cells.inputs_named(map(values.to_text, written), job, line)
-        given = dict(zip(names, written.values(), strict=True))
-        row = Keys({name: value for name, value in given.items() if not unquoted.is_null(value)})
-        row.line = line
-        if "" in row:
-            raise Mistake(f"row {len(rows) + 1} has a value whose key is empty", written)
-        rows.append(row)
+        raise WrongType(
+            f"expected a list of rows, each a map of inputs, not {yaml_loader.kind_of(tree)}", tree
+        )
+    headings = Headings(job, extras or Extras())
+    rows: list[GivenRow] = []
+    for number, written in enumerate(tree, 1):
+        if not isinstance(written, Mapping):
+            raise Mistake(f"row {number} is {yaml_loader.kind_of(written)}, not a map of inputs", written)
+        if not unquoted.is_null(written.get("")):
+            raise Mistake(f"row {number} has a value whose key is empty", written)
+        line = getattr(written, "line", None)
+        names = headings.inputs_of(map(values.to_text, written), line)
+        pairs = zip(names, written.values(), strict=True)
+        given = {name: value for name, value in pairs if name and not unquoted.is_null(value)}
+        rows.append(GivenRow(given, line=line))
     return rows
 
 
-def check_rows(job: Job, rows: list[dict[str, Any]], common: Mapping[str, Any]) -> list[CheckedRow]:
+def too_many_rows() -> Mistake:
+    return Mistake(f"there are more than the limit of {MAX_ROWS:,} rows")
+
+
+class RowNamer:
     """A row is named by its identity inputs, or else by its first column."""
+
+    def __init__(self, job: Job, rows: Sequence[Mapping[str, Any]]) -> None:
+        columns = dict.fromkeys(name for row in rows for name in row)
+        given = [name for name in columns if not job.inputs[name].secret]
+        identity = [name for name, declared in job.inputs.items() if declared.identity and name in given]
+        self._job = replace(job, inputs={name: job.inputs[name] for name in identity or given[:1]})
+        self._has_identity = bool(identity)
+        self._seen: Counter[str] = Counter()
+
+    def label(self, given: Mapping[str, Any]) -> str:
+        """Other rows may have the same. A row with a mistake has one too."""
+        parts = {name: given[name] for name in self._job.inputs if name in given}
+        with suppress(Mistake):
+            parts = for_templates(self._job, convert_inputs(self._job, parts))
+        return as_name("/".join(map(str, parts.values())))
+
+    def name(self, label: str) -> str:
+        """Rows are asked for in their order. Only those with the same identity get the same name."""
+        self._seen[label] += 1
+        if self._has_identity or self._seen[label] == 1:
+            return label
+        return f"{label} #{self._seen[label]}"
+
+
+def as_name(text: str) -> str:
+    return " ".join(text.split())[:200] or "row"
+
+
+def check_rows(job: Job, rows: Sequence[Mapping[str, Any]], common: Mapping[str, Any]) -> list[CheckedRow]:
     if len(rows) > MAX_ROWS:
-        raise Mistake(f"there are more than the limit of {MAX_ROWS:,} rows")
-    columns = dict.fromkeys(name for row in rows for name in row)
-    given = [name for name in columns if not job.inputs[name].secret]
-    identity = [name for name, declared in job.inputs.items() if declared.identity]
-    naming = [name for name in identity if name in given] or given[:1]
-    seen: Counter[str] = Counter()
+        raise too_many_rows()
+    namer = RowNamer(job, rows)
+    names: set[str] = set()
     checked = []
-    for number, row in enumerate(rows, 1):
+    for number, written in enumerate(rows, 1):
+        row = written if isinstance(written, GivenRow) else GivenRow(written)
+        if row.fault:
+            raise row.fault
+        place, given = row.place or f"row {number}", {**common, **row}
         try:
-            inputs = convert_inputs(job, {**common, **row})
+            inputs = convert_inputs(job, given)
             resolved = secret_refs.resolve(job, inputs)
         except Mistake as mistake:
-            raise Mistake(f"row {number}: {mistake.reason}", row) from None
-        parts = for_templates(job, {each: inputs[each] for each in naming})
-        label = "/".join(map(str, parts.values()))
-        name = " ".join(label.split())[:200] or "row"
-        seen[name] += 1
-        if seen[name] > 1 and set(naming) & set(identity):
-            raise Mistake(f"row {number} names {name}, as an earlier row does", row)
-        name = name if seen[name] == 1 else f"{name} #{seen[name]}"
-        checked.append(CheckedRow(name, inputs, resolved, getattr(row, "line", None)))
+            raise Mistake(f"{place}: {mistake.reason}", row) from None
+        name = row.name or namer.name(namer.label(given))
+        if name in names:
+            raise Mistake(f"{place} names {name}, as an earlier row does", row)
+        names.add(name)
+        checked.append(CheckedRow(name, inputs, resolved, row.line))
     for name, secret in job.secrets.items():
         if secret.captured and len({row.references[name] for row in checked}) < len(checked):
             raise Mistake(f"rows would overwrite each other's secret '{name}'; put an input in its reference")

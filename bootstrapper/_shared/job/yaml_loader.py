@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,13 +13,19 @@ import yaml
 
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.unquoted import Unquoted
-from bootstrapper._shared.job.values import as_list
+from bootstrapper._shared.job.values import as_list, describe
 
 MAX_BYTES = 16 * 2**20
 MAX_DEPTH = 50
 MAX_VALUES = 500_000
 
+# How Ansible writes in JSON what it tags in YAML.
+UNSAFE = "__ansible_unsafe"
+VAULT = "__ansible_vault"
+_ANSIBLE_TAGS = {"!unsafe": UNSAFE, "!vault": VAULT, "!vault-encrypted": VAULT}
+
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
+_SAVE_AS = "save the file as UTF-8"
 _UNQUOTED_TEMPLATE = 'a value that starts with a template needs quotes: "{{ ... }}"'
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 _ODD_INDENT = re.compile("^ *(?:- +)?([\t\xa0\u2000-\u200b\u3000])|^[ -]*[\\w-]+:(\xa0)")
@@ -70,16 +77,25 @@ def read_text(path: Path) -> str:
             raise Mistake(f"cannot read the file: {error.strerror}") from None
 
 
-def decode(data: bytes, limit: int = MAX_BYTES) -> str:
+def decode(data: bytes, limit: int = MAX_BYTES, encoding: str | None = None, advice: str = _SAVE_AS) -> str:
     if len(data) > limit:
-        raise Mistake(f"the file is larger than the limit of {limit >> 20} MiB")
-    encoding = json.detect_encoding(data)
+        raise too_large(limit)
+    encoding = encoding or json.detect_encoding(data)
     try:
         return data.decode(encoding)
-    except UnicodeDecodeError as error:
+    except UnicodeError as error:
         name = encoding.removesuffix("-sig").upper()
-        line = data.count(b"\n", 0, error.start) + 1
-        raise Mistake(f"the text is not valid {name}; save the file as UTF-8", line=line) from None
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise Mistake(f"the text is not valid {name}; {advice}", line=line) from None
+
+
+def too_large(limit: int) -> Mistake:
+    return Mistake(f"the file is larger than the limit of {limit >> 20} MiB")
+
+
+def kind_of(value: object) -> str:
+    """For a message about what may be a secret."""
+    return describe(value) if isinstance(value, list | dict) else "a single value"
 
 
 def with_plain_lines(text: str) -> str:
@@ -93,13 +109,13 @@ def refuse_controls(text: str) -> None:
         raise Mistake(f"the text holds the control character U+{ord(found[0]):04X}", line=line)
 
 
-def parse(text: str) -> Any:
+def parse(text: str, *, has_ansible_tags: bool = False) -> Any:
     """The one document in `text`. An alias shares its anchor's value, and counts in full."""
     if len(text) > MAX_BYTES:
         raise Mistake(f"the text is larger than the limit of {MAX_BYTES >> 20} MiB")
     text = with_plain_lines(text)
     refuse_controls(text)
-    builder = _Builder()
+    builder = _Builder(_ANSIBLE_TAGS if has_ansible_tags else {})
     try:
         for event in yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
             builder.add_event(event)
@@ -116,15 +132,48 @@ def parse(text: str) -> Any:
 def parse_data(text: str) -> Any:
     """A list or map in JSON or YAML. Only in JSON is 1.10 sure to be a number, so that is tried first."""
     if len(text) <= MAX_BYTES and text.lstrip().startswith(("[", "{")):
-        with suppress(ValueError, RecursionError):
-            return _with_lines(_JSON.decode(text), text)
+        with suppress(Mistake):
+            return _with_lines(parse_json(text), text)
     return parse(text)
+
+
+def parse_json(text: str) -> Any:
+    """Numbers keep their spelling. The limits on YAML's size do not apply."""
+    try:
+        return _JSON.decode(text)
+    except json.JSONDecodeError as error:
+        raise Mistake(f"not valid JSON: {error.msg.removesuffix(' at')}", line=error.lineno) from None
+    except RecursionError:
+        raise Mistake(_TOO_DEEP) from None
+
+
+def plain_json(text: str) -> str:
+    """Text that should be JSON, made fit for YAML's reader, which is the more lenient."""
+    if comment := re.search(r"^[ \t]*/[/*]", text, re.MULTILINE):
+        raise Mistake("JSON has no comments; remove this one", line=text.count("\n", 0, comment.start()) + 1)
+    return text.replace("\t", " ")
+
+
+def lines_of_keys(text: str) -> dict[str, int]:
+    """Of a map in valid JSON."""
+    lines = {}
+    line, previous, end = 1, 0, 0
+    while (start := text.find('"', end)) >= 0:
+        line += text.count("\n", previous, start)
+        previous = start
+        key, end = _JSON.raw_decode(text, start)
+        lines[key] = line
+        while text[end] in ": \t\r\n":
+            end += 1
+        end = _JSON.raw_decode(text, end)[1]
+    return lines
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> Keys:
     keys = Keys(pairs)
     if len(keys) < len(pairs):
-        raise ValueError("a duplicate key, whose line the YAML reader will name")
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise Mistake(f"duplicate key {key[:80]!r}")
     return keys
 
 
@@ -182,7 +231,9 @@ class _OpenNode(NamedTuple):
 class _Builder:
     """Builds from the parser's events, without recursion, so that limits apply before the cost."""
 
-    def __init__(self) -> None:
+    def __init__(self, wrappers: Mapping[str, str]) -> None:
+        # A value with one of these tags becomes a map of one key.
+        self._wrappers = wrappers
         self.open = [_OpenNode(None, [], _Size())]
         self._anchors: dict[str, tuple[Any, _Size]] = {}
         self._total = _Size()
@@ -190,7 +241,7 @@ class _Builder:
     def add_event(self, event: Any) -> None:
         line = event.start_mark.line + 1
         tag = getattr(event, "tag", None)
-        if tag and tag != "tag:yaml.org,2002:str":
+        if tag and tag != "tag:yaml.org,2002:str" and tag not in self._wrappers:
             reason = "YAML tags are not supported; put a value that starts with '!' in quotes"
             raise Mistake(reason, line=line)
         if isinstance(event, yaml.ScalarEvent):
@@ -198,10 +249,12 @@ class _Builder:
             scalar.line = line + (event.style in ("|", ">"))
             scalar.plain = not (event.style or tag)
             scalar.blank = not event.value and not event.style
-            self._add(scalar, self._count(_Size(1, len(scalar)), line), event.anchor)
+            self._add(self._wrapped(scalar, tag), self._count(_Size(1, len(scalar)), line), event.anchor)
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise Mistake(f"the alias *{event.anchor} has no finished anchor before it", line=line)
+                # It is not named, since it may be a password that starts with '*'.
+                reason = "this alias has no finished anchor before it"
+                raise Mistake(f"{reason}; put a value that starts with '*' in quotes", line=line)
             value, size = self._anchors[event.anchor]
             self._add(value, self._count(size, line), None)
         elif isinstance(event, yaml.CollectionStartEvent):
@@ -211,7 +264,14 @@ class _Builder:
             is_map = isinstance(event, yaml.MappingEndEvent)
             collection = _pair_up(ended.values) if is_map else Items(ended.values)
             collection.line = ended.start.start_mark.line + 1
-            self._add(collection, ended.size, ended.start.anchor)
+            self._add(self._wrapped(collection, ended.start.tag), ended.size, ended.start.anchor)
+
+    def _wrapped(self, value: Any, tag: str | None) -> Any:
+        if tag is None or tag not in self._wrappers:
+            return value
+        wrapper = Keys({self._wrappers[tag]: value})
+        wrapper.line = value.line
+        return wrapper
 
     def _count(self, size: _Size, line: int) -> _Size:
         self._total.values += size.values

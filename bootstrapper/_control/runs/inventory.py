@@ -1,0 +1,172 @@
+"""Reads the output of `ansible-inventory --list` as rows, and recognises what is given in its place."""
+
+import logging
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from bootstrapper._control.runs.ansible_values import VariableReader
+from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job.given_row import GivenRow
+from bootstrapper._shared.job.headings import Extras, Headings
+from bootstrapper._shared.job.model import Job
+from bootstrapper._shared.job.rows import as_name
+from bootstrapper._shared.job.values import CONTROL
+from bootstrapper._shared.job.yaml_loader import UNSAFE, parse_json
+
+log = logging.getLogger(__name__)
+
+_LIST = "'ansible-inventory -i INVENTORY --list'"
+_NOISE = re.compile(r"^(\x1b\[[0-9;]*m)*(\[(DEPRECATION )?WARNING\]|\[ERROR\]|ERROR!)", re.MULTILINE)
+_LINE = re.compile(r"^[ \t]*(?!---|[#;])(\S.*)", re.MULTILINE)
+_INI_HOST = re.compile(r"\w[\w.:\[\]-]*")
+_INI_LINE = re.compile(r"\[[A-Za-z_][\w.-]*(:vars|:children)?\]\s*([#;].*)?|[\w.:\[\]-]+\s+\w+=.*")
+_YAML_GROUP = re.compile(r"""[{\s"']*[\w.-]+["']?:[\s{"']+(hosts|children|vars)["']?:|plugin: |@all:""")
+
+
+@dataclass(frozen=True)
+class Inventory:
+    # In Ansible's order.
+    rows: list[GivenRow]
+    # Each group's hosts, with those of its children.
+    groups: dict[str, list[str]]
+
+
+def is_listing(text: str) -> bool:
+    if re.match(r"\s*(#.*\n\s*|---\s*)*(\[\s*\{|-\s)", text):
+        return False
+    return bool(re.search(r'"_meta"\s*:\s*\{', text))
+
+
+def refuse_other_forms(text: str, job: Job) -> None:
+    """An inventory's source lacks what group_vars and host_vars add, and only Ansible can merge those."""
+    lines = [found[1].strip() for found in islice(_LINE.finditer(text), 200)]
+    is_heading = lines and not lines[0].startswith("[") and Headings(job, Extras()).input_of(lines[0])
+    if not lines or is_heading:
+        return
+    if _NOISE.match(lines[0]):
+        raise Mistake("this is a message from Ansible, and no inventory", line=1)
+    after_hosts = next((line for line in lines if not _INI_HOST.fullmatch(line)), "")
+    if _INI_LINE.fullmatch(after_hosts) or _YAML_GROUP.match(" ".join(lines[:3])):
+        advice = f"give the output of {_LIST}, without --yaml, --toml or --export"
+        raise Mistake(f"this is an Ansible inventory, but not as JSON with each host's variables; {advice}")
+
+
+def read_inventory(text: str, job: Job) -> Inventory:
+    tree = _parse(text)
+    variables = _member(_member(tree, "_meta", dict), "hostvars", dict)
+    groups = _groups({name: group for name, group in tree.items() if name != "_meta"})
+    hosts = dict.fromkeys([*groups.get("all", []), *(host for own in groups.values() for host in own)])
+    hosts |= dict.fromkeys(variables)
+    if not hosts:
+        raise Mistake("the inventory has no hosts; see whether ansible-inventory could read its -i")
+    group_names = defaultdict(list)
+    for group in sorted(groups.keys() - {"all"}):
+        for host in groups[group]:
+            group_names[host].append(group)
+    reader = _HostReader(job)
+    rows = [reader.row(host, _member(variables, host, dict), group_names[host]) for host in hosts]
+    for name in sorted(reader.overruled):
+        log.info("the inventory's variable '%s' is ignored, since that input is %s", name, _OWN[name])
+    return Inventory(rows, {group: list(map(_row_name, own)) for group, own in groups.items()})
+
+
+def _parse(text: str) -> Any:
+    try:
+        return parse_json(text)
+    except Mistake as mistake:
+        noise = _NOISE.search(text)
+        if not noise and text.lstrip().startswith("{"):
+            raise
+        line = text.count("\n", 0, noise.start()) + 1 if noise else mistake.line
+        advice = "remove it; if it is a warning from Ansible, leave out '2>&1'"
+        raise Mistake(f"this line is no part of the inventory's JSON; {advice}", line=line) from None
+
+
+def _member(tree: Any, key: str, kind: type) -> Any:
+    """Ansible leaves out what is empty."""
+    if isinstance(tree, dict) and isinstance(member := tree.get(key) or kind(), kind):
+        return member
+    raise _malformed(key)
+
+
+def _names(group: Any, key: str) -> list[str]:
+    names = [each.get(UNSAFE) if isinstance(each, dict) else each for each in _member(group, key, list)]
+    if not all(isinstance(name, str) and name.strip() for name in names):
+        raise _malformed(key)
+    return list(map(str, names))
+
+
+def _malformed(key: str) -> Mistake:
+    return Mistake(f"{key[:80]!r} is not as {_LIST} writes it")
+
+
+def _groups(listed: dict[str, Any]) -> dict[str, list[str]]:
+    for name, group in listed.items():
+        if not isinstance(group, dict) or not group.keys() <= {"hosts", "children", "vars"}:
+            raise _malformed(name)
+        if group.get("vars"):
+            raise Mistake(
+                f"group {name[:80]!r} has variables that its hosts have not been given; "
+                f"give the output of {_LIST}, without --export"
+            )
+    hosts = {name: _names(group, "hosts") for name, group in listed.items()}
+    children = {name: _names(group, "children") for name, group in listed.items()}
+    groups = {}
+    for name in dict.fromkeys([*listed, *(child for own in children.values() for child in own)]):
+        family, seen = [name], {name}
+        for group in family:  # It grows, breadth first.
+            new = [child for child in children.get(group, ()) if child not in seen]
+            family += new
+            seen.update(new)
+        groups[name] = list(dict.fromkeys(host for group in family for host in hosts.get(group, ())))
+    return groups
+
+
+def _row_name(host: str) -> str:
+    return as_name(CONTROL.sub("?", host))
+
+
+_OWN = {"name": "the host's name", "address": "ansible_host"}
+
+
+class _HostReader:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._secrets = [name for name, declared in job.inputs.items() if declared.secret]
+        # The inputs for which some host has a variable of their name that is not used.
+        self.overruled: set[str] = set()
+
+    def row(self, host: str, own: dict[str, Any], group_names: list[str]) -> GivenRow:
+        variables = own | {
+            "inventory_hostname": {UNSAFE: host},
+            "inventory_hostname_short": {UNSAFE: _short_name(host)},
+            "group_names": {UNSAFE: group_names},
+        }
+        addresses = [each for each in ("ansible_host", "ansible_ssh_host") if own.get(each) is not None]
+        variables["ansible_host"] = variables[(*addresses, "inventory_hostname")[0]]
+        sources = {"name": "inventory_hostname"}
+        if addresses or own.get("address") is None:
+            sources["address"] = "ansible_host"
+        row = GivenRow({}, name=_row_name(host), place=f"host {_row_name(host)}")
+        for name, declared in self._job.inputs.items():
+            variable = sources.get(name, name)
+            reader = VariableReader(variables, self._secrets, is_secret=declared.secret)
+            try:
+                value = reader.read(variables.get(variable))
+            except Mistake as mistake:
+                row.fault = row.fault or Mistake(f"{row.place}: variable '{variable}': {mistake.reason}")
+                continue
+            if value is not None:
+                row[str(name)] = value
+            if variable != name and own.get(name, value) != value:
+                self.overruled.add(name)
+        return row
+
+
+def _short_name(host: str) -> str:
+    """Ansible does not cut an address at its dots."""
+    is_address = re.fullmatch(r"[0-9]+(\.[0-9]+){3}|[0-9A-Fa-f]*:[0-9A-Fa-f:.]+", host)
+    return host if is_address else host.partition(".")[0]
