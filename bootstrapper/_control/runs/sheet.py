@@ -1,5 +1,6 @@
 """Turns a workbook's sheet into a table's lines, with each cell as text."""
 
+import io
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
@@ -79,7 +80,7 @@ class SheetReader:
         sheet, book = self._sheet, self._sheet.parent
         self.hidden_rows = []
         last_filled = 0
-        with sheet._get_source() as source:
+        with sheet._get_source() as stored, io.BytesIO(_without_empty_end(stored.read())) as source:
             parser = _Parser(source, sheet._shared_strings, True, book.epoch, book._date_formats)
             for number, parsed in parser.parse():
                 cells = self._cells(parsed)
@@ -141,6 +142,15 @@ class SheetReader:
             cell = ReadOnlyCell(self._sheet, 1, 1, None, style_id=style)
             self._formats[style] = cell.number_format or "General"
         return self._formats[style]
+
+
+def _without_empty_end(xml: bytes) -> bytes:
+    """A sheet that was formatted to its end has a million empty rows, which take ten seconds to parse."""
+    last_value = max(map(xml.rfind, (b"</v>", b"</is>", b"</f>", b"<f ")))
+    row_end, rows_end = xml.find(b"</row>", last_value), xml.rfind(b"</sheetData>")
+    if 0 < last_value < row_end < rows_end:
+        return xml[:row_end] + b"</row>" + xml[rows_end:]
+    return xml
 
 
 def _faulty(text: str, fault: str) -> TypedCell:

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 import shutil
 import warnings
 import zipfile
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 MAX_UNPACKED = 128 * 2**20
 # For titles, comments and repeated headings.
 _OTHER_LINES = 1000
+_VALUE = re.compile(rb"<v>[^<]|<is>")
 _SAVE = "save it as .xlsx or CSV"
 
 
@@ -32,10 +34,10 @@ def workbook_rows(
     data: bytes, job: Job, skipped: Callable[[int], None], extras: Extras, *, is_limited: bool
 ) -> list[GivenRow]:
     """Unless rows are to be left out, the reading stops once there are too many."""
+    most = None if is_limited else MAX_ROWS + _OTHER_LINES
     with _library_errors():
-        book, is_calculated = _open(data)
+        book, is_calculated = _open(data, most)
         sheet = _choose_sheet([SheetReader(each, is_calculated) for each in book.worksheets], job)
-        most = None if is_limited else MAX_ROWS + _OTHER_LINES
         lines = list(islice(sheet.lines(), most))
     if len(lines) == most:
         raise too_many_rows().within(sheet.place)
@@ -62,7 +64,7 @@ def _library_errors() -> Iterator[None]:
         raise Mistake(f"{reason}; open it in a spreadsheet, and {_SAVE}") from None
 
 
-def _open(data: bytes) -> tuple[Any, bool]:
+def _open(data: bytes, most_lines: int | None) -> tuple[Any, bool]:
     """The workbook, and whether a spreadsheet has calculated its formulas."""
     if not data.startswith(b"PK"):
         if "EncryptedPackage".encode("utf-16-le") in data:
@@ -75,8 +77,17 @@ def _open(data: bytes) -> tuple[Any, bool]:
     if "xl/workbook.xml" not in names:
         raise Mistake(f"this ZIP archive is no .xlsx workbook; {_SAVE}")
     unpacked = _unpacked(archive)
-    is_calculated = b'fullCalcOnLoad="1"' not in zipfile.ZipFile(unpacked).read("xl/workbook.xml")
+    archive = zipfile.ZipFile(unpacked)
+    sheets = [name for name in names if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name)]
+    # openpyxl reads all the workbook's text before its first row, which is slow.
+    if most_lines and sheets and all(_has_more_rows(archive.read(name), most_lines) for name in sheets):
+        raise too_many_rows()
+    is_calculated = b'fullCalcOnLoad="1"' not in archive.read("xl/workbook.xml")
     return openpyxl.load_workbook(unpacked, read_only=True, data_only=True, keep_links=False), is_calculated
+
+
+def _has_more_rows(xml: bytes, most: int) -> bool:
+    return sum(1 for row in xml.split(b"</row>", 2 * most) if _VALUE.search(row)) > most
 
 
 def _unpacked(archive: zipfile.ZipFile) -> io.BytesIO:

@@ -148,7 +148,10 @@ def test_empty_rows_do_not_count():
 
 def test_too_many_rows_stop_the_reading_unless_a_limit_chooses(monkeypatch):
     monkeypatch.setattr(workbook, "MAX_ROWS", 0)
-    data = saved(book_of(["name"], *([f"e{n}"] for n in range(1001))))
+    book = book_of(["name"], *([f"e{n}"] for n in range(1001)))
+    assert "there are more than the limit" in refusal(JOB, saved(book))
+    book.create_sheet("Notes")
+    data = saved(book)
     assert "sheet 'Edge': there are more than the limit" in refusal(JOB, data)
     assert list(read(JOB, data, limit="e1000")) == ["e1000"]
 
