@@ -18,6 +18,9 @@ from bootstrapper._shared.job.yaml_loader import UNSAFE, parse_json
 
 log = logging.getLogger(__name__)
 
+# With `groups` or `hostvars`, the work grows with the square of their number.
+MAX_HOSTS_IN_VIEW = 500
+
 _LIST = "'ansible-inventory -i INVENTORY --list'"
 _NOISE = re.compile(r"^(\x1b\[[0-9;]*m)*(\[(DEPRECATION )?WARNING\]|\[ERROR\]|ERROR!)", re.MULTILINE)
 _LINE = re.compile(r"^[ \t]*(?!---|[#;])(\S.*)", re.MULTILINE)
@@ -58,18 +61,24 @@ def read_inventory(text: str, job: Job) -> Inventory:
     tree = _parse(text)
     variables = _member(_member(tree, "_meta", dict), "hostvars", dict)
     groups = _groups({name: group for name, group in tree.items() if name != "_meta"})
-    hosts = dict.fromkeys([*groups.get("all", []), *(host for own in groups.values() for host in own)])
-    hosts |= dict.fromkeys(variables)
-    if not hosts:
+    names = dict.fromkeys([*groups.get("all", []), *(host for own in groups.values() for host in own)])
+    names |= dict.fromkeys(variables)
+    if not names:
         raise Mistake("the inventory has no hosts; see whether ansible-inventory could read its -i")
     group_names = defaultdict(list)
     for group in sorted(groups.keys() - {"all"}):
-        for host in groups[group]:
-            group_names[host].append(group)
-    reader = _HostReader(job)
-    rows = [reader.row(host, _member(variables, host, dict), group_names[host]) for host in hosts]
-    for name in sorted(reader.overruled):
-        log.info("the inventory's variable '%s' is ignored, since that input is %s", name, _OWN[name])
+        for name in groups[group]:
+            group_names[name].append(group)
+    hosts = {name: _Host(name, _member(variables, name, dict), group_names[name], job) for name in names}
+    views = _views_of_all(hosts, groups, job)
+    rows, overruled = [], set()
+    for host in hosts.values():
+        row = host.row()
+        row.update(views)
+        rows.append(row)
+        overruled |= host.overruled(row)
+    for name, source in sorted(overruled):
+        log.info("the inventory's variable '%s' is ignored, since %s gives that input", name, source)
     return Inventory(rows, {group: list(map(_row_name, own)) for group, own in groups.items()})
 
 
@@ -129,41 +138,72 @@ def _row_name(host: str) -> str:
     return as_name(CONTROL.sub("?", host))
 
 
-_OWN = {"name": "the host's name", "address": "ansible_host"}
-
-
-class _HostReader:
-    def __init__(self, job: Job) -> None:
+class _Host:
+    def __init__(self, name: str, own: dict[str, Any], group_names: list[str], job: Job) -> None:
+        self._name = _row_name(name)
+        self._own = own
         self._job = job
-        self._secrets = [name for name, declared in job.inputs.items() if declared.secret]
-        # The inputs for which some host has a variable of their name that is not used.
-        self.overruled: set[str] = set()
-
-    def row(self, host: str, own: dict[str, Any], group_names: list[str]) -> GivenRow:
-        variables = own | {
-            "inventory_hostname": {UNSAFE: host},
-            "inventory_hostname_short": {UNSAFE: _short_name(host)},
+        self._secrets = [each for each, declared in job.inputs.items() if declared.secret]
+        self._variables = own | {
+            "inventory_hostname": {UNSAFE: name},
+            "inventory_hostname_short": {UNSAFE: _short_name(name)},
             "group_names": {UNSAFE: group_names},
         }
         addresses = [each for each in ("ansible_host", "ansible_ssh_host") if own.get(each) is not None]
-        variables["ansible_host"] = variables[(*addresses, "inventory_hostname")[0]]
-        sources = {"name": "inventory_hostname"}
+        self._variables["ansible_host"] = self._variables[(*addresses, "inventory_hostname")[0]]
+        # The inputs that come from a variable of another name.
+        self._sources = {"name": "inventory_hostname"}
         if addresses or own.get("address") is None:
-            sources["address"] = "ansible_host"
-        row = GivenRow({}, name=_row_name(host), place=f"host {_row_name(host)}")
-        for name, declared in self._job.inputs.items():
-            variable = sources.get(name, name)
-            reader = VariableReader(variables, self._secrets, is_secret=declared.secret)
+            self._sources["address"] = "ansible_host"
+
+    def row(self) -> GivenRow:
+        row = GivenRow({}, name=self._name, place=f"host {self._name}")
+        for name in self._job.inputs:
             try:
-                value = reader.read(variables.get(variable))
+                value = self._read(self._sources.get(name, name), is_secret=name in self._secrets)
             except Mistake as mistake:
-                row.fault = row.fault or Mistake(f"{row.place}: variable '{variable}': {mistake.reason}")
+                row.fault = row.fault or mistake
                 continue
             if value is not None:
                 row[str(name)] = value
-            if variable != name and own.get(name, value) != value:
-                self.overruled.add(name)
         return row
+
+    def overruled(self, row: GivenRow) -> set[tuple[str, str]]:
+        """Its variables that do not give the input of their name, each with the one that does."""
+        given = {name: source for name, source in self._sources.items() if name in row and name in self._own}
+        return {(name, source) for name, source in given.items() if self._own[name] != row[name]}
+
+    def public_variables(self) -> dict[str, Any]:
+        """What other hosts see of it. They are stored, so only those that the job declares are among them."""
+        declared = [str(name) for name in self._job.inputs if name not in self._secrets]
+        names = [
+            name for name in ("inventory_hostname", "ansible_host", *declared) if name in self._variables
+        ]
+        return {name: self._read(name, is_secret=False) for name in names}
+
+    def _read(self, variable: str, *, is_secret: bool) -> Any:
+        reader = VariableReader(self._variables, self._secrets, is_secret=is_secret)
+        try:
+            return reader.read(self._variables.get(variable))
+        except Mistake as mistake:
+            raise mistake.within(f"host {self._name}: variable '{variable}'") from None
+
+
+def _views_of_all(hosts: dict[str, _Host], groups: dict[str, list[str]], job: Job) -> dict[str, Any]:
+    """`groups` and `hostvars`, if the job declares them as what can hold a map."""
+    declared = [name for name in ("groups", "hostvars") if name in job.inputs]
+    wanted = [name for name in declared if str(job.inputs[name].type) in ("map", "any")]
+    if wanted and len(hosts) > MAX_HOSTS_IN_VIEW:
+        raise Mistake(
+            f"input '{wanted[0]}' gives each row every host, and is limited to {MAX_HOSTS_IN_VIEW} hosts; "
+            "list fewer, with ansible-inventory's own --limit"
+        )
+    views: dict[str, Any] = {}
+    if "groups" in wanted:
+        views["groups"] = groups | {"all": list(hosts)}
+    if "hostvars" in wanted:
+        views["hostvars"] = {name: host.public_variables() for name, host in hosts.items()}
+    return views
 
 
 def _short_name(host: str) -> str:

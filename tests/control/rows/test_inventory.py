@@ -42,6 +42,15 @@ def test_types_and_spellings_are_kept():
     assert read(job, text)["a"] == {"ports": ports, "up": False, "release": "1.10", "mtu": 1500}
 
 
+def test_groups_and_hostvars_have_every_host_but_only_public_inputs():
+    job = job_with("asn: number, key: {type: string, secret: true}, groups: map, hostvars: map")
+    variables = {"a": {"asn": 1, "key": "k"}, "b": {"asn": 2, "key": "k", "ansible_password": "p"}}
+    [row] = read(job, listing(variables, edge={"hosts": ["b", "a"]}), limit="a").values()
+    assert row["groups"] == {"all": ["b", "a"], "edge": ["b", "a"]}
+    assert row["hostvars"]["b"] == {"inventory_hostname": "b", "ansible_host": "b", "asn": 2}
+    assert "limited to 500 hosts" in refusal(job, listing({f"e{n}": {} for n in range(501)}))
+
+
 def test_ansible_host_wins_over_a_variable_called_address(notices):
     text = listing({"a": {"address": "192.0.2.1"}, "b": {"address": "Main St", "ansible_host": "192.0.2.2"}})
     assert [row["address"] for row in read(JOB, text).values()] == ["192.0.2.1", "192.0.2.2"]
