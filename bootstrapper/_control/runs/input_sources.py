@@ -72,32 +72,33 @@ class InputSources:
             _report_extras(_name_of(self.file), extras, job.inputs.keys() - from_file.values.keys())
         return from_file.values | dict(self.values)
 
-    def read_table(self, job: Job) -> Table | None:
+    def read_table(self, job: Job, *, default_limit: str | None = None) -> Table | None:
         self._check_options()
+        limit = default_limit if self.limit is None else self.limit
         if self.each is None:
             return None
         name = _name_of(self.each) if isinstance(self.each, Path) else "each"
         extras = self._extras()
         with in_file(name):
-            rows, groups = self._read_rows(self.each, job, extras)
+            rows, groups = self._read_rows(self.each, job, extras, is_limited=limit is not None)
             if not rows:
                 raise Mistake("there are no rows")
             _report_extras(name, extras, job.inputs.keys() - {key for row in rows for key in row})
             from_file = self._read_file(job, self._extras())
             left_out: list[GivenRow] = []
-            if self.limit is not None:
+            if limit is not None:
                 labels = _name_rows(job, rows, from_file.values | dict(self.values))
-                chosen = Limit(labels, groups).choose(self.limit)
+                chosen = Limit(labels, groups).choose(limit)
                 left_out = [row for row, label in zip(rows, labels, strict=True) if label not in chosen]
                 rows = [row for row, label in zip(rows, labels, strict=True) if label in chosen]
         for key, fault in from_file.faults.items():
             if any(key not in row for row in rows):
                 raise fault
-        return Table(name, rows, limit=self.limit, left_out=left_out)
+        return Table(name, rows, limit=limit, left_out=left_out)
 
     def _check_options(self) -> None:
         if self.limit is not None and not self.is_fleet:
-            raise Mistake("--limit chooses among the rows of '--each FILE', so it needs that too")
+            raise Mistake("--limit goes with '--each FILE'; a rerun keeps the --limit of its run")
         if self.file == self.each == STANDARD_INPUT:
             raise Mistake("only one of --inputs and --each can be '-', which is standard input")
         try:
@@ -131,7 +132,7 @@ class InputSources:
         return decode(data, MAX_FILE, self.encoding, advice).removeprefix("\ufeff")
 
     def _read_rows(
-        self, each: Path | Sequence[Mapping[str, Any]], job: Job, extras: Extras
+        self, each: Path | Sequence[Mapping[str, Any]], job: Job, extras: Extras, *, is_limited: bool
     ) -> tuple[list[GivenRow], dict[str, list[str]]]:
         """The rows, and the groups of an inventory."""
         if not isinstance(each, Path):
@@ -141,7 +142,7 @@ class InputSources:
         if data.startswith(_WORKBOOK_STARTS):
             from bootstrapper._control.runs.workbook import workbook_rows
 
-            rows = workbook_rows(data, job, skipped.append, extras, is_limited=self.limit is not None)
+            rows = workbook_rows(data, job, skipped.append, extras, is_limited=is_limited)
             _report_skipped(_name_of(each), [f"row {line}" for line in skipped])
             return rows, {}
         text = self._decode(data)

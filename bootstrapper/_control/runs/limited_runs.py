@@ -1,25 +1,31 @@
 """Keeps a run on some of a table's rows from harming the others."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from bootstrapper._control.runs.input_sources import Table
+from bootstrapper._control.runs.input_sources import InputSources, Table
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.job.secret_refs import INPUT
+from bootstrapper._shared.protocol.attempt import Attempt
 
 # The key among an attempt's settings. Without it, a rerun would take the other rows for new ones.
 LIMIT_SETTING = "limit"
 
 
-def check_keeps_rows(table: Table, run: str, names: Collection[str]) -> None:
-    """A rerun's rows replace those of the attempt before it."""
-    for row in table.left_out:
+def read_table_again(given: InputSources, job: Job, attempt: Attempt) -> Table | None:
+    """The rows of a rerun, which replace those of `attempt`. So they are chosen as those were."""
+    limit = attempt.settings.get(LIMIT_SETTING)
+    if given.limit not in (None, limit):
+        own = "no --limit" if limit is None else f"--limit {limit!r}"
+        raise Mistake(f"run {attempt.run} has {own}, and a rerun keeps that; for other rows, start a new run")
+    table = given.read_table(job, default_limit=limit)
+    names = {row.name for row in attempt.rows}
+    for row in table.left_out if table else ():
         if row.name in names:
-            raise Mistake(
-                f"--limit {table.limit!r} would drop {row.name} and its result from run {run}; "
-                "give a --limit that has all the run's rows, or start a new run"
-            )
+            reason = f"{row.name} is a row of run {attempt.run}, but --limit {limit!r} no longer chooses it"
+            raise Mistake(f"{reason}; start a new run")
+    return table
 
 
 def check_shared_secrets(table: Table, job: Job, common: Mapping[str, Any]) -> None:
