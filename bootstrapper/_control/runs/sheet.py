@@ -5,7 +5,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 from openpyxl.cell.read_only import ReadOnlyCell
 from openpyxl.utils import get_column_letter
@@ -30,6 +30,7 @@ _AS_TEXT = "format the column as text, and type the value again"
 @dataclass(frozen=True)
 class SheetLine(TableLine):
     sheet: str
+    has_separators: ClassVar[bool] = False
 
     def mistake(self, reason: str) -> Mistake:
         return Mistake(f"{self.sheet}, row {self.line}: {reason}")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job import netbox
@@ -41,6 +41,7 @@ class TableLine:
     # As it is in the file, with its quotes.
     text: str
     follows_blank: bool
+    has_separators: ClassVar[bool] = True
 
     @cached_property
     def filled(self) -> list[str]:
@@ -270,7 +271,9 @@ class TableReader:
         return row
 
     def _check_headed(self, record: TableLine) -> None:
-        # A cell to the right of all headings may have been pushed there, so it is never ignored.
+        if self._extras.are_ignored and not record.has_separators:
+            return
+        # A stray separator may have pushed a cell to the right of all headings.
         start = len(self._header.as_headings) if self._extras.are_ignored else 0
         for column in range(start, len(record.cells)):
             if record.cells[column] and not self._header.cell(column):

@@ -140,6 +140,10 @@ def test_a_fault_is_named_by_sheet_and_row(row, words):
     assert words in refusal(JOB, saved(book_of(["name", "mtu"], ["e1", 1], row)))
 
 
+def test_a_note_beside_the_table_can_be_ignored():
+    assert list(read(JOB, saved(book_of(["name"], ["e1", None, "ask Ada"])), ignore_extra=True)) == ["e1"]
+
+
 def test_empty_rows_do_not_count():
     book = book_of(["name"], ["e1"])
     book.active["A1048576"].number_format = "@"
