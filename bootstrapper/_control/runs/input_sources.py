@@ -34,8 +34,6 @@ class Table:
 
     name: str
     rows: Sequence[dict[str, Any]]
-    # Stored rows keep their names, whatever inputs are changed.
-    names: list[str] = field(default_factory=list)
     # The pattern of `--limit`, and the rows outside it, which have not been checked.
     limit: str | None = None
     left_out: Sequence[GivenRow] = ()

@@ -15,6 +15,7 @@ from bootstrapper._control.runs.input_sources import Table
 from bootstrapper._control.runs.job_files import read_files
 from bootstrapper._control.runs.job_folder import check_paths, folder_of, refuse_secret_files
 from bootstrapper._control.runs.known_secrets import add_secret_inputs
+from bootstrapper._control.runs.limited_runs import check_shared_secrets
 from bootstrapper._shared.drivers.catalog import brought_from
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job import secret_refs
@@ -158,8 +159,8 @@ def _checked_rows(options: RunOptions) -> dict[int, CheckedRow]:
     add_secret_inputs(job, *table.rows)
     with in_file(table.name):
         rows = check_rows(job, table.rows, options.inputs)
-    if table.names:
-        rows = [dataclasses.replace(row, name=name) for row, name in zip(rows, table.names, strict=True)]
+    if options.action in (Action.CREATE, Action.UPDATE) and not options.dry_run:
+        check_shared_secrets(table, job, options.inputs)
     return dict(enumerate(rows, 1))
 
 

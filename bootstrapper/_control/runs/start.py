@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from bootstrapper._control.ledger.event_log import LedgerEventLog
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.ledger.state_file import SETTING, StateFile
@@ -16,12 +18,14 @@ from bootstrapper._control.runs.history import History
 from bootstrapper._control.runs.input_sources import InputSources, Table
 from bootstrapper._control.runs.job_files import check_unchanged
 from bootstrapper._control.runs.job_folder import check_paths, folder_of, refuse_secret_files
+from bootstrapper._control.runs.limited_runs import LIMIT_SETTING, read_table_again
 from bootstrapper._control.runs.registry import LauncherChoice
 from bootstrapper._control.runs.request import JobSource, Request, RunOptions, build_request
 from bootstrapper._control.runs.supervisor import Observe, lock_run, supervise
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.agent import asks_for_agent
-from bootstrapper._shared.job.inputs import defaults_of, is_unchanged
+from bootstrapper._shared.job.given_row import GivenRow
+from bootstrapper._shared.job.inputs import convert_inputs, defaults_of, is_unchanged
 from bootstrapper._shared.job.model import ImpliedStep, Job
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.protocol.attempt import new_run_id, run_id_for
@@ -62,6 +66,8 @@ def first_attempt(
     """A request id that has been used gives that run's result, or goes on with it if it has failed."""
     if member and previous and not ledger.starting_with(previous):  # It has been pruned.
         previous = None
+    if options.table and options.table.limit:
+        launcher = replace(launcher, settings=launcher.settings | {LIMIT_SETTING: options.table.limit})
     history = _history(ledger, launcher, member, naming, options.dry_run)
     run_id = run_id_for(request_id) if request_id else new_run_id()
     with lock_run(ledger, run_id) as waited:
@@ -171,12 +177,15 @@ def _corrected(
             reason = f"run {attempt.run} is no fleet, so it takes no --each, --parallel or --max-failures"
             raise Mistake(reason)
     elif given.is_fleet:
-        table = given.read_table(source.job)
+        table = read_table_again(given, source.job, attempt)
     else:
-        table = Table(f"run {attempt.run}", [still_given(row.inputs) for row in rows.values()], list(rows))
-        for inputs, row in zip(table.rows, rows.values(), strict=True):
+        again = [GivenRow(still_given(row.inputs), name=name) for name, row in rows.items()]
+        table = Table(f"run {attempt.run}", again)
+        from_file = {name: value for name, value in new_inputs.items() if name not in given.values}
+        for inputs, row in zip(again, rows.values(), strict=True):
             # New inputs are a cure for the rows that failed, and no reason to touch the others.
             if for_all_rows or not row.succeeded:
+                _require_same(source.job, inputs, from_file)
                 inputs.update(new_inputs)
     return RunOptions(
         source,
@@ -190,6 +199,18 @@ def _corrected(
         corrections.keep_worker,
         corrections.backup,
     )
+
+
+def _require_same(job: Job, row: GivenRow, from_file: Mapping[str, Any]) -> None:
+    """A row's own value wins over `--inputs`, and the ledger does not say which values are its own."""
+    shared = {name: value for name, value in from_file.items() if name in row}
+    declared = msgspec.structs.replace(job, inputs={name: job.inputs[name] for name in shared})
+    for name, value in convert_inputs(declared, shared).items():
+        if not is_unchanged(value, row[name]):
+            raise Mistake(
+                f"--inputs gives input '{name}' another value than {row.name} had, which may be its own; "
+                "give --each too, or use -i to replace it"
+            )
 
 
 def _still_given(job: Job, old_defaults: Mapping[str, Any], inputs: dict[str, Any]) -> dict[str, Any]:

@@ -112,7 +112,7 @@ def _choose_sheet(sheets: list[SheetReader], job: Job) -> SheetReader:
         reason = f"no sheet names the job's inputs as headings: {', '.join(job.inputs)}"
         raise Mistake(f"{reason}; the workbook has {_titles(sheets)}")
     candidates = [sheet for sheet in given if sheet.is_visible] or list(given)
-    required = {name for sheet in candidates for name in given[sheet] if job.inputs[name].default is None}
+    required = {name for sheet in candidates for name in given[sheet] if job.inputs[name].must_be_given}
     whole = [sheet for sheet in candidates if required <= given[sheet]]
     if len(whole) != 1:
         reason = f"the sheets {_titles(whole or candidates)} each have headings that name the job's inputs"
