@@ -4,12 +4,13 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import cast
 
 from msgspec.structs import replace
 
 from bootstrapper import __version__
 from bootstrapper._control.handover import LaunchRequest, prepare_handover
-from bootstrapper._control.launchers.base import Exchange, Launcher
+from bootstrapper._control.launchers.base import Exchange, Launcher, RefusingExchange
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Failure, Kind, Passing
 from bootstrapper._shared.protocol import events, order, signals
@@ -35,6 +36,10 @@ class Lifecycle:
     claim: Callable[[str], bool] = lambda address: True
     # Remove the worker even if the run asked to keep it.
     evict: bool = False
+    # It writes the backups among the events, and returns what to record. Only the launching process has it.
+    receive_backups: Callable[[Event], Event] | None = None
+    # The number of the signal whose backup could not be written. The worker sends no other until it knows.
+    _refused: int | None = None
     _is_closed: bool = False
     _removal: Deadline | None = None
     _obstacle: str = "it is still there"
@@ -76,7 +81,7 @@ class Lifecycle:
             log.debug("a signal is refused, since its signature is wrong")
             return Receipt.FORGED
         if receipt := receipt_for(signal.number, *self.record.position()):
-            return receipt
+            return self._with_refusal(receipt, signal.number)
         claims = [
             event.address for event in events.unpacked([signal.event]) if isinstance(event, events.Claimed)
         ]
@@ -87,7 +92,11 @@ class Lifecycle:
         except Failure as failure:
             self.stop(failure)
             return Receipt.CLOSED
-        return self.record.append(event, signal.number)
+        if any(map(events.ends_backup, events.unpacked([event]))):
+            self._refused = signal.number
+        elif self._refused == signal.number:  # It was not stored then, and has fared better now.
+            self._refused = None
+        return self._with_refusal(self.record.append(event, signal.number), signal.number)
 
     def poll(self) -> bool:
         """True once the attempt has its result, and its credentials and any worker not kept are gone.
@@ -123,6 +132,18 @@ class Lifecycle:
         """End the attempt, unless it has its result already. `poll` then removes the worker."""
         log.debug("stopping %s: %s", self.record.attempt.worker, why)
         self.record.append(events.failed(why))
+
+    def _with_refusal(self, receipt: Receipt, number: int) -> Receipt:
+        if receipt is Receipt.STORED and number == self._refused:
+            return Receipt.REFUSED
+        return receipt
+
+    def _acknowledge(self) -> None:
+        attempt, count = self.record.attempt, self.record.position()[0]
+        if count == self._refused:
+            cast(RefusingExchange, self.exchange).refuse(attempt, count)
+        else:
+            self.exchange.acknowledge(attempt, count)
 
     def _launch(self, sent: Order) -> None:
         if worker_id := self.launcher.launch(self.record.attempt, sent):
@@ -160,7 +181,7 @@ class Lifecycle:
             self.accept(text)
         if status.signals and not self.record.has_ended():
             with suppress(Passing):
-                self.exchange.acknowledge(attempt, self.record.position()[0])
+                self._acknowledge()
         has_signalled = self.record.position()[0] > 0
         seconds = attempt.deadline - attempt.started
         if attempt.row_seconds and not has_signalled:
@@ -186,6 +207,10 @@ class Lifecycle:
 
     def _act_on(self, event: Event) -> Event:
         """Do what the worker cannot, in a store that only this side reaches. Returns what to record."""
+        if self.receive_backups:
+            event = self.receive_backups(event)
+        elif isinstance(event, events.BackupPart):
+            raise Failure(Kind.WORKER_LOST, "the command that was to write the backup is gone")
         if not isinstance(event, SecretCaptured | SecretStaged | SecretRotated):
             return event
         attempt = self.record.attempt

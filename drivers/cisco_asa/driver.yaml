@@ -58,6 +58,8 @@ config:
   show: show running-config
   show_inside: show running-config
   show_saved: show startup-config
+  # `show running-config` prints ***** for a pre-shared key or a community.
+  backup: more system:running-config
   ignore: '^(:|Cryptochecksum:)'
   ensure:
     unseen:

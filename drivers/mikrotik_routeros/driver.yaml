@@ -62,6 +62,8 @@ config:
   # The line's echo, drawn a second time.
   notices: '^\[[^\s@\]]+@.+\] .*>'
   show: /export terse
+  # RouterOS 7 leaves secrets out unless it is asked. RouterOS 6 rejects the word, and so has no backup.
+  backup: /export terse show-sensitive
   ignore: '^#'
   transaction:
     mode: safe

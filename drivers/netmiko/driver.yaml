@@ -38,7 +38,8 @@ platforms:
   '^cisco_nxos$': {like: cisco_nxos}
   '^cisco_asa$': {like: cisco_asa}
   '^arista_eos$': {like: arista_eos}
-  '^cisco_xr$': {discard: clear}
+  '^cisco_xr$': {discard: clear, backup: show running-config}
+  '^(hp_comware|huawei(_vrp|_vrpv8)?)$': {backup: display current-configuration}
   '^juniper(_junos)?$':
     discard: rollback 0
     like: juniper_junos

@@ -63,8 +63,8 @@ class Progress(AbstractContextManager["Progress"]):
             self._failed += bool(event.error)
             text = format_event(event) if event.error else "done"
             self._line(f"[{self._ended}/{self._due}] {name}: {text}", FAILURE if event.error else SUCCESS)
-        elif isinstance(event, events.Note):
-            self._line(f"{name}: {event.text}")
+        elif isinstance(event, events.Note | events.BackedUp):
+            self._line(f"{name}: {format_event(event)}")
         running = len(self._begun) - self._ended
         self._doing = f"{self._ended} of {self._due} rows ended, {self._failed} failed, {running} running"
         if isinstance(event, events.Transferred):

@@ -3,8 +3,10 @@
 import os
 import re
 import time
+from collections import Counter
 from contextlib import suppress
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import click
@@ -98,11 +100,23 @@ def show_result(result: Result, *, as_json: bool, with_steps: bool = False) -> N
     if result.reason:
         say(f"{result.error}: {result.reason}" if result.error else result.reason)
     _show_details(result, with_steps, "")
+    _show_backups(result)
     for each in result.rows or []:
         if with_steps or each.outputs or (result.check and each.changed is not False):
             detail = f"{each.error}: {each.reason}" if each.error else _change_summary(each)
             say(f"  {each.row:>4}  {each.status:<11}  {each.name}  {detail}".rstrip(), status=each.status)
             _show_details(each, False, " " * 8)
+
+
+def _show_backups(result: Result) -> None:
+    backups = result.backups or []
+    if result.rows:
+        for folder, count in Counter(Path(each.file).parent for each in backups).items():
+            say(f"backups in {folder}: {count:,}")
+        return
+    for each in backups:
+        when = "" if result.attempt == 1 else f" before attempt {each.attempt}"
+        say(f"backup of {each.appliance}{when}: {each.file}")
 
 
 def _show_details(result: Result, with_steps: bool, indent: str) -> None:

@@ -67,6 +67,13 @@ class Exchange(Protocol):
         """End the worker's access. Safe to repeat."""
 
 
+class RefusingExchange(Exchange, Protocol):
+    """One that can carry a backup, though its signals get no answer."""
+
+    def refuse(self, attempt: Attempt, count: int) -> None:
+        """As `acknowledge`, and the receipt for the last of them is REFUSED."""
+
+
 class LauncherKind(Model, frozen=True):
     """What `--on` names. Its fields are its section of the configuration file, and the options it takes."""
 

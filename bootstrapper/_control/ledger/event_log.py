@@ -142,7 +142,8 @@ class LedgerEventLog(EventLog):
 
     def result(self) -> Result:
         earlier = None
-        if any(row.kept for row in self.attempt.rows):
+        may_have_backups = self.attempt.backup and self.attempt.number > 1
+        if may_have_backups or any(row.kept for row in self.attempt.rows):
             text = self._one("SELECT attempt FROM attempts WHERE run = ? AND number = ? - 1")[0]
             earlier = LedgerEventLog(self._database, json.decode(text, type=Attempt)).result()
         result = result_of(self.attempt, self.events(), earlier)

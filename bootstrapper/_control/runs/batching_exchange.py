@@ -1,8 +1,9 @@
 """Ties an attempt's batched writes to Secrets Manager to the opening and closing of its exchange."""
 
 from collections.abc import Callable
+from typing import cast
 
-from bootstrapper._control.launchers.base import Exchange, Settings
+from bootstrapper._control.launchers.base import Exchange, RefusingExchange, Settings
 from bootstrapper._control.runs.known_secrets import add_secret
 from bootstrapper._control.stores.aws_batch import BatchedSecrets
 from bootstrapper._shared.protocol.attempt import Attempt, EventLog
@@ -10,7 +11,7 @@ from bootstrapper._shared.protocol.order import Address, Handover, SecretValue, 
 from bootstrapper._shared.secrets.store import SecretStore
 
 
-class BatchingExchange(Exchange):
+class BatchingExchange(RefusingExchange):
     def __init__(
         self, inner: Exchange, record: EventLog, settings: Settings, open_other: Callable[[str], SecretStore]
     ) -> None:
@@ -36,6 +37,9 @@ class BatchingExchange(Exchange):
 
     def acknowledge(self, attempt: Attempt, count: int) -> None:
         self._inner.acknowledge(attempt, count)
+
+    def refuse(self, attempt: Attempt, count: int) -> None:
+        cast(RefusingExchange, self._inner).refuse(attempt, count)
 
     def close(self, attempt: Attempt) -> None:
         try:

@@ -24,7 +24,7 @@ from bootstrapper._shared.job.agent import asks_for_agent
 from bootstrapper._shared.job.inputs import defaults_of, is_unchanged
 from bootstrapper._shared.job.model import ImpliedStep, Job
 from bootstrapper._shared.job.values import Action
-from bootstrapper._shared.protocol.attempt import new_run_id, run_id_for
+from bootstrapper._shared.protocol.attempt import Attempt, new_run_id, run_id_for
 from bootstrapper._shared.protocol.result import SUCCESS, Result
 from bootstrapper._shared.rendering.render import scope_of
 
@@ -75,10 +75,11 @@ def first_attempt(
                 log.info("run %s has served this request; this is its result", run_id)
                 return result
             history = replace(history, attempted=rows_of(attempts))
+            options = replace(options, backup=options.backup or _backup_folder(last.attempt))
         else:
             history = replace(history, previous=previous_rows(ledger, previous, is_fleet=bool(options.table)))
         build = partial(_build, options, history, launcher, Path.cwd())
-        return supervise(ledger, build, launcher, run_id, observe, request_id)
+        return supervise(ledger, build, launcher, run_id, observe, request_id, options.backup)
 
 
 def next_attempt(ledger: Ledger, prefix: str, corrections: Corrections, observe: Observe) -> Result:
@@ -104,7 +105,12 @@ def next_attempt(ledger: Ledger, prefix: str, corrections: Corrections, observe:
         history = replace(history, attempted=rows, choice=choice, all_rows=all_rows)
         options = _corrected(last, rows, corrections, for_all_rows=from_start or result.status == SUCCESS)
         build = partial(_build, options, history, launcher, old_folder)
-        return supervise(ledger, build, launcher, run_id, observe)
+        return supervise(ledger, build, launcher, run_id, observe, backup=options.backup)
+
+
+def _backup_folder(attempt: Attempt) -> Path | None:
+    """A later attempt keeps it, since it may be the first to reach an appliance."""
+    return Path(attempt.backup) if attempt.backup else None
 
 
 def _history(
@@ -188,7 +194,7 @@ def _corrected(
         attempt.check,
         corrections.save_partial,
         corrections.keep_worker,
-        corrections.backup,
+        corrections.backup or _backup_folder(attempt),
     )
 
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -69,15 +70,18 @@ def supervise(
     run_id: str,
     observe: Observe,
     request_id: str | None = None,
+    backup: Path | None = None,
 ) -> Result:
-    """The caller holds the run's lock."""
+    """The caller holds the run's lock. `backup` is the folder for backups."""
     with ExitStack() as held:
         request = held.enter_context(_claimed(ledger, build, run_id))
+        backup_folder = _prepare_backups(request, backup)
         ask_for_consoles = consoles.wait_for_servers(request.job, request.work, launcher.settings)
         interrupted = held.enter_context(_interruptions())
         job = request.job
         # A transcript holds what the steps send, and nothing else.
         work = replace(request.work, detect_changes="record" not in launcher.settings)
+        work = replace(work, backup=bool(backup))
         number = len(ledger.attempts(run_id)) + 1
         due = {row.number for row in work.rows()}
         rows = [RowName(row.name, row.references, kept=row.number not in due) for row in request.fleet_rows]
@@ -85,6 +89,7 @@ def supervise(
         attempt = replace(
             attempt,
             rows=rows,
+            backup=backup_folder,
             keep_worker=request.keep_worker,
             appliances=request.appliances,
             secret_inputs=request_ids.fingerprint(request.secret_inputs.values(), run_id),
@@ -92,6 +97,10 @@ def supervise(
         record = ledger.add(attempt, work, request_id, request.fleet_rows, request.subjects)
         lifecycle = lifecycle_of(record)
         lifecycle.claim = partial(_claim, ledger, run_id, request.shared)
+        if backup:
+            from bootstrapper._control.runs.backups import BackupReceiver
+
+            lifecycle.receive_backups = BackupReceiver(attempt, lifecycle.exchange)
         try:
             with observe(attempt) as observer, ExitStack() as grants:
                 key = fingerprint_key.key_for(run_id) if job.secrets or request.secret_inputs else b""
@@ -121,6 +130,17 @@ def supervise(
             lifecycle.exchange.close(attempt)
             raise
     return record.result()
+
+
+def _prepare_backups(request: Request, folder: Path | None) -> str:
+    """Returns the folder's whole path, if there is one."""
+    if folder is None:
+        return ""
+    from bootstrapper._control.runs.backup_folder import prepare_folder
+    from bootstrapper._control.runs.backups import require_backups
+
+    require_backups(request.job, request.work)
+    return str(prepare_folder(folder))
 
 
 @contextmanager

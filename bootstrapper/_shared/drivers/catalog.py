@@ -44,6 +44,10 @@ class Driver:
     def options(self) -> type[Model]:
         return getattr(self.module, "Options", self.spec.options)
 
+    @property
+    def can_back_up(self) -> bool:
+        return self.spec.can_back_up() or hasattr(self.module, "backup")
+
 
 @dataclass(frozen=True)
 class Folder:

@@ -67,6 +67,10 @@ class Spec(Model, frozen=True, kw_only=True):
         """What it can do beyond its operations, for `driver list`."""
         return []
 
+    def can_back_up(self) -> bool:
+        """Whether a session can read the whole configuration."""
+        return False
+
     def variant(self, name: str | None) -> Self:
         """The spec that a job's `driver: NAME:VARIANT` selects."""
         if name is not None:

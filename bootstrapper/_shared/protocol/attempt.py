@@ -54,6 +54,8 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     clock: SteadyClock | None = None
     # The cloud's id for the worker, once the call that creates it has been answered.
     worker_id: str = ""
+    # The folder of `--backup`.
+    backup: str = ""
 
     def now(self) -> float:
         """The time to compare with `started` and `deadline`."""

@@ -14,6 +14,8 @@ def format_event(event: Event) -> str:
             return text
         case events.HostKeySeen(address=address, fingerprint=fingerprint):
             return f"host key of {address}: {fingerprint}"
+        case events.BackedUp(appliance=appliance, file=file, lines=lines):
+            return f"{appliance}: backup of {lines:,} line{'' if lines == 1 else 's'} in {file}"
         case events.StepStarted(step=step):
             return f"{_title(step)} ..."
         case events.StepEnded(step=step, status=status, note=note, seconds=seconds):

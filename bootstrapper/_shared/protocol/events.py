@@ -145,6 +145,23 @@ class StateChanged(_Event, frozen=True):
     data: bytes
 
 
+class BackupPart(_Event, frozen=True):
+    """A piece of an appliance's sealed configuration. `sealed` is not kept in the record."""
+
+    appliance: str
+    offset: int
+    is_last: bool
+    sealed: str = ""
+
+
+class BackedUp(_Event, frozen=True):
+    """Recorded in place of a backup's last part, once the file is on the disk."""
+
+    appliance: str
+    file: str
+    lines: int
+
+
 class StepStarted(_Event, frozen=True):
     """Stored before anything of the step is sent."""
 
@@ -244,8 +261,9 @@ class Batch(_Event, frozen=True):
     events: "list[Event]"
 
 
+_BackupEvent = BackupPart | BackedUp
 _SecretEvent = SecretCaptured | SecretStaged | SecretProved | SecretRotated
-_ApplianceEvent = HostKeySeen | Claimed | Located | LeftUnsaved | Surveyed | StateChanged
+_ApplianceEvent = HostKeySeen | Claimed | Located | LeftUnsaved | Surveyed | StateChanged | _BackupEvent
 _StepEvent = Planned | StepStarted | Transferred | StepEnded
 Event = _StepEvent | _ApplianceEvent | _SecretEvent | Note | Diagnostic | RowEnded | Batch | Finished
 
@@ -260,6 +278,11 @@ def needs_own_signal(event: Event) -> bool:
     if isinstance(event, Planned | StepEnded | Surveyed):
         return not event.row
     return not isinstance(event, LeftUnsaved | Located)
+
+
+def ends_backup(event: Event) -> bool:
+    """Whether the control side may refuse it. A signal has at most one such event."""
+    return isinstance(event, BackupPart) and event.is_last
 
 
 def unpacked(events: Iterable[Event]) -> Iterator[Event]:

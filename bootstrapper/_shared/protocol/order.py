@@ -114,6 +114,8 @@ class Work(_Strict, frozen=True):
     takes_turns: bool = False
     # Leave out the other steps.
     only_ensure: bool = False
+    # Send each appliance's configuration, sealed, before anything is sent to the appliance.
+    backup: bool = False
 
     def rows(self) -> list[Row]:
         return (

@@ -25,6 +25,12 @@ class StepResult(Struct, frozen=True, omit_defaults=True):
     finding: Finding | None = None
 
 
+class Backup(Struct, frozen=True):
+    appliance: str
+    file: str
+    attempt: int
+
+
 class Result(Struct, frozen=True):
     run: str | None
     status: str
@@ -52,13 +58,16 @@ class Result(Struct, frozen=True):
     member: str | UnsetType = UNSET
     # Why each output that could not be given exactly is null.
     withheld: dict[str, str] | UnsetType = UNSET
+    # With `--backup`: those of every attempt, the oldest first.
+    backups: list[Backup] | UnsetType = UNSET
 
 
 def result_of(attempt: Attempt, reported: list[Event], earlier: Result | None = None) -> Result:
-    """`earlier` is the result of the attempt before, which has the rows that this one leaves alone."""
+    """`earlier` is the result of the attempt before, with its backups and the rows that this one skips."""
     grouped = events.by_row(reported)
     ending = reported[-1] if reported and isinstance(reported[-1], Finished) else None
     result = _in_attempt(attempt, outcome_of(grouped.get(0, []), ending))
+    result = _with_backups(result, attempt, reported, earlier)
     if not attempt.rows:
         return _with_findings(result)
     earlier_rows = earlier.rows if earlier else None
@@ -70,6 +79,7 @@ def result_of(attempt: Attempt, reported: list[Event], earlier: Result | None = 
             found = before[row.name]
         else:
             found = _in_attempt(attempt, outcome_of(own, _row_ending(own, ending)))
+        found = _with_backups(found, attempt, own, before.get(row.name))
         rows.append(_with_findings(replace(found, row=number, name=row.name)))
     taken = [result.changed for result, row in zip(rows, attempt.rows, strict=True) if not row.kept]
     return _with_findings(replace(result, rows=rows, changed=any_changed(taken)))
@@ -115,6 +125,16 @@ def _in_attempt(attempt: Attempt, outcome: Result) -> Result:
         started=datetime.fromtimestamp(attempt.started, timezone.utc).isoformat(timespec="seconds"),
         check=attempt.check or UNSET,
     )
+
+
+def _with_backups(result: Result, attempt: Attempt, reported: list[Event], earlier: Result | None) -> Result:
+    if not attempt.backup:
+        return result
+    backups = list(earlier.backups) if earlier and earlier.backups else []
+    for event in events.unpacked(reported):
+        if isinstance(event, events.BackedUp):
+            backups.append(Backup(event.appliance, event.file, attempt.number))
+    return replace(result, backups=backups)
 
 
 def _row_ending(reported: list[Event], run_ending: Finished | None) -> RowEnded | None:

@@ -25,6 +25,7 @@ class Signal(msgspec.Struct, frozen=True):
 
 class Receipt(Enum):
     STORED = "stored"  # now, or earlier
+    REFUSED = "refused"  # stored, but the backup that it completes could not be written
     EARLY = "early"  # an event before it is missing
     LATER = "later"  # it claims an appliance that another run is using
     CLOSED = "closed"  # the attempt has its result, so the worker must stop
@@ -56,15 +57,27 @@ def verify(text: str, public_key: bytes) -> Signal | None:
 
 def seal(value: str, key: bytes) -> str:
     """Encrypt a captured secret, under a key that only the handover holds."""
-    from cryptography.fernet import Fernet
-
-    return Fernet(base64.urlsafe_b64encode(key)).encrypt(value.encode()).decode()
+    return seal_bytes(value.encode(), key)
 
 
 def unseal(sealed: str, key: bytes) -> str | None:
+    data = unseal_bytes(sealed, key)
+    try:
+        return None if data is None else data.decode()
+    except UnicodeError:
+        return None
+
+
+def seal_bytes(data: bytes, key: bytes) -> str:
+    from cryptography.fernet import Fernet
+
+    return Fernet(base64.urlsafe_b64encode(key)).encrypt(data).decode()
+
+
+def unseal_bytes(sealed: str, key: bytes) -> bytes | None:
     from cryptography.fernet import Fernet, InvalidToken
 
     try:
-        return Fernet(base64.urlsafe_b64encode(key)).decrypt(sealed).decode()
+        return Fernet(base64.urlsafe_b64encode(key)).decrypt(sealed)
     except (InvalidToken, ValueError):
         return None

@@ -10,7 +10,7 @@ from bootstrapper._shared.protocol.events import StepEnded
 from bootstrapper._shared.protocol.order import Address, Envelope
 from bootstrapper._shared.protocol.signals import Receipt, Signal, sign
 from bootstrapper._worker.exchanges.keystone import KeystoneClient
-from bootstrapper._worker.exchanges.window import Window
+from bootstrapper._worker.exchanges.window import Window, read_receipt
 
 _REPEAT_SECONDS = 10
 # To ask more often would only use up the project's rate limit.
@@ -36,13 +36,13 @@ class Channel:
         if self._window.is_older_than(_REPEAT_SECONDS):
             self._print(*self._window.values())
         reply = self._cloud.request("Barbican", "GET", self._receipts, headers={"Accept": "application/json"})
-        stored = int(reply.json()["metadata"].get("stored", 0))
+        stored, receipt = read_receipt(str(reply.json()["metadata"].get("stored", 0)), "Barbican")
         if stored < signal.number:
             waiting = Passing(Kind.WORKER_LOST, "waiting for the launcher to read the console")
             waiting.retry_after = _LAUNCHERS_POLL_SECONDS
             raise waiting
         self._window.acknowledge(stored)
-        return Receipt.STORED
+        return receipt
 
     def _text(self, signal: Signal) -> str:
         lines, event = console_lines.lines_for(signal.number, sign(signal, self._key)), signal.event

@@ -7,7 +7,7 @@ from bootstrapper._shared.errors import Failure, Kind, Passing
 from bootstrapper._shared.protocol.order import Address, Envelope
 from bootstrapper._shared.protocol.signals import Receipt, Signal, sign
 from bootstrapper._worker.exchanges import http_client
-from bootstrapper._worker.exchanges.window import Window
+from bootstrapper._worker.exchanges.window import Window, read_receipt
 
 _REPEAT_SECONDS = 5
 # Each write carries every signal that is not known to be stored.
@@ -32,12 +32,12 @@ class Channel:
 
     def send(self, signal: Signal) -> Receipt:
         # The receipt comes first, so that nothing is written to a mailbox which has been deleted.
-        stored = self._count_stored()
-        if stored is None:
-            return Receipt.CLOSED
+        stored, receipt = self._read_receipt()
+        if receipt is Receipt.CLOSED:
+            return receipt
         self._window.acknowledge(stored)
         if signal.number <= stored:
-            return Receipt.STORED
+            return receipt
         if signal.number not in self._window:
             self._window[signal.number] = sign(signal, self._key)
             self._window.written_at = -math.inf
@@ -49,16 +49,15 @@ class Channel:
             return Receipt.STORED
         raise Passing(Kind.WORKER_LOST, "waiting for the launcher to read the signals")
 
-    def _count_stored(self) -> int | None:
-        """None once the launcher has deleted the receipt. S3 says 403 then, to one who may not list."""
+    def _read_receipt(self) -> tuple[int, Receipt]:
+        """CLOSED once the launcher has deleted it. S3 says 403 then, to one who may not list."""
         gone = (403, 404) if self._was_open else ()
         reply = self._request("GET", self._address.options["receipt"], allow=gone)
         if reply.status in gone:
-            return None
-        if not reply.body.isdigit():
-            raise Passing(Kind.WORKER_LOST, "the answer from S3 is not a receipt")
+            return 0, Receipt.CLOSED
+        found = read_receipt(reply.body.decode(errors="replace"), "S3")
         self._was_open = True
-        return int(reply.body)
+        return found
 
     def _request(
         self, method: str, url: str, *, body: object = None, allow: tuple[int, ...] = ()

@@ -1,9 +1,19 @@
 """The signals that a worker has written, on an exchange where their receipt comes later."""
 
+import re
 import time
 
+from bootstrapper._shared.errors import Kind, Passing
 from bootstrapper._shared.protocol.events import needs_receipt
-from bootstrapper._shared.protocol.signals import Signal
+from bootstrapper._shared.protocol.signals import Receipt, Signal
+
+
+def read_receipt(text: str, source: str) -> tuple[int, Receipt]:
+    """How many signals are stored, and the receipt for the last of them."""
+    found = re.fullmatch(r"([0-9]+)( refused)?", text)
+    if not found:
+        raise Passing(Kind.WORKER_LOST, f"the answer from {source} is not a receipt")
+    return int(found[1]), Receipt.REFUSED if found[2] else Receipt.STORED
 
 
 class Window(dict[int, str]):

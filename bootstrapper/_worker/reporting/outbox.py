@@ -8,7 +8,7 @@ import msgspec
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Failure, Kind, Passing
-from bootstrapper._shared.protocol.events import Batch, Event, Finished
+from bootstrapper._shared.protocol.events import Batch, Event, Finished, ends_backup
 from bootstrapper._shared.protocol.signals import Receipt, Signal
 from bootstrapper._worker.exchanges.base import SignalChannel
 
@@ -32,15 +32,18 @@ class Outbox:
         self._sending = threading.Lock()
         self._added = self._stored = self._signals = 0
         self._closed: RunClosed | None = None
+        # The places of the events that were refused, among all that were added.
+        self._refused: set[int] = set()
 
-    def add(self, event: Event, *, wait: bool) -> None:
-        """With `wait`, returns once the event is stored. Otherwise it goes with a later one."""
+    def add(self, event: Event, *, wait: bool) -> bool:
+        """With `wait`, returns once the event is stored: False if it is refused. Else it goes later."""
         with self._adding:
             self._waiting.append(event)
             self._added += 1
             count = self._added
         if wait:
             self._send_first(count)
+        return count not in self._refused
 
     def flush(self) -> None:
         self._send_first(self._added)
@@ -55,12 +58,12 @@ class Outbox:
                 self._send(self._take())
 
     def _take(self) -> list[Event]:
-        """The result is never part of a batch."""
+        """The result is never part of a batch. What may be refused ends one, so the receipt is its own."""
         events = [self._waiting.popleft()]
         size = len(msgspec.json.encode(events))
         while self._waiting and Finished not in (type(events[0]), type(self._waiting[0])):
             size += len(msgspec.json.encode(self._waiting[0]))
-            if size > _BATCH_BYTES:
+            if size > _BATCH_BYTES or ends_backup(events[-1]):
                 break
             events.append(self._waiting.popleft())
         return events
@@ -80,7 +83,9 @@ class Outbox:
             self._closed = RunClosed(f"cannot signal: {failure}")
             raise self._closed from None
         is_late_result = receipt is Receipt.CLOSED and isinstance(events[0], Finished)
-        if receipt is not Receipt.STORED and not is_late_result:
+        if receipt is Receipt.REFUSED:
+            self._refused.add(self._stored + len(events))
+        elif receipt is not Receipt.STORED and not is_late_result:
             self._closed = RunClosed(f"the run takes no more signals ({receipt.value})")
             raise self._closed
         self._stored += len(events)

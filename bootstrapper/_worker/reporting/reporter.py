@@ -42,12 +42,12 @@ class Reporter:
         self.outbox = Outbox(channel, deadline, self.warn)
         self.pace = Pace()
         self._warning = ""
-        self._row, self._name = 0, ""
+        self.row, self._name = 0, ""
 
     def for_row(self, number: int, name: str) -> "Reporter":
         """Each row has a redactor of its own, or the cost of a line would grow with the fleet."""
         reporter = copy.copy(self)
-        reporter._row, reporter._name, reporter.redactor = number, name, Redactor(self.redactor)
+        reporter.row, reporter._name, reporter.redactor = number, name, Redactor(self.redactor)
         return reporter
 
     def note(self, text: str) -> None:
@@ -59,22 +59,26 @@ class Reporter:
         if isinstance(event, Finished):
             for name, why in event.withheld.items():
                 self.note(f"output '{name}' is {why}")
-        if not self._row:
+        if not self.row:
             self.console(format_event(event))
         elif isinstance(event, RowEnded):  # More would push signals off a console before they are read.
             self.console(f"{self._name}: {format_event(event)}")
-        event = replace(event, row=self._row)
+        event = replace(event, row=self.row)
         self.outbox.add(event, wait=events.needs_own_signal(event))
+
+    def offer(self, part: events.BackupPart) -> bool:
+        """Whether the control side has taken it."""
+        return self.outbox.add(replace(part, row=self.row), wait=True)
 
     def take_turn(self, addresses: Iterable[str], deadline: Deadline) -> list[State]:
         """For a work that `takes_turns`. It goes past the outbox, so that other rows need not wait too."""
         channel = cast(TurnChannel, self.outbox.channel)
-        request = Signal(0, events.Batch([events.Claimed(address, row=self._row) for address in addresses]))
+        request = Signal(0, events.Batch([events.Claimed(address, row=self.row) for address in addresses]))
         return deadline.retry(lambda: channel.take_turn(request), notify=self.warn, first_pause=0.5)
 
     def diagnose(self, text: str, *, is_crash: bool) -> None:
         text = self.redactor.text(text).encode(errors="replace").decode()[-_LONGEST_DIAGNOSTIC:]
-        if is_crash and not self._row:
+        if is_crash and not self.row:
             for line in text.splitlines():
                 self.console(line)
         self.outbox.add(events.Diagnostic(text, self._name), wait=False)

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import Operation, Reply
-from bootstrapper._shared.errors import ConnectionLost, Kind
+from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
 from bootstrapper._worker.sessions.link import LoginAttempt
 
 # After these the appliance has answered, so the outcome is known and the session usable.
@@ -146,6 +146,10 @@ class Session:
     def snapshot(self, context: OperationContext) -> str | None:
         """Text that differs exactly when the configuration does. None if the driver has no such thing."""
         return None
+
+    def back_up(self, context: OperationContext) -> str:
+        """The whole configuration, as the appliance prints it. None of it may reach the session's log."""
+        raise Failure(Kind.INCOMPATIBLE, "its driver cannot read a whole configuration")
 
     def close(self) -> None:
         """It must not fail, or wait long for an appliance that has gone."""

@@ -235,6 +235,18 @@ def preview(session: Session, operation: Operation, context: OperationContext) -
         return operation.preview(_handle(session, context))
 
 
+def back_up(session: Session, context: OperationContext) -> str:
+    appliance = session.link.appliance
+    hook = getattr(appliance.driver.module, "backup", None)
+    if hook is None:
+        return session.back_up(context)
+    with _sockets_explained(), appliance.session_log.paused():
+        text = hook(_handle(session, context))
+    if not isinstance(text, str):
+        raise Failure(Kind.INCOMPATIBLE, "the driver's `backup` has returned no text")
+    return text
+
+
 @contextmanager
 def _sockets_explained() -> Iterator[None]:
     try:

@@ -72,9 +72,15 @@ class BucketExchange:
         return seal_in(data)
 
     def acknowledge(self, attempt: Attempt, count: int) -> None:
+        self._write_receipt(attempt, count, str(count))
+
+    def refuse(self, attempt: Attempt, count: int) -> None:
+        self._write_receipt(attempt, count, f"{count} refused")
+
+    def _write_receipt(self, attempt: Attempt, count: int, text: str) -> None:
         """Only the process that opened the exchange does, so an abandoned worker takes no further step."""
         if self._is_opener and count > self._acknowledged:
-            self._put(attempt, RECEIPT, str(count).encode())
+            self._put(attempt, RECEIPT, text.encode())
             self._acknowledged = count
 
     def close(self, attempt: Attempt) -> None:

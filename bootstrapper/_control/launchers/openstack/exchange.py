@@ -38,9 +38,15 @@ class ConsoleExchange:
         return BarbicanHandover(self._cloud(), attempt.worker).seal()
 
     def acknowledge(self, attempt: Attempt, count: int) -> None:
+        self._write_receipt(attempt, count, str(count))
+
+    def refuse(self, attempt: Attempt, count: int) -> None:
+        self._write_receipt(attempt, count, f"{count} refused")
+
+    def _write_receipt(self, attempt: Attempt, count: int, text: str) -> None:
         """Only the process that opened the exchange does, so an abandoned worker takes no further step."""
         if self._first_part and count > self._acknowledged:
-            BarbicanHandover(self._cloud(), attempt.worker).acknowledge(self._first_part, count)
+            BarbicanHandover(self._cloud(), attempt.worker).acknowledge(self._first_part, text)
             self._acknowledged = count
 
     def close(self, attempt: Attempt) -> None:

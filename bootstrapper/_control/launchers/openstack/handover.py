@@ -78,9 +78,9 @@ class BarbicanHandover:
         except (zlib.error, msgspec.DecodeError):
             raise unavailable("the run's copy of its secrets is gone from Barbican") from None
 
-    def acknowledge(self, first_url: str, count: int) -> None:
+    def acknowledge(self, first_url: str, receipt: str) -> None:
         path = f"/secrets/{first_url.rpartition('/')[2]}/metadata"
-        self._barbican.call("PUT", path, "acknowledge signals", json={"metadata": {"stored": str(count)}})
+        self._barbican.call("PUT", path, "acknowledge signals", json={"metadata": {"stored": receipt}})
 
     def delete(self) -> None:
         if not self._cloud.has(KEY_MANAGER):

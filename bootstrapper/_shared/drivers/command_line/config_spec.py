@@ -97,6 +97,8 @@ class ConfigSpec(Syntax, frozen=True, kw_only=True):
     # The same from within any section, without leaving it.
     show_inside: str | None = None
     show_saved: CommandSpec | None = None
+    # Prints the configuration with its secrets, where `show` masks them or leaves them out.
+    backup: CommandSpec | None = None
     # Lines of `show` that differ from one time to the next.
     ignore: tuple[Pattern, ...] = ()
     # By transport, lines that change the session and not the appliance.

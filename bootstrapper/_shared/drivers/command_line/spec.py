@@ -81,6 +81,9 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
         able = {"transaction": transaction, "confirm timer": timer, "check": self._can_compare}
         return [name for name, declared in able.items() if declared]
 
+    def can_back_up(self) -> bool:
+        return bool(self.config and (self.config.backup or self.config.show))
+
     @property
     def _can_compare(self) -> bool:
         return bool(self.config and self.config.show and self.config.idempotent)

@@ -18,6 +18,9 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
     def abilities(self) -> list[str]:
         return ["transaction", "confirm timer", "check"]
 
+    def can_back_up(self) -> bool:
+        return True
+
     def check_read(self, operation: Operation) -> None:
         if isinstance(operation, Rpc) and operation.name() in _CHANGES:
             raise Mistake(f"<{operation.name()}> makes a change, and this request may only read")

@@ -44,6 +44,7 @@ class Platform(Model, frozen=True, kw_only=True):
     # The built-in driver whose way of reading the configuration serves here too.
     like: str | None = None
     show: str | None = None
+    backup: CommandSpec | None = None
     refuse: Pattern = r'[;|"`]|\$[({]'
 
 
@@ -61,6 +62,9 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
 
     def operations(self) -> dict[str, type[Operation]]:
         return {"run": Run, "dialog": Dialog, "config": Config, "save": Save}
+
+    def can_back_up(self) -> bool:
+        return self.dialect().can_back_up()
 
     def variant(self, name: str | None) -> Self:
         name = name or self.device_type
@@ -109,6 +113,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
         else:
             show = CommandSpec(command=platform.show) if platform.show else None
             config = ConfigSpec(mode=CONFIG, idempotent=not platform.shell, show=show, ignore=(_VOLATILE,))
+            config = replace(config, backup=platform.backup)
         refusals = config.refusals and (*config.refusals, *options.errors)
         return replace(config, refusals=refusals, notices=(*config.notices, *self.notices, *options.accept))
 

@@ -41,6 +41,12 @@ class InspectingSession(Session):
             return None
         return "\n".join(self._reader.text(self._config.show, context.deadline))
 
+    def back_up(self, context: OperationContext) -> str:
+        command = self._config.backup or self._config.show
+        if command is None:
+            return super().back_up(context)
+        return "\n".join(self._reader.as_shown(command, context.deadline))
+
     def preview(self, operation: Operation, context: OperationContext) -> list[str] | None:
         if isinstance(operation, operations.Save):
             return []

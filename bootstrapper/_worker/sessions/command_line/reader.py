@@ -24,8 +24,11 @@ class ConfigReader:
 
     def text(self, command: CommandSpec, deadline: Deadline) -> list[str]:
         """Without the lines that differ from one time, or one session, to the next."""
+        return self._lasting(self.as_shown(command, deadline))
+
+    def as_shown(self, command: CommandSpec, deadline: Deadline) -> list[str]:
         self.modes.enter(command.mode or self.modes.spec.mode, deadline)
-        lines = self._ask(command.command, deadline)
+        lines = self.modes.show(command.command, deadline)
         self.modes.enter(self.modes.spec.mode, deadline)
         return lines
 
@@ -41,7 +44,7 @@ class ConfigReader:
     def read_in_place(self, command: str, deadline: Deadline) -> Configuration | None:
         """Without leaving the section. None if the appliance does not take the command there."""
         with _unless_refused():
-            if any(lines := self._ask(command, deadline)):
+            if any(lines := self._lasting(self.modes.show(command, deadline))):
                 return self.parse(lines)
         return None
 
@@ -58,9 +61,9 @@ class ConfigReader:
     def is_for_the_session(self, line: str) -> bool:
         return bool(self._session_only and re.fullmatch(self._session_only, line.strip()))
 
-    def _ask(self, command: str, deadline: Deadline) -> list[str]:
+    def _lasting(self, shown: list[str]) -> list[str]:
         ignored = compile_all(self.config.ignore)
-        lines = [line for line in self.modes.show(command, deadline) if not first_match(ignored, line)]
+        lines = [line for line in shown if not first_match(ignored, line)]
         return [line for line in lines if self._with_session_lines or not self.is_for_the_session(line)]
 
     def parse(self, lines: list[str]) -> Configuration:

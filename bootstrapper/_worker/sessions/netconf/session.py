@@ -3,7 +3,7 @@
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import NotSent, Operation, Reply
 from bootstrapper._shared.drivers.command_line.operations import Save
-from bootstrapper._shared.drivers.netconf.markup import inside, without_declaration
+from bootstrapper._shared.drivers.netconf.markup import BASE, inside, without_declaration
 from bootstrapper._shared.drivers.netconf.operations import EditConfig, Get, Rpc
 from bootstrapper._shared.errors import Failure
 from bootstrapper._worker.sessions.base import Disconnect, OperationContext, Session
@@ -54,6 +54,11 @@ class NetconfSession(Session):
 
     def snapshot(self, context: OperationContext) -> str | None:
         return "\n".join(outline(self.client.read("running", None, context.deadline)))
+
+    def back_up(self, context: OperationContext) -> str:
+        request = "<get-config><source><running/></source></get-config>"
+        data = self.client.ask(request, context.deadline, logged=False)
+        return f'<config xmlns="{BASE}">\n{data}\n</config>'
 
     def close(self) -> None:
         if not self.client.is_kept_open:
