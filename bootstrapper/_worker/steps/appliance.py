@@ -71,6 +71,7 @@ class ApplianceConnection:
         self._used_fallback = False
         self._has_left_factory = False
         self._patience = 0.0
+        self._needs_backup = run.work.backup
 
     @property
     def is_connected(self) -> bool:
@@ -288,12 +289,25 @@ class ApplianceConnection:
         link = self._session.link
         target = link.target
         self.has_changed_password |= link.changed_password
+        if self._needs_backup:
+            self._back_up(self._session)
         self._used_fallback = link.password_in_force != target.password and target.password is not None
         if target.password and target.factory_password is not None and not self._has_left_factory:
             # A console that asks for no password may have none yet.
             at_factory = self._used_fallback and link.password == target.factory_password
             if at_factory or not (link.used_password or self._password):
                 self._replace_factory_password(self._session, target.password, deadline)
+
+    def _back_up(self, session: Session) -> None:
+        """No step gets a session until this has succeeded."""
+        from bootstrapper._worker.steps.backup import take_backup
+
+        try:
+            take_backup(self.name, session, self, self._run)
+        except BaseException:
+            self.hang_up()
+            raise
+        self._needs_backup = False
 
     def _replace_factory_password(self, session: Session, password: str, deadline: Deadline) -> None:
         """An appliance that demands no change gets one all the same, if its driver knows how."""
