@@ -7,6 +7,8 @@ evidence:
     blocks against NAPALM ee70e63, `reload now` against pyeapi 1d35927, and the save against a published session.
     The rules of `ensure` follow hier_config 32e6076 and arista.eos, and have run only as cases. Unchecked: the texts of a lock and of a pending timer
 
+ntc_platform: arista_eos
+
 transports:
   ssh: {}
   telnet: {}

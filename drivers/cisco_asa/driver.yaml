@@ -7,6 +7,8 @@ evidence:
     checked against unicon.plugins, the save against Netspoc-Approve 01b2901, and Ctrl-V against Cisco's guide.
     The rules of `ensure` have run only as cases, and few have a source. Unchecked: noconfirm, and the lock's message
 
+ntc_platform: cisco_asa
+
 transports:
   ssh: {}
   telnet: {}

@@ -8,6 +8,8 @@ evidence:
     unicon.plugins, and the save and the rollback against Genie 26.9. The rules of `ensure` follow hier_config
     32e6076 and cisco.ios ad788df, and have run only on fake-switches and a fake. Unchecked: the revert timer
 
+ntc_platform: cisco_ios
+
 transports:
   ssh: {}
   telnet: {}

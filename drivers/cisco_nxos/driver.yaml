@@ -7,6 +7,8 @@ evidence:
     commands. Errors were checked against unicon.plugins, and the save against Genie 26.9. The rules of `ensure` follow
     hier_config 32e6076 and cisco.nxos 154aa54, and have run only as cases. Unchecked: checkpoints, and Ctrl-V
 
+ntc_platform: cisco_nxos
+
 transports:
   ssh: {}
   telnet: {}

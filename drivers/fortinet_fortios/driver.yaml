@@ -7,6 +7,8 @@ evidence:
     against Oxidized 687ed42 and netmiko 4.8.0, and transactions against Fortinet's guide for 7.6.5. The rules
     of `ensure` have run only on a fake. Unchecked: transactions with VDOMs, and a failed licence download
 
+ntc_platform: fortinet
+
 transports:
   ssh: {}
   telnet: {}

@@ -7,6 +7,8 @@ evidence:
     70eeb09, the commit against netmiko 4.8.0, and the reboot against published sessions. The rules of `ensure`
     have run only on a fake, and few have a source. Unchecked: the questions for a new password
 
+ntc_platform: juniper_junos
+
 transports:
   ssh: {}
   telnet: {}

@@ -2,6 +2,8 @@ version: 1
 description: A Linux host's POSIX shell. A command is rejected by its exit code
 evidence: {kind: real, detail: "Debian 12 with bash and dash, over OpenSSH 9.2; BusyBox 1.35, over Dropbear 2022.83"}
 
+ntc_platform: linux
+
 transports:
   ssh: {}
   telnet: {}

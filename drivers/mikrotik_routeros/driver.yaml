@@ -7,6 +7,8 @@ evidence:
     login against netmiko 4.8.0 and vrnetlab 9b1495f, and safe mode against copies of MikroTik's manual. Unchecked:
     the prompt for an unfinished line
 
+ntc_platform: mikrotik_routeros
+
 transports:
   ssh: {newline: cr}
   telnet: {newline: cr}

@@ -33,16 +33,18 @@ blocks:
 
 # For each device type, the first pattern that matches. `like` names the driver that can read its configuration.
 platforms:
-  '^((ovs|f5|cumulus|corelight|opengear)_)?linux$|^edgecore_sonic$': {shell: true}
-  '^cisco_(ios|xe)$': {like: cisco_ios}
+  '^((ovs|f5|cumulus|corelight|opengear)_)?linux$|^edgecore_sonic$': {shell: true, ntc_platform: linux}
+  '^cisco_(ios|xe)$': {like: cisco_ios, ntc_platform: cisco_ios}
   '^cisco_nxos$': {like: cisco_nxos}
   '^cisco_asa$': {like: cisco_asa}
   '^arista_eos$': {like: arista_eos}
   '^cisco_xr$': {discard: clear, backup: show running-config}
-  '^(hp_comware|huawei(_vrp|_vrpv8)?)$': {backup: display current-configuration}
+  '^hp_comware$': {backup: display current-configuration}
+  '^huawei(_vrp|_vrpv8)?$': {backup: display current-configuration, ntc_platform: huawei_vrp}
   '^juniper(_junos)?$':
     discard: rollback 0
     like: juniper_junos
+    ntc_platform: juniper_junos
     exclusive: configure exclusive
     others: {pending: {command: show | compare | no-more, mode: config}, change: '^[-+!] .*', discard: rollback 0}
   '^paloalto_panos$':

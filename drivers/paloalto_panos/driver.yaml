@@ -7,6 +7,8 @@ evidence:
     4.8.0, passwords against vrnetlab 9b1495f, and the reboot against published sessions. The rules of `ensure` have
     run only on a fake, and few have a source. Unchecked: the replies to `revert config` and `show config diff`
 
+ntc_platform: paloalto_panos
+
 transports:
   ssh: {}
   telnet: {}

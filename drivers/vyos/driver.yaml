@@ -7,6 +7,8 @@ evidence:
     source of vyos-1x 3710c58 and vyatta-cfg 0a5b58a. The rules of `ensure` have run only as cases. Unchecked:
     releases after October 2024
 
+ntc_platform: vyatta_vyos
+
 transports:
   ssh: {}
 

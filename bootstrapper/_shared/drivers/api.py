@@ -39,6 +39,8 @@ class Reply:
     changed: bool | None = None
     # What came at the end of the task that this reply announced.
     outcome: "Reply | None" = None
+    # The spaces that a command line has left off the end of each line, by its index. A table needs them.
+    padding: Mapping[int, str] = field(default_factory=dict, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bootstrapper._shared.drivers import quoting
 from bootstrapper._shared.drivers.api import Operation, Style
@@ -17,6 +17,9 @@ from bootstrapper._shared.job.model import Call
 from bootstrapper._shared.rendering.filters import printed, typed
 from bootstrapper._shared.rendering.render import Quote, Scope, is_composed, strings_in, uses_in, written_out
 
+if TYPE_CHECKING:
+    from bootstrapper._shared.drivers.tables.parser import TableParser
+
 
 def prepare(call: Call, scope: Scope, driver: Driver, transport: str) -> Operation:
     with binding.under(call.operation, call.arguments):
@@ -28,6 +31,19 @@ def prepare(call: Call, scope: Scope, driver: Driver, transport: str) -> Operati
         if isinstance(operation, Put) and operation.file is not None and scope.job:
             declared_name(operation.file, scope.job.files)
         return operation
+
+
+def reads_table(conditions: str | tuple[str, ...]) -> bool:
+    return any((use.root, use.key) == ("reply", "table") for use in uses_in(conditions))
+
+
+def table_parser(call: Call, operation: Operation, driver: Driver) -> "TableParser | None":
+    """None unless the call reads `reply.table`. Raises Mistake if there is no template."""
+    if not reads_table(call.conditions):
+        return None
+    from bootstrapper._shared.drivers.tables.choice import parser_for
+
+    return parser_for(call, operation, driver)
 
 
 def render_arguments(call: Call, scope: Scope, driver: Driver) -> Any:

@@ -71,6 +71,10 @@ class Spec(Model, frozen=True, kw_only=True):
         """Whether a session can read the whole configuration."""
         return False
 
+    def table_platform(self) -> str | None:
+        """Its name in the index of ntc-templates."""
+        return None
+
     def variant(self, name: str | None) -> Self:
         """The spec that a job's `driver: NAME:VARIANT` selects."""
         if name is not None:

@@ -99,6 +99,7 @@ class Call(Model, frozen=True, kw_only=True):
 
     operations: dict[str, Any]
     expect: Annotated[tuple[str, ...], doc("A regular expression, or an expression on `reply`.")] = ()
+    textfsm: Annotated[str | None, doc("One of the job's `files`: the template for `reply.table`.")] = None
 
     @property
     def operation(self) -> str:
@@ -107,6 +108,11 @@ class Call(Model, frozen=True, kw_only=True):
     @property
     def arguments(self) -> Any:
         return self.operations[self.operation]
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        """All that is asked of the reply."""
+        return self.expect
 
 
 class Reconnect(Model, frozen=True, kw_only=True):
@@ -136,6 +142,10 @@ class Step(Call, frozen=True, kw_only=True):
     reconnect: Reconnect | None = None
     timeout: Duration | None = None
     retries: Annotated[int, Meta(ge=0, le=1000)] = 0
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        return (*self.expect, *self.until, *self.capture.values())
 
     @property
     def calls(self) -> list[Call]:

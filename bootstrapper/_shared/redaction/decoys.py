@@ -17,6 +17,14 @@ _OTHER = dict(zip(string.ascii_letters + string.digits, _DECOYS, strict=True))
 _RUN = re.compile(r"x(?:(?:\.*+|[-.]{0,3})x)*+")
 
 
+class Table(list[dict[str, Any]]):
+    """`reply.table`, with the means to make it from another text. That gives None if there is no table."""
+
+    def __init__(self, rows: Iterable[dict[str, Any]], parse: Callable[[str], Any]) -> None:
+        super().__init__(rows)
+        self.parse = parse
+
+
 def decoy(secret: str) -> str:
     """Other letters and digits with the same punctuation, so that a template splits both alike."""
     return re.sub(r"[^\W_]", lambda found: _OTHER.get(found[0], "x"), secret)
@@ -43,7 +51,7 @@ def disguised(value: Any, redactor: Redactor, change: Callable[[str], str]) -> A
 
 
 def disguised_reply(reply: dict[str, Any], redactor: Redactor) -> dict[str, Any]:
-    """The reply with its secrets blanked. Its JSON is parsed anew, since only its key marks a password."""
+    """The reply with its secrets blanked. It is parsed anew, since only its context marks a password."""
     headers = {}
     for name, value in reply["headers"].items():
         headers[name] = disguised(f"{name}: {value}", redactor, blank)[len(name) + 2 :]
@@ -54,7 +62,10 @@ def disguised_reply(reply: dict[str, Any], redactor: Redactor) -> dict[str, Any]
             tree = _with_keys_of(tree, json.loads(text))
         except (ValueError, RecursionError):
             tree = None
-    return reply | {"text": text, "json": tree, "headers": headers}
+    other = reply | {"text": text, "json": tree, "headers": headers}
+    if text != reply["text"] and "table" in reply:
+        other["table"] = reply["table"].parse(text)
+    return other
 
 
 def _with_keys_of(tree: Any, other: Any) -> Any:

@@ -40,7 +40,7 @@ class StepDryRun(StepRun):
         if self.run.lacks_capture([step.expect, step.until]):
             return self._with_finding(Finding.UNCHECKED, Status.SKIPPED, NEEDS_CAPTURE)
         try:
-            matcher = self._executor.matcher(self._executor.read(operation, (*step.expect, *step.until)))
+            matcher = self._executor.read(operation)
             matcher.require("until", step.until)
             matcher.require("expect", step.expect)
             self._capture(matcher)

@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.api import BadStatus, NotSent, Operation, Reply, Undone
+from bootstrapper._shared.drivers.render import table_parser
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind
 from bootstrapper._shared.job.model import Step
 from bootstrapper._shared.protocol.events import StepName, StepStarted, identity_of
@@ -14,10 +16,13 @@ from bootstrapper._shared.rendering.render import Scope
 from bootstrapper._worker.sessions import handle
 from bootstrapper._worker.sessions.base import Disconnect, Effect, OperationContext, TaskWait
 from bootstrapper._worker.steps.appliance import ApplianceConnection
-from bootstrapper._worker.steps.expectations import ReplyMatcher
+from bootstrapper._worker.steps.expectations import ReplyMatcher, Unreadable
 from bootstrapper._worker.steps.run_context import RunContext
 from bootstrapper._worker.steps.templates import names_read
 from bootstrapper._worker.transports.upload_file import NotReplaced
+
+if TYPE_CHECKING:
+    from bootstrapper._shared.drivers.tables.parser import TableParser
 
 # After these the session is at a prompt, and the outcome is known.
 _ANSWERED = (Kind.REJECTED, Kind.BUSY, Kind.EXPECTATION_FAILED)
@@ -47,6 +52,7 @@ class StepExecutor:
     is_resumed: bool = False
     # Does the step's own operation, where that is more than a session can do.
     act: Callable[[OperationContext], Reply] | None = None
+    _parser: "TableParser | None" = None
     _reconnections: int = 0
     # The appliance has taken a change that would do more if it were sent again.
     _must_not_repeat: bool = False
@@ -57,16 +63,24 @@ class StepExecutor:
         return not self.run.captured_secrets.isdisjoint(self.step.capture)
 
     def matcher(self, reply: Reply) -> ReplyMatcher:
-        conditions = (*self.step.expect, *self.step.until, *self.step.capture.values())
-        return ReplyMatcher(reply, conditions, self.scope, may_quote=not self.captures_secret)
+        may_quote = not self.captures_secret
+        return ReplyMatcher(reply, self.step.conditions, self.scope, self._parser, may_quote=may_quote)
+
+    def _choose_parser(self, operation: Operation) -> None:
+        """Before the operation is sent, since there may be no template for it."""
+        self._parser = table_parser(self.step, operation, self.appliance.driver)
 
     def unless_passes(self) -> bool:
         if not (unless := self.step.unless):
             return False
         operation = self.appliance.prepare(unless, self.scope)
+        parser = table_parser(unless, operation, self.appliance.driver)
         try:
-            reply = self.read(operation, unless.expect)
-            ReplyMatcher(reply, unless.expect, self.scope, may_quote=False).require("expect", unless.expect)
+            reply = self._read(operation, unless.expect)
+            matcher = ReplyMatcher(reply, unless.expect, self.scope, parser, may_quote=False)
+            matcher.require("expect", unless.expect)
+        except Unreadable as failure:  # It does not show that the step is needed.
+            raise Failure(Kind.INCOMPATIBLE, f"unless: {failure}") from None
         except Failure as failure:
             if failure.kind not in (Kind.REJECTED, Kind.EXPECTATION_FAILED):
                 raise
@@ -74,8 +88,12 @@ class StepExecutor:
             return False
         return True
 
-    def read(self, operation: Operation, conditions: Sequence[str]) -> Reply:
-        """Send an operation that only reads. The step does not count as started."""
+    def read(self, operation: Operation) -> ReplyMatcher:
+        """Send the step's operation, which only reads. The step does not count as started."""
+        self._choose_parser(operation)
+        return self.matcher(self._read(operation, (*self.step.expect, *self.step.until)))
+
+    def _read(self, operation: Operation, conditions: Sequence[str]) -> Reply:
         self.appliance.spec.check_read(operation)
 
         def send() -> Reply:
@@ -88,6 +106,7 @@ class StepExecutor:
 
     def perform(self, operation: Operation) -> ReplyMatcher:
         """Send the operation until its reply is as expected, or the step's `retries` are used up."""
+        self._choose_parser(operation)
         idempotent = self.appliance.spec.is_idempotent(operation)
         tries = 0
 

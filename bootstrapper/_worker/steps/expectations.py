@@ -4,19 +4,27 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import cached_property
-from typing import Any
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any
 
 from bootstrapper._shared.drivers.api import Reply
+from bootstrapper._shared.drivers.render import reads_table
 from bootstrapper._shared.errors import Failure, Kind, Mistake
-from bootstrapper._shared.redaction.decoys import conceal_pieces
+from bootstrapper._shared.redaction.decoys import Table, conceal_pieces
 from bootstrapper._shared.rendering.render import Scope, is_template, is_true
 from bootstrapper._worker.sessions.command_line.reply_parser import last_words
 from bootstrapper._worker.sessions.handle import PartialReply
 from bootstrapper._worker.steps.templates import names_read
 
+if TYPE_CHECKING:
+    from bootstrapper._shared.drivers.tables.parser import TableParser
+
 # Enough to hold the start of a private key.
 _CONTEXT = 8000
+
+
+class Unreadable(Failure):
+    """A condition needs `reply.table`, and the reply has text that its template cannot read."""
 
 
 def _reads_text(condition: str) -> bool:
@@ -26,7 +34,15 @@ def _reads_text(condition: str) -> bool:
 
 
 class ReplyMatcher:
-    def __init__(self, reply: Reply, conditions: Iterable[str], scope: Scope, *, may_quote: bool) -> None:
+    def __init__(
+        self,
+        reply: Reply,
+        conditions: Iterable[str],
+        scope: Scope,
+        parser: "TableParser | None",
+        *,
+        may_quote: bool,
+    ) -> None:
         """`conditions` are all that it will be asked, so that it refuses before `until` begins to wait."""
         if isinstance(reply, PartialReply) and any(map(_reads_text, conditions)):
             raise Failure(Kind.INCOMPATIBLE, f"its reply cannot be judged, because {reply.why}")
@@ -34,6 +50,8 @@ class ReplyMatcher:
         self._reply = reply
         self._scope = scope
         self._may_quote = may_quote
+        self._parser = parser
+        self._why_no_table = ""
 
     def require(self, key: str, conditions: Iterable[str]) -> None:
         for condition in conditions:
@@ -66,10 +84,15 @@ class ReplyMatcher:
             conceal_pieces(redactor, taken, pieces, redactor.spans(taken))
 
     def _evaluate(self, what: str, written: str, *, lone_is_value: bool = False) -> Any:
-        scope = self._scope.with_names(reply=self._variables) if is_template(written) else self._scope
+        scope = self._scope
+        if is_template(written):
+            table = self._table if reads_table(written) else {}
+            scope = scope.with_names(reply=self._variables | table)
         try:
             return scope.pattern(written, lone_is_value=lone_is_value)
         except Mistake as mistake:
+            if self._why_no_table and reads_table(written):
+                raise self._without_table(what) from None
             # What the expression looks for may be missing from this reply only, so it is no mistake.
             raise self._unmet(f"{what}: {mistake.reason}" if self._may_quote else f"{what} failed") from None
 
@@ -81,6 +104,33 @@ class ReplyMatcher:
             parsed = json.loads(self._text)
         headers = dict(self._reply.headers)
         return {"text": self._text, "status": self._reply.status, "headers": headers, "json": parsed}
+
+    @cached_property
+    def _table(self) -> dict[str, Table]:
+        """Without a table the name is undefined, so only an author's `default` lets a condition pass."""
+        try:
+            rows = self._rows(self._text)
+        except Failure as failure:
+            if failure.kind is not Kind.EXPECTATION_FAILED:
+                raise
+            self._why_no_table = failure.reason
+            return {}
+        return {"table": Table(rows, cache(self._rows_if_any))}
+
+    def _rows(self, text: str) -> list[dict[str, Any]]:
+        """`text` is the reply's, or the same with decoys for its secrets."""
+        assert self._parser
+        lines = enumerate(text.split("\n"))
+        return self._parser.parse("\n".join(line + self._reply.padding.get(at, "") for at, line in lines))
+
+    def _rows_if_any(self, text: str) -> list[dict[str, Any]] | None:
+        with suppress(Failure):
+            return self._rows(text)
+        return None
+
+    def _without_table(self, what: str) -> Failure:
+        kind = Unreadable if self._text.strip() else Failure
+        return kind(Kind.EXPECTATION_FAILED, f"{what}: {self._why_no_table}")
 
     def _unmet(self, reason: str) -> Failure:
         if self._may_quote:

@@ -30,6 +30,8 @@ def step_fingerprint(
         parts.append(conditions)
         if digests := files_in(conditions):
             parts.append(digests)
+        if step.textfsm is not None:
+            parts.append(run.work.files[step.textfsm].sha256)
     if isinstance(operation, Put) and operation.file is not None:
         parts.append(declared_file(operation.file, run.work.files).sha256)
     if implied := appliance.implied_by(operation):

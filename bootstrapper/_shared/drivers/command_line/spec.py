@@ -61,6 +61,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
     set_password: SetPasswordSpec | None = None
     put: Literal["sftp", "scp"] | None = None
     reboot: RebootSpec | None = None
+    ntc_platform: str | None = None
 
     def operations(self) -> dict[str, type[Operation]]:
         offered: dict[str, tuple[object, type[Operation]]] = {
@@ -80,6 +81,9 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
         timer = transaction and transaction.timer
         able = {"transaction": transaction, "confirm timer": timer, "check": self._can_compare}
         return [name for name, declared in able.items() if declared]
+
+    def table_platform(self) -> str | None:
+        return self.ntc_platform
 
     def can_back_up(self) -> bool:
         return bool(self.config and (self.config.backup or self.config.show))

@@ -45,6 +45,8 @@ class Platform(Model, frozen=True, kw_only=True):
     like: str | None = None
     show: str | None = None
     backup: CommandSpec | None = None
+    # Where ntc-templates knows it by another name than the device type.
+    ntc_platform: str | None = None
     refuse: Pattern = r'[;|"`]|\$[({]'
 
 
@@ -62,6 +64,9 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
 
     def operations(self) -> dict[str, type[Operation]]:
         return {"run": Run, "dialog": Dialog, "config": Config, "save": Save}
+
+    def table_platform(self) -> str | None:
+        return self.platform.ntc_platform or self.device_type
 
     def can_back_up(self) -> bool:
         return self.dialect().can_back_up()

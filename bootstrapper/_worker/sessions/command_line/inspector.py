@@ -17,6 +17,7 @@ from bootstrapper._shared.redaction.redactor import MASK
 from bootstrapper._worker.sessions.base import OperationContext, Session
 from bootstrapper._worker.sessions.command_line.modes import ModeHandler, quoted
 from bootstrapper._worker.sessions.command_line.reader import ConfigReader
+from bootstrapper._worker.sessions.command_line.screen import padding_of
 
 _NAMED_LINES = 10
 # More would hold up the report of a failure, which may come at the deadline.
@@ -45,7 +46,8 @@ class InspectingSession(Session):
         command = self._config.backup or self._config.show
         if command is None:
             return super().back_up(context)
-        return "\n".join(self._reader.as_shown(command, context.deadline))
+        lines = self._reader.as_shown(command, context.deadline)
+        return "\n".join(line + padding_of(line) for line in lines)
 
     def preview(self, operation: Operation, context: OperationContext) -> list[str] | None:
         if isinstance(operation, operations.Save):

@@ -65,7 +65,9 @@ class ReplyParser:
         self.size += len(line) + 1
         if self._is_word_cut():
             self._take_back_cut()
-        line, self._interrupted, self._cut = self._interrupted + line, "", ""
+        if self._interrupted:
+            line = self._interrupted + line
+        self._interrupted, self._cut = "", ""
         log = self._find_log(line)
         if log is None:
             if not (self._take_echo(line) or self._take_remainder(line)):

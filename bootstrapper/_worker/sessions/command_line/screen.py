@@ -26,6 +26,26 @@ _LONGEST_PROMPT = 256
 _ASCII_CELL_BYTES, _CELL_BYTES = 24, 100
 
 
+class Padded(str):
+    """A line without the spaces that it ended with. Only a backup and a table's columns need them."""
+
+    __slots__ = ("padding",)
+    padding: str
+
+
+def padding_of(line: str) -> str:
+    return line.padding if isinstance(line, Padded) else ""
+
+
+def _with_padding(line: str, last_text: str) -> str:
+    """Only the last text that was printed counts, since a pager erases itself with spaces."""
+    if not last_text[-1:].isspace():
+        return line
+    padded = Padded(line)
+    padded.padding = last_text[len(last_text.rstrip()) :]
+    return padded
+
+
 def draw(raw: str) -> str:
     """One line, after carriage returns, backspaces and escape sequences have had their effect."""
     return _draw(raw)[0]
@@ -35,7 +55,7 @@ def _draw(raw: str) -> tuple[str, str]:
     """The line; and the text that stood on it when the cursor first went back, if that was then erased."""
     raw = raw.rstrip("\r")
     if not _ANY_CONTROL.search(raw):
-        return raw.rstrip(), ""
+        return _with_padding(raw.rstrip(), raw), ""
     cells: list[str] = []
     first: list[str] = []
     cursor, is_erased = 0, False
@@ -57,7 +77,7 @@ def _draw(raw: str) -> tuple[str, str]:
     line = "".join([*cells[:cursor], last, *cells[cursor + len(last) :]])
     erased = "".join(first)
     is_erased = is_erased or not line.startswith(erased)
-    line = line.rstrip()
+    line = _with_padding(line.rstrip(), last or next(filter(None, reversed(tokens[::2])), ""))
     # A line editor draws the prompt again with what has been typed.
     is_edited = line.startswith(erased) and line != erased
     return line, erased.strip() if is_erased and not is_edited else ""

@@ -21,6 +21,7 @@ from bootstrapper._worker.sessions.command_line.login import LoginDialog
 from bootstrapper._worker.sessions.command_line.modes import ModeHandler
 from bootstrapper._worker.sessions.command_line.prompt_waiter import WAKE_SECONDS
 from bootstrapper._worker.sessions.command_line.reboot import reboot
+from bootstrapper._worker.sessions.command_line.screen import padding_of
 from bootstrapper._worker.sessions.link import NETWORK, LoginAttempt
 from bootstrapper._worker.transports.base import on_failure
 
@@ -149,7 +150,9 @@ class CommandLineSession(InspectingSession):
             self.modes, units, self._spec.mode, answerer, numbered=False, any_status=context.judges_status
         )
         connected = sender.send(context.deadline, context.disconnect)
-        reply = Reply("\n".join(sender.said), self.modes.channel.prompt.status if connected else None)
+        status = self.modes.channel.prompt.status if connected else None
+        padding = {index: spaces for index, spaces in enumerate(map(padding_of, sender.said)) if spaces}
+        reply = Reply("\n".join(sender.said), status, padding=padding)
         if connected:
             self.modes.end_step(context)
         return reply
