@@ -6,6 +6,7 @@ from typing import Any
 from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.catalog import Driver, drivers_of
 from bootstrapper._shared.drivers.command_line.put import Put, declared_name
+from bootstrapper._shared.drivers.render import reads_table
 from bootstrapper._shared.drivers.spec import WITHOUT_HOST
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job import binding, load, passwords, values
@@ -60,7 +61,7 @@ class _NameChecker:
             "previous": ("input", job.inputs),
             "secrets": ("secret", job.secrets),
             "captured": ("capture", captures - self._captured_secrets),
-            "reply": ("part of the reply", ("text", "json", "status", "headers")),
+            "reply": ("part of the reply", ("text", "json", "table", "status", "headers")),
         }
 
     def check(self, tree: Any, *also: str) -> list[Use]:
@@ -210,6 +211,10 @@ def _check_call(call: Call, driver: Driver, names: _NameChecker, item: tuple[str
         if isinstance(bound := _check_arguments(call.arguments, operation), Operation):
             bound.check()
     _check_patterns(call.expect, names, item)
+    if call.textfsm is not None or reads_table(call.conditions):
+        from bootstrapper._shared.drivers.tables.choice import check_table
+
+        check_table(call, driver)
     return operation
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.blanks import NothingNamed
 from bootstrapper._shared.drivers.catalog import Driver
-from bootstrapper._shared.drivers.render import prepare, render_arguments
+from bootstrapper._shared.drivers.render import prepare, render_arguments, table_parser
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.binding import Unknown, as_far_as_known, bind, under
 from bootstrapper._shared.job.model import ApplianceEntry, Call, Job, Step
@@ -104,10 +104,10 @@ def _render_call(call: Call, scope: Scope, job: Job, driver: Driver, transport: 
     number = scope.with_names(secrets=dict.fromkeys(job.secrets, "1234"))
     word = scope.with_names(secrets=dict.fromkeys(job.secrets, "word"))
     try:
-        prepare(call, number, driver, transport)
+        table_parser(call, prepare(call, number, driver, transport), driver)
     except Mistake:
         with suppress(Mistake):
-            prepare(call, word, driver, transport)
+            table_parser(call, prepare(call, word, driver, transport), driver)
             return
         if not (free := _free_arguments(call, scope, driver)):
             raise
