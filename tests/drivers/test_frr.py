@@ -270,3 +270,66 @@ def test_a_question_mark_arrives_as_text_or_is_refused(cli, router, pipeline):
     cli.take(job(*SSH), step).succeeded()
     running = [line.strip() for line in router.running().splitlines()]
     assert [line for line in lines if line not in running] == []
+
+
+NEIGHBOR = ("router bgp 65000", "neighbor 198.51.100.1 remote-as 65001")
+NETMIKO = "driver: netmiko:cisco_ios"
+
+
+@pytest.mark.parametrize("driver", ["driver: frr", NETMIKO])
+def test_a_backup_is_the_routers_own_text_and_restores_it(cli, router, driver):
+    routes = "".join(f"ip prefix-list L seq {n + 1} permit 10.{n >> 8}.{n & 255}.0/24\n" for n in range(300))
+    router.inside("vtysh", "-f", "/dev/stdin", input=routes)
+    router.vtysh("configure terminal", *NEIGHBOR, "neighbor 198.51.100.1 password Bgp-s3cret")
+    before = router.running()
+    text = job(*SSH).replace("driver: frr", driver)
+    done = cli.run(text, "- config: no router bgp 65000", options=["--backup", "kept", "-v"]).succeeded()
+
+    [file] = (cli.folder / "kept").iterdir()
+    assert (file.read_text(), file.stat().st_mode & 0o777) == (before, 0o600)
+    assert "password Bgp-s3cret" in before
+    cli("logs", done.json["run"])
+    assert "Bgp-s3cret" not in cli.everything_written() + router.running()
+    router.inside("vtysh", "-f", "/dev/stdin", input=file.read_text().partition("Current configuration:")[2])
+    assert router.running() == before
+
+
+def test_a_backup_comes_before_the_factorys_password_is_replaced(cli, router):
+    cli.environment["NEW_PASSWORD"] = "The-n3w-one"
+    keys = [key.replace('password: "{{ secrets.vty', 'factory_password: "{{ secrets.vty') for key in TELNET]
+    text = job(*keys, 'password: "{{ secrets.ssh }}"').replace("env:ROUTER_PASSWORD", "env:NEW_PASSWORD")
+    cli.run(text, "- run: show version", options=["--backup", "kept"]).succeeded()
+    [file] = (cli.folder / "kept").iterdir()
+    assert f"\npassword {router.vty_password}\n" in file.read_text()
+    assert "password The-n3w-one" in router.running()
+
+
+def test_a_template_of_the_jobs_makes_a_table_of_the_peers(cli, router):
+    template = r"""
+        Value NEIGHBOR (\d+\.\S+)
+        Value AS (\d+)
+
+        Start
+          ^Neighbor\s+V\s+AS -> Peers
+
+        Peers
+          ^${NEIGHBOR}\s+4\s+${AS}\s -> Record
+          ^Total number
+          ^. -> Error
+    """
+    cli.write(template.removeprefix("\n"), name="peers.textfsm")
+    router.vtysh("configure terminal", *NEIGHBOR, "neighbor 198.51.100.2 remote-as 65002")
+    step = """
+        - run: show bgp summary
+          textfsm: peers.textfsm
+          until: "{{ reply.table | length == 2 }}"
+          capture: {peers: "{{ reply.table }}"}
+        files: [peers.textfsm]
+        outputs: {peers: "{{ captured.peers }}"}
+    """
+    assert cli.run(job(*SSH), step).succeeded().json["outputs"]["peers"] == [
+        {"neighbor": "198.51.100.1", "as": "65001"},
+        {"neighbor": "198.51.100.2", "as": "65002"},
+    ]
+    other = cli.run(job(*SSH), step.replace("bgp summary", "version").replace("until", "expect"))
+    assert "peers.textfsm finds no row" in other.failed("expectation_failed")

@@ -257,3 +257,25 @@ def test_reap_needs_no_ledger_and_takes_only_our_expired_workers(cloud, wire, ca
     assert "OperationNotPermitted" in outcome.err
     assert call("reap", "--on", "ec2").succeeded().json == ["bootstrapper-protected-1"]
     assert left() == ["live", "odd", "copy", "untagged"]
+
+
+@pytest.mark.vm
+def test_backups_come_through_the_bucket_and_one_that_cannot_be_written_fails_its_row(
+    cloud, cli, fake, tmp_path
+):
+    cloud.moto.point(cli.environment)
+    fake.configuration = [f"password {random.randbytes(8).hex()}" for _ in range(5000)]
+    folder, moved = tmp_path / "kept", tmp_path / "moved"
+    fake.on("clear a", lambda line: folder.rename(moved))
+    fake.greet = lambda line: len(fake.lines) == 3 and moved.rename(folder)
+    cli.write("site\na\nb\nc", name="rows.csv")
+    job = cli.write(fake.job(head="inputs: {site: string}"), "- run: clear {{ inputs.site }}")
+    running = cli.start("run", job, "--each", "rows.csv", "--backup", folder, "--json", *cloud.options)
+    worker = cloud.boot(*cloud.launched_by(running), tmp_path)
+    rows = cli.finish(running).json["rows"]
+    console = worker.communicate(timeout=60)[0]
+
+    assert [row["error"] for row in rows] == [None, "launch_failed", None]
+    assert fake.commands == ["clear a", "clear c"]
+    assert [file.read_text().splitlines() for file in folder.iterdir()] == [fake.configuration] * 2
+    assert fake.configuration[0].split()[1] not in console + cli.everything_written()

@@ -46,10 +46,12 @@ def test_the_built_image_configures_the_router_and_is_deleted_with_its_disks(wor
     # The image fixture has filled this cache, so the build needs no network.
     cli.environment["XDG_CACHE_HOME"] = str(worker_image.parent)
     built = cli("image", "build").succeeded().out.strip()
-    running = cli.start("run", EXAMPLE, *ON_QEMU)
+    before = router.running()
+    running = cli.start("run", EXAMPLE, *ON_QEMU, "--backup", "kept")
     pid, config_drive = started_guest(cli)
     result = cli.finish(running).succeeded().json
 
+    assert [Path(each["file"]).read_text() for each in result["backups"]] == [before]
     assert result["outputs"]["release"] in router.vtysh("show version")
     assert "neighbor 198.51.100.1 remote-as 65001" in router.saved()
     assert not is_running(pid)
@@ -87,6 +89,25 @@ def test_a_guest_is_removed_however_its_run_ends(worker_image, cli, router, erro
     cli.finish(running).failed(error, 3 if error == "timeout" else 1)
     assert not is_running(pid)
     assert cli.workers() == []
+
+
+@pytest.mark.long
+def test_the_guest_has_the_templates_for_a_table(worker_image, cli):
+    with isolated_network(), Machine() as machine:
+        user = machine.user()
+        cli.environment["HOST_PASSWORD"] = user.password
+        text = f"""
+            version: 1
+            secrets: {{login: env:HOST_PASSWORD}}
+            appliances:
+              host: {{driver: linux, host: 127.0.0.1, port: {machine.sshd().port}, username: {user.name},
+                     password: "{{{{ secrets.login }}}}"}}
+            steps: [{{run: ip address show, capture: {{first: "{{{{ reply.table[0] }}}}"}}}}]
+            outputs: {{first: "{{{{ captured.first }}}}"}}
+        """
+        done = cli.run(text, options=["--on", "qemu", "--image", worker_image]).succeeded()
+    first = done.json["outputs"]["first"]
+    assert (first["interface"], first["ip_addresses"]) == ("lo", ["127.0.0.1"])
 
 
 @pytest.mark.long

@@ -1,15 +1,18 @@
 """`--on openstack`, `image upload` and `reap`, from a terminal."""
 
+import base64
 import json
 import random
 import signal
 import subprocess
 import threading
+import zlib
 
 import pytest
 import yaml
 
 from bootstrapper._shared.paths import shipped
+from bootstrapper._shared.protocol.console_lines import signals_in
 from tests.lab import parts
 from tests.lab.waiting import wait_until
 from tests.system.cloud.tenant import PROCESS
@@ -112,3 +115,23 @@ def test_a_wrong_password_for_the_cloud_launches_nothing(tenant, cli, fake):
     cli.environment["OS_PASSWORD"] = "wrong"
     assert "cannot log in" in cli.run(fake.job(), "- run: x", options=ON).failed("launch_failed")
     assert cli("list", "--json").json == []
+
+
+@pytest.mark.long
+def test_backups_come_over_the_console_and_one_that_cannot_be_written_fails_its_row(tenant, cli, fake):
+    fake.configuration = [f"password {random.randbytes(8).hex()}" for _ in range(5000)]
+    folder, moved, consoles = cli.folder / "kept", cli.folder / "moved", []
+    fake.on("clear a", lambda line: folder.rename(moved))
+    fake.greet = lambda line: len(fake.lines) == 3 and moved.rename(folder)
+    read_console = tenant.connection.compute.get_server_console_output
+    fake.on("clear c", lambda line: consoles.append(read_console(tenant.worker())["output"]))
+    cli.write("site\na\nb\nc", name="rows.csv")
+    job = (fake.job(head="inputs: {site: string}"), "- run: clear {{ inputs.site }}")
+    rows = cli.run(*job, options=[*ON, "--each", "rows.csv", "--backup", folder]).json["rows"]
+
+    assert [row["error"] for row in rows] == [None, "launch_failed", None]
+    assert fake.commands == ["clear a", "clear c"]
+    assert [file.read_text().splitlines() for file in folder.iterdir()] == [fake.configuration] * 2
+    signals = [zlib.decompress(base64.b64decode(each)[64:]).decode() for each in signals_in(*consoles)]
+    assert "backuppart" in "".join(signals)
+    assert fake.configuration[0].split()[1] not in "".join([*signals, *consoles, cli.everything_written()])

@@ -451,3 +451,24 @@ def test_a_server_may_wait_for_our_hello(job, server):
     with server.tampered(("wait", "", "")):
         job(server, config(entry("second"))).succeeded()
     assert "second" in server.interfaces()
+
+
+@pytest.mark.in_process
+def test_a_backup_is_the_running_datastore_and_restores_it(server, job, cli):
+    def interface(description):
+        entry = f"<interface><name>kept</name>{TYPE}<description>{description}</description></interface>"
+        return f"config: '<interfaces {INTERFACES}>{entry}</interfaces>'"
+
+    job(server, interface("as it was")).succeeded()
+    before = server.interfaces()
+    cli.environment["ADMIN"] = server.user.password
+    text = (cli.folder / "direct.yaml").read_text().replace("as it was", "changed")
+    cli.run(text, options=["--backup", "kept"]).succeeded()
+    assert server.interfaces()["kept"] == "changed"
+
+    [file] = (cli.folder / "kept").glob("*.xml")
+    restore = f"<copy-config><target><candidate/></target><source>{file.read_text()}</source></copy-config>"
+    with server.session() as ask:
+        assert "<ok/>" in ask(restore)
+        assert "<ok/>" in ask("<commit/>")
+    assert server.interfaces() == before
