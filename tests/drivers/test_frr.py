@@ -278,8 +278,8 @@ NETMIKO = "driver: netmiko:cisco_ios"
 
 @pytest.mark.parametrize("driver", ["driver: frr", NETMIKO])
 def test_a_backup_is_the_routers_own_text_and_restores_it(cli, router, driver):
-    routes = "".join(f"ip prefix-list L seq {n + 1} permit 10.{n >> 8}.{n & 255}.0/24\n" for n in range(300))
-    router.inside("vtysh", "-f", "/dev/stdin", input=routes)
+    lists = "".join(f"bgp community-list standard L{n} seq 5 permit 65000:{n}\n" for n in range(5000))
+    router.inside("vtysh", "-f", "/dev/stdin", input=lists)
     router.vtysh("configure terminal", *NEIGHBOR, "neighbor 198.51.100.1 password Bgp-s3cret")
     before = router.running()
     text = job(*SSH).replace("driver: frr", driver)
@@ -288,6 +288,7 @@ def test_a_backup_is_the_routers_own_text_and_restores_it(cli, router, driver):
     [file] = (cli.folder / "kept").iterdir()
     assert (file.read_text(), file.stat().st_mode & 0o777) == (before, 0o600)
     assert "password Bgp-s3cret" in before
+    assert before.count("\n") > 5000
     cli("logs", done.json["run"])
     assert "Bgp-s3cret" not in cli.everything_written() + router.running()
     router.inside("vtysh", "-f", "/dev/stdin", input=file.read_text().partition("Current configuration:")[2])

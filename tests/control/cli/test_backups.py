@@ -113,7 +113,8 @@ def test_an_unusable_folder_is_refused_before_the_launch(cli, fake, folder, caus
     ("driver", "step"), [("linux", "run: id"), ("http", "request: /"), ("netmiko:linux", "run: id")]
 )
 def test_a_driver_that_cannot_read_a_whole_configuration_is_named(cli, driver, step):
-    job = f"version: 1\nappliances: {{a: {{driver: '{driver}', host: 127.0.0.1, username: u}}}}\nsteps: [{step}]"
+    entry = f"{{driver: '{driver}', host: 127.0.0.1, username: u}}"
+    job = f"version: 1\nappliances: {{a: {entry}}}\nsteps: [{step}]"
     assert f"driver '{driver}' cannot read" in cli.run(job, options=KEEP).failed("invalid_job", 2)
     assert not (cli.folder / "kept").exists()
 
@@ -150,6 +151,17 @@ def test_nothing_is_sent_if_the_configuration_cannot_be_read(cli, fake, reply, s
     assert (fake.commands, outcome.statuses, outcome.json["backups"], kept(cli)) == ([], ["failed"], [], [])
 
 
+def test_a_configuration_that_is_cut_off_is_neither_kept_nor_quoted(cli, fake):
+    def cut_off(line):
+        line.send("hostname fake\nMIIEvQIBADANBgkq\n")
+        raise EOFError
+
+    fake.on("show running-config", cut_off)
+    assert "its backup could not be read" in cli.run(fake.job(), CHANGE, options=KEEP).failed("unreachable")
+    assert (fake.commands, kept(cli)) == ([], [])
+    assert "MIIEvQ" not in cli.everything_written()
+
+
 def test_nothing_is_sent_if_the_folder_has_gone_and_a_rerun_takes_the_backup(cli, fake):
     fake.greet = lambda line: (cli.folder / "kept").rmdir()
     outcome = cli.run(fake.job(), CHANGE, options=KEEP)
@@ -158,6 +170,15 @@ def test_nothing_is_sent_if_the_folder_has_gone_and_a_rerun_takes_the_backup(cli
     fake.greet = lambda line: None
     [file] = files_of(cli("rerun", outcome.json["run"], "--json").succeeded().json)
     assert file.read_text() == text_of(BEFORE)
+
+
+def test_a_process_that_cannot_write_the_backup_ends_the_run_and_stores_no_part(cli, fake, monkeypatch):
+    """As `reap` would, for a worker in a cloud whose command has died."""
+    monkeypatch.setattr(backups, "BackupReceiver", lambda attempt, exchange: None)
+    outcome = cli.run(fake.job(), CHANGE, options=KEEP)
+    assert "write the backup is gone" in outcome.failed("worker_lost")
+    assert fake.commands == []
+    assert "backuppart" not in cli.everything_written()
 
 
 def test_a_rerun_keeps_the_first_backup_and_names_it_first(cli, fake):

@@ -24,6 +24,8 @@ _LONGEST_TAIL = 8192
 _LONGEST_PROMPT = 256
 # What `_draw` needs for a character. Only those of ASCII and Latin-1 share their objects.
 _ASCII_CELL_BYTES, _CELL_BYTES = 24, 100
+# What a Padded line needs beyond a plain one, with its place in a reply's `padding`.
+_PADDED_BYTES = 200
 
 
 class Padded(str):
@@ -125,6 +127,8 @@ class Screen:
         drawn = [_draw(line) for line in complete]
         self._erased.update(erased for _, erased in drawn)
         lines = [line for line, _ in drawn]
+        if padded := sum(isinstance(line, Padded) for line in lines):
+            self.meter.add_bytes(padded * _PADDED_BYTES)
         # Moving the cursor makes spaces, in the line and in the whole text.
         if (spaces := sum(map(len, lines)) - sum(map(len, complete))) > 0:
             self.meter.add_bytes(2 * spaces)
