@@ -7,6 +7,8 @@ evidence:
     login against netmiko 4.8.0 and vrnetlab 9b1495f, and safe mode against copies of MikroTik's manual. Unchecked:
     the prompt for an unfinished line
 
+ntc_platform: mikrotik_routeros
+
 transports:
   ssh: {newline: cr}
   telnet: {newline: cr}
@@ -62,6 +64,8 @@ config:
   # The line's echo, drawn a second time.
   notices: '^\[[^\s@\]]+@.+\] .*>'
   show: /export terse
+  # RouterOS 7 leaves secrets out unless it is asked. RouterOS 6 rejects the word, and so has no backup.
+  backup: /export terse show-sensitive
   ignore: '^#'
   transaction:
     mode: safe

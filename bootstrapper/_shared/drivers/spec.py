@@ -67,6 +67,14 @@ class Spec(Model, frozen=True, kw_only=True):
         """What it can do beyond its operations, for `driver list`."""
         return []
 
+    def can_back_up(self) -> bool:
+        """Whether a session can read the whole configuration."""
+        return False
+
+    def table_platform(self) -> str | None:
+        """Its name in the index of ntc-templates."""
+        return None
+
     def variant(self, name: str | None) -> Self:
         """The spec that a job's `driver: NAME:VARIANT` selects."""
         if name is not None:

@@ -24,6 +24,28 @@ _LONGEST_TAIL = 8192
 _LONGEST_PROMPT = 256
 # What `_draw` needs for a character. Only those of ASCII and Latin-1 share their objects.
 _ASCII_CELL_BYTES, _CELL_BYTES = 24, 100
+# What a Padded line needs beyond a plain one, with its place in a reply's `padding`.
+_PADDED_BYTES = 200
+
+
+class Padded(str):
+    """A line without the spaces that it ended with. Only a backup and a table's columns need them."""
+
+    __slots__ = ("padding",)
+    padding: str
+
+
+def padding_of(line: str) -> str:
+    return line.padding if isinstance(line, Padded) else ""
+
+
+def _with_padding(line: str, last_text: str) -> str:
+    """Only the last text that was printed counts, since a pager erases itself with spaces."""
+    if not last_text[-1:].isspace():
+        return line
+    padded = Padded(line)
+    padded.padding = last_text[len(last_text.rstrip()) :]
+    return padded
 
 
 def draw(raw: str) -> str:
@@ -35,7 +57,7 @@ def _draw(raw: str) -> tuple[str, str]:
     """The line; and the text that stood on it when the cursor first went back, if that was then erased."""
     raw = raw.rstrip("\r")
     if not _ANY_CONTROL.search(raw):
-        return raw.rstrip(), ""
+        return _with_padding(raw.rstrip(), raw), ""
     cells: list[str] = []
     first: list[str] = []
     cursor, is_erased = 0, False
@@ -57,7 +79,7 @@ def _draw(raw: str) -> tuple[str, str]:
     line = "".join([*cells[:cursor], last, *cells[cursor + len(last) :]])
     erased = "".join(first)
     is_erased = is_erased or not line.startswith(erased)
-    line = line.rstrip()
+    line = _with_padding(line.rstrip(), last or next(filter(None, reversed(tokens[::2])), ""))
     # A line editor draws the prompt again with what has been typed.
     is_edited = line.startswith(erased) and line != erased
     return line, erased.strip() if is_erased and not is_edited else ""
@@ -105,6 +127,8 @@ class Screen:
         drawn = [_draw(line) for line in complete]
         self._erased.update(erased for _, erased in drawn)
         lines = [line for line, _ in drawn]
+        if padded := sum(isinstance(line, Padded) for line in lines):
+            self.meter.add_bytes(padded * _PADDED_BYTES)
         # Moving the cursor makes spaces, in the line and in the whole text.
         if (spaces := sum(map(len, lines)) - sum(map(len, complete))) > 0:
             self.meter.add_bytes(2 * spaces)
