@@ -34,10 +34,6 @@ _METHODS: dict[type, set[str]] = {
     dict: {"items", "keys", "values", "get"},
     LoopContext: {"index", "index0", "first", "last", "length", "revindex", "revindex0"},
 }
-_TESTS_OF_MEANING = (
-    *("none", "boolean", "true", "false", "sameas", "string", "sequence", "iterable"),
-    *("number", "integer", "float", "odd", "even", "divisibleby"),
-)
 _STATEMENTS = (nodes.Output, nodes.For, nodes.If, nodes.Assign, nodes.Macro, *INCLUSIONS)
 _COSTLY = (nodes.List, nodes.Tuple, nodes.Dict, nodes.Compare, nodes.Test, nodes.Filter, nodes.Call)
 
@@ -222,14 +218,8 @@ _OWN_FILTERS: dict[str, Callable[..., Any]] = {
     ".import": _import,
     ".from": _import_from,
 }
-_environment.filters = {**filters.FILTERS, **_OWN_FILTERS}
-
-
-def _on_meanings(test: Any) -> Callable[..., bool]:
-    return lambda *values: test(*map(meaning_of, values))
-
-
-_environment.tests.update({name: _on_meanings(_environment.tests[name]) for name in _TESTS_OF_MEANING})
+_environment.filters = {**filters.with_full_names(filters.FILTERS), **_OWN_FILTERS}
+_environment.tests = filters.with_full_names(filters.TESTS)
 
 
 class _SizeCounter(NodeTransformer):
@@ -285,10 +275,10 @@ def _check_offered(node: nodes.Node) -> None:
     if is_other_statement or getattr(node, "recursive", False):
         offered = "'if', 'for', 'set NAME = VALUE', 'macro', 'include', 'import' and 'from'"
         raise Mistake(f"a template's statements are {offered}", line=node.lineno)
-    if isinstance(node, nodes.Filter) and node.name not in filters.FILTERS:
-        raise Mistake(unknown("filter", node.name, filters.FILTERS).reason, line=node.lineno)
-    if isinstance(node, nodes.Test) and node.name not in _environment.tests:
-        raise Mistake(unknown("test", node.name, _environment.tests).reason, line=node.lineno)
+    if isinstance(node, nodes.Filter):
+        filters.check_name("filter", node.name, _environment.filters, node.lineno)
+    if isinstance(node, nodes.Test):
+        filters.check_name("test", node.name, _environment.tests, node.lineno)
     if isinstance(node, nodes.Getattr) and node.attr.startswith("__"):
         raise Mistake(f"a template cannot reach '{node.attr}'", line=node.lineno)
 

@@ -13,7 +13,7 @@ from bootstrapper._shared.preflight.dry_render import DryRenderer
 from bootstrapper._shared.preflight.plan import plan_of
 from bootstrapper._shared.protocol.order import Work
 from bootstrapper._shared.redaction.redactor import Redactor
-from bootstrapper._shared.rendering import budget, filters
+from bootstrapper._shared.rendering import budget
 from bootstrapper._shared.rendering.render import scope_of, uses_in
 
 INPUTS = {"x": "a b", "kind": "one", "peers": ["p", "q"]}
@@ -175,7 +175,7 @@ def test_files_and_macros_spend_one_budget(text, reason, monkeypatch):
     monkeypatch.setattr(
         "bootstrapper._shared.rendering.render.RenderBudget", lambda *given: whole(*given, 2000)
     )
-    monkeypatch.setattr(filters, "MAX_SIZE", 50_000)
+    monkeypatch.setattr(budget, "MAX_SIZE", 50_000)
     assert reason in refusal(rendered, "{% set n = 0 %}{% include 'a' %}", {"a": text})
 
 
