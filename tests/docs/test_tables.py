@@ -5,6 +5,7 @@ import re
 from functools import cache
 
 import pytest
+from jinja2.tests import TESTS as JINJA_TESTS
 
 from bootstrapper._control.cli.commands import bootstrapper
 from bootstrapper._shared.drivers.command_line import config_spec, operations, spec
@@ -14,10 +15,12 @@ from bootstrapper._shared.drivers.netconf.operations import EnsureXml
 from bootstrapper._shared.errors import Kind
 from bootstrapper._shared.job import model
 from bootstrapper._shared.job.binding import keys_of
-from bootstrapper._shared.rendering.filters import FILTERS
+from bootstrapper._shared.rendering.filters import FILTERS, TESTS
+from bootstrapper._shared.rendering.filters.addresses import QUERIES
 from tests.docs.interface import heat_schema
 from tests.docs.pages import PAGES, prose
 from tests.lab.parts import CHECKOUT
+from tests.shared.rendering import filter_cases
 
 
 def first_column(page, after):
@@ -61,9 +64,13 @@ def test_a_reference_table_has_all_that_the_code_has_and_no_more(page, after, na
     assert listed(page, after) == set(names)
 
 
-def test_the_filters_are_those_that_are_listed():
-    [row] = re.findall(r"^\| Filters .*", prose(PAGES["jobs.md"]), re.MULTILINE)
-    assert set(re.findall(r"`(\w+)`", row)) == set(FILTERS)
+@pytest.mark.parametrize(
+    ("heading", "offered"),
+    [("Filter", set(FILTERS)), ("Test", TESTS.keys() - JINJA_TESTS.keys()), ("Query", set(QUERIES))],
+    ids=["filters", "tests", "queries"],
+)
+def test_the_filters_are_those_that_are_listed(heading, offered):
+    assert {name for row in filter_cases.rows(heading) for name in filter_cases.names(row[0])} == offered
 
 
 def test_troubleshooting_leads_from_every_error_to_a_section():

@@ -11,8 +11,10 @@ from ansible.template import Templar, trust_as_template
 
 
 def outcome(templar, expression):
+    template = trust_as_template(f"{{{{ {expression} }}}}")
     try:
-        value = templar.template(trust_as_template(f"{{{{ {expression} }}}}"), escape_backslashes=False)
+        # Backslashes are then read as in a template file, and not as in a playbook.
+        value = templar.template(template, escape_backslashes=False)
         return {"value": json.loads(json.dumps(value))}
     except Exception as error:
         return {"error": str(error)}

@@ -43,8 +43,7 @@ def as_filter(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     # `wraps` keeps the mark by which Jinja passes its context or environment.
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        # `map('default', x)` hands its arguments on, and `default` may have no need of them.
-        for argument in arguments[:2] if name == "map" else (*arguments, *keywords.values()):
+        for argument in (*arguments, *keywords.values()):
             if isinstance(argument, Undefined) and name not in _TAKE_UNDEFINED:
                 return _Skipped(argument._undefined_message)
         return _call(f"filter {name}", function, arguments, keywords)

@@ -58,6 +58,10 @@ def _to_nice_json(value: Any, indent: Any = 4, sort_keys: Any = True, **more: An
     return _to_json(value, indent, sort_keys, **more)
 
 
+def _tojson(value: Any, indent: Any = None) -> str:
+    return _to_json(value, indent, sort_keys=True)
+
+
 def _from_json(value: Any) -> Any:
     text = printed(value)
     budget.get().check_operations(sum(map(text.count, ",[{")))
@@ -192,6 +196,6 @@ FILTERS: Functions = {
     "to_nice_json": _to_nice_json,
     "to_nice_yaml": _to_nice_yaml,
     "to_yaml": _to_yaml,
-    "tojson": lambda value, indent=None: _to_json(value, indent, sort_keys=True),
+    "tojson": _tojson,
     "urlencode": _urlencode,
 }
