@@ -8,7 +8,12 @@ from tests.docs.pages import PAGES, prose
 
 ERROR = "An error"
 VARIABLES = {
-    "n": 10, "x": 1.5, "s": "10", "t": True, "f": False, "z": None,
+    "n": 10,
+    "x": 1.5,
+    "s": "10",
+    "t": True,
+    "f": False,
+    "z": None,
     "l": [100, 9, 10],
     "m": {"b": {"x": 1}, "a": [1, "2"]},
     "ports": [
