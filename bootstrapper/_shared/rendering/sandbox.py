@@ -40,10 +40,6 @@ _SCOPE = ".scope"
 _OF_A_LOOP = ("index", "index0", "first", "last", "length", "revindex", "revindex0", "previtem", "nextitem")
 # `_SizeCounter` adds it to an attribute that is called. Only such a one can be a method.
 _CALLED = "()"
-_TESTS_OF_MEANING = (
-    *("none", "boolean", "true", "false", "sameas", "string", "sequence", "iterable"),
-    *("number", "integer", "float", "odd", "even", "divisibleby"),
-)
 _STATEMENTS = (
     *(nodes.Output, nodes.For, nodes.Break, nodes.Continue, nodes.If),
     *(nodes.Assign, nodes.With, nodes.ExprStmt, nodes.Macro, *INCLUSIONS),
@@ -257,14 +253,8 @@ _OWN_FILTERS: dict[str, Callable[..., Any]] = {
     ".import": _import,
     ".from": _import_from,
 }
-_environment.filters = {**filters.FILTERS, **_OWN_FILTERS}
-
-
-def _on_meanings(test: Any) -> Callable[..., bool]:
-    return lambda *values: test(*map(meaning_of, values))
-
-
-_environment.tests.update({name: _on_meanings(_environment.tests[name]) for name in _TESTS_OF_MEANING})
+_environment.filters = {**filters.with_full_names(filters.FILTERS), **_OWN_FILTERS}
+_environment.tests = filters.with_full_names(filters.TESTS)
 
 
 _role_environment = _environment.overlay()
@@ -335,10 +325,10 @@ def _check_offered(node: nodes.Node) -> None:
     if is_other_statement or getattr(node, "recursive", False):
         offered = "'if', 'for', 'set', 'with', 'do', 'filter', 'macro', 'include', 'import' and 'from'"
         raise Mistake(f"a template's statements are {offered}", line=node.lineno)
-    if isinstance(node, nodes.Filter) and node.name not in filters.FILTERS:
-        raise Mistake(unknown("filter", node.name, filters.FILTERS).reason, line=node.lineno)
-    if isinstance(node, nodes.Test) and node.name not in _environment.tests:
-        raise Mistake(unknown("test", node.name, _environment.tests).reason, line=node.lineno)
+    if isinstance(node, nodes.Filter):
+        filters.check_name("filter", node.name, _environment.filters, node.lineno)
+    if isinstance(node, nodes.Test):
+        filters.check_name("test", node.name, _environment.tests, node.lineno)
     if isinstance(node, nodes.Getattr) and node.attr.startswith("__") and node.attr not in CHANGING:
         raise Mistake(f"a template cannot reach '{node.attr}'", line=node.lineno)
 
