@@ -11,7 +11,7 @@ from jinja2.runtime import LoopContext
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.unquoted import meaning_of
 from bootstrapper._shared.rendering.charges import charge_addition
-from bootstrapper._shared.rendering.filters import FILTERS, check_size, printed
+from bootstrapper._shared.rendering.filters import check_size, join, printed
 
 _ADDING = {list: ("append", "extend", "insert"), dict: ("update", "setdefault", "__setitem__")}
 # A template that calls one of these works on its own copy of the job's values.
@@ -80,7 +80,7 @@ class _TextFormatter(Formatter):
 
 _OF_TEXT: dict[str, Callable[..., Any]] = {
     "format": lambda text, /, *values, **named: _TextFormatter().vformat(text, values, named),
-    "join": lambda separator, members: FILTERS["join"](members, separator),
+    "join": lambda separator, members: join(members, separator),
     "replace": _replace,
     **{name: partial(_pad, name) for name in ("zfill", "ljust", "rjust", "center")},
 }

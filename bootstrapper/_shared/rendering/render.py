@@ -409,6 +409,9 @@ class Scope:
                     name = f"{multiline.root}.{multiline.key}" if multiline.key else multiline.root
                     reason = f"{name} spans lines, which only a value of 'type: text' may"
                     raise multiline.mistake(reason)
+                if "\n" in string and (maker := budget.get().line_break_filter):
+                    reason = f"filter {maker} has made a line break, which would start a second command"
+                    raise Mistake(f"{reason}; if that is meant, loop over .splitlines()")
                 if trusted_lines and "\n" in string and not _lines_of(string) <= trusted_lines:
                     raise Mistake(_MIXED_LINES)
             return value
@@ -462,12 +465,22 @@ class Scope:
         """`for_each`: a scope for each item. A step without one has just this scope."""
         if tree is None:
             return [self]
-        items = self.value(read_all(tree))
+        line_break_filters = set()
+
+        def noted(value: Any) -> Any:
+            line_break_filters.add(budget.get().line_break_filter)
+            return value
+
+        def render(text: str) -> Any:
+            return self._render(text, lambda value: printed(noted(value)), lambda value: _plain(noted(value)))
+
+        items = self._walk(self.without_omitted(read_all(tree)), render)
         if not isinstance(items, list):
             raise Mistake("'for_each' needs a list; for a map, use '| dictsort'", tree)
         uses = list(uses_in(tree))
         is_secret = any(map(self.is_secret, uses))
-        scope = replace(self, multiline_item=any(map(self._spans_lines, uses)), secret_item=is_secret)
+        is_multiline = any(line_break_filters) or any(map(self._spans_lines, uses))
+        scope = replace(self, multiline_item=is_multiline, secret_item=is_secret)
         if self.redactor and not is_secret and not any(use.root == "captured" for use in uses):
             self.redactor.public.update(texts_in(items))
         return [scope.with_names(item=item) for item in items]

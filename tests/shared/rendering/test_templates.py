@@ -135,6 +135,30 @@ def test_data_cannot_start_a_second_command(template):
         SCOPE.commands(template, as_written)
 
 
+@pytest.mark.parametrize(
+    ("line", "expression"),
+    [
+        ("YQpyZWxvYWQ=", "line | b64decode"),
+        (r'"a\nreload"', "line | from_json | upper"),
+        (r'"a\nreload"', "(('a: 1\\nb: ' ~ line) | from_yaml).b"),
+        (r'{"a\nreload": 1}', "line | from_json | first"),
+        (r"a\nreload", "'x' | regex_replace('x', line)"),
+        (r"a\012reload", "'x' | regex_replace('x', line)"),
+        ("a%creload", "line | format(10)"),
+        ("a" * 90 + " reload", "line | to_yaml | trim"),
+    ],
+)
+def test_a_filter_cannot_make_a_second_command_of_one_line(line, expression):
+    scope = SCOPE.with_names(line=line)
+    assert "\n" in scope.value(f"{{{{ {expression} }}}}")
+    for template in ("{{ @ }}", "x {{ @ }}", "{% macro m() %}{{ @ }}{% endmacro %}{{ m() }}"):
+        with pytest.raises(Mistake, match="has made a line break"):
+            scope.commands(template.replace("@", expression), as_written)
+    for items in (f"{{{{ [{expression}] }}}}", [f"x {{{{ {expression} }}}}"]):
+        with pytest.raises(Mistake, match="item spans lines"):
+            scope.each(items)[0].commands("{{ item }}", as_written)
+
+
 def test_an_item_is_as_suspect_as_its_source():
     [scope] = SCOPE.each("{{ [captured.lines] }}")
     with pytest.raises(Mistake, match="spans lines"):
@@ -148,6 +172,8 @@ def test_an_item_is_as_suspect_as_its_source():
         ("key {{ secrets.cert }}", "key c\nd"),
         ("{{ secrets.pem | b64encode }}", "YQpi"),
         ("{{ captured.lines.splitlines()[0] }}", "a"),
+        ("{% for line in ('YQpi' | b64decode).splitlines() %}{{ line }}\n{% endfor %}", "a\nb\n"),
+        (r"{{ 'a,b' | regex_replace(',', '\n') }}", "a\nb"),
         ("{{ inputs.items | join('\n') }} {{ captured.word }}", "1\n2\n3 w"),
     ],
 )
