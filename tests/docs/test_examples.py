@@ -39,7 +39,7 @@ from bootstrapper._shared.job.binding import keys_of
 from bootstrapper._shared.job.values import to_action
 from bootstrapper._shared.preflight.json_schema import job_schema
 from bootstrapper._shared.protocol.result import Result
-from bootstrapper._shared.rendering.sandbox import compile_template
+from bootstrapper._shared.rendering.compiler import compile_template
 from tests.control.aws import wire
 from tests.docs.interface import check_make, find_command, heat_schema
 from tests.docs.pages import BLOCKS, files_of, first

@@ -11,6 +11,7 @@ from bootstrapper._control.runs.ansible_values import VariableReader
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.given_row import GivenRow
 from bootstrapper._shared.job.headings import Extras, Headings
+from bootstrapper._shared.job.hostvars import HOSTVARS, WITHHELD
 from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.job.rows import as_name
 from bootstrapper._shared.job.values import CONTROL
@@ -179,7 +180,9 @@ class _Host:
         names = [
             name for name in ("inventory_hostname", "ansible_host", *declared) if name in self._variables
         ]
-        return {name: self._read(name, is_secret=False) for name in names}
+        public = {name: self._read(name, is_secret=False) for name in names}
+        withheld = " ".join(name for name in self._variables if name not in public and name.isidentifier())
+        return public | {WITHHELD: withheld} if withheld else public
 
     def _read(self, variable: str, *, is_secret: bool) -> Any:
         reader = VariableReader(self._variables, self._secrets, is_secret=is_secret)
@@ -191,18 +194,18 @@ class _Host:
 
 def _views_of_all(hosts: dict[str, _Host], groups: dict[str, list[str]], job: Job) -> dict[str, Any]:
     """`groups` and `hostvars`, if the job declares them as what can hold a map."""
-    declared = [name for name in ("groups", "hostvars") if name in job.inputs]
+    declared = [name for name in ("groups", HOSTVARS) if name in job.inputs]
     wanted = [name for name in declared if str(job.inputs[name].type) in ("map", "any")]
     if wanted and len(hosts) > MAX_HOSTS_IN_VIEW:
         raise Mistake(
             f"input '{wanted[0]}' gives each row every host, and is limited to {MAX_HOSTS_IN_VIEW} hosts; "
-            "list fewer, with ansible-inventory's own --limit"
+            "give each host what it needs of the others as variables of its own"
         )
     views: dict[str, Any] = {}
     if "groups" in wanted:
         views["groups"] = groups | {"all": list(hosts)}
-    if "hostvars" in wanted:
-        views["hostvars"] = {name: host.public_variables() for name, host in hosts.items()}
+    if HOSTVARS in wanted:
+        views[HOSTVARS] = {name: host.public_variables() for name, host in hosts.items()}
     return views
 
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job import unquoted, values, yaml_loader
 from bootstrapper._shared.job.binding import bind, keys_of, under
+from bootstrapper._shared.job.hostvars import HOSTVARS, guarded
 from bootstrapper._shared.job.model import Input, Job, Shape
 from bootstrapper._shared.job.unquoted import Unquoted
 
@@ -18,6 +19,8 @@ _BLANK = re.compile(
     r"\ufeff\uffa0]*"
 )
 _KEY = Shape(default="")
+# By an input's name: its value, its shape, and what templates see.
+_last_for_templates: dict[str, tuple[Any, Shape | None, Any]] = {}
 
 
 def is_blank(value: object) -> bool:
@@ -52,12 +55,19 @@ def check_declarations(job: Job) -> None:
             converter.check(declared, name)
 
 
-def convert_inputs(job: Job, given: Mapping[str, Any], *, is_stored: bool = False) -> dict[str, Any]:
+def convert_inputs(
+    job: Job,
+    given: Mapping[str, Any],
+    *,
+    is_stored: bool = False,
+    known: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
     """Every input's value. A list or map may be given as YAML or JSON text, and null is not given.
 
     An input that is not required, and has no value, is None.
 
     With `is_stored`, the values were accepted once, perhaps by a release that allowed any blank.
+    `known` has those of the given values that have been converted already.
     """
     given = {name: value for name, value in given.items() if value is not None}
     for name in given:
@@ -66,6 +76,9 @@ def convert_inputs(job: Job, given: Mapping[str, Any], *, is_stored: bool = Fals
     converter = _Converter()
     converted: dict[str, Any] = {}
     for name, declared in job.inputs.items():
+        if known and name in known:
+            converted[str(name)] = known[name]
+            continue
         if name not in given and declared.must_be_given:
             raise Mistake(f"input '{name}' is missing, and has no default", name)
         if name not in given and declared.default is None:
@@ -88,7 +101,18 @@ def defaults_of(job: Job) -> dict[str, Any]:
 def for_templates(job: Job, inputs: Mapping[str, Any]) -> dict[str, Any]:
     """Converted inputs, with each member that has no declared type as it was written."""
     given = {name: value for name, value in inputs.items() if value is not None}
-    return {name: _as_written(value, job.inputs.get(name)) for name, value in given.items()}
+    return {name: _for_template(name, value, job.inputs.get(name)) for name, value in given.items()}
+
+
+def _for_template(name: str, value: Any, shape: Shape | None) -> Any:
+    """The rows of a fleet share a large input, such as `hostvars`, so the last result is kept."""
+    if not isinstance(value, list | dict):
+        return _as_written(value, shape)
+    last = _last_for_templates.get(name)
+    if not last or last[0] is not value or last[1] is not shape:
+        written = _as_written(value, shape)
+        last = _last_for_templates[name] = value, shape, guarded(written) if name == HOSTVARS else written
+    return last[2]
 
 
 def _as_written(value: Any, shape: Shape | None) -> Any:

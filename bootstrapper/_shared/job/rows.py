@@ -111,14 +111,18 @@ def check_rows(job: Job, rows: Sequence[Mapping[str, Any]], common: Mapping[str,
         raise too_many_rows()
     namer = RowNamer(job, rows)
     names: set[str] = set()
-    checked = []
+    checked: list[CheckedRow] = []
+    before: dict[str, Any] = {}
     for number, written in enumerate(rows, 1):
         row = written if isinstance(written, GivenRow) else GivenRow(written)
         if row.fault:
             raise row.fault
         place, given = row.place or f"row {number}", {**common, **row}
+        # What rows share, such as `hostvars`, is converted once.
+        known = {name: checked[-1].inputs[name] for name in before if given.get(name) is before[name]}
+        before = {name: value for name, value in given.items() if isinstance(value, list | dict)}
         try:
-            inputs = convert_inputs(job, given)
+            inputs = convert_inputs(job, given, known=known)
             resolved = secret_refs.resolve(job, inputs)
         except Mistake as mistake:
             raise Mistake(f"{place}: {mistake.reason}", row) from None

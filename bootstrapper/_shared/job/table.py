@@ -13,7 +13,7 @@ from bootstrapper._shared.job.cells import ERROR_VALUE, TypedCell, check_cell, r
 from bootstrapper._shared.job.given_row import GivenRow
 from bootstrapper._shared.job.headings import Extras, Headings, plain_name
 from bootstrapper._shared.job.model import Job
-from bootstrapper._shared.job.yaml_loader import Scalar
+from bootstrapper._shared.job.unquoted import PlainText
 
 TITLE_LINES = 20
 _RULE = re.compile(r"[-=+:|_ ]*(---|===)[-=+:|_ ]*")
@@ -298,10 +298,7 @@ class TableReader:
             raise Mistake(cell.fault_as_text)
         if name in self._hosts:
             cell = netbox.without_prefix_length(cell)
-        # An input that declares no type reads it as YAML would, so that FALSE is false.
-        text = Scalar.at(cell, None)
-        text.plain = True
-        return text
+        return PlainText(cell)
 
     def _number(self, record: TableLine, column: int) -> int | float:
         cell = record.cells[column]

@@ -242,7 +242,7 @@ def share_inputs(rows: list[Row]) -> tuple[dict[str, Any], list[Row]]:
     common = {
         name: value
         for name, value in first.items()
-        if all(encode(row.inputs.get(name)) == encode(value) for row in rows)
+        if all(row.inputs.get(name) is value or encode(row.inputs.get(name)) == encode(value) for row in rows)
     }
     own = [{name: value for name, value in row.inputs.items() if name not in common} for row in rows]
     return common, [replace(row, inputs=inputs) for row, inputs in zip(rows, own, strict=True)]

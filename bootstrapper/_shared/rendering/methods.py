@@ -12,6 +12,7 @@ from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.unquoted import meaning_of
 from bootstrapper._shared.rendering.charges import charge_addition
 from bootstrapper._shared.rendering.filters import check_size, join, printed
+from bootstrapper._shared.rendering.filters.values import note_line_breaks
 
 _ADDING = {list: ("append", "extend", "insert"), dict: ("update", "setdefault", "__setitem__")}
 # A template that calls one of these works on its own copy of the job's values.
@@ -73,6 +74,8 @@ class _TextFormatter(Formatter):
         if re.search("[0-9]{4}", format_spec):
             raise Mistake("a format takes widths up to 999")
         text = format(meaning_of(value), format_spec) if format_spec else printed(value)
+        if format_spec.endswith("c"):
+            note_line_breaks("format", text)
         self._size += len(text)
         check_size(self._size)
         return text

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.file_texts import FileTexts
-from bootstrapper._shared.rendering.sandbox import Compiled, compile_file
+from bootstrapper._shared.rendering.compiler import Compiled, compile_file
 from bootstrapper._shared.rendering.uses import Reference, Use
 
 # A file counts as reading the job's own, even if its includer has given the name another meaning.

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -19,14 +20,15 @@ from bootstrapper._shared.job.values import BOOLEANS, CONTROL_IN_TEXT, to_patter
 from bootstrapper._shared.job.yaml_loader import Scalar
 from bootstrapper._shared.redaction import decoys
 from bootstrapper._shared.redaction.redactor import Redactor, texts_in
-from bootstrapper._shared.rendering import sandbox
 from bootstrapper._shared.rendering.budget import RenderBudget, budget
 from bootstrapper._shared.rendering.charges import copies
+from bootstrapper._shared.rendering.compiler import MAX_EXPRESSIONS, Compiled, compile_template, place_of
 from bootstrapper._shared.rendering.filters import MacroText, check_size, printed, typed
 from bootstrapper._shared.rendering.omit import OMIT
+from bootstrapper._shared.rendering.printing import show_printed
 from bootstrapper._shared.rendering.reach import Reach, reach_of
 from bootstrapper._shared.rendering.roles import SearchPath
-from bootstrapper._shared.rendering.sandbox import MAX_EXPRESSIONS, Compiled
+from bootstrapper._shared.rendering.sandbox import undefined
 from bootstrapper._shared.rendering.uses import Use
 
 # Stands on each side of a value in rendered text, until the value is quoted.
@@ -89,7 +91,7 @@ def _with_files_in_place(text: str, files: FileTexts, seen: set[str], search_pat
         texts = []
         # The tag may be text inside `raw`, and a computed name may match a file that is no text.
         with suppress(Mistake, RecursionError):
-            for reference in sandbox.compile_template(tag[0], search_path).references:
+            for reference in compile_template(tag[0], search_path).references:
                 for name in reference.names_among(files.files):
                     if name not in seen:
                         seen.add(name)
@@ -135,7 +137,7 @@ def _data_of(text: str) -> dict[str, Any]:
         try:
             data[name] = files_of(text).text(name)
         except Mistake as mistake:
-            data[name] = sandbox.undefined(str(mistake))
+            data[name] = undefined(str(mistake))
     return data
 
 
@@ -161,7 +163,7 @@ def _compile_parts(text: str) -> Iterator[tuple[int, str | Compiled]]:
     for index, part in enumerate(parts):
         if index % 2:
             try:
-                yield line, sandbox.compile_template(str(part))
+                yield line, compile_template(str(part))
             except Mistake as mistake:
                 raise Mistake(mistake.reason, line=line + (mistake.line or 1) - 1) from None
         elif part:
@@ -196,7 +198,7 @@ def _rendering(text: str, show: Callable[[Any], str]) -> Iterator[None]:
 
 def _locate(mistake: Mistake, cause: Exception, text: str) -> Mistake:
     if not (mistake.line or mistake.file):
-        mistake.file, mistake.line = sandbox.place_of(cause) or (None, getattr(text, "line", None))
+        mistake.file, mistake.line = place_of(cause) or (None, getattr(text, "line", None))
     return mistake
 
 
@@ -380,13 +382,13 @@ class Scope:
             match pieces:
                 case [Compiled(is_expression=True) as lone] | [Compiled(is_expression=True) as lone, "\n"]:
                     value = lone.evaluate(names)
-                    return sandbox.show_printed(value) if isinstance(value, MacroText) else keep(value)
+                    return show_printed(value) if isinstance(value, MacroText) else keep(value)
             shown: dict[int, str] = {}
             texts, size = [], 0
             for piece in pieces:
                 if isinstance(piece, Compiled) and id(piece) not in shown:
                     result = piece.evaluate(names)
-                    shown[id(piece)] = sandbox.show_printed(result) if piece.is_expression else result
+                    shown[id(piece)] = show_printed(result) if piece.is_expression else result
                 texts.append(shown[id(piece)] if isinstance(piece, Compiled) else piece)
                 size += len(texts[-1])
                 check_size(size)
@@ -528,7 +530,9 @@ def _pattern_or_truth(value: Any) -> str | bool:
 def _copy_of(value: Any) -> Any:
     """Unlike `deepcopy`, it parts a list that stands in two places, and leaves text as it is."""
     if isinstance(value, dict):
-        return type(value)({key: _copy_of(member) for key, member in value.items()})
+        copied = copy(value)
+        dict.update(copied, {key: _copy_of(member) for key, member in value.items()})
+        return copied
     return [_copy_of(member) for member in value] if isinstance(value, list) else value
 
 

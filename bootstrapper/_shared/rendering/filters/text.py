@@ -168,7 +168,9 @@ def _comment(
     lines += [postfix] * integer(postfix_count)
     if end:
         lines.append(end)
-    return join(lines, "\n")
+    # As a macro's text, its line breaks are the author's, and do not make commands of the value.
+    pieces = ["", *(piece for line in join(lines, "\n").split("\n") for piece in (line, "\n"))]
+    return MacroText.of([*pieces[:-1], ""])
 
 
 FILTERS: Functions = {

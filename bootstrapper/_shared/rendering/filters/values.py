@@ -9,6 +9,7 @@ from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.unquoted import meaning_of, spellings
 from bootstrapper._shared.job.values import describe, to_integer, to_text
 from bootstrapper._shared.rendering.budget import budget, check_size
+from bootstrapper._shared.rendering.omit import OMIT
 
 Functions = dict[str, Callable[..., Any]]
 
@@ -47,9 +48,9 @@ class MacroText(str):
 def typed(value: Any, convert: Callable[[Any], Any] = meaning_of) -> Any:
     """The value with each single member converted, by default from its spelling to JSON's type."""
     if isinstance(value, dict):
-        return {key: typed(member, convert) for key, member in value.items()}
+        return {key: typed(member, convert) for key, member in value.items() if member is not OMIT}
     if isinstance(value, list | tuple):
-        return [typed(member, convert) for member in value]
+        return [typed(member, convert) for member in value if member is not OMIT]
     return convert(value)
 
 
