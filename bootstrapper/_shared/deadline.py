@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
+from threading import Thread
 from typing import Any, Protocol, TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponential
@@ -42,6 +43,25 @@ class Deadline:
 
     def within(self, seconds: float | None) -> "Deadline":
         return self if seconds is None else Deadline(min(self.at, CLOCK.get().monotonic() + seconds))
+
+    def call(self, function: Callable[[], T]) -> T:
+        """For a call that takes no timeout, such as a name's lookup. Raises TimeoutError, and lets it run."""
+        outcome: list[T | Exception] = []
+
+        def work() -> None:
+            try:
+                outcome.append(function())
+            except Exception as error:
+                outcome.append(error)
+
+        thread = Thread(target=work, daemon=True)
+        thread.start()
+        thread.join(self.remaining)
+        if not outcome:
+            raise TimeoutError
+        if isinstance(outcome[0], Exception):
+            raise outcome[0]
+        return outcome[0]
 
     def retry(
         self,
