@@ -14,6 +14,7 @@ from bootstrapper._shared.job.agent import ONLY_LOCAL, asks_for_agent
 from bootstrapper._shared.job.inline_drivers import carried_drivers
 from bootstrapper._shared.job.inline_files import carried_files
 from bootstrapper._shared.job.inputs import convert_inputs, is_unchanged
+from bootstrapper._shared.job.known_hosts import refuse_known_hosts
 from bootstrapper._shared.job.load import load_job
 from bootstrapper._shared.job.model import Input, Job
 from bootstrapper._shared.job.rows import DEFAULT_PARALLEL, check_rows, listed_rows, read_rows
@@ -108,6 +109,7 @@ def check_names(job: Job, properties: Mapping[str, Any]) -> None:
     """All that can be checked before other resources have given their values."""
     if asks_for_agent(job.appliances.values()):
         raise Mistake(ONLY_LOCAL)
+    refuse_known_hosts(job, properties["input_values"] or {})
     for name in properties["input_values"] or {}:
         if name not in job.inputs:
             raise unknown("input", str(name), job.inputs)
@@ -157,6 +159,8 @@ def read_definition(properties: Mapping[str, Any]) -> Definition:
         with in_file("job"):
             inputs, _ = job.split_inputs(convert_inputs(job, given))
             resolved = secret_refs.resolve(job, inputs)
+    for own in [row.inputs for row in rows] if rows else [inputs]:
+        refuse_known_hosts(job, own)
     named = properties["actions"]
     wanted = job.actions if named is None else set(map(to_action, named))
     return Definition(

@@ -9,7 +9,8 @@ from typing import Any
 
 from bootstrapper._control.heat.properties import MAX_JOB, barbican_reference
 from bootstrapper._shared.errors import Mistake, unknown
-from bootstrapper._shared.job.model import FORMAT
+from bootstrapper._shared.job.known_hosts import NO_FILE
+from bootstrapper._shared.job.model import FORMAT, is_known_hosts
 from bootstrapper._shared.job.passwords import CREDENTIALS
 from bootstrapper._shared.job.values import Action
 
@@ -57,7 +58,7 @@ def check_group(group: object) -> None:
 
 def check_appliance(appliance: Mapping[str, Any]) -> None:
     """A value that is blank may be one that another resource has yet to give."""
-    _check_login(appliance, ("jump_host", *_IMPLIED))
+    _check_login(appliance, ("jump_host", "connect_timeout", *_IMPLIED))
     for key, only in _IMPLIED.items():
         if appliance.get(key) not in (None, "", only):
             raise Mistake(f"a deployment needs a POSIX shell over SSH, so its '{key}' can only be '{only}'")
@@ -160,6 +161,8 @@ def _inputs(
 
 def _entry(appliance: Mapping[str, Any], values: _Values) -> dict[str, Any]:
     entry = {"driver": "software_config", **_login(appliance, "", values)}
+    if seconds := appliance.get("connect_timeout"):
+        entry["connect_timeout"] = values.add_input("connect_timeout", seconds)
     hops = [
         _login(hop, f"jump{number}_", values)
         if isinstance(hop, Mapping)
@@ -187,6 +190,8 @@ def _check_login(keys: Mapping[str, Any], others: tuple[str, ...]) -> None:
             raise unknown("key", str(key), (*_LOGIN_KEYS, *others)).within("appliance")
         if key in CREDENTIALS and value:
             barbican_reference(key, value)
+    if is_known_hosts(keys.get("host_key")):
+        raise Mistake(NO_FILE)
 
 
 def _hops(appliance: Mapping[str, Any]) -> list[Any]:

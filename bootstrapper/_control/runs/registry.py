@@ -14,8 +14,9 @@ from bootstrapper._control.lifecycle import Lifecycle
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.agent import ONLY_LOCAL
 from bootstrapper._shared.job.files import LARGE_FILE_ADVICE, MAX_SMALL, JobFile
+from bootstrapper._shared.job.secret_refs import split
 from bootstrapper._shared.protocol.attempt import EventLog
-from bootstrapper._shared.protocol.order import VaultAccess
+from bootstrapper._shared.protocol.order import VaultAccess, Work
 from bootstrapper._shared.secrets.store import SecretStore, unavailable
 
 # Where each store's `open_store(settings)` is. It is imported only when it is needed.
@@ -66,12 +67,13 @@ class LauncherChoice:
             raise Mistake(f"{reason}; {LARGE_FILE_ADVICE}")
 
 
-def lifecycle_of(record: EventLog) -> Lifecycle:
+def lifecycle_of(record: EventLog, answers: SecretStore | None = None) -> Lifecycle:
+    """`answers` is the store of `prompt:`, which only a launch needs."""
     kind = launcher_kind(record.attempt.launcher)
     settings = record.attempt.settings
     launcher, exchange = kind.build(settings, lambda signal: lifecycle.accept(signal))
     store_settings = kind.store_settings(settings)
-    stores: Callable[[str], SecretStore] = partial(open_store, store_settings)
+    stores: Callable[[str], SecretStore] = partial(open_store, store_settings, answers=answers)
     if any(reference.startswith("aws:") for reference in record.attempt.all_references()):
         from bootstrapper._control.runs.batching_exchange import BatchingExchange
 
@@ -81,7 +83,23 @@ def lifecycle_of(record: EventLog) -> Lifecycle:
     return lifecycle
 
 
-def open_store(settings: Settings, name: str) -> SecretStore:
+def ask_for_secrets(work: Work) -> SecretStore | None:
+    """Once for each text, however many rows and names have it."""
+    questions: dict[str, str] = {}
+    for row in work.rows():
+        for name, reference in row.references.items():
+            if reference.startswith("prompt:"):
+                questions.setdefault(split(reference)[1], name)
+    if not questions:
+        return None
+    from bootstrapper._control.stores.prompt import ask
+
+    return ask(questions)
+
+
+def open_store(settings: Settings, name: str, answers: SecretStore | None = None) -> SecretStore:
+    if name == "prompt" and answers:
+        return answers
     if name not in _STORES:
         raise unavailable(f"this release cannot read {name}: secrets")
     store: SecretStore = import_module(_STORES[name]).open_store(settings)

@@ -21,13 +21,15 @@ from bootstrapper._shared.job import secret_refs
 from bootstrapper._shared.job.files import JobFile
 from bootstrapper._shared.job.inputs import convert_inputs
 from bootstrapper._shared.job.load import load_job, with_files
-from bootstrapper._shared.job.model import Job
+from bootstrapper._shared.job.model import Job, is_known_hosts
 from bootstrapper._shared.job.rows import DEFAULT_PARALLEL, CheckedRow, check_rows
 from bootstrapper._shared.job.values import CONTROL, Action
 from bootstrapper._shared.job.yaml_loader import in_file, read_text
 from bootstrapper._shared.preflight.check import check_job
 from bootstrapper._shared.preflight.dry_render import DryRenderer
 from bootstrapper._shared.protocol.order import Checkpoint, Fleet, Row, Work, share_inputs
+from bootstrapper._shared.rendering.render import is_template, scope_of, strings_in
+from bootstrapper._shared.secrets.store import SecretStore
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,8 @@ class Request:
     shared: set[str] = field(default_factory=set)
     # All of a fleet's rows. The work has those that are to be done.
     fleet_rows: list[Row] = field(default_factory=list)
+    # What the operator has typed for the secrets of `prompt:`.
+    answers: SecretStore | None = None
 
 
 def build_request(options: RunOptions, past: History | Checkpoint) -> Request:
@@ -145,6 +149,20 @@ def build_request(options: RunOptions, past: History | Checkpoint) -> Request:
     return request
 
 
+def with_known_hosts(request: Request) -> Request:
+    """For a launch. A plan needs no file of the operator's."""
+    if _may_use_known_hosts(request.job):
+        from bootstrapper._control.runs.known_hosts import add_keys
+
+        request.work = add_keys(request.job, request.work, request.subjects)
+    return request
+
+
+def _may_use_known_hosts(job: Job) -> bool:
+    written = [[appliance.host_key, appliance.jump_host] for appliance in job.appliances.values()]
+    return any(is_known_hosts(text) or is_template(text) for text in strings_in(written))
+
+
 def _checked_rows(options: RunOptions) -> dict[int, CheckedRow]:
     job, table = options.source.job, options.table
     add_secret_inputs(job, options.inputs)
@@ -190,6 +208,10 @@ def validate(source: JobSource, given: Mapping[str, Any], later: Collection[str]
         public = job.split_inputs(inputs)[0]
         for action in Action:
             DryRenderer(job, drivers, action).run(public, {})
+        if _may_use_known_hosts(job):
+            from bootstrapper._control.runs.known_hosts import check_appliances
+
+            check_appliances(job, drivers, scope_of(job, Action.CREATE, public, {}))
     work = Work(source.text, Action.CREATE, public)
     folder = folder_of(Path(source.name))
     check_paths(job, work, folder, Path.cwd(), is_local=True)

@@ -16,6 +16,7 @@ from bootstrapper._shared.job import yaml_loader
 from bootstrapper._shared.job.binding import Model, bind
 from bootstrapper._shared.job.load import check_version, load_job
 from bootstrapper._shared.job.model import Input, Job
+from bootstrapper._shared.job.secret_refs import split
 from bootstrapper._shared.job.unquoted import read_all
 from bootstrapper._shared.job.values import CONTROL, Duration, reads, to_text
 from bootstrapper._shared.paths import home
@@ -176,6 +177,10 @@ def _check_job(folder: Path, name: str, inputs: dict[str, Any], root: str) -> Jo
             raise Mistake(f"the input '{key}' of {name} is secret; declare it under 'secrets' instead", name)
         if declared.default is None and key not in inputs:
             raise Mistake(f"{name} needs the input '{key}'; give it under 'inputs'", name)
+    for key, secret in job.secrets.items():
+        if split(secret.reference)[0] == "prompt":
+            reason = f"the secret '{key}' of {name} is a prompt:, and a watch has nobody to ask"
+            raise Mistake(f"{reason}; keep it in a store, such as file: or vault:", name)
     return job
 
 

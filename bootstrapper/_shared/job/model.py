@@ -11,6 +11,7 @@ from bootstrapper._shared.job.values import Action, Duration, as_list
 
 FORMAT = 1
 ENSURE = "ensure"
+KNOWN_HOSTS = "known_hosts"
 
 
 def doc(text: str) -> Meta:
@@ -46,7 +47,7 @@ class Recipe(Model, frozen=True, kw_only=True):
 
 
 class Secret(Model, frozen=True, kw_only=True):
-    """A reference to a secret: env:NAME, file:PATH, vault:PATH#KEY, barbican:NAME or aws:NAME."""
+    """A reference: env:NAME, file:PATH, vault:PATH#KEY, barbican:NAME, aws:NAME or prompt:TEXT."""
 
     shorthand = "from"
 
@@ -55,6 +56,10 @@ class Secret(Model, frozen=True, kw_only=True):
     generate: Annotated[Recipe | None, doc("Make and store the secret if it is missing.")] = None
     rotate: Annotated[bool, doc("Make a new value, and promote it after a fresh login with it.")] = False
     captured: Annotated[bool, doc("The capture of this name goes to the store, and nowhere else.")] = False
+
+
+def is_known_hosts(host_key: object) -> bool:
+    return isinstance(host_key, str) and host_key.strip().lower() == KNOWN_HOSTS
 
 
 class ApplianceEntry(Model, frozen=True, kw_only=True):
@@ -73,7 +78,8 @@ class ApplianceEntry(Model, frozen=True, kw_only=True):
     token: Annotated[str | None, doc("A bearer token for an API, from a secret.")] = None
     enable_password: str | None = None
     factory_password: Annotated[str | None, doc("Tried when `password` is refused.")] = None
-    host_key: Annotated[str | None, doc("A fingerprint, a whole SSH public key, or first_seen.")] = None
+    host_key: Annotated[str | None, doc("A fingerprint, a public key, known_hosts or first_seen.")] = None
+    connect_timeout: Annotated[str | None, doc("How long to wait for the first login, such as 30s.")] = None
     ca_cert: Annotated[str | None, doc("The certificates, in PEM, of the authorities to trust.")] = None
     legacy_ssh: Annotated[str | None, doc("true allows SHA-1 and other algorithms of old devices.")] = None
     legacy_tls: Annotated[str | None, doc("true allows old TLS versions and suites.")] = None

@@ -1,6 +1,7 @@
 """What a job may not ask of Bootstrapper::PortableJob, which has no code on the control side."""
 
 from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.job.known_hosts import refuse_known_hosts
 from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.job.values import Action, to_action
 
@@ -9,6 +10,7 @@ def check_portable(job: Job) -> None:
     if job.files:
         reason = "PortableJob cannot carry 'files'; write their text into the job, or use Bootstrapper::Job"
         raise Mistake(reason, job.files[0])
+    refuse_known_hosts(job, {})
     for step in job.steps:
         if step.is_ensure:
             reason = (

@@ -9,10 +9,10 @@ from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job.model import Job, Recipe, Secret
 from bootstrapper._shared.job.values import BOOLEANS, CONTROL, UUID, to_text
 
-STORES = ("env", "file", "vault", "barbican", "aws")
+STORES = ("env", "file", "vault", "barbican", "aws", "prompt")
 
 INPUT = re.compile(r"\{\{\s*inputs\.(\w+)\s*\}\}")
-_FORMS = "env:NAME, file:PATH, vault:PATH#KEY, barbican:NAME or aws:NAME"
+_FORMS = "env:NAME, file:PATH, vault:PATH#KEY, barbican:NAME, aws:NAME or prompt:TEXT"
 # The ending is that of a rotation's new value, which is a version of the same secret.
 _AWS = r"[^#]+(#[^#]+)?(?<!\.pending)"
 # No command language of the drivers gives these a meaning inside a word.
@@ -62,6 +62,8 @@ def check_secret(name: str, secret: Secret, job: Job) -> None:
     is_generated = secret.rotate or bool(secret.generate and secret.generate.enabled)
     if store == "env" and (is_generated or secret.captured):
         raise Mistake(f"secret '{name}' has to be stored, and an environment variable cannot be")
+    if store == "prompt" and (is_generated or secret.captured):
+        raise Mistake(f"secret '{name}' is typed at a prompt, so it cannot be generated, rotated or captured")
     if secret.rotate and store == "barbican" and barbican_id(path):
         raise Mistake(f"secret '{name}' is rotated, which gives it a new id; refer to it by name")
     if is_generated and secret.captured:

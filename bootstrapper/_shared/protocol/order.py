@@ -84,6 +84,20 @@ class Fleet(_Strict, frozen=True):
     max_failures: int | None = None
 
 
+class KnownHost(_Strict, frozen=True):
+    """What the operator's known_hosts has for one host and port. Keys are given by their fingerprints."""
+
+    # As a certificate must name it.
+    host: str
+    # As the file names it.
+    name: str
+    # The type of each.
+    keys: dict[str, str] = {}
+    authorities: list[str] = []
+    # Only for a program that makes its own connection: the same, as a file for OpenSSH.
+    text: str = ""
+
+
 class Work(_Strict, frozen=True):
     job: str
     action: Action
@@ -114,6 +128,9 @@ class Work(_Strict, frozen=True):
     takes_turns: bool = False
     # Leave out the other steps.
     only_ensure: bool = False
+    # For `host_key: known_hosts`, by HOST:PORT as the job gives them.
+    known_hosts: dict[str, KnownHost] = {}
+    revoked_keys: list[str] = []
 
     def rows(self) -> list[Row]:
         return (

@@ -13,9 +13,9 @@ from msgspec.structs import replace
 
 from bootstrapper._shared.errors import Mistake, WrongType
 from bootstrapper._shared.job.binding import Model, bind
-from bootstrapper._shared.job.model import ApplianceEntry
+from bootstrapper._shared.job.model import KNOWN_HOSTS, ApplianceEntry
 from bootstrapper._shared.job.servers import to_server_id
-from bootstrapper._shared.job.values import CONTROL, as_list, describe, reads, to_text
+from bootstrapper._shared.job.values import CONTROL, as_list, describe, reads, to_duration, to_text
 from bootstrapper._shared.job.yaml_loader import Scalar
 from bootstrapper._shared.rendering.render import Scope, is_template
 
@@ -40,8 +40,8 @@ def _format_digest(digest: bytes) -> str:
 def _to_fingerprint(value: object) -> str:
     """From `ssh-keygen -l`, a .pub file, a line of `ssh-keyscan` or known_hosts, or `openssl x509`."""
     text = to_text(value)
-    if text.strip().lower() == FIRST_SEEN:
-        return FIRST_SEEN
+    if (word := text.strip().lower()) in (FIRST_SEEN, KNOWN_HOSTS):
+        return word
     if found := re.fullmatch(r"(?i)(?:sha-?256(?: fingerprint)?[:=])?((?:[0-9a-f]{2}:?){32})", text.strip()):
         return _format_digest(bytes.fromhex(found[1].replace(":", "")))
     if found := re.search(r"SHA256:[A-Za-z0-9+/]{43}(?![A-Za-z0-9+/])", text):
@@ -49,8 +49,8 @@ def _to_fingerprint(value: object) -> str:
     found = re.search(r"(?<!\S)AAAA[A-Za-z0-9+/]{60,}={0,2}(?!\S)", text)
     if found and len(found[0]) % 4 == 0:
         return fingerprint(base64.b64decode(found[0]))
-    forms = "SHA256:... as 'ssh-keygen -l' prints it, the whole public key, a SHA-256 in hex, or first_seen"
-    raise WrongType(f"expected {forms}", value)
+    forms = "SHA256:... as 'ssh-keygen -l' prints it, the whole public key, a SHA-256 in hex"
+    raise WrongType(f"expected {forms}, {KNOWN_HOSTS} or {FIRST_SEEN}", value)
 
 
 def is_socket_path(host: str | None) -> bool:
@@ -79,6 +79,11 @@ def _to_line(value: object) -> str:
     if CONTROL.search(text := to_text(value)):
         raise WrongType("expected one line, but it holds a line break or a control character", value)
     return text
+
+
+def _to_timeout(value: object) -> float | None:
+    """A blank one means none, so that a job can take it from an optional input."""
+    return to_duration(value) if to_text(value).strip() else None
 
 
 Port = Annotated[int, Meta(ge=1, le=65535)]
@@ -144,6 +149,7 @@ class Target(Login, frozen=True, kw_only=True):
     factory_password: _Line | None = None
     ca_cert: str | None = None
     legacy_tls: bool = False
+    connect_timeout: Annotated[float, reads(_to_timeout)] | None = None
     jump_host: Annotated[tuple[JumpTarget, ...], reads(_to_jumps)] = ()
     command: tuple[_Line, ...] = ()
     server: _Server | None = None
@@ -165,6 +171,8 @@ def render_target(appliance: ApplianceEntry, scope: Scope) -> Target:
 def _with_defaults(hop: JumpTarget, target: Target) -> JumpTarget:
     """A jump host takes the appliance's user and keys, unless it has its own. It never takes the password."""
     hop = replace(hop, username=hop.username or target.username)
+    if target.host_key == KNOWN_HOSTS:
+        hop = replace(hop, host_key=hop.host_key or KNOWN_HOSTS)
     if hop.password or hop.private_key:
         return hop
     return replace(

@@ -1,7 +1,8 @@
 """Gets from an address and credentials to a session, waiting for an appliance that is still booting."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 from bootstrapper._shared.deadline import CLOCK, Deadline
@@ -53,9 +54,7 @@ def connect(
             log.debug("the login failed: %s: %s", failure.kind, failure)
             if not limit.remaining and failure.kind in _ALSO_FOR_WANT_OF_TIME:
                 try_seconds *= 2
-                # A try that the deadline has cut short says less than the one before it.
-                cause = last_reason if last_reason and not deadline.remaining else failure.reason
-                raise Passing(Kind.UNREACHABLE, cause) from None
+                raise _cut_short(failure, deadline) from None
             refusals += isinstance(failure, LoginRefused)
             if link.changed_password:
                 refusals = 0
@@ -84,4 +83,51 @@ def connect(
         if pauses:
             CLOCK.get().sleep(deadline.within(spec.login_pause).remaining)
 
-    return deadline.retry(attempt, when=may_retry, notify=notify)
+    with _timeout_as_unreachable(deadline):
+        return deadline.retry(attempt, when=may_retry, notify=notify)
+
+
+def _cut_short(failure: Failure, deadline: Deadline) -> Failure:
+    """The last try ends as a timeout, for which `Deadline.retry` also tells what the wait was for."""
+    if deadline.remaining:
+        return Passing(Kind.UNREACHABLE, failure.reason)
+    return Failure(Kind.TIMEOUT, failure.reason)
+
+
+@contextmanager
+def _timeout_as_unreachable(deadline: Deadline) -> Iterator[None]:
+    try:
+        yield
+    except Failure as failure:
+        if failure.kind is Kind.TIMEOUT and not deadline.remaining:
+            raise Passing(Kind.UNREACHABLE, failure.reason) from None
+        raise
+
+
+class FirstLogin:
+    """An appliance's `connect_timeout`. Only the time that is spent waiting for it counts."""
+
+    def __init__(self) -> None:
+        self.is_made = False
+        self._waited = 0.0
+        self._given_up: Failure | None = None
+
+    @contextmanager
+    def limit(self, target: Target, deadline: Deadline) -> Iterator[Deadline]:
+        """What it raises in the end is not Passing, so that nothing above waits any longer."""
+        if self.is_made or not (seconds := target.connect_timeout):
+            yield deadline
+            return
+        if self._given_up:
+            raise Failure(self._given_up.kind, self._given_up.reason)
+        began = CLOCK.get().monotonic()
+        limit = deadline.within(seconds - self._waited)
+        try:
+            yield limit
+        except Passing as failure:
+            if limit == deadline:
+                raise
+            self._given_up = failure.within(f"no login within its 'connect_timeout' of {seconds:g} s")
+            raise Failure(failure.kind, failure.reason) from None
+        finally:
+            self._waited += CLOCK.get().monotonic() - began

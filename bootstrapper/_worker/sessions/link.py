@@ -1,7 +1,8 @@
 """One try at reaching an appliance, with one password: all that a kind of driver needs to open a session."""
 
 import socket
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,8 +15,10 @@ from bootstrapper._shared.errors import Failure, Kind, LoginRefused, Mistake, Pa
 from bootstrapper._shared.job.agent import ONLY_LOCAL
 from bootstrapper._shared.job.binding import Model, bind
 from bootstrapper._shared.job.files import JobFile
+from bootstrapper._shared.job.model import KNOWN_HOSTS
 from bootstrapper._shared.preflight.lock_keys import Location, last_of, location_of
 from bootstrapper._shared.protocol.events import HostKeySeen
+from bootstrapper._shared.protocol.order import KnownHost
 from bootstrapper._shared.rendering.target import FIRST_SEEN, Login, Target
 from bootstrapper._worker.sessions.session_log import SessionLog
 from bootstrapper._worker.transports import tcp
@@ -46,17 +49,31 @@ class HostKeys:
     own: str | None = None
     # What stands for an address that is a secret.
     alias: Location | None = None
+    # From the operator's known_hosts, as in Work.
+    known_hosts: Mapping[str, KnownHost] = field(default_factory=dict)
+    revoked: Collection[str] = ()
+    _own_entry: KnownHost | None = None
     _reported: set[str] = field(default_factory=set)
     _resolved: dict[Location, list[str]] = field(default_factory=dict)
 
-    def addresses_of(self, location: Location) -> list[str]:
-        if self.has_ledger and not self._resolved.get(location):
-            self._resolved[location] = location.resolved()
+    def addresses_of(self, location: Location, limit: Deadline | None = None) -> list[str]:
+        if self.has_ledger and location.is_name and not self._resolved.get(location):
+            with suppress(TimeoutError):
+                self._resolved[location] = limit.call(location.resolved) if limit else location.resolved()
         return [location.address, *self._resolved.get(location, ())]
+
+    def entry_for(self, location: Location, *, is_own: bool = True) -> KnownHost | None:
+        """An appliance that has moved keeps the entry of its first address."""
+        entry = self.known_hosts.get(f"{location.host}:{location.port}")
+        if not is_own:
+            return entry
+        self._own_entry = self._own_entry or entry
+        return self._own_entry
 
     def guard(self, location: Location, pinned: str | None, *, hop: int = 0) -> HostKey:
         """`hop` is the number of a jump host, and 0 for the appliance itself."""
         is_own = not hop
+        entry = self.entry_for(location, is_own=is_own) if pinned == KNOWN_HOSTS else None
         if self.alias:
             which = "the jump host" if hop == 1 else f"jump host {hop}"
             location = self.alias if is_own else Location(f"{which} of {self.alias.host}")
@@ -72,7 +89,8 @@ class HostKeys:
                 self.report(HostKeySeen(location.endpoint, fingerprint, addresses, is_first=expected is None))
                 self._reported.add(location.endpoint)
 
-        return HostKey(expected, seen, location.address if self.has_ledger and not pinned else None)
+        recorded_at = location.address if self.has_ledger and not pinned else None
+        return HostKey(expected, seen, recorded_at, entry, self.revoked)
 
 
 @dataclass(frozen=True)

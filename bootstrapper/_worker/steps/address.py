@@ -1,5 +1,6 @@
 """An appliance's addresses: the worker locks them before it connects, and reports them to the ledger."""
 
+from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.catalog import Driver
 from bootstrapper._shared.job import model
 from bootstrapper._shared.preflight.lock_keys import VIA, Location, Locator, location_of
@@ -7,6 +8,9 @@ from bootstrapper._shared.protocol.events import Claimed, Located
 from bootstrapper._shared.rendering.target import Target
 from bootstrapper._worker.sessions.link import HostKeys
 from bootstrapper._worker.steps.run_context import RunContext
+
+# With a `connect_timeout`, how long lookups may delay the first login. They are made again after it.
+_RESOLVING_SECONDS = 0.5
 
 
 class ApplianceAddress:
@@ -22,6 +26,8 @@ class ApplianceAddress:
         # As `current`, also where there is no ledger.
         self.known_as: list[str] = []
         self._claimed: set[str] = set()
+        self._has_logged_in = False
+        self._resolving: Deadline | None = None
 
     def lock(self, entry: model.ApplianceEntry, target: Target) -> None:
         """Before a connection, wait for other rows and runs at the address. A dry run waits for nobody."""
@@ -29,7 +35,7 @@ class ApplianceAddress:
         location = location_of(target, self._driver)
         if not location or self._run.work.dry_run:
             return
-        for address in self._keys.addresses_of(location):
+        for address in self._addresses_of(location, target):
             self._run.lock_address(address)
         if self._is_locked_by_control(entry):
             addresses = addresses[1:]
@@ -41,6 +47,7 @@ class ApplianceAddress:
 
     def record(self, entry: model.ApplianceEntry, target: Target) -> None:
         """After a login, tell the ledger what it does not know of where the appliance is."""
+        self._has_logged_in = True
         # A booting appliance's name may not have been resolved before.
         self.lock(entry, target)
         self.known_as = found = self.of(entry, target)
@@ -57,6 +64,7 @@ class ApplianceAddress:
         self.former += self.of(entry, target)
         if location := keys.alias or location_of(target, self._driver):
             keys.own = keys.own or keys.known.get(location.endpoint)
+            keys.entry_for(location)
 
     def _is_locked_by_control(self, entry: model.ApplianceEntry) -> bool:
         """The control side locks the address as the job has written it, if it can render that."""
@@ -74,4 +82,10 @@ class ApplianceAddress:
             keys.alias = alias or Location(f"the secret address of {self._name}")
             keys.has_ledger &= alias is not None
         location = keys.alias or location_of(target, self._driver)
-        return keys.addresses_of(location) if location else []
+        return self._addresses_of(location, target) if location else []
+
+    def _addresses_of(self, location: Location, target: Target) -> list[str]:
+        if self._has_logged_in or not target.connect_timeout:
+            return self._keys.addresses_of(location)
+        self._resolving = self._resolving or Deadline.after(_RESOLVING_SECONDS)
+        return self._keys.addresses_of(location, self._resolving)

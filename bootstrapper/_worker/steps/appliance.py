@@ -19,7 +19,7 @@ from bootstrapper._shared.rendering.render import Scope
 from bootstrapper._shared.rendering.target import Target, render_target, written_keys
 from bootstrapper._worker.sessions import handle
 from bootstrapper._worker.sessions.base import OperationContext, Session
-from bootstrapper._worker.sessions.connect import connect
+from bootstrapper._worker.sessions.connect import FirstLogin, connect
 from bootstrapper._worker.sessions.link import NETWORK, ApplianceContext, HostKeys, LoginAttempt
 from bootstrapper._worker.steps.address import ApplianceAddress
 from bootstrapper._worker.steps.run_context import RunContext
@@ -40,10 +40,16 @@ class ApplianceConnection:
         self.driver = find_driver(self._entry.driver, run.work.drivers)
         self.spec = self.driver.spec
         run.redactor.recognise(self.spec.secrets)
-        has_ledger = run.work.leftovers is not None
+        host_keys = HostKeys(
+            dict(run.checkpoint.host_keys),
+            run.reporter.report,
+            has_ledger=run.work.leftovers is not None,
+            known_hosts=run.work.known_hosts,
+            revoked=run.work.revoked_keys,
+        )
         self.context = ApplianceContext(
             self.driver,
-            host_keys=HostKeys(dict(run.checkpoint.host_keys), run.reporter.report, has_ledger=has_ledger),
+            host_keys=host_keys,
             notify=lambda text: run.reporter.note(f"{name}: {text}"),
             add_secret=run.redactor.add_secret,
             redact=run.redactor.publish,
@@ -71,6 +77,7 @@ class ApplianceConnection:
         self._used_fallback = False
         self._has_left_factory = False
         self._patience = 0.0
+        self._first_login = FirstLogin()
 
     @property
     def is_connected(self) -> bool:
@@ -232,7 +239,8 @@ class ApplianceConnection:
                     return entry
             raise Passing(Kind.UNREACHABLE, "it answers neither at its old address nor at its new one")
 
-        return deadline.retry(find)
+        with self._first_login.limit(self._target(entries[0]), deadline) as limit:
+            return limit.retry(find)
 
     def _target(self, entry: model.ApplianceEntry, scope: Scope | None = None) -> Target:
         target = render_target(entry, scope or self._run.scope)
@@ -266,11 +274,14 @@ class ApplianceConnection:
         target = replace(targets[0], password=passwords[0])
         fallbacks = [password for password in passwords[1:] if password is not None]
         try:
-            return connect(self.context, target, fallbacks, deadline, proving=proving)
+            with self._first_login.limit(target, deadline) as limit:
+                session = connect(self.context, target, fallbacks, limit, proving=proving)
         except Failure as failure:
             if failure.kind is not Kind.LOGIN_REFUSED or len(targets) == 1:
                 raise
-        return self._open(targets[1:], passwords, deadline, proving=proving)
+            return self._open(targets[1:], passwords, deadline, proving=proving)
+        self._first_login.is_made = True
+        return session
 
     def _connect(self, entry: model.ApplianceEntry, deadline: Deadline) -> None:
         targets = self._targets(entry)

@@ -3,7 +3,7 @@
 import socket
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -11,8 +11,10 @@ from selectors import EVENT_READ, PollSelector
 from typing import TYPE_CHECKING, Any, Protocol
 
 from bootstrapper._shared.deadline import Deadline
-from bootstrapper._shared.errors import Failure, LoginRefused
+from bootstrapper._shared.errors import Failure, LoginRefused, Mistake
+from bootstrapper._shared.job.model import KNOWN_HOSTS
 from bootstrapper._shared.protocol.events import changed_host_key
+from bootstrapper._shared.protocol.order import KnownHost
 from bootstrapper._shared.rendering.target import is_socket_path
 
 if TYPE_CHECKING:
@@ -26,14 +28,22 @@ _importing = threading.Lock()
 
 @dataclass(frozen=True)
 class HostKey:
-    # The fingerprint that the appliance must show, or None to take the first.
+    # The fingerprint that the appliance must show, KNOWN_HOSTS, or None to take the first.
     expected: str | None = None
     # Told the fingerprint before any credential is sent.
     seen: Callable[[str], None] = lambda fingerprint: None
     # The address under which the ledger has it, unless the job has pinned it.
     recorded_at: str | None = None
+    # For KNOWN_HOSTS. Without it, no key is taken.
+    known: KnownHost | None = None
+    revoked: Collection[str] = ()
 
     def mismatch(self, what: str, shown: str) -> Failure:
+        if self.expected == KNOWN_HOSTS:
+            reason = f"'host_key: {KNOWN_HOSTS}' has not been looked up for it"
+            return Mistake(
+                f"{reason}: a stack cannot, nor can a secret or a capture ask for that; pin the key"
+            )
         return changed_host_key(what, shown, str(self.expected), self.recorded_at)
 
 

@@ -8,6 +8,7 @@ import paramiko
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Failure, Kind, LoginRefused, Passing
+from bootstrapper._shared.protocol.order import KnownHost
 from bootstrapper._shared.rendering.target import fingerprint
 from bootstrapper._worker.transports.base import KEEPALIVE_SECONDS, Dial, Endpoint, on_failure
 from bootstrapper._worker.transports.ssh_login import SshLogin
@@ -46,12 +47,13 @@ def log_in(endpoint: Endpoint, deadline: Deadline, dial: Dial) -> SshTransport:
 
 def _trusted_session(endpoint: Endpoint, deadline: Deadline, dial: Dial) -> SshTransport:
     """An appliance has a host key of each type, and the expected one may not be its first choice."""
+    if known := endpoint.host_key.known:
+        return _known_session(endpoint, known, deadline, dial)
     declined: list[str] = []
     shown: list[str] = []
     while True:
         session = _handshake(dial(endpoint, deadline), endpoint, deadline, declined, shown)
         key = session.shown_key
-        log.debug("the server is %s, with a key of type %s", session.remote_version, key.get_name())
         shown.append(fingerprint(key.asbytes()))
         if endpoint.host_key.expected in (None, shown[-1]):
             endpoint.host_key.seen(shown[-1])
@@ -60,11 +62,24 @@ def _trusted_session(endpoint: Endpoint, deadline: Deadline, dial: Dial) -> SshT
         session.close()
 
 
+def _known_session(endpoint: Endpoint, known: KnownHost, deadline: Deadline, dial: Dial) -> SshTransport:
+    """The types that are known are asked for first, so there is no other to try after a mismatch."""
+    from bootstrapper._worker.transports.ssh_known_hosts import check_known_host
+
+    session = _handshake(dial(endpoint, deadline), endpoint, deadline, [], [])
+    with on_failure(session.close):
+        check_known_host(session.shown_key, known, endpoint.host_key.revoked, legacy=endpoint.legacy_ssh)
+        endpoint.host_key.seen(fingerprint(session.shown_key.asbytes()))
+    return session
+
+
 def _handshake(
     connection: socket.socket, endpoint: Endpoint, deadline: Deadline, declined: list[str], shown: list[str]
 ) -> SshTransport:
-    timeout = max(deadline.within(_HANDSHAKE_SECONDS).remaining, 0.05)
+    limit = deadline.within(_HANDSHAKE_SECONDS)
+    timeout = max(limit.remaining, 0.05)
     session = SshTransport(connection, endpoint.legacy_ssh, declined)
+    session.known_host = endpoint.host_key.known
     session.banner_timeout = session.handshake_timeout = timeout
     session.auth_timeout = 4 * _HANDSHAKE_SECONDS
     with on_failure(connection.close), on_failure(session.close):
@@ -82,7 +97,10 @@ def _handshake(
             # Dropbear 2022.83 offers an RSA key that it does not have, and hangs up when that is chosen.
             if declined and "dropbear" in session.remote_version and session.host_key_type in _RSA_NAMES:
                 raise endpoint.host_key.mismatch("host key", shown[0]) from None
+            if not limit.remaining:
+                raise no_session(endpoint, TimeoutError("the handshake was not answered in time")) from None
             raise no_session(endpoint, error) from None
+    log.debug("the server is %s, with a key of type %s", session.remote_version, session.host_key_type)
     return session
 
 

@@ -19,6 +19,7 @@ from paramiko.kex_gex import KexGexSHA256
 from paramiko.kex_group14 import KexGroup14SHA256
 
 from bootstrapper._shared.deadline import Deadline
+from bootstrapper._shared.protocol.order import KnownHost
 from bootstrapper._shared.steady_clock import use_monotonic_time
 
 # What paramiko raises for a connection that is cut or refused.
@@ -83,6 +84,7 @@ class SshTransport(paramiko.Transport):
     shown_key: paramiko.PKey
     # False if the server has let us in without a key or a password.
     has_checked_user = True
+    known_host: KnownHost | None = None
 
     def __init__(self, connection: socket.socket, legacy: bool, declined_host_keys: list[str]) -> None:
         old = {"kex": [*OLD_EXCHANGES], "keys": [SHA1_RSA], "ciphers": OLD_CIPHERS, "macs": _OLD_MACS}
@@ -94,8 +96,16 @@ class SshTransport(paramiko.Transport):
 
     @property
     def preferred_keys(self) -> tuple[str, ...]:
-        """Without certificates: a host is known by its key's fingerprint."""
-        return tuple(name for name in super().preferred_keys if "-cert-" not in name)
+        """The types that known_hosts has come first. Certificates are taken only if it has an authority."""
+        plain = [name for name in super().preferred_keys if "-cert-" not in name]
+        if not (known := self.known_host):
+            return tuple(plain)
+        types = set(known.keys.values())
+        if SHA1_RSA in types:
+            types.update(SHA2_RSA)
+        plain.sort(key=lambda name: name not in types)
+        certified = [name for name in plain if known.authorities and name != SHA1_RSA]
+        return (*(f"{name}-cert-v01@openssh.com" for name in certified), *plain)
 
     @property
     def predates_sha2(self) -> bool:

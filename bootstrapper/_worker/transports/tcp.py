@@ -2,6 +2,7 @@
 
 import logging
 import socket
+from functools import partial
 
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Failure, Kind, Passing
@@ -11,6 +12,7 @@ from bootstrapper._worker.transports.base import KEEPALIVE_SECONDS, Endpoint, on
 log = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 10
+_SHORTEST_SECONDS = 0.05
 _UNACKNOWLEDGED_MILLISECONDS = 60_000
 
 
@@ -21,11 +23,10 @@ def dial(endpoint: Endpoint, deadline: Deadline) -> socket.socket:
 
         return tunnel(endpoint.jump, endpoint, deadline, dial)
     log.debug("connecting to %s", endpoint.address)
-    timeout = max(deadline.within(_CONNECT_SECONDS).remaining, 0.05)
     try:
         if is_socket_path(endpoint.host):
-            return _dial_path(endpoint.host, timeout)
-        connection = socket.create_connection((endpoint.host, endpoint.port), timeout)
+            return _dial_path(endpoint.host, _timeout(deadline))
+        connection = _dial_host(endpoint, deadline)
     except OSError as error:
         # An unknown name passes too: a new appliance may not be in the DNS yet.
         cause = (error.strerror or str(error)).lower()
@@ -38,6 +39,32 @@ def tune(connection: socket.socket) -> None:
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     if hasattr(socket, "TCP_USER_TIMEOUT"):
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _UNACKNOWLEDGED_MILLISECONDS)
+
+
+def _timeout(deadline: Deadline, shares: int = 1) -> float:
+    return max(min(deadline.remaining / shares, _CONNECT_SECONDS), _SHORTEST_SECONDS)
+
+
+def _dial_host(endpoint: Endpoint, deadline: Deadline) -> socket.socket:
+    """socket.create_connection has no limit on the lookup, and gives each address the whole timeout."""
+    look_up = partial(socket.getaddrinfo, endpoint.host, endpoint.port, type=socket.SOCK_STREAM)
+    try:
+        found = Deadline.after(max(deadline.remaining, _SHORTEST_SECONDS)).call(look_up)
+    except TimeoutError:
+        raise TimeoutError("its name was not resolved in time") from None
+    while True:
+        family, kind, protocol, _, address = found.pop(0)
+        try:
+            connection = socket.socket(family, kind, protocol)
+            with on_failure(connection.close):
+                connection.settimeout(_timeout(deadline, shares=len(found) + 1))
+                connection.connect(address)
+        except OSError:
+            if not found:
+                raise
+        else:
+            connection.settimeout(_timeout(deadline))
+            return connection
 
 
 def _dial_path(path: str, timeout: float) -> socket.socket:
