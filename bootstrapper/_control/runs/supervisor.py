@@ -18,8 +18,8 @@ from bootstrapper._control.lifecycle import Lifecycle
 from bootstrapper._control.runs import consoles, fingerprint_key, request_ids
 from bootstrapper._control.runs.known_secrets import add_secret
 from bootstrapper._control.runs.reaper import close_abandoned
-from bootstrapper._control.runs.registry import LauncherChoice, grant_vault, lifecycle_of
-from bootstrapper._control.runs.request import Request
+from bootstrapper._control.runs.registry import LauncherChoice, ask_for_secrets, grant_vault, lifecycle_of
+from bootstrapper._control.runs.request import Request, with_known_hosts
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.protocol.attempt import Attempt, RowName, new_attempt
 from bootstrapper._shared.protocol.event_text import format_diagnostic
@@ -90,7 +90,7 @@ def supervise(
             secret_inputs=request_ids.fingerprint(request.secret_inputs.values(), run_id),
         )
         record = ledger.add(attempt, work, request_id, request.fleet_rows, request.subjects)
-        lifecycle = lifecycle_of(record)
+        lifecycle = lifecycle_of(record, request.answers)
         lifecycle.claim = partial(_claim, ledger, run_id, request.shared)
         try:
             with observe(attempt) as observer, ExitStack() as grants:
@@ -127,7 +127,9 @@ def supervise(
 def _claimed(ledger: Ledger, build: Callable[[], Request], run_id: str) -> Iterator[Request]:
     """The request is built again if a run that had the appliances may have changed their record."""
     revision = ledger.revision()
-    request = build()
+    request = with_known_hosts(build())
+    # Before the locks, so that no other run waits for the operator to answer.
+    answers = ask_for_secrets(request.work)
     try:
         # In one order for everyone, so that two runs never each hold what the other waits for.
         for address in request.appliances:
@@ -138,7 +140,8 @@ def _claimed(ledger: Ledger, build: Callable[[], Request], run_id: str) -> Itera
         if request.appliances:
             _close_earlier_users(ledger, run_id, set(request.appliances), request.shared)
         if ledger.revision() != revision and not request.work.dry_run:
-            request = build()
+            request = with_known_hosts(build())
+        request.answers = answers
         yield request
     finally:
         ledger.locks.release()
