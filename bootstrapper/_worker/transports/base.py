@@ -40,11 +40,13 @@ class HostKey:
 
     def mismatch(self, what: str, shown: str) -> Failure:
         if self.expected == KNOWN_HOSTS:
-            reason = f"'host_key: {KNOWN_HOSTS}' has not been looked up for it"
-            return Mistake(
-                f"{reason}: a stack cannot, nor can a secret or a capture ask for that; pin the key"
-            )
+            return not_looked_up()
         return changed_host_key(what, shown, str(self.expected), self.recorded_at)
+
+
+def not_looked_up() -> Mistake:
+    reason = f"'host_key: {KNOWN_HOSTS}' has not been looked up for it"
+    return Mistake(f"{reason}: a stack cannot do that, and no secret or capture can ask for it; pin the key")
 
 
 @dataclass
