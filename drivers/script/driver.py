@@ -215,6 +215,8 @@ def _credentials(appliance: Appliance, space: Workspace) -> dict[str, str]:
     if appliance.private_key:
         key = space.write_key(appliance.private_key, appliance.certificate)
         variables["BOOTSTRAPPER_PRIVATE_KEY_FILE"] = str(key)
+    if appliance.known_hosts:
+        variables["BOOTSTRAPPER_KNOWN_HOSTS_FILE"] = str(space.write("known_hosts", appliance.known_hosts))
     if appliance.ssh_agent:
         variables["SSH_AUTH_SOCK"] = appliance.ssh_agent
     return variables

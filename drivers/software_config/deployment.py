@@ -45,7 +45,7 @@ class SoftwareConfig(Struct, frozen=True):
 
 def read_config(text: str) -> SoftwareConfig:
     try:
-        return msgspec.json.decode(text, type=SoftwareConfig)
+        return msgspec.json.decode(text.encode(), type=SoftwareConfig)
     except msgspec.DecodeError as error:
         raise Mistake(f"'config' is a software config in JSON: {error}") from None
 

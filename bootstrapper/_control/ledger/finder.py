@@ -11,6 +11,7 @@ from msgspec import json
 
 from bootstrapper._control.ledger.appliances import ApplianceRecords
 from bootstrapper._control.ledger.subject import NOWHERE, Addresses, LastRun, SecretLogin, agree
+from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.drivers.catalog import Driver
 from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.job.inputs import defaults_of
@@ -22,6 +23,8 @@ from bootstrapper._shared.rendering.render import Scope, is_template, uses_in
 
 # For all of a fleet's names together. The worker resolves them in any case.
 _RESOLVING_SECONDS = 0.3
+# A name server that does not answer must not hold up the launch.
+_LONGEST_LOOKUP_SECONDS = 2
 
 
 class Match(NamedTuple):
@@ -92,7 +95,8 @@ class LastRunFinder:
         resolved = []
         if location.is_name and self._resolving > 0:
             began = time.monotonic()
-            resolved = location.resolved()
+            with suppress(TimeoutError):
+                resolved = Deadline.after(_LONGEST_LOOKUP_SECONDS).call(location.resolved)
             self._resolving -= time.monotonic() - began
         if location.is_name and not resolved:
             resolved = self._appliances.addresses_of(location.address)

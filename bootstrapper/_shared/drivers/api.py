@@ -93,6 +93,10 @@ class Appliance(Protocol):
         """The key's SSH certificate, as the line of a -cert.pub file."""
 
     @property
+    def known_hosts(self) -> str | None:
+        """For `host_key: known_hosts` over the transport `local`: its entries, as a file for OpenSSH."""
+
+    @property
     def remaining(self) -> float:
         """The seconds that are left. Every wait must end within them."""
 

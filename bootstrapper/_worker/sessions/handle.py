@@ -16,8 +16,10 @@ from bootstrapper._shared.drivers.render import checked
 from bootstrapper._shared.errors import ConnectionLost, Failure, Kind, Passing, unknown
 from bootstrapper._shared.job.binding import bind
 from bootstrapper._shared.job.files import JobFile
+from bootstrapper._shared.job.model import KNOWN_HOSTS
 from bootstrapper._worker.sessions.base import Disconnect, GaveUp, OperationContext, Session, TaskWait
 from bootstrapper._worker.sessions.link import NETWORK, LoginAttempt
+from bootstrapper._worker.transports.base import not_looked_up
 
 if TYPE_CHECKING:
     from bootstrapper._shared.drivers.workspace import Workspace
@@ -79,6 +81,14 @@ class ApplianceHandle:
         from bootstrapper._worker.transports.ssh_keys import certificates_in
 
         return next(iter(certificates_in(text, self._link.certificate_of(self._link.target))), None)
+
+    @property
+    def known_hosts(self) -> str | None:
+        if self.host_key != KNOWN_HOSTS:
+            return None
+        if not (known := self._link.endpoint().host_key.known):
+            raise not_looked_up()
+        return known.text
 
     @property
     def remaining(self) -> float:

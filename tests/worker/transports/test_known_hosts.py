@@ -269,3 +269,18 @@ def test_every_kind_of_driver_is_held_to_the_file(site, machine, driver):
     site.run([step], driver=driver, port=port, inputs=inputs).failed("host_key_mismatch")
     site.write("127.0.0.1 {ed}" if driver == "netconf" else "127.0.0.1 {rsa}")
     site.run([step], driver=driver, port=port, inputs=inputs).succeeded()
+
+
+@pytest.mark.vm
+@pytest.mark.parametrize("text", ["{at} {ed}", "@cert-authority 127.* {ca}"])
+def test_a_script_is_given_a_file_for_its_ssh(site, text):
+    parts.program("ssh", "apt-get install openssh-client")
+    options = '-F/dev/null -oStrictHostKeyChecking=yes -oUserKnownHostsFile="$BOOTSTRAPPER_KNOWN_HOSTS_FILE"'
+    login = f"-i {site.machine.key} -oBatchMode=yes -p $BOOTSTRAPPER_PORT {site.user.name}@$BOOTSTRAPPER_HOST"
+    steps = [{"run": {"command": ["sh", "-c", f"ssh {options} {login} touch done"]}}]
+    site.certify(*FOR_BOX)
+    site.write("{at} {other}")
+    assert "verification failed" in site.run(steps, driver="script").failed("rejected")
+    site.write(text)
+    site.run(steps, driver="script").succeeded()
+    assert (site.user.home / "done").exists()
