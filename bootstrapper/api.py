@@ -13,12 +13,14 @@ from typing import Any, Literal
 
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.runs.input_sources import InputSources
+from bootstrapper._control.runs.interruptions import pass_on_interruptions
 from bootstrapper._control.runs.preview import Plan, PlannedRow, plan_job
 from bootstrapper._control.runs.progress_log import ProgressLog
 from bootstrapper._control.runs.run_call import MAX_PARALLEL, RunCall, run_job
 from bootstrapper._control.runs.start import Corrections, next_attempt
 from bootstrapper._control.runs.status import present_result
 from bootstrapper._shared.errors import Failure, Kind, Mistake
+from bootstrapper._shared.job.yaml_loader import MAX_DEPTH
 from bootstrapper._shared.paths import home
 from bootstrapper._shared.preflight.plan import PlannedStep
 from bootstrapper._shared.protocol.result import FAILURE, IN_PROGRESS, SUCCESS, Result, StepResult
@@ -170,7 +172,7 @@ def show(run: str | Result) -> Result:
 def _calling() -> Iterator[None]:
     """Diagnostics are left out, since only the command's own handler redacts them."""
     log = logging.getLogger("bootstrapper._control")
-    with _turn:
+    with _turn, pass_on_interruptions():
         before = log.level
         log.setLevel(max(log.getEffectiveLevel(), logging.INFO))
         try:
@@ -182,9 +184,18 @@ def _calling() -> Iterator[None]:
 def _sources(
     inputs: _Inputs | None, each: _Rows | None, limit: str | None, ignore_extra: bool, encoding: str | None
 ) -> InputSources:
-    values, file = (inputs, None) if isinstance(inputs, Mapping) else ({}, _path(inputs))
-    rows = _path(each) if isinstance(each, str | PathLike | None) else list(each)
+    values, file = (_as_data(inputs), None) if isinstance(inputs, Mapping) else ({}, _path(inputs))
+    rows = _path(each) if isinstance(each, str | PathLike | None) else list(map(_as_data, each))
     return InputSources(values, file, rows, limit, ignore_extra, encoding)
+
+
+def _as_data(value: Any, depth: int = 0) -> Any:
+    """A tuple is a list, and any mapping a dictionary. What is nested too deeply is refused later."""
+    if depth <= MAX_DEPTH and isinstance(value, Mapping):
+        return {key: _as_data(member, depth + 1) for key, member in value.items()}
+    if depth <= MAX_DEPTH and isinstance(value, list | tuple):
+        return [_as_data(member, depth + 1) for member in value]
+    return value
 
 
 def _check_counts(parallel: int | None, max_failures: int | None) -> None:

@@ -37,6 +37,9 @@ def job(cli, monkeypatch):
     """After `router`, so that the password is in the environment."""
     for name, value in cli.environment.items():
         monkeypatch.setenv(name, value)
+    # A command that an earlier test ran in this process has set up the logger for a terminal.
+    monkeypatch.setattr(logging.getLogger("bootstrapper"), "handlers", [])
+    monkeypatch.setattr(logging.getLogger("bootstrapper"), "propagate", True)
     path = cli.folder / "job.yaml"
     path.write_text(JOB)
     return path

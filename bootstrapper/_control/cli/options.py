@@ -75,7 +75,7 @@ _INPUT_OPTIONS = (
     click.option(
         "--ignore-extra", is_flag=True, help="Pass over columns and keys that are no input of the job."
     ),
-    click.option("--encoding", metavar="NAME", help="That of --each or --inputs, such as cp1252."),
+    click.option("--encoding", metavar="NAME", help="That of --each, or else of --inputs, such as cp1252."),
 )
 _ROW_OPTIONS = (
     click.option(

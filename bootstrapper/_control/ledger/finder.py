@@ -19,7 +19,8 @@ from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.job.unquoted import spellings
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.preflight.lock_keys import Location, Locator
-from bootstrapper._shared.rendering.render import Scope, is_template, uses_in
+from bootstrapper._shared.rendering.render import Scope
+from bootstrapper._shared.rendering.template_text import is_template, uses_in
 
 # For all of a fleet's names together. The worker resolves them in any case.
 _RESOLVING_SECONDS = 0.3

@@ -23,7 +23,8 @@ from bootstrapper._shared.protocol.checkpoint import for_next_action, with_choic
 from bootstrapper._shared.protocol.events import Leftover, identity_of
 from bootstrapper._shared.protocol.order import Checkpoint, Ownership, Row
 from bootstrapper._shared.protocol.state import State
-from bootstrapper._shared.rendering.render import scope_of, uses_in, uses_of_step
+from bootstrapper._shared.rendering.render import scope_of
+from bootstrapper._shared.rendering.template_text import uses_in, uses_of_step
 
 
 @dataclass(frozen=True)

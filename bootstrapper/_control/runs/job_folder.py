@@ -12,8 +12,9 @@ from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job import secret_refs
 from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.protocol.order import Work
-from bootstrapper._shared.rendering.render import scope_of, strings_in
+from bootstrapper._shared.rendering.render import scope_of
 from bootstrapper._shared.rendering.target import written_keys
+from bootstrapper._shared.rendering.template_text import strings_in
 from bootstrapper._shared.secrets.store import PENDING, PREVIOUS
 
 

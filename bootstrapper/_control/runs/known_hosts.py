@@ -16,8 +16,9 @@ from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.binding import under
 from bootstrapper._shared.job.model import KNOWN_HOSTS, ApplianceEntry, Job, is_known_hosts
 from bootstrapper._shared.protocol.order import KnownHost, Row, Work
-from bootstrapper._shared.rendering.render import Scope, scope_of, uses_in
+from bootstrapper._shared.rendering.render import Scope, scope_of
 from bootstrapper._shared.rendering.target import FIRST_SEEN, JumpTarget, fingerprint, render_target
+from bootstrapper._shared.rendering.template_text import uses_in
 
 
 class _Need(NamedTuple):

@@ -29,7 +29,8 @@ from bootstrapper._shared.job.yaml_loader import in_file, read_text
 from bootstrapper._shared.preflight.check import check_job
 from bootstrapper._shared.preflight.dry_render import DryRenderer
 from bootstrapper._shared.protocol.order import Checkpoint, Fleet, Row, Work, share_inputs
-from bootstrapper._shared.rendering.render import is_template, scope_of, strings_in
+from bootstrapper._shared.rendering.render import scope_of
+from bootstrapper._shared.rendering.template_text import is_template, strings_in
 from bootstrapper._shared.secrets.store import SecretStore
 
 

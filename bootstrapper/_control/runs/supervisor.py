@@ -1,7 +1,6 @@
 """Sees an attempt through: lock its run and its appliances, store it, launch, follow, and reap."""
 
 import logging
-import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -17,6 +16,7 @@ from bootstrapper._control.ledger.event_log import LedgerEventLog
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.lifecycle import Lifecycle
 from bootstrapper._control.runs import consoles, fingerprint_key, request_ids
+from bootstrapper._control.runs.interruptions import catch_interruptions
 from bootstrapper._control.runs.known_secrets import add_secret
 from bootstrapper._control.runs.reaper import close_abandoned
 from bootstrapper._control.runs.registry import LauncherChoice, ask_for_secrets, grant_vault, lifecycle_of
@@ -77,7 +77,7 @@ def supervise(
         request = held.enter_context(_claimed(ledger, build, run_id))
         backup_folder = _prepare_backups(request, backup)
         ask_for_consoles = consoles.wait_for_servers(request.job, request.work, launcher.settings)
-        interrupted = held.enter_context(_interruptions())
+        interrupted = held.enter_context(catch_interruptions())
         job = request.job
         # A transcript holds what the steps send, and nothing else.
         work = replace(request.work, detect_changes="record" not in launcher.settings)
@@ -214,21 +214,3 @@ def _follow(
             return
         observer.tick()
         record.changed.wait(lifecycle.launcher.poll_seconds)
-
-
-@contextmanager
-def _interruptions() -> Iterator[threading.Event]:
-    """Ctrl-C asks for the run to stop. It must not break off the reaping."""
-    interrupted = threading.Event()
-    if threading.current_thread() is not threading.main_thread():  # Only that one may have handlers.
-        yield interrupted
-        return
-    kinds = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Under nohup, it is ignored.
-        kinds.append(signal.SIGHUP)
-    before = {kind: signal.signal(kind, lambda *_: interrupted.set()) for kind in kinds}
-    try:
-        yield interrupted
-    finally:
-        for kind, handler in before.items():
-            signal.signal(kind, handler)

@@ -6,7 +6,7 @@ from typing import Any
 from bootstrapper._control.ledger.subject import LastRun
 from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.job.values import Action
-from bootstrapper._shared.rendering.render import uses_of_step, written_out
+from bootstrapper._shared.rendering.template_text import uses_of_step, written_out
 from bootstrapper._shared.rendering.uses import Use
 
 # Such as ("inputs", "address").

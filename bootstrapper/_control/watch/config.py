@@ -20,7 +20,8 @@ from bootstrapper._shared.job.secret_refs import split
 from bootstrapper._shared.job.unquoted import read_all
 from bootstrapper._shared.job.values import CONTROL, Duration, reads, to_text
 from bootstrapper._shared.paths import home
-from bootstrapper._shared.rendering.render import Scope, uses_in
+from bootstrapper._shared.rendering.render import Scope
+from bootstrapper._shared.rendering.template_text import uses_in
 
 FORMAT = 1
 _NAME_RULE = "of up to 60 letters, digits, '.', '_' and '-'"
@@ -175,7 +176,7 @@ def _check_job(folder: Path, name: str, inputs: dict[str, Any], root: str) -> Jo
     for key, declared in job.inputs.items():
         if declared.secret:
             raise Mistake(f"the input '{key}' of {name} is secret; declare it under 'secrets' instead", name)
-        if declared.default is None and key not in inputs:
+        if declared.must_be_given and key not in inputs:
             raise Mistake(f"{name} needs the input '{key}'; give it under 'inputs'", name)
     for key, secret in job.secrets.items():
         if split(secret.reference)[0] == "prompt":

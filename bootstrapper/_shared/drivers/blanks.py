@@ -11,7 +11,8 @@ from functools import cached_property
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.inputs import is_blank, names_that_may_be_blank
 from bootstrapper._shared.job.model import Call
-from bootstrapper._shared.rendering.render import TAG, Piece, Quote, Scope, uses_in, written_out
+from bootstrapper._shared.rendering.render import Piece, Quote, Scope
+from bootstrapper._shared.rendering.template_text import TAG, uses_in, written_out
 
 _REMOVES = re.compile(
     r"^\s*(?:no|default|undo)\s"

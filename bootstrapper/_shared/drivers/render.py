@@ -15,7 +15,8 @@ from bootstrapper._shared.drivers.http import bodies
 from bootstrapper._shared.job import binding, unquoted
 from bootstrapper._shared.job.model import Call
 from bootstrapper._shared.rendering.filters import printed, typed
-from bootstrapper._shared.rendering.render import Quote, Scope, is_composed, strings_in, uses_in, written_out
+from bootstrapper._shared.rendering.render import Quote, Scope
+from bootstrapper._shared.rendering.template_text import is_composed, strings_in, uses_in, written_out
 
 if TYPE_CHECKING:
     from bootstrapper._shared.drivers.tables.parser import TableParser

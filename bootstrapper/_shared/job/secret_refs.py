@@ -54,6 +54,8 @@ def check_substitutions(what: str, written: str, job: Job) -> None:
             raise unknown("input", used, job.inputs, written)
         if job.inputs[used].secret or job.inputs[used].type not in ("string", "number"):
             raise Mistake(f"input '{used}' must be a string or number, and no secret", written)
+        if not job.inputs[used].required:
+            raise Mistake(f"input '{used}' is needed here, so it cannot have 'required: false'", written)
 
 
 def check_secret(name: str, secret: Secret, job: Job) -> None:

@@ -14,7 +14,7 @@ from bootstrapper._shared.job.binding import Model, bind, under
 from bootstrapper._shared.job.file_texts import files_of
 from bootstrapper._shared.job.model import ApplianceEntry, Call, Job, Step
 from bootstrapper._shared.job.servers import NEEDS_SERVER, NOVA_CONSOLE
-from bootstrapper._shared.rendering.render import as_expression, is_template, scope_of, strings_in, uses_in
+from bootstrapper._shared.rendering.render import scope_of
 from bootstrapper._shared.rendering.target import (
     JumpTarget,
     Target,
@@ -22,6 +22,7 @@ from bootstrapper._shared.rendering.target import (
     is_socket_path,
     written_keys,
 )
+from bootstrapper._shared.rendering.template_text import as_expression, is_template, strings_in, uses_in
 from bootstrapper._shared.rendering.uses import Use
 
 _ALWAYS = ("inputs", "previous", "secrets", "captured", "action", "files")

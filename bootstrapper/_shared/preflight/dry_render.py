@@ -18,8 +18,9 @@ from bootstrapper._shared.job.model import ApplianceEntry, Call, Job, Step
 from bootstrapper._shared.job.passwords import refuse_stored_passwords
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.preflight.check import stand_ins_for
-from bootstrapper._shared.rendering.render import Scope, as_expression, scope_of, uses_in, written_out
+from bootstrapper._shared.rendering.render import Scope, scope_of
 from bootstrapper._shared.rendering.target import render_target
+from bootstrapper._shared.rendering.template_text import as_expression, uses_in, written_out
 
 # In these styles a secret is quoted, so any secret leaves the argument with the same structure.
 _QUOTED_STYLES = ("command", "url", "xml", "json")

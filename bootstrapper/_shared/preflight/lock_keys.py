@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 from bootstrapper._shared.drivers.catalog import Driver
 from bootstrapper._shared.job.model import ApplianceEntry, Job
 from bootstrapper._shared.job.values import Action
-from bootstrapper._shared.rendering.render import Scope, scope_of, uses_in
+from bootstrapper._shared.rendering.render import Scope, scope_of
 from bootstrapper._shared.rendering.target import JumpTarget, Target, is_socket_path, render_target, to_host
+from bootstrapper._shared.rendering.template_text import uses_in
 from bootstrapper._shared.rendering.uses import Use
 
 # These all lead to one appliance. Other ports may lead to several, as on a console server.

@@ -15,7 +15,8 @@ from bootstrapper._shared.job.model import Call, ImpliedStep, Job, Step
 from bootstrapper._shared.preflight.step_keys import StepKeys
 from bootstrapper._shared.protocol.order import Work
 from bootstrapper._shared.redaction.redactor import MASK, Redactor
-from bootstrapper._shared.rendering.render import Scope, as_expression, scope_of, uses_in, written_out
+from bootstrapper._shared.rendering.render import Scope, scope_of
+from bootstrapper._shared.rendering.template_text import as_expression, uses_in, written_out
 
 # Every driver takes these characters as they are.
 _STAND_IN = re.compile(r"xxCAPTUREDxx(\w+?)xxENDxx")

@@ -10,7 +10,7 @@ from bootstrapper._shared.job.inputs import for_templates
 from bootstrapper._shared.job.model import Job, Step
 from bootstrapper._shared.protocol.events import StepName, one_sentence
 from bootstrapper._shared.redaction.redactor import Redactor
-from bootstrapper._shared.rendering.render import is_template, strings_in, uses_in
+from bootstrapper._shared.rendering.template_text import is_template, strings_in, uses_in
 
 
 class StepKeys:

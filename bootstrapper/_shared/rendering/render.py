@@ -3,137 +3,53 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jinja2
-from msgspec.structs import asdict
 
 from bootstrapper._shared.errors import Mistake
-from bootstrapper._shared.job.file_texts import INCLUSION, FileTexts, files_of
+from bootstrapper._shared.job.file_texts import files_of
 from bootstrapper._shared.job.inputs import for_templates
-from bootstrapper._shared.job.model import ApplianceEntry, Job, Step
+from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.job.unquoted import Unquoted, read_all
 from bootstrapper._shared.job.values import BOOLEANS, CONTROL_IN_TEXT, to_pattern
-from bootstrapper._shared.job.yaml_loader import Scalar
 from bootstrapper._shared.redaction import decoys
 from bootstrapper._shared.redaction.redactor import Redactor, texts_in
 from bootstrapper._shared.rendering.budget import RenderBudget, budget
 from bootstrapper._shared.rendering.charges import copies
-from bootstrapper._shared.rendering.compiler import MAX_EXPRESSIONS, Compiled, compile_template, place_of
+from bootstrapper._shared.rendering.compiler import Compiled, place_of
 from bootstrapper._shared.rendering.filters import MacroText, check_size, printed, typed
 from bootstrapper._shared.rendering.omit import OMIT
 from bootstrapper._shared.rendering.printing import show_printed
-from bootstrapper._shared.rendering.reach import Reach, reach_of
-from bootstrapper._shared.rendering.roles import SearchPath
 from bootstrapper._shared.rendering.sandbox import undefined
+from bootstrapper._shared.rendering.template_text import (
+    as_expression,
+    compile_parts,
+    is_lone_expression,
+    is_template,
+    names_of_data,
+    reaches_in,
+    strings_in,
+    uses_in,
+)
 from bootstrapper._shared.rendering.uses import Use
 
 # Stands on each side of a value in rendered text, until the value is quoted.
 _FENCE = "\0"
-# Any of Jinja's tags. Its group is a substitution's expression.
-TAG = re.compile(r"\{\{(.*?)\}\}|\{%.*?%\}|\{#.*?#\}", re.DOTALL)
-_MARK = re.compile(r"\{[{%#]")
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)+'|"(?:[^"\\]|\\.)+\"""")
-_SUBSTITUTION = re.compile(r"""(\{\{(?![-+])(?:[^{}\n'"]|'[^{}\n'\\]*'|"[^{}\n"\\]*")*(?<![-+])\}\})""")
 _MIXED_LINES = (
     "a filter or an operator has made lines in which values can no longer be quoted; "
     "include the file, or print the macro's text with no filter but 'indent' and 'trim'"
 )
 
 
-def is_template(value: object) -> bool:
-    return isinstance(value, str) and bool(_MARK.search(value))
-
-
-def strings_in(tree: Any) -> Iterator[str]:
-    if isinstance(tree, str):
-        yield tree
-    elif isinstance(tree, dict):
-        yield from strings_in(list(tree.items()))
-    elif isinstance(tree, list | tuple):
-        for member in tree:
-            yield from strings_in(member)
-
-
-def uses_in(tree: Any) -> Iterator[Use]:
-    """The names that the templates in `tree` read, also in the files that they may include or import."""
-    for line, reach in _reaches_in(tree):
-        for use in reach.uses:
-            yield use if use.file else Use(use.root, use.key, line + use.line - 1, use.is_alone)
-
-
-def files_in(tree: Any) -> dict[str, str]:
-    """The digest of each file that the templates in `tree` may render or read, by its name."""
-    digests: dict[str, str] = {}
-    for text in strings_in(tree):
-        if files := files_of(text).files:
-            rendered = [name for _, reach in _reaches_in(text) for name in reach.files]
-            digests |= {name: files[name].sha256 for name in [*rendered, *_names_of_data(text)]}
-    return digests
-
-
-def written_out(tree: Any) -> Iterator[str]:
-    """The strings in `tree`, with the text of the files that they include or import, for a search."""
-    for text in strings_in(tree):
-        yield _with_files_in_place(text, files_of(text), set())
-
-
-def _with_files_in_place(text: str, files: FileTexts, seen: set[str], search_path: SearchPath = ()) -> str:
-    """Each file stands where it is first named. What is imported has lines of its own."""
-
-    def in_place(tag: re.Match[str]) -> str:
-        statement = INCLUSION.search(tag[0])
-        if not statement:
-            return tag[0]
-        texts = []
-        # The tag may be text inside `raw`, and a computed name may match a file that is no text.
-        with suppress(Mistake, RecursionError):
-            for reference in compile_template(tag[0], search_path).references:
-                for name in reference.names_among(files.files):
-                    if name not in seen:
-                        seen.add(name)
-                        with suppress(Mistake):
-                            source = files.text(name).removesuffix("\n")
-                            texts.append(
-                                _with_files_in_place(source, files, seen, reference.search_path_in(name))
-                            )
-        return "\n".join(["", *texts, ""] if statement[1] in ("import", "from") else texts)
-
-    return TAG.sub(in_place, text) if files.files else text
-
-
-def is_composed(text: str) -> bool:
-    """Whether some of a template's text comes from a file or a macro."""
-    return any(reach.files or reach.has_macros for _, reach in _reaches_in(text))
-
-
-def _reaches_in(tree: Any) -> Iterator[tuple[int, Reach]]:
-    for text in filter(is_template, strings_in(tree)):
-        for line, piece in _compile_parts(text):
-            if isinstance(piece, Compiled):
-                try:
-                    yield line, reach_of(piece, files_of(text))
-                except Mistake as mistake:
-                    if not mistake.file:
-                        mistake.line = line + (mistake.line or 1) - 1
-                    raise
-
-
-def _names_of_data(text: str) -> list[str]:
-    """The files that a template may read as `files[NAME]`."""
-    if not (declared := files_of(text).files):
-        return []
-    read = {use.key for use in uses_in(text) if use.root == "files"}
-    return [name for name in declared if name in read or None in read]
-
-
 def _data_of(text: str) -> dict[str, Any]:
     """`files`, for this template. A file that is no text fails only if it is read."""
     data: dict[str, Any] = {}
-    for name in _names_of_data(text):
+    for name in names_of_data(text):
         try:
             data[name] = files_of(text).text(name)
         except Mistake as mistake:
@@ -141,45 +57,10 @@ def _data_of(text: str) -> dict[str, Any]:
     return data
 
 
-def uses_of_step(step: Step, appliance: ApplianceEntry | None = None) -> Iterator[Use]:
-    """The names that any of the step's keys read, and those of its appliance if that is given."""
-    parts = [asdict(part) for part in (step, step.unless, step.reconnect, appliance) if part]
-    return uses_in([step.when and as_expression(step.when), *parts])
-
-
-def _compile_parts(text: str) -> Iterator[tuple[int, str | Compiled]]:
-    """Text and compiled parts, each with its line.
-
-    Jinja compiles a few thousand tags a second. A long configuration repeats the same few
-    substitutions, so where it has nothing else they are compiled apart, and each only once.
-    """
-    parts = _SUBSTITUTION.split(text)
-    if any(_MARK.search(part) or part.endswith("{") for part in parts[::2]):
-        parts = ["", text]
-    if len(set(parts[1::2])) > MAX_EXPRESSIONS:
-        reason = f"a template has more than the limit of {MAX_EXPRESSIONS:,} different expressions"
-        raise Mistake(reason, text)
-    line: int = getattr(text, "line", 1)
-    for index, part in enumerate(parts):
-        if index % 2:
-            try:
-                yield line, compile_template(str(part))
-            except Mistake as mistake:
-                raise Mistake(mistake.reason, line=line + (mistake.line or 1) - 1) from None
-        elif part:
-            yield line, part
-        line += part.count("\n")
-
-
-def _is_lone_expression(text: str) -> bool:
-    parts = [part for _, part in _compile_parts(text)]
-    return len(parts) == 1 and isinstance(parts[0], Compiled) and parts[0].is_expression
-
-
 @contextmanager
 def _rendering(text: str, show: Callable[[Any], str]) -> Iterator[None]:
     changes_values = "(" in text or "{%" in text
-    changes_values = changes_values and any(reach.changes_values for _, reach in _reaches_in(text))
+    changes_values = changes_values and any(reach.changes_values for _, reach in reaches_in(text))
     counting = copies.set(Counter() if changes_values else None)
     token = budget.set(RenderBudget(show, files_of(text)))
     try:
@@ -237,8 +118,8 @@ class Scope:
         return replace(self, names={**self.names, **names})
 
     def value(self, tree: Any) -> Any:
-        """Render every string in `tree`. A lone `{{ x }}` keeps its type."""
-        return self._walk(self.without_omitted(tree), lambda text: self._render(text, printed, _plain))
+        """Render every string in `tree`. A lone `{{ x }}` keeps its type, and a lone `omit` is None."""
+        return self._walk(self.without_omitted(tree), lambda text: self._render(text, printed, _given))
 
     def plain(self, tree: Any) -> Any:
         """As `value`, with only JSON's own types, for what is to be stored or sent as JSON."""
@@ -267,7 +148,7 @@ class Scope:
 
     def lone_map(self, text: str) -> Any:
         """The map that a lone `{{ x }}` gives, checked as for a command. None for anything else."""
-        if not (is_template(text) and _is_lone_expression(text)):
+        if not (is_template(text) and is_lone_expression(text)):
             return None
         if not isinstance(whole := self.value(text), dict):
             return None
@@ -292,7 +173,7 @@ class Scope:
     def pattern(self, text: str, *, lone_is_value: bool = False) -> "re.Pattern[str] | Any":
         """A regular expression, in which values match as they are; or an expression's value."""
         reads_reply = any(use.root == "reply" for use in uses_in(text))
-        if reads_reply or (lone_is_value and _is_lone_expression(text)):
+        if reads_reply or (lone_is_value and is_lone_expression(text)):
             return self.plain(text)
         found = self._render(text, lambda value: re.escape(printed(value)), _pattern_or_truth)
         return found if isinstance(found, bool) else re.compile(to_pattern(found), re.MULTILINE)
@@ -375,7 +256,7 @@ class Scope:
 
     def _evaluate(self, text: str, show: Callable[[Any], str], keep: Callable[[Any], Any]) -> Any:
         with _rendering(text, show):
-            pieces = [piece for _, piece in _compile_parts(text)]
+            pieces = [piece for _, piece in compile_parts(text)]
             names = {"files": _data_of(text), **self.names}
             if copies.get() is not None:
                 names = _copy_of(names)
@@ -440,7 +321,7 @@ class Scope:
         Such a value is taken for commands, and nothing in it is quoted.
         """
         has_macros = ("{%" in text or "lookup" in text) and any(
-            reach.has_macros for _, reach in _reaches_in(text)
+            reach.has_macros for _, reach in reaches_in(text)
         )
         if not (has_macros or self.file_texts) or all(use.root == "files" for use in uses_in(text)):
             return None
@@ -508,10 +389,6 @@ def scope_of(
     return Scope(names, text_secrets, text_inputs, secret_inputs, redactor=redactor, job=job)
 
 
-def as_expression(text: str) -> str:
-    return text if is_template(text) else Scalar.at(f"{{{{ {text} }}}}", text)
-
-
 def is_true(value: Any) -> bool:
     """Text that spells false is false: an undeclared `no` stays text, and must not pass for true."""
     if isinstance(value, str) and value:
@@ -534,6 +411,10 @@ def _copy_of(value: Any) -> Any:
         dict.update(copied, {key: _copy_of(member) for key, member in value.items()})
         return copied
     return [_copy_of(member) for member in value] if isinstance(value, list) else value
+
+
+def _given(value: Any) -> Any:
+    return None if value is OMIT else _plain(value)
 
 
 def _plain(value: Any) -> Any:

@@ -17,7 +17,8 @@ from bootstrapper._shared.job.model import KNOWN_HOSTS, ApplianceEntry
 from bootstrapper._shared.job.servers import to_server_id
 from bootstrapper._shared.job.values import CONTROL, as_list, describe, reads, to_duration, to_text
 from bootstrapper._shared.job.yaml_loader import Scalar
-from bootstrapper._shared.rendering.render import Scope, is_template
+from bootstrapper._shared.rendering.render import Scope
+from bootstrapper._shared.rendering.template_text import is_template
 
 FIRST_SEEN = "first_seen"
 
@@ -164,7 +165,8 @@ def written_keys(appliance: ApplianceEntry) -> dict[str, Any]:
 
 
 def render_target(appliance: ApplianceEntry, scope: Scope) -> Target:
-    target = bind({key: scope.value(written) for key, written in written_keys(appliance).items()}, Target)
+    given = scope.without_omitted(written_keys(appliance))
+    target = bind({key: scope.value(written) for key, written in given.items()}, Target)
     return replace(target, jump_host=tuple(_with_defaults(hop, target) for hop in target.jump_host))
 
 

@@ -16,7 +16,8 @@ from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.errors import Failure, Mistake
 from bootstrapper._shared.job.model import ImpliedStep, Step
 from bootstrapper._shared.job.values import Action
-from bootstrapper._shared.rendering.render import Scope, uses_of_step
+from bootstrapper._shared.rendering.render import Scope
+from bootstrapper._shared.rendering.template_text import uses_of_step
 from bootstrapper._worker.ensure.shown import Edit, Item, Shown
 from bootstrapper._worker.ensure.targets.base import BaseTarget
 from bootstrapper._worker.steps.appliance import ApplianceConnection

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bootstrapper._shared.deadline import Deadline
 from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.job.model import Step
-from bootstrapper._shared.rendering.render import uses_of_step
+from bootstrapper._shared.rendering.template_text import uses_of_step
 from bootstrapper._worker.steps.appliance import ApplianceConnection, NoAnswer
 from bootstrapper._worker.steps.step import StepRun
 

@@ -3,7 +3,7 @@
 from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.protocol.events import Finding, Status
-from bootstrapper._shared.rendering.render import as_expression
+from bootstrapper._shared.rendering.template_text import as_expression
 from bootstrapper._worker.sessions import handle
 from bootstrapper._worker.sessions.base import Effect, OperationContext
 from bootstrapper._worker.steps.leftovers import WouldSaveHalf

@@ -7,7 +7,7 @@ from bootstrapper._shared.drivers.api import Operation, Reply, Undone
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.job.model import ImpliedStep
 from bootstrapper._shared.protocol.events import Finding, Status
-from bootstrapper._shared.rendering.render import as_expression
+from bootstrapper._shared.rendering.template_text import as_expression
 from bootstrapper._worker.ensure.journal import Journal
 from bootstrapper._worker.ensure.plan import named
 from bootstrapper._worker.sessions.base import ANSWERED, Effect, OperationContext, TaskWait

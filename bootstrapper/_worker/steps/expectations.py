@@ -11,7 +11,8 @@ from bootstrapper._shared.drivers.api import Reply
 from bootstrapper._shared.drivers.render import reads_table
 from bootstrapper._shared.errors import Failure, Kind, Mistake
 from bootstrapper._shared.redaction.decoys import Table, conceal_pieces
-from bootstrapper._shared.rendering.render import Scope, is_template, is_true
+from bootstrapper._shared.rendering.render import Scope, is_true
+from bootstrapper._shared.rendering.template_text import is_template
 from bootstrapper._worker.sessions.command_line.reply_parser import last_words
 from bootstrapper._worker.sessions.handle import PartialReply
 from bootstrapper._worker.steps.templates import names_read

@@ -10,7 +10,8 @@ from bootstrapper._shared.drivers.catalog import Driver
 from bootstrapper._shared.drivers.command_line.put import Put, declared_file
 from bootstrapper._shared.job.model import Step
 from bootstrapper._shared.protocol import fingerprints
-from bootstrapper._shared.rendering.render import Scope, files_in, is_template, uses_in
+from bootstrapper._shared.rendering.render import Scope
+from bootstrapper._shared.rendering.template_text import files_in, is_template, uses_in
 from bootstrapper._worker.steps.appliance import ApplianceConnection
 from bootstrapper._worker.steps.run_context import RunContext
 

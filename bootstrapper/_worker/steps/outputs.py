@@ -4,7 +4,8 @@ from typing import Any
 
 from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.job.binding import under
-from bootstrapper._shared.rendering.render import Scope, uses_in
+from bootstrapper._shared.rendering.render import Scope
+from bootstrapper._shared.rendering.template_text import uses_in
 from bootstrapper._worker.reporting.reporter import Withheld
 from bootstrapper._worker.steps.captures import Captures
 from bootstrapper._worker.steps.templates import names_read

@@ -12,7 +12,8 @@ from bootstrapper._shared.job.passwords import passwords_of
 from bootstrapper._shared.preflight.step_keys import StepKeys
 from bootstrapper._shared.protocol.order import Work
 from bootstrapper._shared.redaction.redactor import texts_in
-from bootstrapper._shared.rendering.render import is_template, scope_of, uses_in
+from bootstrapper._shared.rendering.render import scope_of
+from bootstrapper._shared.rendering.template_text import is_template, uses_in
 from bootstrapper._worker.reporting.reporter import Reporter
 from bootstrapper._worker.steps.captures import Captures
 from bootstrapper._worker.steps.outputs import Outputs

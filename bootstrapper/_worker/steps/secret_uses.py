@@ -11,8 +11,9 @@ from bootstrapper._shared.drivers.render import prepare
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.model import ApplianceEntry, Job, Step
 from bootstrapper._shared.job.values import Action
-from bootstrapper._shared.rendering.render import Scope, as_expression, strings_in, uses_in
+from bootstrapper._shared.rendering.render import Scope
 from bootstrapper._shared.rendering.target import written_keys
+from bootstrapper._shared.rendering.template_text import as_expression, strings_in, uses_in
 from bootstrapper._worker.steps.templates import names_read, reads_secret, when_is_false
 
 _ROTATING_ACTIONS = frozenset({Action.CREATE, Action.UPDATE})

@@ -4,7 +4,8 @@ from collections.abc import Collection
 from typing import Any
 
 from bootstrapper._shared.job.model import Step
-from bootstrapper._shared.rendering.render import Scope, uses_in
+from bootstrapper._shared.rendering.render import Scope
+from bootstrapper._shared.rendering.template_text import uses_in
 
 
 def names_read(root: str, templates: Any) -> set[str | None]:

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from bootstrapper._shared.errors import Mistake
+from bootstrapper._shared.rendering.render import scope_of
 from tests.control.rows.reading import NAME_AND_ADDRESS, job_with, listing, read, refusal, write
 
 JOB = job_with(f"{NAME_AND_ADDRESS}, note: {{type: string, default: ''}}")
@@ -47,7 +49,16 @@ def test_groups_and_hostvars_have_every_host_but_only_public_inputs():
     variables = {"a": {"asn": 1, "key": "k"}, "b": {"asn": 2, "key": "k", "ansible_password": "p"}}
     [row] = read(job, listing(variables, edge={"hosts": ["b", "a"]}), limit="a").values()
     assert row["groups"] == {"all": ["b", "a"], "edge": ["b", "a"]}
-    assert row["hostvars"]["b"] == {"inventory_hostname": "b", "ansible_host": "b", "asn": 2}
+    scope = scope_of(job, "CREATE", row, {})
+    assert scope.value("{{ inputs.hostvars.b }}") == {
+        "inventory_hostname": "b",
+        "ansible_host": "b",
+        "asn": 2,
+    }
+    assert scope.value("{{ inputs.hostvars.a.ansible_password is defined }}") is False
+    for read_as in (".ansible_password is defined", ".key | default(1)", ".get('key')"):
+        with pytest.raises(Mistake, match="declare it under 'inputs'"):
+            scope.value(f"{{{{ inputs.hostvars.b{read_as} }}}}")
     assert "limited to 500 hosts" in refusal(job, listing({f"e{n}": {} for n in range(501)}))
 
 

@@ -14,7 +14,8 @@ from bootstrapper._shared.preflight.plan import plan_of
 from bootstrapper._shared.protocol.order import Work
 from bootstrapper._shared.redaction.redactor import Redactor
 from bootstrapper._shared.rendering import budget
-from bootstrapper._shared.rendering.render import scope_of, uses_in
+from bootstrapper._shared.rendering.render import scope_of
+from bootstrapper._shared.rendering.template_text import uses_in
 
 INPUTS = {"x": "a b", "kind": "one", "peers": ["p", "q"]}
 MACROS = "{% macro say(word, to='all') %}say {{ word }} to {{ to }}{% endmacro %}{% set mtu = 1500 %}\n"

@@ -14,7 +14,8 @@ from bootstrapper._shared.job.load import load_job, with_files
 from bootstrapper._shared.job.unquoted import PlainText
 from bootstrapper._shared.preflight.check import check_job
 from bootstrapper._shared.redaction.redactor import Redactor
-from bootstrapper._shared.rendering.render import scope_of, uses_in, written_out
+from bootstrapper._shared.rendering.render import scope_of
+from bootstrapper._shared.rendering.template_text import uses_in, written_out
 from tests.lab import parts
 
 FOLDER = "roles/r/templates"

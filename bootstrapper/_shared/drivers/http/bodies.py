@@ -9,7 +9,8 @@ from urllib.parse import quote
 from bootstrapper._shared.drivers import quoting
 from bootstrapper._shared.drivers.quoting import as_written, refused
 from bootstrapper._shared.errors import Mistake
-from bootstrapper._shared.rendering.render import Piece, strings_in
+from bootstrapper._shared.rendering.render import Piece
+from bootstrapper._shared.rendering.template_text import strings_in
 
 _JSON = re.compile(r'\s*(\{\s*"|\[\s*["{])')
 _FORM = re.compile(r"[\w.%\[\]-]+=[^\s&]*(&\S*)+\s*")

@@ -13,8 +13,9 @@ from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.binding import Model, under
 from bootstrapper._shared.job.model import doc
 from bootstrapper._shared.job.values import Pattern
-from bootstrapper._shared.rendering.render import Piece, is_template
+from bootstrapper._shared.rendering.render import Piece
 from bootstrapper._shared.rendering.target import Target
+from bootstrapper._shared.rendering.template_text import is_template
 
 
 class Ready(HttpRequest, frozen=True, kw_only=True):

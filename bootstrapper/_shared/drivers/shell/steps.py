@@ -15,7 +15,8 @@ from bootstrapper._shared.job.file_texts import files_of
 from bootstrapper._shared.job.model import Call
 from bootstrapper._shared.job.yaml_loader import Scalar
 from bootstrapper._shared.rendering.filters import printed
-from bootstrapper._shared.rendering.render import TAG, Piece, Scope, strings_in, uses_in, written_out
+from bootstrapper._shared.rendering.render import Piece, Scope
+from bootstrapper._shared.rendering.template_text import TAG, strings_in, uses_in, written_out
 
 
 def check_step(call: Call, given: Any, kind: type[Operation], scope: Scope) -> None:

@@ -270,7 +270,7 @@ def test_omit_leaves_a_key_out_and_null_stays_null(run, server):
         - request: {method: PUT, path: /e, json: '{{ inputs.port.note }}'}
         - request: {method: PUT, path: /f, json: '{{ omit }}'}
         - request: {method: PUT, path: /g, json: }
-        - request: {path: /h, json: null}
+        - request: {path: /h, json: '{{ inputs.port.note }}'}
     """
     job = "inputs: {mtu: {type: number, required: false}, port: map}"
     run(steps, job=job, inputs={"port": "{mtu: 1, note: null}"}).succeeded()
