@@ -3,6 +3,7 @@
 import hashlib
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -92,16 +93,19 @@ def test_a_guest_is_removed_however_its_run_ends(worker_image, cli, router, erro
 
 
 @pytest.mark.long
-def test_the_guest_has_the_templates_for_a_table(worker_image, cli):
+def test_the_guest_has_known_hosts_and_the_templates_for_a_table(worker_image, cli):
     with isolated_network(), Machine() as machine:
-        user = machine.user()
-        cli.environment["HOST_PASSWORD"] = user.password
+        user, port = machine.user(), machine.sshd().port
+        cli.environment |= {"HOST_PASSWORD": user.password, "HOME": str(cli.folder)}
+        (cli.folder / ".ssh").mkdir()
+        known = subprocess.check_output(["ssh-keyscan", "-H", "-p", str(port), "127.0.0.1"])
+        (cli.folder / ".ssh/known_hosts").write_bytes(known)
         text = f"""
             version: 1
             secrets: {{login: env:HOST_PASSWORD}}
             appliances:
-              host: {{driver: linux, host: 127.0.0.1, port: {machine.sshd().port}, username: {user.name},
-                     password: "{{{{ secrets.login }}}}"}}
+              host: {{driver: linux, host: 127.0.0.1, port: {port}, username: {user.name},
+                     password: "{{{{ secrets.login }}}}", host_key: known_hosts}}
             steps: [{{run: ip address show, capture: {{first: "{{{{ reply.table[0] }}}}"}}}}]
             outputs: {{first: "{{{{ captured.first }}}}"}}
         """
