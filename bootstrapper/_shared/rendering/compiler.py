@@ -132,7 +132,10 @@ def _compile(source: str, file: str | None, search_path: SearchPath) -> Compiled
         )
     except jinja2.TemplateSyntaxError as error:
         raise Mistake(f"the template is not valid: {error.message}", line=error.lineno) from None
-    except (RecursionError, SyntaxError, MemoryError, ValueError):
+    except (RecursionError, SyntaxError, MemoryError, ValueError) as error:
+        # Jinja leaves this check to Python's compiler.
+        if isinstance(error, SyntaxError) and "loop" in error.msg:
+            raise Mistake(f"the template is not valid: {error.msg}") from None
         raise Mistake("the template is too deeply nested, or holds too long a number") from None
     finally:
         budget.reset(token)

@@ -188,6 +188,7 @@ def test_a_secret_is_known_by_its_bare_name_and_so_is_what_is_made_of_it(templat
         ("#jinja2: lstrip_blocks: True\n{{ peer }}", r"t.j2:2: .*did you mean 'peers'\? Declare"),
         ("{% include 'sub/' ~ action ~ '.j2' %}", "unknown name 'stray'"),
         ("#jinja2: variable_start_string: '[['\n", "t.j2:1: unknown option"),
+        ("{% break %}", "'break' outside loop"),
         ("{{ lookup('env', 'HOME') }}", r"the one lookup is lookup\('template', NAME\)"),
         ("{{ lookup('template', 'line.j2', template_vars={}) }}", "takes one name"),
         ("{{ lookup('template', '../../../../etc/passwd') }}", "is not among the job's 'files'"),
