@@ -16,6 +16,7 @@ from bootstrapper._shared.job.model import Job
 from bootstrapper._shared.job.rows import as_name
 from bootstrapper._shared.job.values import CONTROL
 from bootstrapper._shared.job.yaml_loader import UNSAFE, parse_json
+from bootstrapper._shared.rendering.template_text import written_out
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,7 @@ _LINE = re.compile(r"^[ \t]*(?!---|[#;])(\S.*)", re.MULTILINE)
 _INI_HOST = re.compile(r"\w[\w.:\[\]-]*")
 _INI_LINE = re.compile(r"\[[A-Za-z_][\w.-]*(:vars|:children)?\]\s*([#;].*)?|[\w.:\[\]-]+\s+\w+=.*")
 _YAML_GROUP = re.compile(r"""[{\s"']*[\w.-]+["']?:[\s{"']+(hosts|children|vars)["']?:|plugin: |@all:""")
+_LOOP_OVER_MAP = re.compile(r"\.(items|keys|values)\(|dict2items")
 
 
 @dataclass(frozen=True)
@@ -72,15 +74,33 @@ def read_inventory(text: str, job: Job) -> Inventory:
             group_names[name].append(group)
     hosts = {name: _Host(name, _member(variables, name, dict), group_names[name], job) for name in names}
     views = _views_of_all(hosts, groups, job)
-    rows, overruled = [], set()
+    rows, overruled, with_maps = [], set(), set()
     for host in hosts.values():
         row = host.row()
+        with_maps |= {name for name, value in row.items() if _has_map(value)}
         row.update(views)
         rows.append(row)
         overruled |= host.overruled(row)
     for name, source in sorted(overruled):
         log.info("the inventory's variable '%s' is ignored, since %s gives that input", name, source)
+    if with_maps and _loops_over_map(job):
+        log.info(
+            "ansible-inventory has sorted the keys of the maps in %s; where their order matters, use a list",
+            ", ".join(sorted(with_maps)),
+        )
     return Inventory(rows, {group: list(map(_row_name, own)) for group, own in groups.items()})
+
+
+def _has_map(value: Any) -> bool:
+    """One of several keys, at any depth."""
+    if isinstance(value, dict):
+        return len(value) > 1 or _has_map(list(value.values()))
+    return isinstance(value, list) and any(map(_has_map, value))
+
+
+def _loops_over_map(job: Job) -> bool:
+    templates = [(step.arguments, step.for_each) for step in job.steps]
+    return any(map(_LOOP_OVER_MAP.search, written_out(templates)))
 
 
 def _parse(text: str) -> Any:

@@ -13,9 +13,10 @@ from bootstrapper._shared.job.rows import check_rows
 NAME_AND_ADDRESS = "name: {type: string, identity: true}, address: string"
 
 
-def job_with(inputs, host="x"):
+def job_with(inputs, host="x", run="x"):
     box = f"{{driver: frr, host: '{host}'}}"
-    return load_job(f"version: 1\ninputs: {{{inputs}}}\nappliances: {{box: {box}}}\nsteps: [{{run: x}}]")
+    steps = f"[{{run: '{run}'}}]"
+    return load_job(f"version: 1\ninputs: {{{inputs}}}\nappliances: {{box: {box}}}\nsteps: {steps}")
 
 
 def write(data, name="rows"):

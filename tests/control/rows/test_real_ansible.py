@@ -83,6 +83,16 @@ def test_a_yaml_source_with_tags():
 
 
 @pytest.mark.vm
+def test_ansible_sorts_a_map_and_a_job_that_loops_over_one_is_told(notices):
+    write("all: {hosts: {e1: {acl: {web: permit, rest: deny}, one: {a: [b, c]}}}}", "h.yml")
+    text = ansible("ansible-inventory", "-i", "h.yml", "--list")
+    assert list(read(job_with("acl: any, one: any"), text)["e1"]["acl"]) == ["rest", "web"]
+    assert notices.text == ""
+    read(job_with("acl: any, one: any", run="{% for k in inputs.acl.keys() %}{{ k }}{% endfor %}"), text)
+    assert "sorted the keys of the maps in acl;" in notices.text
+
+
+@pytest.mark.vm
 def test_a_pattern_chooses_the_hosts_that_ansible_lists():
     write("core1\nedge2.bern.example\n", "retry")
     text = ansible("ansible-inventory", "-i", write(HOSTS, "hosts.ini"), "--list")
