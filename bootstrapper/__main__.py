@@ -38,18 +38,32 @@ def _drop_unwritable_output() -> None:
 
 
 def _run(arguments: list[str]) -> int:
-    if arguments == ["worker"]:
-        from bootstrapper._worker.main import work
-
-        return work()
+    if arguments in (["worker"], ["worker", "--standby"]):
+        return _work(is_standby=len(arguments) > 1)
 
     from bootstrapper._control.cli.arguments import hide_input_values
+    from bootstrapper._control.launchers.host import standby
 
     hide_input_values()
+    if {"run", "rerun"} & set(arguments[:2]):
+        standby.start()
+    try:
+        from bootstrapper._control.cli.commands import invoke
 
-    from bootstrapper._control.cli.commands import invoke
+        return invoke(arguments)
+    finally:
+        standby.dismiss()
 
-    return invoke(arguments)
+
+def _work(*, is_standby: bool) -> int:
+    try:
+        from bootstrapper._worker.main import work
+    finally:  # An import that fails is reported on the console too.
+        if is_standby:
+            from bootstrapper._worker.standby import await_launch
+
+            await_launch()
+    return work()
 
 
 if __name__ == "__main__":

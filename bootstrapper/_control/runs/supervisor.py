@@ -12,6 +12,7 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from bootstrapper._control.handover import LaunchRequest
+from bootstrapper._control.launchers.host import standby
 from bootstrapper._control.ledger.event_log import LedgerEventLog
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.lifecycle import Lifecycle
@@ -123,6 +124,7 @@ def supervise(
                         ask_for_consoles,
                     )
                 )
+                standby.dismiss()
                 _follow(lifecycle, record, observer, interrupted)
         except BaseException:
             # The ledger has failed, most likely. The worker must go all the same.

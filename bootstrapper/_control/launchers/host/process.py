@@ -5,7 +5,8 @@ import os
 import shutil
 import signal
 import subprocess
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bootstrapper._control.launchers.base import WorkerStatus
@@ -42,25 +43,31 @@ class ProcessLauncher:
     def _spawn(
         self, attempt: Attempt, command: list[str], env: dict[str, str], stdin: bytes, cwd: Path | None = None
     ) -> None:
+        with self._launching(attempt, stdin) as (console, alive):
+            self._children[attempt.worker] = subprocess.Popen(
+                ["/bin/sh", "-c", _RECORD_AND_RUN, str(self._folder(attempt) / "pid"), *command],
+                stdin=subprocess.PIPE,
+                stdout=console,
+                stderr=console,
+                env=env,
+                cwd=cwd,
+                pass_fds=[alive],
+                start_new_session=True,
+            )
+
+    @contextmanager
+    def _launching(self, attempt: Attempt, stdin: bytes) -> Iterator[tuple[int, int]]:
+        """Yields the console and the lock for the attempt's child, and then sends it `stdin`."""
         folder = self._make_folder(attempt)
         try:
             with (folder / "alive").open("w") as alive, (folder / "console").open("w") as console:
                 fcntl.flock(alive, fcntl.LOCK_EX)
-                child = self._children[attempt.worker] = subprocess.Popen(
-                    ["/bin/sh", "-c", _RECORD_AND_RUN, str(folder / "pid"), *command],
-                    stdin=subprocess.PIPE,
-                    stdout=console,
-                    stderr=console,
-                    env=env,
-                    cwd=cwd,
-                    pass_fds=[alive.fileno()],
-                    start_new_session=True,
-                )
+                yield console.fileno(), alive.fileno()
         except OSError as error:
             raise Failure(Kind.LAUNCH_FAILED, f"cannot start the worker: {error}") from None
-        if child.stdin:
-            with suppress(BrokenPipeError), child.stdin:  # If it has died, `status` says so.
-                child.stdin.write(stdin)
+        if pipe := self._children[attempt.worker].stdin:
+            with suppress(BrokenPipeError), pipe:  # If it has died, `status` says so.
+                pipe.write(stdin)
 
     def status(self, attempt: Attempt) -> WorkerStatus:
         if self._is_alive(attempt):
