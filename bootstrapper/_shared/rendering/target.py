@@ -26,6 +26,8 @@ _MOST_JUMP_HOSTS = 8
 _LONGEST_SOCKET_PATH = 107
 _LABEL = r"[A-Za-z0-9_-]{1,63}"
 _HOST = re.compile(rf"{_LABEL}(\.{_LABEL})*\.?|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*(%[\w.-]+)?")
+_OCTET = r"(0*[0-7]|[1-9][0-9]*)"
+_PLAIN_IPV4 = re.compile(rf"{_OCTET}(\.{_OCTET}){{3}}")
 _JUMP = re.compile(r"(?:(?P<username>\S+)@)?(?P<host>\[[^\]]+\]|[^:@]+)(?::(?P<port>[0-9]+))?")
 
 
@@ -73,6 +75,10 @@ def _to_network_host(value: object) -> str:
     host = to_text(value).strip().removeprefix("[").removesuffix("]")
     if len(host) > 253 or not _HOST.fullmatch(host):
         raise WrongType(f"expected a name or an address, without a port, not {describe(value)}", value)
+    # The resolver takes 10.1.1 for 10.1.0.1, and 10.1.1.010 for 10.1.1.8: another appliance.
+    if re.fullmatch(r"[0-9.]+", host) and not _PLAIN_IPV4.fullmatch(host):
+        rule = "four numbers without leading zeros, since 010 may be 10 or 8"
+        raise WrongType(f"expected an IPv4 address to be {rule}, not {describe(value)}", value)
     return host
 
 

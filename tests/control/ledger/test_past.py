@@ -284,7 +284,7 @@ def test_a_password_that_another_appliance_has_too_is_not_rotated(cli, fake, oth
 
 
 def test_a_name_and_its_address_take_turns_and_the_second_sees_what_the_first_did(cli, job, fake):
-    host = "127.1"  # Only the resolver knows that this is 127.0.0.1.
+    host = "127.0.0.01"  # Only the resolver knows that this is 127.0.0.1.
     released = threading.Event()
     fake.on("finish", lambda line: released.wait(60))
     arguments = ["run", cli.write(JOB.replace("IDENTITY", "false")), "-i", f"port={fake.port}"]
