@@ -13,9 +13,10 @@ from pathlib import Path
 PROGRAM = Path(sys.executable).with_name("bootstrapper")
 
 
-def restore_sighup():
-    """The tests may themselves run under nohup."""
+def restore_signals():
+    """The tests may themselves run under nohup, or in the background."""
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 @dataclass
@@ -76,7 +77,7 @@ class Command:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
-            preexec_fn=restore_sighup,
+            preexec_fn=restore_signals,
         )
         self._started.append(process)
         return process

@@ -7,7 +7,7 @@ import threading
 import pexpect
 import pytest
 
-from tests.lab.command import PROGRAM, restore_sighup
+from tests.lab.command import PROGRAM, restore_signals
 from tests.lab.waiting import wait_until
 
 ERASE = "\r\x1b[2K"
@@ -29,7 +29,7 @@ def on_terminal(cli, fake):
             env=cli.environment | {"TERM": "xterm"} | environment,
             dimensions=(24, columns),
             encoding="utf-8",
-            preexec_fn=restore_sighup,
+            preexec_fn=restore_signals,
         )
         children.append(child)
         wait_until(lambda: "hold" in fake.commands)

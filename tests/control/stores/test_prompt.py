@@ -8,7 +8,7 @@ import pytest
 
 from bootstrapper._control.heat.properties import read_definition
 from bootstrapper._shared.errors import Mistake
-from tests.lab.command import PROGRAM, Outcome
+from tests.lab.command import PROGRAM, Outcome, restore_signals
 
 ANSWER = " sesame 7 ouvre-toi"
 
@@ -29,7 +29,7 @@ def terminal(cli, fake):
         command = f"{before} {PROGRAM} {arguments} --json </dev/null >out"
         line = f"trap : INT; {command}; code=$?; stty -a; exit $code"
         options = {"cwd": cli.folder, "env": cli.environment, "encoding": "utf-8", "timeout": 120}
-        started.append(pexpect.spawn("sh", ["-c", line], **options))
+        started.append(pexpect.spawn("sh", ["-c", line], preexec_fn=restore_signals, **options))
         return started[-1]
 
     yield start
