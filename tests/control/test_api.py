@@ -2,17 +2,19 @@
 
 import inspect
 import logging
-import os
 import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 import pytest
 
 from bootstrapper import api
 from bootstrapper._control.cli.commands import bootstrapper
+from tests.lab.command import restore_signals
 from tests.lab.waiting import wait_until
 
 JOB = """version: 1
@@ -50,7 +52,12 @@ def as_json(value):
 
 
 def open_files():
-    return len(os.listdir("/proc/self/fd"))  # noqa: PTH208
+    """Those of earlier tests may close at any time, so a count would not do."""
+    names = set()
+    for link in list(Path("/proc/self/fd").iterdir()):
+        with suppress(FileNotFoundError):
+            names.add(link.readlink())
+    return names
 
 
 def test_a_program_and_the_command_share_one_life_of_a_job(router, job, cli, capfd, caplog):
@@ -67,7 +74,7 @@ def test_a_program_and_the_command_share_one_life_of_a_job(router, job, cli, cap
     assert api.show(failed) == result
     assert as_json(result) == cli("show", "last", "--json").json
 
-    assert open_files() == before
+    assert open_files() - before == set()
     assert capfd.readouterr() == ("", "")
     assert f"run {result.run}: router: routes: done" in caplog.text
     assert {record.levelname for record in caplog.records} == {"INFO"}
@@ -93,7 +100,7 @@ def test_ctrl_c_reaps_the_worker_and_then_stops_the_program(job, cli):
         [sys.executable, "-c", script],
         cwd=cli.folder,
         env=cli.environment | {"ROUTER_PASSWORD": "unused-password"},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=restore_signals,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
