@@ -17,7 +17,7 @@ class LocalLauncher(ProcessLauncher):
         if not directory.is_dir():  # A rerun needs the folder only if the job has relative paths.
             directory = self._make_folder(attempt)
         stdin = encode_order(replace(order, clock=attempt.clock))
-        command = list(standby.COMMAND)
+        command = standby.worker_command()
         # A rerun takes only the steps that are left, so it is no run to record.
         if (recording := attempt.settings.get("record")) and attempt.number == 1:
             command[3:] = ["bootstrapper._kit", "record", *json.loads(recording)]

@@ -12,8 +12,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-COMMAND = (sys.executable, "-P", "-m", "bootstrapper", "worker")
-
 # The rest of the operator's environment, and the secrets in it, stay behind as they would for a VM.
 _PASSED_ON = (
     *("LANG", "LC_ALL", "TZ"),
@@ -40,6 +38,10 @@ class Standby(NamedTuple):
 _waiting: list[Standby] = []
 
 
+def worker_command() -> list[str]:
+    return [sys.executable, "-P", "-m", "bootstrapper", "worker"]
+
+
 def worker_environment() -> dict[str, str]:
     environment = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
     for name in _PATHS_PASSED_ON:
@@ -53,7 +55,7 @@ def start() -> None:
         ours, theirs = socket.socketpair()
         with theirs:
             process = subprocess.Popen(
-                [*COMMAND, "--standby"],
+                [*worker_command(), "--standby"],
                 stdin=subprocess.PIPE,
                 stdout=theirs.fileno(),
                 stderr=subprocess.DEVNULL,
