@@ -51,6 +51,7 @@ def resources(host, name="deployment", group="script", **properties):
     }
 
 
+@pytest.mark.long
 def test_a_script_and_a_playbook_run_on_create_and_delete_in_worker_vms(tenant, host):
     given = {key: host.appliance[key] for key in ("port", "username")}
     given |= {"address": host.appliance["host"], "password_secret": host.appliance["password"].split(":")[1]}
