@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -102,6 +102,7 @@ class Request:
     shared: set[str] = field(default_factory=set)
     # All of a fleet's rows. The work has those that are to be done.
     fleet_rows: list[Row] = field(default_factory=list)
+    common_inputs: dict[str, Any] | None = None
     # What the operator has typed for the secrets of `prompt:`.
     answers: SecretStore | None = None
 
@@ -144,11 +145,20 @@ def build_request(options: RunOptions, past: History | Checkpoint) -> Request:
         [row] = rows
         request.work = request.work.of(row)
         return request
+    request.common_inputs = _to_store(job, options.inputs)
     shared, request.fleet_rows = share_inputs(rows)
     rows = [row for row in request.fleet_rows if row.number in due]
     fleet = Fleet(rows, options.parallel or DEFAULT_PARALLEL, job.timeout, options.max_failures)
     request.work = replace(request.work, inputs=shared, fleet=fleet)
     return request
+
+
+def _to_store(job: Job, given: Mapping[str, Any]) -> dict[str, Any]:
+    converted: dict[str, Any] = {}
+    for name, value in given.items():
+        with suppress(Mistake):  # Then every row has a value of its own.
+            converted |= convert_inputs(replace(job, inputs={name: job.inputs[name]}), {name: value})
+    return job.split_inputs(converted)[0]
 
 
 def with_known_hosts(request: Request) -> Request:

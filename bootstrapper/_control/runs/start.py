@@ -177,6 +177,8 @@ def _corrected(
     still_given = partial(_still_given, source.job, defaults_of(stored.job) if corrections.job else {})
     given = corrections.given
     new_inputs = given.read_inputs(source.job)
+    # The work of a fleet also has what its rows happened to share, which is no value for another row.
+    common = still_given(work.inputs if attempt.common_inputs is None else attempt.common_inputs)
     table = None
     if not attempt.rows:
         if given.is_fleet or corrections.parallel or corrections.max_failures is not None:
@@ -185,7 +187,11 @@ def _corrected(
     elif given.is_fleet:
         table = read_table_again(given, source.job, attempt)
     else:
-        again = [GivenRow(still_given(row.inputs), name=name) for name, row in rows.items()]
+        again = []
+        for name, row in rows.items():
+            # Where a value was given for all rows, a row's value is no default, even if it equals that.
+            own = {key: value for key, value in row.inputs.items() if key in common}
+            again.append(GivenRow(still_given(row.inputs) | own, name=name))
         table = Table(f"run {attempt.run}", again)
         from_file = {name: value for name, value in new_inputs.items() if name not in given.values}
         for inputs, row in zip(again, rows.values(), strict=True):
@@ -195,7 +201,7 @@ def _corrected(
                 inputs.update(new_inputs)
     return RunOptions(
         source,
-        {**still_given(work.inputs), **new_inputs},
+        common | new_inputs,
         work.action,
         table,
         corrections.parallel or attempt.parallel,

@@ -91,6 +91,7 @@ def supervise(
             attempt,
             rows=rows,
             backup=backup_folder,
+            common_inputs=request.common_inputs,
             keep_worker=request.keep_worker,
             appliances=request.appliances,
             secret_inputs=request_ids.fingerprint(request.secret_inputs.values(), run_id),

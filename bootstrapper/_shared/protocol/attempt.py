@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from typing import Protocol
+from typing import Any, Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -56,6 +56,8 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     worker_id: str = ""
     # The folder of `--backup`.
     backup: str = ""
+    # A fleet's `-i` and `--inputs`, without secrets. None if its release did not store them.
+    common_inputs: dict[str, Any] | None = None
 
     def now(self) -> float:
         """The time to compare with `started` and `deadline`."""

@@ -49,3 +49,31 @@ def test_a_secret_is_not_rotated_for_only_some_of_its_rows(cli):
     rows = write("name,site\n127.0.0.1,x\n127.0.0.2,x\n127.0.0.3,y\n")
     assert "also that of 127.0.0.2" in cli("plan", job, "--each", rows, "--limit", "127.0.0.1").err
     cli("plan", job, "--each", rows, "--limit", "127.0.0.3").succeeded()
+
+
+@pytest.mark.parametrize(
+    ("options", "first", "mtu"),
+    [
+        ([], "a,9000\nb,9000\n", 1500),
+        (["-i", "mtu=1400"], "a,9000\nb,9000\n", 1400),
+        (["-i", "mtu=1400"], "a,9000\nb,\n", 1400),
+    ],
+)
+def test_an_empty_cell_of_a_corrected_file_takes_no_value_of_the_earlier_rows(cli, fake, options, first, mtu):
+    job = fake.job(head="inputs: {name: {identity: true}, mtu: {type: number, default: 1500}}")
+    fake.on("set b", "% No")
+    step = "- run: set {{ inputs.name }} {{ inputs.mtu }}"
+    cli.run(job, step, options=["--each", write(f"name,mtu\n{first}"), *options]).failed("rejected")
+    cli("rerun", "last", "--json").failed("rejected")
+    del fake.handlers["set b"]
+    fake.commands.clear()
+    cli("rerun", "last", "--each", write("name,mtu\na,9000\nb,\nc,\n")).succeeded()
+    assert sorted(fake.commands) == [f"set b {mtu}", f"set c {mtu}"]
+
+
+def test_a_secret_that_is_given_for_all_rows_is_not_stored(cli, fake):
+    job = fake.job(head="inputs: {name: {identity: true}, key: {secret: true}}")
+    options = ["--each", write("name\na\nb\n"), "-i", "key=Us3d-secret"]
+    cli.run(job, "- run: key {{ inputs.key }}", options=options).succeeded()
+    assert fake.commands == ["key Us3d-secret"] * 2
+    assert "Us3d-secret" not in cli.everything_written()
