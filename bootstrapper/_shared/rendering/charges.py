@@ -8,6 +8,7 @@ from typing import Any
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.rendering.budget import budget
 from bootstrapper._shared.rendering.filters import check_size
+from bootstrapper._shared.rendering.filters.values import parts_of
 
 # How often each list and map stands inside others, by its id. What is added to it is added that often.
 # Only a template that changes values has these counted.
@@ -31,13 +32,7 @@ def charge_addition(container: Any, added: Any) -> None:
 def _charge(value: Any, times: int) -> None:
     spend, counts = budget.get().spend, copies.get()
     size = 0
-    pending = [value]
-    while pending:
-        member = pending.pop()
-        if isinstance(member, list | tuple):
-            pending += member
-        elif isinstance(member, dict):
-            pending += member.items()
+    for member in parts_of(value):
         if counts is not None and member is not value and isinstance(member, list | dict):
             counts[id(member)] += times
         cost = times * (len(member) if isinstance(member, str) else 8)

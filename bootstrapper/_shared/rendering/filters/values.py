@@ -1,6 +1,6 @@
 """How filters read the values that they are given, and gather those that they make."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
 from jinja2 import Undefined
@@ -82,18 +82,24 @@ def identity(value: Any) -> Hashable:
     return printed(spellings(value))
 
 
+def parts_of(value: Any) -> Iterator[Any]:
+    """The value, and all that it holds. A list may hold itself, so the caller must stop at a limit."""
+    pending = [value]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, list | tuple):
+            pending += part
+        elif isinstance(part, dict):
+            pending += part.items()
+        yield part
+
+
 def gathered(members: Iterable[Any]) -> list[Any]:
     """A list of what a generator makes, which is stopped at the limits."""
     found, size = [], 0
     for member in members:
         budget.get().seconds_left()
-        pending = [member]
-        while pending:
-            part = pending.pop()
-            if isinstance(part, list | tuple):
-                pending += part
-            elif isinstance(part, dict):
-                pending += part.items()
+        for part in parts_of(member):
             size += len(part) + 1 if isinstance(part, str) else 8
             check_size(size)
         found.append(member)
