@@ -4,13 +4,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from msgspec.structs import replace
-
 from bootstrapper._control.runs.ansible_values import VariableReader
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job import unquoted, yaml_loader
 from bootstrapper._shared.job.headings import Extras
-from bootstrapper._shared.job.inputs import convert_inputs
+from bootstrapper._shared.job.inputs import convert_given
 from bootstrapper._shared.job.model import Job
 
 
@@ -34,7 +32,7 @@ def read_inputs_file(text: str, job: Job, extras: Extras) -> FileInputs:
             try:
                 # JSON with just the job's inputs was written for this job, so its braces are text.
                 given = value if is_json and not extras.are_ignored else _without_templates(name, value)
-                convert_inputs(replace(job, inputs={name: job.inputs[name]}), {name: given})
+                convert_given(job, {name: given})
                 found.values[name] = given
             except Mistake as mistake:
                 found.faults[name] = Mistake(mistake.reason, line=line)

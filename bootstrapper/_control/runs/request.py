@@ -20,7 +20,7 @@ from bootstrapper._shared.drivers.catalog import brought_from
 from bootstrapper._shared.errors import Mistake, unknown
 from bootstrapper._shared.job import secret_refs
 from bootstrapper._shared.job.files import JobFile
-from bootstrapper._shared.job.inputs import convert_inputs
+from bootstrapper._shared.job.inputs import convert_given, convert_inputs
 from bootstrapper._shared.job.load import load_job, with_files
 from bootstrapper._shared.job.model import Job, is_known_hosts
 from bootstrapper._shared.job.rows import DEFAULT_PARALLEL, CheckedRow, check_rows
@@ -157,7 +157,7 @@ def _to_store(job: Job, given: Mapping[str, Any]) -> dict[str, Any]:
     converted: dict[str, Any] = {}
     for name, value in given.items():
         with suppress(Mistake):  # Then every row has a value of its own.
-            converted |= convert_inputs(replace(job, inputs={name: job.inputs[name]}), {name: value})
+            converted |= convert_given(job, {name: value})
     return job.split_inputs(converted)[0]
 
 

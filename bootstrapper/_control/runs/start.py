@@ -7,8 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from bootstrapper._control.ledger.event_log import LedgerEventLog
 from bootstrapper._control.ledger.ledger import Ledger
 from bootstrapper._control.ledger.state_file import SETTING, StateFile
@@ -25,7 +23,7 @@ from bootstrapper._control.runs.supervisor import Observe, lock_run, supervise
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.agent import asks_for_agent
 from bootstrapper._shared.job.given_row import GivenRow
-from bootstrapper._shared.job.inputs import convert_inputs, defaults_of, is_unchanged
+from bootstrapper._shared.job.inputs import convert_given, defaults_of, is_unchanged
 from bootstrapper._shared.job.model import ImpliedStep, Job
 from bootstrapper._shared.job.values import Action
 from bootstrapper._shared.protocol.attempt import Attempt, new_run_id, run_id_for
@@ -216,8 +214,7 @@ def _corrected(
 def _require_same(job: Job, row: GivenRow, from_file: Mapping[str, Any]) -> None:
     """A row's own value wins over `--inputs`, and the ledger does not say which values are its own."""
     shared = {name: value for name, value in from_file.items() if name in row}
-    declared = msgspec.structs.replace(job, inputs={name: job.inputs[name] for name in shared})
-    for name, value in convert_inputs(declared, shared).items():
+    for name, value in convert_given(job, shared).items():
         if not is_unchanged(value, row[name]):
             raise Mistake(
                 f"--inputs gives input '{name}' another value than {row.name} had, which may be its own; "

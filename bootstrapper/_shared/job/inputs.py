@@ -93,6 +93,11 @@ def convert_inputs(
     return converted
 
 
+def convert_given(job: Job, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Only these inputs, whatever others the job needs."""
+    return convert_inputs(replace(job, inputs={name: job.inputs[name] for name in given}), given)
+
+
 def defaults_of(job: Job) -> dict[str, Any]:
     optional = {name: declared for name, declared in job.inputs.items() if not declared.must_be_given}
     return convert_inputs(replace(job, inputs=optional), {})
