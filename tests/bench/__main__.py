@@ -12,7 +12,7 @@ import time
 
 import pytest
 
-from tests.bench import declared, fleet, growth, one_router, report, upload, vm
+from tests.bench import declared, fleet, growth, one_line, one_router, report, upload, vm, waiting
 from tests.bench.contenders import install_ours
 from tests.bench.measure import Bench
 from tests.lab.network import isolated_network
@@ -22,7 +22,9 @@ ROWS = {
     "short": one_router.short,
     "long": one_router.long,
     "far": one_router.far,
+    "change": one_line.one_line,
     "vm": vm.vm,
+    "waiting": waiting.waiting,
     "fleet": fleet.fleet,
     "growth": growth.growth,
     "ensure": declared.declared,

@@ -1,6 +1,7 @@
 """How each tool is started. `work` maps the address of each appliance to its lines."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from tests.lab import parts
 INSTALLED = parts.CACHE / "bench"
 PEERS = Path(__file__).with_name("peers")
 
-OURS, PIPELINED = "bootstrapper", "bootstrapper, pipelined"
+OURS, PIPELINED, ENSURE = "bootstrapper", "bootstrapper, pipelined", "bootstrapper, ensure"
 NETMIKO, NORNIR, ANSIBLE = "netmiko", "Nornir with netmiko", "Ansible cli_config"
 # Which tuning is best depends on the machine and the link, so several run and the fastest counts.
 SCRAPLI = {
@@ -66,11 +67,27 @@ def config_step(lines, *, pipeline=False):
     return f"  - config:\n{keys}      lines: |\n" + "".join(f"        {line}\n" for line in lines)
 
 
+def ensure_step(lines):
+    return config_step(lines).replace("config:", "ensure:", 1)
+
+
 def ours(port, steps, *options, transport="ssh", addresses=()):
     def prepare(folder):
         job = _written(folder / "job.yaml", JOB.format(port=port, transport=transport) + steps)
         each = ["--each", _written(folder / "rows.csv", "\n".join(["address", *addresses]))]
         return [INSTALLED / "bootstrapper/bin/bootstrapper", "run", job, *options, *each * bool(addresses)]
+
+    return prepare
+
+
+def our_update(port, old, new, password, transport="ssh"):
+    """A CREATE of `ensure` that is not timed, and then its UPDATE."""
+
+    def prepare(folder):
+        create = ours(port, ensure_step(old), transport=transport)(folder)
+        environment = os.environ | {"BOOTSTRAPPER_HOME": str(folder / "home"), "ROUTER_PASSWORD": password}
+        subprocess.run(create, env=environment, check=True, capture_output=True)
+        return ours(port, ensure_step(new), "--action=update", transport=transport)(folder)
 
     return prepare
 
@@ -97,9 +114,12 @@ def bare(port, work, threads=1, in_flight=1):
     return _script("netmiko", "with_paramiko.py", port, json.dumps(work), threads, in_flight)
 
 
-def ansible(port, lines):
+def ansible(port, lines, match="none"):
+    """With `match="line"` it reads the configuration, and sends only the lines that are not there."""
+
     def prepare(folder):
-        values = {"ansible_port": port, "file": str(_written(folder / "work", "\n".join(lines)))}
+        file = _written(folder / "work", "\n".join(lines))
+        values = {"ansible_port": port, "file": str(file), "match": match}
         playbook = shutil.copy(PEERS / "playbook.yaml", folder)
         program = INSTALLED / "ansible/bin/ansible-playbook"
         return [program, playbook, "--inventory", "127.0.0.1,", "--extra-vars", json.dumps(values)]

@@ -1,7 +1,5 @@
 """Whether the time of `ensure` grows linearly with its lines, and its worker stays small."""
 
-import os
-import subprocess
 import time
 from dataclasses import dataclass
 
@@ -58,18 +56,9 @@ class Updated:
 
 
 def _update(fake, count):
-    """A CREATE that is not timed, and then an UPDATE that replaces half of its lines."""
-
-    def command(lines, *options):
-        steps = start.config_step(lines).replace("config:", "ensure:")
-        return start.ours(fake.port, steps, *options, transport="telnet")
-
-    def prepare(folder):
-        environment = os.environ | {"BOOTSTRAPPER_HOME": str(folder / "home"), "ROUTER_PASSWORD": "unused"}
-        subprocess.run(command(routes(count))(folder), env=environment, check=True, capture_output=True)
-        return command(routes(count, count // 2), "--action=update")(folder)
-
-    return prepare, Updated(fake, routes(count, count // 2))
+    """It replaces half of the lines."""
+    old, new = routes(count), routes(count, count // 2)
+    return start.our_update(fake.port, old, new, Updated.password, "telnet"), Updated(fake, new)
 
 
 def _planning_seconds(count):

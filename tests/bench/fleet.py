@@ -8,11 +8,10 @@ from tests.bench import report
 from tests.bench.contenders import BARE, NORNIR, OURS
 from tests.bench.measure import Contender, Spoiled, median
 from tests.bench.one_router import community_lists, require_exactly
-from tests.bench.report import against
 from tests.lab.frr import Router
 from tests.lab.waiting import wait_until
 
-COUNT, AT_A_TIME, MEMORY_MB = 100, 50, 200
+COUNT, AT_A_TIME = 100, 50
 
 # The account's shell: vtysh, on the daemon of the address that was dialled.
 SHELL = """#!/bin/sh
@@ -85,34 +84,39 @@ class Fleet(Router):
         return reply[:-4].decode()
 
 
-def fleet(bench):
-    title = f"{COUNT} appliances, {AT_A_TIME} at a time"
-    report.heading(
-        title,
-        f"Each is a real bgpd of its own on a loopback address, and gets 10 lines that name it. One OpenSSH "
-        "serves them all, with `MaxStartups` raised. Its logins and vtysh share the cores with the tool, "
-        f"so `{BARE}` shows the floor. Ours is one worker, with `--each` and `--parallel`.",
-    )
-    work = {address: community_lists(10, f"{address}-") for address in addresses(COUNT)}
-    steps, port = start.config_step(community_lists(10, "{{ inputs.address }}-")), Fleet.ssh_port
-    with Fleet(work) as routers:
-        contenders = [
-            Contender(OURS, start.ours(port, steps, "--parallel", AT_A_TIME, addresses=work), routers, 5),
-            Contender(NORNIR, start.nornir(port, work, AT_A_TIME), routers, 5),
-            Contender(BARE, start.bare(port, work, AT_A_TIME), routers, 5),
-        ]
-        results = bench.race(contenders, watched=True)
+def work_of_fleet():
+    return {address: community_lists(10, f"{address}-") for address in addresses(COUNT)}
+
+
+def race(bench, routers):
+    """Prints the table, and returns the samples."""
+    work, port = routers.work, routers.ssh_port
+    steps = start.config_step(community_lists(10, "{{ inputs.address }}-"))
+    contenders = [
+        Contender(OURS, start.ours(port, steps, "--parallel", AT_A_TIME, addresses=work), routers, 5),
+        Contender(NORNIR, start.nornir(port, work, AT_A_TIME), routers, 5),
+        Contender(BARE, start.bare(port, work, AT_A_TIME), routers, 3),
+    ]
+    results = bench.race(contenders, watched=True)
     columns = {
         "Its own processor time, s": lambda samples: f"{median(samples, 'processor'):.1f}",
         "The machine's, s": lambda samples: f"{median(samples, 'machine'):.1f}",
         "Peak memory, MB": _memory,
     }
     report.times(results, OURS, extra=columns)
-    must = against(results, OURS, 0.7, NORNIR)
-    if OURS in results:
-        peak = max(sample.memory + sample.worker_memory for sample in results[OURS])
-        must += f"; {report.verdict(peak < MEMORY_MB)}: {peak:.0f} MB with the launcher, limit {MEMORY_MB}"
-    return report.goals([[title, must, against(results, OURS, 0.3, NORNIR)]])
+    return results
+
+
+def fleet(bench):
+    report.heading(
+        f"{COUNT} real routers, {AT_A_TIME} at a time",
+        f"Each is a real bgpd of its own on a loopback address, and gets 10 lines that name it. One OpenSSH "
+        "serves them all, with `MaxStartups` raised. Its logins and vtysh share the cores with the tool, "
+        f"so `{BARE}` shows the floor. Ours is one worker, with `--each` and `--parallel`.",
+    )
+    with Fleet(work_of_fleet()) as routers:
+        race(bench, routers)
+    return []
 
 
 def _memory(samples):

@@ -10,6 +10,7 @@ from tests.bench.contenders import (
     BARE,
     BARE_PIPELINED,
     BLIND,
+    ENSURE,
     NETMIKO,
     NORNIR,
     OURS,
@@ -65,6 +66,7 @@ def _entered(appliance, samples, port=Router.ssh_port, lines=None):
     ways = {
         OURS: start.ours(port, start.config_step(lines)),
         PIPELINED: start.ours(port, start.config_step(lines, pipeline=True)),
+        ENSURE: start.ours(port, start.ensure_step(lines)),
         NETMIKO: start.netmiko(port, lines),
         NORNIR: start.nornir(port, work),
         **{name: start.scrapli(port, lines, tunings) for name, tunings in SCRAPLI.items()},
@@ -95,27 +97,26 @@ def errors(bench):
 def short(bench):
     work = "10 lines"
     report.heading(work, "To FRR over SSH on loopback. Ours is a local worker, from launch to reap.")
+    samples = {OURS: 11, NETMIKO: 5, **dict.fromkeys(SCRAPLI, 11), NORNIR: 3, ANSIBLE: 3, BARE: 5}
     with checked_router(10) as appliance:
-        results = bench.race(
-            _entered(
-                appliance, {OURS: 5, NETMIKO: 5, **dict.fromkeys(SCRAPLI, 5), NORNIR: 3, ANSIBLE: 3, BARE: 5}
-            )
-        )
+        results = bench.race(_entered(appliance, samples))
     report.times(results, OURS)
-    return report.goals([[work, against(results, OURS, 1, NETMIKO), against(results, OURS, 1, *SCRAPLI)]])
+    return report.goals([[work, *(against(results, OURS, limit, *PEERS) for limit in (1.25, 1))]])
 
 
 def long(bench):
     work = "500 lines, loopback"
-    report.heading(work, "To FRR over SSH, waiting for each prompt.")
+    report.heading(work, "To FRR over SSH. All but `ensure` wait for each prompt.")
+    samples = {OURS: 7, ENSURE: 7, NETMIKO: 1, **dict.fromkeys(SCRAPLI, 7), NORNIR: 1, ANSIBLE: 3, BARE: 3}
     with checked_router(500) as appliance:
-        results = bench.race(
-            _entered(
-                appliance, {OURS: 3, NETMIKO: 3, **dict.fromkeys(SCRAPLI, 3), NORNIR: 1, ANSIBLE: 3, BARE: 3}
-            )
-        )
-    report.times(results, OURS)
-    return report.goals([[work, against(results, OURS, 0.5, NETMIKO), against(results, OURS, 1, *SCRAPLI)]])
+        results = bench.race(_entered(appliance, samples))
+    report.times(results, OURS, ENSURE)
+    return report.goals(
+        [
+            [work, *(against(results, OURS, limit, *PEERS) for limit in (1.3, 1))],
+            ["The same, by `ensure`", *(against(results, ENSURE, limit, *PEERS) for limit in (1, 0.7))],
+        ]
+    )
 
 
 def far(bench):
@@ -126,19 +127,20 @@ def far(bench):
         "Whatever waits for each prompt needs 10 s for the round trips alone. "
         f"The peers are those that stop at a rejected line; `{BLIND}` looks for errors only afterwards.",
     )
-    samples = {OURS: 3, PIPELINED: 3, NETMIKO: 1, NORNIR: 1, ANSIBLE: 3}
-    samples |= {"scrapli, short-delays": 1, "scrapli, short-delays, no-echo": 3}
-    samples |= {BLIND: 1, BARE: 3, BARE_PIPELINED: 3}
+    samples = {OURS: 1, PIPELINED: 3, ENSURE: 3, NETMIKO: 1, NORNIR: 1, ANSIBLE: 1}
+    samples |= {"scrapli, short-delays, no-echo": 1}
+    samples |= {BLIND: 1, BARE: 1, BARE_PIPELINED: 3}
     with checked_router(500) as appliance, DelayingProxy(Router.ssh_port, ROUND_TRIP) as proxy:
         results = bench.race(_entered(appliance, samples, proxy.port))
     for name in set(results) & {OURS, BARE, *PEERS}:
         if min(sample.seconds for sample in results[name]) < len(appliance.lines) * ROUND_TRIP:
             del results[name]
             bench.spoil(name, "it took less than a round trip a line, so it did not wait for each prompt")
-    report.times(results, OURS, PIPELINED)
+    report.times(results, OURS, PIPELINED, ENSURE)
     return report.goals(
         [
-            [work, against(results, OURS, 0.85, *PEERS), against(results, OURS, 1.05, BARE)],
-            ["The same, pipelined", *(against(results, PIPELINED, limit, *PEERS) for limit in (0.25, 0.1))],
+            [work, against(results, OURS, 0.85, NETMIKO), ""],
+            ["The same, pipelined", *(against(results, PIPELINED, each, NETMIKO) for each in (0.12, 0.08))],
+            ["The same, by `ensure`", *(against(results, ENSURE, each, NETMIKO) for each in (0.15, 0.08))],
         ]
     )

@@ -19,4 +19,4 @@
     # This release of ios_config, given `lines`, sends the whole block once for each line.
     - ansible.netcommon.cli_config:
         config: "{{ lookup('file', file) }}"
-        diff_match: none
+        diff_match: "{{ match }}"
