@@ -56,13 +56,16 @@ def _run(arguments: list[str]) -> int:
 
 
 def _work(*, is_standby: bool) -> int:
+    from bootstrapper._worker import standby
+
     try:
         from bootstrapper._worker.main import work
+
+        if is_standby:
+            standby.warm_up()
     finally:  # An import that fails is reported on the console too.
         if is_standby:
-            from bootstrapper._worker.standby import await_launch
-
-            await_launch()
+            standby.await_launch()
     return work()
 
 

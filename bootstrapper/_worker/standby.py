@@ -1,10 +1,30 @@
 """The wait of a local worker that `_control/launchers/host/standby.py` has started ahead of its launch."""
 
 import os
+import select
 import socket
 import sys
+from collections.abc import Iterator
+from importlib import import_module
 
 _LONGEST_PATH = 4096
+
+
+def warm_up() -> None:
+    """Loads what most jobs need, for as long as the launch has not come."""
+    for _ in _preparations():
+        if select.select([sys.stdout], [], [], 0)[0]:
+            return
+
+
+def _preparations() -> Iterator[object]:
+    from bootstrapper._shared.redaction.patterns import printed_secrets
+    from bootstrapper._worker.transports.base import import_transport
+
+    yield import_module("bootstrapper._worker.exchanges.http")
+    yield import_module("bootstrapper._worker.sessions.command_line.session")
+    yield import_transport("ssh")
+    yield list(printed_secrets("key", ()))  # This compiles the patterns.
 
 
 def await_launch() -> None:

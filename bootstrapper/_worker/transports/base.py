@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import import_module
 from selectors import EVENT_READ, PollSelector
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, Protocol
 
 from bootstrapper._shared.deadline import Deadline
@@ -115,12 +116,15 @@ TakeSeat = Callable[[Deadline], Transport]
 
 
 def open_transport(name: str, endpoint: Endpoint, deadline: Deadline) -> Transport:
-    """Imports only the transport that is asked for; paramiko alone takes seconds in an emulated VM."""
+    transport: Transport = import_transport(name).connect(endpoint, deadline)
+    return transport
+
+
+def import_transport(name: str) -> ModuleType:
+    """Only when it is asked for, since paramiko alone takes seconds in an emulated VM."""
     if name == "ssh":
         _import_paramiko()
-    module = import_module(f"bootstrapper._worker.transports.{name}")
-    transport: Transport = module.connect(endpoint, deadline)
-    return transport
+    return import_module(f"bootstrapper._worker.transports.{name}")
 
 
 @contextmanager

@@ -16,6 +16,18 @@ _SHORTEST_SECONDS = 0.05
 _UNACKNOWLEDGED_MILLISECONDS = 60_000
 
 
+class _QuickAckSocket(socket.socket):
+    """Acknowledges what has come before it waits for more.
+
+    A server may hold a small packet back until its last is acknowledged, which Linux would delay by 40 ms.
+    """
+
+    def recv(self, size: int, flags: int = 0) -> bytes:
+        if hasattr(socket, "TCP_QUICKACK"):
+            self.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+        return super().recv(size, flags)
+
+
 def dial(endpoint: Endpoint, deadline: Deadline) -> socket.socket:
     """Through a jump host this is a local socket, which has no TCP options and no peer's address."""
     if endpoint.jump:  # Imported only then, since it needs paramiko.
@@ -55,7 +67,7 @@ def _dial_host(endpoint: Endpoint, deadline: Deadline) -> socket.socket:
     while True:
         family, kind, protocol, _, address = found.pop(0)
         try:
-            connection = socket.socket(family, kind, protocol)
+            connection = _QuickAckSocket(family, kind, protocol)
             with on_failure(connection.close):
                 connection.settimeout(_timeout(deadline, shares=len(found) + 1))
                 connection.connect(address)
