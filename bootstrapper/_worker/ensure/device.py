@@ -13,6 +13,10 @@ from bootstrapper._worker.sessions import handle
 from bootstrapper._worker.sessions.base import ANSWERED, OperationContext
 
 
+class SentTooFast(Failure):
+    """The appliance cannot take lines ahead of their replies. From now on it gets one at a time."""
+
+
 @dataclass
 class LiveDevice:
     target: BaseTarget
@@ -47,6 +51,9 @@ class LiveDevice:
                 handle.perform(context.sessions.session(context.deadline), operation, context)
             except Failure as failure:
                 self.was_cut = failure.kind not in ANSWERED or isinstance(failure, Undone)
+                if slower := self.target.without_pipeline(self.ensure, failure):
+                    self.ensure = slower
+                    raise SentTooFast(failure.kind, failure.reason) from None
                 raise self.target.blame(failure, edits) from None
             if context.effect.unsaved:
                 self.unsaved.append(operation)

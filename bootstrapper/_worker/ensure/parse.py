@@ -9,7 +9,7 @@ from typing import Self
 
 from bootstrapper._shared.drivers.command_line.blocks import ConfigLine
 from bootstrapper._shared.drivers.command_line.config_spec import ConfigSpec
-from bootstrapper._shared.drivers.configuration.rules import Path, matches
+from bootstrapper._shared.drivers.configuration.rules import Path, matches, whole_match
 from bootstrapper._shared.drivers.configuration.shown import Configuration, Section, text_of
 from bootstrapper._shared.drivers.configuration.statements import Statement, statements_of
 from bootstrapper._shared.drivers.configuration.verdict import Verdict, verdict_on
@@ -100,6 +100,10 @@ class ShownLines(Shown):
             spelled.append(as_typed(edit, self.config))
         parents = {edit.item.path for edit in edits}
         return script(spelled, lambda item: item.inside in parents or self.is_section(item), self.config)
+
+    def typed(self, edit: Edit) -> str:
+        """Its own line among those."""
+        return (edit if edit.is_removal else as_typed(edit, self.config)).spelling[-1]
 
     def normalised(self, words: str) -> str:
         return text_of(ConfigLine(0, words), self.config)
@@ -223,11 +227,10 @@ class ShownLines(Shown):
         return [line for line in dict.fromkeys(taken) if line != item]
 
     def list_of(self, item: Item) -> str | None:
-        for pattern in self.config.ensure.appended:
-            if found := re.fullmatch(pattern, item.text):
-                return found[1]
-        ordered = self._section(item.path).rules.ordered
-        return next((pattern for pattern in ordered if re.fullmatch(pattern, item.text)), None)
+        if found := whole_match(self.config.ensure.appended, item.text):
+            return found[1]
+        found = whole_match(self._section(item.path).rules.ordered, item.text)
+        return found.re.pattern if found else None
 
     def unnumbered(self, item: Item) -> Item:
         return Item(item.path, self.config.without_implied(item.text)) if self.config.implied else item
@@ -269,10 +272,9 @@ class ShownLines(Shown):
         return item.text in map(self.normalised, chain.from_iterable(nodes))
 
     def _key_by_rule(self, text: str) -> str:
-        for pattern, template in self.config.ensure.keys.items():
-            if found := re.fullmatch(pattern, text):
-                return found.expand(template)
-        return ""
+        keys = self.config.ensure.keys
+        found = whole_match(keys, text)
+        return found.expand(keys[found.re.pattern]) if found else ""
 
     def _keyed(self, path: Path) -> dict[str, str]:
         if path not in self._by_key:

@@ -12,6 +12,8 @@ from bootstrapper._worker.sessions.link import LoginAttempt
 
 # After these the appliance has answered, so the outcome is known and the session usable.
 ANSWERED = (Kind.REJECTED, Kind.BUSY)
+# The note of a step whose pipeline, which nobody had asked for, has failed.
+SENT_AGAIN = "undone once, and sent again a line at a time, since the appliance asks questions"
 
 
 class GaveUp(ConnectionLost):

@@ -8,9 +8,10 @@ from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.job.model import ImpliedStep
 from bootstrapper._shared.protocol.events import Finding, Status
 from bootstrapper._shared.rendering.template_text import as_expression
+from bootstrapper._worker.ensure.device import SentTooFast
 from bootstrapper._worker.ensure.journal import Journal
 from bootstrapper._worker.ensure.plan import named
-from bootstrapper._worker.sessions.base import ANSWERED, Effect, OperationContext, TaskWait
+from bootstrapper._worker.sessions.base import ANSWERED, SENT_AGAIN, Effect, OperationContext, TaskWait
 from bootstrapper._worker.steps.declarations import Change, Declarations
 from bootstrapper._worker.steps.dry_run import NEEDS_CAPTURE
 from bootstrapper._worker.steps.run_context import RunContext
@@ -46,12 +47,32 @@ class EnsureRun(StepRun):
         self.state.leftovers.check(self.name, operation)
         for rotation in self.rotations:
             rotation.before_sending()
-        self._executor.act = lambda context: self._converge(operation, tag, context)
         try:
-            self._capture(self._executor.perform(operation))
+            try:
+                self._send(operation, tag)
+            except SentTooFast as failure:
+                self._send_again(failure, tag)
         except Failure as failure:
             raise self._undo(failure) from None
         return self._done()
+
+    def _send(self, operation: Operation, tag: str) -> None:
+        self._executor.act = lambda context: self._converge(operation, tag, context)
+        self._capture(self._executor.perform(operation))
+
+    def _send_again(self, failure: SentTooFast, tag: str) -> None:
+        """A line may have arrived in part, so all are taken back first."""
+        first = self._change
+        assert first
+        if self._try_undo(first):
+            raise failure
+        self._change = None
+        self._send(first.device.ensure, tag)
+        assert self._change
+        self._change.notes.append(SENT_AGAIN)
+
+    def _try_undo(self, change: Change) -> Failure | None:
+        return try_undo(lambda context: self.declarations.undo_step(change, context), self.state, self.run)
 
     def _converge(self, operation: Operation, tag: str, context: OperationContext) -> Reply:
         if self._change:  # It is a second try.
@@ -127,9 +148,7 @@ class EnsureRun(StepRun):
         if change is None:
             self._executor.unconfirmed = False
             return failure
-        obstacle = try_undo(
-            lambda context: self.declarations.undo_step(change, context), self.state, self.run
-        )
+        obstacle = self._try_undo(change)
         if obstacle is None:
             self._executor.unconfirmed = False
             extent = what_stays_unseen(change.journal) or "and read back"
@@ -150,7 +169,7 @@ class EnsureRun(StepRun):
 def try_undo(
     undo: Callable[[OperationContext], None], state: ApplianceState, run: RunContext
 ) -> Failure | None:
-    """Returns why it has failed. A connection that was lost unnoticed gets one more try."""
+    """Returns why it has failed. A connection that was lost unnoticed, or a pipeline, gets one more try."""
     context = OperationContext(run.undo_deadline, state.connection, step="undo", task_wait=TaskWait.ALWAYS)
     for is_last in (False, True):
         try:
@@ -160,7 +179,8 @@ def try_undo(
             if obstacle.kind in ANSWERED:
                 return obstacle
             state.connection.drop_session()
-            if is_last or obstacle.kind is not Kind.UNREACHABLE or not context.deadline.remaining:
+            may_pass = obstacle.kind is Kind.UNREACHABLE or isinstance(obstacle, SentTooFast)
+            if is_last or not (may_pass and context.deadline.remaining):
                 return obstacle
     return None
 

@@ -98,6 +98,9 @@ class Difference(Config, frozen=True, kw_only=True):
 
     is_authored = False
 
+    # Those that no reading shows, and that no undo can therefore take back.
+    unseen: frozenset[str] = frozenset()
+
 
 class _Switch(Operation, frozen=True, kw_only=True):
     shorthand = "enabled"

@@ -152,7 +152,7 @@ class Spec(spec.Spec, frozen=True, kw_only=True):
     def units(self, config: Config) -> list[ConfigLine]:
         lines = config.each_line()
         if self.config and self.config.as_file:
-            lines = [re.sub(r"^\s*[!#].*", "", line).expandtabs(1) for line in lines]
+            lines = ["" if line.lstrip().startswith(("!", "#")) else line.expandtabs(1) for line in lines]
         return list(config_lines(lines, self.blocks))
 
     def describe(self, operation: Operation) -> list[str] | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 from typing import Literal
 
 from bootstrapper._shared.errors import Mistake
@@ -50,10 +51,8 @@ class Rules(Model, frozen=True, kw_only=True):
     def under(self, path: Path) -> "Rules":
         if not path or self.inherited:
             return self
-        for pattern, rules in self.sections.items():
-            if re.fullmatch(pattern, path[0]):
-                return rules.under(path[1:])
-        return Rules()
+        found = whole_match(self.sections, path[0])
+        return self.sections[found.re.pattern].under(path[1:]) if found else Rules()
 
     def is_verbatim(self, text: str) -> bool:
         return matches(self.verbatim, text)
@@ -70,8 +69,8 @@ class Rules(Model, frozen=True, kw_only=True):
 
     def key_of(self, text: str) -> str | None:
         """The words before the value, of a setting that has only one."""
-        for pattern in self.single:
-            if found := re.match(f"(?:{pattern})(?= |$)", text):
+        for pattern in _compiled(self.single, "(?:{})(?= |$)"):
+            if found := pattern.match(text):
                 return found[0]
         return None
 
@@ -139,4 +138,16 @@ class Syntax(Model, frozen=True, kw_only=True):
 
 
 def matches(patterns: Iterable[str], text: str) -> bool:
-    return any(re.fullmatch(pattern, text) for pattern in patterns)
+    return whole_match(patterns, text) is not None
+
+
+def whole_match(patterns: Iterable[str], text: str) -> re.Match[str] | None:
+    for pattern in _compiled(tuple(patterns)):
+        if found := pattern.fullmatch(text):
+            return found
+    return None
+
+
+@cache
+def _compiled(patterns: tuple[str, ...], form: str = "{}") -> list[re.Pattern[str]]:
+    return [re.compile(form.format(pattern)) for pattern in patterns]

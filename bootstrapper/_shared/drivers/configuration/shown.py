@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from bootstrapper._shared.drivers.command_line.blocks import ConfigLine
-from bootstrapper._shared.drivers.configuration.rules import Path, Syntax
+from bootstrapper._shared.drivers.configuration.rules import Path, Syntax, matches
 
 _CLOSERS = ("end", "exit", "quit", "next", "top", "up")
 _IPV6 = re.compile(r"(?<!\S)[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*(?=/\d+|\s|$)")
@@ -173,6 +173,8 @@ class Configuration:
     def form_of(self, path: Path, typed: str) -> tuple[Path, str]:
         """Where and how a line is shown. Each of the driver's forms is tried in turn, until one is."""
         section = self.section(path)
+        if typed in section.lines or not matches(section.rules.forms, typed):
+            return path, typed
         text = typed
         for pattern, form in section.rules.forms.items():
             if text in section.lines:

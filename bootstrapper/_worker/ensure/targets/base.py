@@ -46,6 +46,10 @@ class BaseTarget:
         """An EditRefused, if a refusal names one of the edits and another way may be tried."""
         return failure
 
+    def without_pipeline(self, ensure: Any, failure: Failure) -> Operation | None:
+        """The same step, if the failure comes of sending lines ahead, which its author did not ask for."""
+        return None
+
     def unseen(self, ensure: Any, wanted: Sequence[Edit], shown: Shown) -> set[Item]:
         """The wanted lines that the appliance takes, and does not show as they are."""
         return set()

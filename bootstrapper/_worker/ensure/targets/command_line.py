@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
+from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
@@ -17,6 +18,7 @@ from bootstrapper._worker.sessions.base import OperationContext, Session
 from bootstrapper._worker.sessions.command_line.configurator import sender_for
 from bootstrapper._worker.sessions.command_line.modes import modes_of, quoted
 from bootstrapper._worker.sessions.command_line.pending_changes import PendingChanges
+from bootstrapper._worker.sessions.command_line.pipeline import OutOfStep
 from bootstrapper._worker.sessions.command_line.prompts import compile_all, first_match
 from bootstrapper._worker.sessions.command_line.reader import ConfigReader
 from bootstrapper._worker.sessions.command_line.transaction import ConfigTransaction
@@ -29,6 +31,8 @@ class Target(BaseTarget):
         assert spec.config.show
         self._config, self._show = spec.config, spec.config.show
         self._is_for_the_session: Callable[[str], bool] = lambda line: False
+        # A step's lines are asked for before its turn and in it, mostly by the same reading.
+        self._declared: WeakKeyDictionary[Shown, dict[tuple[str, ...], list[Edit]]] = WeakKeyDictionary()
 
     def read(
         self, session: Session, context: OperationContext, ensure: Ensure, roots: Collection[str]
@@ -44,6 +48,12 @@ class Target(BaseTarget):
         return ShownLines.parse(reader.units(text), self._config)
 
     def declared(self, ensure: Ensure, shown: Shown) -> list[Edit]:
+        known = self._declared.setdefault(shown, {})
+        if ensure.lines not in known:
+            known[ensure.lines] = self._read_lines(ensure, shown)
+        return known[ensure.lines]
+
+    def _read_lines(self, ensure: Ensure, shown: Shown) -> list[Edit]:
         assert isinstance(shown, ShownLines)
         # A configuration that is pasted as it was shown starts with such lines.
         headings = compile_all(each for each in self._config.ignore if each.startswith("^"))
@@ -61,8 +71,14 @@ class Target(BaseTarget):
 
     def operations(self, edits: Sequence[Edit], shown: Shown, ensure: Ensure) -> list[Operation]:
         assert isinstance(shown, ShownLines)
-        options = {name: getattr(ensure, name) for name in Difference.__struct_fields__}
-        return [replace(Difference(**options), lines=tuple(shown.lines_for(edits)))]
+        options = {name: getattr(ensure, name) for name in Config.__struct_fields__}
+        items = self.unseen(ensure, edits, shown)
+        unseen = frozenset(shown.typed(edit) for edit in edits if edit.item in items)
+        return [replace(Difference(**options), lines=tuple(shown.lines_for(edits)), unseen=unseen)]
+
+    def without_pipeline(self, ensure: Ensure, failure: Failure) -> Ensure | None:
+        is_cause = isinstance(failure, OutOfStep) and ensure.pipeline is None
+        return replace(ensure, pipeline=False) if is_cause else None
 
     def recover(self, session: Session, context: OperationContext, ensure: Ensure) -> None:
         declared = self._config.transaction_over(session.link.transport)
@@ -118,6 +134,6 @@ class Target(BaseTarget):
         first = next(iter(written), empty)
         answers = {question: answer for each in written for question, answer in each.answers.items()}
         accept = tuple(dict.fromkeys(pattern for each in written for pattern in each.accept))
-        return replace(
-            empty, answers=answers, accept=accept, transaction=first.transaction, confirm=first.confirm
-        )
+        pipeline = False if any(each.pipeline is False for each in (empty, *written)) else None
+        options = replace(empty, answers=answers, accept=accept, pipeline=pipeline)
+        return replace(options, transaction=first.transaction, confirm=first.confirm)

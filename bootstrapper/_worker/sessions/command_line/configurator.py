@@ -10,13 +10,15 @@ from bootstrapper._shared.drivers.api import Reply, Undone
 from bootstrapper._shared.drivers.command_line import operations
 from bootstrapper._shared.drivers.spec import CONSOLES
 from bootstrapper._shared.errors import Failure, Kind
-from bootstrapper._worker.sessions.base import Disconnect, OperationContext
+from bootstrapper._worker.sessions.base import SENT_AGAIN, Disconnect, OperationContext
 from bootstrapper._worker.sessions.command_line.config_sender import ConfigSender
 from bootstrapper._worker.sessions.command_line.modes import ModeHandler, quoted
 from bootstrapper._worker.sessions.command_line.pipeline import MOST_LINES, OutOfStep
 from bootstrapper._worker.sessions.command_line.read_back import ReadBack
 from bootstrapper._worker.sessions.command_line.reader import ConfigReader
 from bootstrapper._worker.sessions.command_line.transaction import ConfigTransaction
+
+_LOCKS_OUT = re.compile(r"(?<!\S)(deny|drop|discard|reject|shutdown|disable|access-group|access-class)(?!\S)")
 
 
 def configure(modes: ModeHandler, config: operations.Config, context: OperationContext) -> Reply:
@@ -57,13 +59,12 @@ def save(modes: ModeHandler, context: OperationContext) -> Reply:
 
 def send(config: operations.Config, sender: ConfigSender, context: OperationContext) -> Reply:
     declared = sender.modes.config.transaction
+    may_pipeline = _may_pipeline_unasked(config, sender)
     if declared and config.transaction is not False:
         transaction = ConfigTransaction(declared, config, sender, context)
         if transaction.begin():
             sender.enter_transaction(declared)
-            is_worth_it = len(sender.units) > MOST_LINES and sender.modes.link.transport not in CONSOLES
-            if config.pipeline is None and not config.answers:
-                sender.pipeline = is_worth_it and declared.pipeline
+            sender.pipeline |= may_pipeline
             try:
                 connected = transaction.complete()
             except Undone as undone:
@@ -71,6 +72,9 @@ def send(config: operations.Config, sender: ConfigSender, context: OperationCont
                     raise
                 return _without_pipeline(config, context)
             return _reply(sender, context, connected)
+    if may_pipeline and isinstance(config, operations.Difference):  # `ensure` takes back what has overrun.
+        sender.pipeline = True
+        sender.awaited.update(unit.number for unit in sender.units if _may_last(unit.line.strip(), config))
     try:
         connected = sender.send(context.deadline, context.disconnect)
         if context.disconnect is Disconnect.NONE:
@@ -82,6 +86,19 @@ def send(config: operations.Config, sender: ConfigSender, context: OperationCont
         context.effect.note = f"{words}; {context.effect.note}".removesuffix("; ")
         raise
     return _reply(sender, context, connected)
+
+
+def _may_pipeline_unasked(config: operations.Config, sender: ConfigSender) -> bool:
+    transport = sender.modes.link.transport
+    transaction = sender.modes.config.transaction_over(transport)
+    if config.pipeline is not None or config.answers or (transaction and not transaction.pipeline):
+        return False
+    return len(sender.units) > MOST_LINES and transport not in CONSOLES
+
+
+def _may_last(line: str, difference: operations.Difference) -> bool:
+    """Whether an undo might not take it back, if it were sent behind a line that is refused."""
+    return line in difference.unseen or bool(_LOCKS_OUT.search(line))
 
 
 def _verify(sender: ConfigSender, context: OperationContext) -> None:
@@ -110,8 +127,7 @@ def _verify(sender: ConfigSender, context: OperationContext) -> None:
 
 def _without_pipeline(config: operations.Config, context: OperationContext) -> Reply:
     """The author did not ask for one, so it must not be the cause of a failure."""
-    note = "undone once, and sent again a line at a time, since the appliance asks questions"
-    context.effect.note = note
+    context.effect.note = SENT_AGAIN
     session = context.sessions.session(context.deadline)
     return session.perform(msgspec.structs.replace(config, pipeline=False), context)
 
