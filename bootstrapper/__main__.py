@@ -66,6 +66,7 @@ def _work(*, is_standby: bool) -> int:
     finally:  # An import that fails is reported on the console too.
         if is_standby:
             standby.await_launch()
+    gc.freeze()
     return work()
 
 

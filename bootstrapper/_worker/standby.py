@@ -18,13 +18,11 @@ def warm_up() -> None:
 
 
 def _preparations() -> Iterator[object]:
-    from bootstrapper._shared.redaction.patterns import printed_secrets
     from bootstrapper._worker.transports.base import import_transport
 
     yield import_module("bootstrapper._worker.exchanges.http")
     yield import_module("bootstrapper._worker.sessions.command_line.session")
     yield import_transport("ssh")
-    yield list(printed_secrets("key", ()))  # This compiles the patterns.
 
 
 def await_launch() -> None:

@@ -79,7 +79,9 @@ _PRIVATE_KEYS = (
 _FREE_TEXT = re.compile(r"""(?:^|`)[^"`]*\b(?:description|remark|comments?|banner \w+) |step '[^']*$""")
 _LOOK_BACK = 300
 # The patterns are slow, so they see only the surroundings of these, to the end of a value and two lines more.
-_HINT = re.compile(r"(?:pass|pw|psk|phash|secret|key|token|auth|community|snmp|\$|://).{0,100}")
+_HINT = re.compile(
+    r"(?:pass|pw|psk|phash|secret|key(?!(?<=host key) of )|token|auth|community(?!-list)|snmp|\$|://).{0,100}"
+)
 _REST = re.compile(r"""(?:.{0,200}[^\s"<]{0,4000}.{0,2}\n?)(?:(?<=\n).{0,200}\n?){0,2}""")
 
 
