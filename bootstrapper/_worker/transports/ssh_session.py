@@ -8,6 +8,7 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import sha1
+from io import BytesIO
 from threading import TIMEOUT_MAX, Timer
 from typing import Any
 
@@ -71,6 +72,23 @@ def _last(old: list[str], offered: tuple[str, ...]) -> tuple[str, ...]:
     return (*(name for name in offered if name not in old), *old)
 
 
+class _BufferedSocket:
+    """paramiko asks twice for each packet, and in a fleet each call waits for the interpreter's lock."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self._unread = BytesIO()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._connection, name)
+
+    def recv(self, size: int) -> bytes:
+        if data := self._unread.read(size):
+            return data
+        self._unread = BytesIO(self._connection.recv(2**16))
+        return self._unread.read(size)
+
+
 class SshTransport(paramiko.Transport):
     # The old algorithms come last, so that a server which has better ones uses those.
     _preferred_kex = _last([*OLD_EXCHANGES], _Base._preferred_kex)
@@ -90,7 +108,8 @@ class SshTransport(paramiko.Transport):
         old = {"kex": [*OLD_EXCHANGES], "keys": [SHA1_RSA], "ciphers": OLD_CIPHERS, "macs": _OLD_MACS}
         disabled = {} if legacy else old
         disabled["keys"] = [*disabled.get("keys", []), *declined_host_keys]
-        super().__init__(connection, disabled_algorithms=disabled, default_window_size=_WINDOW_BYTES)
+        buffered: Any = _BufferedSocket(connection)
+        super().__init__(buffered, disabled_algorithms=disabled, default_window_size=_WINDOW_BYTES)
         self._asked_for_service = False
         self._socket_path: str | None = None
 
