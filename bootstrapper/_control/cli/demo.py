@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -100,6 +101,11 @@ def _show(result: Result) -> None:
 @click.option("--port", default=2022, show_default=True, type=click.IntRange(0, 65535))
 def practice(listen: str, port: int) -> None:
     """Serve the demo's simulated appliance over SSH, to try jobs on. Its factory login is admin, admin."""
+    # What the ledger knows of an appliance that has the port already must stay.
+    try:
+        socket.create_server((listen, port)).close()
+    except OSError as error:
+        raise Failure(Kind.LAUNCH_FAILED, f"cannot listen on {listen}:{port}: {error.strerror}") from None
     _forget(listen, port)
     os.execv(_PRACTICE[0], [*_PRACTICE, listen, str(port)])
 

@@ -25,6 +25,29 @@ def test_the_demo_creates_changes_finds_a_drift_and_deletes(cli):
     assert "no vlan 30 name cameras" in cli("logs", last["run"]).out
 
 
+def test_a_practice_appliance_that_cannot_listen_leaves_the_record_of_the_one_that_does(cli):
+    first = cli.start("practice", "--port", "0")
+    port = first.stdout.readline().rpartition(":")[2].strip()
+    job = cli.write(f"""
+        version: 1
+        name: vlans
+        secrets: {{admin: {{from: "file:admin", generate: true}}}}
+        appliances:
+          router:
+            driver: practice
+            host: 127.0.0.1
+            port: {port}
+            username: admin
+            factory_password: admin
+            password: "{{{{ secrets.admin }}}}"
+        steps:
+          - ensure: vlan 10 name servers
+    """)
+    cli("run", job).succeeded()
+    assert f"cannot listen on 127.0.0.1:{port}" in cli("practice", "--port", port).err
+    assert "withdraw: done (lines: 1 removed)" in cli("run", job, "--action", "delete").succeeded().err
+
+
 @pytest.mark.parametrize(
     "arguments",
     [
