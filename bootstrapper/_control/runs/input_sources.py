@@ -1,6 +1,7 @@
 """Reads a run's inputs, and a fleet's rows, from wherever the operator has them."""
 
 import logging
+import re
 import sys
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 STANDARD_INPUT = Path("-")
 # Of an inventory or a workbook. Ansible repeats a group's variables for each of its hosts.
 MAX_FILE = 128 * 2**20
+_WORD = re.compile(r"[^\W_]+")
 # A ZIP archive, and the container of .xls and of an encrypted workbook.
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -198,13 +200,28 @@ def _report_skipped(source: str, lines: list[str]) -> None:
         log.info("%s: skipped as a title or a comment: %s%s", source, ", ".join(lines[:20]), more)
 
 
+def _likely_input(name: str, inputs: Collection[str]) -> str | None:
+    """Words that both have do not count, or `ansible_port` would pass for a misspelt `ansible_user`."""
+    by_plain_name = {plain_name(each): each for each in inputs}
+    for close in get_close_matches(plain_name(name), by_plain_name):
+        likely = by_plain_name[close]
+        written, meant = _other_words(name, likely), _other_words(likely, name)
+        if not written or not meant or get_close_matches(written, [meant]):
+            return likely
+    return None
+
+
+def _other_words(name: str, other: str) -> str:
+    shared = _WORD.findall(other.lower())
+    return "".join(word for word in _WORD.findall(name.lower()) if word not in shared)
+
+
 def _report_extras(source: str, extras: Extras, not_given: Collection[str]) -> None:
     """Those that may be misspelt inputs come first, so that they are never cut off."""
-    inputs = {plain_name(name): name for name in not_given}
     doubtful, others = [], []
     for name in extras.names:
-        if likely := get_close_matches(plain_name(name[:80]), inputs, n=1):
-            doubtful.append(f"{name[:80]!r} (did you mean '{inputs[likely[0]]}'?)")
+        if likely := _likely_input(name[:80], not_given):
+            doubtful.append(f"{name[:80]!r} (did you mean '{likely}'?)")
         else:
             others.append(repr(name[:80]))
     if extras.names:

@@ -59,6 +59,22 @@ def test_a_misspelt_column_is_reported_first(each, notices):
     assert "no input of the job: 'rak' (did you mean 'rack'?), 'site'" in notices.text
 
 
+@pytest.mark.parametrize(
+    ("column", "hint"),
+    [
+        ("ansible_port", ""),
+        ("Ansible Become", ""),
+        ("ansible_usr", " (did you mean 'ansible_user'?)"),
+        ("ansibel_user", " (did you mean 'ansible_user'?)"),
+        ("ansible_user_name", " (did you mean 'ansible_user'?)"),
+    ],
+)
+def test_a_column_that_only_shares_a_word_with_an_input_is_no_misspelling(column, hint, notices):
+    job = job_with("name: string, ansible_user: {default: ops}")
+    read(job, f"name,{column}\ne1,x\n", ignore_extra=True)
+    assert notices.text.endswith(f"no input of the job: '{column}'{hint}\n")
+
+
 def test_a_line_with_a_cell_too_many_is_still_refused():
     assert "under no heading" in refusal(JOB, "name,site,address\ne1,Bern, West,a\n", ignore_extra=True)
 
