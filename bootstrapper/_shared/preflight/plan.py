@@ -8,7 +8,7 @@ import msgspec
 
 from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.drivers.catalog import Driver, find_driver
-from bootstrapper._shared.drivers.command_line.put import Put, without_credentials
+from bootstrapper._shared.drivers.command_line.put import without_credentials
 from bootstrapper._shared.drivers.render import prepare
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.model import Call, ImpliedStep, Job, Step
@@ -108,21 +108,23 @@ class _Planner:
         return any(map(self._scope.is_secret, uses)) or bool(captures & {None, *self._future_captures})
 
 
+def _masked(operation: str, key: str, value: Any) -> Any:
+    if operation == "put" and key == "url" and isinstance(value, str):
+        return without_credentials(value)
+    return value
+
+
 def _as_written(call: Call) -> list[str]:
     if isinstance(call.arguments, dict):
-        written = dict(call.arguments)
-        if call.operation == "put" and isinstance(written.get("url"), str):
-            written["url"] = without_credentials(written["url"])
+        written = {key: _masked(call.operation, key, value) for key, value in call.arguments.items()}
         return [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in written.items()]
     return [line for text in written_out(call.arguments) for line in text.splitlines()]
 
 
 def _arguments(name: str, operation: Operation) -> list[str]:
-    if isinstance(operation, Put) and operation.url:
-        operation = msgspec.structs.replace(operation, url=without_credentials(operation.url))
     lines = [str(name)]
     for field in msgspec.structs.fields(operation):
-        value = getattr(operation, field.name)
+        value = _masked(name, field.encode_name, getattr(operation, field.name))
         if value not in (None, {}, (), []):
             shown = msgspec.to_builtins(value, enc_hook=str)
             text = shown if isinstance(shown, str) else json.dumps(shown, ensure_ascii=False)
