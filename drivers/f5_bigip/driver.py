@@ -10,7 +10,19 @@ from functools import partial
 from typing import Any, ClassVar, Literal
 from urllib.parse import quote, unquote, urlsplit
 
-from bootstrapper.driver import Appliance, Failure, Kind, Mistake, Model, NotSent, Operation, Passing, Reply
+from bootstrapper.driver import (
+    Appliance,
+    Failure,
+    Kind,
+    Mistake,
+    Model,
+    NotSent,
+    Operation,
+    Passing,
+    Reply,
+    Switch,
+    decode_base64,
+)
 
 _UPLOADS = "/var/config/rest/downloads"
 # It refuses a request of more than 1 MiB.
@@ -143,10 +155,7 @@ class Upload(Operation, frozen=True, kw_only=True):
     def _data(self) -> bytes:
         if self.content is not None:
             return self.content.encode()
-        try:
-            return base64.b64decode("".join((self.base64 or "").split()), validate=True)
-        except ValueError:
-            raise Mistake("'base64' is not valid base64") from None
+        return decode_base64(self.base64 or "")
 
     def perform(self, appliance: Appliance) -> Reply:
         data = self._data()
@@ -222,17 +231,11 @@ def _remove(appliance: Appliance, file: str) -> None:
         appliance.note(f"a copy may be left in {_UPLOADS}")
 
 
-class Save(Operation, frozen=True, kw_only=True):
+class Save(Switch, frozen=True, kw_only=True):
     """Make the running configuration last through a reboot."""
 
-    shorthand = "enabled"
     idempotent = True
     saves = True
-
-    enabled: bool = True
-
-    def is_empty(self) -> bool:
-        return not self.enabled
 
     def perform(self, appliance: Appliance) -> Reply:
         unsaved = _unsaved(appliance)

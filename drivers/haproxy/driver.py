@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import ClassVar
 
-from bootstrapper.driver import Appliance, Duration, Mistake, Model, Operation, Reply, Style
+from bootstrapper.driver import Appliance, Duration, Mistake, Model, Operation, Reply, Style, Switch
 
 from .backend import Backend
 from .change import Change, Wanted
@@ -174,17 +174,11 @@ class ListMembers(_OnBackend, frozen=True, kw_only=True):
         return Reply(_listing(servers), changed=False)
 
 
-class Save(Operation, frozen=True, kw_only=True):
+class Save(Switch, frozen=True, kw_only=True):
     """Make HAProxy's file hold the members that its backends have now."""
 
-    shorthand = "enabled"
     idempotent = True
     saves = True
-
-    enabled: bool = True
-
-    def is_empty(self) -> bool:
-        return not self.enabled
 
     def preview(self, appliance: Appliance) -> list[str]:
         saver = Saver(appliance)

@@ -27,6 +27,7 @@ from bootstrapper.driver import (
     Style,
     Workspace,
     command_acts,
+    log_streams,
     require_program,
     script_acts,
 )
@@ -95,10 +96,7 @@ class Run(Operation, frozen=True, kw_only=True):
                 status = space.run(self._prepare(appliance, space), variables, appliance, output, errors)
         except OSError as error:
             raise Failure(Kind.INVALID_JOB, f"the worker cannot run `{self.command[0]}`: {error}") from None
-        if output.data:
-            appliance.log(output.end.rstrip("\n"))
-        if errors.data:
-            appliance.log("[standard error]\n" + errors.end.rstrip("\n"))
+        log_streams(appliance, output.end, errors.end)
         words = _last_error(output.end, errors.end)
         if status is None:
             flood = f", after more than {_LARGEST_REPLY >> 20} MiB of output" if output.is_cut else ""

@@ -6,7 +6,16 @@ from typing import ClassVar
 
 import yaml
 
-from bootstrapper.driver import Appliance, BadStatus, Mistake, Operation, Reply, Style, require_program
+from bootstrapper.driver import (
+    Appliance,
+    BadStatus,
+    Mistake,
+    Operation,
+    Reply,
+    Style,
+    log_streams,
+    require_program,
+)
 
 from .ansible import ANSIBLE
 from .deployment import Deployment, Outcome, SoftwareConfig, read_config
@@ -46,10 +55,7 @@ class Deploy(Operation, frozen=True, kw_only=True):
         config = read_config(self.config)
         outcome = _HOOKS[config.group].apply(self._deployment(config, appliance.action), appliance)
         stdout, stderr = appliance.redact(outcome.stdout), appliance.redact(outcome.stderr)
-        if stdout:
-            appliance.log(stdout.rstrip("\n"))
-        if stderr:
-            appliance.log("[standard error]\n" + stderr.rstrip("\n"))
+        log_streams(appliance, stdout, stderr)
         values = {each.name: outcome.outputs.get(each.name) for each in config.outputs or ()}
         values |= {"deploy_stdout": stdout, "deploy_stderr": stderr, "deploy_status_code": outcome.status}
         reply = Reply(json.dumps(values), outcome.status)

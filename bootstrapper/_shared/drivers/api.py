@@ -152,6 +152,14 @@ class Appliance(Protocol):
         """The text with its secrets masked, for an output that is of use without them."""
 
 
+def log_streams(appliance: Appliance, stdout: str, stderr: str) -> None:
+    """Add what a program has printed to the step's conversation."""
+    if stdout:
+        appliance.log(stdout.rstrip("\n"))
+    if stderr:
+        appliance.log("[standard error]\n" + stderr.rstrip("\n"))
+
+
 class Operation(Model, frozen=True, kw_only=True):
     """One thing that a step can ask for. Its annotated fields are the step's arguments."""
 
@@ -188,6 +196,17 @@ class Operation(Model, frozen=True, kw_only=True):
     def preview(self, appliance: Appliance) -> list[str] | None:
         """What `perform` would change, as lines that start with + or -. None if that cannot be told."""
         return None
+
+
+class Switch(Operation, frozen=True, kw_only=True):
+    """An operation that is written as `save: true`. With `false`, its step is skipped."""
+
+    shorthand = "enabled"
+
+    enabled: bool = True
+
+    def is_empty(self) -> bool:
+        return not self.enabled
 
 
 class NotSent(Passing):

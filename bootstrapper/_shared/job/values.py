@@ -1,5 +1,6 @@
 """The kinds of single value that a job holds, read as people write them."""
 
+import base64
 import re
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -45,6 +46,14 @@ def describe(value: object) -> str:
     if isinstance(value, list | tuple):
         return "a list"
     return "nothing" if value is None or value == "" else repr(str(value)[:60])
+
+
+def decode_base64(text: str) -> bytes:
+    """The bytes of an argument `base64`, which may be wrapped over several lines."""
+    try:
+        return base64.b64decode("".join(text.split()), validate=True)
+    except ValueError:
+        raise Mistake("'base64' is not valid base64", text) from None
 
 
 def as_list(value: Any) -> Sequence[Any]:

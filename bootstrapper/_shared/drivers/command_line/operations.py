@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar
 from msgspec import field
 
 from bootstrapper._shared.drivers import verbs
-from bootstrapper._shared.drivers.api import TIMER_SECONDS, Operation
+from bootstrapper._shared.drivers.api import TIMER_SECONDS, Operation, Switch
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.model import doc
 from bootstrapper._shared.job.values import CONTROL, Pattern, reads, to_duration, to_text
@@ -99,23 +99,14 @@ class Difference(Config, frozen=True, kw_only=True):
     is_authored = False
 
 
-class _Switch(Operation, frozen=True, kw_only=True):
-    shorthand = "enabled"
-
-    enabled: bool = True
-
-    def is_empty(self) -> bool:
-        return not self.enabled
-
-
-class Save(_Switch, frozen=True, kw_only=True):
+class Save(Switch, frozen=True, kw_only=True):
     """Make the running configuration last through a reboot."""
 
     idempotent = True
     saves = True
 
 
-class Reboot(_Switch, frozen=True, kw_only=True):
+class Reboot(Switch, frozen=True, kw_only=True):
     """Restart the appliance, and wait until it has gone and is ready again."""
 
 

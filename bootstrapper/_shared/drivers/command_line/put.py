@@ -1,6 +1,5 @@
 """The operation `put`, and its arguments."""
 
-import base64
 import posixpath
 import re
 from collections.abc import Collection, Mapping
@@ -11,7 +10,7 @@ from bootstrapper._shared.drivers.api import Operation
 from bootstrapper._shared.errors import Mistake, WrongType, unknown
 from bootstrapper._shared.job.files import JobFile
 from bootstrapper._shared.job.model import doc
-from bootstrapper._shared.job.values import CONTROL
+from bootstrapper._shared.job.values import CONTROL, decode_base64
 from bootstrapper._shared.redaction.redactor import MASK
 
 # Alone, after a prefix, or in a line of sha256sum or of BSD's sha256.
@@ -56,10 +55,7 @@ class Put(Operation, frozen=True, kw_only=True):
         """Of `content` or `base64`."""
         if self.content is not None:
             return self.content.encode()
-        try:
-            return base64.b64decode("".join((self.base64 or "").split()), validate=True)
-        except ValueError:
-            raise Mistake("'base64' is not valid base64") from None
+        return decode_base64(self.base64 or "")
 
     def digest(self) -> str:
         """`sha256`, as its digits alone and in lower case."""

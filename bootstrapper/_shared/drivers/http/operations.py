@@ -1,6 +1,5 @@
 """The operation that every HTTP driver offers, and its arguments."""
 
-import base64
 import re
 from typing import Annotated, Any
 
@@ -11,7 +10,7 @@ from bootstrapper._shared.errors import Mistake, WrongType
 from bootstrapper._shared.job.binding import Model
 from bootstrapper._shared.job.model import doc
 from bootstrapper._shared.job.unquoted import meaning_of
-from bootstrapper._shared.job.values import CONTROL, Pattern
+from bootstrapper._shared.job.values import CONTROL, Pattern, decode_base64
 
 Status = Annotated[int, Meta(ge=100, le=599)]
 _Repeatable = Annotated[bool | None, doc("Whether it is safe to send twice, if its method misleads.")]
@@ -30,13 +29,6 @@ def check_headers(headers: dict[str, str]) -> None:
             raise Mistake(f"the header '{name}' holds a line break or a control character", name)
 
 
-def decoded(text: str) -> bytes:
-    try:
-        return base64.b64decode("".join(text.split()), validate=True)
-    except ValueError:
-        raise Mistake("'base64' is not valid base64", text) from None
-
-
 class FormFile(Model, frozen=True, kw_only=True):
     shorthand = "content"
 
@@ -48,7 +40,7 @@ class FormFile(Model, frozen=True, kw_only=True):
     def data(self) -> bytes:
         if (self.content is None) == (self.base64 is None):
             raise Mistake("a file takes either 'content' or 'base64'")
-        return decoded(self.base64 or "") if self.content is None else self.content.encode()
+        return decode_base64(self.base64 or "") if self.content is None else self.content.encode()
 
 
 class HttpRequest(Operation, frozen=True, kw_only=True):
@@ -110,7 +102,7 @@ class HttpRequest(Operation, frozen=True, kw_only=True):
         if bodies and self.verb in ("GET", "HEAD"):
             raise Mistake(f"a {self.verb} has no body; name a 'method', or use 'query'", self.path)
         check_headers(self.headers)
-        decoded(self.base64 or "")
+        decode_base64(self.base64 or "")
         for file in self.files.values():
             check_headers({"Content-Type": file.type})
             file.data()

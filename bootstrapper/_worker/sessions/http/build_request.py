@@ -8,10 +8,11 @@ from urllib3 import encode_multipart_formdata
 
 from bootstrapper import __version__
 from bootstrapper._shared.drivers.http.messages import Outgoing
-from bootstrapper._shared.drivers.http.operations import HttpRequest, decoded
+from bootstrapper._shared.drivers.http.operations import HttpRequest
 from bootstrapper._shared.drivers.quoting import in_url
 from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.job.unquoted import NULL, meaning_of
+from bootstrapper._shared.job.values import decode_base64
 from bootstrapper._worker.sessions.http.origin import Origin
 
 _HEADERS = {"User-Agent": f"bootstrapper/{__version__}", "Accept": "application/json, */*;q=0.5"}
@@ -51,7 +52,7 @@ def _body(request: HttpRequest) -> tuple[bytes | None, str | None]:
     if request.body is not None:
         return request.body.encode(), "text/plain; charset=utf-8"
     if request.base64 is not None:
-        return decoded(request.base64), "application/octet-stream"
+        return decode_base64(request.base64), "application/octet-stream"
     if request.json is NULL and request.verb not in ("GET", "HEAD"):
         return b"null", "application/json"
     return None, None
