@@ -8,13 +8,16 @@ import pytest
 from jinja2.tests import TESTS as JINJA_TESTS
 
 from bootstrapper._control.cli.commands import bootstrapper
+from bootstrapper._control.watch import config as watch
+from bootstrapper._kit import transcript
 from bootstrapper._shared.drivers.command_line import config_spec, operations, spec
 from bootstrapper._shared.drivers.configuration.rules import Rules
-from bootstrapper._shared.drivers.http.operations import EnsureObject
+from bootstrapper._shared.drivers.http.operations import EnsureObject, HttpRequest
 from bootstrapper._shared.drivers.netconf.operations import EnsureXml
 from bootstrapper._shared.errors import Kind
 from bootstrapper._shared.job import model
 from bootstrapper._shared.job.binding import keys_of
+from bootstrapper._shared.protocol.result import Result
 from bootstrapper._shared.rendering.filters import FILTERS, TESTS
 from bootstrapper._shared.rendering.filters.addresses import QUERIES
 from tests.docs.interface import heat_schema
@@ -42,6 +45,7 @@ def listed(page, after):
     [
         ("jobs.md", "## The file", keys_of(model.Job)),
         ("jobs.md", "## Inputs", keys_of(model.Input)),
+        ("jobs.md", "## Appliances", keys_of(model.ApplianceEntry)),
         ("jobs.md", "| Common key", keys_of(model.Step)),
         ("declarations.md", "## Command lines", keys_of(operations.Ensure)),
         ("declarations.md", "## NETCONF", keys_of(EnsureXml)),
@@ -49,6 +53,15 @@ def listed(page, after):
         ("secrets.md", "# Secrets", keys_of(model.Secret)),
         ("runs.md", "## Commands", bootstrapper.list_commands(None)),
         ("runs.md", "| `error` | Meaning", Kind),
+        ("runs.md", "## The result", Result.__struct_fields__),
+        ("watch.md", "## The watch file", set(keys_of(watch.WatchFile)) - {"version"}),
+        ("watch.md", "| Key of `heat`", keys_of(watch.Heat)),
+        ("watch.md", "| Key of `autoscaling`", keys_of(watch.AutoScaling)),
+        ("http.md", "## `request`", set(keys_of(HttpRequest)) - {"files"}),
+        ("writing-drivers.md", "## Transcripts", keys_of(transcript.Transcript)),
+        ("writing-drivers.md", "### A connection", keys_of(transcript.ConnectionEntry)),
+        ("writing-drivers.md", "### An entry of a dialog", keys_of(transcript.ExchangeEntry)),
+        ("writing-drivers.md", "### A request", keys_of(transcript.RequestEntry)),
         ("heat.md", "| Property", heat_schema()["PROPERTIES"]),
         ("deployments.md", "| Property", heat_schema()["DEPLOYMENT_PROPERTIES"]),
         ("heat.md", "| Attribute ", heat_schema()["ATTRIBUTES"]),
@@ -57,11 +70,18 @@ def listed(page, after):
         ("command-line-drivers.md", "### Configuration", keys_of(config_spec.ConfigSpec)),
         ("command-line-drivers.md", "| Key of `rules`", keys_of(Rules)),
         ("command-line-drivers.md", "| Key of `transaction`", keys_of(config_spec.TransactionSpec)),
+        ("command-line-drivers.md", "| Key of `timer`", keys_of(config_spec.TimerSpec)),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_reference_table_has_all_that_the_code_has_and_no_more(page, after, names):
     assert listed(page, after) == set(names)
+
+
+def test_the_options_of_run_are_those_that_are_listed():
+    _, *options = bootstrapper.get_command(None, "run").params
+    names = {name for option in options if not option.hidden for name in option.opts}
+    assert listed("runs.md", "| Option of `run`") == names - {"--input"}
 
 
 @pytest.mark.parametrize(
