@@ -6,9 +6,10 @@ It stands in for faults of real devices that real FRR does not have.
 import re
 import socket
 import socketserver
-import threading
 import time
 from contextlib import suppress
+
+from tests.lab.serving import Serving
 
 VERSION = "FRRouting 8.4.4 (fake)"
 
@@ -69,7 +70,7 @@ class Line:
         return f"{self.fake.hostname}{self.mode}# "
 
 
-class FakeAppliance(socketserver.ThreadingTCPServer):
+class FakeAppliance(Serving, socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 64
 
@@ -85,14 +86,6 @@ class FakeAppliance(socketserver.ThreadingTCPServer):
         self.greet = lambda line: None
         self.echo = lambda line, command: line.send(command + "\n")
         self.show_prompt = lambda line: line.send(line.prompt)
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def on(self, pattern, handler):
         """`handler` is the reply's text, or a function of the line."""

@@ -1,7 +1,6 @@
 """A fake of Auto Scaling's lifecycle actions, which moto lacks. It hands every other call on to moto."""
 
 import json
-import threading
 import urllib.request
 import uuid
 from datetime import UTC, datetime
@@ -10,11 +9,13 @@ from urllib.parse import parse_qsl
 
 import botocore.validate
 
+from tests.lab.serving import Serving
+
 TRANSITIONS = {"join": "autoscaling:EC2_INSTANCE_LAUNCHING", "leave": "autoscaling:EC2_INSTANCE_TERMINATING"}
 ERROR = "<ErrorResponse><Error><Code>{}</Code><Message>{}</Message></Error></ErrorResponse>"
 
 
-class FakeHooks(ThreadingHTTPServer):
+class FakeHooks(Serving, ThreadingHTTPServer):
     def __init__(self, moto):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.moto = moto
@@ -22,14 +23,6 @@ class FakeHooks(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.waiting, self.answers, self.heartbeats = {}, [], []
         self.refusal = None
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def fire(self, transition, group, instance, **more):
         """The notice of a lifecycle action that now waits for its answer."""

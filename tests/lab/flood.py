@@ -10,6 +10,7 @@ from contextlib import suppress
 import psutil
 
 from tests.lab.command import PROGRAM
+from tests.lab.serving import Serving
 
 ENDLESS = {
     "lines": b"an entry in a log that never ends".ljust(78, b".") + b"\r\n",
@@ -25,7 +26,7 @@ def address(number):
     return f"127.1.{number // 250}.{number % 250 + 1}"
 
 
-class Flood(socketserver.ThreadingTCPServer):
+class Flood(Serving, socketserver.ThreadingTCPServer):
     """Start it inside `isolated_network()`. `kinds` says, by address, what `show log` or a GET brings."""
 
     daemon_threads = True
@@ -35,14 +36,6 @@ class Flood(socketserver.ThreadingTCPServer):
         super().__init__(("0.0.0.0", 0), None)
         self.port = self.server_address[1]
         self.kinds, self.protocol = kinds, protocol
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def finish_request(self, connection, _):
         kind = self.kinds[connection.getsockname()[0]]

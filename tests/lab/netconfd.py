@@ -58,7 +58,7 @@ _numbers = itertools.count()
 
 class Netconfd:
     def __init__(self, machine, user, *options):
-        self._machine, self.user = machine, user
+        self.user = user
         self.folder = machine.folder / f"netconfd-{next(_numbers)}"
         self.folder.mkdir()
         self.startup = self.folder / "startup.xml"

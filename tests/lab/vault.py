@@ -3,7 +3,6 @@
 import secrets
 import socket
 import subprocess
-import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -11,6 +10,7 @@ import hvac
 from hvac.exceptions import Forbidden, InvalidRequest
 
 from tests.lab import parts
+from tests.lab.serving import Serving
 from tests.lab.waiting import wait_until
 
 POLICY = 'path "secret/data/net/*" { capabilities = ["read", "create", "update"] }'
@@ -83,7 +83,7 @@ class VaultServer:
         return False
 
 
-class Gateway(ThreadingHTTPServer):
+class Gateway(Serving, ThreadingHTTPServer):
     """A fake load balancer before a real Vault. It answers with an error where a test tells it to."""
 
     def __init__(self, vault):
@@ -92,14 +92,6 @@ class Gateway(ThreadingHTTPServer):
         self.address = f"http://127.0.0.1:{self.server_port}"
         # Given the method and the path. Each returns a status to answer with, or None.
         self.before = self.after = lambda method, path: None
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
 
 class _Forwarder(BaseHTTPRequestHandler):

@@ -60,11 +60,6 @@ def paused(*names):
         resume(*names)
 
 
-def admin_environment():
-    """The administrator's OS_* variables."""
-    return layout.credentials("admin")
-
-
 def connect(user="demo"):
     """An openstacksdk connection as `demo` or `admin`, whatever the environment says."""
     import openstack
