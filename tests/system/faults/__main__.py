@@ -1,94 +1,71 @@
 """The fault campaign: `make faults`. docs/contributing/faults.md describes it."""
 
 import argparse
-import multiprocessing
-import queue
+import signal
 import sys
 import time
-import traceback
 from collections import Counter
+from contextlib import closing
 
-import pytest
-
-from tests.system.faults.plan import FAULTS, plan_for
-from tests.system.faults.trial import Verdict, hold_trial
-from tests.system.faults.world import a_world
-
-NOT_REACHED = "not reached"
-
-
-def lane(plans, verdicts):
-    try:
-        with a_world() as world:
-            for plan in iter(plans.get, None):
-                try:
-                    verdicts.put(hold_trial(world, plan))
-                except Exception as error:
-                    complaint = f"the campaign itself failed: {error!r}"
-                    verdicts.put(Verdict(plan, "?", "", [complaint], traceback.format_exc()))
-    except (pytest.skip.Exception, pytest.fail.Exception) as missing:
-        sys.exit(f"the campaign {missing}")
-
-
-def verdicts_on(plans, lanes):
-    waiting, ended = multiprocessing.Queue(), multiprocessing.Queue()
-    processes = [multiprocessing.Process(target=lane, args=(waiting, ended)) for _ in plans[:lanes]]
-    for process in processes:
-        process.start()
-    waiting.cancel_join_thread()
-    for plan in (*plans, *[None] * len(processes)):
-        waiting.put(plan)
-    while any(process.is_alive() for process in processes) or not ended.empty():
-        try:
-            yield ended.get(timeout=0.2)
-        except queue.Empty:
-            continue
+from tests.system.faults.campaign import verdicts_on
+from tests.system.faults.plan import FAULTS, JOBS, plan_for
 
 
 def table(verdicts):
-    counts = Counter((verdict.plan.fault, verdict.outcome) for verdict in verdicts)
-    outcomes = [outcome for outcome, _ in Counter(verdict.outcome for verdict in verdicts).most_common()]
-    rows = [["Fault", "Runs", *outcomes, "Bad"]]
-    for fault in FAULTS:
-        if own := [verdict for verdict in verdicts if verdict.plan.fault == fault]:
-            bad = sum(bool(verdict.complaints) for verdict in own)
-            rows.append([fault, len(own), *(counts[fault, outcome] or "" for outcome in outcomes), bad])
+    """How often each fault has struck in each job."""
+    counts = Counter((fault, verdict.plan.job) for verdict in verdicts for fault in verdict.struck)
+    runs = Counter(verdict.plan.job for verdict in verdicts)
+    bad = Counter(verdict.plan.job for verdict in verdicts if verdict.complaints)
+    rows = [["", *JOBS], ["---"] * (len(JOBS) + 1), ["Runs", *(runs[job] for job in JOBS)]]
+    rows += [[fault, *(counts[fault, job] or "" for job in JOBS)] for fault in FAULTS]
+    rows.append(["Bad runs", *(bad[job] for job in JOBS)])
     widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
     return "\n".join(
         f"| {' | '.join(str(cell).ljust(width) for cell, width in zip(row, widths, strict=True))} |"
         for row in rows
     )
 
 
-def main():
-    parser = argparse.ArgumentParser(prog="python -m tests.system.faults", description=__doc__)
-    parser.add_argument("--seed", default="1")
-    parser.add_argument("--runs", type=int, default=300)
-    parser.add_argument("--only", type=int, help="one run's number; all that it prints is shown")
-    parser.add_argument("--lanes", type=int, default=3, help="runs at a time")
-    options = parser.parse_args()
-    if min(options.runs, options.lanes) < 1:
-        parser.error("--runs and --lanes are at least 1")
-    numbers = [options.only] if options.only else range(1, options.runs + 1)
+def report(verdict, *, in_full):
+    if in_full:
+        print(verdict.printed, file=sys.stderr)
+    judgement = "BAD: " + "; ".join(verdict.complaints) if verdict.complaints else "ok"
+    print(f"{verdict.plan} {len(verdict.struck)} struck; {', '.join(verdict.story)}; {judgement}", flush=True)
+
+
+def campaign(options):
+    """Whether it has failed."""
+    numbers = options.only or range(1, options.runs + 1)
     began, verdicts = time.monotonic(), []
-    for verdict in verdicts_on([plan_for(options.seed, number) for number in numbers], options.lanes):
-        verdicts.append(verdict)
-        if options.only or verdict.complaints:
-            print(verdict.printed, file=sys.stderr)
-        judgement = "BAD: " + "; ".join(verdict.complaints) if verdict.complaints else "ok"
-        print(f"{verdict.plan} {verdict.outcome:18} {verdict.recovery:22} {judgement}", flush=True)
+    with closing(verdicts_on([plan_for(options.seed, each) for each in numbers], options.lanes)) as coming:
+        for verdict in coming:
+            verdicts.append(verdict)
+            report(verdict, in_full=bool(options.only or verdict.complaints))
     bad = sorted(verdict.plan.number for verdict in verdicts if verdict.complaints)
-    struck = sum(verdict.outcome != NOT_REACHED for verdict in verdicts)
+    struck = Counter(len(verdict.struck) for verdict in verdicts)
     print(f"\n{table(verdicts)}\n")
     print(
         f"seed {options.seed}: {len(verdicts)} of {len(numbers)} runs in {time.monotonic() - began:.0f} s;"
-        f" the fault struck in {struck}; {len(bad)} bad"
+        f" one fault struck in {struck[1]}, and two in {struck[2]}; {len(bad)} bad"
     )
     for number in bad:
         print(f"make faults SEED={options.seed} ONLY={number}")
     # A campaign whose faults miss would pass for nothing.
-    return bool(bad) or len(verdicts) < len(numbers) or (len(numbers) >= 20 and struck < len(numbers) / 2)
+    has_missed = len(numbers) >= 20 and struck[0] > len(numbers) / 2
+    return bool(bad) or len(verdicts) < len(numbers) or has_missed
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.system.faults", description=__doc__)
+    parser.add_argument("--seed", default="1")
+    parser.add_argument("--runs", type=int, default=300)
+    parser.add_argument("--only", type=int, nargs="+", help="runs' numbers; all that they print is shown")
+    parser.add_argument("--lanes", type=int, default=5, help="runs at a time")
+    options = parser.parse_args()
+    if min(options.runs, options.lanes, *(options.only or ())) < 1:
+        parser.error("--runs, --lanes and --only are at least 1")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    return campaign(options)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,12 @@
-"""What must hold whatever has gone wrong. Each check yields its complaints."""
+"""What must hold whatever has gone wrong. Each check yields its complaints, which start with its name."""
 
 import base64
 import os
 
-from tests.system.faults.site import ROUTER_LINES
+from tests.system.faults import configuration
+from tests.system.faults.appliances import logs_in
+
+_DECLARING = ("lists", "peer", "refused", "withdraw")
 
 
 def slack():
@@ -16,26 +19,71 @@ def rows_of(site, result):
 
 
 def false_success(site, result):
+    """On the host, for each step that the result calls done."""
     whole = result["status"] == "SUCCESS"
     for user, row in rows_of(site, result):
         if whole and row["status"] != "SUCCESS":
             yield f"false success: the row of {user.name} is {row['status']}"
-        done = {step["name"] for step in row["steps"] if whole or step["status"] == "done"}
-        effects = {
-            "count": lambda user=user: site.runs(user, "count"),
-            "mint": lambda user=user: site.has_token(user),
-            "password": lambda user=user: not site.world.opens(user, user.password),
-        }
-        for step, is_there in effects.items():
-            if step in done and not is_there():
+        done = {step["name"] for step in row["steps"] if step["status"] == "done"}
+        for step in site.plan.steps if whole else done:
+            if not _has_had_effect(site, user, step):
                 yield f"false success: '{step}' has had no effect for {user.name}"
-        if whole and (site.password(user) == user.password or site.password(user, ".pending")):
+        is_rotated = site.password(user) != user.password and not site.password(user, ".pending")
+        if whole and "password" in site.plan.steps and not is_rotated:
             yield f"false success: the rotation for {user.name} is not finished"
-    if whole and site.plan.shape == "one":
-        router = site.world.router
-        for name, text in (("running", router.running()), ("saved", router.saved())):
-            if not all(line in text for line in (*ROUTER_LINES, f"password {site.peer}")):
-                yield f"false success: the router's {name} configuration lacks a line"
+
+
+def _has_had_effect(site, user, step):
+    if step == "count":
+        return bool(site.runs(user, step))
+    if step == "mint":
+        return site.has_token(user)
+    if step == "password":
+        return not site.opens(user, user.password)
+    return site.uploaded(user).get(step) == site.uploads.get(step)
+
+
+def wrong_configuration(running, saved, expected):
+    for name, lines in (("running", running), ("saved", saved)):
+        if difference := configuration.difference(lines, expected):
+            yield f"wrong configuration: the {name} one {difference}"
+
+
+def false_undo(result, running, saved, before):
+    """Where a failure says that nothing of it is left."""
+    steps = [step for step in result["steps"] if step["name"] in _DECLARING]
+    if not steps or not all(map(_has_left_nothing, steps)):
+        return
+    if difference := configuration.difference(running, before):
+        yield f"false undo: the running configuration {difference}"
+    saves = {step["status"] for step in result["steps"] if step["name"] == "save"}
+    is_sure = result["error"] in ("rejected", "expectation_failed") and saves <= {"done", "not_run"}
+    if is_sure and "not saved" not in result["reason"] and saved != before:
+        yield f"false undo: the saved configuration {configuration.difference(saved, before)}"
+
+
+def _has_left_nothing(step):
+    is_taken_back = step.get("note", "").startswith(("undone", "nothing was sent", "no change"))
+    return is_taken_back or step["status"] in ("undone", "not_run", "skipped")
+
+
+def damage(running, saved, wholes):
+    """Even after a failure. `wholes` are the configurations before and after each change."""
+    if lost := frozenset.intersection(*wholes) - running:
+        yield f"damage: the running configuration {configuration.difference(frozenset(), lost)}"
+    if saved not in wholes:
+        nearest = min(wholes, key=lambda whole: len(whole ^ saved))
+        yield f"damage: the saved configuration {configuration.difference(saved, nearest)}"
+
+
+def broken_upload(site, *, settled):
+    for user in site.users:
+        found = site.uploaded(user)
+        for name, data in site.uploads.items():
+            if found.pop(name, None) not in (data, site.old_upload):
+                yield f"broken upload: '{name}' of {user.name} is neither the old file nor the new"
+        if settled and found:
+            yield f"broken upload: {user.name} is left with {min(found)}"
 
 
 def hang(seconds, allowed):
@@ -43,33 +91,33 @@ def hang(seconds, allowed):
         yield f"hang: it took {seconds:.0f} s, and had {allowed} s"
 
 
-def left_behind(world, cli, tokens, may_last):
-    """`may_last` is for a token that nobody could revoke: it must expire with the run."""
+def left_behind(world, cli, tokens):
+    """`tokens` has how long each may last: 0, unless nobody could revoke it."""
     if world.workers() or cli.workers():
         yield "left behind: a worker, or its folder"
-    for token in tokens:
-        if (left := world.seconds_left(token)) is not None and (may_last is None or left > may_last):
+    for token, may_last in tokens.items():
+        if (left := world.seconds_left(token)) is not None and left >= may_last:
             yield f"left behind: a Vault token, good for {left} s"
 
 
-def run_twice(site, results, chosen):
-    """`chosen` has a (user, step) for each repeat that the operator has asked for."""
-    announced = list(chosen)
-    for result in results:
-        for user, row in rows_of(site, result):
-            announced += [(user, step["name"]) for step in row["steps"] if "repeated" in step.get("note", "")]
+def run_twice(site, allowed):
+    """`allowed` has the count for each (user, step) that the operator has had repeated."""
     for user in site.users:
         for step in ("count", "mint"):
-            if (count := len(site.runs(user, step))) > 1 + announced.count((user, step)):
+            if (count := len(site.runs(user, step))) > allowed.get((user, step), 1):
                 yield f"run twice: '{step}' ran {count} times for {user.name}"
 
 
 def locked_out(site, *, settled):
     """Until a rotation is settled, the value that opens the appliance may be the pending one."""
-    for user in site.users:
+    for user in site.users if site.plan.has_host else ():
         stored = [site.password(user), *([] if settled else [site.password(user, ".pending")])]
-        if not any(site.world.opens(user, password) for password in stored if password):
+        if not any(site.opens(user, password) for password in stored):
             yield f"locked out: no stored password opens {user.name}"
+    router = site.world.router
+    is_due = settled and site.plan.has_router
+    if is_due and not logs_in(router.ssh_port, router.username, site.stored("router")):
+        yield "locked out: the stored password does not open the router"
 
 
 def leak(secrets, places):

@@ -1,79 +1,70 @@
-"""One run's job, accounts and secrets, and their real state, which is read without the product."""
+"""One run's accounts, files and secrets, and their real state, which is read without the product."""
 
 import os
 import secrets
+import shutil
 from contextlib import suppress
 
 import hvac
 
-from tests.system.faults.proxies import ADDRESS
+from tests.system.faults import configuration
+from tests.system.faults.appliances import logs_in
 
-ROUTER_LINES = (
-    "ip prefix-list EDGE seq 5 permit 10.0.0.0/8",
-    "ip prefix-list EDGE seq 10 permit 172.16.0.0/12",
-    "neighbor 192.0.2.9 remote-as 65001",
-)
-_STEPS = {
-    "lists": f"appliance: router, config: [{ROUTER_LINES[0]}, {ROUTER_LINES[1]}]",
-    "peer": f"appliance: router, config: [router bgp 65000, {ROUTER_LINES[2]},"
-    ' "neighbor 192.0.2.9 password {{ secrets.peer }}"]',
-    "save": "appliance: router, save: true",
-    "count": 'appliance: host, run: "sh count {{ secrets.peer }}"',
-    "mint": "appliance: host, run: sh mint, capture: {token: 'token=(\\w+)'}",
-    "password": 'appliance: host, set_password: "{{ secrets.admin }}"',
-}
+KEY_TEXT = f"the key is {configuration.PEER_SECRET}, and no other"
+_OLD_FILE = b"the version that was there before"
+# More than is sent in a few round trips.
+_IMAGE_BYTES = 300_000
 # Neither command is idempotent, and each leaves a line for every time that it has run.
 _SCRIPTS = {
-    "count": 'echo ran >> count.runs; echo "the key is $1"; . ./count.extra',
-    "mint": 't=$(od -An -N12 -tx1 /dev/urandom | tr -d " "); echo $t >> mint.runs;'
+    "count": 'echo ran >> tally/count; echo "the key is $1"; . ./count.extra',
+    "mint": 't=$(od -An -N12 -tx1 /dev/urandom | tr -d " "); echo $t >> tally/mint;'
     " echo token=$t; . ./mint.extra",
     ".profile": ". ./login.extra",
-    **dict.fromkeys(["count.runs", "mint.runs", "count.extra", "mint.extra", "login.extra"], ""),
+    **dict.fromkeys(["count.extra", "mint.extra", "login.extra"], ""),
+    **dict.fromkeys(["tally/count", "tally/mint"], ""),
 }
-PARALLEL = 2
 
 
 class Site:
     def __init__(self, world, plan, folder):
         self.world, self.plan = world, plan
-        self.files = folder / "store"
+        self.files = world.store_disk.folder / "secrets"
         self.files.mkdir()
         self._path = f"net/{secrets.token_hex(4)}"
-        shared = secrets.token_hex(9) if plan.shape == "shared" else None
-        self.users = [world.machine.user(shared) for _ in range(1 if plan.shape == "one" else 3)]
         self.peer = secrets.token_hex(9)
         self.put("peer", self.peer)
         self.put("router", world.router.password)
+        key = KEY_TEXT.replace(configuration.PEER_SECRET, self.peer)
+        contents = {"key": key.encode(), "image": os.urandom(_IMAGE_BYTES)}
+        self.uploads = {name: data for name, data in contents.items() if name in plan.steps}
+        self.old_upload = _OLD_FILE if plan.replaces else None
+        shared = secrets.token_hex(9) if plan.job == "shared fleet" else None
+        self.users = [world.host.user(shared) for _ in range(3 if plan.is_fleet else 1)]
         for user in self.users:
-            self.put(self._admin(user.name), user.password)
-            for name, text in _SCRIPTS.items():
-                (user.home / name).write_text(text)
-                os.chown(user.home / name, user.home.stat().st_uid, -1)
-        if plan.shape == "one":
-            world.clear_router()
+            self.put(self.admin(user.name), user.password)
+            self._furnish(user, folder / user.name)
+        if plan.has_router:
+            world.router.reset()
 
-    def job(self, seconds):
-        # Each account has an address of its own, or a fleet's rows would take turns.
-        address = "127.0.0.{{ 2 + (inputs.user[1:] | int) % 250 }}"
-        login = "host: '%s', port: %d, username: '%s', password: '{{ secrets.%s }}'"
-        router = (ADDRESS, self.world.to_router.port, self.world.router.username, "router")
-        host = (address, self.world.to_host.port, "{{ inputs.user }}", "admin")
-        lines = [
-            "version: 1",
-            f"timeout: {seconds}s",
-            "inputs: {user: {type: string, identity: true}}",
-            "secrets:",
-            f"  admin: {{from: '{self._reference(self._admin('{{ inputs.user }}'))}', rotate: true}}",
-            f"  token: {{from: '{self._reference('token-{{ inputs.user }}')}', captured: true}}",
-            f"  peer: {self._reference('peer')}",
-            f"  router: {self._reference('router')}",
-            "appliances:",
-            f"  host: {{driver: linux, {login % host}}}",
-            f"  router: {{driver: frr, {login % router}}}",
-            "steps:",
-            *(f"  - {{name: {step}, {_STEPS[step]}}}" for step in self.plan.steps),
-        ]
-        return "\n".join(lines) + "\n"
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for folder in (self.files, *(user.home for user in self.users)):
+            shutil.rmtree(folder)
+
+    def _furnish(self, user, tally):
+        """The tally is on another disk, so that it counts while the host's is full."""
+        tally.mkdir()
+        (user.home / "tally").symlink_to(tally)
+        (user.home / "files").mkdir()
+        for name, text in _SCRIPTS.items():
+            (user.home / name).write_text(text)
+        for name in self.uploads if self.old_upload else ():
+            (user.home / "files" / name).write_bytes(self.old_upload)
+        owner = user.home.stat().st_uid
+        for file in (*user.home.rglob("*"), *tally.iterdir()):
+            os.chown(file, owner, owner)
 
     def put(self, name, value):
         if self.plan.store == "vault":
@@ -88,14 +79,43 @@ class Site:
             return (self.files / f"{name}{suffix}").read_text()
         return None
 
+    def reference(self, name):
+        if self.plan.store == "vault":
+            return f"vault:secret/{self._path}/{name}#value"
+        return f"file:{self.files}/{name}"
+
+    def admin(self, username):
+        return "admin" if self.plan.job == "shared fleet" else f"admin-{username}"
+
     def password(self, user, suffix=""):
-        return self.stored(self._admin(user.name), suffix)
+        return self.stored(self.admin(user.name), suffix)
+
+    def opens(self, user, password):
+        return bool(password) and logs_in(self.world.host.ssh_port, user.name, password)
 
     def runs(self, user, step):
-        return (user.home / f"{step}.runs").read_text().split()
+        return (user.home / "tally" / step).read_text().split()
 
     def has_token(self, user):
         return [self.stored(f"token-{user.name}")] == self.runs(user, "mint")[-1:]
+
+    def uploaded(self, user):
+        """All that is in the folder, by name."""
+        found = {}
+        for file in (user.home / "files").iterdir():
+            with suppress(FileNotFoundError):  # The server's shell may be removing a draft.
+                found[file.name] = file.read_bytes()
+        return found
+
+    def configured(self, settings):
+        """The router's lines, once a job has put these settings over the others'."""
+        settings = {
+            start: rest.replace(configuration.PEER_SECRET, self.peer) for start, rest in settings.items()
+        }
+        return self.world.router.bare | set(configuration.lines_of(configuration.FOREIGN | settings))
+
+    def number_of(self, user):
+        return 100 + int(user.name[1:]) % 100
 
     def secrets(self):
         found = {self.peer, self.world.router.password}
@@ -103,11 +123,3 @@ class Site:
             found |= {user.password, self.password(user), self.password(user, ".pending")}
             found |= set(self.runs(user, "mint"))
         return found - {None}
-
-    def _admin(self, user):
-        return "admin" if self.plan.shape == "shared" else f"admin-{user}"
-
-    def _reference(self, name):
-        if self.plan.store == "vault":
-            return f"vault:secret/{self._path}/{name}#value"
-        return f"file:{self.files}/{name}"

@@ -1,149 +1,258 @@
-"""One run of the campaign: the job under its fault, a reap, a rerun, and the checks."""
+"""One run of the campaign: the job under its faults, what an operator would do next, and the checks."""
 
-import json
-import subprocess
+import shutil
 import tempfile
-import time
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 
 from tests.lab.command import Command
-from tests.system.faults import checks
-from tests.system.faults.meddler import Meddler
-from tests.system.faults.plan import Plan
+from tests.system.faults import checks, configuration
+from tests.system.faults.console import Console
+from tests.system.faults.jobs import job_text
+from tests.system.faults.plan import JOBS, Plan
 from tests.system.faults.proxies import ADDRESS
-from tests.system.faults.site import PARALLEL, Site
+from tests.system.faults.site import Site
 
-# A run whose fault lasts has to wait for its deadline, so it gets a short one.
-_SHORT_SECONDS, _AMPLE_SECONDS = 6, 120
+_PARALLEL = 2
 
 
 @dataclass(frozen=True)
 class Verdict:
     plan: Plan
-    # The first attempt's error, "success", or "not reached" if it ended before the fault's point.
-    outcome: str
-    recovery: str
+    # The names of the faults whose points were reached.
+    struck: list[str]
+    # Each command from the first fault's on, with its outcome.
+    story: list[str]
     complaints: list[str]
     printed: str = ""
 
 
-def hold_trial(world, plan):
-    with tempfile.TemporaryDirectory(dir=world.folder) as folder:
-        work = Path(folder) / "work"
-        work.mkdir()
-        with Command(work) as cli:
-            return _Trial(world, Site(world, plan, Path(folder)), cli).verdict()
+def hold_trial(world, plan, package=None):
+    """`package` is a folder with another copy of the product."""
+    with tempfile.TemporaryDirectory(dir=world.folder) as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        (folder / "work").mkdir()
+        cli = _command(world, plan, folder / "work", package)
+        try:
+            with Site(world, plan, folder) as site, cli:
+                return _Trial(site, cli).verdict()
+        except Exception as error:
+            error.add_note(cli.printed)
+            raise
+        finally:
+            shutil.rmtree(cli.home, ignore_errors=True)
+
+
+def _command(world, plan, folder, package):
+    cli = Command(folder)
+    cli.home = world.ledger_disk.folder / "home"
+    cli.environment = {k: v for k, v in cli.environment.items() if not k.lower().endswith("_proxy")}
+    cli.environment |= {"TMPDIR": str(folder), "BOOTSTRAPPER_HOME": str(cli.home)}
+    if package:
+        cli.environment["PYTHONPATH"] = str(package)
+    if plan.store == "vault":
+        cli.environment |= world.vault.approle() | {"VAULT_ADDR": f"http://{ADDRESS}:{world.to_vault.port}"}
+    return cli
 
 
 class _Trial:
-    def __init__(self, world, site, cli):
-        self._world, self._site, self._cli, self._plan = world, site, cli, site.plan
-        self._meddler = Meddler(world, site, cli)
-        self._rounds = len(site.users)
-        self._complaints, self._results, self._chosen, self._secrets = [], [], [], set()
-        cli.environment = {k: v for k, v in cli.environment.items() if not k.lower().endswith("_proxy")}
-        cli.environment["TMPDIR"] = str(cli.folder)
-        if self._plan.store == "vault":
-            cli.environment |= world.vault.approle() | {
-                "VAULT_ADDR": f"http://{ADDRESS}:{world.to_vault.port}"
-            }
+    def __init__(self, site, cli):
+        self._site, self._cli, self._plan, self._router = site, cli, site.plan, site.world.router
+        self._console = Console(site, cli)
+        self._complaints = self._console.complaints
+        self._story, self._secrets = [], set()
+        # The faults for each of the next commands.
+        self._turns = []
+        # How often the operator has let a step run, by (user, step).
+        self._allowed = {}
+        # The router's lines: as the current run must leave them, and before or after any change so far.
+        self._goal = site.configured({})
+        self._wholes = {self._goal}
+        self._running = self._saved = self._goal
+        if "image" in site.uploads:
+            (cli.folder / "image").write_bytes(site.uploads["image"])
 
     def verdict(self):
-        seconds = _SHORT_SECONDS if self._plan.lasts else _AMPLE_SECONDS
-        first = self._command(seconds, "run", self._cli.write(self._site.job(seconds)), *self._targets())
-        self._meddler.mend()
-        self._cli.printed += f"exchanges: {dict(self._meddler.exchanges)}\n"
-        self._command(_SHORT_SECONDS, "reap")
-        first = first or next(iter(self._command(_SHORT_SECONDS, "list")), None)
-        self._check_result(first, seconds)
-        if first and first["status"] == "IN_PROGRESS":
-            self._complaints.append("hang: the run has no result after a reap")
-        outcome = (first["error"] or "success") if self._meddler.has_struck else "not reached"
-        recovery = self._recover(first["run"])
-        self._complaints += checks.run_twice(self._site, self._results, self._chosen)
-        self._complaints += checks.locked_out(self._site, settled=True)
-        self._complaints += checks.leak(self._secrets | self._meddler.tokens, self._places())
-        return Verdict(self._plan, outcome, recovery, sorted(set(self._complaints)), self._cli.printed)
+        plan, site, console = self._plan, self._site, self._console
+        if plan.old:
+            self._finish(self._start("create", plan.old))
+            self._story.clear()
+        first, *others = plan.faults
+        self._turns = [[first], others] if first.is_fatal else [plan.faults]
+        if plan.job == "undo":
+            self._fail_and_go_back()
+        elif plan.job == "delete":
+            self._finish(self._start("delete", plan.old))
+        else:
+            result = self._start("update" if plan.old else "create", plan.new, plan.steps)
+            if plan.deletion != "instead":
+                self._finish(result)
+        if plan.deletion != "never":
+            self._finish(self._start("delete", plan.new))
+        self._complaints += checks.run_twice(site, self._allowed)
+        self._complaints += checks.broken_upload(site, settled=True)
+        self._complaints += checks.locked_out(site, settled=True)
+        self._complaints += checks.leak({*self._secrets, *console.tokens}, self._places())
+        struck = [fault.name for fault in console.struck]
+        return Verdict(plan, struck, self._story, sorted(set(self._complaints)), self._cli.printed)
+
+    def _fail_and_go_back(self):
+        """An undo that was cut off is finished by an UPDATE with the old lines."""
+        plan, before = self._plan, self._goal
+        result = self._start("update", plan.new, plan.steps)
+        if result and result["status"] == "SUCCESS":
+            self._complaints.append("false success: a step that had to fail has not")
+        is_back = result and result["error"] in ("rejected", "expectation_failed")
+        if plan.deletion != "instead" and not (is_back and self._running == self._saved == before):
+            self._finish(self._start("update", plan.old))
+
+    def _start(self, action, settings, steps=None):
+        """A new run's first result. None if its command was killed."""
+        if self._console.was_killed:
+            self._reap()
+        self._action, self._settings = action, settings
+        self._steps = steps or JOBS[self._plan.job].router_steps
+        before = self._running
+        is_settled = self._running == self._saved == self._goal
+        self._aim_at({} if action == "delete" else settings)
+        faults = self._next_faults()
+        arguments = ["run", self._job(faults), "--action", action, *self._targets()]
+        result = self._attempt(action, arguments, faults)
+        is_declared = self._plan.job in ("create", "update", "delete", "undo")
+        if result and result["error"] and is_declared and is_settled:
+            self._complaints += checks.false_undo(result, self._running, self._saved, before)
+        return result
+
+    def _aim_at(self, settings):
+        site = self._site
+        if self._plan.is_fleet:
+            rows = [configuration.of_row(site.number_of(user)).items() for user in site.users]
+            for count in range(1, len(rows) + 1):
+                for some in combinations(rows, count):
+                    settings = dict(setting for row in some for setting in row)
+                    self._wholes.add(site.configured(settings))
+        self._goal = site.configured(settings)
+        self._wholes.add(self._goal)
+
+    def _finish(self, result):
+        """Once the faults are over, one rerun must do, and one more if that asks about an unknown outcome."""
+        if result is None and self._plan.reaps:
+            result = self._reap()
+        is_calm = has_chosen = False
+        while not (result and self._is_over(result)):
+            open_steps = self._open_steps(result) if result else []
+            if open_steps and not has_chosen:
+                has_chosen = is_calm = True
+                result = self._rerun([], "--unknown", self._choose(open_steps))
+            elif not is_calm:
+                faults = self._next_faults()
+                is_calm = not faults
+                result = self._rerun(faults)
+            else:
+                self._complaints.append(f"not recovered: {result and result['reason']}")
+                return
+        if self._plan.has_router:
+            self._complaints += checks.wrong_configuration(self._running, self._saved, self._goal)
+
+    def _is_over(self, result):
+        """A DELETE is refused if the run before it has declared nothing."""
+        is_refused = self._action == "delete" and result["error"] == "invalid_job" and not result["run"]
+        return is_refused or result["status"] == "SUCCESS"
+
+    def _rerun(self, faults, *options):
+        earlier_job = self._job_text
+        job = ["--job", self._job(faults)]
+        if not self._console.run_id:  # It has ended before there was a record.
+            arguments = ["run", job[1], "--action", self._action, *self._targets()]
+            return self._attempt("run again", arguments, faults)
+        arguments = ["rerun", self._console.run_id, *options, *(job if self._job_text != earlier_job else [])]
+        return self._attempt(" ".join(["rerun", *options]), arguments, faults)
+
+    def _next_faults(self):
+        return self._turns.pop(0) if self._turns else []
+
+    def _job(self, faults):
+        self._job_text = job_text(self._site, self._settings, self._steps, Console.seconds_for(faults))
+        return self._cli.write(self._job_text)
 
     def _targets(self):
         names = [user.name for user in self._site.users]
-        if self._plan.shape == "one":
+        if not self._plan.is_fleet:
             return "-i", f"user={names[0]}"
-        return "--each", self._cli.write("\n".join(["user", *names]), name="rows.csv"), "--parallel", PARALLEL
+        rows = self._cli.write("\n".join(["user", *names]), name="rows.csv")
+        return "--each", rows, "--parallel", _PARALLEL
 
-    def _recover(self, run):
-        more_time = ["--job", self._cli.write(self._site.job(_AMPLE_SECONDS))]
-        rerun = ["rerun", run, *(more_time if self._plan.lasts and self._results[0]["error"] else [])]
-        result, recovery = self._command(_AMPLE_SECONDS, *rerun), "rerun"
-        self._check_result(result, _AMPLE_SECONDS)
-        if result and result["error"] == "outcome_unknown":
-            recovery = f"rerun --unknown {self._choose(result)}"
-            result = self._command(_AMPLE_SECONDS, "rerun", run, *recovery.split()[1:])
-            self._check_result(result, _AMPLE_SECONDS)
-        if not result or result["status"] != "SUCCESS":
-            self._complaints.append(f"not recovered: {result and result['reason']}")
-        return recovery
+    def _attempt(self, title, arguments, faults):
+        result = self._console(*arguments, faults=faults)
+        self._story.append(f"{title}: {(result['error'] or 'success') if result else 'killed'}")
+        self._look(result)
+        return result
 
-    def _choose(self, result):
+    def _reap(self):
+        """The killed command's result, if it has a record."""
+        console = self._console
+        console("reap")
+        console.wait_for_standby()
+        result = console("show", console.run_id) if console.run_id else None
+        if result and result["status"] == "IN_PROGRESS":
+            self._complaints.append("hang: the run has no result after a reap")
+        self._look(result)
+        return result
+
+    def _look(self, result):
+        """The checks that hold after any command."""
+        site = self._site
+        if self._plan.has_router:
+            self._running, self._saved = self._router.running_lines(), self._router.saved_lines()
+            bootable = configuration.parse(self._router.last_saved())
+            self._complaints += checks.damage(self._running, bootable, self._wholes)
+        if result and result["run"] and self._plan.has_host:
+            self._complaints += checks.false_success(site, result)
+        if not (result and result["status"] == "SUCCESS"):  # After a success comes the stricter form.
+            self._complaints += checks.locked_out(site, settled=False)
+        if not self._console.was_killed:
+            self._complaints += checks.left_behind(site.world, self._cli, self._console.tokens)
+        self._complaints += checks.broken_upload(site, settled=False)
+        self._secrets |= site.secrets()
+
+    def _open_steps(self, result):
+        """Those about which a rerun asks."""
+        if not result["run"]:
+            return []
+        return [
+            (user, step["name"])
+            for user, row in checks.rows_of(self._site, result)
+            for step in row["steps"]
+            if row["error"] == "outcome_unknown"
+            and step["status"] == "failed"
+            and step["name"] in ("count", "mint")
+        ]
+
+    def _choose(self, open_steps):
         """As an operator would, by looking at the appliance. One choice has to serve all the rows."""
         site = self._site
-        open_steps = [
-            (user, step["name"])
-            for user, row in checks.rows_of(site, result)
-            for step in row["steps"]
-            if row["error"] == "outcome_unknown" and step["status"] == "failed"
-        ]
         missing = [
             (user, step)
             for user, step in open_steps
             if not (site.has_token(user) if step == "mint" else site.runs(user, step))
         ]
+        for user, step in missing:
+            self._allowed[user, step] = len(site.runs(user, step)) + 1
         if missing == open_steps:
-            self._chosen += [(user, step) for user, step in missing if step == "mint"]
             return "repeat"
         for user, step in missing:
             if step == "count":  # By hand. The product itself repeats a capture that it lacks.
-                (user.home / "count.runs").write_text("ran\n")
+                (user.home / "tally/count").write_text("ran\n")
         return "skip"
 
-    def _command(self, seconds, *arguments):
-        """Its JSON, or None if it was killed."""
-        began, allowed = time.monotonic(), seconds * self._rounds
-        process = self._meddler.launcher = self._cli.start(*arguments, "--json")
-        try:
-            out, err = process.communicate(timeout=allowed + 60 + checks.slack())
-        except subprocess.TimeoutExpired:
-            process.kill()
-            out, err = process.communicate()
-        self._cli._started.remove(process)
-        self._cli.printed += f"$ bootstrapper {' '.join(map(str, arguments))}\n{err}{out}"
-        self._complaints += checks.hang(time.monotonic() - began, allowed)
-        if "Traceback" in err or "the worker crashed" in out:
-            self._complaints.append(f"crash: in '{arguments[0]}'")
-        if process.returncode < 0:
-            return None
-        value = json.loads(out)
-        if "run" in arguments[0] and (process.returncode == 0) != (value["status"] == "SUCCESS"):
-            self._complaints.append(f"false success: exit code {process.returncode} for {value['status']}")
-        return value
-
-    def _check_result(self, result, seconds):
-        plan, site = self._plan, self._site
-        if result and result not in self._results:
-            self._results.append(result)
-            self._complaints += checks.false_success(site, result)
-        self._complaints += checks.locked_out(site, settled=False)
-        unrevoked = plan.fault in ("kill launcher", "kill both", "store fails")
-        may_last = seconds * self._rounds + checks.slack() if unrevoked else None
-        self._complaints += checks.left_behind(self._world, self._cli, self._meddler.tokens, may_last)
-        self._secrets |= site.secrets()
-
     def _places(self):
-        files = [file for file in self._cli.folder.rglob("*") if file.is_file()]
+        cli = self._cli
+        files = [file for folder in (cli.folder, cli.home) for file in folder.rglob("*") if file.is_file()]
         files += self._site.files.glob(".*")
         return {
-            "what was printed": self._cli.printed.encode(),
-            "a signal, or the worker's console, arguments or environment": b"\n".join(self._meddler.seen),
+            "what was printed": cli.printed.encode(),
+            "a signal, or the worker's console, arguments or environment": b"\n".join(self._console.seen),
             **{file.name: file.read_bytes() for file in files},
         }
