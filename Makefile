@@ -35,7 +35,8 @@ test-crowd: .venv/installed-dev
 SEED ?= 1
 RUNS ?= 300
 faults: .venv/installed-dev
-	$(BIN)/python -m tests.system.faults --seed $(SEED) --runs $(RUNS) $(if $(ONLY),--only $(ONLY))
+	$(BIN)/python -m tests.system.faults --seed $(SEED) --runs $(RUNS) $(if $(ONLY),--only $(ONLY)) \
+		$(if $(PLANT),--plant '$(PLANT)')
 
 # `make test-vm` has a few. Each pair runs on FRR and on netconfd, once whole and once with killed workers.
 PAIRS ?= 200

@@ -9,6 +9,7 @@ from contextlib import closing
 
 from tests.system.faults.campaign import verdicts_on
 from tests.system.faults.plan import FAULTS, JOBS, plan_for
+from tests.system.faults.plants import PLANTS, has_caught, hunt
 
 
 def table(verdicts):
@@ -55,17 +56,33 @@ def campaign(options):
     return bool(bad) or len(verdicts) < len(numbers) or has_missed
 
 
+def planted(options):
+    """Whether a bug has gone unnoticed."""
+    missed = []
+    for check in PLANTS if options.plant == "all" else [options.plant]:
+        verdicts = []
+        for verdict in hunt(check, options.seed, options.lanes):
+            verdicts.append(verdict)
+            report(verdict, in_full=False)
+        is_caught = any(has_caught(verdict, check) for verdict in verdicts)
+        print(f"'{check}' has {'caught' if is_caught else 'MISSED'} its bug in {len(verdicts)} runs\n")
+        if not is_caught:
+            missed.append(check)
+    return bool(missed)
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.system.faults", description=__doc__)
     parser.add_argument("--seed", default="1")
     parser.add_argument("--runs", type=int, default=300)
     parser.add_argument("--only", type=int, nargs="+", help="runs' numbers; all that they print is shown")
     parser.add_argument("--lanes", type=int, default=5, help="runs at a time")
+    parser.add_argument("--plant", choices=[*PLANTS, "all"], help="show that this check catches its bug")
     options = parser.parse_args()
     if min(options.runs, options.lanes, *(options.only or ())) < 1:
         parser.error("--runs, --lanes and --only are at least 1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    return campaign(options)
+    return planted(options) if options.plant else campaign(options)
 
 
 if __name__ == "__main__":

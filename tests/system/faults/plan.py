@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from tests.system.faults import configuration
@@ -138,6 +139,7 @@ def plan_for(seed, number):
     )
 
 
+@cache
 def _round_of(seed, count):
     """A job and a first fault for each of 20 runs. They are dealt, so that a short campaign has them all."""
     chance = random.Random(f"{seed}/round {count}")
