@@ -214,8 +214,10 @@ def _start_of(item: Item) -> Item:
     return Item(item.path, " ".join(item.text.split(" ")[:2]))
 
 
-def undo(journal: Journal, device: Device) -> None:
-    """Take back all that the journal has. It then has what is left, which is nothing unless this raises."""
+def undo(whole: Journal, journal: Journal, device: Device) -> None:
+    """Take back `whole`, also for a second time. `journal` has what is left: nothing, unless this raises."""
+    journal.keep_in_force(whole, device.read())
+    journal.lists = dict(whole.lists)
     for _ in range(_PASSES):
         inverse = Convergence(*journal.inverse())
         try:
@@ -223,8 +225,9 @@ def undo(journal: Journal, device: Device) -> None:
         finally:
             journal.extend(inverse.journal)
         journal.lists.clear()
-        # These stay for others' lines that have come since, or because they cannot be removed.
         shown = device.read()
+        journal.keep_in_force(whole, shown)
+        # These stay for others' lines that have come since, or because they cannot be removed.
         journal.added = {item: edit for item, edit in journal.added.items() if not shown.is_permanent(item)}
         journal.removed = {
             item: edit for item, edit in journal.removed.items() if not shown.is_permanent(item)

@@ -1,7 +1,7 @@
 """What has been changed on an appliance, as its readings show: for the result, and for an undo."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bootstrapper._shared.protocol.state import OwnedLine, Path
 from bootstrapper._worker.ensure.ownership import Books
@@ -70,6 +70,19 @@ class Journal:
         self.resent |= later.resent
         self.unseen |= later.unseen
         self.lists = later.lists | self.lists
+
+    def copy(self) -> "Journal":
+        return replace(self, added=dict(self.added), removed=dict(self.removed), lists=dict(self.lists))
+
+    def keep_in_force(self, whole: "Journal", shown: Shown) -> None:
+        """Have just those changes, of its own and of `whole`, that the reading still shows.
+
+        A restart takes back what is not saved, which may be the change, or a part of its undo.
+        """
+        added = {item: edit for item, edit in self.added.items() if item not in whole.removed}
+        removed = {item: edit for item, edit in self.removed.items() if item not in whole.added}
+        self.added = {item: edit for item, edit in (whole.added | added).items() if item in shown}
+        self.removed = {item: edit for item, edit in (whole.removed | removed).items() if item not in shown}
 
     def inverse(self) -> tuple[Goal, Books]:
         """An undo is an `ensure` of what was removed, by a job that owns what was added."""

@@ -85,6 +85,11 @@ class ApplianceConnection:
         return self._session is not None
 
     @property
+    def has_restarted(self) -> bool:
+        """A part of it has, behind the open session, and what that has lost is yet to be repeated."""
+        return self._session is not None and self._session.link.has_restarted
+
+    @property
     def templates(self) -> list[object]:
         """The values of its keys, as the job has written them."""
         return list(written_keys(self._entry).values())

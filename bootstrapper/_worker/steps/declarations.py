@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from dataclasses import replace as replace_field
 from functools import cache, cached_property
 
 from msgspec.structs import replace
@@ -39,6 +40,10 @@ class Change:
     # As in the last plan.
     left: dict[Item, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    # The books as the step had them when it was done, with the lines that it has withdrawn.
+    books_after: Books = field(default_factory=Books)
+    # The journal as it was before the first try at an undo.
+    to_undo: Journal | None = None
 
     @property
     def journal(self) -> Journal:
@@ -58,7 +63,10 @@ class Declarations:
         self._shown: Shown | None = None
         # Of the steps that are done.
         self.journal = Journal()
+        self._to_undo: Journal | None = None
         self._last: LiveDevice | None = None
+        # Lines that have gone, but that a restart would bring back. They stay in the state until a save.
+        self._still_saved: dict[Item, OwnedLine] = {}
         self._roots: set[str] = set()
         self._all_claims: list[Callable[[Item], bool]] | None = None
 
@@ -137,9 +145,12 @@ class Declarations:
         change.left = convergence.run(acting).left
         device.shown = acting.read()
 
-    def finish(self, change: Change) -> None:
+    def finish(self, change: Change, *, needs_save: bool = False) -> None:
         self._shown = shown = change.device.read()
         goal, books = change.convergence.goal, self._books
+        if needs_save:
+            change.books_after = Books(dict(books.owned))
+            self._still_saved |= {item: books.owned[item] for item in goal.leaving}
         books.release(goal.leaving, shown)
         change.notes += _notes_on_left(
             {item: why for item, why in change.left.items() if item not in books.owned}
@@ -158,21 +169,41 @@ class Declarations:
         self.journal.extend(change.journal)
         self._last = change.device
 
+    def restore(self, change: Change, context: OperationContext) -> bool:
+        """Bring a step that is done about again, after a restart. True if anything was sent."""
+        self._shown = None
+        change.device.renew(context)
+        goal = replace_field(change.convergence.goal, resend=set(), obstacles=set())
+        again = Convergence(goal, change.books_after.copy(), reserve=change.convergence.reserve)
+        again.run(change.device)
+        return again.journal.has_changes
+
+    def settle(self) -> None:
+        """After a save, or at the end of a job that has none: what has gone does not come back."""
+        if self._still_saved:
+            self._still_saved.clear()
+            self._store()
+
     def undo_step(self, change: Change, context: OperationContext) -> None:
         """What is left if this fails stays in the step's journal."""
         self._shown = None
         if change.has_sent:
             change.device.renew(context)
             change.convergence.read(change.device)
-            self._undo(change.journal, change.books_before, change.device)
+            change.to_undo = change.to_undo or change.journal.copy()
+            self._undo(change.to_undo, change.journal, change.books_before, change.device)
             self._leftovers.declaration_ended(self._keeper.id, is_whole=False)
         self._books = change.books_before
 
-    def undo_all(self, context: OperationContext) -> None:
-        """The steps that are done."""
-        if self._last and self._first_books:
-            self._last.renew(context)
-            self._undo(self.journal, self._first_books, self._last)
+    def undo_all(self, context: OperationContext, *, may_be_saved: bool) -> None:
+        """The steps that are done. After a restart, it may be called again."""
+        if not (self._last and self._first_books):
+            return
+        if self._to_undo is None:
+            self._to_undo = self.journal.copy()
+            self._still_saved = (self._still_saved | self._books.owned) if may_be_saved else {}
+        self._last.renew(context)
+        self._undo(self._to_undo, self.journal, self._first_books, self._last)
 
     @property
     def changed(self) -> bool | None:
@@ -186,12 +217,12 @@ class Declarations:
         if self._first_books is not None and not self._run.work.dry_run:
             self._keeper.share()
 
-    def _undo(self, journal: Journal, books: Books, device: LiveDevice) -> None:
-        if journal.has_changes:
+    def _undo(self, whole: Journal, journal: Journal, books: Books, device: LiveDevice) -> None:
+        if whole.has_changes:
             # Until it is over, a line of either side may be there.
             self._books = Books(self._books.owned | books.owned, books.guarded)
             self._store(is_changing=True)
-            undo(journal, device)
+            undo(whole, journal, device)
         self._books = books
         self._store()
 
@@ -289,7 +320,8 @@ class Declarations:
 
     def _store(self, *, is_changing: bool = False) -> None:
         if not self._run.work.dry_run:
-            self._keeper.store(self._books, self._appliance.address.known_as, is_changing=is_changing)
+            books = Books(self._still_saved | self._books.owned, self._books.guarded)
+            self._keeper.store(books, self._appliance.address.known_as, is_changing=is_changing)
 
 
 def _notes_on_left(left: dict[Item, str]) -> list[str]:

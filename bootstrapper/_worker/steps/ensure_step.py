@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from bootstrapper._shared.drivers.api import Operation, Reply, Undone
 from bootstrapper._shared.errors import Failure, Kind
@@ -17,6 +18,7 @@ from bootstrapper._worker.steps.dry_run import NEEDS_CAPTURE
 from bootstrapper._worker.steps.run_context import RunContext
 from bootstrapper._worker.steps.step import ApplianceState, StepRun
 from bootstrapper._worker.steps.templates import when_is_false
+from bootstrapper._worker.steps.unsaved import Declared
 
 
 @dataclass
@@ -90,7 +92,11 @@ class EnsureRun(StepRun):
     def _done(self) -> tuple[Status, str]:
         assert self._change
         change, state, journal = self._change, self.state, self._change.journal
-        self.declarations.finish(change)
+        needs_save = self._appliance.session(self.run.deadline).needs_save
+        self.declarations.finish(change, needs_save=needs_save)
+        if needs_save:
+            restore = partial(self.declarations.restore, change)
+            self._appliance.unsaved.add_declared(Declared(self.name.name, restore, self.declarations.settle))
         state.leftovers.step_done(self.name, change.device.ensure, Effect())
         self._diff = journal.diff()
         is_resumed = state.resume.is_unknown(self.name) or state.resume.is_unsaved(self.name)
@@ -169,18 +175,19 @@ class EnsureRun(StepRun):
 def try_undo(
     undo: Callable[[OperationContext], None], state: ApplianceState, run: RunContext
 ) -> Failure | None:
-    """Returns why it has failed. A connection that was lost unnoticed, or a pipeline, gets one more try."""
-    context = OperationContext(run.undo_deadline, state.connection, step="undo", task_wait=TaskWait.ALWAYS)
-    for is_last in (False, True):
+    """Returns why it has failed. It starts anew after a lost connection, a restart, or lost input."""
+    connection = state.connection
+    context = OperationContext(run.undo_deadline, connection, step="undo", task_wait=TaskWait.ALWAYS)
+    for is_last in (False, False, True):
         try:
             context.deadline.retry(lambda: undo(context), when=lambda failure: failure.kind is Kind.BUSY)
             return None
         except Failure as obstacle:
-            if obstacle.kind in ANSWERED:
-                return obstacle
-            state.connection.drop_session()
-            may_pass = obstacle.kind is Kind.UNREACHABLE or isinstance(obstacle, SentTooFast)
-            if is_last or not (may_pass and context.deadline.remaining):
+            may_pass = connection.has_restarted or isinstance(obstacle, SentTooFast)
+            if obstacle.kind not in ANSWERED:
+                connection.drop_session()
+                may_pass |= obstacle.kind is Kind.UNREACHABLE
+            if is_last or not may_pass or not context.deadline.remaining:
                 return obstacle
     return None
 

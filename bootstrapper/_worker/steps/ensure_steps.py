@@ -1,6 +1,7 @@
 """The `ensure` steps of a run together: what has left the job is withdrawn, and a failure takes them back."""
 
 from collections.abc import Collection, Iterator, Mapping
+from functools import partial
 from itertools import takewhile
 
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.job.model import ImpliedStep, Step
 from bootstrapper._shared.protocol.events import Status, StepEnded, StepName
 from bootstrapper._shared.rendering.render import Scope
+from bootstrapper._worker.sessions.base import OperationContext
 from bootstrapper._worker.steps.declarations import Declarations
 from bootstrapper._worker.steps.ensure_step import EnsureRun, try_undo, what_is_left, what_stays_unseen
 from bootstrapper._worker.steps.rotation import Rotation
@@ -66,26 +68,37 @@ class EnsureSteps:
             remarks.append(f"'ensure' is undone, but not {_names(lasting)}")
         failure.reason = "; ".join(filter(None, [failure.reason, *remarks]))
 
-    def close(self) -> list[bool | None]:
+    def close(self, *, failed: bool) -> list[bool | None]:
         """For each appliance, whether the steps have changed it."""
         for declarations in self._declarations.values():
+            if not failed:
+                declarations.settle()
             declarations.close()
         return [declarations.changed for declarations in self._declarations.values()]
 
 
 def _undo_on(declarations: Declarations, state: ApplianceState, run: RunContext) -> str:
     """Take back the steps that are done. Returns what the run's reason must add."""
-    if obstacle := try_undo(declarations.undo_all, state, run):
+    save = state.saved_by
+    undo = partial(declarations.undo_all, may_be_saved=save is not None)
+    if obstacle := try_undo(undo, state, run):
         return f"{_names(state.declared)} could not be undone: {what_is_left(declarations.journal, obstacle)}"
     note = what_stays_unseen(declarations.journal) or "read back"
     for name in state.declared:
         run.reporter.report(StepEnded(name, Status.UNDONE, note=note))
-    if not (save := state.saved_by):
+    if not save:
         return ""
     if state.has_half_change:
         return "the undo is not saved, since that would keep half a change"
-    obstacle = try_undo(lambda context: state.save_again(save, context), state, run)
-    return f"the undo is not saved: {obstacle}" if obstacle else ""
+
+    def save_undo(context: OperationContext) -> None:
+        undo(context)  # A restart since then has brought back what was saved.
+        state.save_again(save, context)
+
+    if obstacle := try_undo(save_undo, state, run):
+        return f"the undo is not saved: {obstacle}"
+    declarations.settle()
+    return ""
 
 
 def _names(steps: list[StepName]) -> str:

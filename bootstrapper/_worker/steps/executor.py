@@ -204,6 +204,12 @@ class StepExecutor:
                 except Failure as failure:
                     kind = lost.kind if self.unconfirmed else failure.kind
                     raise Failure(kind, f"{lost}; and then: {failure}") from None
+            except Failure as failure:
+                is_cause = failure.kind is Kind.REJECTED and self.appliance.has_restarted
+                if not (is_cause and idempotent) or self._reconnections == _RECONNECTIONS:
+                    raise
+                self._reconnections += 1
+                self.appliance.context.notify(f"trying again, since a part has restarted: {failure}")
 
     @property
     def _disconnect(self) -> Disconnect:

@@ -145,7 +145,7 @@ class JobRunner:
             state.leftovers.finish(changed=changed)
             if failed and digest:
                 self._run.reporter.report(Surveyed(str(name), digest))
-        self._changed = [*answers, *(self._ensure.close() if self._ensure else ())]
+        self._changed = [*answers, *(self._ensure.close(failed=failed) if self._ensure else ())]
 
     def _prove_passwords(self) -> None:
         for rotation in self._rotations:

@@ -59,7 +59,7 @@ class ApplianceState:
         self.needs_login = False
         # A step that has failed may have left a part of its lines.
         self.has_half_change = False
-        # What has saved the change of an `ensure`.
+        # What has saved the change of an `ensure`, or may have, though it has failed.
         self.saved_by: Operation | None = None
 
     @property
@@ -212,9 +212,9 @@ class StepRun:
         finally:
             if executor.has_started:
                 changes.after(operation, executor.changed)
+            if executor.has_started and saves and self.state.declared:
+                self.state.saved_by = Save() if isinstance(operation, SetPassword) else operation
         leftovers.step_done(self.name, operation, executor.effect)
-        if saves and self.state.declared:
-            self.state.saved_by = Save() if isinstance(operation, SetPassword) else operation
         if not (
             appliance.spec.only_reads(operation) or operation.never_changes or self.step.operation == "save"
         ):

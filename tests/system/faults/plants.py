@@ -57,16 +57,16 @@ PLANTS = {
     # What a reboot has lost is not sent again.
     "wrong configuration": Plant(
         "_worker/steps/unsaved.py",
-        "in self._steps[self._first_lost(sessions, deadline) :]:",
-        "in []:",
+        "if first <= index < len(self._steps):",
+        "if False:",
         "config",
         "reboot",
     ),
     # An undo forgets the lines that the change has removed.
     "false undo": Plant(
-        "_worker/steps/declarations.py",
-        "            undo(journal, device)\n",
-        "            journal.removed.clear()\n            undo(journal, device)\n",
+        "_worker/ensure/journal.py",
+        "(whole.removed | removed).items() if item not in shown}",
+        "{}.items()}",
         "undo",
         "reboot",
     ),
@@ -86,11 +86,11 @@ PLANTS = {
         "upload",
         "full appliance",
     ),
-    # The launcher does not watch the deadline.
+    # A short timeout is not taken at its word.
     "hang": Plant(
-        "_control/lifecycle.py",
-        "is_late = attempt.now() > attempt.started + seconds + grace",
-        "is_late = False",
+        "_shared/protocol/attempt.py",
+        "deadline=now + job.timeout,",
+        "deadline=now + max(job.timeout, 600),",
         "config",
         "receiver fails",
     ),

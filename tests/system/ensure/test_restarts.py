@@ -1,0 +1,129 @@
+"""A restart takes FRR back to what was saved, at moments that `ensure` and its undo must survive."""
+
+import pytest
+
+from bootstrapper._shared.protocol.events import Status, StepEnded, unpacked
+from tests.lab.frr import DAEMONS
+from tests.lab.logins import kill_logins
+
+pytestmark = pytest.mark.vm
+
+OLD = "router bgp 65000\n neighbor 192.0.2.1 remote-as 65001\n"
+NEW = "router bgp 65000\n neighbor 192.0.2.2 remote-as 65002\n"
+SAVE = {"name": "save", "save": True}
+TEST = {"name": "test", "run": "show version", "expect": "another version"}
+LOOK = {"name": "look", "run": "show running-config staticd"}
+
+
+class Killed(BaseException):
+    """Ends the worker where it stands."""
+
+
+def restart(router, *daemons):
+    router.restart(*daemons)
+    for daemon in daemons:
+        router.inside("vtysh", "--daemon", daemon, "--boot")
+
+
+def reboot(router):
+    kill_logins(router, router.username)
+    restart(router, *DAEMONS)
+
+
+def kill(_):
+    raise Killed
+
+
+FAULTS = pytest.mark.parametrize(
+    "fault", [reboot, lambda router: restart(router, "bgpd")], ids=["all", "bgpd"]
+)
+
+
+@pytest.fixture
+def after(direct, site, monkeypatch):
+    """Has a fault strike once, when a step is reported with this status."""
+    due, send = {}, direct.send
+
+    def send_and_strike(signal):
+        receipt = send(signal)
+        for event in unpacked([signal.event]):
+            if isinstance(event, StepEnded) and (fault := due.pop((event.step.name, event.status), None)):
+                fault(site.router)
+        return receipt
+
+    monkeypatch.setattr(direct, "send", send_and_strike)
+    return lambda step, status, fault: due.update({(step, status): fault})
+
+
+def peers(site):
+    """Running, and saved."""
+    texts = (site.shown(), site.router.saved())
+    return [[line.split()[1] for line in text.splitlines() if "remote-as" in line] for text in texts]
+
+
+def killed_before_its_save(lab, after, text, action):
+    after("look", Status.DONE, kill)
+    with pytest.raises(Killed):
+        lab(text, LOOK | {"actions": [action]}, SAVE, action=action)
+
+
+@pytest.mark.parametrize(("action", "left"), [("UPDATE", ["192.0.2.2"]), ("DELETE", [])])
+def test_a_withdrawal_that_was_not_saved_is_made_again_by_the_next_run(lab, site, after, action, left):
+    lab(OLD, SAVE).succeeded()
+    killed_before_its_save(lab, after, NEW, action)
+    assert peers(site) == [left, ["192.0.2.1"]]
+    restart(site.router, *DAEMONS)
+    lab(NEW, SAVE, action=action).succeeded()
+    assert peers(site) == [left, left]
+
+
+def test_a_line_whose_withdrawal_is_saved_is_no_longer_the_jobs(lab, site):
+    lab(OLD, SAVE).succeeded()
+    lab.update(NEW, SAVE, TEST, on_failure="keep").failed("expectation_failed")
+    lab.by_hand(OLD)
+    lab.delete(NEW, SAVE).succeeded()
+    assert peers(site) == [["192.0.2.1"]] * 2
+
+
+@FAULTS
+def test_what_an_earlier_run_has_sent_is_sent_again_after_a_restart(lab, site, after, fault):
+    lab(OLD, SAVE).succeeded()
+    killed_before_its_save(lab, after, NEW, "UPDATE")
+    after("look", Status.DONE, fault)
+    done = lab.update(NEW, LOOK, SAVE).succeeded()
+    assert done.json["steps"][0]["note"] == "no change"
+    assert peers(site) == [["192.0.2.2"]] * 2
+
+
+@FAULTS
+def test_an_undo_that_a_restart_has_lost_is_made_again_before_it_is_saved(lab, site, after, fault):
+    lab(OLD, SAVE).succeeded()
+    after("peer", Status.UNDONE, fault)
+    failed = lab.update({"name": "peer", "ensure": NEW}, SAVE, TEST)
+    assert "not saved" not in failed.failed("expectation_failed")
+    assert peers(site) == [["192.0.2.1"]] * 2
+
+
+@FAULTS
+def test_a_change_that_a_restart_has_taken_back_counts_as_undone(lab, site, after, fault):
+    lab(OLD, SAVE).succeeded()
+    after("test", Status.FAILED, fault)
+    assert lab.update(NEW, TEST, SAVE).statuses[0] == "undone"
+    assert peers(site) == [["192.0.2.1"]] * 2
+
+
+def test_an_undo_that_was_not_saved_leaves_the_lines_in_the_state(lab, site, after):
+    lab(OLD, SAVE).succeeded()
+    after("peer", Status.UNDONE, kill)
+    with pytest.raises(Killed):
+        lab.update({"name": "peer", "ensure": NEW}, SAVE, TEST)
+    restart(site.router, *DAEMONS)
+    lab.delete(OLD, SAVE).succeeded()
+    assert peers(site) == [[], []]
+
+
+def test_a_save_that_has_missed_a_daemon_is_made_again(lab, site, after):
+    lab(OLD, SAVE).succeeded()
+    after("look", Status.DONE, lambda router: restart(router, "bgpd"))
+    lab(LOOK, SAVE, name="another").succeeded()
+    assert peers(site) == [["192.0.2.1"]] * 2
