@@ -10,22 +10,16 @@ from contextlib import suppress
 from queue import SimpleQueue
 from threading import Thread
 
+from tests.lab.serving import Serving
 
-class DelayingProxy(socketserver.ThreadingTCPServer):
+
+class DelayingProxy(Serving, socketserver.ThreadingTCPServer):
     daemon_threads = True
 
     def __init__(self, target_port, round_trip):
         super().__init__(("127.0.0.1", 0), None)
         self.port = self.server_address[1]
         self._target_port, self._round_trip = target_port, round_trip
-
-    def __enter__(self):
-        Thread(target=self.serve_forever, daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def finish_request(self, near, _):
         time.sleep(self._round_trip)  # TCP's handshake

@@ -7,13 +7,14 @@ import re
 import socket
 import socketserver
 from contextlib import suppress
-from threading import Thread
+
+from tests.lab.serving import Serving
 
 NEGOTIATION = re.compile(rb"\xff[\xfb-\xfe].|\xff\xfa.*?\xff\xf0", re.DOTALL)
 LINE_BYTES = 80
 
 
-class QuickFake(socketserver.ThreadingTCPServer):
+class QuickFake(Serving, socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 1000
 
@@ -22,14 +23,6 @@ class QuickFake(socketserver.ThreadingTCPServer):
         self.port = self.server_address[1]
         self.configured = {}
         self.replies = {b"show version": b"FRRouting 8.4.4 (fake)\r\n"}
-
-    def __enter__(self):
-        Thread(target=self.serve_forever, daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def offer_log(self, size):
         """The command that prints so many bytes, and the number on their last line."""

@@ -17,13 +17,10 @@ from bootstrapper._worker.ensure.targets.base import BaseTarget
 from bootstrapper._worker.ensure.targets.xml_tree import Node, ShownXml, XmlReader, head_of
 from bootstrapper._worker.ensure.targets.yang import Schema
 from bootstrapper._worker.sessions.base import OperationContext, Session
-from bootstrapper._worker.sessions.netconf.client import NetconfClient
+from bootstrapper._worker.sessions.netconf.client import WITH_DEFAULTS, NetconfClient
 from bootstrapper._worker.sessions.netconf.confirmed_commit import cancel_unconfirmed
 from bootstrapper._worker.sessions.netconf.session import NetconfSession
 
-_ALL = (
-    '<with-defaults xmlns="urn:ietf:params:xml:ns:yang:ietf-netconf-with-defaults">report-all</with-defaults>'
-)
 _OPERATION = ' nc:operation="{}"'
 _NETCONFD = r"netconfcentral\.org/ns/yuma"
 # iana-crypt-hash: a server stores the hash of such a value.
@@ -55,7 +52,7 @@ class Target(BaseTarget):
         sections = self._sections(self._get(which) if tops else ())
         defaults: frozenset[Item] = frozenset()
         if tops and self._client.has(r"with-defaults:.*also-supported=[^&]*report-all(?!-)"):
-            everything = (node.item for node in self._get(which + _ALL))
+            everything = (node.item for node in self._get(which + WITH_DEFAULTS))
             defaults = frozenset(item for item in everything if item.text not in sections.get(item.path, ()))
         return ShownXml(sections, self._reader.shapes, defaults)
 

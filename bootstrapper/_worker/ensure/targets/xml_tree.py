@@ -15,9 +15,8 @@ from bootstrapper._shared.errors import Mistake
 from bootstrapper._shared.protocol.state import Path
 from bootstrapper._worker.ensure.shown import Edit, Item, Sections, Shown
 from bootstrapper._worker.ensure.targets.yang import Schema, Shape
+from bootstrapper._worker.sessions.netconf.diff import USUAL_KEYS
 
-# For a server that does not offer its modules.
-_USUAL_KEYS = ("name", "id", "key", "index", "ip")
 _PREFIXED = re.compile(r"([A-Za-z_][\w.-]*):(?=[A-Za-z_])")
 _NUMBER = re.compile(r"[-+]?[0-9]{1,20}(\.[0-9]{1,18})?")
 _PARSER = etree.XMLParser(
@@ -85,7 +84,7 @@ class XmlReader:
         parent = heads[-2].partition("{")[0] if len(heads) > 1 else ""
         if shape := self._schema.shape(namespace, parent, name, leaves):
             return shape
-        if leaves and leaves[0] in _USUAL_KEYS and not len(element[0]):
+        if leaves and leaves[0] in USUAL_KEYS and not len(element[0]):
             return Shape("list", (leaves[0],))
         return Shape("container" if leaves else "leaf")
 

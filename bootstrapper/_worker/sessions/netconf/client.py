@@ -35,7 +35,7 @@ _PROBE_SECONDS = (0.2, 2, None)
 # How long the server has to say hello first. A tenth of the try's time, if that is more.
 _HELLO_SECONDS = 1.5
 _WAITS_FOR_HELLO = "netconf waits for our hello"
-_DEFAULTS = (
+WITH_DEFAULTS = (
     '<with-defaults xmlns="urn:ietf:params:xml:ns:yang:ietf-netconf-with-defaults">report-all</with-defaults>'
 )
 
@@ -210,7 +210,7 @@ class NetconfClient:
         names = dict.fromkeys(map(_selection, tops or ()))
         subtree = f'<filter type="subtree">{"".join(names)}</filter>' if names else ""
         # Otherwise a value that was set to its default may seem not to be there.
-        defaults = _DEFAULTS if names and self.has(r"with-defaults:.*report-all(?!-)") else ""
+        defaults = WITH_DEFAULTS if names and self.has(r"with-defaults:.*report-all(?!-)") else ""
         request = f"<get-config><source><{source}/></source>{subtree}{defaults}</get-config>"
         return markup.elements(self.ask(request, deadline, logged=False))
 

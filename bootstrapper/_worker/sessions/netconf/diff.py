@@ -10,7 +10,8 @@ from xml.etree.ElementTree import Element
 
 from bootstrapper._shared.drivers.netconf.markup import BASE, name_of
 
-_USUAL_KEYS = ("name", "id", "key", "index", "ip")
+# What tells the entries of a list apart, where no schema does.
+USUAL_KEYS = ("name", "id", "key", "index", "ip")
 _REMOVALS = ("delete", "remove")
 # iana-crypt-hash: a server stores the hash of such a value.
 _CLEAR_TEXT = "$0$"
@@ -21,7 +22,7 @@ def difference(wanted: Iterable[Element], have: Iterable[Element], default: str,
     index: defaultdict[tuple[str, str | None], list[Element]] = defaultdict(list)
     for element in have:
         index[name_of(element), None].append(element)
-        for key in (child for child in element if name_of(child) in _USUAL_KEYS):
+        for key in (child for child in element if name_of(child) in USUAL_KEYS):
             index[name_of(element), _value(key)].append(element)
     lines = []
     for element in wanted:
@@ -67,7 +68,7 @@ def _operation(element: Element) -> str | None:
 
 def _key(element: Element) -> Element | None:
     """A list entry's keys come first."""
-    is_key = len(element) and name_of(element[0]) in _USUAL_KEYS and not len(element[0])
+    is_key = len(element) and name_of(element[0]) in USUAL_KEYS and not len(element[0])
     return element[0] if is_key and not _operation(element[0]) else None
 
 
