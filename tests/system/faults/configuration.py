@@ -52,6 +52,12 @@ def drawn(chance, edition):
     return settings
 
 
+def long_lists(edition):
+    """Enough to add, and to remove, for `ensure` to send lines ahead."""
+    numbers = range(40 * edition, 40 * edition + 50)
+    return {(f"bgp community-list standard L{number} seq 5",): f"permit 65000:{number}" for number in numbers}
+
+
 def of_row(number):
     """The settings of a fleet's row, on a router that the rows share."""
     return {

@@ -122,6 +122,8 @@ def plan_for(seed, number):
     if any(fault.name == "full store" for fault in faults):
         store = "file"
     old, new = (configuration.drawn(chance, edition) for edition in (0, 1))
+    if job in ("create", "update", "delete", "undo") and number % 3 == 0:
+        old, new = old | configuration.long_lists(0), new | configuration.long_lists(1)
     deletion = "never"
     if job in ("create", "update", "undo"):
         deletion = chance.choice(["never", "never", "after", "instead"])
