@@ -127,8 +127,7 @@ class SftpTarget:
         """
         client, draft = self._client, self._draft_in(self._folder)
         is_long = transfer.size is None or transfer.size > _SHORT_BYTES
-        if is_long or self._found:
-            self._remove_old_drafts()
+        self._remove_old_drafts()
         guard = upload_shell.DraftGuard(self._session, draft) if is_long else None
         try:
             file = client.create(draft, sftp.SFTP_FLAG_EXCL, mode & stat.S_IRWXU)

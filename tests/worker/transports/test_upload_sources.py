@@ -161,6 +161,21 @@ def test_a_cut_connection_leaves_no_draft_for_long(machine, host, way):
     wait_until(lambda: list(host.user.home.iterdir()) == [host.file])
 
 
+@by("plain sftp")
+def test_a_short_new_file_takes_away_the_draft_of_an_upload_that_was_cut(machine, host):
+    host.file.unlink()
+    is_cut = threading.Event()
+    head = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % len(DATA)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(host.put, host.url(raw(head, DATA[:-1], lambda: is_cut.wait(60) and b"")))
+        wait_until(host.has_draft)
+        kill_logins(machine, host.user.name)
+        is_cut.set()
+    assert host.has_draft()
+    host.put(StoredFile.holding(b"new"))
+    assert host.contents() == {"fw": b"new"}
+
+
 @by("sftp", slow=["shell", "dropbear"])
 def test_a_file_that_is_there_is_neither_downloaded_nor_written(host):
     source = host.url((200, DATA))
