@@ -64,7 +64,7 @@ class LiveDevice:
         self.target.forget()
 
     def repetition(self, journal: Journal) -> Operation:
-        """What would bring a change back after a restart that has lost it."""
+        """The whole change as one operation, by which to tell whether a restart has lost it."""
         if len(self.unsaved) == 1 or not self.target.reads_all:
             return self.unsaved[-1]
         before = self.read().after(journal.removed.values())

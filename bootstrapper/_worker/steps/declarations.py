@@ -169,11 +169,16 @@ class Declarations:
         self.journal.extend(change.journal)
         self._last = change.device
 
-    def restore(self, change: Change, context: OperationContext) -> bool:
-        """Bring a step that is done about again, after a restart. True if anything was sent."""
+    def restore(self, change: Change, context: OperationContext, sends_again: bool) -> bool:
+        """Bring a step that is done about again, after a restart. True if that has changed anything."""
         self._shown = None
         change.device.renew(context)
         goal = replace_field(change.convergence.goal, resend=set(), obstacles=set())
+        if sends_again:  # A line may be lost though it is shown, or be one that never is.
+            shown, journal = change.device.read(), change.journal
+            for item, _, _ in goal.wanted:
+                if item in journal.resent or shown.guess(item) in journal.added:
+                    goal.resend.add(item)
         again = Convergence(goal, change.books_after.copy(), reserve=change.convergence.reserve)
         again.run(change.device)
         return again.journal.has_changes

@@ -95,8 +95,8 @@ class EnsureRun(StepRun):
         needs_save = self._appliance.session(self.run.deadline).needs_save
         self.declarations.finish(change, needs_save=needs_save)
         if needs_save:
-            restore = partial(self.declarations.restore, change)
-            self._appliance.unsaved.add_declared(Declared(self.name.name, restore, self.declarations.settle))
+            declared = Declared(partial(self.declarations.restore, change), self.declarations.settle)
+            self._appliance.unsaved.declare(self.name.name, declared, self._executor.effect.repeatable)
         state.leftovers.step_done(self.name, change.device.ensure, Effect())
         self._diff = journal.diff()
         is_resumed = state.resume.is_unknown(self.name) or state.resume.is_unsaved(self.name)

@@ -127,3 +127,23 @@ def test_a_save_that_has_missed_a_daemon_is_made_again(lab, site, after):
     after("look", Status.DONE, lambda router: restart(router, "bgpd"))
     lab(LOOK, SAVE, name="another").succeeded()
     assert peers(site) == [["192.0.2.1"]] * 2
+
+
+@pytest.mark.parametrize("is_resumed", [False, True])
+def test_a_daemon_that_comes_back_with_an_old_value_does_not_cost_the_new_one(lab, site, after, is_resumed):
+    """zebra and bgpd each have the list, so FRR then shows both values, and one command removes both."""
+
+    def steps(value, peer):
+        return {"name": "list", "ensure": f"ip prefix-list IN seq 5 {value} any"}, peer, SAVE
+
+    lab(*steps("permit", OLD)).succeeded()
+    if is_resumed:
+        after("list", Status.DONE, kill)
+        with pytest.raises(Killed):
+            lab.update(*steps("deny", NEW))
+        restart(site.router, "bgpd")
+    else:
+        after("list", Status.DONE, lambda router: restart(router, "bgpd"))
+    lab.update(*steps("deny", NEW)).succeeded()
+    for text in (site.router.vtysh("show running-config bgpd"), site.router.saved()):
+        assert [line for line in text.splitlines() if "list" in line] == ["ip prefix-list IN seq 5 deny any"]

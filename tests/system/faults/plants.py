@@ -57,8 +57,8 @@ PLANTS = {
     # What a reboot has lost is not sent again.
     "wrong configuration": Plant(
         "_worker/steps/unsaved.py",
-        "if first <= index < len(self._steps):",
-        "if False:",
+        "self._repeat(name, operation, context)",
+        "pass",
         "config",
         "reboot",
     ),
