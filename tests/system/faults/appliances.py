@@ -2,7 +2,8 @@
 
 import os
 import signal
-from contextlib import closing, suppress
+import socket
+from contextlib import suppress
 from pathlib import Path
 
 import paramiko
@@ -117,12 +118,17 @@ class FaultyHost(Machine):
 
 def logs_in(port, username, password):
     """A real login, past the proxies."""
-    with closing(paramiko.Transport(("127.0.0.1", port))) as session:
+    with socket.create_connection(("127.0.0.1", port)) as connection:
+        session = paramiko.Transport(connection)
         session.banner_timeout = session.handshake_timeout = session.auth_timeout = 120
         session.start_client()
         with suppress(paramiko.AuthenticationException):
             session.auth_password(username, password)
-        return session.is_authenticated()
+        is_in = session.is_authenticated()
+        # Its thread must have ended before the descriptor is free, or it may read another connection's data.
+        connection.shutdown(socket.SHUT_RDWR)
+        session.join()
+        return is_in
 
 
 def _moved(empty_folder, disk):

@@ -67,11 +67,11 @@ def _has_left_nothing(step):
     return is_taken_back or step["status"] in ("undone", "not_run", "skipped")
 
 
-def damage(running, saved, wholes):
+def damage(running, saved, wholes, excused):
     """Even after a failure. `wholes` are the configurations before and after each change."""
     if lost := frozenset.intersection(*wholes) - running:
         yield f"damage: the running configuration {configuration.difference(frozenset(), lost)}"
-    if saved not in wholes:
+    if saved not in wholes and saved != excused:
         nearest = min(wholes, key=lambda whole: len(whole ^ saved))
         yield f"damage: the saved configuration {configuration.difference(saved, nearest)}"
 

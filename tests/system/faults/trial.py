@@ -71,6 +71,8 @@ class _Trial:
         self._goal = site.configured({})
         self._wholes = {self._goal}
         self._running = self._saved = self._goal
+        # What FRR has saved while a daemon restarted, where the next fault has left no time to save again.
+        self._torn = None
         if "image" in site.uploads:
             (cli.folder / "image").write_bytes(site.uploads["image"])
 
@@ -186,6 +188,9 @@ class _Trial:
 
     def _attempt(self, title, arguments, faults):
         result = self._console(*arguments, faults=faults)
+        is_cut_off = len(faults) == 2 and faults[1].is_fatal and faults[1] in self._console.struck
+        if is_cut_off and faults[0].name == "restart daemon":
+            self._torn = configuration.parse(self._router.last_saved())
         self._story.append(f"{title}: {(result['error'] or 'success') if result else 'killed'}")
         self._look(result)
         return result
@@ -207,7 +212,7 @@ class _Trial:
         if self._plan.has_router:
             self._running, self._saved = self._router.running_lines(), self._router.saved_lines()
             bootable = configuration.parse(self._router.last_saved())
-            self._complaints += checks.damage(self._running, bootable, self._wholes)
+            self._complaints += checks.damage(self._running, bootable, self._wholes, self._torn)
         if result and result["run"] and self._plan.has_host:
             self._complaints += checks.false_success(site, result)
         if not (result and result["status"] == "SUCCESS"):  # After a success comes the stricter form.

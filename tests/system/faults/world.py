@@ -25,8 +25,6 @@ class World:
         self.router = stack.enter_context(FaultyRouter(disk("router", "size=64m,nr_inodes=200")))
         self.host = stack.enter_context(FaultyHost(disk("host")))
         self.vault = stack.enter_context(VaultServer(self.folder))
-        # Vault may close an idle connection just as it is used again.
-        self.vault.client.adapter.session.headers["Connection"] = "close"
         vault_port = int(self.vault.address.rpartition(":")[2])
         self.to_router = proxies.Link(self.router.ssh_port)
         self.to_host = proxies.Link(self.host.ssh_port, "0.0.0.0")
