@@ -199,6 +199,7 @@ class StepRun:
         changes.before(operation)
         session = appliance.session(self.run.deadline)
         leftovers.step_starting(self.name, operation, session)
+        matcher = None
         try:
             matcher = executor.perform(operation)
         except Failure:
@@ -212,7 +213,8 @@ class StepRun:
         finally:
             if executor.has_started:
                 changes.after(operation, executor.changed)
-            if executor.has_started and saves and self.state.declared:
+            may_be_saved = executor.effect.saved or executor.unconfirmed or appliance.has_restarted
+            if saves and self.state.declared and executor.has_started and (matcher or may_be_saved):
                 self.state.saved_by = Save() if isinstance(operation, SetPassword) else operation
         leftovers.step_done(self.name, operation, executor.effect)
         if not (
