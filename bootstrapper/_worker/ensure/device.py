@@ -42,6 +42,10 @@ class LiveDevice:
             self.shown = self.target.read(session, context, self.ensure, self.roots)
         return self.shown
 
+    def confirm_reading(self) -> None:
+        context = self._new_context()
+        self.target.confirm_reading(context.sessions.session(context.deadline), context)
+
     def send(self, edits: Sequence[Edit]) -> None:
         operations = self.target.operations(edits, self.read(), self.ensure)
         self.shown = None

@@ -318,6 +318,7 @@ class Declarations:
 
     def _before_sending(self, change: Change) -> None:
         if not change.has_sent:
+            change.device.confirm_reading()
             self._leftovers.declaration_starting(self._keeper.id)
         self._store(is_changing=True)
         self._run.reporter.outbox.flush()

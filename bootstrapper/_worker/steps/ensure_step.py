@@ -77,6 +77,9 @@ class EnsureRun(StepRun):
         return try_undo(lambda context: self.declarations.undo_step(change, context), self.state, self.run)
 
     def _converge(self, operation: Operation, tag: str, context: OperationContext) -> Reply:
+        if self._change and not self._change.has_sent:  # Its reading may be why it has failed.
+            self.declarations.undo_step(self._change, context)
+            self._change = None
         if self._change:  # It is a second try.
             self._change.device.renew(context)
         else:

@@ -80,7 +80,10 @@ class ApplianceState:
     def save_again(self, save: Operation, context: OperationContext) -> None:
         self.needs_login = True
         self.prove_login(context.deadline)
-        handle.perform(self.connection.session(context.deadline), save, context)
+        session = self.connection.session(context.deadline)
+        session.link.has_restarted = False
+        handle.perform(session, save, context)
+        session.check_saved([], context)
 
 
 def in_step(name: StepName, failure: Failure) -> Failure:

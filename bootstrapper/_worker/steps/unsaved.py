@@ -68,8 +68,8 @@ class Unsaved:
             if self._appliance.reads_back:
                 self._repeat_lost(context.sessions, context.deadline)
         if effect.saved:
-            if (sent := self._sent()) and self._appliance.reads_back:
-                context.sessions.session(context.deadline).check_saved(list(sent.values()), context)
+            if self._appliance.reads_back:
+                context.sessions.session(context.deadline).check_saved(list(self._sent().values()), context)
             for step in self._steps:
                 if step.declared:
                     step.declared.settle()

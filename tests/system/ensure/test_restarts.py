@@ -1,10 +1,16 @@
 """A restart takes FRR back to what was saved, at moments that `ensure` and its undo must survive."""
 
+import os
+import signal
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from bootstrapper._shared.protocol.events import Status, StepEnded, unpacked
 from tests.lab.frr import DAEMONS
 from tests.lab.logins import kill_logins
+from tests.lab.waiting import wait_until
 
 pytestmark = pytest.mark.vm
 
@@ -147,3 +153,46 @@ def test_a_daemon_that_comes_back_with_an_old_value_does_not_cost_the_new_one(la
     lab.update(*steps("deny", NEW)).succeeded()
     for text in (site.router.vtysh("show running-config bgpd"), site.router.saved()):
         assert [line for line in text.splitlines() if "list" in line] == ["ip prefix-list IN seq 5 deny any"]
+
+
+def is_asked(daemon):
+    sockets = map(str.split, subprocess.check_output(["ss", "--unix", "--no-header"], text=True).splitlines())
+    return any(name.endswith(f"{daemon}.vty") and int(waiting) for _, _, waiting, _, name, *_ in sockets)
+
+
+def test_a_reading_in_which_a_daemon_dies_is_not_believed(lab, site, after):
+    """Its lines would be missing, and so would count as the job's own once they are back."""
+    router, route = site.router, "ip route 203.0.113.0/24 blackhole"
+    lab.by_hand(route)
+    router.vtysh("write memory")
+
+    def die_when_asked(entry, pid):
+        wait_until(lambda: is_asked("staticd"), 100)
+        os.kill(pid, signal.SIGKILL)
+        entry.send_signal(signal.SIGCONT)  # nsenter has stopped along with its child.
+
+    def freeze(_):
+        entry, pid = router.pids.pop("staticd")
+        os.kill(pid, signal.SIGSTOP)
+        deaths.append(pool.submit(die_when_asked, entry, pid))
+        deaths.append(pool.submit(entry.wait))
+
+    deaths = []
+    with ThreadPoolExecutor(1) as pool:
+        after("look", Status.DONE, freeze)
+        failed = lab(LOOK, f"{route}\n{NEW}")
+    assert [death.exception() for death in deaths] == [None, None]
+    assert "staticd" in failed.failed("rejected")
+    restart(router, "staticd")
+    lab.delete().succeeded()
+    assert lab.has(route)
+
+
+def test_an_undo_is_not_saved_after_a_save_that_was_refused(lab, site, after):
+    """It would keep what an earlier run has left unsaved."""
+    etc = site.router.folder / "frr"
+    lab(OLD).succeeded()
+    etc.chmod(0o555)
+    after("save", Status.FAILED, lambda _: etc.chmod(0o775))
+    lab.update(OLD, NEW, SAVE).failed("rejected")
+    assert peers(site) == [["192.0.2.1"], []]

@@ -39,6 +39,9 @@ class BaseTarget:
         """What makes the edits. It may be sent twice."""
         raise NotImplementedError
 
+    def confirm_reading(self, session: Session, context: OperationContext) -> None:
+        """Before a step's first edit: fail if the last reading may have lacked a part."""
+
     def recover(self, session: Session, context: OperationContext, ensure: Any) -> None:
         """After `context.change` was cut off: let no timer take back what the next reading shows."""
 

@@ -80,6 +80,14 @@ class Target(BaseTarget):
         is_cause = isinstance(failure, OutOfStep) and ensure.pipeline is None
         return replace(ensure, pipeline=False) if is_cause else None
 
+    def confirm_reading(self, session: Session, context: OperationContext) -> None:
+        """Only the next command tells of a daemon that has died while it answered. This one is due anyway."""
+        if not self._config.restarted or self._config.transaction_over(session.link.transport):
+            return
+        modes_of(session).enter(self._config.mode, context.deadline)
+        if session.link.has_restarted:
+            raise Failure(Kind.REJECTED, "a part of the appliance restarted while its configuration was read")
+
     def recover(self, session: Session, context: OperationContext, ensure: Ensure) -> None:
         declared = self._config.transaction_over(session.link.transport)
         if declared and ensure.transaction is not False:

@@ -94,10 +94,9 @@ class InspectingSession(Session):
         """What the running configuration shows of these steps, the saved one must show too."""
         configs = self._comparable(sent)
         show, show_saved = self._config.show, self._config.show_saved
-        if not (configs and show):
-            return
         if show_saved is None:
             self._check_no_restart(context.deadline)
+        if not (configs and show and show_saved):
             return
         saved = self._reader.read_if_allowed(show_saved, context.deadline)
         if not (saved and saved.sections and (changes := self._forecast(configs, saved).changes)):
@@ -144,9 +143,9 @@ class InspectingSession(Session):
         return _still_left(left, self._statements(configs, shown), shown, is_sent=is_sent)
 
     def _check_no_restart(self, deadline: Deadline) -> None:
-        """The lines were there just before the save, so only a restart since can have kept them out."""
+        """A daemon that dies during the save is left out of it, and only the next command tells."""
         if self._config.restarted and self._config.show:
-            self._reader.text(self._config.show, deadline)
+            self._reader.read_if_allowed(self._config.show, deadline)
         if self.link.has_restarted:
             raise Failure(Kind.REJECTED, "a part of the appliance restarted during the save")
 
