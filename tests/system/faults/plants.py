@@ -116,13 +116,13 @@ PLANTS = {
         "create",
         "reboot",
     ),
-    # An error of the store's disk is not caught.
+    # The code for a lost connection has a wrong name in it.
     "crash": Plant(
-        "_control/stores/file.py",
-        "except (OSError, RuntimeError) as error:",
-        "except RuntimeError as error:",
-        "rotation",
-        "full store",
+        "_worker/steps/appliance.py",
+        "self.unsaved.connection_lost = True",
+        "self._unsaved.connection_lost = True",
+        "config",
+        "reboot",
     ),
     # A rerun will not send even an idempotent step again.
     "not recovered": Plant("_worker/steps/step.py", _ASKS, "if True:", "config", "kill worker"),
