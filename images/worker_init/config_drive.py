@@ -1,12 +1,12 @@
 """OpenStack's config drive: a CD-ROM or disk labelled config-2."""
 
-import subprocess
-from pathlib import Path
+import os
 from typing import NamedTuple
 
+from . import files, programs
 from .console import say
 
-MOUNT_POINT = Path("/run/config-drive")
+MOUNT_POINT = "/run/config-drive"
 # Where ISO 9660, FAT12 or FAT16, and FAT32 keep their label, and its length.
 LABELS = [("iso9660", 32808, 32), ("vfat", 43, 11), ("vfat", 71, 11)]
 
@@ -17,12 +17,12 @@ class Contents(NamedTuple):
 
 
 def read() -> Contents:
-    for block in sorted(Path("/sys/class/block").iterdir()):
-        device = Path("/dev", block.name)
+    for block in sorted(os.listdir("/sys/class/block")):
+        device = f"/dev/{block}"
         if not (kind := file_system(device)):
             continue
-        MOUNT_POINT.mkdir(exist_ok=True)
-        if subprocess.call(["busybox", "mount", "-t", kind, "-o", "ro", device, MOUNT_POINT]):
+        os.makedirs(MOUNT_POINT, exist_ok=True)
+        if programs.run("busybox", "mount", "-t", kind, "-o", "ro", device, MOUNT_POINT):
             say(f"cannot mount the config drive {device}")
             continue
         say(f"config drive on {device} ({kind})")
@@ -31,10 +31,10 @@ def read() -> Contents:
     return Contents()
 
 
-def file_system(device: Path) -> str | None:
+def file_system(device: str) -> str | None:
     """The kind of file system on a device that has the config drive's label."""
     try:
-        with device.open("rb") as stream:
+        with open(device, "rb") as stream:
             head = stream.read(34816)
     except OSError:  # such as a CD-ROM drive with nothing in it
         return None
@@ -45,5 +45,5 @@ def file_system(device: Path) -> str | None:
 
 
 def _file(name: str) -> bytes | None:
-    path = MOUNT_POINT / "openstack/latest" / name
-    return path.read_bytes() if path.exists() else None
+    path = f"{MOUNT_POINT}/openstack/latest/{name}"
+    return files.read(path) if os.path.exists(path) else None

@@ -1,14 +1,14 @@
 """Carry out a network plan. A step that fails is reported and the rest go on: the job may not need it."""
 
 import os
-import subprocess
 import time
 from collections.abc import Callable
-from pathlib import Path
 
+from . import files, programs
 from .console import say
 from .network_data import Link, Plan
 
+INTERFACES = "/sys/class/net"
 TIMEOUT_SECONDS = 30
 # udhcpc6 exits while its link has no link-local address, which comes some time after the carrier.
 DHCP6_CLIENT = ("sh", "-c", 'while :; do udhcpc6 "$@"; sleep 1; done', "sh")
@@ -16,14 +16,15 @@ DHCP6_CLIENT = ("sh", "-c", 'while :; do udhcpc6 "$@"; sleep 1; done', "sh")
 
 def interfaces() -> dict[str, str]:
     """The names of the network cards by MAC address, in the order in which they were found."""
-    cards = [device.parent for device in Path("/sys/class/net").glob("*/device")]
-    cards.sort(key=lambda card: int((card / "ifindex").read_text()))
-    return {(card / "address").read_text().strip(): card.name for card in cards}
+    cards = [name for name in os.listdir(INTERFACES) if os.path.exists(f"{INTERFACES}/{name}/device")]
+    cards.sort(key=lambda card: int(files.read(f"{INTERFACES}/{card}/ifindex")))
+    return {files.read(f"{INTERFACES}/{card}/address").decode().strip(): card for card in cards}
 
 
 def bring_up(plan: Plan) -> None:
     _ip("link", "set", "lo", "up")
-    Path("/run/resolv.conf").write_text("".join(f"nameserver {server}\n" for server in plan.name_servers))
+    resolver = "".join(f"nameserver {server}\n" for server in plan.name_servers)
+    files.write("/run/resolv.conf", resolver.encode())
     if not plan.links:
         say("no network interface")
     for position, link in enumerate(plan.links):
@@ -39,10 +40,10 @@ def bring_up(plan: Plan) -> None:
 
 
 def _configure(link: Link, metric: str) -> None:
-    settings = Path("/proc/sys/net/ipv6/conf", link.name)
+    settings = f"/proc/sys/net/ipv6/conf/{link.name}"
     # The cloud has made addresses unique, and checking would keep them unusable for a second or two.
-    (settings / "accept_dad").write_text("0")
-    (settings / "accept_ra").write_text(str(int(link.advertisements)))
+    files.write(f"{settings}/accept_dad", b"0")
+    files.write(f"{settings}/accept_ra", b"%d" % link.advertisements)
     if link.mtu:
         _ip("link", "set", link.name, "mtu", str(link.mtu))
     _ip("link", "set", link.name, "up")
@@ -64,19 +65,16 @@ def _configure(link: Link, metric: str) -> None:
 
 def _start_client(link: Link, metric: str, *command: str) -> None:
     """The client stays, to ask until it is answered and to renew. It has no socket while it has a lease."""
-    subprocess.Popen(
-        [*command, "-f", "-i", link.name, "-t", "30", "-T", "1", "-A", "5", "-s", "/worker/dhcp-event"],
-        env={**os.environ, "METRIC": metric},
-        stderr=subprocess.DEVNULL,
-    )
+    options = ["-f", "-i", link.name, "-t", "30", "-T", "1", "-A", "5", "-s", "/worker/dhcp-event"]
+    programs.start(*command, *options, variables={"METRIC": metric})
 
 
 def _has_lease(link: Link) -> bool:
-    return Path(f"/run/bound.{link.name}").exists()
+    return os.path.exists(f"/run/bound.{link.name}")
 
 
 def _has_ipv6(link: Link) -> bool:
-    rows = (line.split() for line in Path("/proc/net/if_inet6").read_text().splitlines())
+    rows = (line.split() for line in files.read("/proc/net/if_inet6").decode().splitlines())
     return any(scope == "00" and name == link.name for _, _, _, scope, _, name in rows)
 
 
@@ -84,11 +82,11 @@ def _wait(ready: Callable[[Link], bool], link: Link, deadline: float) -> bool:
     while not ready(link):
         if time.monotonic() > deadline:
             return False
-        time.sleep(0.05)
+        time.sleep(0.01)
     return True
 
 
 def _ip(*arguments: str) -> bool:
-    if failed := subprocess.call(["busybox", "ip", *arguments]):
+    if failed := programs.run("busybox", "ip", *arguments):
         say(f"failed: ip {' '.join(arguments)}")
     return not failed

@@ -1,6 +1,5 @@
 """Read OpenStack's network_data.json into a plan for each interface."""
 
-import json
 from ipaddress import ip_address
 from typing import Any, NamedTuple
 
@@ -34,6 +33,8 @@ class Plan(NamedTuple):
 def plan(document: bytes | None, interfaces: dict[str, str]) -> Plan:
     """`interfaces` maps MAC addresses to names. Without usable data, each interface uses DHCP."""
     if document:
+        import json  # With re, it is slow to import, and most boots have no document.
+
         try:
             described = _parse(json.loads(document), interfaces)
         except (ValueError, LookupError, TypeError, AttributeError) as error:

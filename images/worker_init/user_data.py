@@ -1,14 +1,13 @@
 """Run user-data that is a script, once."""
 
 import os
-import subprocess
 import zlib
-from pathlib import Path
 
+from . import files, programs
 from .console import say
 
 # PID 1 takes this file to mean that user-data has run.
-SCRIPT = Path("/run/user-data")
+SCRIPT = "/run/user-data"
 # The second sector, unused between the partition table and the first partition.
 MARK_OFFSET = 512
 
@@ -22,13 +21,14 @@ def run_once(data: bytes, disk: str) -> None:
     if not first_time(script, disk):
         say("this user-data was started before a restart, and is not run twice")
         return
-    SCRIPT.touch(0o700)
-    SCRIPT.write_bytes(script)
+    files.write(SCRIPT, script)
+    os.chmod(SCRIPT, 0o700)
+    os.chdir("/root")
     say("running user-data")
     try:
-        status = subprocess.call([SCRIPT], cwd="/root")
+        status = programs.run(SCRIPT)
     except OSError as error:
-        SCRIPT.unlink()
+        os.unlink(SCRIPT)
         first_line = script.partition(b"\n")[0][:80].decode(errors="replace")
         say(f"cannot run user-data that starts with {first_line!r}: {error.strerror}")
     else:
@@ -50,7 +50,7 @@ def first_time(script: bytes, disk: str) -> bool:
     """Mark the disk, so that a panic or a hard reboot cannot send an appliance the same commands again."""
     mark = b"started %08x %d\n" % (zlib.crc32(script), len(script))
     try:
-        with Path(disk).open("r+b", buffering=0) as device:
+        with open(disk, "r+b", buffering=0) as device:
             if os.pread(device.fileno(), len(mark), MARK_OFFSET) == mark:
                 return False
             os.pwrite(device.fileno(), mark, MARK_OFFSET)

@@ -8,6 +8,10 @@ from pathlib import Path
 from bootstrapper._control.image.debian import Tree
 from bootstrapper._shared.errors import Failure, Kind
 
+# A signed module ends with the signature, a header whose last field is that one's length, and these words.
+_SIGNED = b"~Module signature appended~\n"
+_SIGNATURE_HEADER_BYTES = 12
+
 
 def copy_modules(source: Tree, names: Iterable[str], root: Path) -> None:
     """Copy modules with their dependencies to root/lib/modules, unpacked: xz is slow under emulation."""
@@ -23,11 +27,20 @@ def copy_modules(source: Tree, names: Iterable[str], root: Path) -> None:
         if name not in available:
             raise Failure(Kind.LAUNCH_FAILED, f"Debian's kernel {modules.name} has no module {name}")
         code = lzma.decompress(available[name].read_bytes())
-        (target / f"{name}.ko").write_bytes(code)
+        (target / f"{name}.ko").write_bytes(_without_signature(code))
         done.add(name)
         for needed in re.findall(rb"\0depends=([\w,-]+)\0", code):
             wanted |= {_name(each) for each in needed.decode().split(",")}
     source.run("usr/sbin/depmod", "--basedir", root, "--config", "/dev/null", modules.name, name="depmod")
+
+
+def _without_signature(module: bytes) -> bytes:
+    """Only Secure Boot makes the kernel insist on one. It checks any that it finds, which is slow."""
+    if not module.endswith(_SIGNED):
+        return module
+    signed = module.removesuffix(_SIGNED)
+    length = int.from_bytes(signed[-4:])
+    return signed[: -_SIGNATURE_HEADER_BYTES - length]
 
 
 def _name(file: str) -> str:

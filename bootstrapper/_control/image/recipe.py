@@ -16,6 +16,7 @@ class ImageRecipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     remove_unless_added: tuple[str, ...]
     disk_modules: tuple[str, ...]
     other_modules: tuple[str, ...]
+    packed_modules: tuple[str, ...]
 
 
 def load_recipe() -> ImageRecipe:

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib.metadata import Distribution
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from bootstrapper._control.image import tools
 from bootstrapper._control.image.additions import add_packages
 from bootstrapper._control.image.base import OWN_LIBRARY, Base
 from bootstrapper._control.image.dependencies import own_distribution
+from bootstrapper._control.image.recipe import load_recipe
 from bootstrapper._shared.errors import Failure
 from bootstrapper._shared.paths import shipped
 
@@ -17,21 +19,32 @@ def build_top(base: Base, root: Path, packages: Sequence[str], progress: Callabl
     """All of it is under /worker, because mksquashfs can append only new top-level folders."""
     worker = root / "worker"
     copy_package(root / OWN_LIBRARY, worker / "bin")
-    if packages:
-        for added in add_packages(base, packages, root / OWN_LIBRARY, root.parent / "with", progress):
-            _write_commands(added, worker / "bin")
-            names = sorted(added.entry_points.select(group="bootstrapper.drivers").names)
-            drivers = "".join(f", with driver {name}" for name in names)
-            progress(f"Added {added.name} {added.version}{drivers}")
     _copy_tree(shipped("images") / "worker_init", worker / "worker_init")
+    shutil.copy(shipped("images") / "packed_modules.py", root / OWN_LIBRARY)
     for script in ["init", "load-drivers", "dhcp-event"]:
         _copy_script(script, worker / script)
-    try:
-        base.tree.compile_bytecode(worker, seen_as="/worker")
-    except Failure:
-        # A stranger's package may hold files that are not meant to compile, such as templates.
-        if not packages:
-            raise
+    base.tree.compile_bytecode(worker, seen_as="/worker")
+    # Before any package is added, since packing imports what it finds.
+    _pack_modules(base, root)
+    if packages:
+        _add_packages(base, root, packages, progress)
+    _copy_script("bootstrapper", worker / "bin/bootstrapper")
+
+
+def _pack_modules(base: Base, root: Path) -> None:
+    paths = [shipped("images") / "write_pack.py", root / "worker/modules.pack", base.tree.root, root]
+    base.tree.python("-S", *paths, *load_recipe().packed_modules, name="packing modules")
+
+
+def _add_packages(base: Base, root: Path, packages: Sequence[str], progress: Callable[[str], None]) -> None:
+    for added in add_packages(base, packages, root / OWN_LIBRARY, root.parent / "with", progress):
+        _write_commands(added, root / "worker/bin")
+        names = sorted(added.entry_points.select(group="bootstrapper.drivers").names)
+        drivers = "".join(f", with driver {name}" for name in names)
+        progress(f"Added {added.name} {added.version}{drivers}")
+    # A stranger's package may hold files that are not meant to compile, such as templates.
+    with suppress(Failure):
+        base.tree.compile_bytecode(root / OWN_LIBRARY, seen_as=f"/{OWN_LIBRARY}")
 
 
 def build_initrd(base: Base, root: Path) -> bytes:

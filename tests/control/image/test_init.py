@@ -6,7 +6,7 @@ import json
 import pytest
 
 from bootstrapper._control.launchers.host.qemu import write_config_drive
-from images.worker_init import config_drive, metadata, network_data, user_data
+from images.worker_init import config_drive, metadata, network_data, programs, user_data
 from images.worker_init.network_data import Link, Route
 from tests.control.image.metadata_service import metadata_service
 
@@ -112,5 +112,12 @@ def test_a_disk_remembers_which_script_was_started(tmp_path):
 def test_only_a_device_with_the_label_is_a_config_drive(tmp_path):
     write_config_drive(tmp_path / "iso", name="w", user_data=b"#!")
     (tmp_path / "blank").write_bytes(bytes(65536))
-    kinds = [config_drive.file_system(tmp_path / name) for name in ["iso", "blank", "absent"]]
+    kinds = [config_drive.file_system(f"{tmp_path}/{name}") for name in ["iso", "blank", "absent"]]
     assert kinds == ["iso9660", None, None]
+
+
+@pytest.mark.parametrize(
+    ("script", "status"), [("exit 7", 7), ("kill -PIPE $$", -13), ("kill -XFSZ $$", -25)]
+)
+def test_a_program_gives_its_status_and_ignores_no_signal_that_python_does(script, status):
+    assert programs.run("sh", "-c", f"ulimit -c 0; {script}") == status
