@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from bootstrapper._control.image.dependencies import dependencies_of, own_distribution
-from bootstrapper._control.launchers.host.qemu import qemu_command, write_config_drive
+from bootstrapper._control.launchers.host.qemu import kvm_is_usable, qemu_command, write_config_drive
 from bootstrapper._shared.protocol.console_lines import has_ended, words_in
 from tests.control.image.guests import boot, machine, report, reports, running
 from tests.control.image.metadata_service import metadata_service
@@ -32,6 +32,7 @@ METADATA = "169.254.169.254"
 @pytest.fixture(scope="module")
 def image(tmp_path_factory):
     """A copy, since another run of the tests may rebuild the lab's."""
+    parts.program("zstd", "apt-get install zstd")
     return shutil.copyfile(worker_image(), tmp_path_factory.mktemp("image") / "worker.qcow2")
 
 
@@ -50,6 +51,8 @@ def ordinary_boot(image, tmp_path_factory):
         command="command -v bootstrapper",
         installed="ls /usr/local/lib/python3.*/dist-packages",
         deadline="timeout -s KILL 1 sleep 100 2>/dev/null; echo $?",
+        arguments="cat /proc/cmdline",
+        imports="PYTHONVERBOSE=1 bootstrapper worker </dev/null 2>&1 | grep -E '^import .(re|msgspec|boot)'",
         guards="/worker/init; PYTHONPATH=/worker python3 -m worker_init",
     )
     script += b"timeout -s KILL 630 sha256sum <<'ORDER'\n" + ORDER + b"ORDER\nexit 7\n"
@@ -112,6 +115,29 @@ def test_timeout_kills(ordinary_boot):
 
 def test_the_init_refuses_to_run_unless_it_is_pid_1(ordinary_boot):
     assert ordinary_boot["guards"].count("refusing to run") == 2
+
+
+def test_an_emulated_guest_skips_the_boot_loader_and_keeps_its_arguments(ordinary_boot):
+    assert "panic=-1" in ordinary_boot["arguments"]
+    assert ("BOOT_IMAGE=" in ordinary_boot["arguments"]) == kvm_is_usable()
+
+
+def test_the_worker_imports_from_the_pack(ordinary_boot):
+    loaders = dict(re.findall(r"import '(\S+)' # <(\S+)", ordinary_boot["imports"]))
+    for module in ["re", "msgspec", "bootstrapper._worker.main"]:
+        assert loaders[module] == "packed_modules.PackedLoader"
+
+
+def test_on_a_host_without_zstd_the_guest_boots_through_the_bios(image, tmp_path, monkeypatch):
+    (tmp_path / "bin").mkdir()
+    for name in ["qemu-system-x86_64", "qemu-img", "mcopy"]:
+        (tmp_path / "bin" / name).symlink_to(shutil.which(name))
+    script = report(arguments="cat /proc/cmdline")
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", str(tmp_path / "bin"))
+        command = qemu_command(name="w", image=image, folder=tmp_path, user_data=script)
+    with isolated_network():
+        assert "BOOT_IMAGE=vmlinuz" in reports(boot(command))["arguments"]
 
 
 def config_folder(tmp_path, **files):

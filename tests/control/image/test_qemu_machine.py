@@ -51,6 +51,14 @@ def test_a_missing_or_damaged_image_is_named(tmp_path, contents, advice):
         qemu_command(name="w", image=tmp_path / "image", folder=tmp_path, user_data=b"#!")
 
 
+@pytest.mark.usefixtures("_qemu")
+@pytest.mark.parametrize("size", ["1M", "100M"])
+def test_another_kind_of_image_is_left_to_the_bios(tmp_path, size):
+    subprocess.run(["qemu-img", "create", "-q", "-f", "qcow2", tmp_path / "image", size], check=True)
+    assert "-kernel" not in qemu_command(name="w", image=tmp_path / "image", folder=tmp_path, user_data=b"#!")
+    assert {file.name for file in tmp_path.iterdir()} == {"image", "disk.qcow2", "config.iso"}
+
+
 def test_a_missing_qemu_names_its_package(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(Failure, match="apt-get install qemu-system-x86"):

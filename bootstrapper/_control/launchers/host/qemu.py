@@ -14,6 +14,7 @@ from pathlib import Path
 from msgspec.structs import replace
 from pycdlib.pycdlib import PyCdlib
 
+from bootstrapper._control.launchers.host.direct_boot import kernel_options
 from bootstrapper._control.launchers.host.process import ProcessLauncher
 from bootstrapper._shared.errors import Failure, Kind
 from bootstrapper._shared.paths import default_image
@@ -69,12 +70,13 @@ def qemu_command(*, name: str, image: Path, folder: Path, user_data: bytes) -> l
         *("-name", f"guest={_escape(name)}"),
         # Every device that is left out is one that the guest need not probe.
         *("-nodefaults", "-no-user-config", "-machine", "q35,sata=off,smbus=off,usb=off,vmport=off"),
-        *(KVM if kvm_is_usable() else EMULATION),
+        *(KVM if kvm_is_usable() else (*EMULATION, *kernel_options(overlay))),
         *("-m", str(MEMORY_MB), "-rtc", "base=utc"),
         *("-display", "none", "-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console"),
         # The disk is thrown away, so nothing need reach the host's.
         *("-drive", f"if=none,id=root,format=qcow2,cache=unsafe,file={_escape(overlay)}"),
-        *("-device", "virtio-blk-pci,drive=root,bootindex=0"),
+        # A kernel that QEMU loads itself has the index 0.
+        *("-device", "virtio-blk-pci,drive=root,bootindex=1"),
         *("-drive", f"if=none,id=config,format=raw,readonly=on,file={_escape(drive)}"),
         *("-device", "virtio-blk-pci,drive=config"),
         *("-netdev", "user,id=net", "-device", "virtio-net-pci,netdev=net,romfile="),
