@@ -1,6 +1,6 @@
 """The books of one job on one appliance: which lines are its own, and what each has displaced. No I/O."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 
@@ -44,6 +44,17 @@ class Books:
         for item, line in goal.others.items():  # Whoever is the last to leave a section must know these.
             if line.is_incidental and item.parents() and item.parents()[-1] in items:
                 self.owned.setdefault(item, line)
+
+    def contested(self, goal: Goal, shown: Shown) -> Iterator[Item]:
+        """The wanted lines beside which a value that they have displaced is shown again.
+
+        One of several daemons that share a setting may have restarted with its saved value.
+        """
+        for item, _, _ in goal.wanted:
+            if (displaced := self.owned[item].displaced) and shown.find(item):
+                rivals = (Item(each.path, each.text) for each in displaced)
+                if shown.of(rival for rival in rivals if rival in shown).displaced_by(item):
+                    yield item
 
     def give_up(self, goal: Goal, shown: Shown) -> None:
         """A killed run may have been about to put back a line of the job's that is now to be withdrawn."""

@@ -128,6 +128,7 @@ class Declarations:
         books = self._books.copy()
         books.give_up(goal, shown)
         books.adopt(tag, goal, shown)
+        goal.resend.update(books.contested(goal, shown))
         unsure = [item for item in goal.unseen if self._cannot_tell(books.owned[item], shown)]
         if not self._run.work.dry_run and self._run.work.action is Action.UPDATE:
             goal.resend.update(item for item in unsure if self._marks.has_secret(item.text))
@@ -174,8 +175,9 @@ class Declarations:
         self._shown = None
         change.device.renew(context)
         goal = replace_field(change.convergence.goal, resend=set(), obstacles=set())
+        shown, journal = change.device.read(), change.journal
+        goal.resend.update(change.books_after.contested(goal, shown))
         if sends_again:  # A line may be lost though it is shown, or be one that never is.
-            shown, journal = change.device.read(), change.journal
             for item, _, _ in goal.wanted:
                 if item in journal.resent or shown.guess(item) in journal.added:
                     goal.resend.add(item)

@@ -196,3 +196,16 @@ def test_an_undo_is_not_saved_after_a_save_that_was_refused(lab, site, after):
     after("save", Status.FAILED, lambda _: etc.chmod(0o775))
     lab.update(OLD, NEW, SAVE).failed("rejected")
     assert peers(site) == [["192.0.2.1"], []]
+
+
+def test_a_displaced_value_that_one_daemon_has_brought_back_is_displaced_again(lab, site):
+    theirs, ours = (f"ip prefix-list IN seq 5 {value} any" for value in ("permit", "deny"))
+    lab.by_hand(theirs)
+    site.router.vtysh("write memory")
+    lab(ours).succeeded()
+    restart(site.router, "bgpd")
+    assert (lab.has(theirs), lab.has(ours)) == (True, True)
+    lab.update(ours).succeeded()
+    assert (lab.has(theirs), lab.has(ours)) == (False, True)
+    lab.delete().succeeded()
+    assert (lab.has(theirs), lab.has(ours)) == (True, False)
