@@ -84,21 +84,26 @@ def _undo_on(declarations: Declarations, state: ApplianceState, run: RunContext)
     if obstacle := try_undo(undo, state, run):
         return f"{_names(state.declared)} could not be undone: {what_is_left(declarations.journal, obstacle)}"
     note = what_stays_unseen(declarations.journal) or "read back"
-    for name in state.declared:
-        run.reporter.report(StepEnded(name, Status.UNDONE, note=note))
+    _report_undone(state, note, run)
     if not save:
         return ""
-    if state.has_half_change:
-        return "the undo is not saved, since that would keep half a change"
 
     def save_undo(context: OperationContext) -> None:
         undo(context)  # A restart since then has brought back what was saved.
         state.save_again(save, context)
 
-    if obstacle := try_undo(save_undo, state, run):
-        return f"the undo is not saved: {obstacle}"
+    why = "that would keep half a change" if state.has_half_change else try_undo(save_undo, state, run)
+    if why:
+        _report_undone(state, f"{note}; not saved: {why}", run)
+        # A long reason loses its middle, so the cause is in the note.
+        return "the undo is not saved"
     declarations.settle()
     return ""
+
+
+def _report_undone(state: ApplianceState, note: str, run: RunContext) -> None:
+    for name in state.declared:
+        run.reporter.report(StepEnded(name, Status.UNDONE, note=note))
 
 
 def _names(steps: list[StepName]) -> str:

@@ -209,3 +209,12 @@ def test_a_displaced_value_that_one_daemon_has_brought_back_is_displaced_again(l
     assert (lab.has(theirs), lab.has(ours)) == (False, True)
     lab.delete().succeeded()
     assert (lab.has(theirs), lab.has(ours)) == (True, False)
+
+
+def test_an_undo_that_cannot_be_saved_says_so_however_long_the_reason(lab, site, after):
+    after("test", Status.FAILED, lambda router: (router.folder / "frr").chmod(0o555))
+    after("save", Status.DONE, lambda router: (router.folder / "frr/frr.conf").chmod(0o440))
+    failed = lab(NEW, SAVE, TEST)
+    assert failed.failed("expectation_failed").endswith("the undo is not saved")
+    assert "not saved: `write memory` was rejected" in failed.json["steps"][0]["note"]
+    assert peers(site) == [[], ["192.0.2.2"]]
