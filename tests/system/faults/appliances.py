@@ -1,5 +1,6 @@
 """The campaign's router and Linux host: how they are broken, and how they are read without the product."""
 
+import logging
 import os
 import signal
 import socket
@@ -12,6 +13,9 @@ from tests.lab.frr import DAEMONS, Router
 from tests.lab.machine import Machine, sockets
 from tests.lab.waiting import wait_until
 from tests.system.faults import configuration
+
+# paramiko would print each reset of a login that has served its purpose.
+logging.getLogger("paramiko").addHandler(logging.NullHandler())
 
 # Debian's own takes a tenth of a second for each login.
 _QUICK_PAM = (
