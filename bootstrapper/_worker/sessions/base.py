@@ -103,6 +103,8 @@ class Session:
 
     # A restart would lose its changes, until a save makes them all last.
     needs_save = False
+    # The appliance has parts that restart by themselves. A session may never see one that was down at first.
+    has_parts = False
 
     def __init__(self, link: LoginAttempt) -> None:
         self.link = link

@@ -1,7 +1,7 @@
 """One appliance of the job: connected on first use, with whichever of its passwords is in force."""
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from msgspec.structs import replace
 
@@ -18,7 +18,7 @@ from bootstrapper._shared.preflight.check import check_target
 from bootstrapper._shared.rendering.render import Scope
 from bootstrapper._shared.rendering.target import Target, render_target, written_keys
 from bootstrapper._worker.sessions import handle
-from bootstrapper._worker.sessions.base import OperationContext, Session
+from bootstrapper._worker.sessions.base import ANSWERED, OperationContext, Session
 from bootstrapper._worker.sessions.connect import FirstLogin, connect
 from bootstrapper._worker.sessions.link import NETWORK, ApplianceContext, HostKeys, LoginAttempt
 from bootstrapper._worker.steps.address import ApplianceAddress
@@ -148,8 +148,24 @@ class ApplianceConnection:
         return self.session(deadline)
 
     def try_login(self, deadline: Deadline) -> None:
+        self._another_session(deadline).close()
+
+    def try_login_before_save(self, deadline: Deadline) -> None:
+        """Gives the open session up if it sees another configuration, since it would save what it sees."""
+        with closing(self._another_session(deadline)) as fresh:
+            if not (self._session and self._session.has_parts):
+                return
+            context = OperationContext(deadline, self)
+            try:
+                is_blind = self._session.snapshot(context) != fresh.snapshot(context)
+            except Failure as failure:
+                is_blind = failure.kind not in ANSWERED
+        if is_blind and not self.has_restarted:
+            self.drop_session()
+
+    def _another_session(self, deadline: Deadline) -> Session:
         targets = self._targets(self._entry)
-        self._open(targets, [*self._passwords(self._entry), targets[0].factory_password], deadline).close()
+        return self._open(targets, [*self._passwords(self._entry), targets[0].factory_password], deadline)
 
     def hang_up(self) -> None:
         session, self._session = self._session, None

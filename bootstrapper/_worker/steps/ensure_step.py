@@ -104,7 +104,7 @@ class EnsureRun(StepRun):
         self._diff = journal.diff()
         is_resumed = state.resume.is_unknown(self.name) or state.resume.is_unsaved(self.name)
         self._appliance.was_changed |= change.has_sent or is_resumed
-        state.needs_login |= change.has_sent or is_resumed
+        state.needs_login |= change.has_sent or is_resumed or bool(change.convergence.goal.leaving)
         state.has_withdrawn |= bool(change.convergence.goal.leaving) or is_resumed
         if change.has_sent:
             state.declared.append(self.name)

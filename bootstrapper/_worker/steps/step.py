@@ -72,7 +72,8 @@ class ApplianceState:
         """Before a save, so that a lock-out is never saved. A console has only one seat."""
         if self.needs_login and self.connection.session(deadline).link.transport not in CONSOLES:
             try:
-                self.connection.try_login(deadline.within(min(_LOGIN_SECONDS, deadline.remaining / 2)))
+                limit = deadline.within(min(_LOGIN_SECONDS, deadline.remaining / 2))
+                self.connection.try_login_before_save(limit)
             except Failure as failure:
                 raise failure.within("not saved, because a fresh login failed") from None
         self.needs_login = False
@@ -80,6 +81,8 @@ class ApplianceState:
     def save_again(self, save: Operation, context: OperationContext) -> None:
         self.needs_login = True
         self.prove_login(context.deadline)
+        if not self.connection.is_connected:
+            raise Failure(Kind.UNREACHABLE, "the session in which it was undone has been lost")
         session = self.connection.session(context.deadline)
         session.link.has_restarted = False
         handle.perform(session, save, context)

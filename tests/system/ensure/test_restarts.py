@@ -218,3 +218,13 @@ def test_an_undo_that_cannot_be_saved_says_so_however_long_the_reason(lab, site,
     assert failed.failed("expectation_failed").endswith("the undo is not saved")
     assert "not saved: `write memory` was rejected" in failed.json["steps"][0]["note"]
     assert peers(site) == [[], ["192.0.2.2"]]
+
+
+def test_a_session_that_began_while_a_daemon_was_down_does_not_save(lab, site, after):
+    """Its vtysh never connects to that daemon, and so would leave all of its lines out of the file."""
+    lab.by_hand(NEW)
+    lab(OLD, SAVE).succeeded()
+    site.router.stop("bgpd")
+    after("withdraw", Status.DONE, lambda router: restart(router, "bgpd"))
+    lab.delete(OLD, SAVE).succeeded()
+    assert peers(site) == [["192.0.2.2"]] * 2

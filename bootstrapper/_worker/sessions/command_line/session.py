@@ -70,6 +70,7 @@ class CommandLineSession(InspectingSession):
         super().__init__(modes)
         self._spec = modes.spec
         self.needs_save = modes.spec.save is not None
+        self.has_parts = modes.config.restarted is not None
         self._shell = None
         if modes.spec.takes_scripts:  # Imported only then, since it would slow the start of every other run.
             from bootstrapper._worker.sessions.shell.script import ShellCommands
