@@ -12,11 +12,12 @@ from tests.system.faults.plants import PLANTS
 
 @pytest.mark.vm
 @pytest.mark.long
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("check", PLANTS)
 def test_a_bug_that_is_planted_in_the_product_is_reported(check, pytestconfig):
     parts.root("for the campaign's namespaces")
     command = [sys.executable, "-m", "tests.system.faults", "--plant", check, "--lanes", "2"]
-    done = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True, timeout=900)
+    done = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert f"{check}: " in done.stdout.partition("BAD: ")[2]
 
