@@ -49,16 +49,19 @@ def wrong_configuration(running, saved, expected):
             yield f"wrong configuration: the {name} one {difference}"
 
 
-def false_undo(result, running, saved, before):
+def false_undo(result, running, saved, before, *, has_restarted):
     """Where a failure says that nothing of it is left."""
     steps = [step for step in result["steps"] if step["name"] in _DECLARING]
     if not steps or not all(map(_has_left_nothing, steps)):
         return
-    if difference := configuration.difference(running, before):
-        yield f"false undo: the running configuration {difference}"
     saves = {step["status"] for step in result["steps"] if step["name"] == "save"}
-    is_sure = result["error"] in ("rejected", "expectation_failed") and saves <= {"done", "not_run"}
-    if is_sure and "not saved" not in result["reason"] and saved != before:
+    has_ended = result["error"] in ("rejected", "expectation_failed") and saves <= {"done", "not_run"}
+    claims_saved = has_ended and "not saved" not in result["reason"]
+    # A restart brings a saved change back, if the run has been cut off before it could save the undo.
+    may_be_back = has_restarted and saved != before and not claims_saved
+    if running != before and not may_be_back:
+        yield f"false undo: the running configuration {configuration.difference(running, before)}"
+    if saved != before and claims_saved:
         yield f"false undo: the saved configuration {configuration.difference(saved, before)}"
 
 

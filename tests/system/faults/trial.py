@@ -124,7 +124,10 @@ class _Trial:
         result = self._attempt(action, arguments, faults)
         is_declared = self._plan.job in ("create", "update", "delete", "undo")
         if result and result["error"] and is_declared and is_settled:
-            self._complaints += checks.false_undo(result, self._running, self._saved, before)
+            has_restarted = any(fault.name in ("reboot", "restart daemon") for fault in self._console.struck)
+            self._complaints += checks.false_undo(
+                result, self._running, self._saved, before, has_restarted=has_restarted
+            )
         return result
 
     def _aim_at(self, settings):
