@@ -142,6 +142,13 @@ class Router:
             )
         wait_until(lambda: all(listening(self.daemons[name], self.vty_address) for name in names))
 
+    def start_watchfrr(self):
+        """FRR's service runs it, and vtysh then saves through it. This one restarts no daemon."""
+        self._start("watchfrr", parts.program("watchfrr", INSTALL), "--dry", "--interval", "1", *self.daemons)
+        wait_until(
+            lambda: self.inside("sh", "-c", "vtysh -c 'show watchfrr'; :").count(" Up") == len(self.daemons)
+        )
+
     def new_host_keys(self):
         self.host_keys = {kind: make_key(self.folder / f"host_{kind}", kind) for kind in ("ed25519", "ecdsa")}
 

@@ -228,3 +228,27 @@ def test_a_session_that_began_while_a_daemon_was_down_does_not_save(lab, site, a
     after("withdraw", Status.DONE, lambda router: restart(router, "bgpd"))
     lab.delete(OLD, SAVE).succeeded()
     assert peers(site) == [["192.0.2.2"]] * 2
+
+
+@pytest.mark.parametrize("is_back", [False, True])
+def test_under_watchfrr_a_login_that_misses_a_daemon_does_not_cost_its_saved_lines(lab, after, is_back):
+    router = lab.site.router
+    router.start_watchfrr()
+    lab.by_hand(OLD)
+    router.vtysh("write memory")
+    router.stop("bgpd")
+    wait_until(lambda: "Down" in router.vtysh("show watchfrr"))
+
+    def bring_back(router):
+        restart(router, "bgpd")
+        wait_until(lambda: "Down" not in router.vtysh("show watchfrr"))
+
+    if is_back:
+        after("route", Status.DONE, bring_back)
+    done = lab({"name": "route", "config": "ip route 10.1.0.0/16 blackhole"}, SAVE)
+    if is_back:
+        done.succeeded()
+    else:
+        assert "Not all daemons are up" in done.failed("rejected")
+    assert ("10.1.0.0/16" in router.saved()) == is_back
+    assert "neighbor 192.0.2.1 remote-as 65001" in router.saved()
