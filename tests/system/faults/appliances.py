@@ -23,12 +23,18 @@ _QUICK_PAM = (
 )
 
 
-class FaultyRouter(Router):
+class _OnDisk:
+    """An appliance whose folder is on a disk that can be filled."""
+
     def __init__(self, disk):
         super().__init__()
         self.disk = disk
-        self.folder = _moved(self.folder, disk)
+        self.folder.rmdir()
+        self.folder = disk.folder / "system"
+        self.folder.mkdir(0o755)
 
+
+class FaultyRouter(_OnDisk, Router):
     def __enter__(self):
         super().__enter__()
         self.inside("tee", "/etc/pam.d/sshd", input=_QUICK_PAM)
@@ -92,12 +98,7 @@ class FaultyRouter(Router):
         self.inside("vtysh", *options, "--inputfile", "/run/boot.conf")
 
 
-class FaultyHost(Machine):
-    def __init__(self, disk):
-        super().__init__()
-        self.disk = disk
-        self.folder = _moved(self.folder, disk)
-
+class FaultyHost(_OnDisk, Machine):
     def __enter__(self):
         super().__enter__()
         self.ssh_port = self.sshd("MaxStartups 100").port
@@ -133,13 +134,6 @@ def logs_in(port, username, password):
         connection.shutdown(socket.SHUT_RDWR)
         session.join()
         return is_in
-
-
-def _moved(empty_folder, disk):
-    empty_folder.rmdir()
-    folder = disk.folder / "system"
-    folder.mkdir(0o755)
-    return folder
 
 
 def _kill_all_under(init):
